@@ -1,0 +1,1 @@
+"""Audio-visual speech recognition."""

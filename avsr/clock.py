@@ -1,0 +1,5 @@
+"""The one clock that every stream is placed on."""
+
+FPS = 25
+SAMPLE_RATE = 16_000
+SAMPLES_PER_FRAME = SAMPLE_RATE // FPS

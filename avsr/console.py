@@ -1,0 +1,34 @@
+"""Progress and warnings, on standard error."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("avsr")
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+@contextmanager
+def progress(description: str, total: float, done: float = 0) -> Iterator[Callable[[float], None]]:
+    """Yield a function that advances a bar or, away from a terminal, logs a line now and then."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, disable=not console.is_terminal) as bar:
+        task = bar.add_task(escape(description), total=total, completed=done)
+        start = last_line = time.monotonic()
+
+        def advance(amount: float) -> None:
+            nonlocal last_line
+            bar.advance(task, amount)
+            now, completed = time.monotonic(), bar.tasks[0].completed
+            if bar.disable and now - last_line > _SECONDS_BETWEEN_LINES and completed > done:
+                last_line = now
+                minutes = (now - start) * (total - completed) / (completed - done) / 60
+                log.info("%s: %.0f%%, %.1f min left", description, 100 * completed / total, minutes)
+
+        yield advance

@@ -1,0 +1,1 @@
+"""Data directories, archives, noise, augmentation and batches."""

@@ -1,0 +1,111 @@
+"""Kaldi's data directory: `text`, `utt2spk`, `spk2utt`, `video.scp`, and `wav.scp` and `ctm`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from avsr.errors import UserError
+from avsr.files import read_text, write_text
+
+
+class TimedWord(NamedTuple):
+    word: str
+    start: float  # seconds from the start of playback
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    id: str
+    speaker: str
+    text: str
+    video: Path
+    words: tuple[TimedWord, ...] = ()  # empty where the corpus has no timings
+    audio: Path | None = None  # where the sound is not the video's own track
+
+
+def read_table(path: Path) -> dict[str, str]:
+    """A Kaldi table: an id, then white space and a value (which may be empty), on each line."""
+    table: dict[str, str] = {}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if fields := line.split(maxsplit=1):
+            if fields[0] in table:
+                raise UserError(f"{path}:{number}: id '{fields[0]}' is repeated; keep one line")
+            table[fields[0]] = fields[1].strip() if len(fields) > 1 else ""
+    return table
+
+
+def write_table(path: Path, table: Mapping[str, object]) -> None:
+    write_text(path, "".join(f"{key} {table[key]}".rstrip() + "\n" for key in sorted(table)))
+
+
+def read_scp(path: Path) -> dict[str, str]:
+    """A table of locations. Kaldi would run an entry such as `cmd |`; here it is refused."""
+    table = read_table(path)
+    for key, entry in table.items():
+        if not entry or entry.startswith("|") or entry.endswith("|"):
+            raise UserError(f"{path}: '{key}' must name a file; commands are never run")
+    return table
+
+
+def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
+    words: dict[str, list[TimedWord]] = defaultdict(list)
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            key, _, start, duration, word = line.split()[:5]
+            end = round(float(start) + float(duration), 3)
+        except ValueError:
+            raise UserError(f"{path}:{number}: expected 'id channel start duration word'") from None
+        words[key].append(TimedWord(word, float(start), end))
+    return dict(words)
+
+
+def write_ctm(path: Path, words: Mapping[str, Iterable[TimedWord]]) -> None:
+    lines = (
+        f"{key} 1 {start:.3f} {end - start:.3f} {word}\n"
+        for key in sorted(words)
+        for word, start, end in words[key]
+    )
+    write_text(path, "".join(lines))
+
+
+def read_directory(folder: Path) -> list[Utterance]:
+    """The utterances, sorted by id. Relative paths in an `.scp` start from `folder`."""
+    text = read_table(folder / "text")
+    speakers = read_table(folder / "utt2spk")
+    videos = read_scp(folder / "video.scp")
+    sounds = read_scp(folder / "wav.scp") if (folder / "wav.scp").exists() else {}
+    words = read_ctm(folder / "ctm") if (folder / "ctm").exists() else {}
+    for name, table in (("utt2spk", speakers), ("video.scp", videos)):
+        if odd := text.keys() ^ table.keys():
+            raise UserError(f"{folder}: '{min(odd)}' must be in both text and {name}")
+    return [
+        Utterance(
+            key,
+            speakers[key],
+            text[key],
+            folder / videos[key],
+            tuple(words.get(key, ())),
+            folder / sounds[key] if key in sounds else None,
+        )
+        for key in sorted(text)
+    ]
+
+
+def write_directory(folder: Path, utterances: Iterable[Utterance]) -> None:
+    ordered = sorted(utterances, key=lambda utterance: utterance.id)
+    by_speaker = defaultdict(list)
+    for utterance in ordered:
+        by_speaker[utterance.speaker].append(utterance.id)
+    write_table(folder / "text", {each.id: each.text for each in ordered})
+    write_table(folder / "utt2spk", {each.id: each.speaker for each in ordered})
+    write_table(folder / "spk2utt", {name: " ".join(ids) for name, ids in by_speaker.items()})
+    write_table(folder / "video.scp", {each.id: each.video for each in ordered})
+    if sounds := {each.id: each.audio for each in ordered if each.audio}:
+        write_table(folder / "wav.scp", sounds)
+    if words := {each.id: each.words for each in ordered if each.words}:
+        write_ctm(folder / "ctm", words)

@@ -1,0 +1,73 @@
+"""What stage 0 leaves in `data/`, for the later stages to read.
+
+data/corpus.json             the manifest
+data/all/                    every utterance
+data/<split>/train, dev      what one training run sees
+data/<split>/test_<protocol> what it is scored on
+"""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from avsr.data.directory import read_table
+from avsr.errors import UserError
+from avsr.files import read_text, write_text
+
+
+class Published(BaseModel):
+    """A figure from the literature, in percent, to stand beside ours."""
+
+    system: str
+    protocol: str
+    streams: str
+    wer: float
+    cer: float | None = None
+    bleu: float | None = None
+
+
+class Split(BaseModel):
+    """One training run and the protocols that it is tested on."""
+
+    name: str
+    protocols: list[str]
+    comparable: bool  # with published figures: the complete corpus and a published test set
+    note: str  # a sentence for the table: what was held out and, if not comparable, why
+
+
+class Manifest(BaseModel):
+    corpus: str
+    synthetic: bool
+    splits: list[Split]
+    published: list[Published] = []
+    published_note: str = ""
+    slots: list[str] = []  # a name for each word position, where every sentence has one shape
+
+    @classmethod
+    def read(cls, data: Path) -> "Manifest":
+        if not (data / "corpus.json").is_file():
+            raise UserError(f"{data}: no prepared corpus here; run stage 0 (avsr prepare) first")
+        return cls.model_validate_json(read_text(data / "corpus.json"))
+
+    def write(self, data: Path) -> None:
+        write_text(data / "corpus.json", self.model_dump_json(indent=2) + "\n")
+
+
+def protocol_directory(data: Path, split: str, protocol: str) -> Path:
+    return data / split / f"test_{protocol}"
+
+
+def check_disjoint(data: Path, split: Split) -> None:
+    """Refuse a split whose sets share an utterance, or whose unseen speakers were seen."""
+    train, dev = (read_table(data / split.name / part / "utt2spk") for part in ("train", "dev"))
+    if shared := train.keys() & dev.keys():
+        raise UserError(f"{data / split.name}: '{min(shared)}' is in train and dev; remove one")
+    seen = train | dev
+    for protocol in split.protocols:
+        folder = protocol_directory(data, split.name, protocol)
+        test = read_table(folder / "utt2spk")
+        shared = test.keys() & seen.keys()
+        if protocol == "unseen":
+            shared |= set(test.values()) & set(seen.values())
+        if shared:
+            raise UserError(f"{folder}: '{min(shared)}' is also in train or dev; remove it there")

@@ -1,0 +1,1 @@
+"""Words: normalisation, tokens and visemes."""

@@ -1,0 +1,1 @@
+"""The recipe's stages: jobs that join the packages below."""
