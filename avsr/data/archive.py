@@ -1,0 +1,57 @@
+"""Arrays in Kaldi archives, each beside an `.scp` index."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import kaldiio
+import numpy as np
+from kaldiio.matio import read_kaldi
+
+from avsr.data.directory import read_scp, write_table
+from avsr.errors import UserError
+
+# NumPy arrays and Kaldi's binary matrices. kaldiio would also unpickle a `PKL` entry.
+_SAFE_HEADERS = (b"NPY", b"\0B")
+
+
+def write_archive(index: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """Write `index` and its `.ark`. The index names the archive alone, so the pair can be moved."""
+    archive = index.with_suffix(".ark")
+    entries = {}
+    with archive.open("wb") as file:
+        for key, array in arrays.items():
+            entries[key] = f"{archive.name}:{file.tell() + len(key.encode()) + 1}"
+            kaldiio.save_ark(file, {key: array}, write_function="numpy")
+    write_table(index, entries)
+
+
+class Archive(Mapping[str, np.ndarray]):
+    """The arrays that an `.scp` file lists, read from disk on request."""
+
+    def __init__(self, index: Path) -> None:
+        self.index = index
+        self._entries = read_scp(index)
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        name, _, offset = self._entries[key].rpartition(":")
+        path = self.index.parent / name
+        try:
+            with path.open("rb") as file:
+                file.seek(int(offset))
+                if not file.read(3).startswith(_SAFE_HEADERS):
+                    raise ValueError("not a plain array")
+                file.seek(int(offset))
+                return read_kaldi(file)
+        except (OSError, ValueError, EOFError) as error:
+            raise UserError(
+                f"{path}: cannot read '{key}' ({error}); delete its folder and rerun from stage 1"
+            ) from None
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
