@@ -1,0 +1,42 @@
+"""What stage 0 asks of a corpus."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from avsr.corpora.protocols import HoldOut, Partition, joint_partition
+from avsr.data.directory import Utterance, read_table
+from avsr.data.manifest import Published
+from avsr.errors import UserError
+
+
+class Corpus(ABC):
+    """A new corpus needs only `read`; one with published protocols also overrides `partition`."""
+
+    published: Sequence[Published] = ()
+    published_note = ""
+    slots: Sequence[str] = ()
+
+    @abstractmethod
+    def read(self, folder: Path) -> list[Utterance]:
+        """Every utterance under `folder`, which is absolute."""
+
+    def partition(self, utterances: list[Utterance], hold_out: HoldOut) -> list[Partition]:
+        """The training runs, each with its dev and test sets."""
+        return [joint_partition("main", utterances, hold_out, test_share=0.1)]
+
+    def read_test_list(self, path: Path) -> frozenset[str]:
+        """The utterance ids that a user's list names."""
+        return frozenset(read_table(path))
+
+    def download(self, parts: str, folder: Path, hold_out: HoldOut) -> None:
+        """Fetch `parts` into `folder`, having first checked that they can serve `hold_out`."""
+        raise UserError("--download: this corpus has no download; give your copy with --corpus")
+
+    def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
+        """Write a synthetic stand-in to `folder`, having first checked `hold_out` against it."""
+        raise UserError("this corpus has no demo; give your copy with --corpus")
+
+    def is_synthetic(self, folder: Path) -> bool:
+        """Whether `folder` holds what `generate` wrote."""
+        return False

@@ -1,0 +1,1 @@
+"""The GRID corpus (Cooke, Barker, Cunningham and Shao, 2006)."""

@@ -1,0 +1,97 @@
+"""GRID's protocols and published figures, and where a copy comes from."""
+
+from collections import Counter
+from pathlib import Path
+
+from avsr.corpora.base import Corpus
+from avsr.corpora.grid.lists import publisher, read_list
+from avsr.corpora.grid.naming import SLOTS, SPEAKERS
+from avsr.corpora.grid.reader import read_grid
+from avsr.corpora.protocols import (
+    HoldOut,
+    Partition,
+    hold_back,
+    joint_partition,
+    name_speakers,
+    overlapped_test,
+)
+from avsr.data.directory import Utterance
+from avsr.data.manifest import Published
+
+_UNSEEN = frozenset({"s1", "s2", "s20", "s22"})
+_CLIPS, _TEST_CLIPS = 1000, 255  # of each speaker
+_NOT_COMPARABLE = "Not comparable with published figures"
+
+# CER, WER and BLEU from video alone: unseen speakers, then overlapped speakers.
+_FIGURES = {
+    "LipNet": ((6.4, 11.4, 88.2), (1.9, 4.8, 96.9)),
+    "A-CTC": ((5.6, 10.8, 90.7), (1.7, 4.1, 96.4)),
+    "LCANet": ((5.3, 10.0, 90.4), (1.3, 2.9, 97.4)),
+    "HLR-Net": ((4.9, 9.7, 92.0), (1.4, 3.3, 99.0)),
+    "Ma et al. 2022 (pretrained on other corpora)": ((None, 4.8, None), (None, 1.2, None)),
+}
+
+
+class Grid(Corpus):
+    slots = tuple(SLOTS)
+    published = tuple(
+        Published(system=system, protocol=protocol, streams="v", cer=cer, wer=wer, bleu=bleu)
+        for system, figures in _FIGURES.items()
+        for protocol, (cer, wer, bleu) in zip(("unseen", "overlapped"), figures, strict=True)
+    )
+    published_note = (
+        "The published BLEU is not ours, which is corpus BLEU over words: LipNet's code computes "
+        "sentence BLEU over characters, and HLR-Net's paper defines it as unigram precision."
+    )
+
+    def read(self, folder: Path) -> list[Utterance]:
+        return read_grid(folder)
+
+    def read_test_list(self, path: Path) -> frozenset[str]:
+        return read_list(path)
+
+    def partition(self, utterances: list[Utterance], hold_out: HoldOut) -> list[Partition]:
+        clips = Counter(each.speaker for each in utterances)
+        if _is_complete(clips):
+            hold_out.check_speakers(clips)
+            return [_unseen(utterances, hold_out), _overlapped(utterances, hold_out)]
+        caveat = (
+            f"{_NOT_COMPARABLE}: these are {len(utterances):,} clips, "
+            f"and GRID is {_CLIPS:,} from each of {len(SPEAKERS)} speakers."
+        )
+        share = _TEST_CLIPS / _CLIPS
+        return [joint_partition("partial", utterances, hold_out, share, _UNSEEN, caveat)]
+
+
+def _is_complete(clips: Counter[str]) -> bool:
+    """Real copies lack a few clips, so 1% of the whole may be missing, and 10% of a speaker."""
+    return (
+        clips.keys() == set(SPEAKERS)
+        and clips.total() >= 0.99 * _CLIPS * len(SPEAKERS)
+        and all(0.9 * _CLIPS <= count <= _CLIPS for count in clips.values())
+    )
+
+
+def _unseen(utterances: list[Utterance], hold_out: HoldOut) -> Partition:
+    speakers = frozenset(hold_out.speakers) or _UNSEEN
+    comparable = speakers == _UNSEEN
+    note = f"Unseen speakers: {name_speakers(speakers)}" + (
+        ", as published."
+        if comparable
+        else f". {_NOT_COMPARABLE}, which hold out {name_speakers(_UNSEEN)}."
+    )
+    test = [each for each in utterances if each.speaker in speakers]
+    return hold_back("unseen", utterances, {"unseen": test}, note, comparable)
+
+
+def _overlapped(utterances: list[Utterance], hold_out: HoldOut) -> Partition:
+    test = overlapped_test(utterances, hold_out, lambda _: _TEST_CLIPS)
+    authors = publisher(hold_out.test_ids)
+    if authors:
+        note = f"{len(test):,} of the {len(hold_out.test_ids):,} in the list of {authors}"
+    elif hold_out.test_list:
+        note = f"those in {hold_out.test_list.name}. {_NOT_COMPARABLE}: it is no published list"
+    else:
+        note = f"a seeded draw. {_NOT_COMPARABLE}: give a published list with --overlapped-list"
+    note = f"Overlapped test clips: {note.rstrip('.')}."
+    return hold_back("overlapped", utterances, {"overlapped": test}, note, bool(authors))

@@ -1,0 +1,67 @@
+"""Lists of overlapped-speaker test clips, in the three formats that are published."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from avsr.corpora.grid.naming import CLIP_ID, utterance_id
+from avsr.errors import UserError
+from avsr.files import read_text
+from avsr.stages import fingerprint
+
+_PUBLISHED = {
+    "f4ea0acac2b448ab": "LipNet",
+    "8bea77a756038bc4": "VIPL",
+    "0ace3a1290267c6e": "Ma et al.",
+}
+# The speaker is the last one named before the clip: s1/bbaf2n, s1/video/mpg_6000/bbaf2n.mpg.
+_ENTRY = re.compile(
+    rf"(?<![a-z0-9])s0*(\d+)(?![a-z0-9])(?:(?![/\\]s\d).)*?(?<![a-z0-9])({CLIP_ID.pattern})\b"
+)
+
+
+def read_list(path: Path) -> frozenset[str]:
+    """The utterance ids in LipNet's JSON, or in a file that has a speaker and a clip a line."""
+    text = read_text(path).lower()
+    ids = set()
+    for place, entry in _json_entries(path, text) if _is_json(text) else _lines(path, text):
+        found = _ENTRY.findall(entry)
+        if len(found) != 1:
+            raise UserError(
+                f"{place}: {entry[:60]!r} does not name one clip; write it like s1/bbaf2n"
+            )
+        number, clip = found[0]
+        ids.add(utterance_id(f"s{number}", clip))
+    if not ids:
+        raise UserError(f"{path}: names no clip; write one a line, like s1/bbaf2n")
+    return frozenset(ids)
+
+
+def publisher(ids: Iterable[str]) -> str | None:
+    """Whose published list this is, in whatever format and order it was saved."""
+    return _PUBLISHED.get(fingerprint(sorted(ids)))
+
+
+def _is_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
+def _lines(path: Path, text: str) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if line and not line.startswith("#"):
+            yield f"{path}:{number}", line
+
+
+def _json_entries(path: Path, text: str) -> Iterator[tuple[str, str]]:
+    try:
+        speakers = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}:{error.lineno}: not JSON ({error.msg}); mend the file") from None
+    wrong_shape = UserError(f'{path}: not a test list; write it like {{"s1": {{"bbaf2n": true}}}}')
+    if not isinstance(speakers, dict):
+        raise wrong_shape
+    for speaker, clips in speakers.items():
+        if not isinstance(clips, dict) or any(flag not in (True, False) for flag in clips.values()):
+            raise wrong_shape
+        yield from ((str(path), f"{speaker}/{clip}") for clip in clips if clips[clip])

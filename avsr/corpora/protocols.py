@@ -1,0 +1,133 @@
+"""Dividing utterances into training, dev and test sets, whatever the training seed."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from avsr.data.directory import Utterance
+from avsr.data.manifest import Split
+from avsr.errors import UserError
+
+_DEV_SHARE, _FEWEST_DEV, _MOST_DEV = 0.04, 8, 500
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    """What the user asked to test on. Whatever is empty is left to the corpus."""
+
+    speakers: tuple[str, ...] = ()
+    test_list: Path | None = None
+    test_ids: frozenset[str] = frozenset()  # those in `test_list`
+
+    def check_speakers(self, present: Collection[str]) -> None:
+        for speaker in self.speakers:
+            if speaker not in present:
+                raise UserError(
+                    f"--unseen-speakers: the corpus has no clips of '{speaker}'; "
+                    f"choose from {name_speakers(present)}"
+                )
+        if self.speakers and set(self.speakers) == set(present):
+            raise UserError("--unseen-speakers: no speaker is left to train on; hold out fewer")
+
+
+@dataclass(frozen=True)
+class Partition:
+    split: Split
+    train: list[Utterance]
+    dev: list[Utterance]
+    tests: dict[str, list[Utterance]]  # by protocol
+
+
+def name_speakers(speakers: Iterable[str]) -> str:
+    """The names with s2 before s10, cut short where a corpus has very many."""
+    names = sorted(speakers, key=lambda name: (len(name), name))
+    return ", ".join(names if len(names) <= 40 else [*names[:40], "..."])
+
+
+def draw(utterances: Iterable[Utterance], count: int, seed: str) -> list[Utterance]:
+    """The `count` lowest by a hash of the id, so that a new clip moves at most one other."""
+
+    def rank(utterance: Utterance) -> bytes:
+        return hashlib.sha256(f"{seed} {utterance.id}".encode()).digest()
+
+    return sorted(utterances, key=rank)[:count]
+
+
+def hold_back(
+    name: str,
+    utterances: Sequence[Utterance],
+    tests: dict[str, list[Utterance]],
+    note: str,
+    comparable: bool = False,
+) -> Partition:
+    """Train on whatever is not in `tests`, less a dev set."""
+    tested = {each.id for test in tests.values() for each in test}
+    rest = [each for each in utterances if each.id not in tested]
+    if len(rest) < 2:
+        raise UserError(
+            f"only {len(rest)} of {len(utterances)} clips are left for training and dev; add "
+            "clips to --corpus, or hold out fewer with --unseen-speakers and --overlapped-list"
+        )
+    wanted = max(_FEWEST_DEV, round(_DEV_SHARE * len(rest)))
+    dev = draw(rest, min(wanted, _MOST_DEV, len(rest) // 2), "dev")
+    dev_ids = {each.id for each in dev}
+    split = Split(name=name, protocols=list(tests), comparable=comparable, note=note)
+    return Partition(split, [each for each in rest if each.id not in dev_ids], dev, tests)
+
+
+def overlapped_test(
+    utterances: Sequence[Utterance], hold_out: HoldOut, quota: Callable[[int], int]
+) -> list[Utterance]:
+    """The listed clips or, with no list, `quota(n)` from each speaker who has n."""
+    if hold_out.test_list:
+        listed = [each for each in utterances if each.id in hold_out.test_ids]
+        if not listed:
+            raise UserError(
+                f"{hold_out.test_list}: names no clip of the training speakers "
+                f"({name_speakers({each.speaker for each in utterances})}); "
+                "give another list, or leave out --overlapped-list"
+            )
+        return listed
+    by_speaker = defaultdict(list)
+    for each in utterances:
+        by_speaker[each.speaker].append(each)
+    drawn = [each for own in by_speaker.values() for each in draw(own, quota(len(own)), "test")]
+    return drawn or draw(utterances, 1, "test")
+
+
+def default_unseen(clips: Counter[str], preferred: Collection[str]) -> list[str]:
+    """Those `preferred` who leave half the clips to train on, or else the smallest speaker."""
+    if len(clips) < 2:
+        return []
+    smallest_first = sorted(sorted(clips, reverse=True), key=clips.__getitem__)
+    chosen = [speaker for speaker in smallest_first if speaker in preferred]
+    while 2 * sum(clips[speaker] for speaker in chosen) > clips.total():
+        chosen.pop()
+    return chosen or smallest_first[:1]
+
+
+def joint_partition(
+    name: str,
+    utterances: Sequence[Utterance],
+    hold_out: HoldOut,
+    test_share: float,
+    preferred_unseen: Collection[str] = (),
+    caveat: str = "",
+) -> Partition:
+    """One training run that is tested on unseen speakers and on new clips of its own speakers."""
+    clips = Counter(each.speaker for each in utterances)
+    hold_out.check_speakers(clips)
+    unseen = set(hold_out.speakers or default_unseen(clips, preferred_unseen))
+    seen = [each for each in utterances if each.speaker not in unseen]
+    tests = {"unseen": [each for each in utterances if each.speaker in unseen]} if unseen else {}
+    tests["overlapped"] = overlapped_test(seen, hold_out, lambda n: round(test_share * n))
+    speakers = (
+        f"Unseen speakers: {name_speakers(unseen)}."
+        if unseen
+        else "There is only one speaker, so there is no unseen-speaker test."
+    )
+    source = f"those in {hold_out.test_list.name}" if hold_out.test_list else "a seeded draw"
+    note = f"{speakers} Overlapped test clips: {source}. {caveat}".strip()
+    return hold_back(name, utterances, tests, note)

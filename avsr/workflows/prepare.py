@@ -1,0 +1,155 @@
+"""Stage 0: from a corpus on disk to the data directories of its protocols."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from avsr.console import log
+from avsr.corpora import BUILTIN
+from avsr.corpora.base import Corpus
+from avsr.corpora.protocols import HoldOut, Partition
+from avsr.data.directory import Utterance, write_directory
+from avsr.data.manifest import Manifest, check_disjoint, protocol_directory
+from avsr.errors import UserError
+from avsr.plugins import resolve
+from avsr.stages import fingerprint, producing, stamp_of
+from avsr.workflows.layout import Layout
+
+
+def prepare(
+    name: str,
+    out: Path,
+    *,
+    corpus: Path | None = None,
+    download: str | None = None,
+    overlapped_list: Path | None = None,
+    unseen_speakers: str | None = None,
+    jobs: int | None = None,
+) -> Manifest:
+    """Write `out/data` from the folder `corpus`, from a download or, with neither, from a demo."""
+    source = _load_corpus(name)
+    data = Layout(out).data
+    hold_out = HoldOut(
+        _speakers(unseen_speakers),
+        overlapped_list,
+        source.read_test_list(overlapped_list) if overlapped_list else frozenset(),
+    )
+    folder = corpus or out / ("demo_corpus" if download is None else "downloads")
+    folder = Path(os.path.abspath(folder))  # noqa: PTH100 (a link's name may tell the speaker)
+    _check_folders(folder, out, must_exist=corpus is not None and download is None)
+    if download is not None:
+        source.download(download, folder, hold_out)
+    elif corpus is None:
+        source.generate(folder, hold_out, jobs)
+
+    utterances = sorted(source.read(folder), key=lambda each: each.id)
+    _check_utterances(utterances, folder)
+    partitions = source.partition(utterances, hold_out)
+    synthetic = source.is_synthetic(folder)
+    manifest = Manifest(
+        corpus=name,
+        synthetic=synthetic,
+        splits=[each.split for each in partitions],
+        published=list(source.published),
+        published_note=source.published_note,
+        slots=list(source.slots),
+    )
+    _log_summary(folder, utterances, partitions, synthetic)
+
+    stamp = _fingerprint(manifest, utterances, partitions)
+    if stamp_of(data) == stamp:
+        log.info("%s is up to date", data)
+        return manifest
+    with producing(data, stamp) as draft:
+        write_directory(draft / "all", utterances)
+        for partition in partitions:
+            for directory, members in _directories(draft, partition).items():
+                write_directory(directory, members)
+            check_disjoint(draft, partition.split)
+        manifest.write(draft)
+    return manifest
+
+
+def _load_corpus(name: str) -> Corpus:
+    found = resolve(name, BUILTIN, "corpus")
+    if not (isinstance(found, type) and issubclass(found, Corpus)):
+        raise UserError(f"{name}: not a corpus; derive it from avsr.corpora.base.Corpus")
+    return found()
+
+
+def _speakers(option: str | None) -> tuple[str, ...]:
+    if option is None:
+        return ()
+    if not (names := option.replace(",", " ").split()):
+        raise UserError("--unseen-speakers: names no speaker; write it like s2,s3")
+    return tuple(names)
+
+
+def _check_folders(folder: Path, out: Path, must_exist: bool) -> None:
+    if not folder.is_dir() and (must_exist or folder.exists()):
+        cause = "not a folder" if folder.exists() else "no such folder"
+        raise UserError(f"{folder}: {cause}; give --corpus the folder of the unpacked corpus")
+    if out.exists() and not out.is_dir():
+        raise UserError(f"{out}: not a folder; choose another --out")
+    # By name as well as by place, since a speaker's folder may be a link to somewhere else.
+    if any(each.resolve() == folder.resolve() for each in (out, *out.resolve().parents)) or (
+        Path(os.path.abspath(out)).is_relative_to(folder)  # noqa: PTH100
+    ):
+        raise UserError(f"{out}: lies in the corpus folder {folder}; choose an --out outside it")
+    if folder.resolve().is_relative_to(Layout(out).data.resolve()):
+        raise UserError(f"{folder}: lies in data/, which stage 0 replaces; choose another --out")
+
+
+def _check_utterances(utterances: list[Utterance], folder: Path) -> None:
+    """Refuse what a data directory would lose or garble."""
+    if not utterances:
+        raise UserError(f"{folder}: holds no clips of this corpus; check --corpus")
+    key, count = Counter(each.id for each in utterances).most_common(1)[0]
+    if count > 1:
+        raise UserError(f"{folder}: {count} clips have the id '{key}'; give each its own")
+    for each in utterances:
+        if len(f"{each.id} {each.speaker}".split()) != 2:
+            raise UserError(f"{each.video}: its id and speaker must be one word each; rename it")
+        for line in (str(each.video), each.text):
+            if "\n" in line or "\r" in line or line.encode(errors="replace").decode() != line:
+                raise UserError(f"{line!r}: not one line of UTF-8 text; rename or rewrite it")
+
+
+def _directories(data: Path, partition: Partition) -> dict[Path, list[Utterance]]:
+    name = partition.split.name
+    return {
+        data / name / "train": partition.train,
+        data / name / "dev": partition.dev,
+        **{protocol_directory(data, name, key): test for key, test in partition.tests.items()},
+    }
+
+
+def _fingerprint(
+    manifest: Manifest, utterances: list[Utterance], partitions: list[Partition]
+) -> str:
+    return fingerprint(
+        manifest.model_dump(),
+        [(u.id, u.speaker, u.text, u.video, u.audio, u.words) for u in utterances],
+        [
+            (directory, sorted(each.id for each in members))
+            for partition in partitions
+            for directory, members in _directories(Path(), partition).items()
+        ],
+    )
+
+
+def _log_summary(
+    folder: Path, utterances: list[Utterance], partitions: list[Partition], synthetic: bool
+) -> None:
+    log.info(
+        "%s: %d %s, %d with word timings; speakers: %d",
+        folder,
+        len(utterances),
+        "synthetic clips" if synthetic else "clips",
+        sum(bool(each.words) for each in utterances),
+        len({each.speaker for each in utterances}),
+    )
+    for partition in partitions:
+        sets = _directories(Path(), partition).items()
+        sizes = ", ".join(f"{directory.name} {len(members)}" for directory, members in sets)
+        log.info("%s: %s. %s", partition.split.name, sizes, partition.split.note)
