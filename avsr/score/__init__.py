@@ -1,0 +1,1 @@
+"""Error rates, BLEU, their intervals, confusions, and the report."""

@@ -1,0 +1,144 @@
+"""CER, WER and BLEU of a set of utterances, with 95% intervals."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from avsr.score import counts as column
+
+Interval = tuple[float, float]
+
+_RESAMPLES = 1000
+_MOST_UNITS = 2000  # more utterances than this are resampled in random groups
+_Z = 1.959964  # the normal distribution's 97.5% point
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Rates are in percent; errors and their three kinds count words."""
+
+    wer: float
+    cer: float
+    bleu: float
+    unigram_precision: float
+    wer_interval: Interval
+    cer_interval: Interval
+    bleu_interval: Interval
+    unigram_precision_interval: Interval
+    utterances: int
+    words: int
+    errors: int
+    substitutions: int
+    deletions: int
+    insertions: int
+    characters: int
+    character_errors: int
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def summary(self) -> str:
+        kinds = (
+            f"{self.substitutions} substituted, {self.deletions} deleted, "
+            f"{self.insertions} inserted"
+        )
+        letters = f"{self.character_errors} of {self.characters} characters"
+        lines = [
+            ("WER", self.wer, self.wer_interval, f"{self.errors} of {self.words} words: {kinds}"),
+            ("CER", self.cer, self.cer_interval, letters),
+            ("BLEU", self.bleu, self.bleu_interval, ""),
+            ("Unigram precision", self.unigram_precision, self.unigram_precision_interval, ""),
+        ]
+        return f"Utterances: {self.utterances}. In percent, with 95% intervals.\n" + "\n".join(
+            f"{name:17} {rate:6.2f} {format_interval(interval, 2):15} {detail}".rstrip()
+            for name, rate, interval, detail in lines
+        )
+
+
+def format_interval(interval: Interval, decimals: int) -> str:
+    """Rounded outwards, so that a narrow interval never reads as a point."""
+    scale = 10**decimals
+    low, high = (round(end * scale, 6) for end in interval)
+    return f"({math.floor(low) / scale:.{decimals}f}-{math.ceil(high) / scale:.{decimals}f})"
+
+
+def score(counts: np.ndarray) -> Scores:
+    """The scores of one or more rows of `counts.count`."""
+    total = counts.sum(0)
+    rates = _rates(total)
+    resampled = _rates(_resample(counts))
+    trials = total[[column.WORDS, column.CHARACTERS, column.TOKENS, column.PROPOSED.start]]
+    lows, highs = np.percentile(resampled, [2.5, 97.5], axis=1)
+    wer, cer, bleu, precision = rates.tolist()
+    intervals = list(map(_widen, rates, trials, lows, highs))
+    return Scores(
+        wer=wer,
+        cer=cer,
+        bleu=bleu,
+        unigram_precision=precision,
+        wer_interval=intervals[0],
+        cer_interval=intervals[1],
+        bleu_interval=intervals[2],
+        unigram_precision_interval=intervals[3],
+        utterances=len(counts),
+        words=int(total[column.WORDS]),
+        errors=int(total[column.WORD_ERRORS].sum()),
+        substitutions=int(total[column.SUBSTITUTIONS]),
+        deletions=int(total[column.DELETIONS]),
+        insertions=int(total[column.INSERTIONS]),
+        characters=int(total[column.CHARACTERS]),
+        character_errors=int(total[column.CHARACTER_ERRORS]),
+    )
+
+
+def _rates(totals: np.ndarray) -> np.ndarray:
+    """(columns, ...) -> (4, ...): WER, CER, BLEU and unigram precision."""
+    divisors = np.maximum(totals, 1)
+    return np.stack(
+        [
+            100 * totals[column.WORD_ERRORS].sum(0) / divisors[column.WORDS],
+            100 * totals[column.CHARACTER_ERRORS] / divisors[column.CHARACTERS],
+            100 * _bleu(totals[column.MATCHED], totals[column.PROPOSED], totals[column.TOKENS]),
+            100 * totals[column.MATCHED.start] / divisors[column.PROPOSED.start],
+        ]
+    )
+
+
+def _bleu(matched: np.ndarray, proposed: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """sacrebleu's default corpus BLEU, for all the resamples at once."""
+    defined = (matched[0] > 0) & (proposed[-1] > 0)
+    proposed = np.maximum(proposed, 1)
+    # NIST's smoothing: the k-th order with no match counts as having 1 / 2**k.
+    smoothed = np.where(matched > 0, matched, 0.5 ** np.cumsum(matched == 0, axis=0))
+    brevity = np.minimum(1 - tokens / proposed[0], 0)
+    return defined * np.exp(brevity + np.log(smoothed / proposed).mean(0))
+
+
+def _resample(counts: np.ndarray) -> np.ndarray:
+    """(columns, resamples): the sums of utterances drawn with replacement."""
+    if len(counts) > _MOST_UNITS:
+        # Sums of random groups vary as sums of their members do, at a fixed cost.
+        groups = np.random.default_rng(1).permutation(len(counts)) % _MOST_UNITS
+        counts = np.column_stack([np.bincount(groups, values) for values in counts.T])
+    return counts.T.astype(float) @ _times_drawn(len(counts))
+
+
+@lru_cache(maxsize=4)  # a report scores sets of the same few sizes many times
+def _times_drawn(units: int) -> np.ndarray:
+    """(units, resamples)"""
+    draws = np.random.default_rng(0).integers(units, size=(_RESAMPLES, units))
+    return np.array([np.bincount(row, minlength=units) for row in draws], float).T
+
+
+def _widen(rate: float, trials: int, low: float, high: float) -> Interval:
+    """Take in Wilson's interval: where all utterances are alike, the bootstrap gives a point."""
+    if rate <= 100:
+        share, pull = rate / 100, _Z**2 / max(trials, 1)
+        centre = (share + pull / 2) / (1 + pull)
+        half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+        low = min(low, max(100 * (centre - half), 0))
+        high = max(high, min(100 * (centre + half), 100))
+    return float(min(low, rate)), float(max(high, rate))
