@@ -1,0 +1,116 @@
+"""Finding faces and their 68 landmarks in one picture."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from avsr.face import networks
+from avsr.face.networks import SIDE
+from avsr.media.picture import Picture
+
+# fmt: off
+_MESH_POINTS = np.array([
+    127, 234, 93, 132, 58, 136, 150, 176, 152, 400, 379, 365, 288, 361, 323, 454, 356,  # jaw
+    70, 63, 105, 66, 107, 336, 296, 334, 293, 300,  # brows
+    168, 197, 5, 4, 98, 97, 2, 326, 327,  # nose
+    33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,  # eyes
+    61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181,  # outer lips
+    78, 82, 13, 312, 308, 317, 14, 87,  # inner lips
+])
+# fmt: on
+_MARGIN = 1.5  # the mesh was trained on windows this many times as wide as the face
+_OFF_CENTRE = 0.06  # share of the window by which a face may stray before the mesh is run again
+_TILED_ABOVE = 960  # in a smaller picture, a face that the detector misses is too small to read
+
+
+@dataclass(frozen=True)
+class Face:
+    points: np.ndarray  # (68, 2) float32, in the picture's coordinates
+    window: np.ndarray  # where to look for it in the next picture
+
+    @property
+    def size(self) -> float:
+        return _side(self.window) / _MARGIN
+
+    def distance(self, other: "Face") -> float:
+        """How far the points lie from those of `other` on average, in face sizes."""
+        return float(np.linalg.norm(self.points - other.points, axis=1).mean()) / self.size
+
+    def overlaps(self, other: "Face") -> bool:
+        return self.distance(other) < 0.4
+
+
+def find_faces(picture: Picture, thorough: bool = False) -> list[Face]:
+    """Every face, largest first. If `thorough`, look for very small ones when there is no other."""
+    width, height = picture.size
+    side = max(width, height)
+    whole = _square(np.array(picture.size) / 2, side)
+    faces = _search(picture, [whole]) or _search(picture, [whole], close_up=True)
+    if not faces and thorough and side > _TILED_ABOVE:
+        tile = 0.4 * side
+        xs, ys = (
+            np.linspace(tile / 2, extent - tile / 2, math.ceil((extent - tile) / (0.8 * tile)) + 1)
+            if extent > tile
+            else [extent / 2]
+            for extent in picture.size
+        )
+        faces = _search(picture, [_square(np.array(xy), tile) for xy in product(xs, ys)])
+    return sorted(faces, key=lambda face: -face.size)
+
+
+def follow(picture: Picture, face: Face) -> Face | None:
+    """The face that is about where `face` was in an earlier picture."""
+    return _settle(picture, face.window)
+
+
+def _search(picture: Picture, windows: list[np.ndarray], close_up: bool = False) -> list[Face]:
+    faces: list[Face] = []
+    for window in windows:
+        image = picture.view(window, SIDE, SIDE, colour=True)
+        for centre, width, across in networks.detect(image, close_up):
+            guess = window @ _square(centre, _MARGIN * width, across)
+            rough = _fit(picture, guess)
+            face = rough and follow(picture, rough)
+            if face and not any(face.overlaps(other) for other in faces):
+                faces.append(face)
+    return faces
+
+
+def _settle(picture: Picture, window: np.ndarray) -> Face | None:
+    """Fit the mesh until the face is in the middle of its window, where the mesh is accurate."""
+    corners = np.array([[0, SIDE], [0, SIDE], [1, 1]])
+    for _ in range(3):
+        face = _fit(picture, window)
+        if face is None:
+            return None
+        moved = np.abs((face.window - window) @ corners).max()
+        window = face.window
+        if moved < _OFF_CENTRE * _side(window):
+            break
+    assert face is not None
+    mouth = face.points[48:].mean(axis=0)
+    return face if (mouth >= 0).all() and (mouth < picture.size).all() else None
+
+
+def _fit(picture: Picture, window: np.ndarray) -> Face | None:
+    mesh = networks.mesh(picture.view(window, SIDE, SIDE, colour=True))
+    if mesh is None:
+        return None
+    points = (mesh[_MESH_POINTS] @ window[:2, :2].T + window[:2, 2]).astype(np.float32)
+    low, high = mesh.T.copy().min(axis=1), mesh.T.copy().max(axis=1)
+    around = _square((low + high) / 2, _MARGIN * max(high - low), mesh[263] - mesh[33])
+    return Face(points, window @ around)
+
+
+def _square(centre: np.ndarray, side: float, across: np.ndarray | None = None) -> np.ndarray:
+    """The window on a square whose rows run in the direction `across`."""
+    angle = 0 if across is None else math.atan2(across[1], across[0])
+    cos, sin = side / SIDE * math.cos(angle), side / SIDE * math.sin(angle)
+    x, y = centre - (SIDE - 1) / 2 * np.array([cos - sin, sin + cos])
+    return np.array([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
+
+
+def _side(window: np.ndarray) -> float:
+    return SIDE * math.hypot(window[0, 0], window[1, 0])

@@ -1,0 +1,137 @@
+"""MediaPipe's face networks, as functions of one image that remember nothing."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from avsr.errors import SetupError
+from avsr.media.libraries import require
+
+SIDE = 192  # of the square images that the networks read
+
+_DETECTOR = """
+    node {{
+        calculator: "FaceDetection{range}RangeCpu"
+        input_stream: "IMAGE:image" output_stream: "DETECTIONS:result"
+    }}
+"""
+# The bare network: the FaceMesh solution keeps the last face, and so would join clips.
+_MESH = """
+    node {
+        calculator: "ImageToTensorCalculator"
+        input_stream: "IMAGE:image" output_stream: "TENSORS:pixels"
+        options { [mediapipe.ImageToTensorCalculatorOptions.ext] {
+            output_tensor_width: 192 output_tensor_height: 192
+            output_tensor_float_range { min: 0 max: 1 }
+        } }
+    }
+    node {
+        calculator: "InferenceCalculator"
+        input_stream: "TENSORS:pixels" output_stream: "TENSORS:tensors"
+        options { [mediapipe.InferenceCalculatorOptions.ext] {
+            model_path: "mediapipe/modules/face_landmark/face_landmark.tflite"
+            delegate { xnnpack { num_threads: 1 } }
+        } }
+    }
+    node {
+        calculator: "SplitTensorVectorCalculator"
+        input_stream: "tensors" output_stream: "points" output_stream: "presence"
+        options { [mediapipe.SplitVectorCalculatorOptions.ext] {
+            ranges { begin: 0 end: 1 } ranges { begin: 1 end: 2 }
+        } }
+    }
+    node {
+        calculator: "TensorsToFloatsCalculator"
+        input_stream: "TENSORS:points" output_stream: "FLOATS:result"
+    }
+    node {
+        calculator: "TensorsToFloatsCalculator"
+        input_stream: "TENSORS:presence" output_stream: "FLOAT:logit"
+    }
+"""
+
+
+def detect(image: np.ndarray, close_up: bool) -> list[tuple[np.ndarray, float, np.ndarray]]:
+    """Each face's centre, width and the direction from its left-hand to its right-hand eye."""
+    packets = _graph(_DETECTOR.format(range="Short" if close_up else "Full"), "result").run(image)
+    from mediapipe import packet_getter
+
+    faces = []
+    for detection in packet_getter.get_proto_list(packets["result"]) if packets else ():
+        box = detection.location_data.relative_bounding_box
+        one, other = detection.location_data.relative_keypoints[:2]
+        centre = SIDE * np.array([box.xmin + box.width / 2, box.ymin + box.height / 2]) - 0.5
+        faces.append((centre, SIDE * box.width, np.array([other.x - one.x, other.y - one.y])))
+    return faces
+
+
+def mesh(image: np.ndarray) -> np.ndarray | None:
+    """The (468, 2) points of the upright face that fills the middle of `image`, if one does."""
+    packets = _graph(_MESH, "result", "logit").run(image)
+    from mediapipe import packet_getter
+
+    if packet_getter.get_float(packets["logit"]) < 0:
+        return None
+    return np.array(packet_getter.get_float_list(packets["result"])).reshape(-1, 3)[:, :2] - 0.5
+
+
+class _Graph:
+    def __init__(self, nodes: str, outputs: tuple[str, ...]) -> None:
+        import mediapipe as mp
+
+        root = Path(mp.__file__).parent
+        if not (root / "modules/face_landmark/face_landmark.tflite").is_file():
+            raise SetupError(
+                f"mediapipe {mp.__version__} holds no face models; "
+                "run: pip install 'mediapipe<=0.10.21'"
+            )
+        mp.resource_util.set_resource_dir(str(root.parent))
+        head = 'input_stream: "image" executor { type: "ApplicationThreadExecutor" }'
+        self._graph = mp.CalculatorGraph(graph_config=head + nodes)
+        self._packets: dict[str, Any] = {}
+        for name in outputs:
+            self._graph.observe_output_stream(name, self._packets.__setitem__)
+        self._graph.start_run()
+        self._calls = 0
+        self._lock = Lock()
+
+    def run(self, image: np.ndarray) -> dict[str, Any]:
+        import mediapipe as mp
+
+        packet = mp.packet_creator.create_image_frame(image, image_format=mp.ImageFormat.SRGB)
+        with self._lock:
+            self._calls += 1
+            self._packets.clear()
+            self._graph.add_packet_to_input_stream("image", packet.at(self._calls))
+            self._graph.wait_until_idle()
+            return dict(self._packets)
+
+
+@cache
+def _graph(nodes: str, *outputs: str) -> _Graph:
+    with _no_native_logs():
+        require("cv2", "mediapipe")
+        graph = _Graph(nodes, outputs)
+        graph.run(np.zeros((SIDE, SIDE, 3), np.uint8))  # some lines come with the first image
+    return graph
+
+
+@contextmanager
+def _no_native_logs() -> Iterator[None]:
+    """TFLite and Abseil write straight to descriptor 2, and no setting stops them."""
+    sys.stderr.flush()
+    terminal = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)

@@ -1,0 +1,1 @@
+"""Any file, as frames and samples on one clock."""

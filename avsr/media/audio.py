@@ -1,0 +1,83 @@
+"""A file's sound, as 16 kHz mono samples from the start of playback."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from avsr.clock import SAMPLE_RATE
+from avsr.media.container import MediaFile
+
+if TYPE_CHECKING:
+    from av import AudioFrame
+
+_JITTER_SECONDS = 0.02  # time stamps that stray less than this mark no gap
+_SILENCE = 0.5 / 32768  # nothing of a quieter track is left in 16 bits
+_CANCELLED = 4.0  # channels are in opposite phase if their difference has this times the power
+
+
+def read_audio(path: Path, warnings: list[str] | None = None) -> np.ndarray | None:
+    """float32 samples in [-1, 1], or None if there is no sound track or it is digital silence."""
+    left, right = bytearray(), bytearray()  # these grow in place, unlike arrays
+    with MediaFile(path, [] if warnings is None else warnings) as media:
+        if not media.container.streams.audio:
+            return None
+        stream = media.container.streams.best("audio") or media.container.streams.audio[0]
+        for position, block in _resample(media.decode(stream)):
+            _place(left, position, block[:, 0])
+            _place(right, position, block[:, -1])
+    samples = _mix(np.frombuffer(left, np.float32), np.frombuffer(right, np.float32))
+    peak = max(samples.max(initial=0), -samples.min(initial=0))
+    if peak < _SILENCE:
+        return None
+    samples /= max(peak, 1)
+    return samples
+
+
+def _resample(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield blocks of (samples, 1 or 2 channels), each with the position of its first sample."""
+    import av
+
+    resampler, form, position, expected = None, None, 0, 0.0
+
+    def push(frame: AudioFrame | None) -> Iterator[tuple[int, np.ndarray]]:
+        nonlocal position
+        for block in resampler.resample(frame) if resampler else ():
+            yield position, block.to_ndarray().reshape(block.samples, -1)
+            position += block.samples
+
+    for time, frame in frames:
+        new_form = frame.format.name, frame.layout.name, frame.sample_rate
+        if new_form != form or abs(time - expected) > _JITTER_SECONDS:
+            yield from push(None)
+            layout = "mono" if frame.layout.nb_channels == 1 else "stereo"
+            resampler = av.AudioResampler("flt", layout, SAMPLE_RATE)
+            form, position, expected = new_form, round(time * SAMPLE_RATE), time
+        expected += frame.samples / frame.sample_rate
+        yield from push(frame)
+    yield from push(None)
+
+
+def _place(track: bytearray, position: int, samples: np.ndarray) -> None:
+    """Write `samples` at `position`, after silence if the track is shorter."""
+    samples = samples[max(-position, 0) :]
+    start = max(position, 0) * samples.itemsize
+    track += bytes(max(start - len(track), 0))
+    track[start : start + samples.nbytes] = samples.tobytes()
+
+
+def _mix(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The mean of two channels, one turned over if they would cancel. Overwrites `left`."""
+    for channel in (left, right):
+        channel[~np.isfinite(channel)] = 0
+    power = sum(np.einsum("i,i", channel, channel, dtype=float) for channel in (left, right))
+    shared = 2 * np.einsum("i,i", left, right, dtype=float)
+    if power - shared > _CANCELLED * (power + shared):
+        left -= right
+    else:
+        left += right
+    left /= 2
+    return left

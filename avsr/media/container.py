@@ -1,0 +1,155 @@
+"""Opening a media file, and decoding one of its streams in playback time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from avsr.errors import UserError
+from avsr.media.libraries import require
+
+if TYPE_CHECKING:
+    from av import Packet
+    from av.container import InputContainer
+    from av.stream import Stream
+
+MAX_SECONDS = 3 * 3600
+MAX_GAP_SECONDS = 30 * 60
+_RESTART_SECONDS = 0.5  # a longer step back in time is a new recording, joined to the last
+_SHORTFALL_SECONDS = 0.5  # headers of whole files are wrong by less than this
+
+
+class MediaFile:
+    """An open file. What is wrong with it but can be read past is added to `warnings`."""
+
+    def __init__(self, path: Path, warnings: list[str]) -> None:
+        self.path = path
+        self.container = _open(path)
+        self._warnings = warnings
+        self._start = (self.container.start_time or 0) / 1e6
+        self._stated_seconds = (self.container.duration or 0) / 1e6
+        if "matroska" in self.container.format.name:  # states when it ends, not how long it is
+            self._stated_seconds -= self._start
+        self._damaged = False
+
+    def __enter__(self) -> MediaFile:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.container.close()
+
+    def decode(self, stream: Stream) -> Iterator[tuple[float, Any]]:
+        """Yield each frame of `stream` with its time, in seconds from the start of playback."""
+        self._check_length(self._stated_seconds)
+        start, latest, expected, count = self._start, 0.0, 0.0, 0
+        for frame in self._frames(stream):
+            time = expected if frame.time is None else frame.time - start
+            if count and time < latest - _RESTART_SECONDS:
+                self._warn("its time stamps start again part-way; the parts were joined end to end")
+                start, time = start + time - expected, expected
+            if time - latest > MAX_GAP_SECONDS:
+                raise UserError(
+                    f"{self.path}: its time stamps jump by {(time - latest) / 60:.0f} minutes at "
+                    f"{latest:.1f} s (the limit is {MAX_GAP_SECONDS // 60}); split it there"
+                )
+            self._check_length(time)
+            latest, expected, count = time, time + _seconds(frame), count + 1
+            yield time, frame
+        if self._damaged and not count:
+            raise UserError(f"{self.path}: none of its {stream.type} can be decoded; copy it again")
+
+    def _frames(self, stream: Stream) -> Iterator[Any]:
+        import av
+
+        if stream.codec_context is None:
+            raise UserError(f"{self.path}: unknown {stream.type} codec; export it as H.264 and AAC")
+        stream.codec_context.thread_count = 1  # threads hide errors; files are read in parallel
+        for packet in self._packets(stream):
+            try:
+                frames = stream.codec_context.decode(packet)  # type: ignore[attr-defined]
+            except av.FFmpegError:
+                self._damaged = True
+                continue
+            for frame in frames:
+                self._damaged |= frame.is_corrupt
+                frame.time_base = stream.time_base
+                yield frame
+        if self._damaged:
+            self._warn("part of it is damaged; what could be decoded was used")
+
+    def _packets(self, stream: Stream) -> Iterator[Packet | None]:
+        """The packets of `stream`, then None, which drains a decoder."""
+        import av
+
+        ends: dict[int, int] = {}  # of every stream, since the header states the longest
+        try:
+            for packet in self.container.demux():
+                if packet.pts is not None or packet.dts is not None:
+                    end = (packet.pts or packet.dts or 0) + (packet.duration or 0)
+                    ends[packet.stream_index] = max(end, ends.get(packet.stream_index, end))
+                if packet.size and packet.stream_index == stream.index:
+                    yield packet
+        except av.FFmpegError:
+            self._damaged = True
+        yield None
+        streams = self.container.streams
+        seconds = [float(end * (streams[i].time_base or 0)) for i, end in ends.items()]
+        reached = max(seconds, default=self._start) - self._start
+        if reached < self._stated_seconds - _SHORTFALL_SECONDS:
+            self._warn(
+                f"truncated: its data stop at {reached:.1f} s of {self._stated_seconds:.1f} s; "
+                "copy or download it again to get the rest"
+            )
+
+    def _check_length(self, seconds: float) -> None:
+        if seconds > MAX_SECONDS:
+            raise UserError(
+                f"{self.path}: its time stamps run to {seconds / 3600:.1f} hours "
+                f"(the limit is {MAX_SECONDS // 3600}); split it into shorter files"
+            )
+
+    def _warn(self, cause: str) -> None:
+        if (warning := f"{self.path}: {cause}") not in self._warnings:
+            self._warnings.append(warning)
+
+
+def _seconds(frame: Any) -> float:
+    if hasattr(frame, "samples"):
+        return frame.samples / frame.sample_rate
+    return float((frame.duration or 0) * frame.time_base)
+
+
+def _open(path: Path) -> InputContainer:
+    require("av")
+    import av
+
+    try:
+        with path.open("rb") as file:
+            head = file.read(64)
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}; give the path of a media file") from None
+    try:
+        # An absolute path, since FFmpeg takes the start of "take:1.mp4" for a protocol.
+        container = av.open(
+            str(path.absolute()),
+            metadata_errors="ignore",
+            container_options={"protocol_whitelist": "file"},
+        )
+    except av.FFmpegError:
+        raise UserError(f"{path}: {_why_unreadable(head)}") from None
+    streams = container.streams
+    if container.format.name == "tty" or not (streams.video or streams.audio):  # tty draws text
+        container.close()
+        raise UserError(f"{path}: {_why_unreadable(head)}")
+    return container
+
+
+def _why_unreadable(head: bytes) -> str:
+    if not head:
+        return "the file is empty; copy or download it again"
+    if head.startswith(b"version https://git-lfs"):
+        return "this is a Git LFS pointer, not the video; run 'git lfs pull'"
+    if head[4:8] == b"ftyp":
+        return "the file is incomplete (its index was never written); copy or record it again"
+    return "not a video or sound file, or too damaged to read; check that it plays"

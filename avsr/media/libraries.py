@@ -1,0 +1,24 @@
+"""The video libraries, which a machine that only trains from archives need not have."""
+
+import importlib
+
+from avsr.errors import SetupError
+
+_OPENCV = "'opencv-contrib-python-headless<4.12'"  # later releases need NumPy 2; MediaPipe cannot
+_PACKAGES = {"av": "'av>=18,<19'", "cv2": _OPENCV, "mediapipe": "'mediapipe<=0.10.21'"}
+
+
+def require(*modules: str) -> None:
+    """Import `modules`, or say how to get them."""
+    for module in modules:
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            cause = str(error).strip().partition("\n")[0]
+            fix = f"pip install {_PACKAGES[module]}"
+            if any(name in cause for name in ("libGL", "libglib", "libgthread", "libxcb")):
+                fix = (
+                    "pip uninstall -y opencv-contrib-python opencv-python && "
+                    f"pip install --force-reinstall --no-deps {_OPENCV}"
+                )
+            raise SetupError(f"cannot import {module} ({cause}); run: {fix}") from None

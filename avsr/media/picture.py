@@ -1,0 +1,140 @@
+"""One decoded frame, of which only the part that is asked for is ever converted."""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from avsr.media.colour import Encoding
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+
+_PLANAR_YUV = re.compile(r"yuv[aj]?4\d\dp(?:(\d+)le)?")
+_FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
+_SKETCH_SIDE = 24
+_ALIASING_STEP = 1.2  # source pixels to an output pixel, above which detail must be filtered out
+
+
+class Picture:
+    """A frame as a player shows it: upright, in square pixels, `size` (width, height) of them.
+
+    Coordinates are (x, y), with pixel centres at whole numbers. A *window* is a (3, 3) affine
+    map from the pixels of an output image to those coordinates.
+    """
+
+    def __init__(self, frame: VideoFrame, size: tuple[float, float], to_stored: np.ndarray) -> None:
+        self.size = size
+        self.cut = False  # whether a new shot starts here
+        self._frame = frame
+        self._to_stored = to_stored
+
+    def view(self, window: np.ndarray, width: int, height: int, colour: bool) -> np.ndarray:
+        """Full-range uint8, (height, width) grey or (height, width, 3) RGB; black outside."""
+        import cv2
+
+        encoding, planes = self._planes
+        stored = self._to_stored @ window
+        if not colour and not encoding.hdr:
+            return encoding.grey(_warp(planes[0], stored, width, height, encoding.black[0]))
+        channels = [
+            _warp(plane, _subsampling(planes[0].shape, plane.shape) @ stored, width, height, black)
+            for plane, black in zip(planes, encoding.black, strict=True)
+        ]
+        rgb = encoding.rgb(cv2.merge(channels))
+        return rgb if colour else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+
+    def sketch(self, window: np.ndarray) -> np.ndarray:
+        """A few brightness samples from a window on the unit square, to notice change cheaply."""
+        import cv2
+
+        encoding, planes = self._planes
+        stored = (self._to_stored @ window)[:2] / (_SKETCH_SIDE, _SKETCH_SIDE, 1)
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        return encoding.grey(cv2.warpAffine(planes[0], stored, (_SKETCH_SIDE,) * 2, flags=flags))
+
+    @cached_property
+    def _planes(self) -> tuple[Encoding, list[np.ndarray]]:
+        frame = self._frame
+        if not _PLANAR_YUV.fullmatch(frame.format.name):
+            frame = frame.reformat(
+                format="yuv444p", dst_colorspace="ITU601", dst_color_range="JPEG", threads=1
+            )
+        bits = _bits(frame.format.name)
+        full_range = frame.color_range == _FULL_RANGE
+        encoding = Encoding(
+            bits, full_range, frame.colorspace, frame.color_trc, frame.color_primaries
+        )
+        kind = np.dtype(np.uint8 if bits == 8 else np.uint16)
+        return (
+            encoding,
+            [
+                np.ndarray((p.height, p.width), kind, p, strides=(p.line_size, kind.itemsize))  # type: ignore[call-overload]
+                for p in frame.planes[:3]
+            ],
+        )
+
+
+def difference(sketch: np.ndarray, other: np.ndarray) -> float:
+    """The mean absolute difference of two sketches, in grey levels."""
+    import cv2
+
+    return cv2.norm(sketch, other, cv2.NORM_L1) / sketch.size
+
+
+def scaling(x: float, y: float) -> np.ndarray:
+    """The map to an image that has `x` times as many columns and `y` times as many rows."""
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+@cache
+def _bits(pixel_format: str) -> int:
+    return int(_PLANAR_YUV.findall(pixel_format)[0] or 8)
+
+
+@cache
+def _subsampling(luma: tuple[int, int], plane: tuple[int, int]) -> np.ndarray:
+    return scaling(1 / round(luma[1] / plane[1]), 1 / round(luma[0] / plane[0]))
+
+
+def _warp(plane: np.ndarray, window: np.ndarray, width: int, height: int, black: int) -> np.ndarray:
+    import cv2
+
+    (a, b, x), (c, d, y) = window[:2].tolist()
+    steps = math.hypot(a, b), math.hypot(c, d)
+    if max(steps) > _ALIASING_STEP:
+        xs = [x + a * i + b * j for i in (-2, width + 1) for j in (-2, height + 1)]
+        ys = [y + c * i + d * j for i in (-2, width + 1) for j in (-2, height + 1)]
+        plane, to_part = _low_pass(plane, xs, ys, steps)
+        window = to_part @ window
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(plane, window[:2], (width, height), flags=flags, borderValue=(black,))
+
+
+def _low_pass(
+    plane: np.ndarray, xs: list[float], ys: list[float], steps: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The part of `plane` that holds the points, less detail finer than `steps`; the map to it."""
+    import cv2
+
+    # Averaging whole blocks first keeps the blur's cost the same for a face of any size.
+    block_x, block_y = (max(int(step / 2), 1) for step in steps)
+    left, top = max(int(min(xs)), 0), max(int(min(ys)), 0)
+    columns = int(min(max(xs) + 1, plane.shape[1]) - left) // block_x
+    rows = int(min(max(ys) + 1, plane.shape[0]) - top) // block_y
+    if min(columns, rows) < 1:
+        return plane, np.eye(3)
+    part = plane[top : top + rows * block_y, left : left + columns * block_x]
+    if block_x * block_y > 1:
+        part = cv2.resize(part, (columns, rows), interpolation=cv2.INTER_AREA)
+    sigma_x, sigma_y = (
+        0.45 * math.sqrt(max(step**2 - 1, 0.01))
+        for step in (steps[0] / block_x, steps[1] / block_y)
+    )
+    to_part = scaling(1 / block_x, 1 / block_y)
+    to_part[:2, 2] -= left / block_x, top / block_y
+    return cv2.GaussianBlur(part, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y), to_part
