@@ -31,6 +31,14 @@ class HoldOut:
         if self.speakers and set(self.speakers) == set(present):
             raise UserError("--unseen-speakers: no speaker is left to train on; hold out fewer")
 
+    def check_list(self, matches: bool, speakers: Collection[str]) -> None:
+        if self.test_list and not matches:
+            raise UserError(
+                f"{self.test_list}: names no clip of the training speakers "
+                f"({name_speakers(set(speakers) - set(self.speakers))}); "
+                "give another list, or leave out --overlapped-list"
+            )
+
 
 @dataclass(frozen=True)
 class Partition:
@@ -83,12 +91,7 @@ def overlapped_test(
     """The listed clips or, with no list, `quota(n)` from each speaker who has n."""
     if hold_out.test_list:
         listed = [each for each in utterances if each.id in hold_out.test_ids]
-        if not listed:
-            raise UserError(
-                f"{hold_out.test_list}: names no clip of the training speakers "
-                f"({name_speakers({each.speaker for each in utterances})}); "
-                "give another list, or leave out --overlapped-list"
-            )
+        hold_out.check_list(bool(listed), {each.speaker for each in utterances})
         return listed
     by_speaker = defaultdict(list)
     for each in utterances:

@@ -46,6 +46,9 @@ def prepare(
     _check_utterances(utterances, folder)
     partitions = source.partition(utterances, hold_out)
     synthetic = source.is_synthetic(folder)
+    if synthetic:
+        for split in (each.split for each in partitions):
+            split.comparable, split.note = False, f"Synthetic faces and voices. {split.note}"
     manifest = Manifest(
         corpus=name,
         synthetic=synthetic,

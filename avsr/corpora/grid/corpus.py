@@ -4,8 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 from avsr.corpora.base import Corpus
+from avsr.corpora.demo.generate import generate_demo, is_demo
+from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.grid.download import download_grid
 from avsr.corpora.grid.lists import publisher, read_list
-from avsr.corpora.grid.naming import SLOTS, SPEAKERS
+from avsr.corpora.grid.naming import SLOTS, SPEAKERS, utterance_id
 from avsr.corpora.grid.reader import read_grid
 from avsr.corpora.protocols import (
     HoldOut,
@@ -61,6 +64,21 @@ class Grid(Corpus):
         )
         share = _TEST_CLIPS / _CLIPS
         return [joint_partition("partial", utterances, hold_out, share, _UNSEEN, caveat)]
+
+    def download(self, parts: str, folder: Path, hold_out: HoldOut) -> None:
+        download_grid(parts, folder, hold_out)
+
+    def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
+        takes = plan_takes()
+        planned = [
+            Utterance(utterance_id(take.speaker.name, take.clip), take.speaker.name, "", folder)
+            for take in takes
+        ]
+        self.partition(planned, hold_out)  # refuses a wrong option before anything is drawn
+        generate_demo(folder, takes, jobs)
+
+    def is_synthetic(self, folder: Path) -> bool:
+        return is_demo(folder)
 
 
 def _is_complete(clips: Counter[str]) -> bool:

@@ -1,0 +1,1 @@
+"""A small synthetic corpus in GRID's layout: drawn faces and formant voices."""

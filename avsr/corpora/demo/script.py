@@ -1,0 +1,89 @@
+"""Who says what in the demo corpus, and when."""
+
+import math
+from dataclasses import dataclass
+from random import Random
+from typing import NamedTuple
+
+from avsr.clock import FPS
+from avsr.corpora.demo.phonemes import LEXICON, PHONEMES, SILENCE, Phoneme
+from avsr.corpora.grid.naming import SLOTS, sentence
+from avsr.data.directory import TimedWord
+
+Colour = tuple[int, int, int]  # RGB
+
+
+class Speaker(NamedTuple):
+    name: str
+    clips: int
+    skin: Colour
+    lips: Colour
+    hair: Colour
+    face_width: float  # this and the next two are relative to an average speaker
+    mouth_size: float
+    formant_scale: float
+    pitch: float  # Hz
+
+
+# s2 is one of GRID's unseen speakers, so the ordinary protocol holds it out.
+CAST = (
+    Speaker("s2", 20, (214, 166, 134), (160, 80, 80), (96, 60, 36), 1.0, 1.0, 1.04, 150),
+    Speaker("s3", 75, (236, 194, 168), (184, 92, 98), (176, 132, 66), 0.95, 0.95, 1.08, 200),
+    Speaker("s4", 75, (172, 122, 90), (122, 62, 60), (28, 24, 24), 1.05, 1.06, 0.96, 105),
+    Speaker("s5", 75, (222, 180, 140), (170, 96, 86), (62, 52, 50), 1.02, 1.0, 1.0, 130),
+)
+
+
+class Phone(NamedTuple):
+    phoneme: Phoneme
+    start: float  # seconds
+    end: float
+
+
+@dataclass(frozen=True)
+class Take:
+    speaker: Speaker
+    clip: str
+    seed: int
+    frames: int
+    words: tuple[TimedWord, ...]
+    phones: tuple[Phone, ...]  # from the first frame to the last, with the silences
+
+
+def plan_takes() -> list[Take]:
+    """Each slot's words are dealt like cards, so that each speaker says each equally often."""
+    random = Random(0)
+    takes: dict[str, Take] = {}
+    for speaker in CAST:
+        clips: set[str] = set()
+        while len(clips - takes.keys()) < speaker.clips:  # deal again if a sentence is repeated
+            columns = [_deal(list(slot), speaker.clips, random) for slot in SLOTS.values()]
+            clips = set(map("".join, zip(*columns, strict=True)))
+        takes |= {clip: _time(speaker, clip, random) for clip in sorted(clips)}
+    return list(takes.values())
+
+
+def _deal(cards: list[str], count: int, random: Random) -> list[str]:
+    hand = (cards * math.ceil(count / len(cards)))[:count]
+    random.shuffle(hand)
+    return hand
+
+
+def _time(speaker: Speaker, clip: str, random: Random) -> Take:
+    now = random.uniform(0.1, 0.22)
+    phones, words = [Phone(SILENCE, 0, now)], []
+    tempo = random.uniform(0.9, 1.08)
+    for word in sentence(clip):
+        start = now
+        stress = 1.35 if len(word) == 1 else 1  # letters are short, and speakers dwell on them
+        for name in LEXICON[word].split():
+            seconds = PHONEMES[name].seconds * tempo * stress * random.uniform(0.88, 1.12)
+            phones.append(Phone(PHONEMES[name], now, now + seconds))
+            now += seconds
+        words.append(TimedWord(word, start, now))
+        if random.random() < 0.15:
+            phones.append(Phone(SILENCE, now, now + random.uniform(0.04, 0.08)))
+            now = phones[-1].end
+    frames = math.ceil((now + random.uniform(0.1, 0.18)) * FPS)
+    phones.append(Phone(SILENCE, now, frames / FPS))
+    return Take(speaker, clip, random.getrandbits(32), frames, tuple(words), tuple(phones))

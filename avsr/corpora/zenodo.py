@@ -1,0 +1,129 @@
+"""Fetching and unpacking the zip files of a Zenodo record."""
+
+import hashlib
+import shutil
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import requests
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
+
+from avsr.console import log, progress
+from avsr.errors import UserError
+from avsr.files import replacing
+
+_TIMEOUT = 60  # seconds of silence
+_CHUNK = 1 << 16
+_IDLE_ATTEMPTS = 3  # in a row that bring no new byte
+
+
+class _File(BaseModel):
+    """Zenodo has used both spellings, and checksums with and without `md5:`."""
+
+    name: str = Field(validation_alias=AliasChoices("key", "filename"))
+    size: int = Field(validation_alias=AliasChoices("size", "filesize"))
+    checksum: str
+
+
+class _Record(BaseModel):
+    files: list[_File]
+
+
+def fetch_archives(site: str, record: int, names: Sequence[str], folder: Path) -> None:
+    """Unpack each `<name>.zip` as `folder/<name>`, which appears only when it is whole."""
+    files = _list_files(f"{site}/api/records/{record}")
+    if absent := [name for name in names if f"{name}.zip" not in files]:
+        raise UserError(f"{site}: record {record} has no {absent[0]}.zip; leave it out")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        sizes = [files[f"{name}.zip"].size for name in names]
+        # Video hardly compresses, and one archive at a time lies beside what it unpacks to.
+        held = sum(part.stat().st_size for part in folder.glob(".*.zip.part"))
+        _check_space(folder, sum(sizes) + max(sizes) - held)
+        log.info("Downloading %.0f MB into %s", sum(sizes) / 1e6, folder)
+        for name in names:
+            file, part = files[f"{name}.zip"], folder / f".{name}.zip.part"
+            _download(f"{site}/records/{record}/files/{file.name}", file, part)
+            _unpack(part, name, folder / name)
+            part.unlink()
+    except OSError as error:
+        raise UserError(f"{folder}: {error.strerror}; download into another folder") from None
+
+
+def _list_files(url: str) -> dict[str, _File]:
+    try:
+        response = requests.get(url, timeout=_TIMEOUT)
+        response.raise_for_status()
+        return {file.name: file for file in _Record.model_validate_json(response.content).files}
+    except requests.RequestException as error:
+        raise UserError(f"{url}: {_cause(error)}; check the network and run again") from None
+    except ValidationError:
+        raise UserError(f"{url}: the answer is not a Zenodo record; check the address") from None
+
+
+def _check_space(folder: Path, needed: int) -> None:
+    if (free := shutil.disk_usage(folder).free) < needed:
+        raise UserError(
+            f"{folder}: needs {needed / 1e9:.1f} GB and has {free / 1e9:.1f} GB free; "
+            "make room, or download into another folder"
+        )
+
+
+def _download(url: str, file: _File, part: Path) -> None:
+    part.touch()
+    idle = furthest = 0
+    while (held := part.stat().st_size) < file.size:
+        cause = "the connection closed early"
+        try:
+            _append(url, file, part, held)
+        except requests.RequestException as error:
+            cause = _cause(error)
+        reached = part.stat().st_size
+        idle = 0 if reached > max(furthest, held) else idle + 1
+        furthest = max(furthest, reached)
+        if idle == _IDLE_ATTEMPTS:
+            raise UserError(f"{url}: {cause}; run again to resume the download")
+    with part.open("rb") as stream:
+        digest = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False))
+    if digest.hexdigest() != file.checksum.removeprefix("md5:"):
+        part.unlink()
+        raise UserError(f"{url}: arrived with the wrong checksum; run again to fetch it afresh")
+
+
+def _append(url: str, file: _File, part: Path, held: int) -> None:
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
+        response.raise_for_status()
+        resumed = response.status_code == requests.codes.partial_content
+        with (
+            part.open("ab" if resumed else "wb") as stream,
+            progress(file.name, file.size, held if resumed else 0) as advance,
+        ):
+            for chunk in response.iter_content(_CHUNK):
+                stream.write(chunk)
+                advance(len(chunk))
+                if stream.tell() > file.size:  # the checksum will refuse it
+                    return
+
+
+def _unpack(archive: Path, name: str, target: Path) -> None:
+    """`zipfile` keeps every member inside the draft folder and makes no links."""
+    try:
+        with zipfile.ZipFile(archive) as zipped, replacing(target) as draft:
+            members = [each for each in zipped.infolist() if "__MACOSX" not in each.filename]
+            _check_space(target.parent, sum(each.file_size for each in members))
+            draft.mkdir()
+            for member in members:
+                member.filename = member.filename.removeprefix(f"{name}/")
+                if member.filename:
+                    zipped.extract(member, draft)
+    except zipfile.BadZipFile as error:
+        archive.unlink()
+        raise UserError(f"{name}.zip: cannot be unpacked ({error}); try another mirror") from None
+
+
+def _cause(error: requests.RequestException) -> str:
+    if error.response is not None:
+        return f"the server answered {error.response.status_code}"
+    return f"the connection failed ({type(error).__name__})"
