@@ -37,6 +37,6 @@ class Corpus(ABC):
         """Write a synthetic stand-in to `folder`, having first checked `hold_out` against it."""
         raise UserError("this corpus has no demo; give your copy with --corpus")
 
-    def is_synthetic(self, folder: Path) -> bool:
-        """Whether `folder` holds what `generate` wrote."""
+    def is_synthetic(self, utterances: list[Utterance]) -> bool:
+        """Whether any of `utterances` was made by `generate`."""
         return False

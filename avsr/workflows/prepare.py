@@ -45,7 +45,7 @@ def prepare(
     utterances = sorted(source.read(folder), key=lambda each: each.id)
     _check_utterances(utterances, folder)
     partitions = source.partition(utterances, hold_out)
-    synthetic = source.is_synthetic(folder)
+    synthetic = source.is_synthetic(utterances)
     if synthetic:
         for split in (each.split for each in partitions):
             split.comparable, split.note = False, f"Synthetic faces and voices. {split.note}"

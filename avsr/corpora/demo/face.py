@@ -14,6 +14,7 @@ from avsr.corpora.demo.script import Colour, Speaker, Take
 _SIDE = 176  # of the picture, in pixels
 _ZOOM = 0.75  # picture pixels to one reference pixel
 _MIDDLE, _EYE_LINE, _MOUTH_LINE = 129, 94, 158
+_REACH = 20  # rows either side of the mouth line that its opening can cover
 _SHIFT = 4  # OpenCV takes coordinates with this many fractional bits
 _ACROSS = np.linspace(-1, 1, 21)
 _BACKGROUND, _SHIRT = (96, 140, 172), (60, 66, 84)
@@ -34,7 +35,7 @@ def film(take: Take) -> Iterator[np.ndarray]:
     for shape, (tilt, across, down) in zip(shapes, sways, strict=True):
         canvas = _portrait(take.speaker).copy()
         _draw_mouth(canvas, Mouth(*shape), take.speaker)
-        pose = cv2.getRotationMatrix2D((_MIDDLE, 116), tilt, zoom)
+        pose: np.ndarray = cv2.getRotationMatrix2D((_MIDDLE, 116), tilt, zoom)
         pose[:, 2] += (_SIDE / 2 - _MIDDLE + across, _SIDE / 2 - 116 + down)
         yield cv2.warpAffine(canvas, pose, (_SIDE, _SIDE), borderMode=cv2.BORDER_REPLICATE)
 
@@ -42,7 +43,7 @@ def film(take: Take) -> Iterator[np.ndarray]:
 @cache
 def _portrait(speaker: Speaker) -> np.ndarray:
     """Everything but the mouth."""
-    canvas = np.full((256, 256, 3), _BACKGROUND, np.uint8)
+    canvas: np.ndarray = np.full((256, 256, 3), _BACKGROUND, np.uint8)
     skin, cheek = speaker.skin, 60 * speaker.face_width
     _ellipse(canvas, 0, 84, cheek + 9, 72, speaker.hair)
     _ellipse(canvas, 0, 262, 110, 48, _SHIRT)
@@ -76,16 +77,17 @@ def _draw_mouth(canvas: np.ndarray, mouth: Mouth, speaker: Speaker) -> None:
     lips = _lens(half_width, top - thickness, bottom + 1.3 * thickness, mouth.rounding)
     _fill(canvas, lips, speaker.lips)
 
-    inside = np.full_like(canvas[_MOUTH_LINE - 20 : _MOUTH_LINE + 20], _DARK)
-    top, bottom, line = top - _MOUTH_LINE + 20, bottom - _MOUTH_LINE + 20, 20
+    # Teeth and tongue are drawn apart, on the rows about the mouth, and show through the opening.
+    band = canvas[_MOUTH_LINE - _REACH : _MOUTH_LINE + _REACH]
+    inside = np.full_like(band, _DARK)
+    top, bottom = (y - _MOUTH_LINE + _REACH for y in (top, bottom))
     _ellipse(inside, 0, bottom + 2, 40, 0.1 + 3.5 * mouth.teeth, _shade(_WHITE, 0.85))
     _ellipse(inside, 0, bottom + 1, 0.45 * half_width, 0.1 + 0.9 * gap * mouth.tongue, _TONGUE)
     _ellipse(inside, 0, top - 1, 40, 0.1 + 4.5 * mouth.teeth, _WHITE)
-    opening = _lens(half_width - 2 - 3 * mouth.rounding, top, bottom, mouth.rounding, line)
+    opening = _lens(half_width - 2 - 3 * mouth.rounding, top, bottom, mouth.rounding, _REACH)
     mask = np.zeros(inside.shape[:2], np.uint8)
     _fill(mask, opening, (255, 255, 255))
     weight = mask.astype(np.float32) / 255
-    band = canvas[_MOUTH_LINE - 20 : _MOUTH_LINE + 20]
     band[:] = cv2.blendLinear(inside, band, weight, 1 - weight)
 
 

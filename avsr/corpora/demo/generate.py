@@ -1,5 +1,6 @@
 """Writing the demo corpus: `sN/<clip>.mp4` and `alignments/sN/<clip>.align`."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ def generate_demo(folder: Path, takes: list[Take], jobs: int | None) -> None:
     code = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.py"))]
     stamp = fingerprint(code, [(take.clip, take.seed) for take in takes])
     whole = all(path.is_file() for take in takes for path in _files(folder, take))
-    if whole and is_demo(folder) and stamp_of(folder) == stamp:
+    if whole and (folder / _MARKER).is_file() and stamp_of(folder) == stamp:
         return
     log.info("No corpus was given: drawing %d synthetic clips for a demo", len(takes))
     with producing(folder, stamp) as draft, progress("Drawing the demo", len(takes)) as advance:
@@ -28,12 +29,10 @@ def generate_demo(folder: Path, takes: list[Take], jobs: int | None) -> None:
         write_text(draft / _MARKER, "Drawn faces and synthetic voices, made by avsr prepare.\n")
 
 
-def is_demo(folder: Path) -> bool:
-    """Whether `folder` is the demo corpus, one of its speakers, or the folder that holds it."""
-    place = folder.resolve()
-    return (place.parent / _MARKER).is_file() or any(
-        any(place.glob(pattern)) for pattern in (_MARKER, f"*/{_MARKER}")
-    )
+def has_demo_clips(videos: Iterable[Path]) -> bool:
+    """Whether any of `videos` lies in a demo corpus, wherever that has been moved or linked."""
+    folders = {video.parent for video in videos}
+    return any((folder.resolve().parent / _MARKER).is_file() for folder in folders)
 
 
 def _files(folder: Path, take: Take) -> tuple[Path, Path]:

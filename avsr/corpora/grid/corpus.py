@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from avsr.corpora.base import Corpus
-from avsr.corpora.demo.generate import generate_demo, is_demo
+from avsr.corpora.demo.generate import generate_demo, has_demo_clips
 from avsr.corpora.demo.script import plan_takes
 from avsr.corpora.grid.download import download_grid
 from avsr.corpora.grid.lists import publisher, read_list
@@ -77,8 +77,8 @@ class Grid(Corpus):
         self.partition(planned, hold_out)  # refuses a wrong option before anything is drawn
         generate_demo(folder, takes, jobs)
 
-    def is_synthetic(self, folder: Path) -> bool:
-        return is_demo(folder)
+    def is_synthetic(self, utterances: list[Utterance]) -> bool:
+        return has_demo_clips(each.video for each in utterances)
 
 
 def _is_complete(clips: Counter[str]) -> bool:
@@ -105,11 +105,13 @@ def _unseen(utterances: list[Utterance], hold_out: HoldOut) -> Partition:
 def _overlapped(utterances: list[Utterance], hold_out: HoldOut) -> Partition:
     test = overlapped_test(utterances, hold_out, lambda _: _TEST_CLIPS)
     authors = publisher(hold_out.test_ids)
+    comparable = bool(authors) and len(test) >= 0.98 * len(hold_out.test_ids)
     if authors:
         note = f"{len(test):,} of the {len(hold_out.test_ids):,} in the list of {authors}"
+        note += "" if comparable else f". {_NOT_COMPARABLE}: too many are missing"
     elif hold_out.test_list:
         note = f"those in {hold_out.test_list.name}. {_NOT_COMPARABLE}: it is no published list"
     else:
         note = f"a seeded draw. {_NOT_COMPARABLE}: give a published list with --overlapped-list"
     note = f"Overlapped test clips: {note.rstrip('.')}."
-    return hold_back("overlapped", utterances, {"overlapped": test}, note, bool(authors))
+    return hold_back("overlapped", utterances, {"overlapped": test}, note, comparable)

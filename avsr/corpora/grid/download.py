@@ -12,7 +12,7 @@ _RECORD = 3625687
 
 
 def download_grid(parts: str, folder: Path, hold_out: HoldOut) -> None:
-    """Fetch the speakers in `parts` ("s1,s2" or "all") and the alignments, unless they are there."""
+    """Fetch the speakers in `parts` ("s1,s2" or "all") and the alignments, if missing."""
     wanted, present = _speakers(parts), speakers_in(folder)
     available = present.union(wanted)
     hold_out.check_speakers(available)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from avsr.corpora.grid.naming import CLIP_ID, utterance_id
+from avsr.corpora.grid.naming import CLIP_ID, speaker_named, utterance_id
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.stages import fingerprint
@@ -15,10 +15,7 @@ _PUBLISHED = {
     "8bea77a756038bc4": "VIPL",
     "0ace3a1290267c6e": "Ma et al.",
 }
-# The speaker is the last one named before the clip: s1/bbaf2n, s1/video/mpg_6000/bbaf2n.mpg.
-_ENTRY = re.compile(
-    rf"(?<![a-z0-9])s0*(\d+)(?![a-z0-9])(?:(?![/\\]s\d).)*?(?<![a-z0-9])({CLIP_ID.pattern})\b"
-)
+_SEPARATORS = re.compile("[^a-z0-9]+")
 
 
 def read_list(path: Path) -> frozenset[str]:
@@ -26,13 +23,16 @@ def read_list(path: Path) -> frozenset[str]:
     text = read_text(path).lower()
     ids = set()
     for place, entry in _json_entries(path, text) if _is_json(text) else _lines(path, text):
-        found = _ENTRY.findall(entry)
-        if len(found) != 1:
+        fields = _SEPARATORS.split(entry)
+        clips = [field for field in fields if CLIP_ID.fullmatch(field)]
+        # The last speaker before the clip, as in /mnt/s3/grid/s1/video/mpg_6000/bbaf2n.mpg.
+        before = fields[: fields.index(clips[0])] if len(clips) == 1 else []
+        speaker = next(filter(None, map(speaker_named, reversed(before))), None)
+        if speaker is None:
             raise UserError(
                 f"{place}: {entry[:60]!r} does not name one clip; write it like s1/bbaf2n"
             )
-        number, clip = found[0]
-        ids.add(utterance_id(f"s{number}", clip))
+        ids.add(utterance_id(speaker, clips[0]))
     if not ids:
         raise UserError(f"{path}: names no clip; write one a line, like s1/bbaf2n")
     return frozenset(ids)
