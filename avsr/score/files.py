@@ -9,7 +9,7 @@ from avsr.errors import UserError
 from avsr.score.counts import WORD_ERRORS, count
 from avsr.score.scores import Scores, score
 
-LONGEST_UTTERANCE = 500_000  # characters; an alignment takes time by the square of the length
+LONGEST_UTTERANCE = 200_000  # characters; an alignment takes time by the square of the length
 _CASE_SAMPLE_CHARACTERS = 50_000
 
 

@@ -113,7 +113,8 @@ def _caveats(results: Sequence[Result]) -> list[str]:
         protocols[note, comparable].append(protocol)
     for (note, comparable), names in protocols.items():
         verdict = "comparable" if comparable else "NOT comparable"
-        notes.append(f"Protocol {' and '.join(names)}: {verdict} with published figures. {note}")
+        subject = f"Protocols {' and '.join(names)}" if len(names) > 1 else f"Protocol {names[0]}"
+        notes.append(f"{subject}: {verdict} with published figures. {note}")
     if any(result.failed for result in results):
         notes.append("Failed clips could not be read; all their words count as deletions.")
     return notes
@@ -143,7 +144,9 @@ def _noise_tables(manifest: Manifest, tagged: list[tuple[str, Result]]) -> list[
     title = f"{corpus_name(manifest)}: WER (%) by noise{_search_phrase(results)}"
     levels = _noise_levels(results)
     parts = [levels[at : at + _LEVELS_A_TABLE] for at in range(0, len(levels), _LEVELS_A_TABLE)]
-    return [Table(title, labels, part, _rows(cells, part)) for part in parts]
+    repeated = any(result.streams == "v" and result.snr is not None for result in results)
+    notes = ["Noise cannot touch video alone, so its clean figure is repeated."] if repeated else []
+    return [Table(title, labels, part, _rows(cells, part), notes) for part in parts]
 
 
 def _row_labels(
@@ -172,7 +175,9 @@ def _search_phrase(results: Sequence[Result]) -> str:
     search, *others = _distinct(result.search for result in results)
     if others:
         return ""
-    return ", with the grammar" if search == "grammar" else f", {search} search, no grammar"
+    kind, space, settings = search.partition(" ")  # as in "grammar beam=4"
+    phrase = "with the grammar" if kind == "grammar" else f"{kind} search, no grammar"
+    return f", {phrase}{space}{settings}"
 
 
 def _noise_levels(results: Sequence[Result]) -> list[str]:

@@ -1,6 +1,6 @@
 """Visemes: classes of phonemes that look alike on the lips."""
 
-# The 12 classes of Neti et al. (2000), as LipNet (Assael et al., 2016, table 4) lists them.
+# The 12 classes of Neti et al. (2000), which LipNet is analysed with; sources in docs/scoring.md.
 VISEMES = {
     "V1": "ao ah aa er oy aw hh",
     "V2": "uw uh ow",

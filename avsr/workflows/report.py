@@ -56,7 +56,8 @@ class _Experiment:
 
     def _inputs(self) -> list[object]:
         code = Path(avsr.score.__file__).parent
-        files = [self.layout.data / "corpus.json", *code.glob("*.py"), *code.glob("templates/*")]
+        files = sorted([*code.glob("*.py"), *code.glob("templates/*")])  # a new release redraws
+        files.append(self.layout.data / "corpus.json")
         files += [self._history_file(split.name) for split in self.manifest.splits]
         crops = []
         for folder, decoding in self.decodings.items():
@@ -64,7 +65,7 @@ class _Experiment:
             files += [self._test_set(decoding) / name for name in ("text", "utt2spk")]
             index = self._crop_index(decoding)
             crops.append((stamp_of(index.parent), file_state(index)))
-        return [self.tag, _digests(sorted(set(files))), crops]
+        return [self.tag, _digests(dict.fromkeys(files)), crops]
 
     def _write(self) -> None:
         scored = {folder: self._score(folder, each) for folder, each in self.decodings.items()}

@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from avsr.errors import UserError
+from avsr.score.files import LONGEST_UTTERANCE, score_files
+
+REF = "u1 set blue at é two now\nu2 lay red by b one soon\n"
+HYP = "u1 set green at é two now\nu2 lay red by b one soon please\n"
+
+
+@pytest.fixture
+def scored(tmp_path):
+    def run(ref, hyp):
+        (tmp_path / "ref").write_bytes(ref.encode())
+        (tmp_path / "hyp").write_bytes(hyp.encode())
+        return score_files(tmp_path / "ref", tmp_path / "hyp")
+
+    return run
+
+
+def test_figures(scored, caplog):
+    scores = scored(REF, HYP)
+    figures = json.loads(json.dumps(scores.as_dict()))
+    assert [figures[key] for key in ("errors", "words", "utterances")] == [2, 12, 2]
+    assert figures["wer"] == pytest.approx(100 * 2 / 12)
+    assert "2 of 12 words: 1 substituted, 0 deleted, 1 inserted" in scores.summary()
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    "hyp",
+    [
+        "\ufeff" + HYP.replace("\n", "\r\n"),
+        HYP.replace(" ", " \t ").replace("\n", " \n\n"),
+        HYP.replace("é", "e\u0301"),
+        "\n".join(reversed(HYP.splitlines())),
+    ],
+)
+def test_the_way_a_file_is_saved_changes_nothing(scored, hyp):
+    assert scored(REF, hyp) == scored(REF, HYP)
+
+
+def test_an_empty_hypothesis_is_deletions_and_an_empty_reference_insertions(scored):
+    scores = scored("u1 a b c\nu2\n", "u1\nu2 x y\n")
+    assert (scores.deletions, scores.insertions, scores.words) == (3, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("ref", "hyp", "message"),
+    [
+        (REF, "u1 a\n", "hyp: no line for id 'u2'"),
+        (REF, "", r"no line for id 'u1' \(and 1 more\)"),
+        (REF, HYP + "u3 a\n", "hyp: id 'u3' is not in"),
+        (REF, HYP + "u1 a\n", "hyp:3: id 'u1' is repeated"),
+        (REF + "u2 a\n", HYP, "ref:3: id 'u2' is repeated"),
+        ("u1\n", "u1 a\n", "ref: no words"),
+        ("", "", "ref: no words"),
+        pytest.param("u1 a", "u1 " + "a" * (LONGEST_UTTERANCE + 1), "'u1' has over", id="long"),
+    ],
+)
+def test_refusals(scored, ref, hyp, message):
+    with pytest.raises(UserError, match=message) as error:
+        scored(ref, hyp)
+    assert "\n" not in str(error.value)
+
+
+def test_case_counts_with_a_warning(scored, caplog):
+    assert scored("u1 SET BLUE AT A\n", "u1 set blue by b\n").errors == 4
+    assert "only in case" in caplog.text
+
+
+def test_plain_words_need_no_heavy_import(tmp_path):
+    (tmp_path / "text").write_bytes(REF.encode())
+    code = (
+        "import sys, pathlib, avsr.score.files as files; text = pathlib.Path('text');"
+        "files.score_files(text, text); print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
+    assert not {"torch", "matplotlib", "scipy", "sacrebleu"} & set(modules)
