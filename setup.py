@@ -26,8 +26,8 @@ setup(
         "mediapipe==0.10.21; platform_machine != 'aarch64'",
         "mediapipe==0.10.18; platform_machine == 'aarch64'",
         "numpy>=1.26",
+        "pillow>=10.1",
         "pydantic>=2.7",
-        "pysubs2>=1.7",
         "pyyaml>=6",
         "rapidfuzz>=3",
         "requests>=2.31",
@@ -35,7 +35,7 @@ setup(
         "sacrebleu>=2.4",
         "safetensors>=0.4",
         "scipy>=1.11",
-        "torch>=2.6",
+        "torch>=2.13",
         "typer>=0.15",
     ],
     extras_require={

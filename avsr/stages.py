@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from avsr.errors import UserError
-from avsr.files import replacing
+from avsr.files import remove, replacing, write_text
 
 _STAMP = ".fingerprint"
 
@@ -33,6 +33,14 @@ def stamp_of(folder: Path) -> str | None:
     return stamp.read_text() if stamp.is_file() else None
 
 
+def write_stamp(folder: Path, stamp: str | None) -> None:
+    """Mark a folder that is filled in place as finished or, with None, as unfinished."""
+    if stamp is None:
+        remove(folder / _STAMP)
+    else:
+        write_text(folder / _STAMP, stamp)
+
+
 @contextmanager
 def producing(folder: Path, stamp: str) -> Iterator[Path]:
     """Yield an empty folder that, once filled, becomes `folder` and carries `stamp`."""
@@ -41,7 +49,7 @@ def producing(folder: Path, stamp: str) -> Iterator[Path]:
     with replacing(folder) as draft:
         draft.mkdir()
         yield draft
-        (draft / _STAMP).write_text(stamp)
+        write_stamp(draft, stamp)
 
 
 @contextmanager

@@ -62,12 +62,17 @@ def check_disjoint(data: Path, split: Split) -> None:
     train, dev = (read_table(data / split.name / part / "utt2spk") for part in ("train", "dev"))
     if shared := train.keys() & dev.keys():
         raise UserError(f"{data / split.name}: '{min(shared)}' is in train and dev; remove one")
-    seen = train | dev
+    if leak := leaked(data, split, train | dev):
+        raise UserError(f"{data / split.name}: '{leak}' is in a test set and also in train or dev")
+
+
+def leaked(data: Path, split: Split, seen: dict[str, str]) -> str | None:
+    """A test utterance, or an unseen speaker, that is in the `utt2spk` table `seen`."""
     for protocol in split.protocols:
-        folder = protocol_directory(data, split.name, protocol)
-        test = read_table(folder / "utt2spk")
+        test = read_table(protocol_directory(data, split.name, protocol) / "utt2spk")
         shared = test.keys() & seen.keys()
         if protocol == "unseen":
             shared |= set(test.values()) & set(seen.values())
         if shared:
-            raise UserError(f"{folder}: '{min(shared)}' is also in train or dev; remove it there")
+            return min(shared)
+    return None

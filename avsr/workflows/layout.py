@@ -1,21 +1,25 @@
 """Where the stages keep their results under `--out`, and what a decoded test set says of itself."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from avsr.data.manifest import Manifest
+from avsr.data.streams import View
 from avsr.face.spec import CropSpec
 from avsr.files import read_text
-from avsr.stages import stamp_of
+from avsr.stages import locked, stamp_of
 
 
 class Decoding(BaseModel):
-    """`decoding.json`, beside the hypotheses (`text`, `ctm`) and the unreadable clips (`failed`)."""
+    """`decoding.json`, beside the hypotheses (`text`, `ctm`) and unreadable clips (`failed`)."""
 
     split: str
     protocol: str
-    streams: str  # v, a or av
+    streams: View
     snr: float | None  # None is clean
     condition: str  # "clean", "babble", "white", or the name of a folder of noise
     search: str  # "grammar", "greedy", ...
@@ -44,6 +48,16 @@ class Layout:
     def crops(self, spec: CropSpec) -> Path:
         """Holds `mouth.scp`, `found.scp`, `failed` and `contact_sheet.png`."""
         return self.out / "dump" / f"crops_{spec.key}"
+
+    def features(self, split: str) -> Path:
+        return self.out / "dump" / "features" / split
+
+    @contextmanager
+    def held(self) -> Iterator["Layout"]:
+        """Keep other runs out of a prepared folder."""
+        Manifest.read(self.data)
+        with locked(self.out):
+            yield self
 
     def experiment(self, tag: str) -> Path:
         return self.out / "exp" / tag

@@ -1,0 +1,90 @@
+"""avsr doctor"""
+
+import importlib
+import platform
+import shutil
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+
+from typer import Exit
+
+from avsr.errors import SetupError, UserError
+from avsr.parallel import usable_cores
+
+_LIBRARIES = {
+    "training": ("lightning", "kaldiio", "librosa", "safetensors"),
+    "scoring": ("rapidfuzz", "sacrebleu", "matplotlib", "jinja2"),
+}
+
+
+def doctor() -> None:
+    """Check this installation, and say how to get what is missing."""
+    checks: dict[str, Callable[[], str]] = {
+        "machine": _machine,
+        "torch": _torch,
+        "video": _video,
+        "faces": _faces,
+        "training": lambda: _versions(*_LIBRARIES["training"]),
+        "scoring": lambda: _versions(*_LIBRARIES["scoring"]),
+    }
+    healthy = True
+    for name, check in checks.items():
+        try:
+            print(f"ok       {name:9} {check()}", flush=True)
+        except UserError as error:
+            print(f"MISSING  {name:9} {error}", flush=True)
+            healthy = False
+    if not healthy:
+        raise Exit(1)
+
+
+def _versions(*libraries: str) -> str:
+    for library in libraries:
+        try:
+            importlib.import_module(library)
+        except (ImportError, OSError) as error:
+            raise SetupError(
+                f"cannot import {library} ({error}); run: pip install {library}"
+            ) from None
+    return ", ".join(f"{library} {metadata.version(library)}" for library in libraries)
+
+
+def _machine() -> str:
+    free = shutil.disk_usage(Path()).free / 1e9
+    return (
+        f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, "
+        f"{usable_cores()} cores, {free:.0f} GB free here"
+    )
+
+
+def _torch() -> str:
+    version = _versions("torch")
+    import torch
+
+    from avsr.models.device import choose_device, uses_bfloat16
+
+    device = choose_device()
+    name = torch.cuda.get_device_name() if device.type == "cuda" else "the CPU"
+    found = f"{version} on {name}, in {'bfloat16' if uses_bfloat16('auto', device) else 'float32'}"
+    if device.type == "cpu" and shutil.which("nvidia-smi"):
+        return f"{found}; to use the NVIDIA GPU, install a CUDA build of torch that fits its driver"
+    return found
+
+
+def _video() -> str:
+    from avsr.media.libraries import require
+
+    require("av")
+    return _versions("av")
+
+
+def _faces() -> str:
+    from avsr.media.libraries import require
+
+    require("cv2", "mediapipe")
+    if (version := metadata.version("mediapipe")) not in ("0.10.21", "0.10.18"):
+        raise SetupError(
+            f"mediapipe {version} lacks face models; run: pip install 'mediapipe<=0.10.21'"
+        )
+    return _versions("mediapipe")

@@ -1,0 +1,56 @@
+"""The entry point. Commands import their work when they run, so that `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from avsr.cli import doctor, recipe, transcribe
+from avsr.console import log
+from avsr.errors import UserError
+
+app = typer.Typer(
+    help="Audio-visual speech recognition: from raw video to words and error rates.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    transcribe.transcribe,
+    doctor.doctor,
+    recipe.plan,
+    recipe.prepare,
+    recipe.roi,
+    recipe.features,
+    recipe.train,
+    recipe.decode,
+    recipe.score,
+    recipe.report,
+):
+    app.command()(command)
+
+
+class _Lines(logging.Handler):
+    """Looks up `sys.stderr` for each line, since a progress bar takes its place."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    log.handlers, log.propagate = [_Lines()], False
+    log.setLevel(logging.INFO)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return app(arguments or ["--help"], prog_name="avsr", standalone_mode=False) or 0
+    except UserError as error:
+        message = str(error)
+    except typer.TyperException as error:
+        message = f"{error.format_message()} See avsr {arguments[0]} --help."
+    except typer.Abort:
+        return 130
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    print("avsr: " + " ".join(message.splitlines()), file=sys.stderr)
+    return 2

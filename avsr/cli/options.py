@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Out = Annotated[Path, Option(metavar="DIR", help="The folder of results: data/, dump/ and exp/.")]
+Config = Annotated[str, Option(metavar="NAME", help="A config in conf/, or a YAML file.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the config.")
+]
+Streams = Annotated[
+    str | None, Option(metavar="v,a,av", help="Lips, sound, both. Default: all that it can read.")
+]
+Seed = Annotated[int | None, Option(min=0, help="Of training and of the test noise.")]
+Tag = Annotated[str | None, Option(help="The folder in exp/. Default: made from the options.")]
+Jobs = Annotated[int | None, Option("--nj", min=1, help="Worker processes. Default: one a core.")]
+Gpus = Annotated[int | None, Option("--ngpu", min=0, help="Default: 1 if there is a CUDA GPU.")]
+GrammarFile = Annotated[Path | None, Option(metavar="FILE", help="The sentences to search among.")]
+Snr = Annotated[str, Option(metavar="DB,...", help="Noise levels to decode at.")]
+Noise = Annotated[str, Option(metavar="babble|white|DIR", help="The noise to decode in.")]
+MostFailed = Annotated[
+    float | None,
+    Option(min=0, max=100, metavar="PERCENT", help="Stop if more clips fail. Default: 10."),
+]
+AllowPlugins = Annotated[
+    bool, Option("--allow-plugins", help="Let the model import the outside code that it names.")
+]
+
+CONFIG = "compact"
+SNR = "clean,5,0,-5"
+NOISE = "babble"

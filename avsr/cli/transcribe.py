@@ -1,0 +1,72 @@
+"""avsr transcribe"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+import avsr
+from avsr.cli import options as o
+from avsr.errors import SetupError, UserError
+from avsr.files import write_text
+
+Format = Literal["txt", "json", "srt", "vtt"]
+
+
+def transcribe(
+    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Clips of one speaker.")],
+    model: Annotated[Path, Option(metavar="DIR", help="A saved model's folder.")],
+    streams: Annotated[str | None, Option(metavar="v|a|av", help="Default: all there are.")] = None,
+    format: Annotated[Format | None, Option(help="Default: --out's ending, or txt.")] = None,
+    out: Annotated[Path | None, Option(help="A file; a folder for several clips.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace existing files.")] = False,
+    grammar: Annotated[bool | None, Option(help="Keep to the model's grammar.")] = None,
+    precision: Annotated[Literal["auto", "fp32", "bf16"] | None, Option()] = None,
+    allow_plugins: o.AllowPlugins = False,
+) -> None:
+    """Print what is said in a clip."""
+    from avsr.transcribe.writers import WRITERS
+
+    ending = out.suffix[1:].lower() if out else ""
+    kind = format or (ending if ending in WRITERS else "txt")
+    targets = _targets(videos, out, kind, overwrite)
+    search = {"grammar": grammar, "precision": precision}
+    given = {key: value for key, value in search.items() if value is not None}
+    transcriber = avsr.load(model, allow_plugins=allow_plugins, **given)
+    failed = False
+    for video, target in zip(videos, targets, strict=True):
+        try:
+            segments = transcriber.transcribe(video, streams)
+        except UserError as error:
+            if len(videos) == 1 or isinstance(error, SetupError):
+                raise
+            print(f"avsr: {error}", file=sys.stderr)
+            failed = True
+            continue
+        if target:
+            write_text(target, WRITERS[kind](segments))
+        elif len(videos) > 1:
+            print(video, " ".join(segment.text for segment in segments), sep="\t")
+        else:
+            print(WRITERS[kind](segments), end="")
+    if failed:
+        raise Exit(2)
+
+
+def _targets(videos: list[Path], out: Path | None, kind: str, overwrite: bool) -> list[Path | None]:
+    if out is None:
+        if len(videos) > 1 and kind != "txt":
+            raise UserError(f"--format {kind}: several clips need a file each; add --out FOLDER")
+        return [None] * len(videos)
+    one_file = len(videos) == 1 and not out.is_dir()
+    targets = [out] if one_file else [out / f"{video.stem}.{kind}" for video in videos]
+    for target, count in Counter(targets).items():
+        if count > 1:
+            raise UserError(f"{target}: two clips would be written here; rename one")
+        if target.exists() and any(video.exists() and target.samefile(video) for video in videos):
+            raise UserError(f"{target}: is one of the clips; choose another --out")
+        if target.exists() and not overwrite:
+            raise UserError(f"{target}: exists; choose another --out, or add --overwrite")
+    return list(targets)

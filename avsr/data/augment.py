@@ -1,0 +1,94 @@
+"""Augmentation along time, the same for every stream of a clip."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from avsr.data.directory import Utterance
+from avsr.data.example import Example, WordSpan
+
+
+class Splicer:
+    """Makes new sentences by passing from one clip to another of the same speaker.
+
+    Words keep their positions, so a sentence of a closed grammar stays within it. Half of the
+    joins lie between two words. The others lie inside a word that both clips have, which keeps
+    the movement into and out of that word natural.
+    """
+
+    def __init__(
+        self, utterances: Sequence[Utterance], load: Callable[[Utterance], Example]
+    ) -> None:
+        self._load = load
+        self._with_position: dict[tuple[str, int], list[Utterance]] = defaultdict(list)
+        self._with_word: dict[tuple[str, int, str], list[Utterance]] = defaultdict(list)
+        for utterance in utterances:
+            for position, timed in enumerate(utterance.words):
+                self._with_position[utterance.speaker, position].append(utterance)
+                self._with_word[utterance.speaker, position, timed.word].append(utterance)
+
+    def splice(self, utterance: Utterance, chance: float, rng: np.random.Generator) -> Example:
+        first = clip = self._load(utterance)
+        if not clip.words:
+            return clip
+        pieces: list[tuple[Example, int, int]] = []
+        words: list[WordSpan] = []
+        start = offset = 0  # a frame of `clip` lands at that frame plus `offset`
+        while (position := len(words)) < len(clip.words):
+            word, begin, end = clip.words[position]
+            words.append(WordSpan(word, begin + offset, end + offset))
+            if position + 1 == len(clip.words) or rng.random() >= chance:
+                continue
+            inside = rng.random() < 0.5
+            donors = (
+                self._with_word[utterance.speaker, position, word]
+                if inside
+                else self._with_position[utterance.speaker, position + 1]
+            )
+            donor = self._load(donors[rng.integers(len(donors))])
+            if donor.arrays.keys() != clip.arrays.keys():
+                continue
+            if inside:
+                share, same = rng.uniform(0.3, 0.7), donor.words[position]
+                leave = begin + max(1, round(share * (end - begin)))
+                enter = same.start + round(share * (same.end - same.start))
+                words[-1] = WordSpan(word, begin + offset, leave + offset + same.end - enter)
+            else:
+                leave, enter = end, donor.words[position + 1].start
+            pieces.append((clip, start, leave))
+            clip, start, offset = donor, enter, offset + leave - enter
+        pieces.append((clip, start, len(clip)))
+        arrays = {
+            name: np.concatenate([source.arrays[name][a:b] for source, a, b in pieces])
+            for name in first.arrays
+        }
+        return Example(first.id, arrays, " ".join(span.word for span in words), words)
+
+
+def trim(example: Example, margin: int, rng: np.random.Generator) -> Example:
+    """Keep between 1 and `margin` frames of the silence at each end."""
+    if not example.words:
+        return example
+    before, after = rng.integers(1, margin + 1, 2)
+    start = max(0, example.words[0].start - before)
+    return _select(example, np.arange(start, min(len(example), example.words[-1].end + after)))
+
+
+def stutter(example: Example, chance: float, rng: np.random.Generator) -> Example:
+    """Drop some frames and double others, which varies the pace within words."""
+    copies = rng.choice(3, len(example), p=[chance, 1 - 2 * chance, chance])
+    kept = [0, *(span.start for span in example.words)]  # no word vanishes
+    copies[kept] = np.maximum(copies[kept], 1)
+    return _select(example, np.repeat(np.arange(len(example)), copies))
+
+
+def _select(example: Example, frames: np.ndarray) -> Example:
+    """The clip made of `frames`, which must not go back in time."""
+    words = [
+        WordSpan(word, *map(int, frames.searchsorted([start, end])))
+        for word, start, end in example.words
+    ]
+    arrays = {name: array[frames] for name, array in example.arrays.items()}
+    return replace(example, arrays=arrays, words=words)

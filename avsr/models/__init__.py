@@ -1,0 +1,1 @@
+"""Networks, and their assembly from a config."""

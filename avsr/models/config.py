@@ -1,0 +1,83 @@
+"""The description of a system: its inputs, its tokens and the parts of its network."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from avsr.config import Section
+from avsr.data.config import AudioConfig, VideoConfig
+from avsr.face.spec import CropSpec
+from avsr.text.tokenizer import TokenConfig
+
+StreamName = Literal["video", "audio"]
+
+
+class PartConfig(Section):
+    """A part's name. Any other keys are its options, checked when it is built."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+class HeadConfig(PartConfig):
+    reads: str = "output"  # or a stream's name, or "encoder.N" for the Nth layer
+    weight: float = Field(1.0, ge=0)  # of its loss
+
+
+class ModelConfig(Section):
+    frontends: dict[StreamName, PartConfig] = Field(min_length=1)
+    stream_encoders: dict[StreamName, PartConfig] = Field(default_factory=dict)
+    fusion: PartConfig | None = None
+    encoder: PartConfig | None = None
+    heads: dict[str, HeadConfig] = Field(min_length=1)
+
+    @field_validator("frontends", "stream_encoders", "heads", mode="before")
+    @classmethod
+    def _null_removes_a_part(cls, parts: Any) -> Any:
+        if not isinstance(parts, dict):
+            return parts
+        return {key: part for key, part in parts.items() if part is not None}
+
+    @model_validator(mode="after")
+    def _two_streams_are_fused(self) -> Self:
+        if len(self.frontends) > 1 and self.fusion is None:
+            raise ValueError("two frontends need a 'fusion' block; add one, such as gated_sum")
+        return self
+
+    def parts(self) -> Iterator[PartConfig]:
+        yield from filter(None, [self.fusion, self.encoder])
+        for group in (self.frontends, self.stream_encoders, self.heads):
+            yield from group.values()
+
+    def restricted_to(self, streams: set[str]) -> "ModelConfig":
+        """The model without the parts that serve other streams."""
+        dropped = self.frontends.keys() - streams
+        frontends = {name: part for name, part in self.frontends.items() if name in streams}
+        return ModelConfig(
+            frontends=frontends,
+            stream_encoders={k: part for k, part in self.stream_encoders.items() if k in frontends},
+            fusion=self.fusion if len(frontends) > 1 else None,
+            encoder=self.encoder,
+            heads={name: head for name, head in self.heads.items() if head.reads not in dropped},
+        )
+
+
+class SystemConfig(Section):
+    crop: CropSpec = CropSpec()
+    video: VideoConfig = VideoConfig()
+    audio: AudioConfig = AudioConfig()
+    tokens: TokenConfig = TokenConfig()
+    model: ModelConfig
+
+    @model_validator(mode="after")
+    def _region_fits(self) -> Self:
+        height, width = self.video.region
+        if height > self.crop.height or width > self.crop.width:
+            raise ValueError("video.region is larger than the crop; shrink it or enlarge the crop")
+        return self

@@ -1,0 +1,25 @@
+"""Where a network runs, and at what precision."""
+
+import torch
+
+from avsr.errors import UserError
+
+
+def choose_device(gpus: int | None = None) -> torch.device:
+    """A CUDA GPU if there is one, unless `gpus` is 0."""
+    available = torch.cuda.device_count()
+    if gpus and gpus > available:
+        raise UserError(f"--ngpu {gpus}: torch sees {available} CUDA GPUs; see avsr doctor")
+    if gpus and gpus > 1:
+        raise UserError(f"--ngpu {gpus}: training runs on one GPU at most; use --ngpu 1")
+    return torch.device("cuda" if available and gpus != 0 else "cpu")
+
+
+def uses_bfloat16(precision: str, device: torch.device) -> bool:
+    """`auto` takes bfloat16 only where the hardware has it; emulated, it is slower than float32."""
+    if precision != "auto":
+        return precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))

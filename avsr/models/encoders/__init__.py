@@ -1,0 +1,1 @@
+"""Encoders: context along time."""

@@ -1,0 +1,1 @@
+"""Frontends: a stream's input to one vector a video frame."""

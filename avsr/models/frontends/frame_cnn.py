@@ -1,0 +1,50 @@
+"""A small 2D network over each frame and its two differences in time."""
+
+import torch
+from pydantic import PositiveInt
+from torch import nn
+from torch.nn import functional as F
+
+from avsr.data.batch import Stream
+from avsr.models.parts import Frontend, Rate
+
+_DIFFERENCE_GAIN = 3  # brings the differences near the frames' own scale
+
+
+class FrameCNN(Frontend):
+    def __init__(
+        self,
+        shape: tuple[int, int, int],
+        *,
+        channels: tuple[PositiveInt, ...] = (24, 48, 48, 96),
+        strides: tuple[PositiveInt, ...] = (2, 2, 1, 2),
+        dim: PositiveInt = 128,
+        dropout: Rate = 0.15,
+    ) -> None:
+        super().__init__()
+        if len(channels) != len(strides):
+            raise ValueError("channels and strides must be equally long")
+        self.dim = dim
+        colours, height, width = shape
+        inputs, layers = 3 * colours, list[nn.Module]()
+        for outputs, stride in zip(channels, strides, strict=True):
+            kernel = 3 if layers else 5
+            layers.append(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False))
+            layers += [nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+            inputs, height, width = outputs, -(-height // stride), -(-width // stride)
+        self.convolutions = nn.Sequential(*layers)
+        self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(inputs * height * width, dim))
+        self.context = nn.Conv1d(dim, dim, 5, padding=2)
+        self.norm = nn.LayerNorm(dim)
+
+    def forward(self, stream: Stream) -> Stream:
+        x, present, real = stream.x.movedim(2, -1), stream.present, stream.mask
+        moved = (present[:, 1:] & present[:, :-1])[..., None, None, None] * _DIFFERENCE_GAIN
+        change = F.pad(x.diff(dim=1) * moved, (0, 0, 0, 0, 0, 0, 1, 1))
+        # Padding is skipped: it would cost time and skew the batch statistics.
+        frames = torch.cat([x, change[:, :-1], change[:, 1:]], -1)[real]
+        maps = self.convolutions(frames.permute(0, 3, 1, 2))  # channels last in memory
+        vectors = self.project(maps.permute(0, 2, 3, 1).flatten(1))
+        x = vectors.new_zeros(*real.shape, self.dim).index_put((real,), vectors)
+        x = stream.holding(x).zeroed()
+        return stream.holding(self.norm(x + self.context(x.relu().mT).mT))

@@ -1,0 +1,1 @@
+"""Fusion blocks: several streams to one."""

@@ -1,0 +1,1 @@
+"""Heads: encoded frames to tokens, each with its loss."""

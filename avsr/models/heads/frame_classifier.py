@@ -1,0 +1,40 @@
+"""The token being spoken at each frame, learnt from word timings where a corpus has them.
+
+Its loss gets training going on a few hundred clips, where CTC alone stalls, and its outputs give
+the starts and ends of words, which CTC's spikes do not.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from avsr.data.batch import IGNORE, Stream, Targets
+from avsr.models.parts import Head, Rate
+
+
+class FrameClassifier(Head):
+    trained: Tensor  # whether it has seen any timings
+
+    def __init__(self, input_dim: int, vocabulary: int, *, smoothing: Rate = 0.1) -> None:
+        super().__init__()
+        self.smoothing = smoothing
+        self.output = nn.Linear(input_dim, vocabulary)
+        self.register_buffer("trained", torch.tensor(False))
+
+    def forward(self, stream: Stream) -> Tensor:
+        """(B, T, vocabulary) log-probabilities; the blank stands for silence."""
+        return self.output(stream.x).float().log_softmax(-1)
+
+    def loss(self, stream: Stream, targets: Targets) -> Tensor:
+        labels = targets.frames.masked_fill(~stream.present, IGNORE)
+        known = (labels != IGNORE).sum(1)
+        if self.training:
+            self.trained |= known.any()
+        losses = F.cross_entropy(
+            self.output(stream.x).float().flatten(0, 1),
+            labels.flatten(),
+            ignore_index=IGNORE,
+            reduction="none",
+            label_smoothing=self.smoothing,
+        )
+        return losses.view_as(labels).sum(1) / known.clamp(min=1)

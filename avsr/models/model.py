@@ -1,0 +1,115 @@
+"""The one network: a frontend a stream, fusion, an encoder and heads, as a config names them."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from avsr.data.audio_input import AudioInput
+from avsr.data.batch import Stream
+from avsr.data.config import AugmentConfig
+from avsr.data.streams import VIEWS, View
+from avsr.data.video_input import VideoInput
+from avsr.errors import UserError, suggest
+from avsr.models.config import PartConfig, SystemConfig
+from avsr.models.parts import Encoder, Fusion, Head
+from avsr.models.registry import build
+
+SomeHead = TypeVar("SomeHead", bound=Head)
+
+
+class Model(nn.Module):
+    def __init__(
+        self,
+        system: SystemConfig,
+        vocabulary: int,
+        augment: AugmentConfig | None = None,
+        source: object = "config",
+    ) -> None:
+        super().__init__()
+        augment, config = augment or AugmentConfig(), system.model
+        written_out = config.model_dump()
+
+        def part(kind: str, settings: PartConfig, key: str, *sizes: object) -> Any:
+            module, complete = build(kind, settings, sizes, source, f"model.{key}")
+            group, _, name = key.partition(".")
+            (written_out[group] if name else written_out)[name or group] = complete.model_dump()
+            return module
+
+        self.inputs, self.frontends = nn.ModuleDict(), nn.ModuleDict()
+        self.stream_encoders, self.heads = nn.ModuleDict(), nn.ModuleDict()
+        self.dims: dict[str, int] = {}  # of every named stream that encoding gives
+        for name, settings in config.frontends.items():
+            self.inputs[name] = reader = (
+                VideoInput(system.video, system.crop.colour, augment)
+                if name == "video"
+                else AudioInput(system.audio, augment)
+            )
+            last = part(f"{name} frontend", settings, f"frontends.{name}", reader.shape)
+            self.frontends[name] = last
+            if encoder := config.stream_encoders.get(name):
+                last = part("encoder", encoder, f"stream_encoders.{name}", last.dim)
+                self.stream_encoders[name] = last
+            self.dims[name] = last.dim
+
+        self.fusion: Fusion | None = None
+        if config.fusion:
+            self.fusion = last = part("fusion", config.fusion, "fusion", dict(self.dims))
+        self.dims["fused"] = last.dim
+        self.encoder: Encoder | None = None
+        if config.encoder:
+            self.encoder = last = part("encoder", config.encoder, "encoder", last.dim)
+            self.dims |= {f"encoder.{layer + 1}": last.dim for layer in range(last.depth)}
+        self.dims["output"] = last.dim
+
+        for name, head in config.heads.items():
+            if head.reads not in self.dims:
+                hint = suggest(head.reads, self.dims)
+                raise UserError(f"{source}: model.heads.{name} reads '{head.reads}'; {hint}")
+            self.heads[name] = part(
+                "head", head, f"heads.{name}", self.dims[head.reads], vocabulary
+            )
+        # With the defaults written out, a saved model outlives a change to them.
+        self.config = type(config).model_validate(written_out)
+
+    def output_head(self, kind: type[SomeHead]) -> SomeHead | None:
+        """The first head of this kind that reads the final encoding."""
+        for name, head in self.heads.items():
+            if isinstance(head, kind) and self.config.heads[name].reads == "output":
+                return head
+        return None
+
+    def embed(self, name: str, stream: Stream) -> Stream:
+        """One stream, from crops or samples to (B, T, dim), before it meets the others."""
+        with torch.autocast(stream.x.device.type, enabled=False):
+            stream = self.inputs[name](stream)
+        stream = self.frontends[name](stream)
+        return self.stream_encoders[name](stream) if name in self.stream_encoders else stream
+
+    def combine(self, embedded: dict[str, Stream], views: Sequence[View]) -> dict[str, Stream]:
+        """The named streams from fusion on, with the views stacked along the batch: (V B, T, dim).
+
+        A stream that a view leaves out, or that `embedded` lacks, is marked absent.
+        """
+        some = next(iter(embedded.values()))
+        absent, stacked = torch.zeros_like(some.present), {}
+        for name in self.frontends:
+            nothing = some.x.new_zeros(*absent.shape, self.dims[name])
+            x, lengths, present = embedded.get(name, Stream(nothing, some.lengths, absent))
+            shown = torch.cat([present if name in VIEWS[view] else absent for view in views])
+            stacked[name] = Stream(x.repeat(len(views), 1, 1), lengths.repeat(len(views)), shown)
+        stream = next(iter(stacked.values()))
+        if self.fusion:
+            present = torch.stack([each.present for each in stacked.values()]).any(0)
+            stream = Stream(self.fusion(stacked), stream.lengths, present)
+        encoded = {"fused": stream}
+        if self.encoder:
+            for layer, stream in enumerate(self.encoder.outputs(encoded["fused"]), 1):
+                encoded[f"encoder.{layer}"] = stream
+        return encoded | {"output": stream}
+
+    def forward(self, streams: dict[str, Stream], views: Sequence[View]) -> dict[str, Stream]:
+        """Every named stream. Each frontend runs once, however many views there are."""
+        embedded = {name: self.embed(name, stream) for name, stream in streams.items()}
+        return embedded | self.combine(embedded, views)

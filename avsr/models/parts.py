@@ -1,0 +1,56 @@
+"""What each kind of part must do.
+
+A part's constructor takes the sizes named here, then its options as annotated keyword-only
+arguments, which a config sets. In evaluation, a clip's output must not depend on its batch.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from avsr.data.batch import Stream, Targets
+
+Rate = Annotated[float, Field(ge=0, lt=1)]  # of dropout or label smoothing
+
+
+class Frontend(nn.Module):
+    """Built from `shape`, the size of one frame of its input. Gives (B, T, dim)."""
+
+    dim: int
+
+    def forward(self, stream: Stream) -> Stream:
+        raise NotImplementedError
+
+
+class Encoder(nn.Module):
+    """Built from `input_dim`. Each of its `depth` layers gives (B, T, dim)."""
+
+    dim: int
+    depth: int
+
+    def outputs(self, stream: Stream) -> Iterator[Stream]:
+        """Each layer's output in turn."""
+        raise NotImplementedError
+
+    def forward(self, stream: Stream) -> Stream:
+        *_, last = self.outputs(stream)
+        return last
+
+
+class Fusion(nn.Module):
+    """Built from `dims`, by stream. It must ignore a stream wherever that is not present."""
+
+    dim: int
+
+    def forward(self, streams: dict[str, Stream]) -> Tensor:
+        raise NotImplementedError
+
+
+class Head(nn.Module):
+    """Built from `input_dim` and `vocabulary`, the number of tokens with the blank."""
+
+    def loss(self, stream: Stream, targets: Targets) -> Tensor:
+        """(B,): each clip's loss, per token or per frame."""
+        raise NotImplementedError

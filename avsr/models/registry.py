@@ -1,0 +1,63 @@
+"""The parts that a config can name, and the check of their options."""
+
+import inspect
+from typing import Any, TypeVar
+
+from pydantic import create_model
+
+from avsr.config import Section, validate
+from avsr.errors import UserError
+from avsr.models.config import PartConfig
+from avsr.plugins import resolve
+
+Part = TypeVar("Part", bound=PartConfig)
+
+_PARTS = {
+    "video frontend": {
+        "frame_cnn": "frontends.frame_cnn:FrameCNN",
+    },
+    "audio frontend": {
+        "conv_subsampling": "frontends.subsampling:ConvSubsampling",
+    },
+    "encoder": {
+        "bilstm": "encoders.recurrent:BiLSTM",
+        "bigru": "encoders.recurrent:BiGRU",
+    },
+    "fusion": {
+        "gated_sum": "fusion.gated_sum:GatedSum",
+    },
+    "head": {
+        "ctc": "heads.ctc:CTC",
+        "frame_classifier": "heads.frame_classifier:FrameClassifier",
+    },
+}
+PARTS = {
+    kind: {name: f"avsr.models.{path}" for name, path in parts.items()}
+    for kind, parts in _PARTS.items()
+}
+
+
+def build(kind: str, config: Part, sizes: tuple, source: object, key: str) -> tuple[Any, Part]:
+    """The part, and its config with every default written out.
+
+    `source` and `key` say where the config came from, for messages.
+    """
+    try:
+        part = resolve(config.name, PARTS[kind], kind)
+    except UserError as error:
+        raise UserError(f"{source}: {key}: {error}") from None
+    fields: dict[str, Any] = {
+        name: (
+            Any if each.annotation is each.empty else each.annotation,
+            ... if each.default is each.empty else each.default,
+        )
+        for name, each in inspect.signature(part, eval_str=True).parameters.items()
+        if each.kind is each.KEYWORD_ONLY
+    }
+    schema = create_model("Options", __base__=Section, **fields)
+    options = validate(schema, config.options, source, f"{key}.")
+    try:
+        module = part(*sizes, **dict(options))
+    except ValueError as error:
+        raise UserError(f"{source}: {key}: {error}") from None
+    return module, config.model_copy(update=options.model_dump(mode="json"))

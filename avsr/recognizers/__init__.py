@@ -1,0 +1,1 @@
+"""Streams to timed words, and the saved models that do it."""

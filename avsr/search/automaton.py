@@ -1,0 +1,62 @@
+"""Sets of token sequences as deterministic automata."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from avsr.errors import UserError
+from avsr.text.grammar import Grammar
+from avsr.text.tokenizer import Tokenizer
+
+
+class Arc(NamedTuple):
+    source: int
+    target: int
+    token: int
+
+
+@dataclass(frozen=True)
+class Automaton:
+    """Node 0 is the start. No two arcs from one node carry the same token."""
+
+    nodes: int
+    arcs: Sequence[Arc]
+    finals: frozenset[int]
+
+    @classmethod
+    def chain(cls, tokens: Sequence[int]) -> "Automaton":
+        arcs = [Arc(node, node + 1, token) for node, token in enumerate(tokens)]
+        return cls(len(arcs) + 1, arcs, frozenset([len(arcs)]))
+
+    @classmethod
+    def from_grammar(
+        cls, grammar: Grammar, tokenizer: Tokenizer, repeat: bool = False
+    ) -> "Automaton":
+        """One sentence or, with `repeat`, one or more; without the words that cannot be spelt."""
+        slots = [
+            {tuple(tokens) for word in words if (tokens := tokenizer.spell(word))}
+            for words in grammar.slots.values()
+        ]
+        for name, spellings in zip(grammar.slots, slots, strict=True):
+            if not spellings:
+                raise UserError(f"the model knows no word of the grammar's slot '{name}'")
+
+        # A node is the set of places that the tokens so far may have reached, since one word can
+        # begin another. A place is a slot, with the tokens still owed before that slot begins.
+        start = frozenset([(0, tuple[int, ...]())])
+        numbers, queue, arcs = {start: 0}, [start], []
+        for places in queue:
+            moves: dict[int, set[tuple[int, tuple[int, ...]]]] = {}
+            for slot, owed in places:
+                if owed:
+                    moves.setdefault(owed[0], set()).add((slot, owed[1:]))
+                elif slot < len(slots) or repeat:
+                    for tokens in slots[slot % len(slots)]:
+                        moves.setdefault(tokens[0], set()).add((slot % len(slots) + 1, tokens[1:]))
+            for token in sorted(moves):
+                if (reached := frozenset(moves[token])) not in numbers:
+                    numbers[reached] = len(numbers)
+                    queue.append(reached)
+                arcs.append(Arc(numbers[places], numbers[reached], token))
+        finals = frozenset(node for places, node in numbers.items() if (len(slots), ()) in places)
+        return cls(len(numbers), arcs, finals)

@@ -1,0 +1,91 @@
+"""A clip on disk to timed text."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from os import PathLike
+from pathlib import Path
+
+from avsr.clock import FPS
+from avsr.config import validate
+from avsr.console import log
+from avsr.data.example import Example, framed
+from avsr.data.streams import VIEWS, View, parse_views
+from avsr.errors import UserError
+from avsr.media.container import MediaFile
+from avsr.models.device import choose_device
+from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.saved import SavedModel
+from avsr.search.config import SearchConfig
+from avsr.transcribe.segment import Segment
+
+LONGEST_SECONDS = 120
+_PAUSE_SECONDS = 0.6  # a longer gap between words ends a segment
+_LACKS = {"video": "no face", "audio": "no sound"}
+
+
+class Transcriber:
+    def __init__(
+        self, model: str | PathLike[str], allow_plugins: bool, search: Mapping[str, object]
+    ) -> None:
+        self.folder = Path(model)
+        saved = SavedModel.load(self.folder, allow_plugins)
+        self.config = saved.config
+        settings = validate(SearchConfig, self.config.search.model_dump() | dict(search), "search")
+        self.recognizer = Recognizer(saved, settings, choose_device(), free_speech=True)
+        if self.config.synthetic:
+            log.warning("%s: trained on the synthetic demo; it cannot read real people", model)
+        if saved.grammar and settings.grammar:
+            log.info(
+                "%s: knows only sentences of the form: %s", model, " ".join(saved.grammar.slots)
+            )
+
+    def transcribe(self, video: str | PathLike[str], streams: str | None = None) -> list[Segment]:
+        """`streams` is v, a or av; by default, all that the model and the file have."""
+        path = Path(video)
+        wanted = self._views(streams)
+        example = self._read(path, wanted)
+        # A fused model reads one stream alone where the file lacks the other.
+        usable = [view for view in wanted if set(VIEWS[view]) <= example.arrays.keys()]
+        if not usable:
+            lacking = [_LACKS[name] for name in VIEWS[wanted[-1]] if name not in example.arrays]
+            hint = "try other --streams" if streams and example.arrays else "check that it plays"
+            raise UserError(f"{path}: has {' and '.join(lacking)} for this model to read; {hint}")
+        [words] = self.recognizer.recognize([example], usable[-1])
+        gaps = [after.start - before.end for before, after in pairwise(words)]
+        cuts = [0, *(at for at, gap in enumerate(gaps, 1) if gap > _PAUSE_SECONDS), len(words)]
+        groups = [words[start:end] for start, end in pairwise(cuts) if end > start]
+        return [
+            Segment("1", run[0].start, run[-1].end, " ".join(w.word for w in run), run, usable[-1])
+            for run in groups
+        ]
+
+    def _views(self, streams: str | None) -> list[View]:
+        """The views that may be used, the best last."""
+        trained = [view for view in VIEWS if view in self.config.streams]
+        if streams is None:
+            return trained
+        asked = parse_views(streams)
+        if len(asked) > 1 or asked[0] not in trained:
+            raise UserError(f"--streams {streams}: {self.folder} reads one of {', '.join(trained)}")
+        return trained if asked == ["av"] else asked
+
+    def _read(self, path: Path, views: list[View]) -> Example:
+        from avsr.face.clip import read_clip
+
+        with MediaFile(path, []) as file:
+            _check_length(path, (file.container.duration or 0) / 1e6)
+        clip = read_clip(path, self.config.crop)
+        _check_length(path, len(clip.found) / FPS)
+        for warning in clip.warnings:
+            log.warning("%s", warning)
+        arrays = {"video": clip.mouth, "found": clip.found} if clip.found.any() else {}
+        if clip.has_audio:
+            arrays["audio"] = framed(clip.audio, len(clip.found))
+        return Example(path.name, arrays)
+
+
+def _check_length(path: Path, seconds: float) -> None:
+    if seconds > LONGEST_SECONDS:
+        raise UserError(
+            f"{path}: lasts {seconds:.0f} s, and a clip may last {LONGEST_SECONDS}; cut it in parts"
+        )

@@ -1,0 +1,94 @@
+"""From `--config`, `--set`, `--seed` and `--streams` to an experiment and its tag."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from avsr.config import apply_overrides, find_config, read_config, shipped_configs, validate
+from avsr.data.streams import VIEWS, View, parse_views, streams_of
+from avsr.errors import UserError
+from avsr.stages import fingerprint
+from avsr.train.config import ExperimentConfig
+
+_LONGEST_TAG = 100
+
+
+@dataclass(frozen=True)
+class Experiment:
+    config: ExperimentConfig  # without the parts that its views do not use
+    views: list[View]
+    source: str  # where the config came from, for messages
+    tag: str
+    full_tag: str  # of the same experiment, trained on every view
+
+    @classmethod
+    def named(
+        cls,
+        name: str,
+        overrides: Sequence[str] = (),
+        streams: str | None = None,
+        seed: int | None = None,
+        tag: str | None = None,
+    ) -> "Experiment":
+        path = find_config(name)
+        source, values = f"{path}{' with --set' if overrides else ''}", read_config(path)
+        validate(ExperimentConfig, apply_overrides(values, overrides), source)
+        # Overrides of the search belong to decoding: they neither rename nor retrain a model.
+        training = [each for each in overrides if not is_search_override(each)]
+        config = validate(ExperimentConfig, apply_overrides(values, training), source)
+        labels = [path.stem, *_last_of_each_key(training)]
+        if shipped_configs().get(path.stem, path).resolve() != path.resolve():
+            labels.insert(1, fingerprint(path.resolve())[:6])
+        if seed is not None and seed != config.train.seed:
+            labels.append(f"seed{seed}")
+            values = apply_overrides(values, [*training, f"train.seed={seed}"])
+            config = validate(ExperimentConfig, values, f"--seed {seed}")
+
+        possible = [view for view in VIEWS if set(VIEWS[view]) <= config.model.frontends.keys()]
+        offered = [view for view in possible if view in (config.train.streams or possible)]
+        views = choose_views(offered, streams, source)
+        full_tag = _tag(labels)
+        narrowed = config.model_copy(
+            update={
+                "model": config.model.restricted_to(streams_of(views)),
+                "train": config.train.model_copy(update={"streams": views}),
+            }
+        )
+        if tag is not None:
+            return cls(narrowed, views, source, checked_tag(tag), tag)
+        own_tag = full_tag if views == offered else f"{full_tag}_{'+'.join(views)}"
+        return cls(narrowed, views, source, own_tag, full_tag)
+
+    @property
+    def streams(self) -> set[str]:
+        return streams_of(self.views)
+
+
+def is_search_override(override: str) -> bool:
+    return re.match(r"\s*search[.=]", override) is not None
+
+
+def choose_views(offered: Sequence[View], streams: str | None, source: object) -> list[View]:
+    """Those of a model's views that `--streams` asks for."""
+    views = [view for view in offered if streams is None or view in parse_views(streams)]
+    if not views:
+        raise UserError(f"{source}: serves only the streams '{','.join(offered)}'; ask for those")
+    return views
+
+
+def checked_tag(tag: str) -> str:
+    if not re.fullmatch(r"\w[\w.+= -]*", tag) or len(tag) > 2 * _LONGEST_TAG:
+        raise UserError(f"--tag {tag}: a tag names a folder; use letters, digits and . _ + = -")
+    return tag
+
+
+def _last_of_each_key(overrides: Sequence[str]) -> list[str]:
+    last = {each.partition("=")[0].strip(): each.strip() for each in overrides}
+    return sorted(last.values())
+
+
+def _tag(labels: Sequence[str]) -> str:
+    """A folder name; a digest keeps it unique where characters had to go."""
+    exact = "_".join(labels)
+    tag = re.sub(r"^\W|[^\w.+=-]+", "_", exact)[:_LONGEST_TAG]
+    return tag if tag == exact else f"{tag}_{fingerprint(exact)[:6]}"

@@ -1,0 +1,93 @@
+"""Stage 2: audio archives and, from each split's training set alone, tokens and statistics."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from avsr.console import log
+from avsr.data.config import AudioConfig, AugmentConfig
+from avsr.data.directory import Utterance, read_directory, read_table
+from avsr.data.example import ExampleStore
+from avsr.data.manifest import Manifest
+from avsr.models.config import SystemConfig
+from avsr.stages import fingerprint, producing, stamp_of
+from avsr.text.tokenizer import Tokenizer
+from avsr.workflows.dump import Dump
+from avsr.workflows.layout import Layout
+from avsr.workflows.sound import extract_sound
+
+if TYPE_CHECKING:
+    from avsr.data.batch import Stream
+
+STATISTICS = "statistics.safetensors"
+_STATISTICS_CLIPS = 2000
+
+
+def make_features(
+    layout: Layout, config: SystemConfig, jobs: int | None, most_failed: float | None
+) -> None:
+    manifest = Manifest.read(layout.data)
+    if "audio" in config.model.frontends:
+        extract_sound(layout, jobs, most_failed)
+    for split in manifest.splits:
+        log.info("tokens and statistics: %s", fitted(layout, split.name, config))
+
+
+def fitted(layout: Layout, split: str, config: SystemConfig) -> Path:
+    """The folder with `tokens.txt` and the audio statistics, made now if it does not exist."""
+    train = layout.data / split / "train"
+    text = read_table(train / "text")
+    dump = Dump.of(layout, config.crop, config.model.frontends.keys() & {"audio"})
+    stamp = fingerprint(text, config.tokens, config.audio if dump.audio else None, dump.stamps)
+    folder = layout.features(split) / stamp
+    if stamp_of(folder) != stamp:
+        with producing(folder, stamp) as draft:
+            Tokenizer.fit(config.tokens, text.values()).save(draft)
+            if dump.audio:
+                _write_statistics(draft, config.audio, dump.store, read_directory(train))
+    return folder
+
+
+def _write_statistics(
+    folder: Path, config: AudioConfig, store: ExampleStore, utterances: list[Utterance]
+) -> None:
+    from safetensors.torch import save
+
+    from avsr.data.audio_input import AudioInput
+
+    audio = AudioInput(config, AugmentConfig())
+    sample = utterances[:: 1 + len(utterances) // _STATISTICS_CLIPS]
+    audio.fit(stream for _, stream in _sounds(store, sample))
+    (folder / STATISTICS).write_bytes(save(audio.state_dict()))
+
+
+def dump_kaldi_features(layout: Layout, config: SystemConfig) -> None:
+    """Clean features as Kaldi matrices, with a `feats.scp` that names them by absolute paths."""
+    import kaldiio
+
+    from avsr.data.audio_input import AudioInput
+
+    folder = (layout.out / "dump" / "kaldi").resolve()
+    dump = Dump.of(layout, config.crop, {"audio"})
+    stamp = fingerprint(folder, config.audio, dump.stamps)
+    if stamp_of(folder) != stamp:
+        audio = AudioInput(config.audio, AugmentConfig())
+        audio.fit([])
+        sounds = _sounds(dump.store, read_directory(layout.data / "all"))
+        with producing(folder, stamp) as draft, (draft / "feats.ark").open("wb") as ark:
+            entries = []
+            for key, stream in sounds:
+                entries.append(
+                    f"{key} {folder / 'feats.ark'}:{ark.tell() + len(key.encode()) + 1}\n"
+                )
+                kaldiio.save_ark(ark, {key: audio.features(stream)[0].flatten(0, 1).numpy()})
+            (draft / "feats.scp").write_text("".join(entries), encoding="utf-8")
+    log.info("features for Kaldi and ESPnet: %s", folder / "feats.scp")
+
+
+def _sounds(store: ExampleStore, utterances: list[Utterance]) -> Iterator[tuple[str, "Stream"]]:
+    from avsr.data.batch import collate_streams
+
+    for utterance in utterances:
+        if utterance.id in store.sounds:
+            yield utterance.id, collate_streams([store.load(utterance)])["audio"]

@@ -1,0 +1,82 @@
+"""One pass over a test set that serves every view, noise level and search."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from avsr.console import progress
+from avsr.data.directory import TimedWord, Utterance, write_ctm, write_table
+from avsr.data.example import Example, ExampleStore
+from avsr.data.noise import Noise, add_test_noise
+from avsr.data.streams import VIEWS, streams_of
+from avsr.files import write_text
+from avsr.models.device import choose_device
+from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.saved import SavedModel
+from avsr.stages import producing
+from avsr.workflows.jobs import DecodeOptions, Job
+
+Hypotheses = dict[str, list[TimedWord]]
+
+
+class TestSetDecoder:
+    def __init__(
+        self, model: Path, store: ExampleStore, noise: Callable[[], Noise], options: DecodeOptions
+    ) -> None:
+        saved, device = SavedModel.load(model, options.allow_plugins), choose_device(options.gpus)
+        self.store, self.seed, self.noise = store, options.seed, cache(noise)
+        self.recognizer = cache(lambda search: Recognizer(saved, search, device))
+
+    def run(self, description: str, utterances: Sequence[Utterance], jobs: Sequence[Job]) -> None:
+        results: dict[Path, Hypotheses] = defaultdict(dict)
+        readable = [each for each in utterances if each.id in self.store.frames]
+        with progress(description, len(readable)) as advance:
+            for batch in self._batches(readable, jobs[0].search.batch_frames):
+                self._decode([self.store.load(each) for each in batch], jobs, results)
+                advance(len(batch))
+        for job in jobs:
+            self._write(job, [each.id for each in utterances], results[job.folder])
+
+    def _batches(self, utterances: Sequence[Utterance], frames: int) -> Iterator[list[Utterance]]:
+        batch: list[Utterance] = []
+        for utterance in sorted(utterances, key=lambda each: self.store.frames[each.id]):
+            if batch and (len(batch) + 1) * self.store.frames[utterance.id] > frames:
+                yield batch
+                batch = []
+            batch.append(utterance)
+        if batch:
+            yield batch
+
+    def _decode(
+        self, examples: list[Example], jobs: Sequence[Job], results: dict[Path, Hypotheses]
+    ) -> None:
+        cases: dict[float | None, dict] = defaultdict(lambda: defaultdict(list))
+        for job in jobs:
+            cases[job.decoding.snr][job.decoding.streams].append(job)
+        network = self.recognizer(jobs[0].search)
+        needed = streams_of(job.decoding.streams for job in jobs)
+        video = network.embed(examples, needed & {"video"})
+        for snr, views in cases.items():
+            heard = examples
+            if snr is not None:
+                heard = [add_test_noise(each, self.noise(), snr, self.seed) for each in examples]
+            embedded = video | network.embed(heard, streams_of(views) & {"audio"})
+            for view in views if embedded else ():
+                output = network.encode(embedded, view)
+                for job in views[view]:
+                    found = self.recognizer(job.search).read(output)
+                    for example, words in zip(examples, found, strict=True):
+                        timed = [TimedWord(word.word, word.start, word.end) for word in words]
+                        results[job.folder][example.id] = timed
+
+    def _write(self, job: Job, ids: Sequence[str], words: Hypotheses) -> None:
+        """A clip has failed if none of the view's streams could be read."""
+        first, *others = (self.store.failures[name] for name in VIEWS[job.decoding.streams])
+        failed = {key: first[key] for key in ids if all(key in each for each in (first, *others))}
+        text = {key: " ".join(each.word for each in words.get(key, ())) for key in ids}
+        with producing(job.folder, job.stamp) as draft:
+            write_table(draft / "text", text)
+            write_ctm(draft / "ctm", words)
+            write_table(draft / "failed", failed)
+            write_text(draft / "decoding.json", job.decoding.model_dump_json(indent=2) + "\n")

@@ -1,0 +1,27 @@
+"""What stage 4 is asked for, and one unit of its work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from avsr.search.config import SearchConfig
+from avsr.workflows.layout import Decoding
+
+
+@dataclass(frozen=True)
+class DecodeOptions:
+    streams: str | None
+    snr: str
+    noise: str
+    seed: int
+    overrides: Sequence[str] = ()
+    gpus: int | None = None
+    allow_plugins: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    decoding: Decoding
+    search: SearchConfig
+    folder: Path
+    stamp: str

@@ -1,0 +1,125 @@
+"""Extraction from every clip of a corpus, in shards that are finished one at a time.
+
+A shard's folder is named by the fingerprint of its clips and settings, so a rerun finds what is
+done, and the tables at the top of the stage's folder join the shards' own.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from avsr.console import log, progress
+from avsr.data.directory import read_table, write_table
+from avsr.errors import SetupError, UserError
+from avsr.files import remove, write_text
+from avsr.parallel import run_jobs
+from avsr.stages import file_state, fingerprint, stamp_of, write_stamp
+
+_MEAN_CLIPS = 32
+
+
+@dataclass(frozen=True)
+class Shard:
+    clips: dict[str, Path]
+    stamp: str  # of the clips alone
+    folder: Path
+
+    def attempts(self, read: Callable[[str, Path], int], draft: Path) -> None:
+        """Call `read` on each clip, and record in `draft` its frames or why it failed."""
+        frames, failed = {}, {}
+        for key, path in self.clips.items():
+            try:
+                frames[key] = read(key, path)
+            except SetupError:
+                raise
+            except UserError as error:
+                failed[key] = " ".join(str(error).split())
+        write_table(draft / "utt2num_frames", frames)
+        write_table(draft / "failed", failed)
+
+
+def cut(clips: Mapping[str, Path], folder: Path) -> list[Shard]:
+    """The cuts fall at certain ids, so that a new or changed clip disturbs few shards."""
+
+    def groups() -> Iterator[dict[str, Path]]:
+        group = {}
+        for key in sorted(clips):
+            group[key] = clips[key]
+            if zlib.crc32(key.encode()) % _MEAN_CLIPS == 0 or len(group) == 2 * _MEAN_CLIPS:
+                yield group
+                group = {}
+        if group:
+            yield group
+
+    stamped = (
+        (group, fingerprint([(key, path.name, file_state(path)) for key, path in group.items()]))
+        for group in groups()
+    )
+    return [Shard(group, stamp, folder / "shards" / stamp) for group, stamp in stamped]
+
+
+def extract(
+    what: str,
+    folder: Path,
+    shards: Sequence[Shard],
+    work: Callable[[Shard], Shard],
+    jobs: int | None,
+    most_failed: float | None,
+    advice: str,
+) -> bool:
+    """Run `work` on the unfinished shards, and join all. Returns whether anything changed."""
+    total = sum(len(shard.clips) for shard in shards)
+    # By default a tenth, but a few in a small corpus.
+    limit = max(total / 10, min(5, total / 3)) if most_failed is None else total * most_failed / 100
+    failed: dict[str, str] = {}
+
+    def count(shard: Shard) -> None:
+        failed.update(read_table(shard.folder / "failed"))
+        if len(failed) > limit:
+            write_stamp(folder, None)
+            write_table(folder / "failed", failed)
+            raise UserError(
+                f"{folder / 'failed'}: too many clips failed ({len(failed)} of {total} so far; "
+                f"{failed[min(failed)]}); {advice}"
+            )
+
+    pending = [shard for shard in shards if stamp_of(shard.folder) != shard.stamp]
+    for shard in shards:
+        if stamp_of(shard.folder) == shard.stamp:
+            count(shard)
+    stamp = fingerprint([shard.stamp for shard in shards])
+    changed = bool(pending) or stamp_of(folder) != stamp
+    if changed:
+        write_stamp(folder, None)
+        done = total - sum(len(shard.clips) for shard in pending)
+        with progress(what, total, done) as advance:
+            for shard in run_jobs(work, pending, jobs):
+                count(shard)
+                advance(len(shard.clips))
+        join(folder, shards)
+        write_stamp(folder, stamp)
+    log.info("%s: %d clips%s", what, total - len(failed), "" if changed else ", up to date")
+    if failed:
+        log.warning(
+            "%s: %d clips failed; the causes are in %s", what, len(failed), folder / "failed"
+        )
+    return changed
+
+
+def join(folder: Path, shards: Sequence[Shard]) -> None:
+    """Write the tables of all the shards as one, and drop the shards of earlier runs."""
+    lines: dict[str, list[str]] = {}
+    for shard in shards:
+        own = folder / "shards" / shard.stamp
+        for table in own.glob("[!.]*"):
+            if table.suffix != ".ark":
+                prefix = f"shards/{shard.stamp}/" if table.suffix == ".scp" else ""
+                rows = (f"{key} {prefix}{value}\n" for key, value in read_table(table).items())
+                lines.setdefault(table.name, []).extend(rows)
+    for name, table_lines in lines.items():
+        write_text(folder / name, "".join(table_lines))
+    current = {shard.stamp for shard in shards}
+    for path in (folder / "shards").glob("*"):
+        if path.name not in current:
+            remove(path)

@@ -1,0 +1,39 @@
+"""The sound of every clip, as 16-bit samples in archives."""
+
+from pathlib import Path
+
+import numpy as np
+
+from avsr.clock import SAMPLES_PER_FRAME
+from avsr.data.archive import write_archive
+from avsr.data.directory import read_directory
+from avsr.data.example import PCM_SCALE
+from avsr.errors import UserError
+from avsr.stages import producing
+from avsr.workflows.layout import Layout
+from avsr.workflows.shards import Shard, cut, extract
+
+
+def extract_sound(
+    layout: Layout, jobs: int | None = None, most_failed: float | None = None
+) -> None:
+    clips = {each.id: each.audio or each.video for each in read_directory(layout.data / "all")}
+    advice = "use --streams v, or run avsr features with a higher --most-failed"
+    extract("sound", layout.audio, cut(clips, layout.audio), _read_shard, jobs, most_failed, advice)
+
+
+def _read_shard(shard: Shard) -> Shard:
+    from avsr.media.audio import read_audio
+
+    sounds = {}
+
+    def read(key: str, path: Path) -> int:
+        if (samples := read_audio(path)) is None:
+            raise UserError(f"{path}: no sound")
+        sounds[key] = np.round(samples.clip(-1, 1) * PCM_SCALE).astype(np.int16)
+        return -(-len(samples) // SAMPLES_PER_FRAME)
+
+    with producing(shard.folder, shard.stamp) as draft:
+        shard.attempts(read, draft)
+        write_archive(draft / "audio.scp", sounds)
+    return shard

@@ -1,0 +1,29 @@
+# The default: 1.1 M parameters that read lips, sound or both, and train on a laptop.
+tokens: {kind: word}
+video: {region: [54, 66], size: [32, 40], normalise: null}
+audio: {kind: logmel, bins: 40}
+
+model:
+  frontends:
+    video: {name: frame_cnn}
+    audio: {name: conv_subsampling}
+  fusion: {name: gated_sum}
+  encoder: {name: bilstm}
+  heads:
+    ctc: {name: ctc}
+    frames: {name: frame_classifier}
+    early_frames: {name: frame_classifier, reads: fused, weight: 0.5}
+
+augment:
+  splice: 0.5
+  trim: 0.85
+  stutter: 0.05
+  shift: 2.5
+  zoom: 0.06
+  flip: true
+  babble: 0.7
+  snr: [-8, 15]
+  frequency_mask: 0.2
+
+train: {epochs: 40, batch_size: 8, optimizer: muon, learning_rate: 4e-3}
+search: {precision: fp32}

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Lints, type-checks and tests. --full adds the slow tests; other arguments go to pytest.
+set -euo pipefail
+if [ -n "${AVSR_TEST_DATA:-}" ]; then
+    AVSR_TEST_DATA=$(CDPATH='' cd -- "$AVSR_TEST_DATA" && pwd)
+fi
+cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
+tools/setup.sh
+export PATH="$PWD/tools/venv/bin:$PATH"
+
+marks="not slow"
+if [ "${1:-}" = --full ]; then
+    marks=""
+    shift
+fi
+
+ruff check .
+ruff format --check .
+shellcheck --external-sources .ci/run tools/*.sh egs/*/*.sh
+lint-imports
+mypy
+pytest -q -m "$marks" "$@"
