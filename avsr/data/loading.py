@@ -75,6 +75,7 @@ class Batches(Dataset[Batch]):
             if augment.stutter:
                 example = stutter(example, augment.stutter, rng)
             if self.babble and rng.random() < augment.babble:
-                example = add_noise(example, self.babble, rng.uniform(*sorted(augment.snr)), rng)
+                snr = rng.uniform(min(augment.snr), max(augment.snr))
+                example = add_noise(example, self.babble, snr, rng)
             examples.append(example)
         return collate(examples, self.tokenizer)

@@ -63,13 +63,11 @@ class Model(nn.Module):
             self.dims |= {f"encoder.{layer + 1}": last.dim for layer in range(last.depth)}
         self.dims["output"] = last.dim
 
-        for name, head in config.heads.items():
+        for key, head in config.heads.items():
             if head.reads not in self.dims:
                 hint = suggest(head.reads, self.dims)
-                raise UserError(f"{source}: model.heads.{name} reads '{head.reads}'; {hint}")
-            self.heads[name] = part(
-                "head", head, f"heads.{name}", self.dims[head.reads], vocabulary
-            )
+                raise UserError(f"{source}: model.heads.{key} reads '{head.reads}'; {hint}")
+            self.heads[key] = part("head", head, f"heads.{key}", self.dims[head.reads], vocabulary)
         # With the defaults written out, a saved model outlives a change to them.
         self.config = type(config).model_validate(written_out)
 

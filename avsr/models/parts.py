@@ -5,7 +5,7 @@ arguments, which a config sets. In evaluation, a clip's output must not depend o
 """
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -53,4 +53,22 @@ class Head(nn.Module):
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         """(B,): each clip's loss, per token or per frame."""
+        raise NotImplementedError
+
+
+class Decoder(Head):
+    """A head that writes one token at a time, for K hypotheses of each of B clips."""
+
+    end: int  # the token that starts and ends a sentence
+
+    def start(self, memory: Stream) -> Any:
+        """The state before the first step, with one hypothesis a clip."""
+        raise NotImplementedError
+
+    def step(self, tokens: Tensor, parents: Tensor, state: Any) -> tuple[Tensor, Any]:
+        """(B, K, vocabulary) log-probabilities of the next token, and the new state.
+
+        Hypothesis k of clip b is hypothesis `parents[b, k]` of the last step, followed by
+        `tokens[b, k]`. K may change from step to step. The first step's tokens are `end`.
+        """
         raise NotImplementedError

@@ -55,7 +55,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 def make_optimizer(model: Model, config: TrainConfig) -> Muon:
-    hidden, others = [], []
+    hidden, others = list[Tensor](), list[Tensor]()
     for name, weight in model.named_parameters():
         # Not vectors or depthwise kernels, nor the tables that have a row for each token.
         is_matrix = weight.ndim > 1 and min(weight.shape[:2]) > 1
