@@ -1,4 +1,4 @@
-"""Sound to a network's input: log-mel features, four to a video frame."""
+"""Sound to a network's input: spectral features, four to a video frame, or the waveform."""
 
 from collections.abc import Iterable
 
@@ -8,15 +8,19 @@ from torch import Tensor, nn
 from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.data.batch import Stream
 from avsr.data.config import AudioConfig, AugmentConfig
+from avsr.data.pitch import PITCH_FEATURES, pitch_features
+from avsr.data.video_input import standardised
 
 _HOP = 160
+_STEPS = SAMPLES_PER_FRAME // _HOP
 _FLOOR = 1e-7  # 70 dB below the clip's peak
 
 
 class AudioInput(nn.Module):
-    """(B, T, 640) samples to (B, T, 4, bins), whatever the level of the recording.
+    """(B, T, 640) samples to (B, T, *shape), whatever the level of the recording.
 
-    The filters and statistics come from `fit` and are saved with the weights.
+    `shape` is (4, features), or (640,) for the waveform. The filters and statistics of spectral
+    features come from `fit` and are saved with the weights; the waveform has none.
     """
 
     filters: Tensor
@@ -26,17 +30,26 @@ class AudioInput(nn.Module):
     def __init__(self, config: AudioConfig, augment: AugmentConfig) -> None:
         super().__init__()
         self.config, self.augment = config, augment
-        self.shape = (SAMPLES_PER_FRAME // _HOP, config.bins)
-        self.register_buffer("filters", torch.ones(config.bins, config.window // 2 + 1))
-        self.register_buffer("mean", torch.zeros(config.bins))
-        self.register_buffer("deviation", torch.ones(config.bins))
+        self.shape: tuple[int, ...] = (SAMPLES_PER_FRAME,)
+        if config.kind == "waveform":
+            return
+        self.bins = config.window // 2 + 1
+        if config.kind == "logmel":
+            self.register_buffer("filters", torch.ones(config.bins, self.bins))
+            self.bins = config.bins
+        self.shape = (_STEPS, self.bins + PITCH_FEATURES * config.pitch)
+        self.register_buffer("mean", torch.zeros(self.shape[1]))
+        self.register_buffer("deviation", torch.ones(self.shape[1]))
 
     def fit(self, clips: Iterable[Stream]) -> None:
-        from librosa.filters import mel
+        if self.config.kind == "waveform":
+            return
+        if self.config.kind == "logmel":
+            from librosa.filters import mel
 
-        filters = mel(sr=SAMPLE_RATE, n_fft=self.config.window, n_mels=self.config.bins)
-        self.filters.copy_(torch.from_numpy(filters))
-        moments = torch.zeros(3, self.config.bins, dtype=torch.float64)
+            filters = mel(sr=SAMPLE_RATE, n_fft=self.config.window, n_mels=self.bins)
+            self.filters.copy_(torch.from_numpy(filters))
+        moments = torch.zeros(3, self.shape[1], dtype=torch.float64)
         for clip in clips:
             rows = self.features(clip)[clip.present].flatten(0, 1).double()
             moments += torch.stack([(rows**power).sum(0) for power in range(3)])
@@ -45,25 +58,35 @@ class AudioInput(nn.Module):
         self.deviation.copy_((square - mean**2).clamp(min=1e-2).sqrt())
 
     def features(self, audio: Stream) -> Tensor:
+        """(B, T, 4, features): log power below the clip's peak, then any pitch features."""
         batch, frames, _ = audio.x.shape
-        window = torch.hann_window(self.config.window, device=audio.x.device)
+        samples = audio.zeroed().flatten(1)
+        window = torch.hann_window(self.config.window, device=samples.device)
         # Padded with zeros, as a clip is in a batch.
         spectrum = torch.stft(
-            audio.zeroed().flatten(1),
+            samples,
             self.config.window,
             _HOP,
             window=window,
             pad_mode="constant",
             return_complex=True,
-        ).mT[:, : frames * self.shape[0]]
-        power = (spectrum.real.square() + spectrum.imag.square()) @ self.filters.T
-        power = audio.holding(power.view(batch, frames, *self.shape)).zeroed()
-        return (power / power.amax((1, 2, 3), keepdim=True).clamp(min=1e-20) + _FLOOR).log()
+        ).mT[:, : frames * _STEPS]
+        power = spectrum.real.square() + spectrum.imag.square()
+        if self.config.kind == "logmel":
+            power = power @ self.filters.T
+        power = audio.holding(power.reshape(batch, frames, _STEPS, -1)).zeroed()
+        x = (power / power.amax((1, 2, 3), keepdim=True).clamp(min=1e-20) + _FLOOR).log()
+        if not self.config.pitch:
+            return x
+        pitch = pitch_features(samples, audio.present.repeat_interleave(_STEPS, 1), _HOP)
+        return torch.cat([x, pitch.view(batch, frames, _STEPS, -1)], -1)
 
     def forward(self, audio: Stream) -> Stream:
+        if self.config.kind == "waveform":
+            return standardised(audio, 1e-8)
         x = (self.features(audio) - self.mean) / self.deviation
         if self.training and self.augment.frequency_mask:
             centre, width = torch.rand(2, len(x), 1, 1, 1, device=x.device)
-            bins = torch.linspace(0, 1, x.shape[-1], device=x.device)
-            x = x * ((bins - centre).abs() >= width * self.augment.frequency_mask / 2)
+            bins = torch.linspace(0, 1, self.bins, device=x.device)
+            x[..., : self.bins] *= (bins - centre).abs() >= width * self.augment.frequency_mask / 2
         return audio.holding(audio.holding(x).zeroed())

@@ -1,8 +1,8 @@
 """Settings of the networks' inputs and of their augmentation."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from avsr.config import Section
 
@@ -19,9 +19,16 @@ class VideoConfig(Section):
 class AudioConfig(Section):
     """What a network hears."""
 
-    kind: Literal["logmel"] = "logmel"
-    bins: int = Field(80, ge=1, le=128)
-    window: int = Field(400, ge=160)  # samples; the hop is 160
+    kind: Literal["logmel", "spectrogram", "waveform"] = "logmel"
+    bins: int = Field(80, ge=1, le=128)  # of the log-mel; a spectrogram has window / 2 + 1
+    window: int = Field(400, ge=160, le=4096)  # samples; the hop is 160
+    pitch: bool = False  # three more values beside the bins
+
+    @model_validator(mode="after")
+    def _pitch_joins_a_spectrum(self) -> Self:
+        if self.pitch and self.kind == "waveform":
+            raise ValueError("a waveform takes no pitch; remove pitch or set kind to logmel")
+        return self
 
 
 class AugmentConfig(Section):
