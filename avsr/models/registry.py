@@ -15,6 +15,7 @@ Part = TypeVar("Part", bound=PartConfig)
 _PARTS = {
     "video frontend": {
         "frame_cnn": "frontends.frame_cnn:FrameCNN",
+        "resnet3d": "frontends.resnet3d:ResNet3D",
     },
     "audio frontend": {
         "conv_subsampling": "frontends.subsampling:ConvSubsampling",
@@ -22,13 +23,16 @@ _PARTS = {
     "encoder": {
         "bilstm": "encoders.recurrent:BiLSTM",
         "bigru": "encoders.recurrent:BiGRU",
+        "conformer": "encoders.conformer:Conformer",
     },
     "fusion": {
         "gated_sum": "fusion.gated_sum:GatedSum",
+        "concat": "fusion.concat:Concat",
     },
     "head": {
         "ctc": "heads.ctc:CTC",
         "frame_classifier": "heads.frame_classifier:FrameClassifier",
+        "transformer_decoder": "heads.transformer_decoder:TransformerDecoder",
     },
 }
 PARTS = {

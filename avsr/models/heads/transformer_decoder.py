@@ -1,0 +1,191 @@
+"""The pre-norm transformer decoder of ESPnet and Auto-AVSR.
+
+The hypotheses of a clip mostly share their past, so decoding keeps each token's keys and values
+once a clip, and a mask tells every hypothesis which of them are its own. A step is then the same
+computation as training, with hypotheses in the place of positions.
+"""
+
+from typing import NamedTuple
+
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from avsr.data.batch import Stream, Targets
+from avsr.models.parts import Decoder, Rate
+
+_NORM_EPSILON = 1e-12
+
+
+class Memory(NamedTuple):
+    keys_values: Tensor  # (B, T, 2 dim)
+    mask: Tensor  # (B, 1, T) bool
+
+
+class Cache(NamedTuple):
+    memories: list[Memory | None]  # one a layer
+    keys_values: list[Tensor]  # (B, N, 2 dim) a layer, of the N tokens that are still in use
+    ancestors: Tensor  # (B, K, N) bool: which of them each hypothesis consists of
+
+
+def _attend(
+    queries: Tensor, keys_values: Tensor, mask: Tensor, heads: int, dropout: float
+) -> Tensor:
+    """(B, Q, dim) from (B, Q, dim), (B, N, 2 dim) and a (B, Q or 1, N) mask."""
+    parts = (queries, *keys_values.chunk(2, -1))
+    q, k, v = (each.unflatten(-1, (heads, -1)).transpose(1, 2) for each in parts)
+    return (
+        F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout).transpose(1, 2).flatten(2)
+    )
+
+
+class _SelfAttention(nn.Module):
+    def __init__(self, dim: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        self.norm = nn.LayerNorm(dim, _NORM_EPSILON)
+        self.query_key_value = nn.Linear(dim, 3 * dim)
+        self.out = nn.Linear(dim, dim)
+
+    def forward(self, x: Tensor, mask: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+        projected = self.query_key_value(self.norm(x))
+        queries, keys_values = projected.tensor_split([x.shape[-1]], -1)
+        if past is not None:
+            keys_values = torch.cat([past.to(keys_values.dtype), keys_values], 1)
+        context = _attend(queries, keys_values, mask, self.heads, self.dropout * self.training)
+        return self.out(context), keys_values
+
+
+class _MemoryAttention(nn.Module):
+    def __init__(self, input_dim: int, dim: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        self.norm = nn.LayerNorm(dim, _NORM_EPSILON)
+        self.query = nn.Linear(dim, dim)
+        self.key_value = nn.Linear(input_dim, 2 * dim)
+        self.out = nn.Linear(dim, dim)
+
+    def forward(self, x: Tensor, memory: Memory) -> Tensor:
+        queries = self.query(self.norm(x))
+        return self.out(_attend(queries, *memory, self.heads, self.dropout * self.training))
+
+
+class _FeedForward(nn.Module):
+    def __init__(self, dim: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(dim, _NORM_EPSILON)
+        self.expand = nn.Linear(dim, hidden)
+        self.dropout = nn.Dropout(dropout)
+        self.contract = nn.Linear(hidden, dim)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.contract(self.dropout(self.expand(self.norm(x)).relu()))
+
+
+class _Layer(nn.Module):
+    def __init__(
+        self, input_dim: int | None, dim: int, heads: int, feedforward: int, dropout: float
+    ) -> None:
+        super().__init__()
+        self.self_attention = _SelfAttention(dim, heads, dropout)
+        self.memory_attention = (
+            _MemoryAttention(input_dim, dim, heads, dropout) if input_dim else None
+        )
+        self.feed_forward = _FeedForward(dim, feedforward, dropout)
+        self.dropout = nn.Dropout(dropout)
+
+    def remember(self, stream: Stream) -> Memory | None:
+        if self.memory_attention is None:
+            return None
+        return Memory(self.memory_attention.key_value(stream.x), stream.mask[:, None])
+
+    def forward(
+        self, x: Tensor, mask: Tensor, memory: Memory | None, past: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        attended, keys_values = self.self_attention(x, mask, past)
+        x = x + self.dropout(attended)
+        if self.memory_attention:
+            x = x + self.dropout(self.memory_attention(x, memory))
+        return x + self.dropout(self.feed_forward(x)), keys_values
+
+
+class TransformerDecoder(Decoder):
+    """With no `input_dim` it has no attention to the clip, and is a language model."""
+
+    def __init__(
+        self,
+        input_dim: int | None,
+        vocabulary: int,
+        *,
+        dim: PositiveInt | None = None,
+        heads: PositiveInt = 4,
+        layers: PositiveInt = 6,
+        feedforward: PositiveInt = 2048,
+        dropout: Rate = 0.1,
+        smoothing: Rate = 0.1,
+        end: NonNegativeInt = 0,
+    ) -> None:
+        super().__init__()
+        dim = dim or input_dim
+        if not dim or dim % heads or dim % 2:
+            raise ValueError(f"dim {dim} must be even and a multiple of heads ({heads})")
+        self.dim, self.end = dim, end
+        # ESPnet spreads its share over the wrong tokens alone, and torch over all.
+        self.smoothing = min(1, smoothing * vocabulary / max(1, vocabulary - 1))
+        self.embedding = nn.Embedding(vocabulary, dim)
+        nn.init.normal_(self.embedding.weight, std=dim**-0.5)  # or it would drown the positions
+        self.dropout = nn.Dropout(dropout)
+        self.layers = nn.ModuleList(
+            _Layer(input_dim, dim, heads, feedforward, dropout) for _ in range(layers)
+        )
+        self.norm = nn.LayerNorm(dim, _NORM_EPSILON)
+        self.output = nn.Linear(dim, vocabulary)
+
+    def _embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        rates = 1e-4 ** (torch.arange(0, self.dim, 2, device=tokens.device) / self.dim)
+        angles = positions[..., None] * rates
+        waves = torch.stack([angles.sin(), angles.cos()], -1).flatten(-2)
+        return self.dropout(self.embedding(tokens) * self.dim**0.5 + waves)
+
+    def forward(self, stream: Stream, tokens: Tensor) -> Tensor:
+        """(B, U, vocabulary) logits of what follows each of the (B, U) tokens."""
+        positions = torch.arange(tokens.shape[1], device=tokens.device)
+        x, causal = self._embed(tokens, positions), positions[None, :, None] >= positions
+        for layer in self.layers:
+            x, _ = layer(x, causal, layer.remember(stream))
+        return self.output(self.norm(x)).float()
+
+    def loss(self, stream: Stream, targets: Targets) -> Tensor:
+        logits = self(stream, F.pad(targets.tokens, (1, 0), value=self.end))
+        positions = torch.arange(logits.shape[1], device=logits.device)
+        lengths = targets.lengths[:, None]
+        labels = F.pad(targets.tokens, (0, 1)).masked_fill(positions == lengths, self.end)
+        losses = F.cross_entropy(
+            logits.flatten(0, 1), labels.flatten(), reduction="none", label_smoothing=self.smoothing
+        )
+        return (losses.view_as(labels) * (positions <= lengths)).sum(1) / (targets.lengths + 1)
+
+    def start(self, memory: Stream) -> Cache:
+        clips = len(memory.x)
+        return Cache(
+            [layer.remember(memory) for layer in self.layers],
+            [memory.x.new_empty(clips, 0, 2 * self.dim) for _ in self.layers],
+            memory.present.new_empty(clips, 1, 0),
+        )
+
+    def step(self, tokens: Tensor, parents: Tensor, state: Cache) -> tuple[Tensor, Cache]:
+        clips, hypotheses = tokens.shape
+        rows = torch.arange(clips, device=tokens.device)[:, None]
+        ancestors = state.ancestors[rows, parents]
+        used = ancestors.any(1)
+        kept = (~used).argsort(dim=1, stable=True)[:, : int(used.sum(1).max())]
+        own = torch.eye(hypotheses, dtype=torch.bool, device=tokens.device).expand(clips, -1, -1)
+        mask = torch.cat([ancestors.take_along_dim(kept[:, None], 2), own], 2)
+
+        x, keys_values = self._embed(tokens, ancestors[:1, :1].sum(2)), []
+        for layer, memory, past in zip(self.layers, state.memories, state.keys_values, strict=True):
+            x, extended = layer(x, mask, memory, past[rows, kept])
+            keys_values.append(extended)
+        log_probs = self.output(self.norm(x)).float().log_softmax(-1)
+        return log_probs, Cache(state.memories, keys_values, mask)
