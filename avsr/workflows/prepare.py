@@ -12,7 +12,7 @@ from avsr.data.directory import Utterance, write_directory
 from avsr.data.manifest import Manifest, check_disjoint, protocol_directory
 from avsr.errors import UserError
 from avsr.plugins import resolve
-from avsr.stages import fingerprint, producing, stamp_of
+from avsr.stages import fingerprint, locked, producing, stamp_of
 from avsr.workflows.layout import Layout
 
 
@@ -28,7 +28,6 @@ def prepare(
 ) -> Manifest:
     """Write `out/data` from the folder `corpus`, from a download or, with neither, from a demo."""
     source = _load_corpus(name)
-    data = Layout(out).data
     hold_out = HoldOut(
         _speakers(unseen_speakers),
         overlapped_list,
@@ -37,11 +36,15 @@ def prepare(
     folder = corpus or out / ("demo_corpus" if download is None else "downloads")
     folder = Path(os.path.abspath(folder))  # noqa: PTH100 (a link's name may tell the speaker)
     _check_folders(folder, out, must_exist=corpus is not None and download is None)
-    if download is not None:
-        source.download(download, folder, hold_out)
-    elif corpus is None:
-        source.generate(folder, hold_out, jobs)
+    with locked(out):
+        if download is not None:
+            source.download(download, folder, hold_out)
+        elif corpus is None:
+            source.generate(folder, hold_out, jobs)
+        return _write_data(name, source, folder, hold_out, Layout(out).data)
 
+
+def _write_data(name: str, source: Corpus, folder: Path, hold_out: HoldOut, data: Path) -> Manifest:
     utterances = sorted(source.read(folder), key=lambda each: each.id)
     _check_utterances(utterances, folder)
     partitions = source.partition(utterances, hold_out)

@@ -44,4 +44,5 @@ def tree(root, **counts):
 
 
 def snapshot(root):
-    return {path: path.lstat().st_mtime_ns for path in root.rglob("*")}
+    files = (path for path in root.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path: path.stat().st_mtime_ns for path in files}

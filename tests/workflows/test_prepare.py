@@ -10,7 +10,7 @@ from avsr.corpora.base import Corpus
 from avsr.data.directory import Utterance, read_directory, read_table
 from avsr.data.manifest import Manifest
 from avsr.errors import UserError
-from avsr.stages import stamp_of
+from avsr.stages import locked, stamp_of
 from avsr.workflows.prepare import prepare
 from tests.corpora.builders import ALIGNMENT, put, snapshot, tree
 
@@ -58,6 +58,11 @@ def test_only_a_change_rewrites_the_data(corpus, tmp_path):
     put(corpus, "s3/bbaf3s.mp4")
     stamps.append(stamp())
     assert len(set(stamps)) == 5
+
+
+def test_data_are_not_replaced_under_another_run(corpus, tmp_path):
+    with locked(tmp_path / "out"), pytest.raises(UserError, match="another run"):
+        prepare("grid", tmp_path / "out", corpus=corpus)
 
 
 def test_no_heavy_library_is_imported(corpus, tmp_path):
