@@ -1,0 +1,83 @@
+"""What the conformer and the transformer share. Their layers work on packed frames, (N, dim)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from avsr.data.batch import Stream
+
+
+class Packing:
+    """Moves between (B, T, dim) and the N real frames, so that padding costs next to nothing."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.mask = stream.mask
+        self.rows = self.mask.flatten().nonzero()[:, 0]
+        self.padded = len(self.rows) < self.mask.numel()
+
+    def pack(self, x: Tensor) -> Tensor:
+        x = x.flatten(0, 1)
+        return x.index_select(0, self.rows) if self.padded else x
+
+    def unpack(self, x: Tensor) -> Tensor:
+        """With zeros in the padding."""
+        if self.padded:
+            x = x.new_zeros(self.mask.numel(), x.shape[1]).index_copy_(0, self.rows, x)
+        return x.unflatten(0, self.mask.shape)
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, where random numbers are dear, each 64-bit draw decides four values."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu):
+            return super().forward(x)
+        draws = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        draws = draws.view(torch.int16)[: x.numel()].view(x.shape)
+        kept = draws.ge_(int(self.p * 2**16) - 2**15)
+        return x * kept.to(x.dtype).div_(1 - self.p)
+
+
+def layer_norm(dim: int) -> nn.LayerNorm:
+    return nn.LayerNorm(dim, eps=1e-12)  # ESPnet's, on which imported weights were trained
+
+
+def sinusoids(positions: Tensor, dim: int) -> Tensor:
+    """(len(positions), dim): sines and cosines in turn, as in Vaswani et al. (2017)."""
+    rates = 1e4 ** -(torch.arange(0, dim, 2, device=positions.device) / dim)
+    angles = positions[:, None] * rates
+    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :dim]
+
+
+class FeedForward(nn.Module):
+    def __init__(self, dim: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.norm = layer_norm(dim)
+        self.expand, self.contract = nn.Linear(dim, hidden), nn.Linear(hidden, dim)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.contract(self.dropout(self.expand(self.norm(x)).relu_()))
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, dim: int, heads: int) -> None:
+        super().__init__()
+        if dim % heads:
+            raise ValueError(f"dim ({dim}) must be a multiple of heads ({heads})")
+        self.heads = heads
+        self.norm = layer_norm(dim)
+        self.qkv, self.merge = nn.Linear(dim, 3 * dim), nn.Linear(dim, dim)
+
+    def split(self, x: Tensor, packing: Packing) -> tuple[Tensor, ...]:
+        """Queries, keys and values, each (B, heads, T, dim / heads)."""
+        qkv = packing.unpack(self.qkv(self.norm(x))).unflatten(-1, (3, self.heads, -1))
+        return tuple(each.transpose(1, 2) for each in qkv.unbind(2))
+
+    def join(self, attended: Tensor, packing: Packing) -> Tensor:
+        return self.merge(packing.pack(attended.transpose(1, 2).flatten(2)))
+
+    def forward(self, x: Tensor, packing: Packing) -> Tensor:
+        queries, keys, values = self.split(x, packing)
+        mask = packing.mask[:, None, None] if packing.padded else None
+        return self.join(F.scaled_dot_product_attention(queries, keys, values, mask), packing)

@@ -1,0 +1,112 @@
+"""The residual stages that the video and waveform ResNets share."""
+
+import copy
+from typing import Literal, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+Activation = Literal["relu", "prelu", "silu"]
+Pair = tuple[int, int]
+SomeModule = TypeVar("SomeModule", bound=nn.Module)
+
+
+def make_activation(kind: Activation, channels: int) -> nn.Module:
+    if kind == "prelu":
+        return nn.PReLU(channels)
+    return nn.ReLU(inplace=True) if kind == "relu" else _SiLU()
+
+
+class _SiLU(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        # In place, autograd would first copy the input.
+        return F.silu(x, inplace=not x.requires_grad)
+
+
+class ConvNorm(nn.Module):
+    """A convolution that divides the size by its stride, then batch normalisation."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: Pair, stride: Pair) -> None:
+        super().__init__()
+        rows, columns = (
+            max(0, size - step + 1) // 2 for size, step in zip(kernel, stride, strict=True)
+        )
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (rows, columns), bias=False)
+        self.conv.weight.data = self.conv.weight.data.contiguous(memory_format=torch.channels_last)
+        self.norm = nn.BatchNorm2d(outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(self.conv(x))
+
+
+def folded(module: SomeModule) -> SomeModule:
+    """A twin for evaluation, with each batch norm folded into the convolution before it."""
+    twin = copy.copy(module)
+    if isinstance(module, ConvNorm):
+        conv, norm = copy.copy(module.conv), module.norm
+        assert norm.running_mean is not None and norm.running_var is not None
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        conv._parameters = {
+            "weight": nn.Parameter(conv.weight * scale[:, None, None, None], False),
+            "bias": nn.Parameter(norm.bias - norm.running_mean * scale, False),
+        }
+        twin._modules = {"conv": conv, "norm": nn.Identity()}
+    else:
+        twin._modules = {name: folded(child) for name, child in module.named_children()}
+    return twin
+
+
+class _SqueezeExcitation(nn.Module):
+    def __init__(self, channels: int, reduction: int) -> None:
+        super().__init__()
+        self.squeeze = nn.Linear(channels, max(1, channels // reduction))
+        self.excite = nn.Linear(self.squeeze.out_features, channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.excite(self.squeeze(x.mean((2, 3))).relu()).sigmoid()[..., None, None]
+
+
+class _Block(nn.Module):
+    def __init__(
+        self,
+        inputs: int,
+        width: int,
+        kernel: Pair,
+        stride: Pair,
+        activation: Activation,
+        squeeze: int | None,
+    ) -> None:
+        super().__init__()
+        self.first = ConvNorm(inputs, width, kernel, stride)
+        self.first_activation = make_activation(activation, width)
+        self.second = ConvNorm(width, width, kernel, (1, 1))
+        self.gate = _SqueezeExcitation(width, squeeze) if squeeze else nn.Identity()
+        same = inputs == width and stride == (1, 1)
+        self.shortcut = nn.Identity() if same else ConvNorm(inputs, width, (1, 1), stride)
+        self.second_activation = make_activation(activation, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        change = self.gate(self.second(self.first_activation(self.first(x))))
+        return self.second_activation(change.add_(self.shortcut(x)))
+
+
+def make_stages(
+    widths: tuple[int, ...],
+    blocks: tuple[int, ...],
+    kernel: Pair,
+    activation: Activation,
+    squeeze: int | None = None,
+) -> nn.Sequential:
+    """Stages of basic blocks that read `widths[0]` channels. All but the first halve the size."""
+    if not widths or len(widths) != len(blocks):
+        raise ValueError("widths and blocks must be equally long, and not empty")
+    stages, inputs = nn.Sequential(), widths[0]
+    for width, count in zip(widths, blocks, strict=True):
+        stage = nn.Sequential()
+        for _ in range(count):
+            step = 2 if stages and not stage else 1
+            stage.append(_Block(inputs, width, kernel, (step, step), activation, squeeze))
+            inputs = width
+        stages.append(stage)
+    return stages

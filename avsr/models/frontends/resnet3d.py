@@ -1,0 +1,92 @@
+"""A 3D convolution, then a 2D ResNet on each frame (Stafylakis and Tzimiropoulos, 2017)."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from avsr.data.batch import Stream
+from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
+from avsr.models.frontends.resnet_weights import imagenet_weights
+from avsr.models.parts import Frontend
+
+_GROUP = 256  # frames in memory at once, at inference
+_CACHED = 2**20  # values of a feature map that a CPU works through at once
+
+
+class ResNet3D(Frontend):
+    """ResNet-18 by default; `blocks: [3, 4, 6, 3]` makes ResNet-34.
+
+    `kernel` is the stem's frames, height and width, and `pool` the side of the max pooling that
+    halves its output (1 for none). `squeeze` is the reduction of squeeze-and-excitation.
+    `pretrained` names ImageNet weights: a safetensors file or a Hugging Face repository.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int, int],
+        *,
+        widths: tuple[PositiveInt, ...] = (64, 128, 256, 512),
+        blocks: tuple[PositiveInt, ...] = (2, 2, 2, 2),
+        kernel: tuple[PositiveInt, PositiveInt, PositiveInt] = (5, 7, 7),
+        stride: PositiveInt = 2,
+        pool: PositiveInt = 3,
+        activation: Activation = "silu",
+        squeeze: PositiveInt | None = None,
+        pretrained: str | None = None,
+    ) -> None:
+        super().__init__()
+        if not all(size % 2 for size in kernel):
+            raise ValueError("the kernel's sizes must be odd")
+        self.stages = make_stages(widths, blocks, (3, 3), activation, squeeze)
+        self.dim, self.span, self.pretrained = widths[-1], kernel[0], pretrained
+        # The 3D convolution is a 2D one whose channels are `span` frames: several times faster.
+        self.stem = ConvNorm(self.span * shape[0], widths[0], kernel[1:], (stride, stride))
+        self.stem_activation = make_activation(activation, widths[0])
+        self.pool = nn.Identity()
+        if pool > 1:
+            self.pool = nn.MaxPool2d(pool, 2, (pool - 1) // 2, ceil_mode=pool % 2 == 0)
+
+    def load_pretrained(self) -> None:
+        """Start the stages from ImageNet weights, if the config names any."""
+        if self.pretrained:
+            weights = imagenet_weights(self.pretrained, self.stages.state_dict())
+            self.stages.load_state_dict(weights, strict=False)
+
+    def forward(self, stream: Stream) -> Stream:
+        batch, frames = stream.present.shape
+        margin = self.span // 2
+        pictures = F.pad(stream.zeroed(), (0, 0, 0, 0, 0, 0, margin, margin))
+        # Only frames with a face: the others would cost time and skew the batch statistics.
+        clips, times = stream.present.nonzero(as_tuple=True)
+        starts = clips * (frames + 2 * margin) + times
+        windows = starts[:, None] + torch.arange(self.span, device=starts.device)
+        pictures = pictures.flatten(0, 1)
+        if self.training or torch.is_grad_enabled():
+            vectors = self.stages(self._stem(pictures, windows)).mean((2, 3))
+        else:
+            twin = folded(self)
+            vectors = torch.cat([twin._infer(pictures, group) for group in windows.split(_GROUP)])
+        x = vectors.new_zeros(batch, frames, self.dim)
+        return stream.holding(x.index_put_((clips, times), vectors))
+
+    def _stem(self, pictures: Tensor, windows: Tensor) -> Tensor:
+        """(N, width, h, w), channels last, from (N, span) indices into (all, C, H, W) pictures."""
+        stacked = pictures.index_select(0, windows.flatten()).unflatten(0, windows.shape)
+        x = self.stem(stacked.flatten(1, 2).contiguous(memory_format=torch.channels_last))
+        if isinstance(self.stem_activation, nn.ReLU):
+            return self.pool(x).relu()  # the same result from a quarter of the values
+        return self.pool(self.stem_activation(x))
+
+    def _infer(self, pictures: Tensor, windows: Tensor) -> Tensor:
+        """Stage by stage: few frames at once where maps are large, many where weights are."""
+
+        def chunk(values: int) -> int:
+            return max(1, _CACHED // values) if pictures.is_cpu else _GROUP
+
+        conv = self.stem.conv
+        values = pictures.shape[2:].numel() * conv.out_channels // conv.stride[0] ** 2
+        x = torch.cat([self._stem(pictures, part) for part in windows.split(chunk(values))])
+        for stage in self.stages:
+            x = torch.cat([stage(part) for part in x.split(chunk(x.shape[1:].numel()))])
+        return x.mean((2, 3))
