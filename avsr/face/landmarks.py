@@ -12,9 +12,9 @@ from avsr.media.picture import Picture
 
 # fmt: off
 _MESH_POINTS = np.array([
-    127, 234, 93, 132, 58, 136, 150, 176, 152, 400, 379, 365, 288, 361, 323, 454, 356,  # jaw
+    127, 234, 132, 58, 172, 136, 149, 176, 152, 400, 378, 365, 397, 288, 361, 454, 356,  # jaw
     70, 63, 105, 66, 107, 336, 296, 334, 293, 300,  # brows
-    168, 197, 5, 4, 98, 97, 2, 326, 327,  # nose
+    6, 195, 5, 1, 240, 97, 2, 326, 460,  # nose
     33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,  # eyes
     61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181,  # outer lips
     78, 82, 13, 312, 308, 317, 14, 87,  # inner lips
@@ -99,7 +99,7 @@ def _fit(picture: Picture, window: np.ndarray) -> Face | None:
     if mesh is None:
         return None
     points = (mesh[_MESH_POINTS] @ window[:2, :2].T + window[:2, 2]).astype(np.float32)
-    low, high = mesh.T.copy().min(axis=1), mesh.T.copy().max(axis=1)
+    low, high = mesh.min(axis=0), mesh.max(axis=0)
     around = _square((low + high) / 2, _MARGIN * max(high - low), mesh[263] - mesh[33])
     return Face(points, window @ around)
 

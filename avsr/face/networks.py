@@ -15,6 +15,8 @@ from avsr.errors import SetupError
 from avsr.media.libraries import require
 
 SIDE = 192  # of the square images that the networks read
+# A logit. Whole faces score about 25; at MediaPipe's 0, a mouth is placed on half a face.
+_PRESENT = 2.0
 
 _DETECTOR = """
     node {{
@@ -77,7 +79,7 @@ def mesh(image: np.ndarray) -> np.ndarray | None:
     packets = _graph(_MESH, "result", "logit").run(image)
     from mediapipe import packet_getter
 
-    if packet_getter.get_float(packets["logit"]) < 0:
+    if packet_getter.get_float(packets["logit"]) < _PRESENT:
         return None
     return np.array(packet_getter.get_float_list(packets["result"])).reshape(-1, 3)[:, :2] - 0.5
 

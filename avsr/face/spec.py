@@ -8,9 +8,9 @@ class CropSpec(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    height: int = Field(96, ge=8, le=512)
-    width: int = Field(96, ge=8, le=512)
-    scale: float = Field(1.0, gt=0)  # crop pixels to one reference pixel
+    height: int = Field(default=96, ge=8, le=512)
+    width: int = Field(default=96, ge=8, le=512)
+    scale: float = Field(default=1.0, gt=0)  # crop pixels to one reference pixel
     colour: bool = False
 
     @property

@@ -8,9 +8,9 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.face.landmarks import Face, find_faces, follow
 from avsr.face.networks import SIDE
-from avsr.media.picture import Picture, difference
+from avsr.media.picture import SKETCH_SIDE, Picture, difference
 
-STRIDE = 5  # frames from one keyframe to the next
+STRIDE = 8  # frames from one keyframe to the next
 _STEADY_DISTANCE = 0.03  # face sizes; a face that moves further is measured on every frame
 _STEADY_LEVELS = 12.0  # as is one whose window changes by more grey levels from frame to frame
 _HEADCOUNT_FRAMES = 3 * FPS  # how often to look for other faces
@@ -28,7 +28,7 @@ class Tracker:
         self._frame = 0  # the next to be given landmarks
         self._picture: Picture | None = None  # at the frame before it
         self._face: Face | None = None  # likewise
-        self._last_seen: tuple[int, Face] | None = None  # in this shot
+        self._last_seen: tuple[int, Face] | None = None  # the frame, and the face
         self._bystanders: list[Face] = []
         self._counted_at = 0
 
@@ -83,14 +83,15 @@ class Tracker:
 
     def _choose(self, faces: list[Face], cut: bool) -> Face | None:
         self.saw_several |= len(faces) > 1
-        chosen = None
         if self._last_seen and self._frame - self._last_seen[0] < _WAIT_FRAMES:
             strangers = [f for f in faces if not any(map(f.overlaps, self._bystanders))]
-            if not cut or len(strangers) < len(faces):  # the same scene
-                faces = strangers
-                chosen = next(filter(self._last_seen[1].overlaps, faces), None)
-        if chosen or not faces:
-            return chosen
+            same = next(filter(self._last_seen[1].overlaps, strangers), None)
+            # A flash looks like a cut, but leaves the face and the bystanders where they were.
+            if same and (not cut or len(strangers) < len(faces)):
+                return same
+            faces = faces if cut else strangers
+        if not faces:
+            return None
         chosen = self._speaker(faces) if len(faces) > 1 else faces[0]
         self._bystanders = [face for face in faces if face is not chosen]
         self._counted_at = self._frame
@@ -117,7 +118,8 @@ class Tracker:
 
 
 def _steady(pictures: list[Picture], face: Face) -> bool:
-    middle = face.window @ np.array([[SIDE / 2, 0, SIDE / 4], [0, SIDE / 2, SIDE / 4], [0, 0, 1]])
+    step = SIDE / 2 / SKETCH_SIDE
+    middle = face.window @ np.array([[step, 0, SIDE / 4], [0, step, SIDE / 4], [0, 0, 1]])
     sketches = [picture.sketch(middle) for picture in pictures]
     return all(difference(*pair) < _STEADY_LEVELS for pair in pairwise(sketches))
 

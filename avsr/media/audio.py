@@ -41,11 +41,12 @@ def _resample(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[tuple[int,
     """Yield blocks of (samples, 1 or 2 channels), each with the position of its first sample."""
     import av
 
-    resampler, form, position, expected = None, None, 0, 0.0
+    resampler: av.AudioResampler | None = None
+    form, position, expected = None, 0, 0.0
 
     def push(frame: AudioFrame | None) -> Iterator[tuple[int, np.ndarray]]:
         nonlocal position
-        for block in resampler.resample(frame) if resampler else ():
+        for block in resampler.resample(frame) if resampler else []:
             yield position, block.to_ndarray().reshape(block.samples, -1)
             position += block.samples
 

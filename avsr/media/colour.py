@@ -37,7 +37,10 @@ class Encoding:
         return 0 if self.full_range else middle // 8, middle, middle
 
     def grey(self, luma: np.ndarray) -> np.ndarray:
-        return _grey_levels(self).take(luma, mode="clip")
+        import cv2
+
+        levels = _grey_levels(self)
+        return cv2.LUT(luma, levels) if self.bits == 8 else levels.take(luma, mode="clip")
 
     def rgb(self, yuv: np.ndarray) -> np.ndarray:
         import cv2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,25 +29,36 @@ class MediaFile:
         self.container = _open(path)
         self._warnings = warnings
         self._start = (self.container.start_time or 0) / 1e6
-        self._stated_seconds = (self.container.duration or 0) / 1e6
+        self.stated_seconds = (self.container.duration or 0) / 1e6
         if "matroska" in self.container.format.name:  # states when it ends, not how long it is
-            self._stated_seconds -= self._start
+            self.stated_seconds -= self._start
+        elif self.container.format.name in ("mp3", "aac"):  # may be a guess from the bit rate
+            self.stated_seconds = 0
         self._damaged = False
 
     def __enter__(self) -> MediaFile:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        import av
+
         self.container.close()
+        if isinstance(error, av.FFmpegError):
+            raise UserError(
+                f"{self.path}: cannot be converted ({error.strerror}); export it as H.264 and AAC"
+            ) from None
 
     def decode(self, stream: Stream) -> Iterator[tuple[float, Any]]:
         """Yield each frame of `stream` with its time, in seconds from the start of playback."""
-        self._check_length(self._stated_seconds)
+        self._check_length(self.stated_seconds)
         start, latest, expected, count = self._start, 0.0, 0.0, 0
+        unit = float(stream.time_base or 0)  # seconds
         for frame in self._frames(stream):
-            time = expected if frame.time is None else frame.time - start
+            time = expected if frame.pts is None else frame.pts * unit - start
             if count and time < latest - _RESTART_SECONDS:
-                self._warn("its time stamps start again part-way; the parts were joined end to end")
+                self._warn(
+                    "its time stamps start again part-way; sound may be out of step after that"
+                )
                 start, time = start + time - expected, expected
             if time - latest > MAX_GAP_SECONDS:
                 raise UserError(
@@ -54,7 +66,7 @@ class MediaFile:
                     f"{latest:.1f} s (the limit is {MAX_GAP_SECONDS // 60}); split it there"
                 )
             self._check_length(time)
-            latest, expected, count = time, time + _seconds(frame), count + 1
+            latest, expected, count = time, time + _seconds(frame, unit), count + 1
             yield time, frame
         if self._damaged and not count:
             raise UserError(f"{self.path}: none of its {stream.type} can be decoded; copy it again")
@@ -64,16 +76,25 @@ class MediaFile:
 
         if stream.codec_context is None:
             raise UserError(f"{self.path}: unknown {stream.type} codec; export it as H.264 and AAC")
-        stream.codec_context.thread_count = 1  # threads hide errors; files are read in parallel
+        codec: Any = stream.codec_context
+        codec.thread_count = 1  # threads hide errors; files are read in parallel
+        # AVI has no presentation times, and FFmpeg's guesses are out of order with B-frames.
+        by_position = stream.type == "video" and self.container.format.name == "avi"
+        slots: deque[int | None] = deque()
         for packet in self._packets(stream):
+            if by_position and packet is not None:
+                while len(slots) > codec.reorder_depth:  # those of frames that were lost
+                    slots.popleft()
+                slots.append(packet.dts)
             try:
-                frames = stream.codec_context.decode(packet)  # type: ignore[attr-defined]
+                frames = codec.decode(packet)
             except av.FFmpegError:
                 self._damaged = True
                 continue
             for frame in frames:
                 self._damaged |= frame.is_corrupt
-                frame.time_base = stream.time_base
+                if slots:
+                    frame.pts = slots.popleft()
                 yield frame
         if self._damaged:
             self._warn("part of it is damaged; what could be decoded was used")
@@ -96,9 +117,9 @@ class MediaFile:
         streams = self.container.streams
         seconds = [float(end * (streams[i].time_base or 0)) for i, end in ends.items()]
         reached = max(seconds, default=self._start) - self._start
-        if reached < self._stated_seconds - _SHORTFALL_SECONDS:
+        if reached < self.stated_seconds - _SHORTFALL_SECONDS:
             self._warn(
-                f"truncated: its data stop at {reached:.1f} s of {self._stated_seconds:.1f} s; "
+                f"truncated: its data stop at {reached:.1f} s of {self.stated_seconds:.1f} s; "
                 "copy or download it again to get the rest"
             )
 
@@ -114,10 +135,10 @@ class MediaFile:
             self._warnings.append(warning)
 
 
-def _seconds(frame: Any) -> float:
+def _seconds(frame: Any, unit: float) -> float:
     if hasattr(frame, "samples"):
         return frame.samples / frame.sample_rate
-    return float((frame.duration or 0) * frame.time_base)
+    return (frame.duration or 0) * unit
 
 
 def _open(path: Path) -> InputContainer:

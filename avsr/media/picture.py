@@ -14,9 +14,9 @@ from avsr.media.colour import Encoding
 if TYPE_CHECKING:
     from av import VideoFrame
 
+SKETCH_SIDE = 24
 _PLANAR_YUV = re.compile(r"yuv[aj]?4\d\dp(?:(\d+)le)?")
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
-_SKETCH_SIDE = 24
 _ALIASING_STEP = 1.2  # source pixels to an output pixel, above which detail must be filtered out
 
 
@@ -48,14 +48,18 @@ class Picture:
         rgb = encoding.rgb(cv2.merge(channels))
         return rgb if colour else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
 
-    def sketch(self, window: np.ndarray) -> np.ndarray:
-        """A few brightness samples from a window on the unit square, to notice change cheaply."""
+    def sketch(self, window: np.ndarray | None = None) -> np.ndarray:
+        """A small grid of luma samples, of a window or of everything, to notice change cheaply."""
         import cv2
 
         encoding, planes = self._planes
-        stored = (self._to_stored @ window)[:2] / (_SKETCH_SIDE, _SKETCH_SIDE, 1)
-        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        return encoding.grey(cv2.warpAffine(planes[0], stored, (_SKETCH_SIDE,) * 2, flags=flags))
+        size = SKETCH_SIDE, SKETCH_SIDE
+        if window is None:
+            samples = cv2.resize(planes[0], size, interpolation=cv2.INTER_NEAREST)
+        else:
+            flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+            samples = cv2.warpAffine(planes[0], (self._to_stored @ window)[:2], size, flags=flags)
+        return samples if encoding.bits == 8 else encoding.grey(samples)
 
     @cached_property
     def _planes(self) -> tuple[Encoding, list[np.ndarray]]:
@@ -73,7 +77,7 @@ class Picture:
         return (
             encoding,
             [
-                np.ndarray((p.height, p.width), kind, p, strides=(p.line_size, kind.itemsize))  # type: ignore[call-overload]
+                np.ndarray((p.height, p.width), kind, p, strides=(p.line_size, kind.itemsize))  # type: ignore[arg-type]
                 for p in frame.planes[:3]
             ],
         )

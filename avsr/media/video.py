@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from fractions import Fraction
 from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -26,7 +26,7 @@ Size = tuple[float, float]
 
 MAX_SIDE = 8192
 _HOLD_SECONDS = 1.0  # a picture that stays for longer says nothing more about the lips
-_TIE_SECONDS = 0.002  # keeps time stamps rounded to milliseconds from deciding ties both ways
+_TIE_SECONDS = 1e-4  # keeps rounding errors from deciding ties now one way, now the other
 _CUT_LEVELS = 8.0  # a cut changes the picture by this many grey levels on average,
 _CUT_RATIO = 3.0  # and by this many times as much as the frame before did
 
@@ -45,16 +45,19 @@ def read_pictures(path: Path, warnings: list[str]) -> Generator[Picture | None, 
         if stream.codec_context is not None:
             _check_size(path, stream.width, stream.height)
         frames = _deinterlace(media.decode(stream))
-        yield from _mark_cuts(on_clock(_upright(path, stream, frames)))
+        yield from _mark_cuts(on_clock(_upright(path, stream, frames), media.stated_seconds))
 
 
-def on_clock(timed: Iterable[tuple[float, Item]]) -> Iterator[Item | None]:
-    """Yield, for each tick, the item whose time is nearest."""
+def on_clock(timed: Iterable[tuple[float, Item]], stated_end: float = 0) -> Iterator[Item | None]:
+    """Yield, for each tick, the item whose time is nearest.
+
+    The last item lasts as long as the one before it, unless that runs past a `stated_end`.
+    """
     tick, held, held_time, interval = 0, None, 0.0, 1 / FPS
 
     def until(end: float) -> Iterator[Item | None]:
         nonlocal tick
-        while tick / FPS < end:
+        while tick / FPS < end + _TIE_SECONDS:
             yield held if tick / FPS < held_time + _HOLD_SECONDS else None
             tick += 1
 
@@ -63,12 +66,15 @@ def on_clock(timed: Iterable[tuple[float, Item]]) -> Iterator[Item | None]:
             continue
         if held is not None and time - held_time <= _HOLD_SECONDS:
             interval = time - held_time
-            yield from until(time - interval / 2 + _TIE_SECONDS)
+            yield from until(time - interval / 2)
         else:
-            yield from until(time - 0.5 / FPS - _TIE_SECONDS)
+            yield from until(time - 0.5 / FPS)
         held, held_time = item, time
     if held is not None:
-        yield from until(held_time + max(interval - 0.5 / FPS, 0.25 / FPS) + _TIE_SECONDS)
+        end = held_time + interval
+        if stated_end > held_time:
+            end = min(end, max(stated_end, held_time + 1 / FPS))
+        yield from until(max(end - 0.5 / FPS, held_time))
 
 
 def _check_size(path: Path, width: float, height: float) -> None:
@@ -85,7 +91,7 @@ def _deinterlace(timed: Iterable[tuple[float, VideoFrame]]) -> Iterator[tuple[fl
         return (frame.width, frame.height, frame.format.name) if frame.interlaced_frame else None
 
     for interlaced, run in groupby(timed, form):
-        yield from _first_fields(run) if interlaced else run
+        yield from _first_fields(run) if interlaced else run  # noqa: B031 (read once)
 
 
 def _first_fields(timed: Iterator[tuple[float, VideoFrame]]) -> Iterator[tuple[float, VideoFrame]]:
@@ -99,7 +105,7 @@ def _first_fields(timed: Iterator[tuple[float, VideoFrame]]) -> Iterator[tuple[f
         width=first[1].width,
         height=first[1].height,
         format=first[1].format,
-        time_base=first[1].time_base,
+        time_base=Fraction(1, FPS),  # unused: the times travel beside the filter
     )
     graph.link_nodes(source, graph.add("yadif", "mode=send_frame"), graph.add("buffersink"))
     graph.configure()
@@ -117,34 +123,35 @@ def _upright(
     path: Path, stream: VideoStream, timed: Iterable[tuple[float, VideoFrame]]
 ) -> Iterator[tuple[float, Picture]]:
     """Fit every frame into the first one's upright size, as a player's window does."""
-    size: Size | None = None
+    codec, size, stored_size = stream.codec_context, None, None
     for time, frame in timed:
-        _check_size(path, frame.width, frame.height)
-        coded_aspect = stream.codec_context.sample_aspect_ratio
         if size is None:
-            turn, first_coded_aspect = _turn(frame), coded_aspect
-        # The container's word outranks the codec's, until the codec's changes.
-        aspect = stream.sample_aspect_ratio if coded_aspect == first_coded_aspect else coded_aspect
-        size, to_stored = _geometry(frame.width, frame.height, float(aspect or 1), turn, size)
+            turn, first_aspect = _turn(frame), codec.sample_aspect_ratio
+        if size is None or frame.key_frame or stored_size != (frame.width, frame.height):
+            stored_size = frame.width, frame.height
+            _check_size(path, *stored_size)
+            # The container's word outranks the codec's, until the codec's changes.
+            source = stream if codec.sample_aspect_ratio == first_aspect else codec
+            aspect = float(source.sample_aspect_ratio or 1)
+            size, to_stored = _geometry(*stored_size, aspect, turn, size)
         yield time, Picture(frame, size, to_stored)
 
 
-def _turn(frame: VideoFrame) -> tuple[float, ...]:
+def _turn(frame: VideoFrame) -> np.ndarray:
     """The (2, 2) map from stored to shown directions. `frame.rotation` leaves out mirroring."""
     data = frame.side_data.get("DISPLAYMATRIX")
     if data is not None:
         matrix = np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:2, :2].T.astype(float)
         if np.linalg.det(matrix):
-            return tuple((matrix / np.linalg.norm(matrix, axis=0)).ravel())
-    return 1, 0, 0, 1
+            return matrix / np.linalg.norm(matrix, axis=0)
+    return np.eye(2)
 
 
-@cache
 def _geometry(
-    width: int, height: int, aspect: float, turn: tuple[float, ...], size: Size | None
+    width: int, height: int, aspect: float, turn: np.ndarray, size: Size | None
 ) -> tuple[Size, np.ndarray]:
     """The shown size, unless one is given, and the map from shown to stored pixels."""
-    linear = np.reshape(turn, (2, 2)) * (aspect, 1)
+    linear = turn * (aspect, 1)
     extent = np.abs(linear) @ (width, height)
     size = size or (float(extent[0]), float(extent[1]))
     linear *= min(size / extent)
@@ -158,7 +165,7 @@ def _mark_cuts(pictures: Iterable[Picture | None]) -> Iterator[Picture | None]:
     last, last_sketch, last_change = None, None, 0.0
     for picture in pictures:
         if picture is not None and picture is not last:
-            sketch = picture.sketch(np.diag([*picture.size, 1]))
+            sketch = picture.sketch()
             change = 0.0 if last_sketch is None else difference(sketch, last_sketch)
             picture.cut = change > max(_CUT_LEVELS, _CUT_RATIO * last_change)
             last, last_sketch, last_change = picture, sketch, change
