@@ -31,6 +31,8 @@ _PARTS = {
     },
     "head": {
         "ctc": "heads.ctc:CTC",
+        "recurrent_decoder": "heads.recurrent_decoder:RecurrentDecoder",
+        "transducer": "heads.transducer:Transducer",
         "frame_classifier": "heads.frame_classifier:FrameClassifier",
         "transformer_decoder": "heads.transformer_decoder:TransformerDecoder",
     },

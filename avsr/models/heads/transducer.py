@@ -1,0 +1,86 @@
+"""The transducer of Graves (2012): a prediction network, a joiner and their loss."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+
+from avsr.data.batch import Stream, Targets
+from avsr.models.parts import Head, Rate
+from avsr.text.tokenizer import BLANK
+
+# The most values in one of the joiner's tensors. A larger lattice is joined a few frames at a
+# time, and again in the backward pass.
+_JOINER_VALUES = 2**24
+
+Hidden = tuple[Tensor, Tensor]  # the prediction network's outputs and cells: (layers, N, dim)
+
+
+class Transducer(Head):
+    def __init__(
+        self,
+        input_dim: int,
+        vocabulary: int,
+        *,
+        dim: PositiveInt = 256,
+        layers: PositiveInt = 1,
+        joiner_dim: PositiveInt = 256,
+        dropout: Rate = 0.1,
+    ) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(vocabulary, dim)
+        self.dropout = nn.Dropout(dropout)
+        self.lstm = nn.LSTM(dim, dim, layers, batch_first=True, dropout=dropout * (layers > 1))
+        self.from_tokens = nn.Linear(dim, joiner_dim, bias=False)
+        self.from_frames = nn.Linear(input_dim, joiner_dim)
+        self.output = nn.Linear(joiner_dim, vocabulary)
+
+    def predict(self, tokens: Tensor, hidden: Hidden | None = None) -> tuple[Tensor, Hidden]:
+        """(N, U, joiner_dim) after each of the (N, U) tokens. The blank starts a sentence."""
+        # Under autocast, an LSTM fails on a CPU that has no bfloat16 of its own.
+        with torch.autocast(tokens.device.type, enabled=False):
+            x, after = self.lstm(self.dropout(self.embedding(tokens)), hidden)
+        return self.from_tokens(self.dropout(x)), after
+
+    def join(self, frames: Tensor, predictions: Tensor) -> Tensor:
+        """(..., vocabulary) log-probabilities, from outputs of `from_frames` and `predict`."""
+        return self.output((frames + predictions).tanh()).float().log_softmax(-1)
+
+    def loss(self, stream: Stream, targets: Targets) -> Tensor:
+        frames = self.from_frames(stream.x)
+        predictions, _ = self.predict(F.pad(targets.tokens, (1, 0), value=BLANK))
+        following = F.pad(targets.tokens, (0, 1), value=BLANK)
+        moves = torch.stack([torch.full_like(following, BLANK), following], -1)
+
+        def lattice(some: Tensor) -> Tensor:
+            log_probs = self.join(some[:, :, None], predictions[:, None])
+            return log_probs.gather(3, moves[:, None].expand(-1, some.shape[1], -1, -1))
+
+        values_a_frame = following.numel() * max(self.output.weight.shape)
+        chunks = frames.split(max(1, _JOINER_VALUES // values_a_frame), 1)
+        if len(chunks) == 1:
+            both = lattice(frames)
+        else:
+            both = torch.cat([checkpoint(lattice, each, use_reentrant=False) for each in chunks], 1)
+        blank, token = both.unbind(3)
+        losses = transducer_loss(blank, token[:, :, :-1], stream.lengths, targets.lengths)
+        return losses / targets.lengths.clamp(min=1)
+
+
+def transducer_loss(blank: Tensor, token: Tensor, frames: Tensor, tokens: Tensor) -> Tensor:
+    """(B,) negative log-likelihoods of clips that have `frames` frames and `tokens` tokens.
+
+    At frame t after u tokens, `blank` (B, T, U + 1) is the log-probability of moving to the next
+    frame, and `token` (B, T, U) that of writing the next token.
+    """
+    # To wait from frame s to frame t costs waited[t] - waited[s], so the sum over the frames at
+    # which the last token may have been written is one cumulative sum.
+    waited = F.pad(blank.transpose(1, 2).cumsum(2), (1, 0))[:, :, :-1]  # (B, U + 1, T)
+    steps = token.transpose(1, 2) + waited[:, :-1] - waited[:, 1:]
+    columns = [torch.zeros_like(waited[:, 0])]  # the forward variables, less `waited`
+    for step in steps.unbind(1):
+        columns.append((columns[-1] + step).logcumsumexp(1))
+    clips, last = torch.arange(len(blank), device=blank.device), frames - 1
+    reached = (torch.stack(columns, 1) + waited)[clips, tokens, last]
+    return -(reached + blank[clips, last, tokens])
