@@ -1,5 +1,7 @@
+import logging
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -15,3 +17,35 @@ def real_data():
     if not root:
         pytest.skip("needs real video: set AVSR_TEST_DATA to the folder that holds data/")
     return Path(root).resolve() / "data"
+
+
+@pytest.fixture
+def avsr(capsys):
+    """Runs the command in this process, and gives its status, output and error output."""
+    from avsr.cli.main import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    logger = logging.getLogger("avsr")
+    before = logger.handlers, logger.propagate, logger.level
+    yield run
+    logger.handlers, logger.propagate, logger.level = before
+
+
+@pytest.fixture(scope="session")
+def toy_run(tmp_path_factory):
+    """A toy corpus with a trained model, tagged `toy`. Copy it before changing it."""
+    from avsr.workflows.experiment import Experiment
+    from avsr.workflows.train import train
+    from tests import toy
+
+    out = tmp_path_factory.mktemp("toy")
+    layout = toy.prepared(out, no_face=["overlapped0", "unseen0"], no_sound=["overlapped0"])
+    settings = ["train.epochs=25", "train.batch_size=4", "train.learning_rate=0.01"]
+    experiment = Experiment.named(str(toy.SCALED / "compact.yaml"), settings, tag="toy")
+    train(layout, experiment, out / "grammar.txt", gpus=0)
+    return layout

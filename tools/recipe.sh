@@ -3,7 +3,7 @@
 #   recipe          its folder                  corpus_name   for avsr prepare
 #   config          the default config          grammar       a file, or empty
 #   corpus_options  more flags for stage 0      corpus_help   their help
-#   after_demo      how to use the real corpus
+#   after_demo      how to use the real corpus  gpu_config    the default with a GPU, or empty
 # Arrays are expanded as ${a[@]+"${a[@]}"}, since bash 3.2 takes an empty one for unset.
 
 usage() {
@@ -18,6 +18,7 @@ $corpus_help
   --out DIR                where results go (default: the recipe's folder)
   --config A[,B]           names in conf/, or YAML files (default $config)
   --set KEY=VALUE          override a key of the config; may be repeated
+  --init MODEL[:PART,...]  start from all or part of a saved model
   --tag T                  the folder in exp/ (default: the config, overrides and seed)
   --streams v,a,av         lips, sound, both (default: all)
   --snr clean,5,0,-5       noise levels to decode at, in dB
@@ -64,7 +65,7 @@ begins() {
 }
 
 stage=0 stop_stage=5 out="" demo=true choices=""
-data=() tagged=() model=() seed=() noise=() jobs=() gpus=()
+data=() named=() model=() seed=() noise=() jobs=() gpus=()
 while [ $# -gt 0 ]; do
     case $1 in
     -h | --help) usage && exit ;;
@@ -79,13 +80,13 @@ while [ $# -gt 0 ]; do
     --stage) stage=$value ;;
     --stop-stage) stop_stage=$value ;;
     --out) out=$value ;;
-    --config) config=$value ;;
-    --tag) tagged=(--tag "$value") ;;
+    --config) config=$value gpu_config="" ;;
+    --tag | --init) named+=("$flag" "$value") ;;
     --set | --streams) model+=("$flag" "$value") ;;
     --seed) seed=(--seed "$value") ;;
     --snr | --noise) noise+=("$flag" "$value") ;;
     --nj) jobs=(--nj "$value") ;;
-    --ngpu) gpus=(--ngpu "$value") ;;
+    --ngpu) gpus=(--ngpu "$value") ngpu=$value ;;
     *)
         [[ " --corpus $corpus_options " == *" $flag "* ]] ||
             fail "unknown option '$flag'; see $0 --help"
@@ -130,15 +131,19 @@ gpu=(${train_cmd[@]+"${train_cmd[@]}"} avsr)
 model=(--out "$out" ${model[@]+"${model[@]}"})
 training=("${model[@]}" ${seed[@]+"${seed[@]}"} ${gpus[@]+"${gpus[@]}"})
 decoding=("${training[@]}" ${noise[@]+"${noise[@]}"})
-training+=(${tagged[@]+"${tagged[@]}"})
+training+=(${named[@]+"${named[@]}"})
 if [ -n "$grammar" ]; then training+=(--grammar "$grammar"); fi
 
-trains=--trains
-if [ "$stage" -gt 3 ]; then trains=--no-trains; fi
-planned=$(avsr plan --config "$config" "${training[@]}" ${noise[@]+"${noise[@]}"} $trains)
-IFS=, read -r -a configs <<<"$config"
-tags=()
-while IFS= read -r tag; do tags+=("$tag"); done <<<"$planned"
+# Checks the options, and sets configs and tags.
+plan() {
+    local planned tag trains=--trains
+    if [ "$stage" -gt 3 ]; then trains=--no-trains; fi
+    planned=$(avsr plan --config "$config" "${training[@]}" ${noise[@]+"${noise[@]}"} $trains)
+    IFS=, read -r -a configs <<<"$config"
+    tags=()
+    while IFS= read -r tag; do tags+=("$tag"); done <<<"$planned"
+}
+plan
 
 if begins 0 "prepare the corpus"; then
     run avsr prepare "$corpus_name" --out "$out" ${data[@]+"${data[@]}"} ${jobs[@]+"${jobs[@]}"}
@@ -146,6 +151,13 @@ if begins 0 "prepare the corpus"; then
     printf %s "$choices" | cmp -s - "$out/.choices" || printf %s "$choices" >"$out/.choices"
 elif [ -f "$out/.choices" ] && other=$(printf %s "$choices" | grep -Fxv -m 1 -f "$out/.choices"); then
     fail "$other: stage 0 ran without this in $out; use --stage 0, or another --out"
+fi
+
+# The complete corpus gets the larger model on a GPU, and keeps it on any other machine after that.
+if [ -n "$gpu_config" ] && [ -d "$out/data/unseen" ] && [ -d "$out/data/overlapped" ] &&
+    { [ -d "$out/exp/$gpu_config" ] || { [ "${ngpu:-1}" != 0 ] && nvidia-smi -L &>/dev/null; }; }; then
+    config=$gpu_config
+    plan
 fi
 
 if begins 1 "landmarks and mouth crops"; then

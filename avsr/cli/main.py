@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from avsr.cli import doctor, recipe, transcribe
+from avsr.cli import doctor, models, recipe, transcribe
 from avsr.console import log
 from avsr.errors import UserError
 
@@ -17,6 +17,8 @@ app = typer.Typer(
 )
 for command in (
     transcribe.transcribe,
+    models.info,
+    models.import_checkpoint,
     doctor.doctor,
     recipe.plan,
     recipe.prepare,

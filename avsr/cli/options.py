@@ -14,6 +14,9 @@ Streams = Annotated[
     str | None, Option(metavar="v,a,av", help="Lips, sound, both. Default: all that it can read.")
 ]
 Seed = Annotated[int | None, Option(min=0, help="Of training and of the test noise.")]
+Init = Annotated[
+    str | None, Option(metavar="MODEL[:PART,...]", help="Start from all or part of a saved model.")
+]
 Tag = Annotated[str | None, Option(help="The folder in exp/. Default: made from the options.")]
 Jobs = Annotated[int | None, Option("--nj", min=1, help="Worker processes. Default: one a core.")]
 Gpus = Annotated[int | None, Option("--ngpu", min=0, help="Default: 1 if there is a CUDA GPU.")]

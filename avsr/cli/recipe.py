@@ -16,6 +16,7 @@ def plan(
     streams: o.Streams = None,
     seed: o.Seed = None,
     tag: o.Tag = None,
+    init: o.Init = None,
     grammar: o.GrammarFile = None,
     snr: o.Snr = o.SNR,
     noise: o.Noise = o.NOISE,
@@ -23,12 +24,13 @@ def plan(
     trains: Annotated[bool, Option(help="Whether the run includes stage 3.")] = True,
 ) -> None:
     """Check a run's options and print the tag of each config."""
-    from avsr.workflows.experiment import Experiment
+    from avsr.workflows.experiment import Experiment, init_overrides
     from avsr.workflows.layout import Layout
     from avsr.workflows.plan import plan
 
+    overrides = [*(overrides or ()), *init_overrides(init)]
     experiments = [
-        Experiment.named(name, overrides or (), streams, seed, tag) for name in config.split(",")
+        Experiment.named(name, overrides, streams, seed, tag) for name in config.split(",")
     ]
     print(*plan(Layout(out), experiments, trains, grammar, snr, noise, gpus), sep="\n")
 
@@ -108,15 +110,17 @@ def train(
     streams: o.Streams = None,
     seed: o.Seed = None,
     tag: o.Tag = None,
+    init: o.Init = None,
     grammar: o.GrammarFile = None,
     gpus: o.Gpus = None,
 ) -> None:
     """Stage 3: train a model for each split, or resume."""
-    from avsr.workflows.experiment import Experiment
+    from avsr.workflows.experiment import Experiment, init_overrides
     from avsr.workflows.layout import Layout
     from avsr.workflows.train import train
 
-    experiment = Experiment.named(config, overrides or (), streams, seed, tag)
+    overrides = [*(overrides or ()), *init_overrides(init)]
+    experiment = Experiment.named(config, overrides, streams, seed, tag)
     with Layout(out).held() as layout:
         train(layout, experiment, grammar, gpus)
 

@@ -16,13 +16,15 @@ Format = Literal["txt", "json", "srt", "vtt"]
 
 
 def transcribe(
-    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Clips of one speaker.")],
+    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Clips, or .npz of avsr roi.")],
     model: Annotated[Path, Option(metavar="DIR", help="A saved model's folder.")],
     streams: Annotated[str | None, Option(metavar="v|a|av", help="Default: all there are.")] = None,
     format: Annotated[Format | None, Option(help="Default: --out's ending, or txt.")] = None,
     out: Annotated[Path | None, Option(help="A file; a folder for several clips.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace existing files.")] = False,
     grammar: Annotated[bool | None, Option(help="Keep to the model's grammar.")] = None,
+    beam: Annotated[int | None, Option(min=1, help="Default: the model's own.")] = None,
+    max_tokens: Annotated[int | None, Option(min=1, help="Default: one a frame.")] = None,
     precision: Annotated[Literal["auto", "fp32", "bf16"] | None, Option()] = None,
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
@@ -32,7 +34,7 @@ def transcribe(
     ending = out.suffix[1:].lower() if out else ""
     kind = format or (ending if ending in WRITERS else "txt")
     targets = _targets(videos, out, kind, overwrite)
-    search = {"grammar": grammar, "precision": precision}
+    search = {"grammar": grammar, "beam": beam, "max_tokens": max_tokens, "precision": precision}
     given = {key: value for key, value in search.items() if value is not None}
     transcriber = avsr.load(model, allow_plugins=allow_plugins, **given)
     failed = False

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from avsr.config import Section
 from avsr.data.config import AudioConfig, VideoConfig
 from avsr.face.spec import CropSpec
+from avsr.plugins import is_plugin
 from avsr.text.tokenizer import TokenConfig
 
 StreamName = Literal["video", "audio"]
@@ -54,6 +55,10 @@ class ModelConfig(Section):
         yield from filter(None, [self.fusion, self.encoder])
         for group in (self.frontends, self.stream_encoders, self.heads):
             yield from group.values()
+
+    @property
+    def plugins(self) -> set[str]:
+        return {part.name for part in self.parts() if is_plugin(part.name)}
 
     def restricted_to(self, streams: set[str]) -> "ModelConfig":
         """The model without the parts that serve other streams."""

@@ -23,6 +23,9 @@ class Frontend(nn.Module):
     def forward(self, stream: Stream) -> Stream:
         raise NotImplementedError
 
+    def load_pretrained(self) -> None:
+        """Fetch any starting weights that the options ask for. Called when training begins."""
+
 
 class Encoder(nn.Module):
     """Built from `input_dim`. Each of its `depth` layers gives (B, T, dim)."""

@@ -22,6 +22,8 @@ class TrainConfig(Section):
     weight_decay: NonNegativeFloat = 0.05
     gradient_clip: PositiveFloat = 2.0
     precision: Precision = "auto"
+    init: str | None = None  # a saved model's folder to start from
+    init_parts: tuple[str, ...] = ()  # such as frontends.video; none for all that both have
     seed: NonNegativeInt = Field(0, lt=2**32)
 
 

@@ -5,20 +5,17 @@ from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 
-from avsr.clock import FPS
 from avsr.config import validate
 from avsr.console import log
-from avsr.data.example import Example, framed
 from avsr.data.streams import VIEWS, View, parse_views
 from avsr.errors import UserError
-from avsr.media.container import MediaFile
 from avsr.models.device import choose_device
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.search.config import SearchConfig
+from avsr.transcribe.reading import read_example
 from avsr.transcribe.segment import Segment
 
-LONGEST_SECONDS = 120
 _PAUSE_SECONDS = 0.6  # a longer gap between words ends a segment
 _LACKS = {"video": "no face", "audio": "no sound"}
 
@@ -43,7 +40,7 @@ class Transcriber:
         """`streams` is v, a or av; by default, all that the model and the file have."""
         path = Path(video)
         wanted = self._views(streams)
-        example = self._read(path, wanted)
+        example = read_example(path, self.config.crop)
         # A fused model reads one stream alone where the file lacks the other.
         usable = [view for view in wanted if set(VIEWS[view]) <= example.arrays.keys()]
         if not usable:
@@ -68,24 +65,3 @@ class Transcriber:
         if len(asked) > 1 or asked[0] not in trained:
             raise UserError(f"--streams {streams}: {self.folder} reads one of {', '.join(trained)}")
         return trained if asked == ["av"] else asked
-
-    def _read(self, path: Path, views: list[View]) -> Example:
-        from avsr.face.clip import read_clip
-
-        with MediaFile(path, []) as file:
-            _check_length(path, (file.container.duration or 0) / 1e6)
-        clip = read_clip(path, self.config.crop)
-        _check_length(path, len(clip.found) / FPS)
-        for warning in clip.warnings:
-            log.warning("%s", warning)
-        arrays = {"video": clip.mouth, "found": clip.found} if clip.found.any() else {}
-        if clip.has_audio:
-            arrays["audio"] = framed(clip.audio, len(clip.found))
-        return Example(path.name, arrays)
-
-
-def _check_length(path: Path, seconds: float) -> None:
-    if seconds > LONGEST_SECONDS:
-        raise UserError(
-            f"{path}: lasts {seconds:.0f} s, and a clip may last {LONGEST_SECONDS}; cut it in parts"
-        )

@@ -1,8 +1,10 @@
 """From `--config`, `--set`, `--seed` and `--streams` to an experiment and its tag."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from avsr.config import apply_overrides, find_config, read_config, shipped_configs, validate
 from avsr.data.streams import VIEWS, View, parse_views, streams_of
@@ -64,6 +66,17 @@ class Experiment:
         return streams_of(self.views)
 
 
+def init_overrides(init: str | None) -> list[str]:
+    """`--init MODEL[:PART,...]` as overrides of the config."""
+    if init is None:
+        return []
+    folder, _, parts = init.rpartition(":")
+    if not folder or Path(init).exists():
+        folder, parts = init, ""
+    overrides = [f"train.init={json.dumps(str(Path(folder).resolve()), ensure_ascii=False)}"]
+    return [*overrides, f"train.init_parts={json.dumps(parts.split(','))}"] if parts else overrides
+
+
 def is_search_override(override: str) -> bool:
     return re.match(r"\s*search[.=]", override) is not None
 
@@ -84,7 +97,11 @@ def checked_tag(tag: str) -> str:
 
 def _last_of_each_key(overrides: Sequence[str]) -> list[str]:
     last = {each.partition("=")[0].strip(): each.strip() for each in overrides}
-    return sorted(last.values())
+    # A path would make a long name.
+    return sorted(
+        f"init{fingerprint(each)[:6]}" if key == "train.init" else each
+        for key, each in last.items()
+    )
 
 
 def _tag(labels: Sequence[str]) -> str:

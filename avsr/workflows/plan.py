@@ -6,6 +6,7 @@ from pathlib import Path
 from avsr.config import dump_yaml
 from avsr.errors import UserError
 from avsr.files import read_text
+from avsr.recognizers.config import SavedConfig
 from avsr.text.grammar import Grammar
 from avsr.workflows.conditions import NoiseChoice, parse_snrs
 from avsr.workflows.experiment import Experiment
@@ -34,6 +35,8 @@ def plan(
         choose_device(gpus)
     tags = []
     for experiment in experiments:
+        if trains and experiment.config.train.init:
+            SavedConfig.read(Path(experiment.config.train.init))
         own = layout.experiment(experiment.tag)
         record = own / "config.yaml"
         if not (record.is_file() and read_text(record) == dump_yaml(experiment.config)):

@@ -74,6 +74,5 @@ def crop_file(video: Path, out: Path, spec: CropSpec) -> None:
     for warning in clip.warnings:
         log.warning("%s", warning)
     with replacing(out) as draft:
-        np.savez(
-            draft, mouth=clip.mouth, found=clip.found, audio=clip.audio, landmarks=clip.landmarks
-        )
+        arrays = {name: getattr(clip, name) for name in ("mouth", "found", "audio", "landmarks")}
+        np.savez(draft, **arrays, crop=spec.key)

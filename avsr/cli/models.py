@@ -1,0 +1,35 @@
+"""Commands about configs and saved models."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from avsr.cli import options as o
+
+
+def info(
+    config: Annotated[str, Argument(help="A config in conf/, or a YAML file.")],
+    overrides: o.Overrides = None,
+    streams: o.Streams = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """A model's layers, parameters and GMAC."""
+    from avsr.models.summary import summarise
+    from avsr.workflows.experiment import Experiment
+
+    experiment = Experiment.named(config, overrides or (), streams)
+    summary = summarise(experiment.config, experiment.source)
+    print(json.dumps(summary.as_dict()) if as_json else summary.table())
+
+
+def import_checkpoint(
+    file: Annotated[Path, Argument(help="An Auto-AVSR .pth or .ckpt file.")],
+    tokens: Annotated[Path, Option(metavar="UNITS.txt", help="Its unigram5000_units.txt.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The saved model to make.")],
+) -> None:
+    """Turn an Auto-AVSR checkpoint into a saved model."""
+    from avsr.recognizers.importer import import_checkpoint
+
+    import_checkpoint(file, tokens, out)

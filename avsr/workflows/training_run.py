@@ -1,0 +1,93 @@
+"""One model, from its config and archives to its saved folder. Torch is imported on use."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from avsr.console import log
+from avsr.data.config import AugmentConfig
+from avsr.data.directory import Utterance, write_table
+from avsr.errors import UserError
+from avsr.files import remove, write_text
+from avsr.models.config import SystemConfig
+from avsr.recognizers.config import SavedConfig
+from avsr.stages import producing
+from avsr.text.tokenizer import Tokenizer
+from avsr.workflows.dump import Dump
+from avsr.workflows.experiment import Experiment
+from avsr.workflows.features import STATISTICS
+
+if TYPE_CHECKING:
+    from avsr.models.model import Model
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    experiment: Experiment
+    train: list[Utterance]
+    dev: list[Utterance]
+    dump: Dump
+    features: Path
+    synthetic: bool
+
+    def produce(self, folder: Path, stamp: str, seen: dict[str, str], gpus: int | None) -> None:
+        from avsr.data.loading import Batches, usable
+        from avsr.models.device import choose_device
+        from avsr.recognizers.saved import SavedModel
+        from avsr.train.fit import fit
+        from avsr.train.module import Training
+
+        config, views, store = self.experiment.config, self.experiment.views, self.dump.store
+        train, dev = usable(self.train, store, "train"), usable(self.dev, store, "dev")
+        if not train:
+            raise UserError(f"{folder}: no training clip can be used; see the lists in dump/")
+        tokenizer = Tokenizer.load(config.tokens, self.features)
+        checkpoint = folder.with_name("checkpoints") / f"{stamp}.ckpt"
+        model = self._new_model(tokenizer, resuming=checkpoint.exists())
+        size = sum(weight.numel() for weight in model.parameters())
+        log.info(
+            "%s: %.2f M parameters, streams %s, %d training and %d dev clips",
+            *(self.experiment.tag, size / 1e6, ",".join(views), len(train), len(dev)),
+        )
+        training = Training(model, tokenizer, views, config.train)
+        fit(
+            training,
+            Batches(train, store, tokenizer, config.augment),
+            Batches(dev, store, tokenizer, AugmentConfig()),
+            checkpoint,
+            choose_device(gpus),
+        )
+        system = {name: getattr(config, name) for name in SystemConfig.model_fields}
+        saved = SavedConfig(**system, streams=views, synthetic=self.synthetic)
+        with producing(folder, stamp) as draft:
+            SavedModel(saved, model, tokenizer).save(draft)
+            write_text(draft / "history.json", json.dumps(training.history, indent=1) + "\n")
+            write_table(draft / "utt2spk", seen)
+        remove(checkpoint.parent)
+
+    def _new_model(self, tokenizer: Tokenizer, resuming: bool) -> "Model":
+        import torch
+        from safetensors.torch import load_file
+
+        from avsr.models.model import Model
+        from avsr.models.parts import Frontend
+        from avsr.recognizers.saved import SavedModel
+        from avsr.train.initialise import initialise
+
+        config = self.experiment.config
+        torch.manual_seed(config.train.seed)
+        model = Model(config, len(tokenizer), config.augment, self.experiment.source)
+        if resuming:
+            return model
+        if "audio" in model.inputs:
+            model.inputs["audio"].load_state_dict(load_file(self.features / STATISTICS))
+        for frontend in model.frontends.values():
+            assert isinstance(frontend, Frontend)
+            frontend.load_pretrained()
+        if init := config.train.init:
+            # Outside code is loaded only if the user's own config names it too.
+            allowed = SavedConfig.read(Path(init)).model.plugins <= config.model.plugins
+            saved = SavedModel.load(Path(init), allowed)
+            initialise(model, tokenizer, saved, config.train.init_parts, init)
+        return model

@@ -1,0 +1,8 @@
+base: compact
+video: {size: [16, 16]}
+audio: {bins: 16}
+model:
+  frontends:
+    video: {channels: [8, 16], strides: [2, 2], dim: 32, dropout: 0}
+    audio: {channels: 32, dim: 32}
+  encoder: {hidden: 24, dropout: 0}

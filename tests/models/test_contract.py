@@ -1,0 +1,96 @@
+"""What every part promises, checked on the small configs that between them use all the parts."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from avsr.config import shipped_configs
+from avsr.data.batch import collate, collate_streams
+from avsr.data.streams import VIEWS
+from avsr.models.model import Model
+from avsr.models.registry import PARTS
+from avsr.text.tokenizer import Tokenizer
+from avsr.train.objective import weighted_loss
+from avsr.workflows.experiment import Experiment
+from tests import toy
+
+NAMES = sorted(path.stem for path in toy.SCALED.glob("*.yaml"))
+NEEDS_AN_EXTRA = {"timm"}  # has its own test
+
+
+def build(name):
+    config = toy.scaled_config(name)
+    texts = ["go at up by", "up in", "go"]
+    examples = [toy.example(text, seed, config.crop) for seed, text in enumerate(texts)]
+    examples[1].arrays["found"][3:6] = False
+    streams = set(config.model.frontends)
+    keep = streams | ({"found"} if "video" in streams else set())
+    examples = [replace(x, arrays={key: x.arrays[key] for key in keep}) for x in examples]
+    tokenizer = Tokenizer.fit(config.tokens, texts)
+    torch.manual_seed(0)
+    model = Model(config, len(tokenizer), config.augment)
+    if "audio" in streams:
+        model.inputs["audio"].fit([collate_streams(examples)["audio"]])
+    return model, examples, tokenizer, [view for view in VIEWS if set(VIEWS[view]) <= streams]
+
+
+def test_the_small_configs_use_every_part():
+    used = {part.name for name in NAMES for part in toy.scaled_config(name).model.parts()}
+    kinds = ("video frontend", "audio frontend", "encoder", "fusion", "head")
+    assert {name for kind in kinds for name in PARTS[kind]} - NEEDS_AN_EXTRA <= used
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_every_shipped_config_builds_and_has_a_small_form(name):
+    with torch.device("meta"):
+        model = Model(Experiment.named(name).config, 60)
+    assert model.heads
+    assert name in NAMES or name.removesuffix("_grid") in NAMES
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_clip_gives_the_same_output_alone_and_in_a_batch(name):
+    model, examples, tokenizer, views = build(name)
+    batch = collate(examples, tokenizer)
+    model(batch.streams, views)  # moves the batch-norm statistics off their neutral start
+    model.eval()
+    with torch.no_grad():
+        together = model(batch.streams, views[-1:])
+        for row, example in enumerate(examples):
+            single = collate([example], tokenizer)
+            alone = model(single.streams, views[-1:])
+            for key, stream in alone.items():
+                assert stream.x.shape == (1, len(example), model.dims[key])
+                expected = together[key].zeroed()[row, : len(example)]
+                torch.testing.assert_close(stream.zeroed()[0], expected, atol=2e-4, rtol=1e-3)
+            for key, head in model.heads.items():
+                reads = model.config.heads[key].reads
+                expected = head.loss(together[reads], batch.targets)[row]
+                actual = head.loss(alone[reads], single.targets)[0]
+                torch.testing.assert_close(actual, expected, atol=2e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_every_weight_gets_a_finite_gradient_even_with_a_faceless_clip(name, bfloat16):
+    model, examples, tokenizer, views = build(name)
+    if "found" in examples[2].arrays:
+        examples[2].arrays["found"][:] = False
+    batch = collate(examples, tokenizer)
+    with torch.autocast("cpu", torch.bfloat16, bfloat16):
+        loss = weighted_loss(model, model(batch.streams, views), batch.targets)
+    loss.backward()
+    for key, weight in model.named_parameters():
+        assert weight.grad is not None and weight.grad.isfinite().all(), key
+
+
+@pytest.mark.parametrize("name", [x for x in NAMES if toy.scaled_config(x).model.fusion])
+@pytest.mark.parametrize(("view", "stream"), [("v", "video"), ("a", "audio")])
+def test_a_view_takes_nothing_from_the_other_stream(name, view, stream):
+    model, examples, _, views = build(name)
+    streams = collate_streams(examples)
+    with torch.no_grad():
+        stacked = model.eval()(streams, views)["output"].zeroed().chunk(len(views))
+        alone = model({stream: streams[stream]}, [view])["output"].zeroed()
+    torch.testing.assert_close(stacked[views.index(view)], alone, atol=2e-4, rtol=1e-3)

@@ -1,0 +1,111 @@
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from avsr.recognizers.saved import SavedModel
+from avsr.stages import locked
+from avsr.train.module import Training
+from tests import toy
+
+CONFIG = toy.SCALED / "compact.yaml"
+
+
+@pytest.fixture
+def train(avsr):
+    def run(out, *options):
+        quick = ("--set", "train.epochs=3", "--set", "model.encoder.dropout=0.2", "--ngpu", 0)
+        return avsr("train", "--out", out, "--config", CONFIG, "--tag", "t", *quick, *options)
+
+    return run
+
+
+def weights(layout):
+    return load_file(layout.model("t", "partial") / "model.safetensors")
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
+    whole, broken = toy.prepared(tmp_path / "whole"), toy.prepared(tmp_path / "broken")
+    assert train(whole.out).status == 0
+    step = Training.training_step
+
+    def failing_step(self, batch, number):
+        if (self.current_epoch, number) == (2, 1):
+            raise MemoryError
+        return step(self, batch, number)
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(Training, "training_step", failing_step)
+        train(broken.out)
+    assert not broken.model("t", "partial").exists()
+    resumed = train(broken.out).err
+    assert "epoch 3/3" in resumed and "epoch 2/3" not in resumed
+    torch.testing.assert_close(weights(broken), weights(whole), atol=0, rtol=0)
+
+    first = weights(whole)["fusion.gates.weight"].clone()
+    train(whole.out, "--seed", 1)
+    assert not torch.equal(weights(whole)["fusion.gates.weight"], first)
+
+
+def test_only_what_bears_on_the_weights_retrains(train, tmp_path):
+    out = toy.prepared(tmp_path).out
+    train(out)
+    before = toy.snapshot(out)
+    train(out, "--set", "search.grammar=false")
+    assert toy.rewritten(out, before) == set()
+    train(out, "--grammar", out / "grammar.txt")
+    assert toy.rewritten(out, before) == {"exp/t/partial/model/grammar.txt"}
+    train(out, "--set", "train.learning_rate=1e-3")
+    changed = toy.rewritten(out, before)
+    assert "exp/t/partial/model/model.safetensors" in changed
+    assert all(name.startswith("exp/") for name in changed)
+
+
+def test_a_corpus_without_timings_trains_and_times_words_by_ctc(train, tmp_path):
+    layout = toy.prepared(
+        tmp_path, timings=False, no_face=["train0"], no_sound=["train0", "train1"]
+    )
+    result = train(layout.out)
+    assert result.status == 0 and "1 clips are left out" in result.err
+    assert not SavedModel.load(layout.model("t", "partial")).model.heads["frames"].trained
+
+
+def test_a_grammar_that_forbids_a_training_sentence_is_refused(train, tmp_path):
+    out = toy.prepared(tmp_path).out
+    (out / "grammar.txt").write_text("verb: go pu\nplace: at by in\n")
+    result = train(out, "--grammar", out / "grammar.txt")
+    assert result.status == 2 and "does not allow 'up " in result.err
+
+
+def test_a_test_clip_in_the_training_set_is_refused(train, tmp_path):
+    layout = toy.prepared(tmp_path)
+    shutil.copytree(
+        layout.data / "partial/train", layout.data / "partial/test_overlapped", dirs_exist_ok=True
+    )
+    result = train(layout.out)
+    assert result.status == 2 and "'train0' is in a test set" in result.err
+
+
+def test_init_starts_from_a_saved_model_unless_it_saw_the_test_clips(train, toy_run, tmp_path):
+    layout = toy.prepared(tmp_path / "out")
+    start = shutil.copytree(toy_run.model("toy", "partial"), tmp_path / "start")
+    assert train(layout.out, "--init", start, "--set", "train.learning_rate=1e-9").status == 0
+    key = "fusion.gates.weight"
+    torch.testing.assert_close(weights(layout)[key], load_file(start / "model.safetensors")[key])
+    (start / "utt2spk").write_text("other s2\n")
+    assert "was trained on 's2'" in train(layout.out, "--init", start).err
+
+
+def test_a_diverged_run_saves_no_model(train, tmp_path):
+    layout = toy.prepared(tmp_path)
+    result = train(layout.out, "--set", "train.learning_rate=1e20")
+    assert result.status == 2 and "diverged" in result.err
+    assert not layout.model("t", "partial").exists()
+
+
+def test_a_second_run_is_told_that_the_folder_is_held(train, tmp_path):
+    out = toy.prepared(tmp_path).out
+    with locked(out):
+        result = train(out)
+    assert result.status == 2 and "another run holds it" in result.err
