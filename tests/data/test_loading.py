@@ -1,0 +1,104 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from avsr.data.batch import collate
+from avsr.data.config import AugmentConfig
+from avsr.data.loading import Batches, BatchPlans, usable
+from avsr.data.noise import speech_power
+from avsr.text.tokenizer import TokenConfig, Tokenizer
+from tests.data.clips import GRAMMAR, WORDS, make_clips, write_store
+
+TOKENIZER = Tokenizer.fit(TokenConfig(), WORDS)
+UTTERANCES, EXAMPLES = make_clips(8, 0)
+MOUTHS = {key: each.arrays["video"] for key, each in EXAMPLES.items()}
+SOUNDS = {key: each.arrays["audio"].astype(np.int16).ravel() for key, each in EXAMPLES.items()}
+EVERYTHING = AugmentConfig(splice=0.5, trim=0.5, stutter=0.1, babble=0.5)
+PLAN = ((0, 0, 1), [5, 0, 3, 6])
+
+
+@pytest.fixture
+def store(tmp_path):
+    return write_store(tmp_path, MOUTHS, SOUNDS)
+
+
+def plans(clips, size, seed, epoch):
+    sampler = BatchPlans(clips, size, seed)
+    sampler.set_epoch(epoch)
+    assert len(list(sampler)) == len(sampler)
+    return list(sampler)
+
+
+def assert_same(first, second):
+    assert (first.ids, first.texts) == (second.ids, second.texts)
+    torch.testing.assert_close(first[2:], second[2:], rtol=0, atol=0)
+
+
+@given(st.integers(0, 60), st.integers(1, 20), st.integers(0, 9), st.integers(0, 9))
+def test_every_clip_once_an_epoch_in_even_batches(clips, size, seed, epoch):
+    batches = [batch for _, batch in plans(clips, size, seed, epoch)]
+    assert sorted(clip for batch in batches for clip in batch) == list(range(clips))
+    assert all(0 < len(batch) <= size and len(batches[0]) - len(batch) <= 1 for batch in batches)
+
+
+def test_each_seed_and_epoch_has_its_own_order_and_each_batch_its_own_randomness():
+    epochs = [plans(30, 4, seed, epoch) for seed in range(3) for epoch in range(3)]
+    assert epochs[4] == plans(30, 4, 1, 1)
+    assert len({tuple(epoch[0][1]) for epoch in epochs}) == 9
+    assert len({np.random.default_rng(s).random() for epoch in epochs for s, _ in epoch}) == 9 * 8
+
+
+def test_without_augmentation_a_batch_is_its_clips(store):
+    batch = Batches(UTTERANCES, store, TOKENIZER, AugmentConfig())[PLAN]
+    assert_same(batch, collate([store.load(UTTERANCES[clip]) for clip in PLAN[1]], TOKENIZER))
+
+
+@pytest.mark.xfail(strict=True, reason="the text is rebuilt from the timings, spliced or not")
+def test_the_text_is_the_target_where_the_timings_lack_a_word(store):
+    clip = replace(UTTERANCES[0], words=UTTERANCES[0].words[:2])
+    assert Batches([clip], store, TOKENIZER, AugmentConfig())[(0,), [0]].texts == [clip.text]
+
+
+def test_a_batch_depends_on_its_plan_alone_in_any_worker(store):
+    batches = Batches(UTTERANCES, store, TOKENIZER, EVERYTHING)
+    worker = pickle.loads(pickle.dumps(batches))
+    other = batches[(0, 1, 1), PLAN[1]]
+    assert_same(batches[PLAN], worker[PLAN])
+    assert not torch.equal(other.streams["video"].x, batches[PLAN].streams["video"].x)
+    assert all(map(GRAMMAR.accepts, other.texts))
+
+
+@pytest.mark.parametrize("snr", [0, -5])
+def test_training_noise_has_the_configured_snr(store, snr):
+    batch = Batches(UTTERANCES, store, TOKENIZER, AugmentConfig(babble=1, snr=(snr, snr)))[PLAN]
+    for noisy, clip in zip(batch.streams["audio"].x.numpy(), PLAN[1], strict=True):
+        clean = store.load(UTTERANCES[clip]).arrays["audio"]
+        ratio = speech_power(clean) / np.mean((noisy[: len(clean)] - clean) ** 2)
+        assert 10 * np.log10(ratio) == pytest.approx(snr, abs=0.01)
+
+
+def test_no_clip_outside_the_training_set_is_spliced_in_or_made_into_babble(store, tmp_path):
+    train = UTTERANCES[:7]
+    alone = write_store(
+        tmp_path / "alone", *({u.id: each[u.id] for u in train} for each in (MOUTHS, SOUNDS))
+    )
+    augment = AugmentConfig(splice=1, babble=1)
+    assert_same(*(Batches(train, each, TOKENIZER, augment)[PLAN] for each in (store, alone)))
+
+
+def test_a_model_without_sound_gets_no_babble(tmp_path):
+    batches = Batches(UTTERANCES, write_store(tmp_path, MOUTHS, {}), TOKENIZER, EVERYTHING)
+    assert list(batches[PLAN].streams) == ["video"]
+
+
+def test_clips_that_are_unreadable_or_cut_short_are_left_out_and_counted(tmp_path, caplog):
+    ends = {key: example.words[-1].end for key, example in EXAMPLES.items()}
+    cut = {"clip0": MOUTHS["clip0"][: ends["clip0"]], "clip1": MOUTHS["clip1"][: ends["clip1"] - 1]}
+    clips = [*UTTERANCES[:3], replace(UTTERANCES[3], words=())]
+    assert usable(clips, write_store(tmp_path, cut, {}), "train") == clips[:1]
+    assert "train: 3 clips are left out" in caplog.text

@@ -1,0 +1,104 @@
+import wave
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from avsr.data.example import Example
+from avsr.data.noise import (
+    Recordings,
+    WhiteNoise,
+    add_noise,
+    add_test_noise,
+    babble,
+    noise_files,
+    recorded_noise,
+)
+from avsr.errors import UserError
+from tests.data.clips import write_store
+
+HUM = np.sin(np.arange(999, dtype=np.float32))
+noises = st.sampled_from([WhiteNoise(), Recordings([HUM * 1e-3]), Recordings([HUM, HUM[:50]], 8)])
+rngs = st.integers(0, 999).map(np.random.default_rng)
+
+
+def speech(level=0.1, silence=0):
+    """Ten frames whose power is `level` squared, between silences."""
+    sound = level * np.random.default_rng(0).choice([-1, 1], (10, 640))
+    return Example("a", {"audio": np.pad(sound, [(silence, silence), (0, 0)]).astype(np.float32)})
+
+
+@given(noises, st.floats(-20, 40), st.floats(1e-3, 1), st.integers(0, 30), rngs)
+@example(WhiteNoise(), 0, 0.1, 0, np.random.default_rng(0))
+def test_the_measured_snr_is_the_one_asked_for_however_long_the_silence(
+    noise, snr, level, silence, rng
+):
+    clean = speech(level, silence)
+    noisy = add_noise(clean, noise, snr, rng).arrays["audio"]
+    added = noisy - speech(level, silence).arrays["audio"]
+    assert 10 * np.log10(level**2 / np.mean(added**2)) == pytest.approx(snr, abs=0.01)
+    assert noisy.dtype == np.float32
+    np.testing.assert_array_equal(clean.arrays["audio"], speech(level, silence).arrays["audio"])
+
+
+@given(noises, st.integers(0, 99))
+def test_test_noise_depends_on_the_seed_and_the_id_alone(noise, seed):
+    def added(clip, snr, seed):
+        difference = add_test_noise(clip, noise, snr, seed).arrays["audio"] - clip.arrays["audio"]
+        return difference / difference.std()
+
+    first = added(speech(), 0, seed)
+    assert not np.allclose(first, added(speech(), 0, seed + 1), atol=1e-3)
+    assert not np.allclose(first, added(replace(speech(), id="b"), 0, seed), atol=1e-3)
+    np.testing.assert_allclose(first, added(replace(speech(0.5), text="x"), -5, seed), atol=1e-4)
+
+
+def test_a_clip_without_sound_or_with_silence_is_unchanged():
+    mute = Example("a", {"video": np.zeros((3, 2, 2))})
+    assert add_test_noise(mute, WhiteNoise(), 0, 0) is mute
+    assert not add_test_noise(speech(0), WhiteNoise(), 0, 0).arrays["audio"].any()
+
+
+@given(st.integers(1, 9), st.integers(1, 30), rngs)
+def test_a_short_recording_is_looped(length, samples, rng):
+    drawn = Recordings([np.arange(length, dtype=np.float32)]).draw(samples, rng)
+    np.testing.assert_array_equal(drawn, (drawn[0] + np.arange(samples)) % length)
+
+
+def test_silent_stretches_are_passed_over_and_silent_noise_is_refused():
+    patchy, silent = Recordings([HUM, HUM * 0]), Recordings([HUM * 0])
+    for seed in range(10):
+        noisy = add_test_noise(speech(), patchy, 0, seed).arrays["audio"]
+        assert (noisy - speech().arrays["audio"]).std() == pytest.approx(0.1, rel=0.01)
+    with pytest.raises(UserError, match="silence"):
+        add_test_noise(speech(), silent, 0, 0)
+
+
+def test_babble_is_eight_equally_loud_talkers_of_the_given_clips(tmp_path):
+    tones = {
+        str(n): (1000 * n * np.sin(2 * np.pi * n * np.arange(6400) / 64)).astype(np.int16)
+        for n in range(1, 10)
+    }
+    store = write_store(tmp_path, {}, tones)
+    drawn, again = (
+        babble(store, ids).draw(64, np.random.default_rng(0)) for ids in ("12345678", "x87654321")
+    )
+    np.testing.assert_allclose(abs(np.fft.rfft(drawn))[1:10] / 32, [2**0.5] * 8 + [0], atol=0.01)
+    np.testing.assert_array_equal(drawn, again)
+    with pytest.raises(UserError, match="no clip with sound"):
+        babble(store, ["x"])
+
+
+def test_a_noise_folder_as_people_keep_it(tmp_path):
+    with pytest.raises(UserError, match="folder of sound files"):
+        noise_files(tmp_path)
+    (tmp_path / "street").mkdir()
+    (tmp_path / "street/._Bus.WAV").touch()
+    (tmp_path / "README.txt").touch()
+    with wave.open(str(tmp_path / "street/Bus.WAV"), "wb") as file:
+        file.setparams((2, 2, 48000, 0, "NONE", ""))
+        file.writeframes((9000 * np.sin(np.arange(96000) / 50)).astype("<i2").tobytes())
+    [recording] = recorded_noise(tmp_path).recordings
+    assert len(recording) == pytest.approx(16000, abs=640)

@@ -1,0 +1,144 @@
+import copy
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import Field
+
+from avsr.config import (
+    Section,
+    apply_overrides,
+    dump_yaml,
+    find_config,
+    merge,
+    parse_yaml,
+    read_config,
+    shipped_configs,
+    validate,
+)
+from avsr.errors import UserError
+from avsr.train.config import ExperimentConfig
+
+
+class Train(Section):
+    epochs: int = Field(1, ge=1)
+    rate: float = 1.0
+    size: tuple[int, int] = (1, 1)
+
+
+class Settings(Section):
+    title: str = ""
+    train: Train = Train()
+
+
+CLEAN = "title: café\ntrain:\n  epochs: 10\n  rate: 0.002\n  size: [3, 4]\n"
+EXPECTED = Settings(title="café", train=Train(epochs=10, rate=0.002, size=(3, 4)))
+trees = st.recursive(st.integers(), lambda inner: st.dictionaries(st.sampled_from("abc"), inner))
+
+
+def read(folder, text):
+    path = folder / "mine.yaml"
+    path.write_bytes(text.encode())
+    return validate(Settings, read_config(path), path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "  # a note\n\n"),
+        CLEAN.replace("  ", "    ").rstrip(),
+        "---\n" + CLEAN,
+        *(CLEAN.replace("0.002", rate) for rate in ["2e-3", "2E-03", "2.e-3", ".2e-2", "+2.0e-3"]),
+    ],
+)
+def test_a_file_as_people_type_it(tmp_path, text):
+    assert read(tmp_path, text) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("  ", "\t"), r":3: not valid YAML: .*\\t"),
+        (CLEAN + "  epochs: 3\n", ":6: .*'epochs' is repeated"),
+        (CLEAN + "train: {}\n", ":6: .*'train' is repeated"),
+        (CLEAN.replace("epochs", "epoch"), "unknown key 'train.epoch'; did you mean 'epochs'"),
+        (CLEAN.replace("10", "0"), "'train.epochs' is 0"),
+        (CLEAN.replace("10", "yes"), "'train.epochs' is True"),
+        (CLEAN.replace("10", "2.5"), "'train.epochs' is 2.5"),
+        (CLEAN.replace("0.002", "0,002"), "'train.rate' is '0,002'"),
+        (CLEAN.replace("0.002", ".nan"), "'train.rate' is nan"),
+        (CLEAN.replace("4]", "4"), "not valid YAML"),
+        ("title: !!python/name:os.getcwd\n", "not valid YAML"),
+        ("title: \0\n", "not valid YAML"),
+        ("epochs = 10\n", "key: value"),
+        ("", "key: value"),
+        ("base: mine.yaml\n", "its own base"),
+    ],
+)
+def test_a_mistake_gives_one_line_with_the_file_and_the_cause(tmp_path, text, message):
+    with pytest.raises(UserError, match=rf"^.*mine\.yaml.*{message}.*\Z"):
+        read(tmp_path, text)
+
+
+@pytest.mark.xfail(strict=True, reason="YAML 1.1 reads 010 as octal")
+def test_a_leading_zero_does_not_change_a_number(tmp_path):
+    assert read(tmp_path, CLEAN.replace("10", "010")) == EXPECTED
+
+
+@given(st.text(st.characters(codec="utf-8")), st.floats(allow_nan=False, allow_infinity=False))
+def test_what_is_dumped_is_read_back(title, rate):
+    settings = Settings(title=title, train=Train(rate=rate))
+    assert validate(Settings, parse_yaml(dump_yaml(settings), "dump"), "dump") == settings
+
+
+@pytest.mark.xfail(strict=True, reason="the dumper does not know that 1e3 is read as a number")
+def test_text_that_looks_like_a_number_is_read_back_as_text():
+    assert parse_yaml(dump_yaml(Settings(title="1e3")), "dump")["title"] == "1e3"
+
+
+def test_a_base_is_found_from_the_file_that_names_it(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/first.yaml").write_text(
+        "title: café\ntrain: {epochs: 2, size: [9, 9]}", "utf-8"
+    )
+    (tmp_path / "sub/second.yaml").write_text("base: first.yaml\ntrain: {rate: 2e-3, size: [3, 4]}")
+    assert read(tmp_path, "base: sub/second.yaml\ntrain: {epochs: 10}") == EXPECTED
+
+
+@given(trees, trees)
+def test_merging_changes_neither_side_and_can_be_repeated(base, changes):
+    before = copy.deepcopy((base, changes))
+    merged = merge(base, changes)
+    assert (base, changes) == before
+    assert merge(merged, changes) == merged and merge(base, base) == base
+
+
+@given(st.permutations(["part.name=new", "part.depth=2", "rate=1e-3"]))
+def test_a_renamed_part_loses_its_old_options_in_any_order(overrides):
+    values = apply_overrides({"part": {"name": "old", "width": 3}, "kept": 1}, overrides)
+    assert values == {"part": {"name": "new", "depth": 2}, "kept": 1, "rate": 0.001}
+
+
+def test_the_last_override_wins():
+    assert apply_overrides({"a": {"b": 1}}, ["a.b=2", "a.b = x=y"]) == {"a": {"b": "x=y"}}
+
+
+@pytest.mark.parametrize("override", ["epochs", "=3", "size=[1,"])
+def test_a_malformed_override_is_named(override):
+    with pytest.raises(UserError, match=r"^--set"):
+        apply_overrides({}, [override])
+
+
+def test_a_misspelt_config_gets_a_suggestion():
+    with pytest.raises(UserError, match="did you mean 'compact'"):
+        find_config("compat", Path("nowhere"))
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_a_shipped_config_is_valid_and_survives_being_saved(name):
+    config = validate(ExperimentConfig, read_config(find_config(name)), name)
+    assert validate(ExperimentConfig, parse_yaml(dump_yaml(config), name), name) == config

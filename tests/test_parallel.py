@@ -1,0 +1,42 @@
+import multiprocessing
+import os
+from pathlib import Path
+
+import pytest
+
+from avsr.errors import UserError
+from avsr.files import read_text
+from avsr.parallel import run_jobs, usable_cores
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_every_job_gives_one_result(workers):
+    assert sorted(run_jobs(abs, range(0, -20, -1), workers)) == list(range(20))
+    assert list(run_jobs(abs, [], workers)) == []
+
+
+def test_a_single_job_needs_no_process():
+    assert list(run_jobs(lambda _: os.getpid(), [0], 8)) == [os.getpid()]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_users_mistake_reaches_the_caller_and_leaves_no_worker(tmp_path, workers):
+    before = set(multiprocessing.active_children())
+    with pytest.raises(UserError, match="missing"):
+        list(run_jobs(read_text, [tmp_path / "missing"] * 3, workers))
+    assert set(multiprocessing.active_children()) <= before
+
+
+def test_leaving_early_drops_the_jobs_not_yet_begun(tmp_path):
+    results = run_jobs(Path.touch, [tmp_path / name for name in "abc"], 1)
+    next(results)
+    results.close()
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
+
+
+def test_cores_are_those_that_the_scheduler_allows(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {1, 5, 7}, raising=False)
+    assert usable_cores() == 3
+    monkeypatch.delattr(os, "sched_getaffinity")
+    monkeypatch.setattr(os, "cpu_count", lambda: None)
+    assert usable_cores() == 1

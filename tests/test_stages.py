@@ -1,0 +1,115 @@
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from avsr.errors import UserError
+from avsr.stages import file_state, fingerprint, locked, producing, stamp_of, write_stamp
+
+values = st.recursive(
+    st.none() | st.integers(0, 2) | st.text("1a, ", max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=4,
+)
+
+
+def produce(folder, stamp):
+    with producing(folder, stamp) as draft:
+        (draft / f"{stamp}.txt").write_text(stamp)
+
+
+def result(folder):
+    return stamp_of(folder), [path.name for path in folder.glob("*.txt")]
+
+
+def killed_inside(context, folder):
+    """Run a process that dies in the `with` block, with no chance to clean up."""
+    code = (
+        "import os, pathlib, sys; from avsr.stages import *; folder = pathlib.Path(sys.argv[1])\n"
+        f"with {context} as draft: (draft or folder).joinpath('half.txt').touch(); os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", code, folder]).returncode == 9
+
+
+@given(values, values)
+def test_fingerprints_are_equal_only_for_equal_inputs(a, b):
+    assert (
+        (fingerprint(a) == fingerprint(b)) == (fingerprint(a, b) == fingerprint(b, a)) == (a == b)
+    )
+
+
+def test_the_order_of_keys_does_not_count():
+    assert fingerprint({"a": 1, "b": 2}) == fingerprint({"b": 2, "a": 1})
+
+
+def test_a_file_state_follows_size_and_time(tmp_path):
+    path = tmp_path / "clip"
+    assert file_state(path) is None
+    states = set()
+    for text, time in [("a", 1), ("b", 2), ("bb", 2), ("a", 1)]:
+        path.write_text(text)
+        os.utime(path, (time, time))
+        states.add(file_state(path))
+    assert len(states) == 3
+
+
+def test_a_new_result_replaces_the_whole_of_the_old(tmp_path):
+    produce(tmp_path / "out", "old")
+    produce(tmp_path / "out", "new")
+    assert result(tmp_path / "out") == ("new", ["new.txt"])
+    write_stamp(tmp_path / "out", None)
+    assert stamp_of(tmp_path / "out") is None
+
+
+def test_an_interrupted_stage_leaves_the_old_result(tmp_path):
+    folder = tmp_path / "out"
+    produce(folder, "old")
+    with pytest.raises(KeyboardInterrupt), producing(folder, "new") as draft:
+        (draft / "half.txt").touch()
+        raise KeyboardInterrupt
+    assert result(folder) == ("old", ["old.txt"]) and list(tmp_path.iterdir()) == [folder]
+
+
+def test_a_killed_stage_leaves_the_old_result_and_does_not_taint_the_next(tmp_path):
+    folder = tmp_path / "out"
+    produce(folder, "old")
+    killed_inside("producing(folder, 'new')", folder)
+    assert result(folder) == ("old", ["old.txt"])
+    produce(folder, "new")
+    assert result(folder) == ("new", ["new.txt"]) and list(tmp_path.iterdir()) == [folder]
+
+
+@pytest.mark.xfail(strict=True, reason="the old folder is deleted in place, under its stamp")
+def test_an_interruption_while_the_old_result_is_deleted_leaves_a_whole_one(tmp_path, monkeypatch):
+    folder, rmtree = tmp_path / "out", shutil.rmtree
+    produce(folder, "old")
+
+    def interrupted(path):
+        if (path / "old.txt").exists():
+            (path / "old.txt").unlink()
+            raise KeyboardInterrupt
+        rmtree(path)
+
+    monkeypatch.setattr(shutil, "rmtree", interrupted)
+    with suppress(KeyboardInterrupt):
+        produce(folder, "new")
+    assert result(folder) in [("old", ["old.txt"]), ("new", ["new.txt"])]
+
+
+def test_the_users_own_files_are_never_replaced(tmp_path):
+    (tmp_path / "thesis.txt").touch()
+    with pytest.raises(UserError, match="avsr did not make"):
+        produce(tmp_path, "new")
+    assert result(tmp_path) == (None, ["thesis.txt"])
+
+
+def test_a_lock_excludes_a_second_run_and_dies_with_its_process(tmp_path):
+    killed_inside("locked(folder)", tmp_path)
+    for _ in range(2):
+        with locked(tmp_path), pytest.raises(UserError, match="another run"), locked(tmp_path):
+            pass
