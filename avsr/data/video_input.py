@@ -26,14 +26,15 @@ class VideoInput(nn.Module):
         wide = self.config.region[1] * scale * torch.where(flip * self.augment.flip < 0, -1, 1)
         rows = _resampling(height, self.shape[1], tall, self.augment.shift * down)
         columns = _resampling(width, self.shape[2], wide, self.augment.shift * right) / 255
-        x = x.float().reshape(batch, -1, width) @ columns.mT
+        x = x.contiguous().float().view(batch, -1, width) @ columns.mT
         x = rows[:, None] @ x.view(batch, frames * channels, height, -1)
         return self._normalised(video.holding(x.view(batch, frames, *self.shape)))
 
     def _normalised(self, video: Stream) -> Stream:
         if self.config.normalise:
             mean, deviation = self.config.normalise
-            return video.holding(video.holding((video.x - mean) / deviation).zeroed())
+            video.x.sub_(mean).div_(deviation).mul_(video.present[..., None, None, None])
+            return video
         return standardised(video, 1e-5)
 
 

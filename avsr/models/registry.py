@@ -15,15 +15,20 @@ Part = TypeVar("Part", bound=PartConfig)
 _PARTS = {
     "video frontend": {
         "frame_cnn": "frontends.frame_cnn:FrameCNN",
+        "stcnn": "frontends.stcnn:STCNN",
+        "inception": "frontends.inception:Inception",
+        "timm": "frontends.timm_trunk:TimmTrunk",
         "resnet3d": "frontends.resnet3d:ResNet3D",
     },
     "audio frontend": {
         "conv_subsampling": "frontends.subsampling:ConvSubsampling",
+        "resnet1d": "frontends.resnet1d:ResNet1D",
     },
     "encoder": {
         "bilstm": "encoders.recurrent:BiLSTM",
         "bigru": "encoders.recurrent:BiGRU",
         "conformer": "encoders.conformer:Conformer",
+        "transformer": "encoders.transformer:Transformer",
     },
     "fusion": {
         "gated_sum": "fusion.gated_sum:GatedSum",
@@ -31,10 +36,15 @@ _PARTS = {
     },
     "head": {
         "ctc": "heads.ctc:CTC",
+        "cascaded_ctc": "heads.cascaded_ctc:CascadedCTC",
         "recurrent_decoder": "heads.recurrent_decoder:RecurrentDecoder",
         "transducer": "heads.transducer:Transducer",
         "frame_classifier": "heads.frame_classifier:FrameClassifier",
         "transformer_decoder": "heads.transformer_decoder:TransformerDecoder",
+    },
+    "language model": {
+        "transformer": "language:TransformerLM",
+        "lstm": "language:LSTMLM",
     },
 }
 PARTS = {

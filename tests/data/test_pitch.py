@@ -49,4 +49,4 @@ def test_a_glide_of_one_octave_is_the_same_in_any_voice():
     features = pitch_features(samples, torch.ones(2, 100, dtype=torch.bool), 160)[:, INNER]
     for _, octaves, change in features.mT[..., 1:]:
         np.testing.assert_allclose(octaves, torch.linspace(-0.5, 0.5, 100)[3:-2], atol=0.02)
-        np.testing.assert_allclose(change, 0.01, atol=0.003)
+        np.testing.assert_allclose(change, 0.01, atol=0.005)

@@ -1,19 +1,47 @@
 """Bidirectional recurrent encoders."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from avsr.data.batch import Stream
+from avsr.models.encoders.gru import run_together
 from avsr.models.parts import Encoder, Rate
+
+
+class _Highway(nn.Module):
+    """Srivastava et al. (2015): a gate chooses, value by value, between a layer and its input."""
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.transform, self.gate = nn.Linear(dim, dim), nn.Linear(dim, dim)
+        nn.init.constant_(self.gate.bias, -2)  # at first, most of the input passes
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.gate(x).sigmoid() * (self.transform(x).relu() - x)
+
+
+class _Attention(nn.Module):
+    """One narrow head of dot-product attention over the clip, added to each frame."""
+
+    def __init__(self, dim: int, width: int) -> None:
+        super().__init__()
+        self.qkv, self.merge = nn.Linear(dim, 3 * width), nn.Linear(width, dim)
+
+    def forward(self, stream: Stream) -> Tensor:
+        queries, keys, values = self.qkv(stream.x)[:, None].chunk(3, -1)
+        attended = F.scaled_dot_product_attention(queries, keys, values, stream.mask[:, None, None])
+        return stream.x + self.merge(attended.squeeze(1))
 
 
 class _Bidirectional(Encoder):
     """Each direction is its own module, and the backward one reads each clip reversed in place.
 
     That keeps padding out of the result without packed sequences, which have no fused CPU kernel.
+    `highway` layers come first, and attention of the width `attention` ends the last layer.
     """
 
     cell: type[nn.GRU] | type[nn.LSTM]
@@ -25,12 +53,17 @@ class _Bidirectional(Encoder):
         hidden: PositiveInt = 128,
         layers: PositiveInt = 2,
         dropout: Rate = 0.15,
+        drop_input: bool = True,
+        highway: NonNegativeInt = 0,
+        attention: PositiveInt | None = None,
     ) -> None:
         super().__init__()
-        self.dim, self.depth = 2 * hidden, layers
+        self.dim, self.depth, self.drop_input = 2 * hidden, layers, drop_input
         sizes = [input_dim] + [self.dim] * (layers - 1)
+        self.highway = nn.Sequential(*(_Highway(input_dim) for _ in range(highway)))
         self.forwards = nn.ModuleList(self.cell(size, hidden, batch_first=True) for size in sizes)
         self.backwards = nn.ModuleList(self.cell(size, hidden, batch_first=True) for size in sizes)
+        self.attention = _Attention(self.dim, attention) if attention else None
         self.dropout = nn.Dropout(dropout)
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
@@ -42,12 +75,22 @@ class _Bidirectional(Encoder):
         def reverse(x: Tensor) -> Tensor:
             return x.flatten(0, 1).index_select(0, rows).view_as(x)
 
-        x = self.dropout(stream.zeroed().float())
-        for ahead, back in zip(self.forwards, self.backwards, strict=True):
+        x = self.highway(stream.zeroed()).float()
+        x = self.dropout(x) if self.drop_input else x
+        for layer, cells in enumerate(zip(self.forwards, self.backwards, strict=True), 1):
             # In float32: rounding would build up along the recurrence.
             with torch.autocast(x.device.type, enabled=False):
-                x = self.dropout(torch.cat([ahead(x)[0], reverse(back(reverse(x))[0])], -1))
+                ahead, back = _run(cells, (x, reverse(x)))
+                x = self.dropout(torch.cat([ahead, reverse(back)], -1))
+            if self.attention and layer == self.depth:
+                x = self.attention(stream.holding(x))
             yield stream.holding(x)
+
+
+def _run(cells: Sequence[nn.Module], inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    if isinstance(cells[0], nn.GRU) and inputs[0].is_cpu:
+        return run_together(cells, inputs)
+    return [cell(x)[0] for cell, x in zip(cells, inputs, strict=True)]
 
 
 class BiLSTM(_Bidirectional):

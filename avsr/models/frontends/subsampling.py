@@ -9,13 +9,12 @@ from avsr.models.parts import Frontend
 
 class ConvSubsampling(Frontend):
     def __init__(
-        self, shape: tuple[int, int], *, channels: PositiveInt = 128, dim: PositiveInt = 128
+        self, shape: tuple[int, ...], *, channels: PositiveInt = 128, dim: PositiveInt = 128
     ) -> None:
         super().__init__()
-        steps, bins = shape
-        if steps != 4:
-            raise ValueError("it reads spectral features; set audio.kind to logmel")
-        self.dim = dim
+        if len(shape) != 2:
+            raise ValueError("it reads spectral features; set audio.kind to logmel or spectrogram")
+        self.dim, bins = dim, shape[1]
         self.halvings = nn.ModuleList(
             nn.Sequential(nn.Conv1d(inputs, channels, 5, 2, 2), nn.BatchNorm1d(channels), nn.ReLU())
             for inputs in (bins, channels)

@@ -1,0 +1,104 @@
+"""HLR-Net's 3D inception blocks and residual blocks (Sarhan et al., 2021)."""
+
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from avsr.data.batch import Stream
+from avsr.models.frontends.timeline import Timeline, convolve, max_pool, pooled_size
+from avsr.models.parts import Frontend
+
+
+class Inception(Frontend):
+    """A block of width b gives 4 b channels and halves the picture; the first halves it twice.
+
+    `residual` identity bottlenecks follow, then max pooling with a side of `pool`.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int, int],
+        *,
+        widths: tuple[PositiveInt, ...] = (32, 64, 96),
+        residual: NonNegativeInt = 2,
+        pool: PositiveInt = 3,
+    ) -> None:
+        super().__init__()
+        if not widths or any(width % 4 for width in widths):
+            raise ValueError("widths must be one or more multiples of 4")
+        self.blocks, channels = nn.ModuleList(), shape[0]
+        for width in widths:
+            self.blocks.append(_Block(channels, width, 1 if self.blocks else 2))
+            channels = 4 * width
+        self.residual = nn.ModuleList(_Bottleneck(widths[-1]) for _ in range(residual))
+        height, width = pooled_size(shape[1:], len(widths))
+        self.pool = (min(pool, height), min(pool, width))
+        self.dim = (height // self.pool[0]) * (width // self.pool[1]) * channels
+
+    def forward(self, stream: Stream) -> Stream:
+        timeline = Timeline(stream, reach=1)
+        x = timeline.pack(stream.x)
+        x = F.layer_norm(x, x.shape[1:])  # the paper's frame normalisation; zeros stay zeros
+        for block in self.blocks:
+            x = timeline.zeroed(block(x))
+        for bottleneck in self.residual:
+            x = bottleneck(x, timeline)
+        return stream.holding(timeline.unpack(max_pool(x, self.pool).flatten(1)))
+
+
+class _Norm(nn.BatchNorm1d):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.flatten(0, 2)).view(x.shape)
+
+
+class _Reduced(nn.Module):
+    """A convolution over three frames, after a pointwise one that sets its number of inputs."""
+
+    def __init__(self, inputs: int, reduced: int, outputs: int, side: int) -> None:
+        super().__init__()
+        self.reduce = nn.Linear(inputs, reduced, bias=False)  # so the gaps between clips stay zero
+        self.conv = nn.Conv3d(reduced, outputs, (3, side, side), bias=False)
+
+    def forward(self, x: Tensor, stride: int) -> Tensor:
+        reduced = self.reduce(x.flatten(0, 2)).relu_().unflatten(0, x.shape[:3])
+        return convolve(reduced, self.conv.weight, stride=stride)
+
+
+class _Block(nn.Module):
+    """The paper gives the branches' widths; the reductions are those of GoogLeNet's first block."""
+
+    def __init__(self, inputs: int, width: int, stride: int) -> None:
+        super().__init__()
+        self.stride = stride
+        self.point = nn.Linear(inputs, width, bias=False)
+        self.small = _Reduced(inputs, 3 * width // 2, 2 * width, 3)
+        self.large = _Reduced(inputs, width // 4, width // 2, 5)
+        self.pooled = nn.Linear(inputs, width // 2, bias=False)
+        self.norm = _Norm(4 * width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        step = self.stride
+        branches = (
+            self.point(x[:, ::step, ::step].contiguous()),
+            self.small(x, step),
+            self.large(x, step),
+            self.pooled(max_pool(x, 3, step, padding=1)),
+        )
+        return self.norm(torch.cat([max_pool(branch, 2) for branch in branches], -1)).relu()
+
+
+class _Bottleneck(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.reduce = nn.Sequential(
+            nn.Linear(4 * width, width, bias=False), _Norm(width), nn.ReLU()
+        )
+        self.conv = nn.Conv3d(width, width, 3, bias=False)
+        self.expand = nn.Sequential(
+            _Norm(width), nn.ReLU(), nn.Linear(width, 4 * width, bias=False), _Norm(4 * width)
+        )
+
+    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
+        change = convolve(timeline.zeroed(self.reduce(x)), self.conv.weight)
+        return (x + self.expand(change)).relu()

@@ -1,0 +1,71 @@
+"""3D convolution and pooling over one run of frames, (N, H, W, channels).
+
+With the channels last, a CPU's kernels need no reordering between layers.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from avsr.data.batch import Stream
+
+_LEAST_FOR_ONEDNN = 20480  # frames x rows x channels; up to this, torch's Conv3d is 4 times slower
+
+
+class Timeline:
+    """A batch's present frames end to end, so that the others cost nothing.
+
+    Runs of them are kept apart by `reach` frames of zeros, which a convolution takes for padding.
+    """
+
+    def __init__(self, stream: Stream, reach: int) -> None:
+        self.present = stream.present
+        frames = self.present.shape[1]
+        kept = F.pad(self.present, (reach, reach)).unfold(1, reach + 1, 1).any(-1)
+        kept[-1, frames:] = False
+        kept[0, :2] = True  # batch norm needs two frames, even if none has a face
+        self.clips, times = kept.nonzero(as_tuple=True)
+        self.live = F.pad(self.present, (0, reach))[self.clips, times]
+        self.times = times.clamp(max=frames - 1)
+
+    def pack(self, pictures: Tensor) -> Tensor:
+        """(B, T, channels, H, W) to (N, H, W, channels)."""
+        return self.zeroed(pictures[self.clips, self.times].movedim(1, -1).contiguous())
+
+    def zeroed(self, x: Tensor) -> Tensor:
+        return x * self.live[:, None, None, None]
+
+    def unpack(self, vectors: Tensor) -> Tensor:
+        """(N, dim) to (B, T, dim), with zeros where the stream is not present."""
+        x = vectors.new_zeros(*self.present.shape, vectors.shape[1])
+        return x.index_put_((self.clips, self.times), vectors * self.live[:, None], accumulate=True)
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
+    """Padded to keep the number of frames, and to divide height and width by `stride`."""
+    frames, height, _, channels = x.shape
+    reach, rows, columns = (size // 2 for size in weight.shape[2:])
+    if x.is_cpu and frames * height * channels <= _LEAST_FOR_ONEDNN:
+        # The same sums, as a 2D convolution whose channels are those of several frames.
+        padded = F.pad(x, (0, 0, 0, 0, 0, 0, reach, reach))
+        x = torch.cat([padded[start : start + frames] for start in range(2 * reach + 1)], -1)
+        weight = weight.transpose(1, 2).flatten(1, 2)
+        return F.conv2d(x.movedim(-1, 1), weight, bias, stride, (rows, columns)).movedim(1, -1)
+    x = F.conv3d(x[None].movedim(-1, 1), weight, bias, (1, stride, stride), (reach, rows, columns))
+    return x.movedim(1, -1).squeeze(0)
+
+
+def max_pool(
+    x: Tensor, size: int | tuple[int, int], stride: int | None = None, padding: int = 0
+) -> Tensor:
+    """Within each frame."""
+    return F.max_pool2d(x.movedim(-1, 1), size, stride, padding).movedim(1, -1)
+
+
+def pooled_size(picture: tuple[int, int], layers: int) -> tuple[int, int]:
+    """Height and width after a stride of 2 and `layers` poolings of 2."""
+    height, width = ((side + 1) // 2 >> layers for side in picture)
+    if not (height and width):
+        least = 2 ** (layers + 1)
+        raise ValueError(f"the picture is too small; make video.size [{least}, {least}] or more")
+    return height, width

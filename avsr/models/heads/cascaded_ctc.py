@@ -1,0 +1,50 @@
+"""LCANet's attention decoder, whose outputs feed the CTC loss (Xu et al., 2018)."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from avsr.data.batch import Stream
+from avsr.models.heads.ctc import CTC
+
+
+class CascadedCTC(CTC):
+    """One step a frame, fed its own last output, so any CTC search can read the result.
+
+    Attention also falls off with the distance from the step's frame, at a rate that is learnt.
+    Without that the decoder must first learn to count frames, and word times would mean nothing.
+    """
+
+    def __init__(
+        self,
+        input_dim: int,
+        vocabulary: int,
+        *,
+        hidden: PositiveInt = 256,
+        attention: PositiveInt = 128,
+    ) -> None:
+        super().__init__(hidden + input_dim, vocabulary)
+        self.embedding = nn.Embedding(vocabulary, hidden)
+        self.key = nn.Linear(input_dim, attention)
+        self.query = nn.Linear(hidden, attention, bias=False)
+        self.score = nn.Linear(attention, 1, bias=False)
+        self.log_falloff = nn.Parameter(torch.zeros(()))
+        self.cell = nn.GRUCell(hidden + input_dim, hidden)
+
+    def forward(self, stream: Stream) -> Tensor:
+        """(B, T, vocabulary) log-probabilities."""
+        memory, padding = stream.x.float(), ~stream.mask
+        time = torch.arange(memory.shape[1], device=memory.device)
+        state = previous = memory.new_zeros(len(memory), self.cell.hidden_size)
+        outputs = []
+        # In float32: rounding would build up along the recurrence.
+        with torch.autocast(memory.device.type, enabled=False):
+            keys, falloff = self.key(memory), self.log_falloff.exp()
+            for frame in range(len(time)):
+                scores = self.score((keys + self.query(state)[:, None]).tanh()).squeeze(-1)
+                scores = (scores - falloff * (time - frame).abs()).masked_fill(padding, -torch.inf)
+                context = (scores.softmax(-1)[:, None] @ memory).squeeze(1)
+                state = self.cell(torch.cat([previous, context], -1), state)
+                outputs.append(self.output(torch.cat([state, context], -1)).log_softmax(-1))
+                previous = outputs[-1].exp() @ self.embedding.weight
+        return torch.stack(outputs, 1)

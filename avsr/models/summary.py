@@ -1,0 +1,123 @@
+"""A model's parts with their shapes, parameters and cost, for `avsr info`."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from avsr.clock import FPS
+from avsr.data.batch import Stream, Targets
+from avsr.models.config import SystemConfig
+from avsr.models.model import Model
+from avsr.models.parts import Head
+
+_FRAMES_PER_TOKEN = 5
+
+
+@dataclass(frozen=True)
+class PartSummary:
+    part: str  # its key in the config
+    name: str
+    output: list[int]  # the shape for one clip; for a head, of one prediction
+    parameters: int
+    gmac: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    parameters: int
+    gmac: float
+    frames: int
+    tokens: int
+    vocabulary: int
+    parts: list[PartSummary]
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def table(self) -> str:
+        rows = [("part", "name", "output", "parameters", "GMAC")]
+        for each in [*self.parts, PartSummary("total", "", [], self.parameters, self.gmac)]:
+            shape = " x ".join(map(str, each.output))
+            rows.append((each.part, each.name, shape, f"{each.parameters:,}", f"{each.gmac:.3f}"))
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        formats = [f"{side}{width}" for side, width in zip("<<<>>", widths, strict=True)]
+        return "\n".join("  ".join(map(format, row, formats)) for row in rows) + (
+            f"\n\nGMAC are for one pass over {self.frames} frames ({self.frames / FPS:g} s) and "
+            f"{self.tokens} tokens, from a vocabulary of {self.vocabulary}."
+        )
+
+
+def summarise(config: SystemConfig, source: object, frames: int = 75) -> Summary:
+    """Runs each part once on zeros. A head is given the tokens, as in training: no search."""
+    vocabulary, tokens = config.tokens.nominal_size, max(1, frames // _FRAMES_PER_TOKEN)
+    with torch.device("meta"):
+        model = Model(config, vocabulary, source=source).eval()
+    sizes = {key: _parameters(module) for key, module in model.named_modules()}
+    _fill_with_zeros(model)
+    parts: list[PartSummary] = []
+
+    def clip(*shape: int) -> Stream:
+        present = torch.ones(1, frames, dtype=torch.bool)
+        return Stream(torch.zeros(1, frames, *shape), torch.tensor([frames]), present)
+
+    def add(key: str, name: str, output: list[int], run: Callable[..., Any], *inputs: Any) -> None:
+        parts.append(PartSummary(key, name, output, sizes[key], count_macs(run, *inputs) / 1e9))
+
+    for stream, settings in config.model.frontends.items():
+        shape, frontend = model.inputs[stream].shape, model.frontends[stream]
+        kind = config.crop.key if stream == "video" else config.audio.kind
+        parts.append(PartSummary(stream, kind, [frames, *shape], 0, 0))
+        add(f"frontends.{stream}", settings.name, [frames, frontend.dim], frontend, clip(*shape))
+        if encoder := config.model.stream_encoders.get(stream):
+            output, run = [frames, model.dims[stream]], model.stream_encoders[stream]
+            add(f"stream_encoders.{stream}", encoder.name, output, run, clip(frontend.dim))
+    if model.fusion and config.model.fusion:
+        streams = {stream: clip(model.dims[stream]) for stream in model.frontends}
+        add("fusion", config.model.fusion.name, [frames, model.fusion.dim], model.fusion, streams)
+    if model.encoder and config.model.encoder:
+        output, fused = [frames, model.encoder.dim], clip(model.dims["fused"])
+        add("encoder", config.model.encoder.name, output, model.encoder, fused)
+    labels = torch.ones(1, frames, dtype=torch.long)
+    targets = Targets(labels[:, :tokens], torch.tensor([tokens]), labels)
+    for key, head in config.model.heads.items():
+        module, encoded = model.heads[key], clip(model.dims[head.reads])
+        assert isinstance(module, Head)
+        add(f"heads.{key}", head.name, [vocabulary], module.loss, encoded, targets)
+    return Summary(sizes[""], sum(each.gmac for each in parts), frames, tokens, vocabulary, parts)
+
+
+def count_macs(run: Callable[..., Any], *inputs: Any) -> int:
+    """The multiply-accumulates of matrix products and convolutions."""
+    # torch counts nothing for its fused CPU kernels of the LSTM and of attention.
+    counter = FlopCounterMode(
+        display=False, custom_mapping={torch.ops.aten.mkldnn_rnn_layer: _lstm_operations}
+    )
+    with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), counter:
+        run(*inputs)
+    return counter.get_total_flops() // 2
+
+
+def _lstm_operations(
+    x: torch.Size, by_input: torch.Size, by_state: torch.Size, *_: Any, **__: Any
+) -> int:
+    return 2 * x[0] * x[1] * (by_input.numel() + by_state.numel())
+
+
+def _parameters(module: nn.Module) -> int:
+    return sum(weight.numel() for weight in module.parameters())
+
+
+def _fill_with_zeros(model: nn.Module) -> None:
+    """Every weight becomes a view of one block, so a model takes the memory of its largest."""
+    zeros = torch.zeros(max((weight.numel() for weight in model.parameters()), default=0))
+    for module in model.modules():
+        for name, weight in list(module.named_parameters(recurse=False)):
+            view = zeros[: weight.numel()].view(weight.shape)
+            setattr(module, name, nn.Parameter(view, requires_grad=False))
+        for name, buffer in list(module.named_buffers(recurse=False)):
+            setattr(module, name, torch.zeros(buffer.shape, dtype=buffer.dtype))

@@ -1,0 +1,6 @@
+base: lipnet
+video: {size: [16, 32]}
+model:
+  frontends:
+    video: {channels: [8, 16, 24], dropout: 0}
+  encoder: {hidden: 24, dropout: 0}

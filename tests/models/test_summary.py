@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from avsr.config import validate
+from avsr.models.config import SystemConfig
+from avsr.models.summary import summarise
+from avsr.workflows.experiment import Experiment
+from tests import toy
+
+
+def macs(summary):
+    return {each.part: round(each.gmac * 1e9) for each in summary.parts}
+
+
+def test_lipnet_has_the_published_size_and_the_cost_counted_by_hand():
+    summary = summarise(Experiment.named("lipnet").config, "lipnet", frames=10)
+    assert summary.parameters == 6_638_844
+    convolutions = 32 * 64 * 32 * 3 * 75 + 16 * 32 * 64 * 32 * 75 + 8 * 16 * 96 * 64 * 27
+    assert macs(summary) == {
+        "video": 0,
+        "frontends.video": 10 * convolutions,
+        "encoder": 10 * 2 * 3 * 256 * (3072 + 256 + 512 + 256),
+        "heads.ctc": 10 * 512 * 28,
+    }
+    assert [each.output for each in summary.parts][:3] == [[10, 3, 64, 128], [10, 3072], [10, 512]]
+    assert "6,638,844" in summary.table()
+    assert "10 frames (0.4 s) and 2 tokens" in summary.table()
+
+
+def test_hlr_net_has_the_published_size_and_shapes():
+    summary = summarise(Experiment.named("hlr_net", (), "v").config, "hlr_net", frames=2)
+    assert round(summary.parameters / 1e6, 1) == 4.9
+    assert [each.output for each in summary.parts] == [[2, 3, 50, 100], [2, 768], [2, 512], [28]]
+
+
+def test_an_lstm_and_attention_are_counted():
+    model = {
+        "frontends": {"audio": {"name": "conv_subsampling", "dim": 6}},
+        "encoder": {"name": "bilstm", "hidden": 5, "layers": 1, "attention": 8},
+        "heads": {"ctc": {"name": "ctc"}},
+    }
+    summary = summarise(validate(SystemConfig, {"model": model}, "test"), "test", frames=7)
+    recurrence, projections, attention = 7 * 2 * 4 * 5 * (6 + 5), 7 * 4 * 10 * 8, 2 * 7 * 7 * 8
+    assert macs(summary)["encoder"] == recurrence + projections + attention
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in toy.SCALED.glob("*.yaml")))
+def test_the_parts_of_every_design_add_up(name):
+    summary = json.loads(json.dumps(summarise(toy.scaled_config(name), name, 5).as_dict()))
+    parts = [each for each in summary["parts"] if each["part"] not in ("video", "audio")]
+    assert sum(each["parameters"] for each in parts) == summary["parameters"]
+    assert all(each["gmac"] > 0 for each in parts)
