@@ -1,24 +1,28 @@
-"""A saved model's `config.yaml`."""
+"""A saved model's `config.yaml`, and its other files that can be read without torch."""
 
+from collections import Counter
 from pathlib import Path
 
 from pydantic import Field
 
 from avsr.config import dump_yaml, read_yaml, validate
+from avsr.data.directory import read_table
 from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.files import remove, write_text
 from avsr.models.config import SystemConfig
-from avsr.search.config import SearchConfig
+from avsr.search.config import Reader, SearchConfig
 from avsr.text.grammar import Grammar
 
 FORMAT = 1
+LM_FOLDER = "lm"
 
 
 class SavedConfig(SystemConfig):
     format: int = FORMAT
     streams: list[View] = Field(min_length=1)  # the views that it was trained on
     synthetic: bool = False  # trained on the demo corpus
+    readers: tuple[Reader, ...] = ("ctc",)  # so that searches can be named without the network
     search: SearchConfig = SearchConfig()
 
     @classmethod
@@ -47,3 +51,15 @@ def write_grammar(folder: Path, grammar: Grammar | None) -> None:
         write_text(folder / "grammar.txt", str(grammar))
     else:
         remove(folder / "grammar.txt")
+
+
+def read_words(folder: Path) -> Counter[str] | None:
+    """The words of the training text, with their counts."""
+    path = folder / "words.txt"
+    if not path.exists():
+        return None
+    table = read_table(path)
+    for word, count in table.items():
+        if count and not count.isdecimal():
+            raise UserError(f"{path}: '{word} {count}' is not a word and its count; correct it")
+    return Counter({word: int(count or 1) for word, count in table.items()})

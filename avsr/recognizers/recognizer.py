@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 
@@ -10,17 +12,26 @@ from avsr.data.example import Example
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError
 from avsr.models.device import uses_bfloat16
-from avsr.models.heads.ctc import CTC
 from avsr.models.heads.frame_classifier import FrameClassifier
 from avsr.recognizers.saved import SavedModel
 from avsr.search.automaton import Automaton
-from avsr.search.best_path import Viterbi, greedy
 from avsr.search.config import SearchConfig
+from avsr.search.searcher import Searcher
+from avsr.search.spelling import Speller
 from avsr.search.word_times import Word, timed_words
 
 
+class Sentence(NamedTuple):
+    words: list[Word]
+    score: float  # the search's weighted sum of log-probabilities
+
+    @property
+    def text(self) -> str:
+        return " ".join(each.word for each in self.words)
+
+
 class Recognizer:
-    """`recognize` is `embed`, `encode` and `read`, which a caller may also share among searches.
+    """Recognition is `embed`, `encode` and `read_nbest`, which a caller may share among searches.
 
     With `free_speech`, a clip may hold any number of the grammar's sentences, or none.
     """
@@ -33,18 +44,24 @@ class Recognizer:
         free_speech: bool = False,
     ) -> None:
         self.model, self.tokenizer = saved.model.to(device).eval(), saved.tokenizer
-        self.device, self.free_speech = device, free_speech
-        self.bfloat16 = uses_bfloat16(search.precision, device)
-        if not (ctc := self.model.output_head(CTC)):
-            raise UserError("the model has no head that a search can read; add a ctc head")
-        self.ctc = ctc
+        self.device, self.bfloat16 = device, uses_bfloat16(search.precision, device)
         frames = self.model.output_head(FrameClassifier)
         self.frames = frames if frames and frames.trained else None
-        self.viterbi = None
+        automaton = None
         if search.grammar and saved.grammar:
-            self.viterbi = Viterbi(
-                Automaton.from_grammar(saved.grammar, self.tokenizer, free_speech)
-            )
+            automaton = Automaton.from_grammar(saved.grammar, self.tokenizer, free_speech)
+        lm = saved.lm and saved.lm.to(device).eval()
+        self.searcher = Searcher(
+            search, self.model, len(self.tokenizer), lm, automaton, free_speech
+        )
+        self.speller = None
+        if search.spelling and not automaton:  # a grammar's words need no correction
+            if not saved.words:
+                raise UserError(
+                    "search.spelling: the model has no words.txt; put one in its folder, with a "
+                    "word and its count on each line"
+                )
+            self.speller = Speller(saved.words)
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -66,21 +83,32 @@ class Recognizer:
         with self._running():
             return self.model.combine(embedded, [view])["output"]
 
-    def read(self, output: Stream) -> list[list[Word]]:
-        """Each clip's words; none for a clip in which no stream is present."""
+    def read_nbest(self, output: Stream) -> list[list[Sentence]]:
+        """Each clip's sentences, the best first; none for a clip in which no stream is present."""
+        results: list[list[Sentence]] = [[] for _ in output.x]
+        rows = output.present.any(1).nonzero()[:, 0]
+        if not len(rows):
+            return results
         with self._running():
-            ctc = self.ctc(output).cpu().numpy()
-            frames = self.frames(output).cpu().numpy() if self.frames else None
-        results = []
-        for row, length in enumerate((output.lengths * output.present.any(1)).tolist()):
-            log_probs = ctc[row, :length]
-            tokens = greedy(log_probs).tokens if length else []
-            if self.viterbi and length and (tokens or not self.free_speech):
-                tokens = self.viterbi(log_probs).tokens
-            timing = None if frames is None else frames[row, :length]
-            results.append(timed_words(tokens, self.tokenizer, log_probs, timing) if tokens else [])
+            output = Stream(*(each[rows] for each in output))
+            ctc = self.searcher.ctc(output) if self.searcher.ctc else None
+            found = self.searcher(output, ctc)
+            heads = (ctc, self.frames(output) if self.frames else None)
+            timers = [None if each is None else each.cpu().numpy() for each in heads]
+        for at, (row, length) in enumerate(
+            zip(rows.tolist(), output.lengths.tolist(), strict=True)
+        ):
+            spikes, frames = (None if each is None else each[at, :length] for each in timers)
+            for tokens, score, guesses in found[at]:
+                words = timed_words(tokens, self.tokenizer, spikes, frames, guesses)
+                if self.speller:
+                    words = [replace(x, word=self.speller.correct(x.word)) for x in words]
+                results[row].append(Sentence(words, score))
         return results
 
-    def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
+    def recognize_nbest(self, examples: Sequence[Example], view: View) -> list[list[Sentence]]:
         embedded = self.embed(examples, VIEWS[view])
-        return self.read(self.encode(embedded, view)) if embedded else [[] for _ in examples]
+        return self.read_nbest(self.encode(embedded, view)) if embedded else [[] for _ in examples]
+
+    def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
+        return [each[0].words if each else [] for each in self.recognize_nbest(examples, view)]

@@ -1,12 +1,14 @@
 """Settings of the search. Changing them never retrains a model."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from avsr.config import Section
 
 Precision = Literal["auto", "fp32", "bf16"]
+Reader = Literal["ctc", "decoder", "transducer"]  # the kinds of head that a search can read
 
 
 class SearchConfig(Section):
@@ -21,3 +23,37 @@ class SearchConfig(Section):
     spelling: bool = False  # replace each word by the nearest one of the training text
     precision: Precision = "auto"
     batch_frames: PositiveInt = 2400  # of the clips that are decoded together
+
+    @model_validator(mode="after")
+    def _the_beam_holds_the_list(self) -> Self:
+        if self.nbest > self.beam:
+            raise ValueError(f"nbest is {self.nbest}, but beam is only {self.beam}; raise beam")
+        return self
+
+
+class Method(NamedTuple):
+    """The search that some settings come to on a given model."""
+
+    kind: Literal["greedy", "prefix", "attention", "joint", "transducer"]
+    grammar: bool
+    lm: bool
+
+    @classmethod
+    def of(
+        cls, search: SearchConfig, readers: Collection[Reader], has_grammar: bool, has_lm: bool
+    ) -> "Method":
+        grammar, lm = search.grammar and has_grammar, search.lm_weight > 0 and has_lm
+        if "ctc" not in readers or search.ctc_weight < 1:
+            if "transducer" in readers:
+                return cls("transducer", grammar, False)
+            if "decoder" in readers:
+                joint = "ctc" in readers and search.ctc_weight > 0
+                return cls("joint" if joint else "attention", grammar, lm)
+        plain = search.beam == 1 and not (lm or search.length_bonus or search.max_tokens)
+        return cls("greedy" if plain else "prefix", grammar, lm)
+
+    @property
+    def name(self) -> str:
+        """Such as `joint+grammar+lm`. The best CTC path through a grammar is just `grammar`."""
+        name = self.kind + "+grammar" * self.grammar + "+lm" * self.lm
+        return name.removeprefix("greedy+")

@@ -12,12 +12,12 @@ from avsr.data.noise import Noise, add_test_noise
 from avsr.data.streams import VIEWS, streams_of
 from avsr.files import write_text
 from avsr.models.device import choose_device
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.recognizer import Recognizer, Sentence
 from avsr.recognizers.saved import SavedModel
 from avsr.stages import producing
-from avsr.workflows.jobs import DecodeOptions, Job
+from avsr.workflows.jobs import BASIS, DecodeOptions, Job
 
-Hypotheses = dict[str, list[TimedWord]]
+Hypotheses = dict[str, list[Sentence]]
 
 
 class TestSetDecoder:
@@ -65,18 +65,29 @@ class TestSetDecoder:
             for view in views if embedded else ():
                 output = network.encode(embedded, view)
                 for job in views[view]:
-                    found = self.recognizer(job.search).read(output)
-                    for example, words in zip(examples, found, strict=True):
-                        timed = [TimedWord(word.word, word.start, word.end) for word in words]
-                        results[job.folder][example.id] = timed
+                    found = self.recognizer(job.search).read_nbest(output)
+                    results[job.folder].update(zip((x.id for x in examples), found, strict=True))
 
-    def _write(self, job: Job, ids: Sequence[str], words: Hypotheses) -> None:
+    def _write(self, job: Job, ids: Sequence[str], found: Hypotheses) -> None:
         """A clip has failed if none of the view's streams could be read."""
         first, *others = (self.store.failures[name] for name in VIEWS[job.decoding.streams])
         failed = {key: first[key] for key in ids if all(key in each for each in (first, *others))}
-        text = {key: " ".join(each.word for each in words.get(key, ())) for key in ids}
+        best = {key: sentences[0] for key, sentences in found.items() if sentences}
+        words = {
+            key: [TimedWord(each.word, each.start, each.end) for each in sentence.words]
+            for key, sentence in best.items()
+        }
+        text = {key: best[key].text if key in best else "" for key in ids}
         with producing(job.folder, job.stamp) as draft:
             write_table(draft / "text", text)
             write_ctm(draft / "ctm", words)
             write_table(draft / "failed", failed)
             write_text(draft / "decoding.json", job.decoding.model_dump_json(indent=2) + "\n")
+            write_text(draft / BASIS, job.basis)
+            if job.search.nbest > 1:
+                lines = (
+                    f"{key} {rank} {sentence.score:.4f} {sentence.text}".rstrip() + "\n"
+                    for key in sorted(found)
+                    for rank, sentence in enumerate(found[key], 1)
+                )
+                write_text(draft / "nbest", "".join(lines))

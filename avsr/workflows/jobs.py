@@ -7,6 +7,8 @@ from pathlib import Path
 from avsr.search.config import SearchConfig
 from avsr.workflows.layout import Decoding
 
+BASIS = ".basis"
+
 
 @dataclass(frozen=True)
 class DecodeOptions:
@@ -25,3 +27,4 @@ class Job:
     search: SearchConfig
     folder: Path
     stamp: str
+    basis: str  # digest of what gives the name of its search a meaning; kept in `BASIS`

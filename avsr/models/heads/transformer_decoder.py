@@ -13,9 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream, Targets
+from avsr.models.encoders.blocks import Dropout, FeedForward, layer_norm, sinusoids
 from avsr.models.parts import Decoder, Rate
-
-_NORM_EPSILON = 1e-12
 
 
 class Memory(NamedTuple):
@@ -44,7 +43,7 @@ class _SelfAttention(nn.Module):
     def __init__(self, dim: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads, self.dropout = heads, dropout
-        self.norm = nn.LayerNorm(dim, _NORM_EPSILON)
+        self.norm = layer_norm(dim)
         self.query_key_value = nn.Linear(dim, 3 * dim)
         self.out = nn.Linear(dim, dim)
 
@@ -61,7 +60,7 @@ class _MemoryAttention(nn.Module):
     def __init__(self, input_dim: int, dim: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads, self.dropout = heads, dropout
-        self.norm = nn.LayerNorm(dim, _NORM_EPSILON)
+        self.norm = layer_norm(dim)
         self.query = nn.Linear(dim, dim)
         self.key_value = nn.Linear(input_dim, 2 * dim)
         self.out = nn.Linear(dim, dim)
@@ -69,18 +68,6 @@ class _MemoryAttention(nn.Module):
     def forward(self, x: Tensor, memory: Memory) -> Tensor:
         queries = self.query(self.norm(x))
         return self.out(_attend(queries, *memory, self.heads, self.dropout * self.training))
-
-
-class _FeedForward(nn.Module):
-    def __init__(self, dim: int, hidden: int, dropout: float) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(dim, _NORM_EPSILON)
-        self.expand = nn.Linear(dim, hidden)
-        self.dropout = nn.Dropout(dropout)
-        self.contract = nn.Linear(hidden, dim)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.contract(self.dropout(self.expand(self.norm(x)).relu()))
 
 
 class _Layer(nn.Module):
@@ -92,11 +79,11 @@ class _Layer(nn.Module):
         self.memory_attention = (
             _MemoryAttention(input_dim, dim, heads, dropout) if input_dim else None
         )
-        self.feed_forward = _FeedForward(dim, feedforward, dropout)
-        self.dropout = nn.Dropout(dropout)
+        self.feed_forward = FeedForward(dim, feedforward, dropout)
+        self.dropout = Dropout(dropout)
 
-    def remember(self, stream: Stream) -> Memory | None:
-        if self.memory_attention is None:
+    def remember(self, stream: Stream | None) -> Memory | None:
+        if self.memory_attention is None or stream is None:
             return None
         return Memory(self.memory_attention.key_value(stream.x), stream.mask[:, None])
 
@@ -128,27 +115,27 @@ class TransformerDecoder(Decoder):
     ) -> None:
         super().__init__()
         dim = dim or input_dim
-        if not dim or dim % heads or dim % 2:
-            raise ValueError(f"dim {dim} must be even and a multiple of heads ({heads})")
+        if not dim or dim % heads:
+            raise ValueError(f"dim ({dim}) must be a multiple of heads ({heads})")
+        if end >= vocabulary:
+            raise ValueError(f"end is {end}, but there are only {vocabulary} tokens; set it to 0")
         self.dim, self.end = dim, end
         # ESPnet spreads its share over the wrong tokens alone, and torch over all.
         self.smoothing = min(1, smoothing * vocabulary / max(1, vocabulary - 1))
         self.embedding = nn.Embedding(vocabulary, dim)
         nn.init.normal_(self.embedding.weight, std=dim**-0.5)  # or it would drown the positions
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.layers = nn.ModuleList(
             _Layer(input_dim, dim, heads, feedforward, dropout) for _ in range(layers)
         )
-        self.norm = nn.LayerNorm(dim, _NORM_EPSILON)
+        self.norm = layer_norm(dim)
         self.output = nn.Linear(dim, vocabulary)
 
     def _embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
-        rates = 1e-4 ** (torch.arange(0, self.dim, 2, device=tokens.device) / self.dim)
-        angles = positions[..., None] * rates
-        waves = torch.stack([angles.sin(), angles.cos()], -1).flatten(-2)
+        waves = sinusoids(positions, self.dim)
         return self.dropout(self.embedding(tokens) * self.dim**0.5 + waves)
 
-    def forward(self, stream: Stream, tokens: Tensor) -> Tensor:
+    def forward(self, stream: Stream | None, tokens: Tensor) -> Tensor:
         """(B, U, vocabulary) logits of what follows each of the (B, U) tokens."""
         positions = torch.arange(tokens.shape[1], device=tokens.device)
         x, causal = self._embed(tokens, positions), positions[None, :, None] >= positions
@@ -183,7 +170,7 @@ class TransformerDecoder(Decoder):
         own = torch.eye(hypotheses, dtype=torch.bool, device=tokens.device).expand(clips, -1, -1)
         mask = torch.cat([ancestors.take_along_dim(kept[:, None], 2), own], 2)
 
-        x, keys_values = self._embed(tokens, ancestors[:1, :1].sum(2)), []
+        x, keys_values = self._embed(tokens, ancestors[0, :1].sum(1)), []
         for layer, memory, past in zip(self.layers, state.memories, state.keys_values, strict=True):
             x, extended = layer(x, mask, memory, past[rows, kept])
             keys_values.append(extended)

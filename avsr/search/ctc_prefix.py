@@ -1,0 +1,66 @@
+"""The CTC prefix score: how likely it is that a clip's tokens begin with a hypothesis.
+
+The recursions of Watanabe et al. (2017) are linear, so cumulative sums take the place of a loop
+over frames, and one matrix product scores every next token. Both need float64: the sums reach
+10^5 and are then subtracted, and the product is taken outside the log domain.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from avsr.search.scorers import END, Scorer
+from avsr.text.tokenizer import BLANK
+
+# Log-probabilities are raised to these, so that products neither vanish nor turn denormal. A
+# frame at the second adds under exp(-100) of what the best frame does.
+_EMISSION_FLOOR, _ENTRY_FLOOR = -200.0, -300.0
+
+
+class CTCPrefixScorer(Scorer):
+    """Its state is (B, K, T + 1): the log-probability of each hypothesis after 0 to T frames."""
+
+    def __init__(self, weight: float, log_probs: Tensor, lengths: Tensor) -> None:
+        """From (B, T, vocabulary) log-probabilities."""
+        super().__init__(weight)
+        self.lengths = lengths
+        self.emissions = log_probs.to(torch.float64, copy=True).clamp_(min=_EMISSION_FLOOR).exp_()
+        self.state: tuple[Tensor, ...] = ()
+
+    def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
+        rows = torch.arange(len(tokens), device=tokens.device)[:, None]
+        blank = self.emissions[:, None, :, BLANK].log()
+        emitted = self.emissions.mT[rows, tokens].log()  # (B, K, T), of the last token
+        if self.state:
+            last, either, in_blank, next_scores = (each[rows, parents] for each in self.state)
+            # A token follows itself only through a blank.
+            in_token = _dwell(in_blank.where((tokens == last)[..., None], either), emitted)
+            in_blank = _dwell(in_token, blank)
+            either = torch.logaddexp(in_token, in_blank)
+            so_far = next_scores.gather(2, tokens[..., None])
+        else:
+            either = in_blank = F.pad(blank.cumsum(2), (1, 0))
+            so_far = blank.new_zeros(())
+
+        lengths = self.lengths[:, None, None]
+        padding = torch.arange(blank.shape[2], device=tokens.device) >= lengths
+        entries = either[..., :-1].masked_fill(padding, -torch.inf)
+        peak = entries.amax(2, keepdim=True)
+        shares = (entries - peak).nan_to_num(0).clamp(min=_ENTRY_FLOOR).exp() * ~padding
+        scores = (shares @ self.emissions).log_().add_(peak)
+        repeated = (in_blank[..., :-1] + emitted).masked_fill(padding, -torch.inf)
+        scores.scatter_(2, tokens[..., None], repeated.logsumexp(2, keepdim=True))
+        scores[..., END] = either.take_along_dim(lengths, 2)[..., 0]
+        self.state = (tokens, either, in_blank, scores)
+        return (scores - so_far).float()
+
+    def keep(self, clips: Tensor) -> None:
+        self.emissions, self.lengths = self.emissions[clips], self.lengths[clips]
+        self.state = tuple(each[clips] for each in self.state)
+
+
+def _dwell(entering: Tensor, emitted: Tensor) -> Tensor:
+    """The solution of p[t + 1] = (p[t] + entering[t]) emitted[t] from p[0] = 0, in logs."""
+    total = emitted.cumsum(2)
+    inside = total + (entering[..., :-1] - (total - emitted)).logcumsumexp(2)
+    return F.pad(inside, (1, 0), value=-torch.inf)

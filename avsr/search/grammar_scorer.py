@@ -1,0 +1,65 @@
+"""Keeping a beam search to an automaton's sentences."""
+
+import torch
+from torch import Tensor
+
+from avsr.search.automaton import Automaton
+from avsr.search.scorers import END, Scorer
+
+
+class ArcTable:
+    """An automaton as tensors. Arc 0 leads to the start, and the last arc stands for none."""
+
+    def __init__(self, automaton: Automaton, vocabulary: int, device: torch.device) -> None:
+        arcs = torch.tensor([(0, 0, END), *automaton.arcs], device=device)
+        sources, self.targets, tokens = arcs.T
+        self.leaving = torch.full((automaton.nodes, vocabulary), len(arcs), device=device)
+        self.leaving[sources[1:], tokens[1:]] = torch.arange(1, len(arcs), device=device)
+        finals = torch.tensor(sorted(automaton.finals), dtype=torch.long, device=device)
+        self.is_final = torch.isin(self.targets, finals)
+
+        # owed[n][arc]: the fewest frames in which CTC finishes a sentence in n more tokens or less
+        none = torch.tensor([torch.inf], device=device)
+        self.owed = [torch.cat([torch.where(self.is_final, 0, none), none])]
+        while True:
+            frames, choices = (1 + self.owed[-1][self.leaving]).topk(2, largest=False)
+            best, second = frames[self.targets].T
+            best = best + (choices[self.targets, 0] == tokens)  # a blank between equal tokens
+            owed = torch.cat([best.minimum(second), none]).minimum(self.owed[-1])
+            if owed.equal(self.owed[-1]):
+                break
+            self.owed.append(owed)
+
+
+class GrammarScorer(Scorer):
+    """Allows a token only if a sentence can still be finished after it, so none is left open.
+
+    `limits` holds each clip's most tokens, and `frames` its length if CTC has to align them.
+    """
+
+    def __init__(self, table: ArcTable, limits: Tensor, frames: Tensor | None) -> None:
+        super().__init__(1.0)
+        self.table, self.owed = table, torch.stack(table.owed)
+        self.tokens_left = limits
+        self.arcs = self.last = torch.zeros_like(limits)[:, None]
+        self.frames_left = (2 * limits if frames is None else frames)[:, None]
+        self.started = False
+
+    def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
+        table = self.table
+        if self.started:
+            self.arcs = table.leaving[table.targets[self.arcs.gather(1, parents)], tokens]
+            spent = 1 + (tokens == self.last.gather(1, parents))
+            self.frames_left = self.frames_left.gather(1, parents) - spent
+        self.started, self.last, self.tokens_left = True, tokens, self.tokens_left - 1
+
+        budget = self.tokens_left.clamp(0, len(self.owed) - 1)[:, None, None]
+        needed = 1 + self.owed[budget, table.leaving[table.targets[self.arcs]]]
+        needed.scatter_add_(2, tokens[..., None], torch.ones_like(needed[..., :1]))
+        allowed = needed <= self.frames_left[..., None]
+        allowed[..., END] = table.is_final[self.arcs]
+        return torch.where(allowed, 0, -torch.inf)
+
+    def keep(self, clips: Tensor) -> None:
+        self.arcs, self.last = self.arcs[clips], self.last[clips]
+        self.tokens_left, self.frames_left = self.tokens_left[clips], self.frames_left[clips]

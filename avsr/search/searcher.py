@@ -1,0 +1,120 @@
+"""The search that a model's heads and the settings call for."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from avsr.console import log
+from avsr.data.batch import Stream
+from avsr.errors import UserError
+from avsr.models.heads.ctc import CTC
+from avsr.models.heads.transducer import Transducer
+from avsr.models.model import Model
+from avsr.models.parts import Decoder, Head
+from avsr.search.automaton import Automaton
+from avsr.search.beam import BeamSearch
+from avsr.search.best_path import Viterbi, greedy
+from avsr.search.config import Method, Reader, SearchConfig
+from avsr.search.ctc_prefix import CTCPrefixScorer
+from avsr.search.grammar_scorer import ArcTable, GrammarScorer
+from avsr.search.scorers import DecoderScorer, LengthBonus, Scorer
+from avsr.search.transducer import transducer_search
+from avsr.search.word_times import Guess, spread_evenly
+
+_HEADS: dict[Reader, type[Head]] = {"ctc": CTC, "decoder": Decoder, "transducer": Transducer}
+
+
+def readers_of(model: Model) -> tuple[Reader, ...]:
+    return tuple(name for name, kind in _HEADS.items() if model.output_head(kind))
+
+
+class Found(NamedTuple):
+    tokens: list[int]
+    score: float
+    guesses: list[Guess]  # for want of a CTC alignment
+
+
+class Searcher:
+    """With `may_be_silent`, a clip may hold no sentence of the automaton at all."""
+
+    def __init__(
+        self,
+        config: SearchConfig,
+        model: Model,
+        vocabulary: int,
+        lm: Decoder | None = None,
+        automaton: Automaton | None = None,
+        may_be_silent: bool = False,
+    ) -> None:
+        if not (readers := readers_of(model)):
+            raise UserError("the model has no head that a search can read; add a ctc head")
+        self.config, self.vocabulary, self.may_be_silent = config, vocabulary, may_be_silent
+        self.method = Method.of(config, readers, automaton is not None, lm is not None)
+        kind, self.ctc = self.method.kind, model.output_head(CTC)
+        self.decoder = model.output_head(Decoder) if kind in ("attention", "joint") else None
+        self.transducer = model.output_head(Transducer) if kind == "transducer" else None
+        self.lm = lm if self.method.lm else None
+        self.viterbi = Viterbi(automaton) if automaton and kind == "greedy" else None
+        if automaton and may_be_silent:
+            automaton = replace(automaton, finals=automaton.finals | {0})
+        self.automaton, self.arcs = automaton, None
+        if automaton and kind not in ("greedy", "transducer"):
+            self.arcs = ArcTable(automaton, vocabulary, next(model.parameters()).device)
+        if self.transducer and (config.length_bonus or (lm and config.lm_weight)):
+            log.warning("the transducer's search uses no language model or length bonus")
+
+    def __call__(self, output: Stream, ctc: Tensor | None) -> list[list[Found]]:
+        """Each clip's best hypotheses. `ctc` is what the head `self.ctc` makes of `output`."""
+        if self.transducer:
+            return self._transduce(self.transducer, output)
+        if ctc is not None and self.method.kind == "greedy":
+            return self._best_paths(ctc, output.lengths.tolist())
+        return self._beam_search(output, None if self.method.kind == "attention" else ctc)
+
+    def _best_paths(self, ctc: Tensor, lengths: list[int]) -> list[list[Found]]:
+        results = []
+        for log_probs, length in zip(ctc.cpu().numpy(), lengths, strict=True):
+            path = greedy(log_probs[:length])
+            if self.viterbi and (path.tokens or not self.may_be_silent):
+                path = self.viterbi(log_probs[:length])
+            results.append([Found(path.tokens, path.score, [])] if path.score > -torch.inf else [])
+        return results
+
+    def _transduce(self, head: Transducer, output: Stream) -> list[list[Found]]:
+        config = self.config
+        clips = transducer_search(
+            head, output, config.beam, config.nbest, self.automaton, config.max_tokens
+        )
+        return [
+            [
+                Found(tokens, score, [Guess(*at, p) for at, p in zip(spans, shares, strict=True)])
+                for tokens, spans, score, shares in paths
+            ]
+            for paths in clips
+        ]
+
+    def _beam_search(self, output: Stream, ctc: Tensor | None) -> list[list[Found]]:
+        config, lengths = self.config, output.lengths
+        limits = lengths.clamp(max=config.max_tokens) if config.max_tokens else lengths
+        proposers, judges, pre_beam = list[Scorer](), list[Scorer](), None
+        if self.decoder:
+            share = 0 if ctc is None else config.ctc_weight
+            proposers.append(DecoderScorer(1 - share, self.decoder, output))
+            if ctc is not None:
+                judges.append(CTCPrefixScorer(share, ctc, lengths))
+                pre_beam = config.pre_beam or int(1.5 * config.beam)
+        elif ctc is not None:
+            proposers.append(CTCPrefixScorer(1, ctc, lengths))
+        if self.lm:
+            proposers.append(DecoderScorer(config.lm_weight, self.lm, output))
+        if self.arcs:
+            proposers.append(GrammarScorer(self.arcs, limits, None if ctc is None else lengths))
+        if config.length_bonus:
+            judges.append(LengthBonus(config.length_bonus, self.vocabulary, lengths.device))
+        clips = BeamSearch(proposers, judges, config.beam, pre_beam, config.nbest)(limits)
+        return [
+            [Found([*h.tokens], h.score, spread_evenly(h.log_probs, length)) for h in hypotheses]
+            for hypotheses, length in zip(clips, lengths.tolist(), strict=True)
+        ]

@@ -1,0 +1,110 @@
+"""The optional step of stage 3: a language model, kept inside a saved model's folder."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from avsr.config import dump_yaml
+from avsr.console import log
+from avsr.errors import UserError
+from avsr.files import read_text, remove, write_text
+from avsr.recognizers.config import LM_FOLDER, SavedConfig
+from avsr.stages import fingerprint, producing, stamp_of
+from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import TrainConfig
+from avsr.train.lm_config import LMConfig
+from avsr.workflows.decode import drop_stale_decodings
+
+_LONGEST_SENTENCE = 1000  # tokens
+
+
+def train_language_model(
+    config: LMConfig | None,
+    model_folder: Path,
+    train_texts: Sequence[str],
+    dev_texts: Sequence[str],
+    seed: int,
+    gpus: int | None,
+) -> None:
+    """Bring the saved model's language model up to date or, with no `config`, remove it."""
+    folder, checkpoints = model_folder / LM_FOLDER, model_folder.with_name("lm_checkpoints")
+    if config is None:
+        remove(folder)
+    else:
+        tokenizer = Tokenizer.load(SavedConfig.read(model_folder).tokens, model_folder)
+        texts = read_text(Path(config.text)).splitlines() if config.text else train_texts
+        texts = [" ".join(text.split()) for text in texts]
+        settings = config.model_dump(mode="json", exclude={"text"})
+        stamp = fingerprint(settings, texts, list(dev_texts), tokenizer.tokens, seed)
+        if stamp_of(folder) == stamp:
+            log.info("language model: %s, up to date", folder)
+        else:
+            train = encode_sentences(texts, tokenizer, config.text or "the training text")
+            dev = [tokenizer.encode(text) for text in dev_texts]
+            checkpoint = checkpoints / f"{stamp}.ckpt"
+            _train(config, tokenizer, train, dev, seed, gpus, checkpoint, folder, stamp)
+    remove(checkpoints)
+    drop_stale_decodings(model_folder)
+
+
+def encode_sentences(lines: Sequence[str], tokenizer: Tokenizer, source: str) -> list[list[int]]:
+    """The lines that the tokens can write, in the tokens' own case if need be."""
+    sentences, unwritable = [], []
+    for number, line in enumerate(lines, 1):
+        words = line.split()
+        spelt = [
+            tokenizer.spell(word) or tokenizer.spell(word.lower()) or tokenizer.spell(word.upper())
+            for word in words
+        ]
+        if not all(spelt):
+            unwritable.append(f"{words[spelt.index([])][:40]!r} in line {number}")
+        elif tokens := [token for word in spelt for token in word]:
+            if len(tokens) > _LONGEST_SENTENCE:
+                raise UserError(
+                    f"{source}:{number}: has over {_LONGEST_SENTENCE} tokens; "
+                    "write one sentence a line"
+                )
+            sentences.append(tokens)
+    if unwritable:
+        problem = (
+            f"{source}: {len(unwritable)} of {len(unwritable) + len(sentences)} sentences have a "
+            f"word that the model's tokens cannot write, such as {unwritable[0]}"
+        )
+        if len(unwritable) > len(sentences):
+            raise UserError(f"{problem}; write the text as the corpus's transcripts are written")
+        log.warning("%s; they are left out", problem)
+    if not sentences:
+        raise UserError(f"{source}: has no words; write one sentence a line")
+    return sentences
+
+
+def _train(
+    config: LMConfig,
+    tokenizer: Tokenizer,
+    train: list[list[int]],
+    dev: list[list[int]],
+    seed: int,
+    gpus: int | None,
+    checkpoint: Path,
+    folder: Path,
+    stamp: str,
+) -> None:
+    import torch
+
+    from avsr.models.device import choose_device
+    from avsr.models.registry import build
+    from avsr.recognizers.weights import write_weights
+    from avsr.train.language import fit_language_model
+
+    torch.manual_seed(seed)
+    lm, part = build("language model", config.model, (len(tokenizer),), "config", "lm.model")
+    log.info("language model: %d training and %d dev sentences", len(train), len(dev))
+    training = TrainConfig(**config.model_dump(exclude={"model", "text"}), seed=seed)
+    device = choose_device(gpus)
+    history = fit_language_model(lm, tokenizer, train, dev, training, checkpoint, device)
+    with producing(folder, stamp) as draft:
+        write_text(draft / "config.yaml", dump_yaml(part))
+        write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")
+        write_weights(lm, draft)
+    best = min(each.get("dev_perplexity", 0) for each in history)
+    log.info("language model: %s%s", folder, f", dev perplexity {best:.2f}" if dev else "")
