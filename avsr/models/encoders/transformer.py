@@ -1,0 +1,56 @@
+"""The transformer encoder (Vaswani et al., 2017), with each layer norm before its block."""
+
+from collections.abc import Iterator
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from avsr.data.batch import Stream
+from avsr.models.encoders.blocks import (
+    Dropout,
+    FeedForward,
+    Packing,
+    SelfAttention,
+    layer_norm,
+    sinusoids,
+)
+from avsr.models.parts import Encoder, Rate
+
+
+class Transformer(Encoder):
+    def __init__(
+        self,
+        input_dim: int,
+        *,
+        dim: PositiveInt = 512,
+        heads: PositiveInt = 8,
+        layers: PositiveInt = 6,
+        feedforward: PositiveInt = 2048,
+        dropout: Rate = 0.1,
+    ) -> None:
+        super().__init__()
+        self.dim, self.depth = dim, layers
+        self.project, self.dropout = nn.Linear(input_dim, dim), Dropout(dropout)
+        self.layers = nn.ModuleList(_Layer(dim, heads, feedforward, dropout) for _ in range(layers))
+        self.norm = layer_norm(dim)
+
+    def outputs(self, stream: Stream) -> Iterator[Stream]:
+        packing = Packing(stream)
+        positions = sinusoids(packing.rows % stream.x.shape[1], self.dim)
+        x = self.dropout(self.project(packing.pack(stream.zeroed())) + positions)
+        for layer in self.layers:
+            x = layer(x, packing)
+            yield stream.holding(packing.unpack(self.norm(x)))
+
+
+class _Layer(nn.Module):
+    def __init__(self, dim: int, heads: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.attention = SelfAttention(dim, heads)
+        self.feed_forward = FeedForward(dim, hidden, dropout)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, x: Tensor, packing: Packing) -> Tensor:
+        x = x + self.dropout(self.attention(x, packing))
+        return x + self.dropout(self.feed_forward(x))

@@ -1,0 +1,63 @@
+"""A 1D ResNet over the raw waveform (Petridis et al., 2018)."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+from torch.nn import functional as F
+
+from avsr.data.batch import Stream
+from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
+from avsr.models.parts import Frontend
+
+_CHUNK = 128  # frames in memory at once, in evaluation
+
+
+class ResNet1D(Frontend):
+    """`kernel` and `stride` are the stem's, in samples. Each frame gets the mean of its steps."""
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        *,
+        widths: tuple[PositiveInt, ...] = (64, 128, 256, 512),
+        blocks: tuple[PositiveInt, ...] = (2, 2, 2, 2),
+        kernel: PositiveInt = 80,
+        stride: PositiveInt = 4,
+        activation: Activation = "silu",
+    ) -> None:
+        super().__init__()
+        if len(shape) != 1:
+            raise ValueError("it reads samples; set audio.kind to waveform")
+        self.stages = make_stages(widths, blocks, (1, 3), activation)
+        if shape[0] % (stride << (len(widths) - 1)):
+            raise ValueError(f"stride, doubled at each later stage, must divide {shape[0]} samples")
+        self.dim = widths[-1]
+        # 2D with one row, because only 2D convolutions take channels last.
+        self.stem = ConvNorm(1, widths[0], (1, kernel), (1, stride))
+        self.stem_activation = make_activation(activation, widths[0])
+        reach = kernel + sum((2 * count * stride) << stage for stage, count in enumerate(blocks))
+        self.margin = -(-reach // shape[0])  # frames on either side that bear on an output
+
+    def forward(self, stream: Stream) -> Stream:
+        samples = stream.zeroed()
+        x = samples.new_zeros(*samples.shape[:2], self.dim)
+        if self.training:
+            # The clips end to end with silence between, so that padding takes no part.
+            real = F.pad(stream.mask, (0, self.margin))
+            kept = real | real.roll(self.margin, 1)
+            vectors = self._vectors(F.pad(samples, (0, 0, 0, self.margin))[kept])
+            x[stream.mask] = vectors[real[kept]].to(x.dtype)
+        else:
+            network = self if torch.is_grad_enabled() else folded(self)
+            for row, length in enumerate(stream.lengths.tolist()):
+                for start in range(0, length, _CHUNK):
+                    end, first = min(start + _CHUNK, length), max(0, start - self.margin)
+                    vectors = network._vectors(samples[row, first : min(end + self.margin, length)])
+                    x[row, start:end] = vectors[start - first : end - first]
+        return stream.holding(stream.holding(x).zeroed())
+
+    def _vectors(self, samples: Tensor) -> Tensor:
+        """(T, dim) from the (T, 640) samples of one stretch of sound."""
+        x = self.stem(samples.view(1, 1, 1, -1)).contiguous(memory_format=torch.channels_last)
+        steps = self.stages(self.stem_activation(x))[0, :, 0].T
+        return steps.unflatten(0, (len(samples), -1)).mean(1)

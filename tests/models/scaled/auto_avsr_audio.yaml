@@ -1,0 +1,5 @@
+base: auto_avsr_av.yaml
+model:
+  frontends: {video: null}
+  stream_encoders: {video: null}
+  fusion: null

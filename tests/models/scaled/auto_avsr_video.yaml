@@ -1,0 +1,5 @@
+base: auto_avsr_av.yaml
+model:
+  frontends: {audio: null}
+  stream_encoders: {audio: null}
+  fusion: null
