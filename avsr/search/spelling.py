@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import extractOne
 
@@ -12,7 +13,9 @@ class Speller:
     def __init__(self, counts: Mapping[str, int]) -> None:
         self._known = set(counts)
         # Of equally near words, extractOne returns the first.
-        self._commonest_first = sorted(counts, key=lambda word: (-counts[word], word))
+        commonest_first = sorted(counts, key=lambda word: (-counts[word], word))
+        self._words = np.array(commonest_first, object)
+        self._characters = np.array([_character_set(word) for word in commonest_first], np.uint64)
 
     def correct(self, word: str) -> str:
         """The commonest of the nearest known words, or `word` itself if none is near.
@@ -23,5 +26,17 @@ class Speller:
         edits = min(_MOST_EDITS, len(word) - 1)
         if word in self._known or edits < 1:
             return word
-        nearest = extractOne(word, self._commonest_first, scorer=OSA.distance, score_cutoff=edits)
+        # An edit brings in at most one character and takes out at most one, which rules out
+        # nearly all of a large dictionary at little cost.
+        own = np.uint64(_character_set(word))
+        differences = np.stack([self._characters & ~own, own & ~self._characters])
+        for _ in range(edits):
+            differences &= differences - np.uint64(1)  # clears the lowest bit
+        candidates = self._words[~differences.any(0)].tolist()
+        nearest = extractOne(word, candidates, scorer=OSA.distance, score_cutoff=edits)
         return nearest[0] if nearest else word
+
+
+def _character_set(word: str) -> int:
+    """One of 64 bits for each character."""
+    return sum({1 << ord(character) % 64 for character in word})

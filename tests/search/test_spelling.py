@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from avsr.search.spelling import Speller
 
-words = st.text("abя語", min_size=1, max_size=5)
+words = st.text("abc!?я語", min_size=1, max_size=5)
 
 
 @cache
