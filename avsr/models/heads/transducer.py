@@ -38,9 +38,7 @@ class Transducer(Head):
 
     def predict(self, tokens: Tensor, hidden: Hidden | None = None) -> tuple[Tensor, Hidden]:
         """(N, U, joiner_dim) after each of the (N, U) tokens. The blank starts a sentence."""
-        # Under autocast, an LSTM fails on a CPU that has no bfloat16 of its own.
-        with torch.autocast(tokens.device.type, enabled=False):
-            x, after = self.lstm(self.dropout(self.embedding(tokens)), hidden)
+        x, after = self.lstm(self.dropout(self.embedding(tokens)), hidden)
         return self.from_tokens(self.dropout(x)), after
 
     def join(self, frames: Tensor, predictions: Tensor) -> Tensor:
