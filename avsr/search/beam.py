@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from avsr.search.scorers import END, Scorer
 
@@ -77,25 +78,22 @@ class BeamSearch:
         tokens, parents = torch.tensor(moves, device=device).unbind(2)
         so_far = torch.tensor([[h.score for h in row] for row in rows], device=device)
 
-        scorers = [*self.proposers, *self.judges]
-        scores = [scorer.step(tokens, parents) for scorer in scorers]
-        total = torch.zeros(*tokens.shape, scores[0].shape[-1], device=device)
-        for scorer, score in zip(self.proposers, scores, strict=False):
-            total.add_(score, alpha=scorer.weight)
-        candidates = self._candidates(total)
-        total = total.gather(2, candidates) + so_far[..., None]
-        total[..., 1:].masked_fill_(candidates[..., 1:] == END, -math.inf)  # it is the first too
-        spread = [each.expand(*tokens.shape, -1) for each in scores]
-        for scorer, score in zip(self.judges, spread[len(self.proposers) :], strict=True):
-            total.add_(score.gather(2, candidates), alpha=scorer.weight)
+        first, *others = self.proposers
+        log_probs = first.step(tokens, parents)
+        total = first.weight * log_probs
+        for scorer in others:
+            total.add_(scorer.step(tokens, parents), alpha=scorer.weight)
+        among = torch.arange(total.shape[2], device=device)
+        if self.pre_beam and self.pre_beam < len(among):
+            among, total = _shortlist(total, self.pre_beam)
+        for scorer in self.judges:
+            total.add_(scorer.step_among(tokens, parents, among), alpha=scorer.weight)
 
-        best, places = total.flatten(1).topk(min(self.beam, total[0].numel()))
-        chosen = (candidates, spread[0].gather(2, candidates))
-        columns = (
-            best,
-            places // total.shape[2],
-            *(c.flatten(1).gather(1, places) for c in chosen),
-        )
+        total = total.add_(so_far[..., None]).flatten(1)
+        best, places = total.topk(min(self.beam, total.shape[1]))
+        parents, tokens = places // len(among), among[places % len(among)]
+        chosen = log_probs.flatten(1).gather(1, parents * log_probs.shape[2] + tokens)
+        columns = (best, parents, tokens, chosen)
         return [
             [
                 Hypothesis(score, (*row[at].tokens, token), (*row[at].log_probs, log_prob), at)
@@ -105,10 +103,10 @@ class BeamSearch:
             for row, *found in zip(rows, *(each.tolist() for each in columns), strict=True)
         ]
 
-    def _candidates(self, scores: Tensor) -> Tensor:
-        """(B, K, C) tokens, of which the first is `END`."""
-        vocabulary = scores.shape[2]
-        if not self.pre_beam or self.pre_beam >= vocabulary:
-            return torch.arange(vocabulary, device=scores.device).expand_as(scores)
-        liked = scores.topk(self.pre_beam, sorted=False).indices
-        return torch.nn.functional.pad(liked, (1, 0), value=END)
+
+def _shortlist(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The tokens that any hypothesis goes on with, and their scores: -inf for the others'."""
+    liked = F.pad(scores.topk(count, sorted=False).indices, (1, 0), value=END)
+    among, places = liked.unique(return_inverse=True)
+    kept = scores.new_full((*scores.shape[:2], len(among)), -math.inf)
+    return among, kept.scatter_(2, places, scores.gather(2, liked))

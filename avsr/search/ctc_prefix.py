@@ -28,30 +28,40 @@ class CTCPrefixScorer(Scorer):
         self.state: tuple[Tensor, ...] = ()
 
     def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
+        every = torch.arange(self.emissions.shape[2], device=tokens.device)
+        return self.step_among(tokens, parents, every)
+
+    def step_among(self, tokens: Tensor, parents: Tensor, among: Tensor) -> Tensor:
         rows = torch.arange(len(tokens), device=tokens.device)[:, None]
-        blank = self.emissions[:, None, :, BLANK].log()
-        emitted = self.emissions.mT[rows, tokens].log()  # (B, K, T), of the last token
+        lengths, emissions = self.lengths[:, None, None], self.emissions
+        padding = torch.arange(emissions.shape[1], device=tokens.device) >= lengths
+        blank = emissions[:, None, :, BLANK].log()
+        emitted = emissions.mT[rows, tokens].log()  # (B, K, T), of the last token
+
+        def written_after(entering: Tensor) -> Tensor:
+            terms = (entering[..., :-1] + emitted).masked_fill(padding, -torch.inf)
+            return terms.logsumexp(2, keepdim=True)
+
         if self.state:
-            last, either, in_blank, next_scores = (each[rows, parents] for each in self.state)
+            last, either, in_blank = (each[rows, parents] for each in self.state)
             # A token follows itself only through a blank.
-            in_token = _dwell(in_blank.where((tokens == last)[..., None], either), emitted)
+            entering = in_blank.where((tokens == last)[..., None], either)
+            so_far, in_token = written_after(entering), _dwell(entering, emitted)
             in_blank = _dwell(in_token, blank)
             either = torch.logaddexp(in_token, in_blank)
-            so_far = next_scores.gather(2, tokens[..., None])
         else:
             either = in_blank = F.pad(blank.cumsum(2), (1, 0))
             so_far = blank.new_zeros(())
+        self.state = (tokens, either, in_blank)
 
-        lengths = self.lengths[:, None, None]
-        padding = torch.arange(blank.shape[2], device=tokens.device) >= lengths
         entries = either[..., :-1].masked_fill(padding, -torch.inf)
         peak = entries.amax(2, keepdim=True)
         shares = (entries - peak).nan_to_num(0).clamp(min=_ENTRY_FLOOR).exp() * ~padding
-        scores = (shares @ self.emissions).log_().add_(peak)
-        repeated = (in_blank[..., :-1] + emitted).masked_fill(padding, -torch.inf)
-        scores.scatter_(2, tokens[..., None], repeated.logsumexp(2, keepdim=True))
+        if len(among) < emissions.shape[2]:
+            emissions = emissions[..., among]
+        scores = (shares @ emissions).log_().add_(peak)
+        scores = scores.where(among != tokens[..., None], written_after(in_blank))
         scores[..., END] = either.take_along_dim(lengths, 2)[..., 0]
-        self.state = (tokens, either, in_blank, scores)
         return (scores - so_far).float()
 
     def keep(self, clips: Tensor) -> None:

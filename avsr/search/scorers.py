@@ -28,6 +28,10 @@ class Scorer:
         """
         raise NotImplementedError
 
+    def step_among(self, tokens: Tensor, parents: Tensor, among: Tensor) -> Tensor:
+        """`step`, for the next tokens in the ascending list `among` alone. It starts with `END`."""
+        return self.step(tokens, parents)[..., among]
+
     def keep(self, clips: Tensor) -> None:
         """Go on with these rows of the batch alone."""
 

@@ -16,6 +16,8 @@ from avsr.data.batch import Stream, Targets
 from avsr.models.encoders.blocks import Dropout, FeedForward, layer_norm, sinusoids
 from avsr.models.parts import Decoder, Rate
 
+_FEW_ROWS, _LARGE_MATRIX = range(4, 49), 2**18
+
 
 class Memory(NamedTuple):
     keys_values: Tensor  # (B, T, 2 dim)
@@ -28,11 +30,22 @@ class Cache(NamedTuple):
     ancestors: Tensor  # (B, K, N) bool: which of them each hypothesis consists of
 
 
+class _Linear(nn.Linear):
+    """On a CPU, a large matrix multiplies a beam's few rows faster as the left factor."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, -2)
+        plain = self.training or not x.is_cpu or torch.is_autocast_enabled("cpu")
+        if plain or len(rows) not in _FEW_ROWS or self.weight.numel() < _LARGE_MATRIX:
+            return super().forward(x)
+        return (self.weight @ rows.T.contiguous()).T.add_(self.bias).unflatten(0, x.shape[:-1])
+
+
 def _attend(
     queries: Tensor, keys_values: Tensor, mask: Tensor, heads: int, dropout: float
 ) -> Tensor:
     """(B, Q, dim) from (B, Q, dim), (B, N, 2 dim) and a (B, Q or 1, N) mask."""
-    parts = (queries, *keys_values.chunk(2, -1))
+    parts = (queries.contiguous(), *keys_values.chunk(2, -1))
     q, k, v = (each.unflatten(-1, (heads, -1)).transpose(1, 2) for each in parts)
     return (
         F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout).transpose(1, 2).flatten(2)
@@ -44,8 +57,8 @@ class _SelfAttention(nn.Module):
         super().__init__()
         self.heads, self.dropout = heads, dropout
         self.norm = layer_norm(dim)
-        self.query_key_value = nn.Linear(dim, 3 * dim)
-        self.out = nn.Linear(dim, dim)
+        self.query_key_value = _Linear(dim, 3 * dim)
+        self.out = _Linear(dim, dim)
 
     def forward(self, x: Tensor, mask: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
         projected = self.query_key_value(self.norm(x))
@@ -61,9 +74,9 @@ class _MemoryAttention(nn.Module):
         super().__init__()
         self.heads, self.dropout = heads, dropout
         self.norm = layer_norm(dim)
-        self.query = nn.Linear(dim, dim)
+        self.query = _Linear(dim, dim)
         self.key_value = nn.Linear(input_dim, 2 * dim)
-        self.out = nn.Linear(dim, dim)
+        self.out = _Linear(dim, dim)
 
     def forward(self, x: Tensor, memory: Memory) -> Tensor:
         queries = self.query(self.norm(x))
@@ -80,6 +93,8 @@ class _Layer(nn.Module):
             _MemoryAttention(input_dim, dim, heads, dropout) if input_dim else None
         )
         self.feed_forward = FeedForward(dim, feedforward, dropout)
+        self.feed_forward.expand = _Linear(dim, feedforward)
+        self.feed_forward.contract = _Linear(feedforward, dim)
         self.dropout = Dropout(dropout)
 
     def remember(self, stream: Stream | None) -> Memory | None:
@@ -129,7 +144,7 @@ class TransformerDecoder(Decoder):
             _Layer(input_dim, dim, heads, feedforward, dropout) for _ in range(layers)
         )
         self.norm = layer_norm(dim)
-        self.output = nn.Linear(dim, vocabulary)
+        self.output = _Linear(dim, vocabulary)
 
     def _embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
         waves = sinusoids(positions, self.dim)

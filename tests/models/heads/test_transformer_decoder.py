@@ -49,3 +49,11 @@ def test_smoothing_is_spread_over_the_wrong_tokens():
     each = -(shares * log_probs).sum(2)
     expected = torch.stack([each[0].mean(), each[1, 0]])
     torch.testing.assert_close(decoder.loss(clips, targets), expected)
+
+
+def test_a_large_decoder_multiplies_a_beams_rows_as_training_does():
+    _, clips = decoder_and_clips()
+    decoder = TransformerDecoder(6, 600, dim=512, layers=1, feedforward=512, dropout=0)
+    tokens = torch.randint(600, (2, 5))
+    with torch.no_grad():
+        torch.testing.assert_close(decoder.eval()(clips, tokens), decoder.train()(clips, tokens))
