@@ -25,4 +25,4 @@ augment:
   frequency_mask: 0.2
 
 train: {epochs: 40, batch_size: 8, optimizer: muon, learning_rate: 2e-3}
-search: {spelling: true, batch_frames: 600}  # the first block holds about 2 MB a frame
+search: {spelling: true, batch_frames: 600}  # the first block's maps take 1 MB a frame

@@ -70,6 +70,7 @@ def summarise(config: SystemConfig, source: object, frames: int = 75) -> Summary
 
     for stream, settings in config.model.frontends.items():
         shape, frontend = model.inputs[stream].shape, model.frontends[stream]
+        assert isinstance(shape, tuple) and isinstance(frontend.dim, int)
         kind = config.crop.key if stream == "video" else config.audio.kind
         parts.append(PartSummary(stream, kind, [frames, *shape], 0, 0))
         add(f"frontends.{stream}", settings.name, [frames, frontend.dim], frontend, clip(*shape))

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 def run_together(cells: Sequence[nn.Module], inputs: Sequence[Tensor]) -> Sequence[Tensor]:
     """What each one-layer `nn.GRU` gives for its (B, T, features) input."""
-    driven, weights, biases = [], [], []
+    driven, weights, biases = [], list[Tensor](), []
     for cell, x in zip(cells, inputs, strict=True):
         input_weight, state_weight, input_bias, state_bias = cell.parameters()
         driven.append(F.linear(x, input_weight, input_bias).transpose(0, 1))

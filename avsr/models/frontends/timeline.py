@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 
-_LEAST_FOR_ONEDNN = 20480  # frames x rows x channels; up to this, torch's Conv3d is 4 times slower
+# Up to this many frames x rows x channels, torch gives a 3x3x3 kernel to a much slower routine.
+_SMALL = 20480
 
 
 class Timeline:
@@ -45,7 +46,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int 
     """Padded to keep the number of frames, and to divide height and width by `stride`."""
     frames, height, _, channels = x.shape
     reach, rows, columns = (size // 2 for size in weight.shape[2:])
-    if x.is_cpu and frames * height * channels <= _LEAST_FOR_ONEDNN:
+    if x.is_cpu and min(rows, columns) <= 1 and frames * height * channels <= _SMALL:
         # The same sums, as a 2D convolution whose channels are those of several frames.
         padded = F.pad(x, (0, 0, 0, 0, 0, 0, reach, reach))
         x = torch.cat([padded[start : start + frames] for start in range(2 * reach + 1)], -1)

@@ -1,5 +1,6 @@
 base: a_ctc
-video: {size: [16, 32]}
+crop: {height: 24, width: 40}
+video: {region: [24, 40], size: [16, 16]}
 model:
   frontends:
     video: {channels: [8, 16, 24], dropout: 0}
