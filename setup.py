@@ -35,10 +35,12 @@ setup(
         "sacrebleu>=2.4",
         "safetensors>=0.4",
         "scipy>=1.11",
+        "sentencepiece>=0.2",
         "torch>=2.13",
         "typer>=0.15",
     ],
     extras_require={
+        "timm": ["timm>=1.0"],
         "dev": [
             "hypothesis",
             "import-linter",

@@ -31,10 +31,15 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# YAML 1.1 takes 2e-3 for a string.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]*\d\.?[eE][-+]?\d+$"), list("-+.0123456789")
-)
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+# YAML 1.1 takes 2e-3 for a string, and 010 for eight.
+for _side in (_Loader, _Dumper):
+    _exponent = re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
+    _side.add_implicit_resolver("tag:yaml.org,2002:float", _exponent, list("-+.0123456789"))
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 
 
 def parse_yaml(text: str, source: object) -> Any:
@@ -55,7 +60,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def dump_yaml(settings: BaseModel) -> str:
-    return yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    return yaml.dump(
+        settings.model_dump(mode="json"), None, _Dumper, sort_keys=False, allow_unicode=True
+    )
 
 
 def shipped_configs() -> dict[str, Path]:

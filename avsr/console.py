@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 @contextmanager
-def progress(description: str, total: float, done: float = 0) -> Iterator[Callable[[float], None]]:
+def progress(description: str, total: float, done: int = 0) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances a bar or, away from a terminal, logs a line now and then."""
     from rich.console import Console
     from rich.markup import escape

@@ -31,12 +31,15 @@ def replacing(target: Path) -> Iterator[Path]:
     """Yield a free path beside `target`; the file or folder made there then takes its place."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.stem}.draft{target.suffix}")
+    old = target.with_name(f".{target.name}.old")
     remove(draft)
+    remove(old)
     try:
         yield draft
-        if draft.is_dir():
-            remove(target)
+        if draft.is_dir() and target.exists():
+            target.rename(old)  # aside, since a folder is not deleted in one step
         draft.replace(target)
+        remove(old)
     finally:
         remove(draft)
 

@@ -45,7 +45,6 @@ def toy_run(tmp_path_factory):
 
     out = tmp_path_factory.mktemp("toy")
     layout = toy.prepared(out, no_face=["overlapped0", "unseen0"], no_sound=["overlapped0"])
-    settings = ["train.epochs=25", "train.batch_size=4", "train.learning_rate=0.01"]
-    experiment = Experiment.named(str(toy.SCALED / "compact.yaml"), settings, tag="toy")
+    experiment = Experiment.named(str(toy.SCALED / "compact.yaml"), toy.SETTINGS, tag="toy")
     train(layout, experiment, out / "grammar.txt", gpus=0)
     return layout

@@ -84,7 +84,6 @@ def test_a_mistake_gives_one_line_with_the_file_and_the_cause(tmp_path, text, me
         read(tmp_path, text)
 
 
-@pytest.mark.xfail(strict=True, reason="YAML 1.1 reads 010 as octal")
 def test_a_leading_zero_does_not_change_a_number(tmp_path):
     assert read(tmp_path, CLEAN.replace("10", "010")) == EXPECTED
 
@@ -95,7 +94,6 @@ def test_what_is_dumped_is_read_back(title, rate):
     assert validate(Settings, parse_yaml(dump_yaml(settings), "dump"), "dump") == settings
 
 
-@pytest.mark.xfail(strict=True, reason="the dumper does not know that 1e3 is read as a number")
 def test_text_that_looks_like_a_number_is_read_back_as_text():
     assert parse_yaml(dump_yaml(Settings(title="1e3")), "dump")["title"] == "1e3"
 

@@ -84,7 +84,6 @@ def test_a_killed_stage_leaves_the_old_result_and_does_not_taint_the_next(tmp_pa
     assert result(folder) == ("new", ["new.txt"]) and list(tmp_path.iterdir()) == [folder]
 
 
-@pytest.mark.xfail(strict=True, reason="the old folder is deleted in place, under its stamp")
 def test_an_interruption_while_the_old_result_is_deleted_leaves_a_whole_one(tmp_path, monkeypatch):
     folder, rmtree = tmp_path / "out", shutil.rmtree
     produce(folder, "old")

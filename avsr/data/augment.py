@@ -31,7 +31,7 @@ class Splicer:
 
     def splice(self, utterance: Utterance, chance: float, rng: np.random.Generator) -> Example:
         first = clip = self._load(utterance)
-        if not clip.words:
+        if not (clip.words and chance):
             return clip
         pieces: list[tuple[Example, int, int]] = []
         words: list[WordSpan] = []

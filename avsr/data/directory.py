@@ -61,7 +61,7 @@ def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
         except ValueError:
             raise UserError(f"{path}:{number}: expected 'id channel start duration word'") from None
         words[key].append(TimedWord(word, float(start), end))
-    return dict(words)
+    return {key: sorted(timed, key=lambda each: each.start) for key, timed in words.items()}
 
 
 def write_ctm(path: Path, words: Mapping[str, Iterable[TimedWord]]) -> None:
@@ -89,11 +89,16 @@ def read_directory(folder: Path) -> list[Utterance]:
             speakers[key],
             text[key],
             folder / videos[key],
-            tuple(words.get(key, ())),
+            _timings(words.get(key, []), text[key]),
             folder / sounds[key] if key in sounds else None,
         )
         for key in sorted(text)
     ]
+
+
+def _timings(words: list[TimedWord], text: str) -> tuple[TimedWord, ...]:
+    """The text is what counts: timings of other words, as after a correction, are dropped."""
+    return tuple(words) if [each.word for each in words] == text.split() else ()
 
 
 def write_directory(folder: Path, utterances: Iterable[Utterance]) -> None:

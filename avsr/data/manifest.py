@@ -8,7 +8,7 @@ data/<split>/test_<protocol> what it is scored on
 
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from avsr.data.directory import read_table
 from avsr.errors import UserError
@@ -47,7 +47,12 @@ class Manifest(BaseModel):
     def read(cls, data: Path) -> "Manifest":
         if not (data / "corpus.json").is_file():
             raise UserError(f"{data}: no prepared corpus here; run stage 0 (avsr prepare) first")
-        return cls.model_validate_json(read_text(data / "corpus.json"))
+        try:
+            return cls.model_validate_json(read_text(data / "corpus.json"))
+        except ValidationError:
+            raise UserError(
+                f"{data / 'corpus.json'}: damaged; delete data/ and run stage 0"
+            ) from None
 
     def write(self, data: Path) -> None:
         write_text(data / "corpus.json", self.model_dump_json(indent=2) + "\n")

@@ -175,9 +175,10 @@ def _search_phrase(results: Sequence[Result]) -> str:
     search, *others = _distinct(result.search for result in results)
     if others:
         return ""
-    kind, space, settings = search.partition(" ")  # as in "grammar beam=4"
-    phrase = "with the grammar" if kind == "grammar" else f"{kind} search, no grammar"
-    return f", {phrase}{space}{settings}"
+    kind, space, settings = search.partition(" ")  # as in "joint+grammar beam=4"
+    method = "+".join(part for part in kind.split("+") if part != "grammar")
+    grammar = "with the grammar" if "grammar" in kind else "no grammar"
+    return f", {method and method + ' search, '}{grammar}{space}{settings}"
 
 
 def _noise_levels(results: Sequence[Result]) -> list[str]:

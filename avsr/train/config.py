@@ -9,6 +9,7 @@ from avsr.data.config import AugmentConfig
 from avsr.data.streams import View
 from avsr.models.config import SystemConfig
 from avsr.search.config import Precision, SearchConfig
+from avsr.train.lm_config import LMConfig
 
 
 class TrainConfig(Section):
@@ -30,4 +31,5 @@ class TrainConfig(Section):
 class ExperimentConfig(SystemConfig):
     augment: AugmentConfig = AugmentConfig()
     train: TrainConfig = TrainConfig()
+    lm: LMConfig | None = None
     search: SearchConfig = SearchConfig()

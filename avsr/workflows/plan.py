@@ -12,8 +12,6 @@ from avsr.workflows.conditions import NoiseChoice, parse_snrs
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.layout import Layout
 
-_ANY_VOCABULARY = 32
-
 
 def plan(
     layout: Layout,
@@ -37,6 +35,8 @@ def plan(
     for experiment in experiments:
         if trains and experiment.config.train.init:
             SavedConfig.read(Path(experiment.config.train.init))
+        if trains and (lm := experiment.config.lm) and lm.text:
+            read_text(Path(lm.text))
         own = layout.experiment(experiment.tag)
         record = own / "config.yaml"
         if not (record.is_file() and read_text(record) == dump_yaml(experiment.config)):
@@ -54,6 +54,10 @@ def _check_parts(experiment: Experiment) -> None:
     import torch
 
     from avsr.models.model import Model
+    from avsr.models.registry import build
 
+    size = experiment.config.tokens.nominal_size
     with torch.device("meta"):
-        Model(experiment.config, _ANY_VOCABULARY, source=experiment.source)
+        Model(experiment.config, size, source=experiment.source)
+        if lm := experiment.config.lm:
+            build("language model", lm.model, (size,), experiment.source, "lm.model")

@@ -1,5 +1,6 @@
 """Stage 3: which splits need a model trained, and what is kept beside the weights."""
 
+import shutil
 from pathlib import Path
 
 from avsr.config import dump_yaml
@@ -9,12 +10,13 @@ from avsr.data.manifest import Manifest, Split, check_disjoint, leaked
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.recognizers.config import SavedConfig, write_grammar
-from avsr.stages import file_state, fingerprint, stamp_of
+from avsr.stages import file_state, fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
 from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.features import fitted
+from avsr.workflows.language_model import train_language_model
 from avsr.workflows.layout import Layout
 from avsr.workflows.training_run import TrainingRun
 
@@ -46,14 +48,27 @@ def train(
         )
         folder = layout.model(experiment.tag, split.name)
         current = stamp_of(folder) == stamp
-        if not current:
+        if not (current or _copy_twin(layout, split, folder, stamp)):
             run = TrainingRun(experiment, train_set, dev_set, dump, features, manifest.synthetic)
             run.produce(folder, stamp, seen, gpus)
         log.info("model: %s%s", folder, ", up to date" if current else "")
         # None of these bears on the weights.
         SavedConfig.read(folder).model_copy(update={"search": config.search}).write(folder)
         write_grammar(folder, grammar)
+        train_text, dev_text = ([x.text for x in each] for each in (train_set, dev_set))
+        train_language_model(config.lm, folder, train_text, dev_text, config.train.seed, gpus)
     write_text(layout.experiment(experiment.tag) / "config.yaml", dump_yaml(config))
+
+
+def _copy_twin(layout: Layout, split: Split, folder: Path, stamp: str) -> bool:
+    """Take the weights of an experiment that differs in nothing that bears on them."""
+    for other in sorted(layout.experiment("").glob("*")):
+        if stamp_of(twin := layout.model(other.name, split.name)) == stamp:
+            log.info("taking the weights of %s, which were trained in the same way", twin)
+            with producing(folder, stamp) as draft:
+                shutil.copytree(twin, draft, dirs_exist_ok=True)
+            return True
+    return False
 
 
 def _seen_by(init: Path | None, layout: Layout, split: Split) -> dict[str, str]:

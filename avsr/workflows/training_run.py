@@ -1,6 +1,7 @@
 """One model, from its config and archives to its saved folder. Torch is imported on use."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,7 +62,8 @@ class TrainingRun:
         system = {name: getattr(config, name) for name in SystemConfig.model_fields}
         saved = SavedConfig(**system, streams=views, synthetic=self.synthetic)
         with producing(folder, stamp) as draft:
-            SavedModel(saved, model, tokenizer).save(draft)
+            words = Counter(word for each in self.train for word in each.text.split())
+            SavedModel(saved, model, tokenizer, words=words).save(draft)
             write_text(draft / "history.json", json.dumps(training.history, indent=1) + "\n")
             write_table(draft / "utt2spk", seen)
         remove(checkpoint.parent)

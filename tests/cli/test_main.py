@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tests import toy
@@ -92,3 +93,16 @@ def test_kaldi_features_load_in_kaldiio(tmp_path):
     dump_kaldi_features(layout, Experiment.named("compact").config)
     features = kaldiio.load_scp(str(tmp_path / "dump/kaldi/feats.scp"))
     assert features["train0"].shape == (4 * len(toy.example("go at", 0)), 40)
+
+
+def test_roi_writes_the_arrays_of_one_video(avsr, real_data, tmp_path):
+    assert avsr("roi", real_data / "awkward/source.mpg", "--out", tmp_path / "x.npz").status == 0
+    arrays = np.load(tmp_path / "x.npz")
+    shapes = {
+        name: (arrays[name].shape, arrays[name].dtype) for name in ("mouth", "found", "audio")
+    }
+    assert shapes == {
+        "mouth": ((75, 96, 96), "u1"),
+        "found": ((75,), "?"),
+        "audio": ((48000,), "f4"),
+    }

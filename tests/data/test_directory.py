@@ -1,4 +1,5 @@
 from dataclasses import replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,7 @@ utterances = st.builds(
     paths,
     st.lists(timed_words, max_size=3).map(lambda ws: tuple(sorted(ws, key=lambda w: w[1:]))),
     st.none() | paths,
-)
+).map(lambda each: replace(each, text=" ".join(w.word for w in each.words) or each.text))
 
 
 @given(st.lists(utterances, max_size=4, unique_by=lambda each: each.id))
@@ -81,7 +82,6 @@ def test_a_ctm_may_carry_confidences(tmp_path):
     assert read_ctm(tmp_path / "ctm") == {"a": [("bin", 0.1, 0.3)]}
 
 
-@pytest.mark.xfail(strict=True, reason="words are kept in the order of their lines")
 def test_a_ctm_that_was_sorted_as_text_is_read_in_order_of_time(tmp_path):
     (tmp_path / "ctm").write_text("a 1 10.0 0.5 blue\na 1 9.5 0.5 bin\n")
     assert [each.word for each in read_ctm(tmp_path / "ctm")["a"]] == ["bin", "blue"]
@@ -92,3 +92,9 @@ def test_a_malformed_ctm_line_is_named(tmp_path, line):
     (tmp_path / "ctm").write_text(f"\n{line}\n")
     with pytest.raises(UserError, match="ctm:2: expected"):
         read_ctm(tmp_path / "ctm")
+
+
+def test_timings_of_other_words_than_the_texts_are_dropped(tmp_path):
+    words = (TimedWord("bin", 0.1, 0.3),)
+    write_directory(tmp_path, [Utterance("a", "s1", "bin blue", Path("/a.mp4"), words)])
+    assert read_directory(tmp_path)[0].words == ()

@@ -58,7 +58,6 @@ def test_without_augmentation_a_batch_is_its_clips(store):
     assert_same(batch, collate([store.load(UTTERANCES[clip]) for clip in PLAN[1]], TOKENIZER))
 
 
-@pytest.mark.xfail(strict=True, reason="the text is rebuilt from the timings, spliced or not")
 def test_the_text_is_the_target_where_the_timings_lack_a_word(store):
     clip = replace(UTTERANCES[0], words=UTTERANCES[0].words[:2])
     assert Batches([clip], store, TOKENIZER, AugmentConfig())[(0,), [0]].texts == [clip.text]

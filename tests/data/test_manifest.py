@@ -22,7 +22,6 @@ def test_a_missing_manifest_points_to_stage_0(tmp_path):
         Manifest.read(tmp_path)
 
 
-@pytest.mark.xfail(strict=True, reason="pydantic's error escapes")
 def test_a_damaged_manifest_is_named(tmp_path):
     (tmp_path / "corpus.json").write_text('{"corpus": "gr')
     with pytest.raises(UserError, match=r"corpus\.json"):

@@ -109,3 +109,14 @@ def test_a_second_run_is_told_that_the_folder_is_held(train, tmp_path):
     with locked(out):
         result = train(out)
     assert result.status == 2 and "another run holds it" in result.err
+
+
+def test_adding_a_language_model_reuses_the_weights(avsr, toy_run, tmp_path):
+    out = shutil.copytree(toy_run.out, tmp_path / "out")
+    settings = [*toy.SETTINGS, "lm.model.name=lstm", "lm.model.dim=8", "lm.epochs=1"]
+    options = [word for each in settings for word in ("--set", each)]
+    result = avsr("train", "--out", out, "--config", CONFIG, "--tag", "lm", *options)
+    assert result.status == 0 and "taking the weights of" in result.err
+    avsr("decode", "--out", out, "--tag", "lm", "--snr", "clean", "--streams", "av")
+    assert "prefix+lm search, no grammar" in avsr("report", "--out", out, "--tag", "lm").out
+    assert not (out / "exp/toy/partial/model/lm").exists()
