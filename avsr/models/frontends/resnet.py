@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from avsr.models.frontends.winograd import WinogradConv2d
+
 Activation = Literal["relu", "prelu", "silu"]
 Pair = tuple[int, int]
 SomeModule = TypeVar("SomeModule", bound=nn.Module)
@@ -32,7 +34,7 @@ class ConvNorm(nn.Module):
         rows, columns = (
             max(0, size - step + 1) // 2 for size, step in zip(kernel, stride, strict=True)
         )
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (rows, columns), bias=False)
+        self.conv = WinogradConv2d(inputs, outputs, kernel, stride, (rows, columns), bias=False)
         self.conv.weight.data = self.conv.weight.data.contiguous(memory_format=torch.channels_last)
         self.norm = nn.BatchNorm2d(outputs)
 

@@ -11,7 +11,7 @@ from avsr.models.frontends.resnet_weights import imagenet_weights
 from avsr.models.parts import Frontend
 
 _GROUP = 256  # frames in memory at once, at inference
-_CACHED = 2**20  # values of a feature map that a CPU works through at once
+_CACHED = 2**21  # values of a feature map that a CPU works through at once
 
 
 class ResNet3D(Frontend):
@@ -43,7 +43,7 @@ class ResNet3D(Frontend):
         # The 3D convolution is a 2D one whose channels are `span` frames: several times faster.
         self.stem = ConvNorm(self.span * shape[0], widths[0], kernel[1:], (stride, stride))
         self.stem_activation = make_activation(activation, widths[0])
-        self.pool = nn.Identity()
+        self.pool: nn.Module = nn.Identity()
         if pool > 1:
             self.pool = nn.MaxPool2d(pool, 2, (pool - 1) // 2, ceil_mode=pool % 2 == 0)
 
@@ -81,12 +81,12 @@ class ResNet3D(Frontend):
     def _infer(self, pictures: Tensor, windows: Tensor) -> Tensor:
         """Stage by stage: few frames at once where maps are large, many where weights are."""
 
-        def chunk(values: int) -> int:
-            return max(1, _CACHED // values) if pictures.is_cpu else _GROUP
+        def chunks(frames: Tensor, values: int) -> tuple[Tensor, ...]:
+            return frames.chunk(1 + len(frames) * values // _CACHED if frames.is_cpu else 1)
 
         conv = self.stem.conv
         values = pictures.shape[2:].numel() * conv.out_channels // conv.stride[0] ** 2
-        x = torch.cat([self._stem(pictures, part) for part in windows.split(chunk(values))])
+        x = torch.cat([self._stem(pictures, part) for part in chunks(windows, values)])
         for stage in self.stages:
-            x = torch.cat([stage(part) for part in x.split(chunk(x.shape[1:].numel()))])
+            x = torch.cat([stage(part) for part in chunks(x, x.shape[1:].numel())])
         return x.mean((2, 3))
