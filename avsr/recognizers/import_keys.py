@@ -117,7 +117,7 @@ class Layout:
             "end": self.shape("ctc.ctc_lo.weight", 2)[0] - 1,
         }
         heads = {"ctc": {"name": "ctc", "weight": 0.1}, "decoder": decoder}
-        model = {"frontends": frontends, "stream_encoders": encoders, "heads": heads}
+        model = dict[str, Any](frontends=frontends, stream_encoders=encoders, heads=heads)
         if len(frontends) > 1:
             dim, hidden = self.shape("fusion.fc2.weight", 2)
             norm = "layer" if self._has("fusion.norm1.") else "batch"

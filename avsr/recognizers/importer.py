@@ -88,7 +88,7 @@ def _read_weights(file: Path) -> Weights:
             content = torch.load(file, map_location="cpu", weights_only=True)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise UserError(f"{file}: {error.strerror}; check the path") from None
-    except Exception:  # the unpickler fails in many ways on a file that is not its own
+    except Exception:  # noqa: BLE001 (the unpickler fails in many ways on a foreign file)
         raise UserError(
             f"{file}: not a PyTorch file of plain weights: it is damaged, still zipped, or holds "
             "objects that could run code; give the .pth file that holds the state_dict alone"
@@ -136,7 +136,10 @@ def _apply_settings(parts: dict[str, Any], file: Path) -> None:
         require(f"{prefix}zero_triu", False, False)
         if frontend["name"] == "resnet1d":
             require(f"{prefix}a_upsample_ratio", 1, 1)
-        frontend["activation"] = _ACTIVATIONS[require(f"{prefix}relu_type", "swish", *_ACTIVATIONS)]
+            kind = require(f"{prefix}relu_type", "swish", *_ACTIVATIONS)
+            frontend["activation"] = _ACTIVATIONS[kind]
+        else:  # its stem has swish whatever the trunk has, a mixture that resnet3d lacks
+            require(f"{prefix}relu_type", "swish", "swish")
     decoder = parts["heads"]["decoder"]
     decoder["heads"] = settings.get("dheads", decoder["heads"])
 

@@ -161,3 +161,8 @@ def test_only_an_empty_folder_is_written_to(tmp_path):
     with pytest.raises(UserError, match="already exists"):
         imported(tmp_path, checkpoint(["audio"]))
     assert SavedModel.load(tmp_path / "out").config.streams == ["v"]
+
+
+def test_an_older_video_trunk_without_swish_is_refused(tmp_path):
+    settings = LATEST | {"relu_type": "relu"}
+    assert 'relu_type is "relu"' in refusal(tmp_path, checkpoint(older=True), settings)
