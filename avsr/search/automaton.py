@@ -51,8 +51,8 @@ class Automaton:
                 if owed:
                     moves.setdefault(owed[0], set()).add((slot, owed[1:]))
                 elif slot < len(slots) or repeat:
-                    for tokens in slots[slot % len(slots)]:
-                        moves.setdefault(tokens[0], set()).add((slot % len(slots) + 1, tokens[1:]))
+                    for word in slots[slot % len(slots)]:
+                        moves.setdefault(word[0], set()).add((slot % len(slots) + 1, word[1:]))
             for token in sorted(moves):
                 if (reached := frozenset(moves[token])) not in numbers:
                     numbers[reached] = len(numbers)

@@ -43,7 +43,7 @@ class BeamSearch:
             going_on = {}
             for clip, extensions in zip(beams, self._extend(beams, device), strict=True):
                 tokens_left[clip] -= 1
-                live = []
+                live: list[Hypothesis] = []
                 for each in extensions:
                     if each.tokens[-1] == END:
                         ended[clip].append(

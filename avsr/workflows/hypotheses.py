@@ -4,20 +4,38 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from avsr.console import progress
 from avsr.data.directory import TimedWord, Utterance, write_ctm, write_table
 from avsr.data.example import Example, ExampleStore
 from avsr.data.noise import Noise, add_test_noise
 from avsr.data.streams import VIEWS, streams_of
+from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.models.device import choose_device
 from avsr.recognizers.recognizer import Recognizer, Sentence
 from avsr.recognizers.saved import SavedModel
+from avsr.search.searcher import readers_of
 from avsr.stages import producing
 from avsr.workflows.jobs import BASIS, DecodeOptions, Job
 
 Hypotheses = dict[str, list[Sentence]]
+Clip = TypeVar("Clip")
+
+
+def batches_by_length(
+    clips: Sequence[Clip], length: Callable[[Clip], int], frames: int
+) -> Iterator[list[Clip]]:
+    """Clips of like lengths, in batches of at most `frames` frames with the padding, or alone."""
+    batch: list[Clip] = []
+    for clip in sorted(clips, key=length):
+        if batch and (len(batch) + 1) * length(clip) > frames:
+            yield batch
+            batch = []
+        batch.append(clip)
+    if batch:
+        yield batch
 
 
 class TestSetDecoder:
@@ -25,28 +43,24 @@ class TestSetDecoder:
         self, model: Path, store: ExampleStore, noise: Callable[[], Noise], options: DecodeOptions
     ) -> None:
         saved, device = SavedModel.load(model, options.allow_plugins), choose_device(options.gpus)
+        if saved.config.readers != (readers := readers_of(saved.model)):  # they name the searches
+            raise UserError(
+                f"{model / 'config.yaml'}: 'readers' does not match the heads; "
+                f"write 'readers: [{', '.join(readers)}]'"
+            )
         self.store, self.seed, self.noise = store, options.seed, cache(noise)
         self.recognizer = cache(lambda search: Recognizer(saved, search, device))
 
     def run(self, description: str, utterances: Sequence[Utterance], jobs: Sequence[Job]) -> None:
         results: dict[Path, Hypotheses] = defaultdict(dict)
         readable = [each for each in utterances if each.id in self.store.frames]
+        most = jobs[0].search.batch_frames
         with progress(description, len(readable)) as advance:
-            for batch in self._batches(readable, jobs[0].search.batch_frames):
+            for batch in batches_by_length(readable, lambda x: self.store.frames[x.id], most):
                 self._decode([self.store.load(each) for each in batch], jobs, results)
                 advance(len(batch))
         for job in jobs:
             self._write(job, [each.id for each in utterances], results[job.folder])
-
-    def _batches(self, utterances: Sequence[Utterance], frames: int) -> Iterator[list[Utterance]]:
-        batch: list[Utterance] = []
-        for utterance in sorted(utterances, key=lambda each: self.store.frames[each.id]):
-            if batch and (len(batch) + 1) * self.store.frames[utterance.id] > frames:
-                yield batch
-                batch = []
-            batch.append(utterance)
-        if batch:
-            yield batch
 
     def _decode(
         self, examples: list[Example], jobs: Sequence[Job], results: dict[Path, Hypotheses]

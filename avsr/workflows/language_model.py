@@ -32,10 +32,12 @@ def train_language_model(
         remove(folder)
     else:
         tokenizer = Tokenizer.load(SavedConfig.read(model_folder).tokens, model_folder)
-        texts = read_text(Path(config.text)).splitlines() if config.text else train_texts
+        texts = read_text(Path(config.text)).split("\n") if config.text else train_texts
         texts = [" ".join(text.split()) for text in texts]
         settings = config.model_dump(mode="json", exclude={"text"})
-        stamp = fingerprint(settings, texts, list(dev_texts), tokenizer.tokens, seed)
+        stamp = fingerprint(
+            settings, [*filter(None, texts)], list(dev_texts), tokenizer.tokens, seed
+        )
         if stamp_of(folder) == stamp:
             log.info("language model: %s, up to date", folder)
         else:

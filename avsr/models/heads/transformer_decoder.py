@@ -5,7 +5,7 @@ once a clip, and a mask tells every hypothesis which of them are its own. A step
 computation as training, with hypotheses in the place of positions.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from pydantic import NonNegativeInt, PositiveInt
@@ -150,12 +150,15 @@ class TransformerDecoder(Decoder):
         waves = sinusoids(positions, self.dim)
         return self.dropout(self.embedding(tokens) * self.dim**0.5 + waves)
 
+    def _memories(self, stream: Stream | None) -> list[Memory | None]:
+        return [cast(_Layer, layer).remember(stream) for layer in self.layers]
+
     def forward(self, stream: Stream | None, tokens: Tensor) -> Tensor:
         """(B, U, vocabulary) logits of what follows each of the (B, U) tokens."""
         positions = torch.arange(tokens.shape[1], device=tokens.device)
         x, causal = self._embed(tokens, positions), positions[None, :, None] >= positions
-        for layer in self.layers:
-            x, _ = layer(x, causal, layer.remember(stream))
+        for layer, memory in zip(self.layers, self._memories(stream), strict=True):
+            x, _ = layer(x, causal, memory)
         return self.output(self.norm(x)).float()
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
@@ -171,7 +174,7 @@ class TransformerDecoder(Decoder):
     def start(self, memory: Stream) -> Cache:
         clips = len(memory.x)
         return Cache(
-            [layer.remember(memory) for layer in self.layers],
+            self._memories(memory),
             [memory.x.new_empty(clips, 0, 2 * self.dim) for _ in self.layers],
             memory.present.new_empty(clips, 1, 0),
         )
