@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
+from avsr.models.encoders.blocks import Dropout
 from avsr.models.encoders.gru import run_together
 from avsr.models.parts import Encoder, Rate
 
@@ -64,7 +65,7 @@ class _Bidirectional(Encoder):
         self.forwards = nn.ModuleList(self.cell(size, hidden, batch_first=True) for size in sizes)
         self.backwards = nn.ModuleList(self.cell(size, hidden, batch_first=True) for size in sizes)
         self.attention = _Attention(self.dim, attention) if attention else None
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
         batch, frames, _ = stream.x.shape

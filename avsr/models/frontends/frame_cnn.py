@@ -6,6 +6,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
+from avsr.models.encoders.blocks import Dropout
 from avsr.models.parts import Frontend, Rate
 
 _DIFFERENCE_GAIN = 3  # brings the differences near the frames' own scale
@@ -33,7 +34,7 @@ class FrameCNN(Frontend):
             layers += [nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
             inputs, height, width = outputs, -(-height // stride), -(-width // stride)
         self.convolutions = nn.Sequential(*layers)
-        self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(inputs * height * width, dim))
+        self.project = nn.Sequential(Dropout(dropout), nn.Linear(inputs * height * width, dim))
         self.context = nn.Conv1d(dim, dim, 5, padding=2)
         self.norm = nn.LayerNorm(dim)
 
