@@ -75,7 +75,7 @@ def test_decodings_follow_the_language_model(avsr, out, model):
     def searches():
         return {each.name.partition("clean_")[2] for each in model.with_name("decode").iterdir()}
 
-    train(model, ["up in"] * 16)
+    train(model, ["up in"] * 16, ["up in"])
     decode("beam=3", "nbest=2", "lm_weight=100")
     decode("lm_weight=0")
     folder = model.with_name("decode") / "unseen_v_clean_prefix+lm_beam=3_lm_weight=100.0_nbest=2"
