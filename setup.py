@@ -17,6 +17,7 @@ setup(
     install_requires=[
         "av>=18,<19",
         "filelock>=3.15",
+        "huggingface-hub>=0.25",
         "jinja2>=3.1",
         "kaldiio>=2.18",
         "librosa>=0.10",

@@ -5,6 +5,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
+from avsr.models.dropout import Dropout
 from avsr.models.heads.transformer_decoder import TransformerDecoder
 from avsr.models.parts import Decoder, Rate
 from avsr.text.tokenizer import BLANK
@@ -47,7 +48,7 @@ class LSTMLM(Decoder):
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, dim)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.lstm = nn.LSTM(dim, dim, layers, batch_first=True, dropout=dropout * (layers > 1))
         self.output = nn.Linear(dim, vocabulary)
 

@@ -72,9 +72,10 @@ class Model(nn.Module):
         self.config = type(config).model_validate(written_out)
 
     def output_head(self, kind: type[SomeHead]) -> SomeHead | None:
-        """The first head of this kind that reads the final encoding."""
+        """The first trained head of this kind that reads the final encoding."""
         for name, head in self.heads.items():
-            if isinstance(head, kind) and self.config.heads[name].reads == "output":
+            config = self.config.heads[name]
+            if isinstance(head, kind) and config.reads == "output" and config.weight:
                 return head
         return None
 

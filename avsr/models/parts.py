@@ -65,7 +65,10 @@ class Decoder(Head):
     end: int  # the token that starts and ends a sentence
 
     def start(self, memory: Stream) -> Any:
-        """The state before the first step, with one hypothesis a clip."""
+        """The state before the first step, with one hypothesis a clip.
+
+        A state is tensors with one row a clip, nested in tuples or lists.
+        """
         raise NotImplementedError
 
     def step(self, tokens: Tensor, parents: Tensor, state: Any) -> tuple[Tensor, Any]:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
+from avsr.models.dropout import Dropout
 
 
 class Packing:
@@ -24,18 +25,6 @@ class Packing:
         if self.padded:
             x = x.new_zeros(self.mask.numel(), x.shape[1]).index_copy_(0, self.rows, x)
         return x.unflatten(0, self.mask.shape)
-
-
-class Dropout(nn.Dropout):
-    """On a CPU, where random numbers are dear, each 64-bit draw decides four values."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.p and x.is_cpu):
-            return super().forward(x)
-        draws = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = draws.view(torch.int16)[: x.numel()].view(x.shape)
-        kept = draws.ge_(int(self.p * 2**16) - 2**15)
-        return x * kept.to(x.dtype).div_(1 - self.p)
 
 
 def layer_norm(dim: int) -> nn.LayerNorm:

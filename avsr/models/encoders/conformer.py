@@ -8,14 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.blocks import (
-    Dropout,
-    FeedForward,
-    Packing,
-    SelfAttention,
-    layer_norm,
-    sinusoids,
-)
+from avsr.models.dropout import Dropout
+from avsr.models.encoders.blocks import FeedForward, Packing, SelfAttention, layer_norm, sinusoids
 from avsr.models.parts import Encoder, Rate
 
 

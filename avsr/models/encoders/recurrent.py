@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.blocks import Dropout
+from avsr.models.dropout import Dropout
 from avsr.models.encoders.gru import run_together
 from avsr.models.parts import Encoder, Rate
 

@@ -6,14 +6,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.blocks import (
-    Dropout,
-    FeedForward,
-    Packing,
-    SelfAttention,
-    layer_norm,
-    sinusoids,
-)
+from avsr.models.dropout import Dropout
+from avsr.models.encoders.blocks import FeedForward, Packing, SelfAttention, layer_norm, sinusoids
 from avsr.models.parts import Encoder, Rate
 
 

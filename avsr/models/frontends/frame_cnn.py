@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.blocks import Dropout
+from avsr.models.dropout import Dropout
 from avsr.models.parts import Frontend, Rate
 
 _DIFFERENCE_GAIN = 3  # brings the differences near the frames' own scale

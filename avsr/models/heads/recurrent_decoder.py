@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import IGNORE, Stream, Targets
+from avsr.models.dropout import Dropout
 from avsr.models.parts import Decoder, Rate
 
 
@@ -71,7 +72,7 @@ class RecurrentDecoder(Decoder):
             (nn.LSTMCell if self.lstm else nn.GRUCell)(dim if layer else dim + input_dim, dim)
             for layer in range(layers)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.output = nn.Linear(dim + input_dim, vocabulary)
 
     def start(self, memory: Stream) -> State:

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from avsr.data.batch import Stream, Targets
+from avsr.models.dropout import Dropout
 from avsr.models.parts import Head, Rate
 from avsr.text.tokenizer import BLANK
 
@@ -30,7 +31,7 @@ class Transducer(Head):
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, dim)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.lstm = nn.LSTM(dim, dim, layers, batch_first=True, dropout=dropout * (layers > 1))
         self.from_tokens = nn.Linear(dim, joiner_dim, bias=False)
         self.from_frames = nn.Linear(input_dim, joiner_dim)

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream, Targets
-from avsr.models.encoders.blocks import Dropout, FeedForward, layer_norm, sinusoids
+from avsr.models.dropout import Dropout
+from avsr.models.encoders.blocks import FeedForward, layer_norm, sinusoids
 from avsr.models.parts import Decoder, Rate
 
 _FEW_ROWS, _LARGE_MATRIX = range(4, 49), 2**18

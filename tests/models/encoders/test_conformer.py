@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.blocks import Dropout, Packing, sinusoids
+from avsr.models.dropout import Dropout
+from avsr.models.encoders.blocks import Packing, sinusoids
 from avsr.models.encoders.conformer import Conformer
 from avsr.models.encoders.transformer import Transformer
 
