@@ -21,7 +21,7 @@ setup(
         "jinja2>=3.1",
         "kaldiio>=2.18",
         "librosa>=0.10",
-        "lightning>=2.5",
+        "lightning>=2.6",
         "matplotlib>=3.8",
         # The last releases whose wheels hold their own face models.
         "mediapipe==0.10.21; platform_machine != 'aarch64'",

@@ -2,9 +2,13 @@
 
 import multiprocessing
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
+
+from avsr.errors import UserError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -25,9 +29,22 @@ def run_jobs(
         yield from map(work, jobs)
         return
     # Spawned, because MediaPipe's and torch's threads do not survive a fork.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
     try:
         for future in as_completed([pool.submit(work, job) for job in jobs]):
             yield future.result()
+    except BrokenProcessPool:
+        raise UserError("a worker died, perhaps out of memory; rerun with a lower --nj") from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    """Or a killed run's workers would go on writing, outside its lock."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,13 +19,13 @@ def fingerprint(*inputs: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def file_state(path: Path) -> tuple[int, int] | None:
-    """Size and change time, which stand in for a large file's content; None if it is missing."""
+def file_state(path: Path) -> tuple[int, int, bool] | None:
+    """Size, change time and readability, which stand in for a large file; None if it is missing."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_size, status.st_mtime_ns
+    return status.st_size, status.st_mtime_ns, os.access(path, os.R_OK)
 
 
 def stamp_of(folder: Path) -> str | None:

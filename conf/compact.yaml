@@ -1,4 +1,4 @@
-# The default: 1.1 M parameters that read lips, sound or both, and train on a laptop.
+# The default: a small model that reads lips, sound or both, and trains on a laptop.
 tokens: {kind: word}
 video: {region: [54, 66], size: [32, 40], normalise: null}
 audio: {kind: logmel, bins: 40}
@@ -25,5 +25,5 @@ augment:
   snr: [-8, 15]
   frequency_mask: 0.2
 
-train: {epochs: 40, batch_size: 8, optimizer: muon, learning_rate: 4e-3}
+train: {epochs: 45, batch_size: 8, optimizer: muon, learning_rate: 6e-3, weight_decay: 0.1}
 search: {precision: fp32}

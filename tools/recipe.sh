@@ -47,6 +47,10 @@ run() {
     "$@"
 }
 
+mark() {
+    [ -e "$1" ] || : >"$1"
+}
+
 # An existing file or folder by its full path; anything else as it is.
 absolute() {
     if [ -d "$1" ]; then
@@ -143,21 +147,25 @@ plan() {
     tags=()
     while IFS= read -r tag; do tags+=("$tag"); done <<<"$planned"
 }
+if [ "$stage" != 0 ] && [ -n "$gpu_config" ] && [ -e "$out/.use_gpu_config" ]; then
+    config=$gpu_config
+fi
 plan
 
 if begins 0 "prepare the corpus"; then
     run avsr prepare "$corpus_name" --out "$out" ${data[@]+"${data[@]}"} ${jobs[@]+"${jobs[@]}"}
-    if [ "$out" = "$base" ]; then rm -f "$marker"; elif [ ! -e "$marker" ]; then : >"$marker"; fi
+    if [ "$out" = "$base" ]; then rm -f "$marker"; else mark "$marker"; fi
+    # The complete corpus gets the larger model on a GPU.
+    if [ -d "$out/data/unseen" ] && [ "${ngpu:-1}" != 0 ] && nvidia-smi -L &>/dev/null; then
+        mark "$out/.use_gpu_config"
+        config=${gpu_config:-$config}
+        plan
+    else
+        rm -f "$out/.use_gpu_config"
+    fi
     printf %s "$choices" | cmp -s - "$out/.choices" || printf %s "$choices" >"$out/.choices"
 elif [ -f "$out/.choices" ] && other=$(printf %s "$choices" | grep -Fxv -m 1 -f "$out/.choices"); then
     fail "$other: stage 0 ran without this in $out; use --stage 0, or another --out"
-fi
-
-# The complete corpus gets the larger model on a GPU, and keeps it on any other machine after that.
-if [ -n "$gpu_config" ] && [ -d "$out/data/unseen" ] && [ -d "$out/data/overlapped" ] &&
-    { [ -d "$out/exp/$gpu_config" ] || { [ "${ngpu:-1}" != 0 ] && nvidia-smi -L &>/dev/null; }; }; then
-    config=$gpu_config
-    plan
 fi
 
 if begins 1 "landmarks and mouth crops"; then

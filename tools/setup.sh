@@ -66,8 +66,9 @@ install_or_fail() {
 }
 
 echo "setup: making $venv; this happens once and takes a few minutes"
-if ! fits "$venv/bin/python" || ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
+if [ "$(cat "$venv/.root" 2>/dev/null)" != "$root" ] || ! fits "$venv/bin/python"; then
     make_venv
+    echo "$root" >"$venv/.root"
 fi
 torch=$(grep '^torch==' "$pins")
 if [ "$(uname -s)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then

@@ -20,7 +20,7 @@ def transcribe(
     model: Annotated[Path, Option(metavar="DIR", help="A saved model's folder.")],
     streams: Annotated[str | None, Option(metavar="v|a|av", help="Default: all there are.")] = None,
     format: Annotated[Format | None, Option(help="Default: --out's ending, or txt.")] = None,
-    out: Annotated[Path | None, Option(help="A file; a folder for several clips.")] = None,
+    out: Annotated[Path | None, Option(help="A file, or a folder (with no ending).")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace existing files.")] = False,
     grammar: Annotated[bool | None, Option(help="Keep to the model's grammar.")] = None,
     beam: Annotated[int | None, Option(min=1, help="Default: the model's own.")] = None,
@@ -62,7 +62,7 @@ def _targets(videos: list[Path], out: Path | None, kind: str, overwrite: bool) -
         if len(videos) > 1 and kind != "txt":
             raise UserError(f"--format {kind}: several clips need a file each; add --out FOLDER")
         return [None] * len(videos)
-    one_file = len(videos) == 1 and not out.is_dir()
+    one_file = len(videos) == 1 and not out.is_dir() and (out.suffix or out.exists())
     targets = [out] if one_file else [out / f"{video.stem}.{kind}" for video in videos]
     for target, count in Counter(targets).items():
         if count > 1:

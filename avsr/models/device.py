@@ -7,12 +7,13 @@ from avsr.errors import UserError
 
 def choose_device(gpus: int | None = None) -> torch.device:
     """A CUDA GPU if there is one, unless `gpus` is 0."""
-    available = torch.cuda.device_count()
+    # The count alone includes cards whose driver is too old for this torch.
+    available = torch.cuda.device_count() if gpus != 0 and torch.cuda.is_available() else 0
     if gpus and gpus > available:
         raise UserError(f"--ngpu {gpus}: torch sees {available} CUDA GPUs; see avsr doctor")
     if gpus and gpus > 1:
         raise UserError(f"--ngpu {gpus}: training runs on one GPU at most; use --ngpu 1")
-    return torch.device("cuda" if available and gpus != 0 else "cpu")
+    return torch.device("cuda" if available else "cpu")
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:

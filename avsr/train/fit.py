@@ -1,6 +1,8 @@
 """Running the Lightning trainer, with a checkpoint after each epoch to resume from."""
 
 import logging
+import shutil
+import signal
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -11,6 +13,7 @@ import lightning
 import torch
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from torch.utils.data import DataLoader
 
@@ -22,13 +25,18 @@ from avsr.parallel import usable_cores
 from avsr.train.module import Training
 
 _MOST_WORKERS = 4
+_BYTES_A_WORKER = 2**28
 
 
 class _Resumable(Checkpoint):
     """A `Checkpoint`, so that Lightning calls it after the module has closed the epoch."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, plans: Any) -> None:
+        self.path, self.plans = path, plans
+
+    def on_load_checkpoint(self, _: Any, __: Any, checkpoint: dict[str, Any]) -> None:
+        # Loader workers begin on the first epoch before Lightning says which that is.
+        self.plans.set_epoch(len(checkpoint["history"]))
 
     def on_train_epoch_end(self, trainer: lightning.Trainer, _: Any) -> None:
         with replacing(self.path) as draft:
@@ -59,8 +67,7 @@ def fit(
         log.info("resuming from %s", checkpoint)
 
     def loader(batches: Batches) -> DataLoader:
-        # On a CPU, workers would only take cores from the network.
-        workers = min(usable_cores() - 1, _MOST_WORKERS) if on_gpu else 0
+        workers = _workers() if on_gpu else 0  # on a CPU they would take cores from the network
         return DataLoader(
             batches,
             batch_size=None,
@@ -71,6 +78,7 @@ def fit(
             generator=torch.Generator(),  # or the loader would draw from the network's numbers
         )
 
+    loaders = loader(train), loader(dev)
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     with ExitStack() as stack:
@@ -83,18 +91,22 @@ def fit(
             plugins=[LightningEnvironment()],
             precision="bf16-mixed" if bfloat16 else "32-true",
             max_epochs=config.epochs,
-            gradient_clip_val=config.gradient_clip,
-            callbacks=[_Progress(stack), _Resumable(checkpoint)],
+            callbacks=[_Progress(stack), _Resumable(checkpoint, loaders[0].sampler)],
             logger=False,
             enable_progress_bar=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,
         )
-        trainer.fit(
-            training,
-            loader(train),
-            loader(dev),
-            ckpt_path=checkpoint if checkpoint.exists() else None,
-            weights_only=True,
-        )
+        try:
+            resume = checkpoint if checkpoint.exists() else None
+            trainer.fit(training, *loaders, ckpt_path=resume, weights_only=True)
+        except SIGTERMException:  # an exit with status 0, after which a recipe would go on
+            raise SystemExit(128 + signal.SIGTERM) from None
     training.model.load_state_dict(training.kept)
+
+
+def _workers() -> int:
+    """Batches reach the trainer through shared memory, of which Docker gives only 64 MB."""
+    shared = Path("/dev/shm")
+    room = shutil.disk_usage(shared).free // _BYTES_A_WORKER if shared.is_dir() else _MOST_WORKERS
+    return min(usable_cores() - 1, _MOST_WORKERS, room)

@@ -47,6 +47,10 @@ class Training(lightning.LightningModule):
         schedule = make_schedule(optimizer, steps, self.config.warmup)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
+    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
+        # Lightning's own refuses a fused optimiser under autocast, even with no loss scaling.
+        torch.nn.utils.clip_grad_norm_(self.parameters(), self.config.gradient_clip)
+
     def on_train_epoch_start(self) -> None:
         # Seeded afresh, so that a resumed run draws what an unbroken one would.
         seeds = np.random.SeedSequence([self.config.seed, self.current_epoch])

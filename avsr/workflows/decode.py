@@ -92,7 +92,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
 
 
 def drop_stale_decodings(model: Path) -> None:
-    """Remove the decodings of another language model or default search, which no run may redo."""
+    """Remove the decodings of another grammar, language model or default search."""
     searches = _Searches(model)
     for path in model.with_name("decode").glob("[!.]*/decoding.json"):
         decoding, basis = Decoding.model_validate_json(read_text(path)), path.with_name(BASIS)
@@ -128,4 +128,5 @@ class _Searches:
 
     def basis(self, name: str) -> str:
         default = self.default.model_dump(exclude={"batch_frames"})
-        return fingerprint(default, self.lm if "+lm" in name else None)
+        grammar = self.grammar if "grammar" in name else None
+        return fingerprint(default, grammar, self.lm if "+lm" in name else None)

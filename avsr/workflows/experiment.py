@@ -19,9 +19,10 @@ _LONGEST_TAG = 100
 class Experiment:
     config: ExperimentConfig  # without the parts that its views do not use
     views: list[View]
+    path: Path
     source: str  # where the config came from, for messages
     tag: str
-    full_tag: str  # of the same experiment, trained on every view
+    full_tag: str | None  # of the same experiment on every view; None if the user gave the tag
 
     @classmethod
     def named(
@@ -57,9 +58,9 @@ class Experiment:
             }
         )
         if tag is not None:
-            return cls(narrowed, views, source, checked_tag(tag), tag)
+            return cls(narrowed, views, path.resolve(), source, checked_tag(tag), None)
         own_tag = full_tag if views == offered else f"{full_tag}_{'+'.join(views)}"
-        return cls(narrowed, views, source, own_tag, full_tag)
+        return cls(narrowed, views, path.resolve(), source, own_tag, full_tag)
 
     @property
     def streams(self) -> set[str]:

@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import TypeAdapter
+
 from avsr.console import progress
 from avsr.data.directory import TimedWord, Utterance, write_ctm, write_table
 from avsr.data.example import Example, ExampleStore
@@ -17,11 +19,13 @@ from avsr.models.device import choose_device
 from avsr.recognizers.recognizer import Recognizer, Sentence
 from avsr.recognizers.saved import SavedModel
 from avsr.search.searcher import readers_of
-from avsr.stages import producing
+from avsr.stages import fingerprint, producing
 from avsr.workflows.jobs import BASIS, DecodeOptions, Job
 
 Hypotheses = dict[str, list[Sentence]]
 Clip = TypeVar("Clip")
+
+_ENTRY = TypeAdapter(dict[str, Hypotheses], config={"ser_json_inf_nan": "constants"})
 
 
 def batches_by_length(
@@ -52,19 +56,35 @@ class TestSetDecoder:
         self.recognizer = cache(lambda search: Recognizer(saved, search, device))
 
     def run(self, description: str, utterances: Sequence[Utterance], jobs: Sequence[Job]) -> None:
-        results: dict[Path, Hypotheses] = defaultdict(dict)
+        """Each batch's results go in a journal, from which an interrupted run resumes."""
+        stamp = fingerprint([job.stamp for job in jobs])
+        journal = jobs[0].folder.with_name(f".journal_{stamp}")
+        journal.parent.mkdir(parents=True, exist_ok=True)
         readable = [each for each in utterances if each.id in self.store.frames]
-        most = jobs[0].search.batch_frames
-        with progress(description, len(readable)) as advance:
-            for batch in batches_by_length(readable, lambda x: self.store.frames[x.id], most):
-                self._decode([self.store.load(each) for each in batch], jobs, results)
+        most, results = jobs[0].search.batch_frames, defaultdict[str, Hypotheses](dict)
+        with journal.open("a+b") as file, progress(description, len(readable)) as advance:
+            file.seek(0)
+            lines = file.read().split(b"\n")[:-1]  # without one that was cut short
+            file.truncate(sum(len(line) + 1 for line in lines))
+            for line in lines:
+                for job_stamp, found in _ENTRY.validate_json(line).items():
+                    results[job_stamp] |= found
+            pending = [each for each in readable if each.id not in results[jobs[0].stamp]]
+            advance(len(readable) - len(pending))
+            for batch in batches_by_length(pending, lambda x: self.store.frames[x.id], most):
+                entry = self._decode([self.store.load(each) for each in batch], jobs)
+                file.write(_ENTRY.dump_json(entry) + b"\n")
+                file.flush()
+                for job_stamp, found in entry.items():
+                    results[job_stamp] |= found
                 advance(len(batch))
         for job in jobs:
-            self._write(job, [each.id for each in utterances], results[job.folder])
+            self._write(job, [each.id for each in utterances], results[job.stamp])
+        journal.unlink()
 
-    def _decode(
-        self, examples: list[Example], jobs: Sequence[Job], results: dict[Path, Hypotheses]
-    ) -> None:
+    def _decode(self, examples: list[Example], jobs: Sequence[Job]) -> dict[str, Hypotheses]:
+        """The hypotheses by each job's stamp."""
+        results: dict[str, Hypotheses] = {}
         cases: dict[float | None, dict] = defaultdict(lambda: defaultdict(list))
         for job in jobs:
             cases[job.decoding.snr][job.decoding.streams].append(job)
@@ -80,7 +100,8 @@ class TestSetDecoder:
                 output = network.encode(embedded, view)
                 for job in views[view]:
                     found = self.recognizer(job.search).read_nbest(output)
-                    results[job.folder].update(zip((x.id for x in examples), found, strict=True))
+                    results[job.stamp] = dict(zip((x.id for x in examples), found, strict=True))
+        return results
 
     def _write(self, job: Job, ids: Sequence[str], found: Hypotheses) -> None:
         """A clip has failed if none of the view's streams could be read."""

@@ -6,11 +6,12 @@ from pathlib import Path
 from avsr.config import dump_yaml
 from avsr.errors import UserError
 from avsr.files import read_text
-from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.config import SavedConfig, read_grammar
 from avsr.text.grammar import Grammar
 from avsr.workflows.conditions import NoiseChoice, parse_snrs
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.layout import Layout
+from avsr.workflows.train import check_tag_is_free
 
 
 def plan(
@@ -25,29 +26,43 @@ def plan(
     """Each experiment's tag. A run that trains nothing may use a model trained on more streams."""
     parse_snrs(snr)
     NoiseChoice(noise)
-    if grammar:
-        Grammar.read(grammar)
+    sentences = Grammar.read(grammar) if grammar else None
     if gpus:
         from avsr.models.device import choose_device
 
         choose_device(gpus)
     tags = []
     for experiment in experiments:
-        if trains and experiment.config.train.init:
-            SavedConfig.read(Path(experiment.config.train.init))
-        if trains and (lm := experiment.config.lm) and lm.text:
-            read_text(Path(lm.text))
-        own = layout.experiment(experiment.tag)
-        record = own / "config.yaml"
-        if not (record.is_file() and read_text(record) == dump_yaml(experiment.config)):
+        record = layout.experiment(experiment.tag) / "config.yaml"
+        current = record.is_file() and read_text(record) == dump_yaml(experiment.config)
+        if not current:
             _check_parts(experiment)
-        falls_back = (
-            not (trains or own.exists()) and layout.experiment(experiment.full_tag).exists()
-        )
-        tags.append(experiment.full_tag if falls_back else experiment.tag)
+        if trains:
+            _check_training(layout, experiment)
+            tags.append(experiment.tag)
+            continue
+        if record.is_file() and experiment.full_tag and not current:
+            raise UserError(f"{experiment.path}: changed since stage 3; rerun with --stage 3")
+        tags.append(_trained_tag(layout, experiment))
+        for model in layout.experiment(tags[-1]).glob("*/model"):
+            if read_grammar(model) != sentences:
+                raise UserError(f"{grammar}: changed since stage 3; rerun with --stage 3")
     if len(set(tags)) < len(tags):
         raise UserError("--config: two configs would share one tag; rename one, or drop --tag")
     return tags
+
+
+def _trained_tag(layout: Layout, experiment: Experiment) -> str:
+    tags = filter(None, [experiment.tag, experiment.full_tag])
+    return next((tag for tag in tags if layout.experiment(tag).exists()), experiment.tag)
+
+
+def _check_training(layout: Layout, experiment: Experiment) -> None:
+    check_tag_is_free(layout, experiment)
+    if init := experiment.config.train.init:
+        SavedConfig.read(Path(init))
+    if (lm := experiment.config.lm) and lm.text:
+        read_text(Path(lm.text))
 
 
 def _check_parts(experiment: Experiment) -> None:

@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
-from avsr.config import dump_yaml
+from avsr.config import dump_yaml, shipped_configs
 from avsr.console import log
 from avsr.data.directory import Utterance, read_directory, read_table
 from avsr.data.manifest import Manifest, Split, check_disjoint, leaked
 from avsr.errors import UserError
-from avsr.files import write_text
+from avsr.files import read_text, write_text
 from avsr.recognizers.config import SavedConfig, write_grammar
 from avsr.stages import file_state, fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
@@ -20,12 +20,15 @@ from avsr.workflows.language_model import train_language_model
 from avsr.workflows.layout import Layout
 from avsr.workflows.training_run import TrainingRun
 
+_SOURCE = ".config_path"
+
 
 def train(
     layout: Layout, experiment: Experiment, grammar_file: Path | None, gpus: int | None = None
 ) -> None:
     manifest, config = Manifest.read(layout.data), experiment.config
     grammar = Grammar.read(grammar_file) if grammar_file else None
+    check_tag_is_free(layout, experiment)
     for split in manifest.splits:
         check_disjoint(layout.data, split)
         train_set, dev_set = (
@@ -58,6 +61,16 @@ def train(
         train_text, dev_text = ([x.text for x in each] for each in (train_set, dev_set))
         train_language_model(config.lm, folder, train_text, dev_text, config.train.seed, gpus)
     write_text(layout.experiment(experiment.tag) / "config.yaml", dump_yaml(config))
+    write_text(layout.experiment(experiment.tag) / _SOURCE, str(experiment.path))
+
+
+def check_tag_is_free(layout: Layout, experiment: Experiment) -> None:
+    """Two config files of one name would take turns to overwrite one experiment."""
+    record = layout.experiment(experiment.tag) / _SOURCE
+    if experiment.full_tag and record.is_file() and experiment.path.stem not in shipped_configs():
+        other = Path(read_text(record))
+        if other != experiment.path and other.is_file():
+            raise UserError(f"{record.parent}: is the experiment of {other}; give this one a --tag")
 
 
 def _copy_twin(layout: Layout, split: Split, folder: Path, stamp: str) -> bool:

@@ -90,12 +90,14 @@ def test_later_stages_follow_the_last_stage_0_and_the_demo_keeps_apart(recorded,
 
 
 def test_the_complete_corpus_on_a_gpu_gets_the_larger_model(recorded, tmp_path):
-    assert "--tag compact" in recorded("--stage", 3)
-    for split in ("unseen", "overlapped"):
-        (tmp_path / "egs/grid/data" / split).mkdir(parents=True)
-    assert "--tag resnet_conformer" in recorded("--stage", 3)
-    assert "--tag compact" in recorded("--stage", 3, "--ngpu", 0)
+    corpus = ("--corpus", tmp_path / "bin")
+    assert "--tag compact" in recorded(*corpus)
+    (tmp_path / "egs/grid/data/unseen").mkdir()
+    assert "--tag resnet_conformer" in recorded(*corpus)
+    assert "--tag resnet_conformer" in recorded("--stage", 5, "--ngpu", 0)
     assert "--tag lipnet" in recorded("--stage", 3, "--config", "lipnet")
+    assert "--tag compact" in recorded(*corpus, "--ngpu", 0)
+    assert "--tag compact" in recorded("--stage", 5)
 
 
 @pytest.mark.slow

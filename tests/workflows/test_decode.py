@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from avsr.data.directory import read_ctm, read_table, write_table
+from avsr.workflows import hypotheses
 from tests import toy
 
 
@@ -86,3 +87,35 @@ def test_a_model_is_never_scored_on_clips_that_it_was_trained_on(decode, out):
         seen.write("overlapped3 s1\n")
     result = decode()
     assert result.status == 2 and "was trained on 'overlapped3'" in result.err
+
+
+def test_an_interrupted_decoding_resumes_with_the_same_result(decode, out, monkeypatch):
+    options = ("--snr", "clean", "--streams", "av", "--set", "search.batch_frames=1")
+    decode(*options)
+    folder = decoded(out, "unseen_av_clean_grammar")
+    whole = (folder / "ctm").read_text()
+    shutil.rmtree(folder.parent)
+    real, seen = hypotheses.TestSetDecoder._decode, []
+
+    def fails_once(self, examples, jobs):
+        seen.append(examples[0].id)
+        if len(seen) == 3:
+            raise MemoryError
+        return real(self, examples, jobs)
+
+    monkeypatch.setattr(hypotheses.TestSetDecoder, "_decode", fails_once)
+    with pytest.raises(MemoryError):
+        decode(*options)
+    [journal] = folder.parent.glob(".journal*")
+    journal.write_bytes(journal.read_bytes() + b'{"cut sho')
+    assert decode(*options).status == 0
+    assert len(seen) == len(set(seen)) + 1 and (folder / "ctm").read_text() == whole
+
+
+def test_rows_of_an_older_grammar_are_dropped(decode, out):
+    decode("--snr", "0", "--streams", "a")
+    (out / "exp/toy/partial/model/grammar.txt").write_text("verb: go\nplace: at\n")
+    decode("--snr", "clean", "--streams", "a")
+    assert [path.name for path in out.glob("exp/toy/partial/decode/unseen*0dB*")] == [
+        "unseen_a_babble_0dB_greedy"
+    ]

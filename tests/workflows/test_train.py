@@ -1,4 +1,6 @@
+import json
 import shutil
+import signal
 
 import pytest
 import torch
@@ -120,3 +122,37 @@ def test_adding_a_language_model_reuses_the_weights(avsr, toy_run, tmp_path):
     avsr("decode", "--out", out, "--tag", "lm", "--snr", "clean", "--streams", "av")
     assert "prefix+lm search, no grammar" in avsr("report", "--out", out, "--tag", "lm").out
     assert not (out / "exp/toy/partial/model/lm").exists()
+
+
+def test_training_runs_in_bfloat16(train, tmp_path):
+    layout = toy.prepared(tmp_path)
+    assert "in bfloat16" in train(layout.out, "--set", "train.precision=bf16").err
+    history = json.loads((layout.model("t", "partial") / "history.json").read_text())
+    assert history[-1]["train_loss"] < history[0]["train_loss"]
+
+
+def test_a_terminated_run_does_not_pass_for_a_finished_one(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        Training, "on_train_batch_end", lambda *_: signal.raise_signal(signal.SIGTERM)
+    )
+    handler = signal.getsignal(signal.SIGTERM)
+    with pytest.raises(SystemExit) as stop:
+        train(toy.prepared(tmp_path).out)
+    signal.signal(signal.SIGTERM, handler)
+    assert stop.value.code == 143
+
+
+def test_changes_are_neither_passed_over_nor_written_over_another_file(avsr, tmp_path):
+    out = toy.prepared(tmp_path).out
+    first, second = tmp_path / "a/my.yaml", tmp_path / "b/my.yaml"
+    for path in (first, second):
+        path.parent.mkdir()
+        path.write_text(f"base: {CONFIG}\ntrain: {{epochs: 1}}\n")
+    options = ("--out", out, "--grammar", out / "grammar.txt", "--config")
+    assert avsr("train", *options, first).status == 0
+    assert "give this one a --tag" in avsr("train", *options, second).err
+    assert avsr("plan", *options, first, "--no-trains", "--streams", "v").out == "my\n"
+    (out / "grammar.txt").write_text(toy.GRAMMAR.replace("go", "go stay"))
+    assert "grammar.txt: changed since" in avsr("plan", *options, first, "--no-trains").err
+    first.write_text(f"base: {CONFIG}\n")
+    assert "my.yaml: changed since" in avsr("plan", *options, first, "--no-trains").err
