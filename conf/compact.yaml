@@ -1,6 +1,6 @@
 # The default: a small model that reads lips, sound or both, and trains on a laptop.
 tokens: {kind: word}
-video: {region: [54, 66], size: [32, 40], normalise: null}
+video: {region: [48, 58], size: [32, 40], normalise: null}
 audio: {kind: logmel, bins: 40}
 
 model:
@@ -15,11 +15,11 @@ model:
     early_frames: {name: frame_classifier, reads: fused, weight: 0.5}
 
 augment:
-  splice: 0.5
+  splice: 0.4
   trim: 0.85
-  stutter: 0.05
-  shift: 2.5
-  zoom: 0.06
+  stutter: 0.03
+  shift: 1.5
+  zoom: 0.04
   flip: true
   babble: 0.7
   snr: [-8, 15]
