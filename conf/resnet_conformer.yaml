@@ -24,6 +24,6 @@ model:
     video_frames: {name: frame_classifier, reads: video, weight: 0.25}
     audio_frames: {name: frame_classifier, reads: audio, weight: 0.25}
 
-augment: {shift: 4}
+augment: {shift: 4, flip: true}
 train: {batch_size: 32, learning_rate: 2e-3}
 search: {precision: auto}

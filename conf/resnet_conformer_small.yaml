@@ -1,6 +1,6 @@
 # The design of resnet_conformer, small enough to train on two cores.
 tokens: {kind: word}
-video: {region: [54, 66], size: [32, 40], normalise: null}
+video: {region: [48, 58], size: [32, 40], normalise: null}
 audio: {kind: logmel, bins: 40}
 
 model:
@@ -22,15 +22,14 @@ model:
     early_frames: {name: frame_classifier, reads: encoder.1, weight: 0.5}
 
 augment:
-  splice: 0.5
+  splice: 0.3
   trim: 0.85
-  stutter: 0.05
-  shift: 2.5
-  zoom: 0.06
-  flip: true
+  stutter: 0.03
+  shift: 1.5
+  zoom: 0.04
   babble: 0.7
   snr: [-8, 15]
   frequency_mask: 0.2
 
-train: {epochs: 40, batch_size: 8, optimizer: muon, learning_rate: 4e-3}
+train: {epochs: 32, batch_size: 8, optimizer: muon, learning_rate: 4e-3, weight_decay: 0.1}
 search: {beam: 8, ctc_weight: 0.5, precision: fp32}

@@ -27,7 +27,7 @@ class PartConfig(Section):
 
 
 class HeadConfig(PartConfig):
-    reads: str = "output"  # or a stream's name, or "encoder.N" for the Nth layer
+    reads: str = "output"  # or a stream's name, or "encoder.N" or "video.N" for a layer
     weight: float = Field(1.0, ge=0)  # of its loss
 
 
@@ -69,7 +69,11 @@ class ModelConfig(Section):
             stream_encoders={k: part for k, part in self.stream_encoders.items() if k in frontends},
             fusion=self.fusion if len(frontends) > 1 else None,
             encoder=self.encoder,
-            heads={name: head for name, head in self.heads.items() if head.reads not in dropped},
+            heads={
+                name: head
+                for name, head in self.heads.items()
+                if head.reads.partition(".")[0] not in dropped
+            },
         )
 
 

@@ -1,7 +1,7 @@
 """The one network: a frontend a stream, fusion, an encoder and heads, as a config names them."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
@@ -13,10 +13,12 @@ from avsr.data.streams import VIEWS, View
 from avsr.data.video_input import VideoInput
 from avsr.errors import UserError, suggest
 from avsr.models.config import PartConfig, SystemConfig
-from avsr.models.parts import Encoder, Fusion, Head
+from avsr.models.parts import Encoder, Frontend, Fusion, Head
 from avsr.models.registry import build
 
 SomeHead = TypeVar("SomeHead", bound=Head)
+
+_PIECE = 250  # frames
 
 
 class Model(nn.Module):
@@ -51,6 +53,7 @@ class Model(nn.Module):
             if encoder := config.stream_encoders.get(name):
                 last = part("encoder", encoder, f"stream_encoders.{name}", last.dim)
                 self.stream_encoders[name] = last
+                self.dims |= {f"{name}.{layer + 1}": last.dim for layer in range(last.depth)}
             self.dims[name] = last.dim
 
         self.fusion: Fusion | None = None
@@ -79,12 +82,13 @@ class Model(nn.Module):
                 return head
         return None
 
-    def embed(self, name: str, stream: Stream) -> Stream:
-        """One stream, from crops or samples to (B, T, dim), before it meets the others."""
+    def embed(self, name: str, stream: Stream) -> dict[str, Stream]:
+        """One stream, from crops or samples to (B, T, dim), with its own encoder's layers."""
         with torch.autocast(stream.x.device.type, enabled=False):
             stream = self.inputs[name](stream)
-        stream = self.frontends[name](stream)
-        return self.stream_encoders[name](stream) if name in self.stream_encoders else stream
+        frontend = cast(Frontend, self.frontends[name])
+        stream = frontend(stream) if self.training else _in_pieces(frontend, stream)
+        return _encode(getattr(self.stream_encoders, name, None), stream, name, name)
 
     def combine(self, embedded: dict[str, Stream], views: Sequence[View]) -> dict[str, Stream]:
         """The named streams from fusion on, with the views stacked along the batch: (V B, T, dim).
@@ -102,13 +106,32 @@ class Model(nn.Module):
         if self.fusion:
             present = torch.stack([each.present for each in stacked.values()]).any(0)
             stream = Stream(self.fusion(stacked), stream.lengths, present)
-        encoded = {"fused": stream}
-        if self.encoder:
-            for layer, stream in enumerate(self.encoder.outputs(encoded["fused"]), 1):
-                encoded[f"encoder.{layer}"] = stream
-        return encoded | {"output": stream}
+        return {"fused": stream} | _encode(self.encoder, stream, "encoder", "output")
 
     def forward(self, streams: dict[str, Stream], views: Sequence[View]) -> dict[str, Stream]:
         """Every named stream. Each frontend runs once, however many views there are."""
-        embedded = {name: self.embed(name, stream) for name, stream in streams.items()}
+        embedded: dict[str, Stream] = {}
+        for name, stream in streams.items():
+            embedded |= self.embed(name, stream)
         return embedded | self.combine(embedded, views)
+
+
+def _encode(encoder: Encoder | None, stream: Stream, prefix: str, last: str) -> dict[str, Stream]:
+    """Layer N's output is named `prefix.N`, and the final one also `last`."""
+    layers = list(encoder.outputs(stream)) if encoder else []
+    named = {f"{prefix}.{number}": layer for number, layer in enumerate(layers, 1)}
+    return named | {last: layers[-1] if layers else stream}
+
+
+def _in_pieces(frontend: Frontend, stream: Stream) -> Stream:
+    """The frontend's output, with memory that does not grow with the clip."""
+    frames, reach = stream.x.shape[1], frontend.reach
+    if reach is None or frames <= _PIECE:
+        return frontend(stream)
+    outputs = []
+    for start in range(0, frames, _PIECE):
+        first, last = max(0, start - reach), min(frames, start + _PIECE + reach)
+        lengths = (stream.lengths - first).clamp(1, last - first)
+        piece = Stream(stream.x[:, first:last], lengths, stream.present[:, first:last])
+        outputs.append(frontend(piece).x[:, start - first :][:, :_PIECE])
+    return stream.holding(torch.cat(outputs, 1))

@@ -7,8 +7,10 @@ arguments, which a config sets. In evaluation, a clip's output must not depend o
 from collections.abc import Iterator
 from typing import Annotated, Any
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from avsr.data.batch import Stream, Targets
 
@@ -19,6 +21,7 @@ class Frontend(nn.Module):
     """Built from `shape`, the size of one frame of its input. Gives (B, T, dim)."""
 
     dim: int
+    reach: int | None = None  # frames either side that bear on one; lets long clips run in pieces
 
     def forward(self, stream: Stream) -> Stream:
         raise NotImplementedError
@@ -63,6 +66,22 @@ class Decoder(Head):
     """A head that writes one token at a time, for K hypotheses of each of B clips."""
 
     end: int  # the token that starts and ends a sentence
+    smoothing: float = 0  # of the labels: the share that is spread over the wrong tokens
+
+    def forward(self, stream: Stream, tokens: Tensor) -> Tensor:
+        """(B, U, vocabulary) logits of what follows each of the (B, U) tokens."""
+        raise NotImplementedError
+
+    def loss(self, stream: Stream, targets: Targets) -> Tensor:
+        logits = self(stream, F.pad(targets.tokens, (1, 0), value=self.end))
+        _, steps, size = logits.shape
+        beyond = torch.arange(steps, device=logits.device) - targets.lengths[:, None]
+        labels = F.pad(targets.tokens, (0, 1)).where(beyond < 0, self.end)
+        smoothing = min(1, self.smoothing * size / max(1, size - 1))  # torch spreads it over all
+        losses = F.cross_entropy(
+            logits.flatten(0, 1), labels.flatten(), reduction="none", label_smoothing=smoothing
+        )
+        return (losses.view_as(labels) * (beyond <= 0)).sum(1) / (targets.lengths + 1)
 
     def start(self, memory: Stream) -> Any:
         """The state before the first step, with one hypothesis a clip.

@@ -14,6 +14,7 @@ from avsr.errors import UserError
 from avsr.models.device import uses_bfloat16
 from avsr.models.heads.frame_classifier import FrameClassifier
 from avsr.recognizers.saved import SavedModel
+from avsr.recognizers.weights import with_bfloat16_matrices
 from avsr.search.automaton import Automaton
 from avsr.search.config import SearchConfig
 from avsr.search.searcher import Searcher
@@ -45,6 +46,8 @@ class Recognizer:
     ) -> None:
         self.model, self.tokenizer = saved.model.to(device).eval(), saved.tokenizer
         self.device, self.bfloat16 = device, uses_bfloat16(search.precision, device)
+        if self.bfloat16:
+            self.model = with_bfloat16_matrices(self.model)
         frames = self.model.output_head(FrameClassifier)
         self.frames = frames if frames and frames.trained else None
         automaton = None
@@ -66,7 +69,7 @@ class Recognizer:
     @contextmanager
     def _running(self) -> Iterator[None]:
         with (
-            torch.inference_mode(),
+            torch.no_grad(),  # not inference_mode, under which autocast keeps no cast weights
             torch.autocast(self.device.type, torch.bfloat16, self.bfloat16),
         ):
             yield
@@ -75,7 +78,7 @@ class Recognizer:
         """Those of the streams `names` that any of the examples has."""
         with self._running():
             return {
-                name: self.model.embed(name, stream.to(self.device))
+                name: self.model.embed(name, stream.to(self.device))[name]
                 for name, stream in collate_streams(examples, names).items()
             }
 

@@ -1,8 +1,9 @@
 """A network's `model.safetensors`, read with no random start and no second copy."""
 
+import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -12,6 +13,9 @@ from torch.overrides import TorchFunctionMode
 
 from avsr.errors import UserError
 from avsr.files import replacing
+from avsr.models.heads.cascaded_ctc import CascadedCTC
+
+Network = TypeVar("Network", bound=nn.Module)
 
 _FILE = "model.safetensors"
 _DRAWS = {
@@ -60,3 +64,16 @@ def write_weights(network: nn.Module, folder: Path) -> None:
     # that only its owner can read.
     with replacing(folder / _FILE) as draft:
         draft.write_bytes(save(weights))
+
+
+def with_bfloat16_matrices(network: Network) -> Network:
+    """A twin to run under autocast, which would otherwise cast every linear layer for each clip."""
+    if isinstance(network, CascadedCTC | nn.RNNBase):  # these run in float32
+        return network
+    twin = copy.copy(network)
+    children = network._modules.items()
+    twin._modules = {name: child and with_bfloat16_matrices(child) for name, child in children}
+    if isinstance(network, nn.Linear):
+        weight = nn.Parameter(network.weight.bfloat16(), requires_grad=False)
+        twin._parameters = network._parameters | {"weight": weight}
+    return twin

@@ -1,23 +1,30 @@
 """Starting from all or part of a saved model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import cast
 
 from torch import Tensor
 
 from avsr.console import log
 from avsr.errors import UserError, suggest
+from avsr.models.config import SystemConfig
 from avsr.models.model import Model
+from avsr.models.parts import Decoder
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import ExperimentConfig
+
+_ONLY_FOR_TRAINING = {"dropout", "drop_input", "smoothing", "weight", "end", "pretrained"}
 
 
 def initialise(
-    model: Model, tokenizer: Tokenizer, saved: SavedModel, parts: Sequence[str], source: object
+    config: ExperimentConfig, model: Model, tokenizer: Tokenizer, saved: SavedModel
 ) -> None:
-    """Copy the `parts` (such as `frontends.video`) or, given none, every part that both have.
+    """Copy the parts of `train.init_parts` or, if it names none, every part that both have.
 
     Tables with a row for each token keep the rows of the tokens that both vocabularies hold.
     """
+    parts, source = config.train.init_parts, config.train.init
     ours, theirs = model.state_dict(), saved.model.state_dict()
     shared = {_part(key) for key in ours} & {_part(key) for key in theirs}
     chosen = {part for part in shared if not parts or any(_within(part, name) for name in parts)}
@@ -27,23 +34,57 @@ def initialise(
     if not chosen:
         raise UserError(f"{source}: has no part in common with this config; choose another --init")
 
-    positions = {token: row for row, token in enumerate(saved.tokenizer.tokens)}
-    rows = {
-        row: positions[token] for row, token in enumerate(tokenizer.tokens) if token in positions
-    }
-    for key in sorted(ours.keys() | theirs.keys()):
-        if _part(key) not in chosen:
-            continue
-        if key not in ours or key not in theirs or not _copy(key, ours[key], theirs[key], rows):
-            others = ",".join(sorted(chosen - {_part(key)})) or "PART"
+    for part in sorted(chosen):
+        ours_set, theirs_set = (
+            _settings(config, model, part),
+            _settings(saved.config, saved.model, part),
+        )
+        if differing := [key for key in ours_set if ours_set[key] != theirs_set.get(key)]:
+            key, others = differing[0], ",".join(sorted(chosen - {part})) or "PART"
             raise UserError(
-                f"{source}: its {_part(key)} is not built as this config's is ({key}); match the "
-                f"config to it, or name the parts to take, as in --init MODEL:{others}"
+                f"{source}: its {part} is not built as this config's is ({key} is "
+                f"{theirs_set.get(key)}, not {ours_set[key]}); match the config to it, or name the "
+                f"parts to take, as in --init MODEL:{others}"
+            )
+
+    # An imported vocabulary may be in capitals; an exact match comes first.
+    names = list(enumerate(saved.tokenizer.tokens))
+    positions = {name.lower(): row for row, name in names} | {name: row for row, name in names}
+    found = (positions.get(token, positions.get(token.lower())) for token in tokenizer.tokens)
+    rows = {row: old for row, old in enumerate(found) if old is not None}
+    for key in (key for key in ours if _part(key) in chosen):
+        head, own_rows = key.split(".")[1], rows
+        if key.startswith("heads.") and isinstance(decoder := model.heads[head], Decoder):
+            own_rows = rows | {decoder.end: cast(Decoder, saved.model.heads[head]).end}
+        if not _copy(key, ours[key], theirs[key], own_rows):
+            raise UserError(
+                f"{source}: its {key} has another shape; leave {_part(key)} out of --init"
             )
     log.info(
         "starting from %s: %s; %d of %d tokens are its own",
         *(source, ", ".join(sorted(chosen)), len(rows), len(tokenizer)),
     )
+
+
+def starting_tokenizer(fitted: Tokenizer, saved: SavedModel, sentences: Iterable[str]) -> Tokenizer:
+    """The saved model's tokens if they are of the same kind and write every training word."""
+    old = saved.tokenizer
+    words = {word for sentence in sentences for word in sentence.split()}
+    fits = old.config == fitted.config and all(old.decode(old.spell(x)) == x for x in words)
+    return old if fits else fitted
+
+
+def _settings(system: SystemConfig, model: Model, part: str) -> dict[str, object]:
+    """What decides the meaning of a part's weights: its options and, for a frontend, its input."""
+    group, _, name = part.partition(".")
+    options = model.config.model_dump(mode="json")[group]
+    options = options[name] if name else options
+    settings = {key: value for key, value in options.items() if key not in _ONLY_FOR_TRAINING}
+    if group == "frontends" and name == "video":
+        settings |= {"video.normalise": system.video.normalise, "crop.colour": system.crop.colour}
+    elif group == "frontends":
+        settings |= {f"audio.{key}": value for key, value in system.audio}
+    return settings
 
 
 def _part(key: str) -> str:

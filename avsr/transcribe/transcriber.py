@@ -47,6 +47,10 @@ class Transcriber:
             lacking = [_LACKS[name] for name in VIEWS[wanted[-1]] if name not in example.arrays]
             hint = "try other --streams" if streams and example.arrays else "check that it plays"
             raise UserError(f"{path}: has {' and '.join(lacking)} for this model to read; {hint}")
+        if usable[-1] != wanted[-1]:
+            log.warning("%s: one stream is missing; read from '%s' alone", path, usable[-1])
+        elif "video" in VIEWS[usable[-1]] and (share := example.arrays["found"].mean()) < 0.5:
+            log.warning("%s: a face is seen in only %.0f%% of the frames", path, 100 * share)
         [words] = self.recognizer.recognize([example], usable[-1])
         gaps = [after.start - before.end for before, after in pairwise(words)]
         cuts = [0, *(at for at, gap in enumerate(gaps, 1) if gap > _PAUSE_SECONDS), len(words)]

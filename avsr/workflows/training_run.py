@@ -43,9 +43,8 @@ class TrainingRun:
         train, dev = usable(self.train, store, "train"), usable(self.dev, store, "dev")
         if not train:
             raise UserError(f"{folder}: no training clip can be used; see the lists in dump/")
-        tokenizer = Tokenizer.load(config.tokens, self.features)
         checkpoint = folder.with_name("checkpoints") / f"{stamp}.ckpt"
-        model = self._new_model(tokenizer, resuming=checkpoint.exists())
+        model, tokenizer = self._start(resuming=checkpoint.exists())
         size = sum(weight.numel() for weight in model.parameters())
         log.info(
             "%s: %.2f M parameters, streams %s, %d training and %d dev clips",
@@ -68,28 +67,32 @@ class TrainingRun:
             write_table(draft / "utt2spk", seen)
         remove(checkpoint.parent)
 
-    def _new_model(self, tokenizer: Tokenizer, resuming: bool) -> "Model":
+    def _start(self, resuming: bool) -> tuple["Model", Tokenizer]:
         import torch
         from safetensors.torch import load_file
 
         from avsr.models.model import Model
         from avsr.models.parts import Frontend
         from avsr.recognizers.saved import SavedModel
-        from avsr.train.initialise import initialise
+        from avsr.train.initialise import initialise, starting_tokenizer
 
-        config = self.experiment.config
+        config, saved = self.experiment.config, None
+        tokenizer = Tokenizer.load(config.tokens, self.features)
+        if config.train.init:
+            # Outside code is loaded only if the user's own config names it too.
+            folder = Path(config.train.init)
+            allowed = SavedConfig.read(folder).model.plugins <= config.model.plugins
+            saved = SavedModel.load(folder, allowed)
+            tokenizer = starting_tokenizer(tokenizer, saved, (each.text for each in self.train))
         torch.manual_seed(config.train.seed)
         model = Model(config, len(tokenizer), config.augment, self.experiment.source)
         if resuming:
-            return model
+            return model, tokenizer
         if "audio" in model.inputs:
             model.inputs["audio"].load_state_dict(load_file(self.features / STATISTICS))
         for frontend in model.frontends.values():
             assert isinstance(frontend, Frontend)
             frontend.load_pretrained()
-        if init := config.train.init:
-            # Outside code is loaded only if the user's own config names it too.
-            allowed = SavedConfig.read(Path(init)).model.plugins <= config.model.plugins
-            saved = SavedModel.load(Path(init), allowed)
-            initialise(model, tokenizer, saved, config.train.init_parts, init)
-        return model
+        if saved:
+            initialise(config, model, tokenizer, saved)
+        return model, tokenizer

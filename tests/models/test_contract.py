@@ -10,6 +10,7 @@ from avsr.data.batch import collate, collate_streams
 from avsr.data.streams import VIEWS
 from avsr.models.model import Model
 from avsr.models.registry import PARTS
+from avsr.recognizers.weights import with_bfloat16_matrices
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.objective import weighted_loss
 from avsr.workflows.experiment import Experiment
@@ -94,3 +95,27 @@ def test_a_view_takes_nothing_from_the_other_stream(name, view, stream):
         stacked = model.eval()(streams, views)["output"].zeroed().chunk(len(views))
         alone = model({stream: streams[stream]}, [view])["output"].zeroed()
     torch.testing.assert_close(stacked[views.index(view)], alone, atol=2e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["lipnet", "hlr_net"])
+def test_a_long_clip_gives_the_same_output_in_pieces(name, monkeypatch):
+    model, examples, _, _ = build(name)
+    video = collate_streams(examples)["video"]
+    with torch.no_grad():
+        whole = model.eval().embed("video", video)["video"].zeroed()
+        monkeypatch.setattr("avsr.models.model._PIECE", 7)
+        pieces = model.embed("video", video)["video"].zeroed()
+    torch.testing.assert_close(pieces, whole, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_casting_the_matrices_once_equals_autocast(name):
+    model, examples, tokenizer, views = build(name)
+    batch = collate(examples, tokenizer)
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+        plain, cast = (
+            weighted_loss(each, each(batch.streams, views), batch.targets)
+            for each in (model.eval(), with_bfloat16_matrices(model))
+        )
+    assert cast == pytest.approx(plain, rel=1e-3)
+    assert all(weight.dtype == torch.float32 for weight in model.parameters())

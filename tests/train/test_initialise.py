@@ -5,7 +5,7 @@ from avsr.errors import UserError
 from avsr.models.model import Model
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
-from avsr.train.initialise import initialise
+from avsr.train.initialise import initialise, starting_tokenizer
 from avsr.workflows.experiment import Experiment
 from tests import toy
 
@@ -15,10 +15,13 @@ def saved(toy_run):
     return SavedModel.load(toy_run.model("toy", "partial"))
 
 
-def fresh(*overrides, text="by go at in up"):
-    config = Experiment.named(str(toy.SCALED / "compact.yaml"), overrides).config
+def started(saved, *overrides, text="by go at in up", name="compact"):
+    config = Experiment.named(str(toy.SCALED / f"{name}.yaml"), overrides).config
     tokenizer = Tokenizer.fit(config.tokens, [text])
-    return Model(config, len(tokenizer)), tokenizer
+    model = Model(config, len(tokenizer))
+    if saved:
+        initialise(config, model, tokenizer, saved)
+    return SavedModel(config, model, tokenizer)
 
 
 def copied(model, saved):
@@ -28,35 +31,41 @@ def copied(model, saved):
 
 
 def test_everything_is_copied_by_default(saved):
-    model, tokenizer = fresh()
-    initialise(model, tokenizer, saved, (), "start")
+    model = started(saved, "model.encoder.dropout=0.3").model
     assert copied(model, saved) == dict(model.named_parameters()).keys()
 
 
 def test_a_named_frontend_comes_with_its_statistics_and_nothing_else(saved):
-    model, tokenizer = fresh("model.encoder.hidden=8")
-    initialise(model, tokenizer, saved, ["frontends.audio"], "start")
+    model = started(saved, "model.encoder.hidden=8", "train.init_parts=[frontends.audio]").model
     assert {key.split(".")[1] for key in copied(model, saved)} == {"audio"}
     assert torch.equal(model.inputs["audio"].mean, saved.model.inputs["audio"].mean)
 
 
-def test_a_new_vocabulary_keeps_the_rows_of_shared_words(saved):
-    model, tokenizer = fresh(text="aardvark up zoo")
-    initialise(model, tokenizer, saved, (), "start")
-    [ours], [theirs] = tokenizer.spell("up"), saved.tokenizer.spell("up")
-    assert ours != theirs
-    table, old = model.heads["ctc"].output.weight, saved.model.heads["ctc"].output.weight
-    assert torch.equal(table[ours], old[theirs]) and torch.equal(table[0], old[0])
+def test_a_new_vocabulary_keeps_the_rows_of_shared_words_and_of_the_end():
+    name = "resnet_conformer_small"
+    old = started(None, "model.heads.decoder.end=3", text="GO UP zzz", name=name)
+    new = started(old, text="a b c up", name=name)
+    [ours], [theirs] = new.tokenizer.spell("up"), old.tokenizer.spell("UP")
+    for head, end in (("ctc", 0), ("decoder", 3)):
+        table, source = new.model.heads[head].output.weight, old.model.heads[head].output.weight
+        assert torch.equal(table[ours], source[theirs]) and torch.equal(table[0], source[end])
+
+
+@pytest.mark.parametrize(("text", "kept"), [("go at", True), ("go home", False)])
+def test_the_vocabulary_is_new_only_if_it_must_be(saved, text, kept):
+    fitted = Tokenizer.fit(saved.config.tokens, [text])
+    assert starting_tokenizer(fitted, saved, [text]) is (saved.tokenizer if kept else fitted)
 
 
 @pytest.mark.parametrize(
-    ("overrides", "parts", "message"),
+    ("override", "message"),
     [
-        (["model.encoder.hidden=8"], (), "its encoder is not built as"),
-        (["model.encoder.layers=1"], (), "its encoder is not built as"),
-        ([], ["encodr"], "did you mean 'encoder'"),
+        ("model.encoder.layers=1", "its encoder is not built as .*layers is 2, not 1"),
+        ("video.normalise=[0.4, 0.2]", "video.normalise is None"),
+        ("video.size=[32, 32]", "has another shape"),
+        ("train.init_parts=[encodr]", "did you mean 'encoder'"),
     ],
 )
-def test_a_part_that_does_not_fit_is_named(saved, overrides, parts, message):
+def test_a_part_that_does_not_fit_is_named(saved, override, message):
     with pytest.raises(UserError, match=message):
-        initialise(*fresh(*overrides), saved, parts, "start")
+        started(saved, override)

@@ -33,6 +33,7 @@ class Inception(Frontend):
             channels = 4 * width
         self.residual = nn.ModuleList(_Bottleneck(widths[-1]) for _ in range(residual))
         height, width = pooled_size(shape[1:], len(widths))
+        self.reach = len(widths) + residual
         self.pool = (min(pool, height), min(pool, width))
         self.dim = (height // self.pool[0]) * (width // self.pool[1]) * channels
 

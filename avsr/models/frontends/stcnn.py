@@ -30,6 +30,7 @@ class STCNN(Frontend):
             raise ValueError("give one odd size in kernels for each entry of channels")
         height, width = pooled_size(shape[1:], len(channels))
         self.dim, self.width, self.dropout = height * width * channels[-1], channels[-1], dropout
+        self.reach = len(channels)
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for inputs, outputs, side in zip((shape[0], *channels), channels, kernels, strict=False):
             weight = torch.empty(outputs, inputs, 3, side, side)

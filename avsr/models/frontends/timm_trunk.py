@@ -32,7 +32,7 @@ class TimmTrunk(Frontend):
         # Not "hf-hub:" names, with which merely loading a saved model would download files.
         if not timm.is_model(trunk):
             raise ValueError(f"timm has no trunk '{trunk}'; choose from timm.list_models()")
-        self.name, self.pretrained = trunk, pretrained
+        self.name, self.pretrained, self.reach = trunk, pretrained, kernel[0] // 2
         self.arguments: dict[str, Any] = {"in_chans": channels, "num_classes": 0}
         self.stem = nn.Conv3d(shape[0], channels, kernel, bias=False)
         self.norm = nn.BatchNorm2d(channels)

@@ -5,9 +5,8 @@ from typing import Literal, NamedTuple
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from avsr.data.batch import IGNORE, Stream, Targets
+from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
 from avsr.models.parts import Decoder, Rate
 
@@ -107,16 +106,3 @@ class RecurrentDecoder(Decoder):
             features, state = self._advance(embedded, state)
             steps.append(features)
         return self.output(torch.cat(steps, 1)).float()
-
-    def loss(self, stream: Stream, targets: Targets) -> Tensor:
-        logits = self(stream, F.pad(targets.tokens, (1, 0), value=self.end))
-        beyond = torch.arange(logits.shape[1], device=logits.device) - targets.lengths[:, None]
-        labels = F.pad(targets.tokens, (0, 1)).where(beyond < 0, self.end)
-        losses = F.cross_entropy(
-            logits.transpose(1, 2),
-            labels.where(beyond <= 0, IGNORE),
-            ignore_index=IGNORE,
-            reduction="none",
-            label_smoothing=self.smoothing,
-        )
-        return losses.sum(1) / (targets.lengths + 1)

@@ -39,7 +39,8 @@ class Transducer(Head):
 
     def predict(self, tokens: Tensor, hidden: Hidden | None = None) -> tuple[Tensor, Hidden]:
         """(N, U, joiner_dim) after each of the (N, U) tokens. The blank starts a sentence."""
-        x, after = self.lstm(self.dropout(self.embedding(tokens)), hidden)
+        with torch.autocast(tokens.device.type, enabled=False):  # not every CPU has a bfloat16 LSTM
+            x, after = self.lstm(self.dropout(self.embedding(tokens)), hidden)
         return self.from_tokens(self.dropout(x)), after
 
     def join(self, frames: Tensor, predictions: Tensor) -> Tensor:

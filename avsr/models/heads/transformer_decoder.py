@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from avsr.data.batch import Stream, Targets
+from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
 from avsr.models.encoders.blocks import FeedForward, layer_norm, sinusoids
 from avsr.models.parts import Decoder, Rate
@@ -135,9 +135,7 @@ class TransformerDecoder(Decoder):
             raise ValueError(f"dim ({dim}) must be a multiple of heads ({heads})")
         if end >= vocabulary:
             raise ValueError(f"end is {end}, but there are only {vocabulary} tokens; set it to 0")
-        self.dim, self.end = dim, end
-        # ESPnet spreads its share over the wrong tokens alone, and torch over all.
-        self.smoothing = min(1, smoothing * vocabulary / max(1, vocabulary - 1))
+        self.dim, self.end, self.smoothing = dim, end, smoothing
         self.embedding = nn.Embedding(vocabulary, dim)
         nn.init.normal_(self.embedding.weight, std=dim**-0.5)  # or it would drown the positions
         self.dropout = Dropout(dropout)
@@ -161,16 +159,6 @@ class TransformerDecoder(Decoder):
         for layer, memory in zip(self.layers, self._memories(stream), strict=True):
             x, _ = layer(x, causal, memory)
         return self.output(self.norm(x)).float()
-
-    def loss(self, stream: Stream, targets: Targets) -> Tensor:
-        logits = self(stream, F.pad(targets.tokens, (1, 0), value=self.end))
-        positions = torch.arange(logits.shape[1], device=logits.device)
-        lengths = targets.lengths[:, None]
-        labels = F.pad(targets.tokens, (0, 1)).masked_fill(positions == lengths, self.end)
-        losses = F.cross_entropy(
-            logits.flatten(0, 1), labels.flatten(), reduction="none", label_smoothing=self.smoothing
-        )
-        return (losses.view_as(labels) * (positions <= lengths)).sum(1) / (targets.lengths + 1)
 
     def start(self, memory: Stream) -> Cache:
         clips = len(memory.x)

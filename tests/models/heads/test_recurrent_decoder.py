@@ -47,7 +47,8 @@ def test_the_loss_is_the_smoothed_mean_over_the_tokens_and_the_end(decoder, stre
         tokens = TARGETS.tokens[clip, : TARGETS.lengths[clip]].tolist()
         log_probs = forced(decoder, stream, clip, [decoder.end, *tokens])
         right = log_probs[range(len(log_probs)), [*tokens, decoder.end]]
-        torch.testing.assert_close(loss, -0.9 * right.mean() - 0.1 * log_probs.mean())
+        wrong = (log_probs.sum(1) - right) / (VOCABULARY - 1)
+        torch.testing.assert_close(loss, -0.9 * right.mean() - 0.1 * wrong.mean())
 
 
 def test_attention_depends_on_where_it_last_was(decoder, stream):

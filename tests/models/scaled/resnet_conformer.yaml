@@ -1,4 +1,4 @@
-# Also tries PReLU and squeeze-and-excitation.
+# Also tries PReLU, squeeze-and-excitation and intermediate CTC.
 base: resnet_conformer
 video: {size: [24, 24]}
 audio: {bins: 16}
@@ -12,3 +12,4 @@ model:
   fusion: {hidden: 48, dim: 32}
   heads:
     decoder: {heads: 2, layers: 1, feedforward: 48, dropout: 0}
+    middle: {name: ctc, reads: video.1, weight: 0.3}
