@@ -3,7 +3,8 @@
 #   recipe          its folder                  corpus_name   for avsr prepare
 #   config          the default config          grammar       a file, or empty
 #   corpus_options  more flags for stage 0      corpus_help   their help
-#   after_demo      how to use the real corpus  gpu_config    the default with a GPU, or empty
+#   after_demo      how to use the real corpus  gpu_config    the default with a GPU
+#   demo_config     the demo's configs
 # Arrays are expanded as ${a[@]+"${a[@]}"}, since bash 3.2 takes an empty one for unset.
 
 usage() {
@@ -47,8 +48,9 @@ run() {
     "$@"
 }
 
-mark() {
-    [ -e "$1" ] || : >"$1"
+# Writes the text $1 to the file $2, unless it is there already.
+keep() {
+    [ -f "$2" ] && [ "$(cat "$2")" = "${1%$'\n'}" ] || printf %s "$1" >"$2"
 }
 
 # An existing file or folder by its full path; anything else as it is.
@@ -68,7 +70,7 @@ begins() {
     printf '\nstage %s: %s\n' "$1" "$2" >&2
 }
 
-stage=0 stop_stage=5 out="" demo=true choices=""
+stage=0 stop_stage=5 out="" demo=true choices="" chosen="" single=false
 data=() named=() model=() seed=() noise=() jobs=() gpus=()
 while [ $# -gt 0 ]; do
     case $1 in
@@ -84,7 +86,7 @@ while [ $# -gt 0 ]; do
     --stage) stage=$value ;;
     --stop-stage) stop_stage=$value ;;
     --out) out=$value ;;
-    --config) config=$value gpu_config="" ;;
+    --config) chosen=$value ;;
     --tag | --init) named+=("$flag" "$value") ;;
     --set | --streams) model+=("$flag" "$value") ;;
     --seed) seed=(--seed "$value") ;;
@@ -103,6 +105,8 @@ while [ $# -gt 0 ]; do
     --stage | --stop-stage) [[ $value == [0-5] ]] || fail "$flag $value: the stages are 0 to 5" ;;
     --nj) [[ $value =~ ^[1-9][0-9]*$ ]] || fail "--nj $value: give a whole number from 1" ;;
     --seed | --ngpu) [[ $value =~ ^[0-9]+$ ]] || fail "$flag $value: give a whole number" ;;
+    --tag | --init) single=true ;;
+    --set) [[ $value != model.* ]] || single=true ;;
     --corpus) demo=false corpus=$value ;;
     --download) demo=false downloads=true ;;
     --overlapped-list) [ -f "$value" ] || fail "$value: no such file; check $flag" ;;
@@ -138,32 +142,34 @@ decoding=("${training[@]}" ${noise[@]+"${noise[@]}"})
 training+=(${named[@]+"${named[@]}"})
 if [ -n "$grammar" ]; then training+=(--grammar "$grammar"); fi
 
-# Checks the options, and sets configs and tags.
+# Checks the options, and sets configs and tags. $1 is the default, which --config replaces.
 plan() {
-    local planned tag trains=--trains
+    local planned tag trains=--trains config=$1
+    if $single; then config=${config%%,*}; fi # these options cannot serve two models
+    config=${chosen:-$config}
     if [ "$stage" -gt 3 ]; then trains=--no-trains; fi
     planned=$(avsr plan --config "$config" "${training[@]}" ${noise[@]+"${noise[@]}"} $trains)
     IFS=, read -r -a configs <<<"$config"
     tags=()
     while IFS= read -r tag; do tags+=("$tag"); done <<<"$planned"
 }
-if [ "$stage" != 0 ] && [ -n "$gpu_config" ] && [ -e "$out/.use_gpu_config" ]; then
-    config=$gpu_config
+if [ "$stage" = 0 ] && $demo; then
+    config=$demo_config
+elif [ "$stage" != 0 ] && [ -f "$out/.default_config" ]; then
+    config=$(cat "$out/.default_config")
 fi
-plan
+plan "$config"
 
 if begins 0 "prepare the corpus"; then
     run avsr prepare "$corpus_name" --out "$out" ${data[@]+"${data[@]}"} ${jobs[@]+"${jobs[@]}"}
-    if [ "$out" = "$base" ]; then rm -f "$marker"; else mark "$marker"; fi
+    if [ "$out" = "$base" ]; then rm -f "$marker"; else keep "" "$marker"; fi
     # The complete corpus gets the larger model on a GPU.
     if [ -d "$out/data/unseen" ] && [ "${ngpu:-1}" != 0 ] && nvidia-smi -L &>/dev/null; then
-        mark "$out/.use_gpu_config"
-        config=${gpu_config:-$config}
-        plan
-    else
-        rm -f "$out/.use_gpu_config"
+        config=$gpu_config
+        plan "$config"
     fi
-    printf %s "$choices" | cmp -s - "$out/.choices" || printf %s "$choices" >"$out/.choices"
+    keep "$config" "$out/.default_config"
+    keep "$choices" "$out/.choices"
 elif [ -f "$out/.choices" ] && other=$(printf %s "$choices" | grep -Fxv -m 1 -f "$out/.choices"); then
     fail "$other: stage 0 ran without this in $out; use --stage 0, or another --out"
 fi

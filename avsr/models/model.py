@@ -58,7 +58,8 @@ class Model(nn.Module):
 
         self.fusion: Fusion | None = None
         if config.fusion:
-            self.fusion = last = part("fusion", config.fusion, "fusion", dict(self.dims))
+            dims = {name: self.dims[name] for name in config.frontends}
+            self.fusion = last = part("fusion", config.fusion, "fusion", dims)
         self.dims["fused"] = last.dim
         self.encoder: Encoder | None = None
         if config.encoder:

@@ -6,6 +6,7 @@ recipe=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
 corpus_name=grid
 config=compact
 gpu_config=resnet_conformer
+demo_config=demo,demo_conformer
 grammar=$recipe/conf/grammar.txt
 corpus_options="--download --overlapped-list --unseen-speakers"
 corpus_help="  --download s1,s2|all     fetch these speakers (about 400 MB each)

@@ -61,7 +61,7 @@ def recorded(tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/avsr").write_text(
         '#!/bin/sh\necho "$@" >"$0.last"\n'
-        'case $1 in plan) echo "$3" ;; prepare) mkdir -p "$4/data" ;; esac\n'
+        'case $1 in plan) echo "$3" | tr , "\\n" ;; prepare) mkdir -p "$4/data" ;; esac\n'
     )
     (tmp_path / "bin/nvidia-smi").write_text("#!/bin/sh\n")
     for program in (tmp_path / "bin").iterdir():
@@ -77,7 +77,8 @@ def recorded(tmp_path):
 
 def test_later_stages_follow_the_last_stage_0_and_the_demo_keeps_apart(recorded, tmp_path):
     assert "--out ./demo " in recorded("--stage", 0)
-    assert "--out ./demo " in recorded("--stage", 3)
+    assert "--out ./demo --tag demo --tag demo_conformer" in recorded("--stage", 3)
+    assert recorded("--stage", 3, "--set", "model.encoder.hidden=8").endswith("--tag demo\n")
     assert "--out . " in recorded("--corpus", tmp_path / "bin")
     assert "--out . " in recorded("--stage", 3)
     assert "--out . " in recorded("--stage", 3, "--corpus", "../../bin")
@@ -106,12 +107,13 @@ def test_the_demo_learns_and_a_rerun_redoes_nothing(tmp_path):
     result = run("--stage", 0, "--out", out.name, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "SYNTHETIC" in result.stdout and "--download" in result.stderr
-    [results] = out.glob("exp/*/results.json")
-    rows = json.loads(results.read_text())
-    assert all(row["synthetic"] and not row["comparable"] for row in rows)
-    key = ("overlapped", "av", None)
-    fused = next(row for row in rows if (row["protocol"], row["streams"], row["snr"]) == key)
-    assert fused["wer"] < 20 and fused["failed"] == 0
+    for tag, search in (("demo_conformer", "joint+grammar"), ("demo", "grammar")):
+        results = out / "exp" / tag / "results.json"
+        rows = json.loads(results.read_text())
+        assert all(row["synthetic"] and not row["comparable"] for row in rows)
+        key = ("overlapped", "av", None)
+        fused = next(row for row in rows if (row["protocol"], row["streams"], row["snr"]) == key)
+        assert fused["wer"] < 20 and (fused["failed"], fused["search"]) == (0, search)
 
     before = toy.snapshot(out)
     assert run("--stage", 0, "--out", out, cwd=ROOT).stdout == result.stdout

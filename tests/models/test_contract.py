@@ -47,7 +47,7 @@ def test_every_shipped_config_builds_and_has_a_small_form(name):
     with torch.device("meta"):
         model = Model(Experiment.named(name).config, 60)
     assert model.heads
-    assert name in NAMES or name.removesuffix("_grid") in NAMES
+    assert name in NAMES or name.removesuffix("_grid") in NAMES or name.startswith("demo")
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -117,5 +117,5 @@ def test_casting_the_matrices_once_equals_autocast(name):
             weighted_loss(each, each(batch.streams, views), batch.targets)
             for each in (model.eval(), with_bfloat16_matrices(model))
         )
-    assert cast == pytest.approx(plain, rel=1e-3)
+    torch.testing.assert_close(cast, plain, rtol=1e-3, atol=0)
     assert all(weight.dtype == torch.float32 for weight in model.parameters())

@@ -150,7 +150,7 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 
 def _preference(path: str) -> tuple[bool, bool, bool, str]:
     """Lowest for a file with content, then for the usual 360x288, then for an original."""
-    size, _ = file_state(Path(path)) or (0, 0)
+    size, *_ = file_state(Path(path)) or (0,)
     return size == 0, "mpg_6000" in path, not path.lower().endswith(".mpg"), path
 
 

@@ -1,0 +1,3 @@
+# The default model, with the short training that the synthetic demo needs.
+base: compact
+train: {epochs: 14}
