@@ -15,9 +15,8 @@ from torch.nn import functional as F
 from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
 from avsr.models.encoders.blocks import FeedForward, layer_norm, sinusoids
+from avsr.models.packed_linear import PackedLinear
 from avsr.models.parts import Decoder, Rate
-
-_FEW_ROWS, _LARGE_MATRIX = range(4, 49), 2**18
 
 
 class Memory(NamedTuple):
@@ -29,17 +28,6 @@ class Cache(NamedTuple):
     memories: list[Memory | None]  # one a layer
     keys_values: list[Tensor]  # (B, N, 2 dim) a layer, of the N tokens that are still in use
     ancestors: Tensor  # (B, K, N) bool: which of them each hypothesis consists of
-
-
-class _Linear(nn.Linear):
-    """On a CPU, a large matrix multiplies a beam's few rows faster as the left factor."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2)
-        plain = self.training or not x.is_cpu or torch.is_autocast_enabled("cpu")
-        if plain or len(rows) not in _FEW_ROWS or self.weight.numel() < _LARGE_MATRIX:
-            return super().forward(x)
-        return (self.weight @ rows.T.contiguous()).T.add_(self.bias).unflatten(0, x.shape[:-1])
 
 
 def _attend(
@@ -58,8 +46,8 @@ class _SelfAttention(nn.Module):
         super().__init__()
         self.heads, self.dropout = heads, dropout
         self.norm = layer_norm(dim)
-        self.query_key_value = _Linear(dim, 3 * dim)
-        self.out = _Linear(dim, dim)
+        self.query_key_value = PackedLinear(dim, 3 * dim)
+        self.out = PackedLinear(dim, dim)
 
     def forward(self, x: Tensor, mask: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
         projected = self.query_key_value(self.norm(x))
@@ -75,9 +63,9 @@ class _MemoryAttention(nn.Module):
         super().__init__()
         self.heads, self.dropout = heads, dropout
         self.norm = layer_norm(dim)
-        self.query = _Linear(dim, dim)
+        self.query = PackedLinear(dim, dim)
         self.key_value = nn.Linear(input_dim, 2 * dim)
-        self.out = _Linear(dim, dim)
+        self.out = PackedLinear(dim, dim)
 
     def forward(self, x: Tensor, memory: Memory) -> Tensor:
         queries = self.query(self.norm(x))
@@ -94,8 +82,8 @@ class _Layer(nn.Module):
             _MemoryAttention(input_dim, dim, heads, dropout) if input_dim else None
         )
         self.feed_forward = FeedForward(dim, feedforward, dropout)
-        self.feed_forward.expand = _Linear(dim, feedforward)
-        self.feed_forward.contract = _Linear(feedforward, dim)
+        self.feed_forward.expand = PackedLinear(dim, feedforward)
+        self.feed_forward.contract = PackedLinear(feedforward, dim)
         self.dropout = Dropout(dropout)
 
     def remember(self, stream: Stream | None) -> Memory | None:
@@ -143,7 +131,7 @@ class TransformerDecoder(Decoder):
             _Layer(input_dim, dim, heads, feedforward, dropout) for _ in range(layers)
         )
         self.norm = layer_norm(dim)
-        self.output = _Linear(dim, vocabulary)
+        self.output = PackedLinear(dim, vocabulary)
 
     def _embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
         waves = sinusoids(positions, self.dim)
