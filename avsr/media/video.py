@@ -151,6 +151,8 @@ def _geometry(
     width: int, height: int, aspect: float, turn: np.ndarray, size: Size | None
 ) -> tuple[Size, np.ndarray]:
     """The shown size, unless one is given, and the map from shown to stored pixels."""
+    import cv2
+
     linear = turn * (aspect, 1)
     extent = np.abs(linear) @ (width, height)
     size = size or (float(extent[0]), float(extent[1]))
@@ -158,7 +160,7 @@ def _geometry(
     shown = np.eye(3)
     shown[:2, :2] = linear
     shown[:2, 2] = (np.array(size) - 1 - linear @ (width - 1, height - 1)) / 2
-    return size, np.linalg.inv(shown)
+    return size, cv2.invert(shown)[1]  # NumPy's wakes BLAS threads, which spin for 0.1 s
 
 
 def _mark_cuts(pictures: Iterable[Picture | None]) -> Iterator[Picture | None]:
