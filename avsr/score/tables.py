@@ -84,7 +84,10 @@ def table_by_stream(
 
 
 def _headline_table(manifest: Manifest, tagged: list[tuple[str, Result]]) -> Table:
-    labels, label_cells = _row_labels(tagged, with_noise=True)
+    # Where each model has one search, a note says which, since a column would crowd the screen.
+    searches = _distinct((tag, result.search) for tag, result in tagged)
+    noted = len(dict(searches)) == len(searches) and len(set(dict(searches).values())) > 1
+    labels, label_cells = _row_labels(tagged, without="Search" if noted else None)
     rows = []
     for tag, result in tagged:
         rows.append([*label_cells(tag, result), str(result.utterances), str(result.failed)])
@@ -99,7 +102,8 @@ def _headline_table(manifest: Manifest, tagged: list[tuple[str, Result]]) -> Tab
     if "Noise" not in labels:
         title += f", {results[0].noise}"
     figures = ["Clips", "Failed", "CER", INTERVAL, "WER", INTERVAL, "BLEU", INTERVAL]
-    return Table(title + _search_phrase(results), labels, figures, rows, _caveats(results))
+    notes = [f"Search of {tag}: {search}." for tag, search in searches if noted] + _caveats(results)
+    return Table(title + _search_phrase(results), labels, figures, rows, notes)
 
 
 def _caveats(results: Sequence[Result]) -> list[str]:
@@ -137,7 +141,7 @@ def _published_tables(manifest: Manifest, protocols: list[str]) -> list[Table]:
 
 def _noise_tables(manifest: Manifest, tagged: list[tuple[str, Result]]) -> list[Table]:
     results = [result for _, result in tagged]
-    labels, label_cells = _row_labels(tagged, with_noise=False)
+    labels, label_cells = _row_labels(tagged, without="Noise")
     cells: Mapping[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for tag, result in tagged:
         cells[label_cells(tag, result)][result.noise] = f"{result.wer:.1f}"
@@ -150,7 +154,7 @@ def _noise_tables(manifest: Manifest, tagged: list[tuple[str, Result]]) -> list[
 
 
 def _row_labels(
-    tagged: list[tuple[str, Result]], with_noise: bool
+    tagged: list[tuple[str, Result]], without: str | None
 ) -> tuple[list[str], Callable[[str, Result], tuple[str, ...]]]:
     """Headings, and a row's cells under them. What all rows share is left to the title."""
 
@@ -160,13 +164,15 @@ def _row_labels(
             "Search": result.search,
             "Protocol": result.protocol,
             "Streams": _STREAMS[result.streams],
-        } | ({"Noise": result.noise} if with_noise else {})
+            "Noise": result.noise,
+        }
 
     rows = [cells(*each) for each in tagged]
     headings = [
         heading
         for heading in rows[0]
-        if heading in ("Protocol", "Streams") or len({row[heading] for row in rows}) > 1
+        if heading != without
+        and (heading in ("Protocol", "Streams") or len({row[heading] for row in rows}) > 1)
     ]
     return headings, lambda tag, result: tuple(cells(tag, result)[name] for name in headings)
 

@@ -185,6 +185,14 @@ def test_users_text_stays_text(tmp_path):
         assert "<b>" not in html
 
 
+def test_models_with_their_own_searches_name_them_below_the_table(small):
+    write_decoding(small, HEARD, "compact")
+    write_decoding(small, HEARD, "hybrid", search="joint+grammar")
+    headline = report(small, ["compact", "hybrid"]).split("\n\n")[0]
+    assert "Search of compact: grammar.\nSearch of hybrid: joint+grammar." in headline
+    assert headline.count("joint") == 1
+
+
 def test_nothing_is_cut_from_a_crowded_screen(small):
     tags = ["ж" * 120, "語" * 40]
     for tag, snr in product(tags, range(-15, 15, 3)):
