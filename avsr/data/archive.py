@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import kaldiio
 import numpy as np
@@ -14,15 +15,19 @@ from avsr.errors import UserError
 _SAFE_HEADERS = (b"NPY", b"\0B")
 
 
+def append_array(archive: BinaryIO, key: str, array: np.ndarray, as_matrix: bool = False) -> int:
+    """Write one entry, in NumPy's format or as a Kaldi matrix. Returns its offset for an `.scp`."""
+    offset = archive.tell() + len(key.encode()) + 1
+    kaldiio.save_ark(archive, {key: array}, write_function=None if as_matrix else "numpy")
+    return offset
+
+
 def write_archive(index: Path, arrays: Mapping[str, np.ndarray]) -> None:
     """Write `index` and its `.ark`. The index names the archive alone, so the pair can be moved."""
     archive = index.with_suffix(".ark")
-    entries = {}
     with archive.open("wb") as file:
-        for key, array in arrays.items():
-            entries[key] = f"{archive.name}:{file.tell() + len(key.encode()) + 1}"
-            kaldiio.save_ark(file, {key: array}, write_function="numpy")
-    write_table(index, entries)
+        offsets = {key: append_array(file, key, array) for key, array in arrays.items()}
+    write_table(index, {key: f"{archive.name}:{offset}" for key, offset in offsets.items()})
 
 
 class Archive(Mapping[str, np.ndarray]):

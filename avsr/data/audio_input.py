@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
-from avsr.data.batch import Stream
+from avsr.data.batch import Stream, standardised
 from avsr.data.config import AudioConfig, AugmentConfig
 from avsr.data.pitch import PITCH_FEATURES, pitch_features
-from avsr.data.video_input import standardised
 
 _HOP = 160
 _STEPS = SAMPLES_PER_FRAME // _HOP

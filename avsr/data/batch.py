@@ -35,6 +35,15 @@ class Stream(NamedTuple):
         return Stream(*(tensor.to(device) for tensor in self))
 
 
+def standardised(stream: Stream, epsilon: float) -> Stream:
+    """Each clip at zero mean and unit variance over the frames where it is present."""
+    axes = tuple(range(1, stream.x.ndim))
+    count = stream.present.sum(1).clamp(min=1) * stream.x[0, 0].numel()
+    count = count.view(-1, *[1] * len(axes))
+    x = stream.holding(stream.x - stream.zeroed().sum(axes, keepdim=True) / count).zeroed()
+    return stream.holding(x * (x.square().sum(axes, keepdim=True) / count + epsilon).rsqrt())
+
+
 class Targets(NamedTuple):
     tokens: Tensor  # (B, U), padded with BLANK
     lengths: Tensor  # (B,)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from avsr.data.batch import Stream
+from avsr.data.batch import Stream, standardised
 from avsr.data.config import AugmentConfig, VideoConfig
 
 
@@ -36,15 +36,6 @@ class VideoInput(nn.Module):
             video.x.sub_(mean).div_(deviation).mul_(video.present[..., None, None, None])
             return video
         return standardised(video, 1e-5)
-
-
-def standardised(stream: Stream, epsilon: float) -> Stream:
-    """Each clip at zero mean and unit variance over the frames where it is present."""
-    axes = tuple(range(1, stream.x.ndim))
-    count = stream.present.sum(1).clamp(min=1) * stream.x[0, 0].numel()
-    count = count.view(-1, *[1] * len(axes))
-    x = stream.holding(stream.x - stream.zeroed().sum(axes, keepdim=True) / count).zeroed()
-    return stream.holding(x * (x.square().sum(axes, keepdim=True) / count + epsilon).rsqrt())
 
 
 def _resampling(pixels: int, outputs: int, extent: Tensor, shift: Tensor) -> Tensor:

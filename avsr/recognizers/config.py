@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -24,6 +25,11 @@ class SavedConfig(SystemConfig):
     synthetic: bool = False  # trained on the demo corpus
     readers: tuple[Reader, ...] = ("ctc",)  # so that searches can be named without the network
     search: SearchConfig = SearchConfig()
+
+    @classmethod
+    def of(cls, system: SystemConfig, **more: Any) -> "SavedConfig":
+        """The system's part of a larger config, such as an experiment's, with `more` keys."""
+        return cls(**{name: getattr(system, name) for name in SystemConfig.model_fields}, **more)
 
     @classmethod
     def read(cls, folder: Path) -> "SavedConfig":

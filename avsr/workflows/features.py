@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avsr.console import log
+from avsr.data.archive import append_array
 from avsr.data.config import AudioConfig, AugmentConfig
-from avsr.data.directory import Utterance, read_directory, read_table
+from avsr.data.directory import Utterance, read_directory, read_table, write_table
 from avsr.data.example import ExampleStore
 from avsr.data.manifest import Manifest
 from avsr.models.config import SystemConfig
@@ -63,8 +64,6 @@ def _write_statistics(
 
 def dump_kaldi_features(layout: Layout, config: SystemConfig) -> None:
     """Clean features as Kaldi matrices, with a `feats.scp` that names them by absolute paths."""
-    import kaldiio
-
     from avsr.data.audio_input import AudioInput
 
     folder = (layout.out / "dump" / "kaldi").resolve()
@@ -75,13 +74,12 @@ def dump_kaldi_features(layout: Layout, config: SystemConfig) -> None:
         audio.fit([])
         sounds = _sounds(dump.store, read_directory(layout.data / "all"))
         with producing(folder, stamp) as draft, (draft / "feats.ark").open("wb") as ark:
-            entries = []
+            entries = {}
             for key, stream in sounds:
-                entries.append(
-                    f"{key} {folder / 'feats.ark'}:{ark.tell() + len(key.encode()) + 1}\n"
-                )
-                kaldiio.save_ark(ark, {key: audio.features(stream)[0].flatten(0, 1).numpy()})
-            (draft / "feats.scp").write_text("".join(entries), encoding="utf-8")
+                matrix = audio.features(stream)[0].flatten(0, 1).numpy()
+                offset = append_array(ark, key, matrix, as_matrix=True)
+                entries[key] = f"{folder / 'feats.ark'}:{offset}"
+            write_table(draft / "feats.scp", entries)
     log.info("features for Kaldi and ESPnet: %s", folder / "feats.scp")
 
 

@@ -84,10 +84,12 @@ def extract(
                 f"{failed[min(failed)]}); {advice}"
             )
 
-    pending = [shard for shard in shards if stamp_of(shard.folder) != shard.stamp]
+    pending = []
     for shard in shards:
         if stamp_of(shard.folder) == shard.stamp:
             count(shard)
+        else:
+            pending.append(shard)
     stamp = fingerprint([shard.stamp for shard in shards])
     changed = bool(pending) or stamp_of(folder) != stamp
     if changed:

@@ -11,7 +11,6 @@ from avsr.data.config import AugmentConfig
 from avsr.data.directory import Utterance, write_table
 from avsr.errors import UserError
 from avsr.files import remove, write_text
-from avsr.models.config import SystemConfig
 from avsr.recognizers.config import SavedConfig
 from avsr.stages import producing
 from avsr.text.tokenizer import Tokenizer
@@ -58,8 +57,7 @@ class TrainingRun:
             checkpoint,
             choose_device(gpus),
         )
-        system = {name: getattr(config, name) for name in SystemConfig.model_fields}
-        saved = SavedConfig(**system, streams=views, synthetic=self.synthetic)
+        saved = SavedConfig.of(config, streams=views, synthetic=self.synthetic)
         with producing(folder, stamp) as draft:
             words = Counter(word for each in self.train for word in each.text.split())
             SavedModel(saved, model, tokenizer, words=words).save(draft)

@@ -3,7 +3,6 @@ import torch
 
 from avsr.data.batch import collate
 from avsr.data.streams import VIEWS
-from avsr.models.config import SystemConfig
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.recognizer import Recognizer
@@ -45,9 +44,8 @@ def test_each_design_overfits_a_few_clips_and_reads_them_once_saved(name, tmp_pa
         optimizer.step()
         schedule.step()
 
-    system = {key: getattr(config, key) for key in SystemConfig.model_fields}
     search = config.search.model_copy(update={"spelling": False, "precision": "fp32"})
-    SavedModel(SavedConfig(**system, streams=views), model, tokenizer).save(tmp_path)
+    SavedModel(SavedConfig.of(config, streams=views), model, tokenizer).save(tmp_path)
     recognizer = Recognizer(SavedModel.load(tmp_path), search, torch.device("cpu"))
     for view in views:
         found = recognizer.recognize(examples, view)

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from avsr.data.example import Example
-from avsr.models.config import SystemConfig
 from avsr.models.device import choose_device
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
@@ -22,11 +21,10 @@ from avsr.workflows.hypotheses import batches_by_length
 
 def random_model(name: str) -> SavedModel:
     config = Experiment.named(name, streams="v").config
-    system = {key: getattr(config, key) for key in SystemConfig.model_fields}
     tokens = [f"{WORD_START}{number}" for number in range(config.tokens.nominal_size)]
     torch.manual_seed(0)
     return SavedModel(
-        SavedConfig(**system, streams=["v"], search=config.search),
+        SavedConfig.of(config, streams=["v"], search=config.search),
         Model(config, len(tokens)),
         Tokenizer(config.tokens, tokens),
     )
