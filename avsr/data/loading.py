@@ -1,12 +1,12 @@
 """Training and dev batches. An epoch's batches depend only on the seed and the epoch's number."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.utils.data import Dataset, Sampler
+from torch.utils.data import Dataset
 
 from avsr.console import log
 from avsr.data.augment import Splicer, change_speed, mask_time, stutter, trim, vary_length
@@ -16,12 +16,10 @@ from avsr.data.damage import KINDS, damaged
 from avsr.data.directory import Utterance
 from avsr.data.example import Example, ExampleStore, word_spans
 from avsr.data.noise import Noise, WhiteNoise, add_noise, babble, competitor, recorded_noise
+from avsr.data.plans import BatchPlan
 from avsr.text.tokenizer import Tokenizer
 
 _TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
-
-# The seed of the batch's augmentation, and the numbers of its clips.
-BatchPlan = tuple[tuple[int, ...], list[int]]
 
 
 def usable(
@@ -41,24 +39,6 @@ def usable(
     if left_out := len(utterances) - len(kept):
         log.warning("%s: %d clips are left out, being unreadable or cut short", name, left_out)
     return kept
-
-
-class BatchPlans(Sampler[BatchPlan]):
-    """Every clip once an epoch, in a new order."""
-
-    def __init__(self, clips: int, batch_size: int, seed: int) -> None:
-        self.clips, self.batch_size, self.seed, self.epoch = clips, batch_size, seed, 0
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def __len__(self) -> int:
-        return -(-self.clips // self.batch_size)
-
-    def __iter__(self) -> Iterator[BatchPlan]:
-        order = np.random.default_rng([self.seed, self.epoch]).permutation(self.clips)
-        for number, clips in enumerate(np.array_split(order, len(self)) if self.clips else [], 1):
-            yield (self.seed, self.epoch, number), clips.tolist()
 
 
 class Batches(Dataset[Batch]):
@@ -86,7 +66,7 @@ class Batches(Dataset[Batch]):
         self.noises = _noises(augment, store, self.utterances) if "audio" in streams else []
 
     def __getitem__(self, plan: BatchPlan) -> Batch:
-        seed, clips = plan
+        seed, clips = plan[:2]
         rng, clean, examples = np.random.default_rng(seed), [], []
         # One margin for the whole batch, or its longest clip would undo the saving.
         margin = _TRIMMED_MARGIN if rng.random() < self.augment.trim else _FULL_MARGIN

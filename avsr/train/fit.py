@@ -18,7 +18,8 @@ from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from torch.utils.data import DataLoader
 
 from avsr.console import log, progress
-from avsr.data.loading import Batches, BatchPlans
+from avsr.data.loading import Batches
+from avsr.data.plans import BatchPlans
 from avsr.files import replacing
 from avsr.models.allocator import keep_freed_memory
 from avsr.models.device import uses_bfloat16

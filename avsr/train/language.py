@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
 from avsr.data.batch import IGNORE
-from avsr.data.loading import BatchPlan
+from avsr.data.plans import BatchPlan
 from avsr.text.tokenizer import BLANK, Tokenizer
 from avsr.train.config import TrainConfig
 from avsr.train.fit import fit

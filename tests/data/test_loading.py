@@ -4,13 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from avsr.data.batch import collate
 from avsr.data.config import AugmentConfig
 from avsr.data.damage import KINDS
-from avsr.data.loading import Batches, BatchPlans, usable
+from avsr.data.loading import Batches, usable
 from avsr.data.noise import speech_power
 from avsr.text.tokenizer import TokenConfig, Tokenizer
 from tests.data.clips import GRAMMAR, WORDS, make_clips, write_store
@@ -32,30 +30,9 @@ def store(tmp_path):
     return write_store(tmp_path, MOUTHS, SOUNDS)
 
 
-def plans(clips, size, seed, epoch):
-    sampler = BatchPlans(clips, size, seed)
-    sampler.set_epoch(epoch)
-    assert len(list(sampler)) == len(sampler)
-    return list(sampler)
-
-
 def assert_same(first, second):
     assert (first.ids, first.texts) == (second.ids, second.texts)
     torch.testing.assert_close(first[2:], second[2:], rtol=0, atol=0)
-
-
-@given(st.integers(0, 60), st.integers(1, 20), st.integers(0, 9), st.integers(0, 9))
-def test_every_clip_once_an_epoch_in_even_batches(clips, size, seed, epoch):
-    batches = [batch for _, batch in plans(clips, size, seed, epoch)]
-    assert sorted(clip for batch in batches for clip in batch) == list(range(clips))
-    assert all(0 < len(batch) <= size and len(batches[0]) - len(batch) <= 1 for batch in batches)
-
-
-def test_each_seed_and_epoch_has_its_own_order_and_each_batch_its_own_randomness():
-    epochs = [plans(30, 4, seed, epoch) for seed in range(3) for epoch in range(3)]
-    assert epochs[4] == plans(30, 4, 1, 1)
-    assert len({tuple(epoch[0][1]) for epoch in epochs}) == 9
-    assert len({np.random.default_rng(s).random() for epoch in epochs for s, _ in epoch}) == 9 * 8
 
 
 def test_without_augmentation_a_batch_is_its_clips(store):
