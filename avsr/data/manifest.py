@@ -14,6 +14,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from avsr.config import optional
 from avsr.data.directory import read_segments, read_table
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
@@ -49,6 +50,7 @@ class Manifest(BaseModel):
     synthetic: bool
     splits: list[Split]
     task: Task = "sentences"  # with words, `text` has one label a line
+    cropped: bool = optional(False)  # every video is already the standard 96x96 mouth crop
     published: list[Published] = []
     published_note: str = ""
     slots: list[str] = []  # a name for each word position, where every sentence has one shape
