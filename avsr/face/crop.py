@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,7 @@ for _column, _part in enumerate(_PARTS):
     _WEIGHTS[_part, _column] = 1 / (_part.stop - _part.start)
 _CENTRED_REFERENCE = REFERENCE - REFERENCE.mean()
 
+Item = TypeVar("Item")
 Tracked = tuple[Picture | None, np.ndarray | None]
 
 
@@ -44,6 +46,10 @@ def crop_window(face: np.ndarray, spec: CropSpec) -> np.ndarray:
     )
 
 
+def crop_mouth(picture: Picture, face: np.ndarray, spec: CropSpec) -> np.ndarray:
+    return picture.view(crop_window(face, spec), spec.width, spec.height, spec.colour)
+
+
 def crop_mouths(
     tracked: Iterable[Tracked], spec: CropSpec
 ) -> Iterator[tuple[np.ndarray, np.ndarray] | None]:
@@ -52,43 +58,54 @@ def crop_mouths(
         if picture is None or points is None or face is None:
             yield None
         else:
-            yield (
-                picture.view(crop_window(face, spec), spec.width, spec.height, spec.colour),
-                points,
-            )
+            yield crop_mouth(picture, face, spec), points
+
+
+class Smoother(Generic[Item]):
+    """Gives items anchors whose shape is averaged over nearby frames, and whose centre is their own.
+
+    An item comes back `SMOOTHING` frames after it was added, or when its track breaks.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: deque[Item] = deque()
+        self._run: deque[np.ndarray] = deque(maxlen=2 * SMOOTHING + 1)  # one unbroken track
+
+    def add(self, item: Item, face: np.ndarray) -> list[tuple[Item, np.ndarray]]:
+        ready = self.flush() if self._run and jumps(self._run[-1], face) else []
+        self._waiting.append(item)
+        self._run.append(face)
+        return [self._release()] if len(self._waiting) > SMOOTHING else ready
+
+    def flush(self) -> list[tuple[Item, np.ndarray]]:
+        ready = [self._release() for _ in range(len(self._waiting))]
+        self._run.clear()
+        return ready
+
+    def _release(self) -> tuple[Item, np.ndarray]:
+        run = self._run
+        index = len(run) - len(self._waiting)
+        reach = min(index, len(self._waiting) - 1)  # the same either side, so that nothing lags
+        mean = np.add.reduce(list(islice(run, index - reach, index + reach + 1))) / (2 * reach + 1)
+        return self._waiting.popleft(), mean + (run[index] - mean).sum() / len(mean)
 
 
 def smooth(
     tracked: Iterable[Tracked],
 ) -> Iterator[tuple[Picture | None, np.ndarray | None, np.ndarray | None]]:
-    """Add anchors whose shape is averaged over nearby frames, and whose centre is the frame's."""
-    waiting: deque[Tracked] = deque()
-    run: deque[np.ndarray] = deque(maxlen=2 * SMOOTHING + 1)  # anchors of one unbroken track
+    """Add the smoothed anchors of one face, which are never averaged across a cut or a gap."""
+    smoother: Smoother[Tracked] = Smoother()
     last = None
-
-    def release() -> tuple[Picture | None, np.ndarray | None, np.ndarray]:
-        index = len(run) - len(waiting)
-        reach = min(index, len(waiting) - 1)  # the same either side, so that nothing lags
-        mean = np.add.reduce(list(islice(run, index - reach, index + reach + 1))) / (2 * reach + 1)
-        return *waiting.popleft(), mean + (run[index] - mean).sum() / len(mean)
-
     for picture, points in tracked:
-        face = None if picture is None or points is None else anchors(points)
-        cut = picture is not None and picture.cut and picture is not last
-        if face is None or cut or (run and jumps(run[-1], face)):
-            while waiting:
-                yield release()
-            run.clear()
+        if picture is None or points is None or (picture.cut and picture is not last):
+            yield from ((*item, face) for item, face in smoother.flush())
         last = picture
-        if face is None:
+        if picture is None or points is None:
             yield picture, None, None
-            continue
-        waiting.append((picture, points))
-        run.append(face)
-        if len(waiting) > SMOOTHING:
-            yield release()
-    while waiting:
-        yield release()
+        else:
+            ready = smoother.add((picture, points), anchors(points))
+            yield from ((*item, face) for item, face in ready)
+    yield from ((*item, face) for item, face in smoother.flush())
 
 
 def jumps(before: np.ndarray, after: np.ndarray) -> np.ndarray:

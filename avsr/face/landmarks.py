@@ -1,6 +1,7 @@
 """Finding faces and their 68 landmarks in one picture."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -30,6 +31,7 @@ _TILED_ABOVE = 960  # in a smaller picture, a face that the detector misses is t
 class Face:
     points: np.ndarray  # (68, 2) float32, in the picture's coordinates
     window: np.ndarray  # where to look for it in the next picture
+    pose: np.ndarray  # yaw, pitch and roll in degrees: 0 facing us; + to the right, down, clockwise
 
     @property
     def size(self) -> float:
@@ -42,23 +44,32 @@ class Face:
     def overlaps(self, other: "Face") -> bool:
         return self.distance(other) < 0.4
 
+    def towards(self, other: "Face", share: float) -> "Face":
+        return Face(
+            self.points + share * (other.points - self.points),
+            self.window + share * (other.window - self.window),
+            self.pose + share * (other.pose - self.pose),
+        )
+
+    def covers(self, point: np.ndarray) -> bool:
+        return bool(np.linalg.norm(point - self.points.mean(axis=0)) < 0.4 * self.size)
+
 
 def find_faces(picture: Picture, thorough: bool = False) -> list[Face]:
     """Every face, largest first. If `thorough`, look for very small ones when there is no other."""
-    width, height = picture.size
-    side = max(width, height)
-    whole = _square(np.array(picture.size) / 2, side)
-    faces = _search(picture, [whole]) or _search(picture, [whole], close_up=True)
-    if not faces and thorough and side > _TILED_ABOVE:
-        tile = 0.4 * side
-        xs, ys = (
-            np.linspace(tile / 2, extent - tile / 2, math.ceil((extent - tile) / (0.8 * tile)) + 1)
-            if extent > tile
-            else [extent / 2]
-            for extent in picture.size
-        )
-        faces = _search(picture, [_square(np.array(xy), tile) for xy in product(xs, ys)])
+    whole = [_whole(picture)]
+    faces = _search(picture, whole) or _search(picture, whole, close_up=True)
+    if not faces and thorough:
+        faces = _search(picture, _tiles(picture))
     return sorted(faces, key=lambda face: -face.size)
+
+
+def find_others(picture: Picture, known: Sequence[Face], thorough: bool) -> list[Face]:
+    """The faces that are not `known`. If `thorough`, very small ones too."""
+    if not known and not thorough:
+        return find_faces(picture)
+    faces = _search(picture, [_whole(picture), *(_tiles(picture) if thorough else [])], known)
+    return faces if faces or known else _search(picture, [_whole(picture)], close_up=True)
 
 
 def follow(picture: Picture, face: Face) -> Face | None:
@@ -79,15 +90,36 @@ def measure(picture: Picture, rough: np.ndarray) -> np.ndarray:
     return rough if mesh is None else _placed(mesh, window)
 
 
-def _search(picture: Picture, windows: list[np.ndarray], close_up: bool = False) -> list[Face]:
+def _whole(picture: Picture) -> np.ndarray:
+    return _square(np.array(picture.size) / 2, max(picture.size))
+
+
+def _tiles(picture: Picture) -> list[np.ndarray]:
+    if max(picture.size) <= _TILED_ABOVE:
+        return []
+    tile = 0.4 * max(picture.size)
+    xs, ys = (
+        np.linspace(tile / 2, extent - tile / 2, math.ceil((extent - tile) / (0.8 * tile)) + 1)
+        if extent > tile
+        else [extent / 2]
+        for extent in picture.size
+    )
+    return [_square(np.array(xy), tile) for xy in product(xs, ys)]
+
+
+def _search(
+    picture: Picture, windows: list[np.ndarray], known: Sequence[Face] = (), close_up: bool = False
+) -> list[Face]:
     faces: list[Face] = []
     for window in windows:
         image = picture.view(window, SIDE, SIDE, colour=True)
         for centre, width, across in networks.detect(image, close_up):
+            if any(face.covers((window @ [*centre, 1])[:2]) for face in known):
+                continue
             guess = window @ _square(centre, _MARGIN * width, across)
             rough = _fit(picture, guess)
             face = rough and follow(picture, rough)
-            if face and not any(face.overlaps(other) for other in faces):
+            if face and not any(face.overlaps(other) for other in (*known, *faces)):
                 faces.append(face)
     return faces
 
@@ -112,9 +144,13 @@ def _fit(picture: Picture, window: np.ndarray) -> Face | None:
     mesh = networks.mesh(picture.view(window, SIDE, SIDE, colour=True))
     if mesh is None:
         return None
-    low, high = mesh.min(axis=0), mesh.max(axis=0)
-    around = _square((low + high) / 2, _MARGIN * max(high - low), mesh[263] - mesh[33])
-    return Face(_placed(mesh, window), window @ around)
+    flat = mesh[:, :2]
+    low, high = flat.min(axis=0), flat.max(axis=0)
+    around = window @ _square((low + high) / 2, _MARGIN * max(high - low), flat[263] - flat[33])
+    across, down = mesh[454] - mesh[234], mesh[152] - mesh[10]  # ear to ear; brow to chin
+    yaw, pitch = (math.atan2(axis[2], math.hypot(*axis[:2])) for axis in (across, down))
+    roll = math.atan2(around[1, 0], around[0, 0])
+    return Face(_placed(flat, window), around, np.degrees([yaw, pitch, roll]))
 
 
 def _placed(mesh: np.ndarray, window: np.ndarray) -> np.ndarray:

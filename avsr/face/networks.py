@@ -64,6 +64,16 @@ _LIP_POINTS = [  # of the mesh, that the lip network's first outputs replace
 # fmt: on
 
 
+def start(lips: bool) -> None:
+    """Start the networks now. That mutes standard error, so no background thread should do it."""
+    image = np.zeros((SIDE, SIDE, 3), np.uint8)
+    detect(image, close_up=False)
+    detect(image, close_up=True)
+    mesh(image)
+    if lips:
+        lip_mesh(image)
+
+
 def detect(image: np.ndarray, close_up: bool) -> list[tuple[np.ndarray, float, np.ndarray]]:
     """Each face's centre, width and the direction from its left-hand to its right-hand eye."""
     packets = _graph(_DETECTOR.format(range="Short" if close_up else "Full"), "result").run(image)
@@ -79,13 +89,13 @@ def detect(image: np.ndarray, close_up: bool) -> list[tuple[np.ndarray, float, n
 
 
 def mesh(image: np.ndarray) -> np.ndarray | None:
-    """The (468, 2) points of the upright face that fills the middle of `image`, if one does."""
+    """x, y and depth, (468, 3), of the upright face that fills the middle of `image`, if any."""
     points, logit = _infer(image, "face_landmark", points=0, logit=1)
-    return None if logit[0] < _PRESENT else points.reshape(-1, 3)[:, :2] - 0.5
+    return None if logit[0] < _PRESENT else points.reshape(-1, 3) - 0.5
 
 
 def lip_mesh(image: np.ndarray) -> np.ndarray | None:
-    """As `mesh`, with a closer look at the lips, whose opening `mesh` often misses."""
+    """x and y as in `mesh`, with a closer look at the lips, whose opening that often misses."""
     points, lips, logit = _infer(image, "face_landmark_with_attention", points=0, lips=1, logit=6)
     points = points.reshape(-1, 3)[:, :2]
     points[_LIP_POINTS] = lips.reshape(-1, 2)[: len(_LIP_POINTS)]

@@ -16,11 +16,16 @@ def aligned_points(raw: np.ndarray, measured: np.ndarray | None = None) -> np.nd
     points = raw if measured is None else measured
     found = ~np.isnan(raw).any(axis=(1, 2))
     faces = _smoothed(anchors(raw[found]), np.flatnonzero(found))
-    places = points[found, :, 0] + 1j * points[found, :, 1]
-    offsets = (places - faces[:, 3:]) / reference_step(faces)[:, None]
     aligned = np.zeros(raw.shape, np.float32)
-    aligned[found] = np.stack([offsets.real, offsets.imag], axis=-1)
+    aligned[found] = align(points[found], faces)
     return aligned
+
+
+def align(points: np.ndarray, face: np.ndarray) -> np.ndarray:
+    """Landmarks (..., 68, 2) as offsets in the crop that the anchors (..., 4) place."""
+    places = points[..., 0] + 1j * points[..., 1]
+    offsets = (places - face[..., 3:]) / reference_step(face)[..., None]
+    return np.stack([offsets.real, offsets.imag], axis=-1).astype(np.float32)
 
 
 def _smoothed(faces: np.ndarray, frames: np.ndarray) -> np.ndarray:

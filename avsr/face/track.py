@@ -11,7 +11,7 @@ from avsr.face.networks import SIDE
 from avsr.media.picture import SKETCH_SIDE, Picture, difference
 
 STRIDE = 8  # frames from one keyframe to the next
-_STEADY_DISTANCE = 0.03  # face sizes; a face that moves further is measured on every frame
+STEADY_DISTANCE = 0.03  # face sizes; a face that moves further is measured on every frame
 _STEADY_LEVELS = 12.0  # as is one whose window changes by more grey levels from frame to frame
 _HEADCOUNT_FRAMES = 3 * FPS  # how often to look for other faces
 _WAIT_FRAMES = 2 * FPS  # how long a lost face is waited for before a bystander takes its place
@@ -54,8 +54,8 @@ class Tracker:
                 return None
             self._advance(len(span), last, None)
             return [None] * len(span)
-        end = follow(last, start) if _steady(pictures, start) else None
-        if end is None or end.distance(start) > _STEADY_DISTANCE:
+        end = follow(last, start) if steady(pictures, start) else None
+        if end is None or end.distance(start) > STEADY_DISTANCE:
             return None
         self._advance(len(span), last, end)
         shares = np.arange(1, len(span) + 1, dtype=np.float32)[:, None, None] / len(span)
@@ -117,7 +117,8 @@ class Tracker:
         return faces[int(np.std(openings, axis=0).argmax())]
 
 
-def _steady(pictures: list[Picture], face: Face) -> bool:
+def steady(pictures: list[Picture], face: Face) -> bool:
+    """Whether the place of `face` looks much the same in each picture as in the one before."""
     step = SIDE / 2 / SKETCH_SIDE
     middle = face.window @ np.array([[step, 0, SIDE / 4], [0, step, SIDE / 4], [0, 0, 1]])
     sketches = [picture.sketch(middle) for picture in pictures]

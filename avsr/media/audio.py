@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,8 @@ from avsr.media.container import MediaFile
 if TYPE_CHECKING:
     from av import AudioFrame
 
+SOUND_BLOCK = SAMPLE_RATE  # samples
+_MIXED = 10 * SOUND_BLOCK  # of streamed sound, whose phase and level are judged together
 _JITTER_SECONDS = 0.02  # time stamps that stray less than this mark no gap
 _SILENCE = 0.5 / 32768  # nothing of a quieter track is left in 16 bits
 _CANCELLED = 4.0  # channels are in opposite phase if their difference has this times the power
@@ -23,10 +25,7 @@ def read_audio(path: Path, warnings: list[str] | None = None) -> np.ndarray | No
     """float32 samples in [-1, 1], or None if there is no sound track or it is digital silence."""
     left, right = bytearray(), bytearray()  # these grow in place, unlike arrays
     with MediaFile(path, [] if warnings is None else warnings) as media:
-        if not media.container.streams.audio:
-            return None
-        stream = media.container.streams.best("audio") or media.container.streams.audio[0]
-        for position, block in _resample(media.decode(stream)):
+        for position, block in _resample(_decode(media)):
             _place(left, position, block[:, 0])
             _place(right, position, block[:, -1])
     samples = _mix(np.frombuffer(left, np.float32), np.frombuffer(right, np.float32))
@@ -35,6 +34,42 @@ def read_audio(path: Path, warnings: list[str] | None = None) -> np.ndarray | No
         return None
     samples /= max(peak, 1)
     return samples
+
+
+def stream_audio(path: Path, warnings: list[str]) -> Generator[np.ndarray, None, None]:
+    """`read_audio` in blocks of `SOUND_BLOCK`, but the last. Digital silence gives zeros."""
+    with MediaFile(path, warnings) as media:
+        yield from sound_blocks(_decode(media))
+
+
+def sound_blocks(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[np.ndarray]:
+    """Timed frames of any form as consecutive mono blocks, of which 20 s are held at most."""
+    sides = bytearray(), bytearray()
+    start, loudest = 0, 1.0
+
+    def release(count: int) -> Iterator[np.ndarray]:
+        nonlocal start, loudest
+        size = 4 * count
+        left, right = (np.frombuffer(side[:size].ljust(size, b"\0"), np.float32) for side in sides)
+        for side in sides:
+            del side[:size]
+        samples = _mix(left, right)
+        peak = float(np.abs(samples).max(initial=0))
+        start, loudest = start + count, max(loudest, peak)
+        samples /= loudest if peak >= _SILENCE else np.inf
+        yield from (samples[at : at + SOUND_BLOCK] for at in range(0, count, SOUND_BLOCK))
+
+    for position, block in _resample(frames):
+        while position - start >= 2 * _MIXED:
+            yield from release(_MIXED)
+        _place(sides[0], position - start, block[:, 0])
+        _place(sides[1], position - start, block[:, -1])
+    yield from release(len(sides[0]) // 4)
+
+
+def _decode(media: MediaFile) -> Iterable[tuple[float, AudioFrame]]:
+    streams = media.container.streams
+    return media.decode(streams.best("audio") or streams.audio[0]) if streams.audio else ()
 
 
 def _resample(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[tuple[int, np.ndarray]]:

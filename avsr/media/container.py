@@ -50,7 +50,7 @@ class MediaFile:
 
     def decode(self, stream: Stream) -> Iterator[tuple[float, Any]]:
         """Yield each frame of `stream` with its time, in seconds from the start of playback."""
-        self._check_length(self.stated_seconds)
+        self.check_length(self.stated_seconds)
         start, latest, expected, count = self._start, 0.0, 0.0, 0
         unit = float(stream.time_base or 0)  # seconds
         for frame in self._frames(stream):
@@ -65,7 +65,7 @@ class MediaFile:
                     f"{self.path}: its time stamps jump by {(time - latest) / 60:.0f} minutes at "
                     f"{latest:.1f} s (the limit is {MAX_GAP_SECONDS // 60}); split it there"
                 )
-            self._check_length(time)
+            self.check_length(time)
             latest, expected, count = time, time + _seconds(frame, unit), count + 1
             yield time, frame
         if self._damaged and not count:
@@ -123,7 +123,7 @@ class MediaFile:
                 "copy or download it again to get the rest"
             )
 
-    def _check_length(self, seconds: float) -> None:
+    def check_length(self, seconds: float) -> None:
         if seconds > MAX_SECONDS:
             raise UserError(
                 f"{self.path}: its time stamps run to {seconds / 3600:.1f} hours "

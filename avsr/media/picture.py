@@ -48,6 +48,13 @@ class Picture:
         rgb = encoding.rgb(cv2.merge(channels))
         return rgb if colour else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
 
+    def rgb(self, width: int | None = None) -> np.ndarray:
+        """The whole picture, scaled to `width` if given, with the even sides that encoders need."""
+        scale = 1 if width is None else width / self.size[0]
+        columns, rows = (2 * max(round(scale * side / 2), 1) for side in self.size)
+        window = scaling(self.size[0] / columns, self.size[1] / rows)
+        return self.view(window, columns, rows, colour=True)
+
     def sketch(self, window: np.ndarray | None = None) -> np.ndarray:
         """A small grid of luma samples, of a window or of everything, to notice change cheaply."""
         import cv2

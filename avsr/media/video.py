@@ -34,18 +34,22 @@ _CUT_RATIO = 3.0  # and by this many times as much as the frame before did
 def read_pictures(path: Path, warnings: list[str]) -> Generator[Picture | None, None, None]:
     """Yield the picture at each tick of the clock, or None where there is none to show."""
     require("av", "cv2")
+    with MediaFile(path, warnings) as media:
+        if (stream := video_stream(media)) is not None:
+            frames = _deinterlace(media.decode(stream))
+            yield from mark_cuts(on_clock(_upright(path, stream, frames), media.stated_seconds))
+
+
+def video_stream(media: MediaFile) -> VideoStream | None:
+    """The stream that a player shows, which cover art is not. Refuses one that is too large."""
     from av.stream import Disposition
 
-    with MediaFile(path, warnings) as media:
-        streams = media.container.streams
-        videos = [s for s in streams.video if not s.disposition & Disposition.attached_pic]
-        if not videos:
-            return
-        stream = max(videos, key=lambda video: video is streams.best("video"))
-        if stream.codec_context is not None:
-            _check_size(path, stream.width, stream.height)
-        frames = _deinterlace(media.decode(stream))
-        yield from _mark_cuts(on_clock(_upright(path, stream, frames), media.stated_seconds))
+    streams = media.container.streams
+    videos = [s for s in streams.video if not s.disposition & Disposition.attached_pic]
+    stream = max(videos, key=lambda video: video is streams.best("video"), default=None)
+    if stream is not None and stream.codec_context is not None:
+        check_size(media.path, stream.width, stream.height)
+    return stream
 
 
 def on_clock(timed: Iterable[tuple[float, Item]], stated_end: float = 0) -> Iterator[Item | None]:
@@ -77,7 +81,7 @@ def on_clock(timed: Iterable[tuple[float, Item]], stated_end: float = 0) -> Iter
         yield from until(max(end - 0.5 / FPS, held_time))
 
 
-def _check_size(path: Path, width: float, height: float) -> None:
+def check_size(path: Path | str, width: float, height: float) -> None:
     if max(width, height) > MAX_SIDE:
         raise UserError(
             f"{path}: the picture is {width:.0f}x{height:.0f} (the limit is {MAX_SIDE} a side); "
@@ -129,7 +133,7 @@ def _upright(
             turn, first_aspect = _turn(frame), codec.sample_aspect_ratio
         if size is None or frame.key_frame or stored_size != (frame.width, frame.height):
             stored_size = frame.width, frame.height
-            _check_size(path, *stored_size)
+            check_size(path, *stored_size)
             # The container's word outranks the codec's, until the codec's changes.
             source = stream if codec.sample_aspect_ratio == first_aspect else codec
             aspect = float(source.sample_aspect_ratio or 1)
@@ -163,7 +167,7 @@ def _geometry(
     return size, cv2.invert(shown)[1]  # NumPy's wakes BLAS threads, which spin for 0.1 s
 
 
-def _mark_cuts(pictures: Iterable[Picture | None]) -> Iterator[Picture | None]:
+def mark_cuts(pictures: Iterable[Picture | None]) -> Iterator[Picture | None]:
     last, last_sketch, last_change = None, None, 0.0
     for picture in pictures:
         if picture is not None and picture is not last:

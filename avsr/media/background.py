@@ -1,0 +1,41 @@
+"""Running one step of a stream on another core."""
+
+import sys
+from collections.abc import Generator
+from contextlib import closing, suppress
+from queue import Empty, Queue
+from threading import Event, Thread
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+
+def read_ahead(items: Generator[Item, None, None], most: int) -> Generator[Item, None, None]:
+    """The same items and errors, made by a thread that stays at `most` so many ahead."""
+    queue: Queue[tuple[bool, Any]] = Queue(most)  # whether it is the end; an item or an error
+    unwanted = Event()
+
+    def work() -> None:
+        try:
+            with closing(items):
+                for item in items:
+                    queue.put((False, item))
+                    if unwanted.is_set():
+                        return
+            queue.put((True, None))
+        except BaseException as error:
+            queue.put((True, error))
+
+    thread = Thread(target=work, daemon=True)
+    thread.start()
+    try:
+        while not (entry := queue.get())[0]:
+            yield entry[1]
+        if entry[1] is not None:
+            raise entry[1]
+    finally:
+        unwanted.set()
+        while thread.is_alive() and not sys.is_finalizing():  # by then, daemons are frozen
+            with suppress(Empty):
+                queue.get_nowait()
+            thread.join(0.001)

@@ -1,0 +1,135 @@
+"""Pictures and sound on the one clock, from a file or from arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from avsr.clock import FPS, SAMPLE_RATE
+from avsr.errors import UserError
+from avsr.media.audio import sound_blocks, stream_audio
+from avsr.media.container import MAX_SECONDS, MediaFile
+from avsr.media.libraries import require
+from avsr.media.picture import Picture
+from avsr.media.video import check_size, mark_cuts, on_clock, read_pictures, video_stream
+
+if TYPE_CHECKING:
+    from av import AudioFrame
+
+
+class Source(Protocol):
+    """Each call of a method reads from the start, in memory that does not grow with length."""
+
+    name: str
+    warnings: list[str]  # filled while reading; one line each
+    seconds: float  # as stated beforehand; 0 if unknown
+
+    def pictures(self) -> Generator[Picture | None, None, None]:
+        """The picture at each tick of the clock, or None where there is none to show."""
+
+    def sound(self) -> Generator[np.ndarray, None, None]:
+        """Consecutive mono float32 blocks of one second, but the last; none without sound."""
+
+
+class FileSource:
+    """Refuses at once a file that cannot be opened or whose header is past a limit."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = str(path)
+        self.warnings: list[str] = []
+        with MediaFile(path, self.warnings) as media:
+            self.seconds = max(media.stated_seconds, 0)
+            media.check_length(self.seconds)
+            video_stream(media)
+
+    def pictures(self) -> Generator[Picture | None, None, None]:
+        return read_pictures(self.path, self.warnings)
+
+    def sound(self) -> Generator[np.ndarray, None, None]:
+        return stream_audio(self.path, self.warnings)
+
+
+class ArraySource:
+    """RGB (T, H, W, 3) or grey (T, H, W) uint8 frames; (N,) or (N, channels) samples."""
+
+    def __init__(
+        self,
+        frames: np.ndarray | None = None,
+        samples: np.ndarray | None = None,
+        fps: float = FPS,
+        sample_rate: int = SAMPLE_RATE,
+    ) -> None:
+        require("av", "cv2")
+        if not 1 <= fps <= 1000:
+            raise UserError(f"fps: {fps} is no frame rate; give frames a second, from 1 to 1000")
+        if not 1000 <= sample_rate <= 768_000:
+            raise UserError(f"sample_rate: {sample_rate} is no sampling rate; give it in Hz")
+        self.name = "the arrays"
+        self.warnings: list[str] = []
+        self._frames = np.empty(0) if frames is None else _checked_frames(frames)
+        self._samples = np.empty(0) if samples is None else _checked_samples(samples)
+        self._fps, self._rate = fps, round(sample_rate)
+        self.seconds = max(len(self._frames) / fps, len(self._samples) / sample_rate)
+        if not 0 < self.seconds <= MAX_SECONDS:
+            raise UserError(
+                f"{self.name}: last {self.seconds:.0f} s; give frames, samples or both, "
+                f"of at most {MAX_SECONDS // 3600} hours"
+            )
+
+    def pictures(self) -> Generator[Picture | None, None, None]:
+        timed = ((index / self._fps, _picture(image)) for index, image in enumerate(self._frames))
+        yield from mark_cuts(on_clock(timed))
+
+    def sound(self) -> Generator[np.ndarray, None, None]:
+        yield from sound_blocks(self._seconds_of_sound())
+
+    def _seconds_of_sound(self) -> Iterator[tuple[float, AudioFrame]]:
+        import av
+
+        for start in range(0, len(self._samples), self._rate):
+            part = self._samples[start : start + self._rate]
+            part = part / 32768 if part.dtype == np.int16 else part
+            if part.shape[1] > 2:  # an array does not say which channel is where
+                part = part.mean(axis=1, keepdims=True)
+            layout = "mono" if part.shape[1] == 1 else "stereo"
+            frame = av.AudioFrame.from_ndarray(part.T.astype(np.float32, "C"), "fltp", layout)
+            frame.sample_rate = self._rate
+            yield start / self._rate, frame
+
+
+def _picture(image: np.ndarray) -> Picture:
+    import av
+
+    kind = "rgb24" if image.ndim == 3 else "gray"
+    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), kind)
+    return Picture(frame, (frame.width, frame.height), np.eye(3))
+
+
+def _checked_frames(frames: np.ndarray) -> np.ndarray:
+    try:
+        frames = np.asarray(frames)
+    except ValueError:
+        raise UserError("frames: differ in size; give one array of (T, H, W, 3)") from None
+    shaped = frames.ndim == 3 or (frames.ndim == 4 and frames.shape[3] == 3)
+    if frames.dtype != np.uint8 or not shaped or min(frames.shape[1:3]) < 8:
+        raise UserError(
+            f"frames: are {frames.dtype} of shape {frames.shape}; "
+            "give uint8, as (T, H, W, 3) RGB or (T, H, W) grey"
+        )
+    check_size("frames", frames.shape[2], frames.shape[1])
+    return frames
+
+
+def _checked_samples(samples: np.ndarray) -> np.ndarray:
+    samples = np.asarray(samples)
+    shaped = samples.ndim == 1 or (samples.ndim == 2 and 1 <= samples.shape[1] <= 8)
+    if not shaped or not (samples.dtype.kind == "f" or samples.dtype == np.int16):
+        raise UserError(
+            f"samples: are {samples.dtype} of shape {samples.shape}; "
+            "give floats or int16, as (N,) or (N, channels)"
+        )
+    return samples[:, None] if samples.ndim == 1 else samples
