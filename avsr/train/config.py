@@ -18,6 +18,9 @@ from avsr.models.config import SystemConfig
 from avsr.search.config import Precision, SearchConfig
 from avsr.train.lm_config import LMConfig
 
+# Keys of `train` that do not bear on what is learnt.
+EXECUTION_KEYS = {"compile", "checkpoint_activations", "checkpoint_minutes"}
+
 
 class TeacherConfig(Section):
     teacher: str  # a saved model's folder, or a config, which is then trained first
@@ -37,11 +40,20 @@ class PseudoLabelConfig(TeacherConfig):
     aligner: str | None = None  # the model or config that times the words; null for the teacher
 
 
+class CurriculumStage(Section):
+    epochs: PositiveInt
+    max_frames: PositiveInt
+
+
 class TrainConfig(Section):
     # The views that every batch is trained on; null for all that the frontends allow.
     streams: list[View] | None = Field(None, min_length=1)
     epochs: NonNegativeInt = 40  # 0 takes `init` as it is, to score it
     batch_size: PositiveInt = 8
+    batch_frames: PositiveInt | None = optional(None)  # with padding; it replaces `batch_size`
+    accumulate: PositiveInt = optional(1)  # batches in a step, which the GPUs share
+    max_frames: PositiveInt | None = optional(None)  # longer training clips are left out
+    curriculum: tuple[CurriculumStage, ...] = optional(())  # the first epochs, on shorter clips
     optimizer: Literal["muon", "adamw"] = "muon"
     learning_rate: PositiveFloat = 4e-3
     warmup: float = Field(0.08, ge=0, lt=1)  # share of the steps; the rate then falls to zero
@@ -51,6 +63,10 @@ class TrainConfig(Section):
     gradient_clip: PositiveFloat = 2.0
     precision: Precision = "auto"
     average: PositiveInt = optional(1)  # above 1, keep the mean weights of so many last epochs
+    patience: PositiveInt | None = optional(None)  # epochs with no lower dev loss, before a stop
+    compile: bool | Literal["auto"] = optional("auto")
+    checkpoint_activations: bool = optional(False)
+    checkpoint_minutes: PositiveFloat = optional(15.0)
     # Of a word corpus, train on these words alone, or on a seeded draw of so many.
     words: PositiveInt | tuple[str, ...] | None = optional(None)
     pseudo_labels: PseudoLabelConfig | None = optional(None)
@@ -64,6 +80,20 @@ class TrainConfig(Section):
         if not (self.epochs or self.init):
             raise ValueError("epochs is 0, and there is no model to start from; give --init")
         return self
+
+    @property
+    def longest_clips(self) -> list[int | None]:
+        """Each epoch's limit on the frames of a clip."""
+        limits: list[int | None] = [
+            min(stage.max_frames, self.max_frames or stage.max_frames)
+            for stage in self.curriculum
+            for _ in range(stage.epochs)
+        ]
+        return (limits + [self.max_frames] * self.epochs)[: self.epochs]
+
+    @property
+    def curriculum_epochs(self) -> int:
+        return sum(stage.epochs for stage in self.curriculum)
 
     @property
     def lenders(self) -> tuple[str | None, ...]:
