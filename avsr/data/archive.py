@@ -1,7 +1,8 @@
 """Arrays in Kaldi archives, each beside an `.scp` index."""
 
+import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
@@ -11,6 +12,7 @@ import kaldiio
 import numpy as np
 from kaldiio.matio import read_kaldi
 
+from avsr.data.compressed import MAGIC, CompressedCrops, compressed
 from avsr.data.directory import read_scp, write_table
 from avsr.errors import UserError
 
@@ -22,15 +24,32 @@ def append_array(archive: BinaryIO, key: str, array: np.ndarray, as_matrix: bool
     return offset
 
 
-def write_archive(index: Path, arrays: Mapping[str, np.ndarray]) -> None:
-    """Write `index` and its `.ark`. The index names the archive alone, so the pair can be moved."""
-    archive = index.with_suffix(".ark")
+@contextmanager
+def writing(index: Path, compress: bool = False) -> Iterator[Callable[[str, np.ndarray], None]]:
+    """Yield a function that adds an array to `index` and its `.ark`. Only crops can be compressed.
+
+    The index names the archive alone, so the pair can be moved.
+    """
+    archive, entries = index.with_suffix(".ark"), {}
+
+    def add(key: str, array: np.ndarray) -> None:
+        if compress:
+            file.write(f"{key} ".encode())
+            offset = file.tell()
+            file.write(compressed(array))
+        else:
+            offset = append_array(file, key, np.asarray(array, order="C"))
+        entries[key] = f"{archive.name}:{offset}"
+
     with archive.open("wb") as file:
-        offsets = {
-            key: append_array(file, key, np.asarray(array, order="C"))
-            for key, array in arrays.items()
-        }
-    write_table(index, {key: f"{archive.name}:{offset}" for key, offset in offsets.items()})
+        yield add
+    write_table(index, entries)
+
+
+def write_archive(index: Path, arrays: Mapping[str, np.ndarray], compress: bool = False) -> None:
+    with writing(index, compress) as add:
+        for key, array in arrays.items():
+            add(key, array)
 
 
 class Archive(Mapping[str, np.ndarray]):
@@ -44,18 +63,19 @@ class Archive(Mapping[str, np.ndarray]):
         with self._opened(key) as file:
             if file.peek(2).startswith(b"\0B"):  # kaldiio would also unpickle a `PKL` entry
                 return read_kaldi(file)
-            shape, dtype = _array_header(file)
-            return _filled(np.empty(shape, dtype), file)
+            entry = _entry(file)
+            array = np.empty(entry.shape, entry.dtype)
+            entry.fill(array, 0)
+            return array
 
     def rows(self, key: str, start: int, stop: int) -> np.ndarray:
-        """Those rows of a NumPy entry, and zeros where it has none. The others are not read."""
+        """Those rows of an entry, and zeros where it has none. The others are not read."""
         with self._opened(key) as file:
-            (length, *row), dtype = _array_header(file)
-            rows = np.zeros((stop - start, *row), dtype)
-            first, last = max(start, 0), min(stop, length)
+            entry = _entry(file)
+            rows = np.zeros((stop - start, *entry.shape[1:]), entry.dtype)
+            first, last = max(start, 0), min(stop, entry.shape[0])
             if first < last:
-                file.seek(first * rows[0].nbytes, os.SEEK_CUR)
-                _filled(rows[first - start : last - start], file)
+                entry.fill(rows[first - start : last - start], first)
             return rows
 
     @contextmanager
@@ -81,20 +101,25 @@ class Archive(Mapping[str, np.ndarray]):
         return len(self._entries)
 
 
-def _array_header(file: BufferedReader) -> tuple[tuple[int, ...], np.dtype]:
+class _PlainArray:
     """kaldiio writes "NPY", the width of a length field, that field, and a .npy file."""
-    if file.read(3) != b"NPY":
-        raise ValueError("not a plain array")
-    file.read(int.from_bytes(file.read(1)))
-    np.lib.format.read_magic(file)
-    shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
-    if by_column or dtype.hasobject:
-        raise ValueError("not a plain array")
-    return shape, dtype
+
+    def __init__(self, file: BufferedReader) -> None:
+        if file.read(3) != b"NPY":
+            raise ValueError("not a plain array")
+        file.read(int.from_bytes(file.read(1)))
+        np.lib.format.read_magic(file)
+        self.shape, by_column, self.dtype = np.lib.format.read_array_header_1_0(file)
+        if by_column or self.dtype.hasobject:
+            raise ValueError("not a plain array")
+        self._file = file
+
+    def fill(self, rows: np.ndarray, first: int) -> None:
+        """Read in place: kaldiio's own reader copies a clip three times."""
+        self._file.seek(first * math.prod(self.shape[1:]) * rows.itemsize, os.SEEK_CUR)
+        if rows.size and self._file.readinto(rows.data) < rows.nbytes:
+            raise EOFError("cut short")
 
 
-def _filled(array: np.ndarray, file: BufferedReader) -> np.ndarray:
-    """Read in place: kaldiio's own reader copies a clip three times."""
-    if array.size and file.readinto(array.data) < array.nbytes:
-        raise EOFError("cut short")
-    return array
+def _entry(file: BufferedReader) -> _PlainArray | CompressedCrops:
+    return CompressedCrops(file) if file.peek(len(MAGIC)).startswith(MAGIC) else _PlainArray(file)

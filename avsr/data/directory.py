@@ -1,6 +1,7 @@
 """Kaldi's data directory: `text`, `utt2spk`, `spk2utt`, `video.scp`, and `wav.scp` and `ctm`.
 
 With a `segments` file, the `.scp` files are keyed by recording, and utterances are parts of those.
+`cropped` lists the recordings that already are mouth crops.
 """
 
 from collections import defaultdict
@@ -37,6 +38,7 @@ class Utterance:
     words: tuple[TimedWord, ...] = ()  # empty where the corpus has no timings
     audio: Path | None = None  # where the sound is not the video's own track
     segment: Segment | None = None  # where it is only a part of `video`
+    cropped: bool = False  # whether `video` already is the standard mouth crop
 
     @property
     def recording(self) -> str:
@@ -111,6 +113,11 @@ def read_segments(folder: Path) -> dict[str, Segment | None]:
     return segments
 
 
+def read_cropped(folder: Path) -> Mapping[str, str]:
+    """The recordings that already are mouth crops, as keys."""
+    return read_table(folder / "cropped") if (folder / "cropped").exists() else {}
+
+
 def _whole(key: str) -> Segment:
     return Segment(key, 0, -1)  # as Kaldi writes it
 
@@ -123,6 +130,7 @@ def read_directory(folder: Path) -> list[Utterance]:
     sounds = read_scp(folder / "wav.scp") if (folder / "wav.scp").exists() else {}
     words = read_ctm(folder / "ctm") if (folder / "ctm").exists() else {}
     segments = read_segments(folder)
+    cropped = read_cropped(folder)
     listing = ("segments", segments) if segments else ("video.scp", videos)
     for name, table in (("utt2spk", speakers), listing):
         if odd := text.keys() ^ table.keys():
@@ -135,7 +143,8 @@ def read_directory(folder: Path) -> list[Utterance]:
             raise UserError(f"{folder}: '{recording}' is in segments and not in video.scp; add it")
         video, timings = folder / videos[recording], _timings(words.get(key, []), text[key])
         sound = folder / sounds[recording] if recording in sounds else None
-        utterances.append(Utterance(key, speakers[key], text[key], video, timings, sound, segment))
+        where = video, timings, sound, segment, recording in cropped
+        utterances.append(Utterance(key, speakers[key], text[key], *where))
     return utterances
 
 
@@ -155,6 +164,8 @@ def write_directory(folder: Path, utterances: Iterable[Utterance]) -> None:
     write_table(folder / "video.scp", {each.recording: each.video for each in ordered})
     if sounds := {each.recording: each.audio for each in ordered if each.audio}:
         write_table(folder / "wav.scp", sounds)
+    if cropped := {each.recording: "" for each in ordered if each.cropped}:
+        write_table(folder / "cropped", cropped)
     if any(each.segment for each in ordered):
         parts = ((each.id, *(each.segment or _whole(each.id))) for each in ordered)
         lines = {key: f"{recording} {start:.3f} {end:.3f}" for key, recording, start, end in parts}
