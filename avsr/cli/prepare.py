@@ -11,7 +11,10 @@ from avsr.cli import options as o
 def prepare(
     name: Annotated[
         str,
-        Argument(metavar="CORPUS", help="grid, grid_words, lrw, lrw_ar, or package.module:Name."),
+        Argument(
+            metavar="CORPUS",
+            help="grid, grid_words, lrs2, lrs3, lrw, lrw_ar, or package.module:Name.",
+        ),
     ],
     out: o.Out = Path(),
     corpus: Annotated[Path | None, Option(metavar="DIR", help="Default: a demo.")] = None,

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from avsr.corpora.protocols import HoldOut, Partition, joint_partition
+from avsr.corpora.protocols import HoldOut, Partition, joint_partition, resize_dev
 from avsr.data.directory import Utterance, read_table
 from avsr.data.manifest import Published, Task
 from avsr.errors import UserError
@@ -17,6 +17,7 @@ class Corpus(ABC):
     published: Sequence[Published] = ()
     published_note = ""
     slots: Sequence[str] = ()
+    demo_unlabelled: str | None = None  # a folder of the demo that stands in for --unlabelled
 
     @abstractmethod
     def read(self, folder: Path) -> list[Utterance]:
@@ -25,6 +26,12 @@ class Corpus(ABC):
     def partition(self, utterances: list[Utterance], hold_out: HoldOut) -> list[Partition]:
         """The training runs, each with its dev and test sets."""
         return [joint_partition("main", utterances, hold_out, test_share=0.1)]
+
+    def partition_with_dev(
+        self, utterances: list[Utterance], hold_out: HoldOut, dev_clips: int
+    ) -> list[Partition]:
+        """The same, with dev sets of the size that the user asked for."""
+        return [resize_dev(each, dev_clips) for each in self.partition(utterances, hold_out)]
 
     def cut(self, utterance: Utterance) -> list[Utterance]:
         """What `utterance` becomes once the sets are settled, so that its parts stay together."""

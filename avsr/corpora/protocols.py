@@ -21,6 +21,11 @@ class HoldOut:
     test_list: Path | None = None
     test_ids: frozenset[str] = frozenset()  # those in `test_list`
 
+    def check_empty(self, corpus: str) -> None:
+        if self.speakers or self.test_list:
+            option = "--unseen-speakers" if self.speakers else "--overlapped-list"
+            raise UserError(f"{option}: {corpus} has its own test set; leave the option out")
+
     def check_speakers(self, present: Collection[str]) -> None:
         for speaker in self.speakers:
             if speaker not in present:
@@ -48,6 +53,7 @@ class Partition:
     tests: dict[str, list[Utterance]]  # by protocol
     unlabelled: list[Utterance] = field(default_factory=list)
     drawn_dev: bool = False  # cut from the training clips, and not the corpus's own
+    apart: frozenset[str] = frozenset()  # talks of which nothing may be trained on
 
     def noting(self, change: str) -> "Partition":
         """With a `change` to the training data that sets it apart from published work."""
@@ -64,16 +70,21 @@ def name_speakers(speakers: Iterable[str]) -> str:
     return ", ".join(names if len(names) <= 40 else [*names[:40], "..."])
 
 
+def rank(name: str, seed: str) -> bytes:
+    return hashlib.sha256(f"{seed} {name}".encode()).digest()
+
+
+def dev_size(clips: int) -> int:
+    """How many of so many training clips become the dev set."""
+    return min(max(_FEWEST_DEV, round(_DEV_SHARE * clips)), _MOST_DEV, clips // 2)
+
+
 def draw(utterances: Iterable[Utterance], count: int, seed: str) -> list[Utterance]:
     """The `count` lowest by a hash of the id, so that a new clip moves at most one other.
 
     Segments go by their recording, and the last recording is taken whole.
     """
-
-    def rank(utterance: Utterance) -> bytes:
-        return hashlib.sha256(f"{seed} {utterance.recording}".encode()).digest()
-
-    ranked = sorted(utterances, key=rank)
+    ranked = sorted(utterances, key=lambda each: rank(each.recording, seed))
     taken = {each.recording for each in ranked[:count]}
     return [each for each in ranked if each.recording in taken]
 
@@ -93,10 +104,9 @@ def hold_back(
             f"only {len(rest)} of {len(utterances)} clips are left for training and dev; add "
             "clips to --corpus, or hold out fewer with --unseen-speakers and --overlapped-list"
         )
-    wanted = max(_FEWEST_DEV, round(_DEV_SHARE * len(rest)))
     split = Split(name=name, protocols=list(tests), comparable=comparable, note=note)
     whole = Partition(split, rest, [], tests, drawn_dev=True)
-    return resize_dev(whole, min(wanted, _MOST_DEV, len(rest) // 2))
+    return resize_dev(whole, dev_size(len(rest)))
 
 
 def resize_dev(partition: Partition, count: int) -> Partition:

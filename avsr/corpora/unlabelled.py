@@ -57,11 +57,11 @@ def read_unlabelled(folder: Path) -> list[Utterance]:
 def add_unlabelled(partition: Partition, videos: list[Utterance], folder: Path) -> Partition:
     """Add `videos`, but for those that the split is judged on."""
     is_held_out = _recogniser(partition.dev + [u for t in partition.tests.values() for u in t])
-    unseen = {each.speaker for each in partition.tests.get("unseen", ())}
+    apart = partition.apart | {each.speaker for each in partition.tests.get("unseen", ())}
     added, left_out = [], []
     for each in videos:
-        folders = each.video.relative_to(folder.parent).parts[:-1]
-        if unseen.intersection(folders) or is_held_out(each.video):
+        names = each.video.relative_to(folder.parent).with_suffix("").parts
+        if apart.intersection(names) or is_held_out(each.video):
             left_out.append(each.video)
         else:
             added.append(each)
@@ -71,8 +71,11 @@ def add_unlabelled(partition: Partition, videos: list[Utterance], folder: Path) 
             f"{folder}: holds only dev and test clips or unseen speakers of {name}; "
             "give --unlabelled other videos"
         )
-    warn_of(f"unlabelled videos left out of {name}, as its dev or test material", left_out)
-    partition = partition.noting(f"Training also has {len(added):,} videos without transcripts")
+    warn_of(
+        f"unlabelled videos left out of {name}, as its dev or test material", sorted(set(left_out))
+    )
+    count = len({each.recording for each in added})
+    partition = partition.noting(f"Training also has {count:,} videos without transcripts")
     return replace(partition, unlabelled=[*partition.unlabelled, *added])
 
 

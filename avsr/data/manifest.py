@@ -14,7 +14,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from avsr.config import optional
 from avsr.data.directory import read_segments, read_table
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
@@ -50,7 +49,6 @@ class Manifest(BaseModel):
     synthetic: bool
     splits: list[Split]
     task: Task = "sentences"  # with words, `text` has one label a line
-    cropped: bool = optional(False)  # every video is already the standard 96x96 mouth crop
     published: list[Published] = []
     published_note: str = ""
     slots: list[str] = []  # a name for each word position, where every sentence has one shape
@@ -84,6 +82,11 @@ def segment_id(recording: str, number: int) -> str:
     return f"{recording}{_PART_OF}{number}"
 
 
+def whole_id(key: str) -> str:
+    """The recording that a `segment_id` tells; any other id as it is."""
+    return key.partition(_PART_OF)[0]
+
+
 def check_disjoint(data: Path, split: Split) -> None:
     """Refuse a split whose sets share a recording, or whose unseen speakers were seen."""
     folder = data / split.name
@@ -104,7 +107,7 @@ def check_disjoint(data: Path, split: Split) -> None:
 def leaked(data: Path, split: Split, seen: dict[str, str]) -> str | None:
     """A test utterance, its recording or an unseen speaker that the `utt2spk` table `seen` has."""
     segments = read_segments(data / "all")
-    names = {key.partition(_PART_OF)[0] for key in seen} | seen.keys()
+    names = set(map(whole_id, seen)) | seen.keys()
     names |= {segment.recording for key in seen if (segment := segments.get(key))}
     for protocol in split.protocols:
         test = _members(protocol_directory(data, split.name, protocol))

@@ -9,7 +9,8 @@ from typing import Any
 from avsr.console import log
 from avsr.corpora import BUILTIN
 from avsr.corpora.base import Corpus
-from avsr.corpora.protocols import HoldOut, Partition, resize_dev
+from avsr.corpora.footage import cut_footage
+from avsr.corpora.protocols import HoldOut, Partition
 from avsr.corpora.unlabelled import add_unlabelled, hidden, keep_labelled, read_unlabelled
 from avsr.data.directory import Utterance, write_directory
 from avsr.data.manifest import Manifest, check_disjoint, protocol_directory
@@ -51,16 +52,20 @@ def prepare(
             source.download(download, folder, hold_out)
         elif corpus is None:
             source.generate(folder, hold_out, jobs)
+            if source.demo_unlabelled and not unlabelled:
+                videos = read_unlabelled(unlabelled := folder / source.demo_unlabelled)
         utterances = sorted(source.read(folder), key=lambda each: each.id)
         _check_utterances(utterances, folder)
-        partitions = source.partition(utterances, hold_out)
-        if dev_clips is not None:
-            partitions = [resize_dev(each, dev_clips) for each in partitions]
+        if dev_clips is None:
+            partitions = source.partition(utterances, hold_out)
+        else:
+            partitions = source.partition_with_dev(utterances, hold_out, dev_clips)
         if labelled is not None:
             partitions = [keep_labelled(each, labelled) for each in partitions]
         partitions = [_finished(source, each, folder) for each in partitions]
         utterances = [part for each in utterances for part in source.cut(each)]
         if unlabelled:
+            videos = cut_footage(videos, any(each.cropped for each in utterances), jobs)
             partitions = [add_unlabelled(each, videos, unlabelled) for each in partitions]
         return _write_data(name, source, folder, utterances, partitions, Layout(out).data)
 
@@ -80,7 +85,7 @@ def _finished(source: Corpus, partition: Partition, folder: Path) -> Partition:
     )
     planned = _directories(Path(), partition)
     for directory, members in _directories(Path(), finished).items():
-        if not members and (planned[directory] or directory.name == "train"):
+        if planned[directory] and not members:
             raise UserError(f"{folder}: no usable clip is left for {directory}; add recordings")
     return finished
 
@@ -108,8 +113,9 @@ def _write_data(
     )
     _log_summary(folder, utterances, partitions, synthetic)
 
-    if any(each.unlabelled for each in partitions):
-        # A clip that one split tests on and another trains on without text is here under both ids.
+    if any(each.unlabelled or each.apart for each in partitions):
+        # A clip that one split tests on and another trains on without text is here under both ids,
+        # and one that is in no set is not here.
         sets = (members for p in partitions for members in _directories(data, p).values())
         listed = {each.id: each for members in sets for each in members}
         utterances = [listed[key] for key in sorted(listed)]
@@ -204,6 +210,7 @@ def _fingerprint(
             for partition in partitions
             for directory, members in _directories(Path(), partition).items()
         ],
+        *(each.id for each in utterances if each.cropped),
     )
 
 

@@ -6,12 +6,19 @@ The result is a data directory of the clips that were kept, with `labelled_by`, 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avsr.console import log, progress
-from avsr.data.directory import TimedWord, Utterance, read_directory, write_directory, write_table
+from avsr.data.directory import (
+    TimedWord,
+    Utterance,
+    read_directory,
+    read_table,
+    write_directory,
+    write_table,
+)
 from avsr.data.example import Example
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError
@@ -19,7 +26,6 @@ from avsr.files import write_text
 from avsr.recognizers.config import SavedConfig
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
-from avsr.text.normalise import normalise_words
 from avsr.train.config import ExperimentConfig, PseudoLabelConfig
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
@@ -48,12 +54,18 @@ class PseudoLabelling:
 
     def run(self, source: Path, folder: Path) -> list[Utterance]:
         clips, models = read_directory(source), filter(None, [self.teacher, self.aligner])
-        inputs = [(reading_identity(model), self._dump(model).stamps) for model in models]
-        if stamp_of(folder) != (stamp := fingerprint(clips, inputs, self.settings, self.grammar)):
+        inputs = [(reading_identity(model), self._dumps[model].stamps) for model in models]
+        # Whisper writes lower case and Auto-AVSR capitals; the student's tokens know only one.
+        texts = " ".join(read_table(source.with_name("train") / "text").values())
+        case = str.upper if texts.isupper() else str.lower if texts.islower() else str
+        stamp = fingerprint(
+            clips, inputs, self.settings, self.grammar, *["upper"] * texts.isupper()
+        )
+        if stamp_of(folder) != stamp:
             found = self._read(self.teacher, self._transcriber(), clips, "labelling")
             confidences = {key: min(x.confidence for x in found[key]) for key in found}
             sure = (x for x in clips if confidences.get(x.id, -1) >= self.settings.confidence)
-            labelled = (replace(x, text=" ".join(y.word for y in found[x.id])) for x in sure)
+            labelled = (replace(x, text=case(" ".join(y.word for y in found[x.id]))) for x in sure)
             kept = [x for x in labelled if not self.grammar or self.grammar.accepts(x.text)]
             if not kept:
                 raise UserError(
@@ -74,6 +86,7 @@ class PseudoLabelling:
             return partial(self._recognizer(self.teacher).recognize, view=self._view(self.teacher))
         from avsr.models.device import choose_device
         from avsr.recognizers.whisper import WhisperRecognizer
+        from avsr.text.normalise import normalise_words
 
         language = self.settings.language or ""
         whisper = WhisperRecognizer(self.teacher, choose_device(self.gpus), language, self.grammar)
@@ -105,6 +118,10 @@ class PseudoLabelling:
     def _view(self, model: Path) -> View:
         return teaching_view(model, self.settings.streams if model == self.teacher else None)
 
+    @cached_property
+    def _dumps(self) -> dict[Path, Dump]:
+        return {model: self._dump(model) for model in {self.teacher, self.aligner or self.teacher}}
+
     def _dump(self, model: Path) -> Dump:
         if is_whisper(model):
             return Dump.of(self.layout, self.student.crop, {"audio"})
@@ -119,7 +136,7 @@ class PseudoLabelling:
         """The words of each clip in which any were found."""
         from avsr.workflows.hypotheses import batches_by_length
 
-        store, most = self._dump(model).store, self.student.search.batch_frames
+        store, most = self._dumps[model].store, self.student.search.batch_frames
         readable = [each for each in clips if each.id in store.frames]
         found: dict[str, list[Word]] = {}
         with progress(description, len(readable)) as advance:

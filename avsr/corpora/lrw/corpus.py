@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from avsr.corpora.base import Corpus
-from avsr.corpora.lrw.demo import ARABIC, ENGLISH, Demo, generate_words, has_demo_words
+from avsr.corpora.lrw.demo import ARABIC, ENGLISH, Demo, generate_words
 from avsr.corpora.lrw.reader import SETS, read_words, set_of
 from avsr.corpora.lrw.sidecars import DURATION, TABLE, Sidecar
 from avsr.corpora.protocols import HoldOut, Partition
+from avsr.corpora.synthetic import has_drawn_clips
 from avsr.corpora.tree import warn_of
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Published, Split
@@ -35,7 +36,7 @@ class _WordCorpus(Corpus):
         return read_words(folder, self.sidecar)
 
     def partition(self, utterances: list[Utterance], hold_out: HoldOut) -> list[Partition]:
-        self._check(hold_out)
+        hold_out.check_empty(self.title)
         sets = train, dev, test = [[u for u in utterances if set_of(u) == name] for name in SETS]
         for name, members in zip(SETS, sets, strict=True):
             if not members:
@@ -62,16 +63,11 @@ class _WordCorpus(Corpus):
         return [Partition(split, train, dev, {_PROTOCOL: test})]
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
-        self._check(hold_out)
+        hold_out.check_empty(self.title)
         generate_words(folder, self.demo.takes(), self.sidecar, jobs)
 
     def is_synthetic(self, utterances: list[Utterance]) -> bool:
-        return has_demo_words(each.video for each in utterances)
-
-    def _check(self, hold_out: HoldOut) -> None:
-        if hold_out.speakers or hold_out.test_list:
-            option = "--unseen-speakers" if hold_out.speakers else "--overlapped-list"
-            raise UserError(f"{option}: {self.title} has its own test set; leave the option out")
+        return has_drawn_clips(each.video for each in utterances)
 
 
 class Lrw(_WordCorpus):

@@ -1,22 +1,17 @@
 """A few words from the demo's faces and voices, laid out as the real corpus is."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from random import Random
 
 from avsr.clock import FPS
-from avsr.console import log, progress
 from avsr.corpora.demo.phonemes import PHONEMES, SILENCE
 from avsr.corpora.demo.script import CAST, Phone, Take
 from avsr.corpora.lrw.sidecars import LRW_AR_FRAMES, LRW_FRAMES, Sidecar
+from avsr.corpora.synthetic import draw_corpus
 from avsr.data.directory import TimedWord
-from avsr.files import write_text
-from avsr.parallel import run_jobs
-from avsr.stages import fingerprint, producing, stamp_of
 
-_MARKER = "SYNTHETIC.txt"
 _CLIPS = {"train": 16, "val": 4, "test": 4}  # of each word
 
 
@@ -83,28 +78,4 @@ ARABIC = Demo(
 
 def generate_words(folder: Path, takes: list[Take], sidecar: Sidecar, jobs: int | None) -> None:
     sidecars = {f"{take.clip}.{sidecar.extension}": sidecar.text(take.words[0]) for take in takes}
-    stamp = fingerprint(repr(takes), sidecars)
-    files = [_MARKER, *sidecars, *(f"{take.clip}.mp4" for take in takes)]
-    if stamp_of(folder) == stamp and all((folder / name).is_file() for name in files):
-        return
-    log.info("No corpus was given: drawing %d synthetic word clips for a demo", len(takes))
-    with producing(folder, stamp) as draft, progress("Drawing the demo", len(takes)) as advance:
-        for name, text in {_MARKER: "Drawn faces and synthetic voices.\n", **sidecars}.items():
-            write_text(draft / name, text)
-        for _ in run_jobs(partial(_record, draft), takes, jobs):
-            advance(1)
-
-
-def has_demo_words(videos: Iterable[Path]) -> bool:
-    """Whether any of `videos` lies in a demo corpus, wherever that has been moved or linked."""
-    folders = {video.parent for video in videos}
-    above = {parent for folder in folders for parent in folder.resolve().parents[:3]}
-    return any((folder / _MARKER).is_file() for folder in above)
-
-
-def _record(folder: Path, take: Take) -> None:
-    from avsr.corpora.demo.face import film
-    from avsr.corpora.demo.voice import speak
-    from avsr.media.write import write_clip
-
-    write_clip(folder / f"{take.clip}.mp4", film(take), speak(take))
+    draw_corpus(folder, takes, sidecars, jobs)

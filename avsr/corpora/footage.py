@@ -1,0 +1,63 @@
+"""Making videos without transcripts fit for training: long ones are cut into even pieces."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+from avsr.clock import FPS
+from avsr.corpora.lrs.timings import LONGEST_FRAMES
+from avsr.corpora.tree import warn_of
+from avsr.data.directory import Segment, Utterance
+from avsr.data.manifest import segment_id
+from avsr.errors import SetupError, UserError
+from avsr.face.spec import CropSpec
+from avsr.media.container import MAX_SECONDS, MediaFile
+from avsr.parallel import run_jobs
+
+_VIDEOS_A_JOB = 2000
+
+
+def cut_footage(videos: list[Utterance], cropped: bool, jobs: int | None) -> list[Utterance]:
+    """Where the corpus is `cropped`, videos of that size are taken for mouth crops too."""
+    groups = [videos[at : at + _VIDEOS_A_JOB] for at in range(0, len(videos), _VIDEOS_A_JOB)]
+    done = run_jobs(partial(_cut_group, cropped), groups, jobs)
+    pieces = sorted((piece for group in done for piece in group), key=lambda each: each.id)
+    long = sorted({each.video for each in pieces if each.segment})
+    warn_of(f"unlabelled videos cut into pieces of at most {LONGEST_FRAMES // FPS} s", long)
+    return pieces
+
+
+def _cut_group(cropped: bool, videos: list[Utterance]) -> list[Utterance]:
+    return [piece for video in videos for piece in _cut(video, cropped)]
+
+
+def _cut(whole: Utterance, cropped: bool) -> list[Utterance]:
+    try:
+        seconds, sizes = _measure(whole)
+    except SetupError:
+        raise
+    except UserError:
+        return [whole]  # stage 1 lists it among the failed clips, with the cause
+    if seconds > MAX_SECONDS:
+        raise UserError(f"{whole.video}: is over {MAX_SECONDS // 3600} hours long; split it")
+    if cropped and sizes == {(CropSpec().height, CropSpec().width)}:
+        sound = whole.video.with_suffix(".wav")
+        whole = replace(whole, audio=sound if sound.is_file() else None, cropped=True)
+    frames = round(seconds * FPS)
+    if (count := math.ceil(frames / LONGEST_FRAMES)) <= 1:
+        return [whole]
+    times = [frames * number // count / FPS for number in range(count + 1)]
+    return [
+        replace(whole, id=segment_id(whole.id, number), segment=Segment(whole.id, start, end))
+        for number, (start, end) in enumerate(pairwise(times), 1)
+    ]
+
+
+def _measure(whole: Utterance) -> tuple[float, set[tuple[int, int]]]:
+    """Its seconds, and the height and width of its pictures."""
+    with MediaFile(whole.video, []) as media:
+        pictures, seconds = media.container.streams.video, media.stated_seconds
+        if pictures and seconds <= 0:  # a browser's recording does not state its length
+            seconds = max((time for time, _ in media.decode(pictures[0])), default=0) + 1 / FPS
+        return seconds, {(each.height, each.width) for each in pictures}

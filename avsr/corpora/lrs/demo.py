@@ -1,0 +1,98 @@
+"""Sentences from the demo's faces and voices, laid out as LRS2 and LRS3 are."""
+
+import math
+from collections.abc import Mapping
+from random import Random
+from typing import NamedTuple
+
+from avsr.clock import FPS
+from avsr.corpora.demo.phonemes import PHONEMES, SILENCE
+from avsr.corpora.demo.script import CAST, Phone, Speaker, Take
+from avsr.corpora.lrs.naming import PRETRAIN
+from avsr.corpora.lrs.transcripts import HEADER
+from avsr.data.directory import TimedWord
+
+UNLABELLED = "unlabelled"
+_LAUGHTER = "{LG}"
+# A sentence has a word of each; half of them stop before the last.
+_SLOTS = (
+    {"WE": "w iy", "YOU": "y uw", "PEOPLE": "p iy p l"},
+    {"NEED": "n iy d", "MAKE": "m ey k", "LOVE": "l ah v", "SEE": "s iy"},
+    {"WATER": "w ao t ah", "FOOD": "f uw d", "CHANGE": "ch ey n jh", "TIME": "t aa ih m"},
+    {"NOW": "n aa uw", "FIRST": "f ah s t"},
+)
+# For each set: its first talk, the talks, the clips of a talk, and the sentences of a clip.
+_SETS = (
+    (PRETRAIN, 0, 4, 1, 13),
+    (PRETRAIN, 4, 8, 6, 1),
+    ("train", 0, 12, 4, 1),
+    ("val", 12, 2, 4, 1),
+    ("test", 14, 4, 4, 1),
+    (UNLABELLED, 18, 4, 4, 1),
+)
+
+
+class Layout(NamedTuple):
+    folders: Mapping[str, str]  # by set
+    talk: str  # the pattern of its name
+    has_lists: bool
+
+
+LRS2 = Layout(
+    {PRETRAIN: "mvlrs_v1/pretrain"} | dict.fromkeys(("train", "val", "test"), "mvlrs_v1/main"),
+    "55{:017}",
+    has_lists=True,
+)
+LRS3 = Layout(
+    {PRETRAIN: PRETRAIN, "train": "trainval", "val": "trainval", "test": "test"},
+    "demoTalk{:03}",
+    has_lists=False,
+)
+
+
+def plan(layout: Layout) -> tuple[list[Take], dict[str, str]]:
+    """The takes, and the text files by their paths."""
+    random, takes = Random(0), []
+    texts: dict[str, str] = {}
+    for subset, first, talks, clips, sentences in _SETS:
+        for talk in range(first, first + talks):
+            for number in range(1, clips + 1):
+                name = f"{layout.talk.format(talk)}/{number:05}"
+                path = f"{layout.folders.get(subset, subset)}/{name}"
+                takes.append(take := _take(CAST[talk % len(CAST)], path, sentences, random))
+                if subset == UNLABELLED:
+                    continue
+                texts[f"{path}.txt"] = _transcript(take, timed=subset == PRETRAIN)
+                if layout.has_lists:
+                    line = name + " NF" * (subset == "test") + "\n"
+                    texts[f"{subset}.txt"] = texts.get(f"{subset}.txt", "") + line
+    return takes, texts
+
+
+def _take(speaker: Speaker, path: str, sentences: int, random: Random) -> Take:
+    phones, words = [Phone(SILENCE, 0, random.uniform(0.08, 0.16))], []
+
+    def pause(seconds: float) -> None:
+        phones.append(Phone(SILENCE, phones[-1].end, phones[-1].end + seconds))
+
+    for sentence in range(sentences):
+        if sentence:
+            pause(random.uniform(0.2, 0.5))
+            if random.random() < 0.2:
+                words.append(TimedWord(_LAUGHTER, phones[-1].start, phones[-1].end))
+        tempo = random.uniform(0.9, 1.08)
+        for slot in _SLOTS[: random.choice((3, 4))]:
+            word, start = random.choice(list(slot)), phones[-1].end
+            for phoneme in map(PHONEMES.__getitem__, slot[word].split()):
+                seconds = phoneme.seconds * tempo * random.uniform(0.88, 1.12)
+                phones.append(Phone(phoneme, phones[-1].end, phones[-1].end + seconds))
+            words.append(TimedWord(word, start, phones[-1].end))
+    frames = math.ceil((phones[-1].end + 0.1) * FPS)
+    pause(frames / FPS - phones[-1].end)
+    return Take(speaker, path, random.getrandbits(32), frames, tuple(words), tuple(phones))
+
+
+def _transcript(take: Take, timed: bool) -> str:
+    text = f"Text:  {' '.join(each.word for each in take.words)}\nConf:  4\n"
+    rows = "".join(f"{word} {start:.2f} {end:.2f} 9.0\n" for word, start, end in take.words)
+    return f"{text}\n{HEADER}\n{rows}" if timed else text

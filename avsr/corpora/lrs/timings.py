@@ -1,0 +1,87 @@
+"""Word timings by the million, and cutting a long clip at its pauses."""
+
+import math
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from avsr.clock import FPS
+from avsr.data.directory import TimedWord
+
+LONGEST_FRAMES = 16 * FPS  # of a piece, as in Auto-AVSR
+_FRAME = 1000 // FPS  # every time here is in milliseconds
+_MARGIN = 200  # the most silence that is kept on either side of a piece
+_SHORTEST, _SHORTEST_REST = 4000, 1000  # a cut avoids leaving less before it, and after it
+
+
+class Table(NamedTuple):
+    """Words in order. None ends after the next has begun."""
+
+    words: list[str]
+    starts: list[int]
+    ends: list[int]
+
+
+class Piece(NamedTuple):
+    words: range
+    frames: range
+
+
+@dataclass(frozen=True, slots=True)
+class PackedWords(Sequence[TimedWord]):
+    """8 bytes a word, where a tuple of `TimedWord` takes 170."""
+
+    text: str
+    times: bytes  # the starts, then the ends
+
+    @classmethod
+    def of(cls, table: Table, piece: Piece) -> "PackedWords":
+        """With times from the start of `piece`."""
+        own, origin = slice(piece.words.start, piece.words.stop), piece.frames.start * _FRAME
+        times = [time - origin for time in table.starts[own] + table.ends[own]]
+        return cls(" ".join(table.words[own]), array("i", times).tobytes())
+
+    def __len__(self) -> int:
+        return len(self.times) // 8
+
+    def __iter__(self) -> Iterator[TimedWord]:
+        seconds = [time / 1000 for time in array("i", self.times)]
+        return map(TimedWord, self.text.split(), seconds, seconds[len(self) :])
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(self)[index]
+
+    def __str__(self) -> str:
+        """What a fingerprint reads."""
+        return self.times.hex()
+
+
+def cut_at_pauses(table: Table) -> Iterator[Piece]:
+    """Pieces of whole words, each ending at the longest pause within its reach.
+
+    A word that is too long for any piece is in none.
+    """
+    starts, ends, count = table.starts, table.ends, len(table.words)
+    # After each word. There is none after the last, since the clip may end there.
+    pauses = [start - end for start, end in zip(starts[1:], ends, strict=False)] + [0]
+
+    def last_frame(word: int) -> int:
+        return math.ceil((ends[word] + min(_MARGIN, pauses[word] // 2)) / _FRAME)
+
+    def merit(word: int) -> tuple[bool, int, int]:
+        before, after = ends[word] - starts[first], ends[-1] - starts[word + 1]
+        return before >= _SHORTEST and after >= _SHORTEST_REST, pauses[word], word
+
+    first = 0
+    while first < count:
+        silence = pauses[first - 1] // 2 if first else starts[0]
+        begin = (starts[first] - min(_MARGIN, silence)) // _FRAME
+        reach = bisect_right(range(count), begin + LONGEST_FRAMES, first, key=last_frame)
+        if reach == first:
+            first += 1
+            continue
+        last = count - 1 if reach == count else max(range(first, reach), key=merit)
+        yield Piece(range(first, last + 1), range(begin, max(begin + 1, last_frame(last))))
+        first = last + 1

@@ -1,0 +1,46 @@
+"""The `.txt` file beside each clip: `Text:  WORDS`, and in `pretrain` a table of word times."""
+
+import operator
+import re
+from typing import NamedTuple
+
+from avsr.corpora.lrs.timings import Table
+
+HEADER = "WORD START END ASDSCORE"
+_TEXT = re.compile(r"^[ \t]*Text:(.*)", re.MULTILINE)
+_HEADER = re.compile(r"[ \t]+".join(HEADER.split()))
+_MARK = re.compile(r"\{[^{}]*\}")  # such as {LG} for laughter and {NS} for noise
+_LONGEST_CLIP = 3_600_000  # milliseconds
+
+
+class Transcript(NamedTuple):
+    words: list[str]
+    table: Table | None  # None where it is missing or damaged
+
+
+def spoken(text: str) -> list[str]:
+    """The words in capitals, without the marks."""
+    return _MARK.sub(" ", text).upper().split()
+
+
+def parse_transcript(content: str) -> Transcript:
+    head, *rows = _HEADER.split(content, 1)
+    line = _TEXT.search(head)
+    return Transcript(spoken(line[1]) if line else [], _table(rows[0]) if rows else None)
+
+
+def _table(rows: str) -> Table | None:
+    if "{" in rows:
+        # The time of a mark becomes a pause.
+        rows = re.sub(rf"\n[ \t]*{_MARK.pattern}\s.*", "", rows)
+    cells = spoken(rows)
+    if not cells or len(cells) % 4:
+        return None
+    try:
+        starts, ends = ([round(float(cell) * 1000) for cell in cells[at::4]] for at in (1, 2))
+    except (ValueError, OverflowError):
+        return None
+    in_order = starts == sorted(starts) and all(map(operator.le, starts, ends))
+    if not in_order or starts[0] < 0 or max(ends) > _LONGEST_CLIP:
+        return None
+    return Table(cells[::4], starts, list(map(min, ends, [*starts[1:], ends[-1]])))

@@ -1,0 +1,46 @@
+"""Writing the demo's faces and voices in the layout of a real corpus."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+
+from avsr.console import log, progress
+from avsr.corpora.demo.script import Take
+from avsr.files import write_text
+from avsr.parallel import run_jobs
+from avsr.stages import fingerprint, producing, stamp_of
+
+_MARKER = "SYNTHETIC.txt"
+
+
+def draw_corpus(
+    folder: Path, takes: list[Take], texts: Mapping[str, str], jobs: int | None
+) -> None:
+    """`Take.clip` is a video's path without its extension, and `texts` are other files by path."""
+    stamp = fingerprint(repr(takes), texts)
+    files = [_MARKER, *texts, *(f"{take.clip}.mp4" for take in takes)]
+    if stamp_of(folder) == stamp and all((folder / name).is_file() for name in files):
+        return
+    log.info("No corpus was given: drawing %d synthetic clips for a demo", len(takes))
+    with producing(folder, stamp) as draft, progress("Drawing the demo", len(takes)) as advance:
+        for name, text in {_MARKER: "Drawn faces and synthetic voices.\n", **texts}.items():
+            write_text(draft / name, text)
+        for _ in run_jobs(partial(_record, draft), takes, jobs):
+            advance(1)
+
+
+def has_drawn_clips(videos: Iterable[Path]) -> bool:
+    """Whether any of `videos` lies in such a corpus, wherever that has been moved or linked."""
+    folders = {video.parent for video in videos}
+    above = {parent for folder in folders for parent in folder.resolve().parents[:3]}
+    return any((folder / _MARKER).is_file() for folder in above)
+
+
+def _record(folder: Path, take: Take) -> None:
+    from avsr.corpora.demo.face import film
+    from avsr.corpora.demo.voice import speak
+    from avsr.media.write import write_clip
+
+    video = folder / f"{take.clip}.mp4"
+    video.parent.mkdir(parents=True, exist_ok=True)
+    write_clip(video, film(take), speak(take))
