@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 for command in (
     transcribe.transcribe,
+    recipe.hold,
     models.info,
     models.import_checkpoint,
     doctor.doctor,

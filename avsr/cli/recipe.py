@@ -1,12 +1,17 @@
 """The commands of a recipe's stages 1 to 5."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from avsr.cli import options as o
+
+if TYPE_CHECKING:
+    from avsr.workflows.layout import Layout
 
 
 def plan(
@@ -23,20 +28,51 @@ def plan(
     damage: o.Damage = None,
     on: o.On = "test",
     gpus: o.Gpus = None,
+    nodes: o.Nodes = 1,
+    slurm: Annotated[
+        list[str] | None, Option(metavar="'OPTIONS'", help="Of sbatch, for each kind of job.")
+    ] = None,
+    model: o.GivenModel = None,
     trains: Annotated[bool, Option(help="Whether the run includes stage 3.")] = True,
 ) -> None:
     """Check a run's options and print the tag of each config."""
     from avsr.workflows.conditions import Conditions
     from avsr.workflows.experiment import Experiment, init_overrides
     from avsr.workflows.layout import Layout
-    from avsr.workflows.plan import plan
+    from avsr.workflows.plan import check_machines, plan, plan_given
 
     overrides = [*(overrides or ()), *init_overrides(init)]
+    Conditions.parse(snr, noise or o.NOISE, damage or ())
+    check_machines(gpus, nodes, slurm or ())
+    if model:
+        print(plan_given(Layout(out), model, tag, overrides, streams))
+        return
     experiments = [
         Experiment.named(name, overrides, streams, seed, tag) for name in config.split(",")
     ]
-    Conditions.parse(snr, noise or o.NOISE, damage or ())
-    print(*plan(Layout(out), experiments, trains, grammar, gpus), sep="\n")
+    print(*plan(Layout(out), experiments, trains, grammar), sep="\n")
+
+
+def hold(out: o.Out = Path()) -> None:
+    """For run.sh: lock the folder whose .run_lock is open as standard input."""
+    from avsr.stages import lock_open_file
+
+    lock_open_file(0, out)
+
+
+@contextmanager
+def _stage(out: Path, name: str, slurm: str | None) -> Iterator["Layout"]:
+    from avsr.slurm import on_slurm
+    from avsr.workflows.layout import Layout
+
+    backend = nullcontext() if slurm is None else on_slurm(out, name, slurm)
+    with Layout(out).held() as layout, backend:
+        yield layout
+
+
+def _gpus(gpus: int | None, slurm: str | None) -> int | None:
+    """A login node cannot tell whether the cluster has GPUs."""
+    return 1 if gpus is None and slurm is not None else gpus
 
 
 def roi(
@@ -49,17 +85,17 @@ def roi(
     streams: o.Streams = None,
     jobs: o.Jobs = None,
     most_failed: o.MostFailed = None,
+    slurm: o.Slurm = None,
 ) -> None:
     """Stage 1: find landmarks and crop the mouth."""
     from avsr.workflows.experiment import Experiment
-    from avsr.workflows.layout import Layout
     from avsr.workflows.roi import crop_corpus, crop_file
 
     experiment = Experiment.named(config, overrides or (), streams)
     if video:
         crop_file(video, out, experiment.config.crop, "landmarks" in experiment.streams)
     elif "video" in experiment.streams:
-        with Layout(out).held() as layout:
+        with _stage(out, "roi", slurm) as layout:
             crop_corpus(layout, experiment.config.crop, jobs, most_failed)
 
 
@@ -71,14 +107,14 @@ def features(
     jobs: o.Jobs = None,
     most_failed: o.MostFailed = None,
     kaldi: Annotated[bool, Option("--kaldi", help="Also write clean features for Kaldi.")] = False,
+    slurm: o.Slurm = None,
 ) -> None:
     """Stage 2: extract the sound, and fit tokens and statistics."""
     from avsr.workflows.experiment import Experiment
     from avsr.workflows.features import dump_kaldi_features, make_features
-    from avsr.workflows.layout import Layout
 
     experiment = Experiment.named(config, overrides or (), streams)
-    with Layout(out).held() as layout:
+    with _stage(out, "features", slurm) as layout:
         make_features(layout, experiment.config, jobs, most_failed)
         if kaldi:
             dump_kaldi_features(layout, experiment.config)
@@ -94,21 +130,25 @@ def train(
     init: o.Init = None,
     grammar: o.GrammarFile = None,
     gpus: o.Gpus = None,
+    nodes: o.Nodes = 1,
+    slurm: o.Slurm = None,
 ) -> None:
     """Stage 3: train a model for each split, or resume."""
     from avsr.workflows.experiment import Experiment, init_overrides
-    from avsr.workflows.layout import Layout
     from avsr.workflows.train import train
 
     overrides = [*(overrides or ()), *init_overrides(init)]
     experiment = Experiment.named(config, overrides, streams, seed, tag)
-    with Layout(out).held() as layout:
-        train(layout, experiment, grammar, gpus)
+    with _stage(out, "train", slurm) as layout:
+        train(layout, experiment, grammar, _gpus(gpus, slurm), nodes)
 
 
 def decode(
     out: o.Out = Path(),
-    tag: Annotated[str, Option(help="The folder in exp/.")] = o.CONFIG,
+    tag: Annotated[
+        str | None, Option(help=f"The folder in exp/. Default: {o.CONFIG}, or made from --model.")
+    ] = None,
+    model: o.GivenModel = None,
     overrides: o.Overrides = None,
     streams: o.Streams = None,
     snr: o.Snr = o.SNR,
@@ -117,20 +157,29 @@ def decode(
     on: o.On = "test",
     seed: o.Seed = None,
     gpus: o.Gpus = None,
+    nodes: o.Nodes = 1,
+    jobs: Annotated[
+        int | None, Option("--nj", min=1, help="Slurm jobs with --ngpu 0. Default: up to 32.")
+    ] = None,
+    slurm: o.Slurm = None,
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Stage 4: decode the test sets, clean, in noise and damaged."""
     from avsr.workflows.conditions import Conditions
     from avsr.workflows.decode import decode
+    from avsr.workflows.given_model import given_tag
     from avsr.workflows.jobs import DecodeOptions
-    from avsr.workflows.layout import Layout
+    from avsr.workflows.plan import check_machines
 
     conditions = Conditions.parse(snr, noise or o.NOISE, damage or ())
+    check_machines(gpus, nodes, [] if slurm is None else [slurm])
+    gpus = _gpus(gpus, slurm)
+    in_all, on_dev = gpus and gpus * nodes, on == "dev"
     options = DecodeOptions(
-        streams, conditions, seed or 0, overrides or (), gpus, allow_plugins, on == "dev"
+        streams, conditions, seed or 0, overrides or (), in_all, allow_plugins, on_dev, jobs
     )
-    with Layout(out).held() as layout:
-        decode(layout, tag, options)
+    with _stage(out, "decode", slurm) as layout:
+        decode(layout, given_tag(layout, model, tag) if model else tag or o.CONFIG, options, model)
 
 
 def score(
