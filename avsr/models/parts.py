@@ -103,3 +103,10 @@ class Decoder(Head):
         `tokens[b, k]`. K may change from step to step. The first step's tokens are `end`.
         """
         raise NotImplementedError
+
+    def forget(self, parents: Tensor, state: Any) -> Any:
+        """The state without what a step from `parents` does not need.
+
+        A search calls it every few steps. Unlike `step`, it may wait for the device.
+        """
+        return state

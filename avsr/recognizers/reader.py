@@ -9,6 +9,7 @@ from torch import Tensor
 from avsr.data.batch import Stream
 from avsr.models.heads.frame_classifier import FrameClassifier
 from avsr.models.model import Model
+from avsr.search.alignment import align
 from avsr.search.late_fusion import SLIGHT_GAP, Opinion, fused_search, without_the_broken
 from avsr.search.searcher import Found, Searcher
 from avsr.search.word_times import Word, timed_words
@@ -38,17 +39,19 @@ class ModelReader:
         self, found: list[list[Found]], output: Stream, ctc: Tensor | None
     ) -> list[list[Sentence]]:
         """The hypotheses' words, by this model's alignment."""
+        lengths, results = output.lengths.tolist(), [list[Sentence]() for _ in found]
         heads = (ctc, self.frames(output) if self.frames else None)
-        timers = [None if each is None else each.cpu().numpy() for each in heads]
-        results = []
-        for row, length in enumerate(output.lengths.tolist()):
-            spikes, frames = (None if each is None else each[row, :length] for each in timers)
-            results.append(
-                [
-                    Sentence(timed_words(tokens, self.tokenizer, spikes, frames, guesses), score)
-                    for tokens, score, guesses in found[row]
-                ]
+        for rank in range(max(map(len, found))):
+            sentences = [each[rank].tokens if rank < len(each) else [] for each in found]
+            spikes, spans = (
+                [[]] * len(found) if head is None else align(sentences, head, lengths)
+                for head in heads
             )
+            for row, hypotheses in enumerate(found):
+                if rank < len(hypotheses):
+                    tokens, score, guesses = hypotheses[rank]
+                    words = timed_words(tokens, self.tokenizer, spikes[row] or guesses, spans[row])
+                    results[row].append(Sentence(words, score))
         return results
 
 

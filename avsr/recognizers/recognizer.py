@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import torch
+from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from avsr.console import log
 from avsr.data.batch import BOUNDARY, Stream, collate_streams
@@ -14,10 +16,12 @@ from avsr.data.streams import VIEWS, View, source_of
 from avsr.errors import UserError
 from avsr.models.device import uses_bfloat16
 from avsr.models.heads.ctc import CTC
+from avsr.models.model import Model
 from avsr.recognizers.blend import blended
 from avsr.recognizers.reader import ModelReader, Sentence, read_clips
 from avsr.recognizers.saved import SavedModel
 from avsr.recognizers.weights import with_bfloat16_matrices
+from avsr.search.alignment import align
 from avsr.search.automaton import Automaton
 from avsr.search.config import Method, SearchConfig
 from avsr.search.pair import ModelPair
@@ -26,6 +30,8 @@ from avsr.search.spelling import Speller
 from avsr.search.word_times import Word, timed_words
 
 _SINGLE_VIEWS: tuple[View, View] = ("v", "a")
+# Not cuDNN's attention, which compiles a kernel for each new shape, and so for each search step.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class PairOutput(NamedTuple):
@@ -40,6 +46,7 @@ class Recognizer:
     """Recognition is `embed`, `encode` and `read_nbest`, which a caller may share among searches.
 
     With `free_speech`, a clip may hold any number of the grammar's sentences, or none.
+    `batch_frames` says how many frames, padding included, a caller should give it at once.
     """
 
     def __init__(
@@ -51,6 +58,8 @@ class Recognizer:
     ) -> None:
         self.model, tokenizer = saved.model.to(device).eval(), saved.tokenizer
         self.device, self.bfloat16 = device, uses_bfloat16(search.precision, device)
+        self.batch_frames = search.batch_frames if device.type == "cpu" else search.gpu_batch_frames
+        self._frontend_frames = search.batch_frames
         if self.bfloat16:
             self.model = with_bfloat16_matrices(self.model)
         self.method = Method.of(search, readers_of(self.model), bool(saved.grammar), bool(saved.lm))
@@ -84,27 +93,42 @@ class Recognizer:
             self.speller = Speller(saved.words)
 
     @contextmanager
-    def _running(self) -> Iterator[None]:
-        with (
-            torch.no_grad(),  # not inference_mode, under which autocast keeps no cast weights
-            torch.autocast(self.device.type, torch.bfloat16, self.bfloat16),
-        ):
-            yield
+    def _running(self, lower: str = "search.gpu_batch_frames or search.beam") -> Iterator[None]:
+        try:
+            with (
+                torch.no_grad(),  # not inference_mode, under which autocast keeps no cast weights
+                torch.autocast(self.device.type, torch.bfloat16, self.bfloat16),
+                sdpa_kernel(_ATTENTION),
+            ):
+                yield
+        except torch.OutOfMemoryError:
+            raise UserError(f"the GPU ran out of memory; lower {lower}") from None
 
     def embed(self, examples: Sequence[Example], names: Iterable[str]) -> dict[str, Stream]:
         """What the model draws from those of `names` (video, audio) that any example has."""
         embedded = {}
-        with self._running():
+        with self._running("search.batch_frames"):
             for source in set(map(source_of, names)):
                 model = self.by_source[source]
                 wanted = [name for name in model.frontends if source_of(name) == source]
                 streams = collate_streams(examples, wanted)
                 for name, stream in streams.items():
-                    embedded[name] = model.embed(name, stream.to(self.device))[name]
+                    embedded[name] = self._embed_in_parts(model, name, stream)
                 if streams and model.config.word_boundary:
                     boundary = collate_streams(examples, [BOUNDARY])[BOUNDARY]
                     embedded |= model.embed(BOUNDARY, boundary.to(self.device))
         return embedded
+
+    def _embed_in_parts(self, model: Model, name: str, stream: Stream) -> Stream:
+        """A few clips at a time, since a frame takes far more memory here than in a search."""
+        clips, parts = max(1, self._frontend_frames // stream.x.shape[1]), []
+        for x, lengths, present in zip(*(each.split(clips) for each in stream), strict=True):
+            longest = int(lengths.max())
+            part = Stream(
+                *(each.contiguous() for each in (x[:, :longest], lengths, present[:, :longest]))
+            )
+            parts.append(model.embed(name, part.to(self.device))[name])
+        return _joined(parts)
 
     def encode(self, embedded: dict[str, Stream], view: View) -> Stream | PairOutput:
         with self._running():
@@ -158,11 +182,22 @@ class Recognizer:
         output = self.encode(embedded, view)
         output = output.audio if isinstance(output, PairOutput) else output
         with self._running():
-            frames, results = reader.frames(output).cpu().numpy(), []
-        for row, example in enumerate(examples):
-            tokens, own = reader.tokenizer.encode(example.text), frames[row, : len(example)]
-            words = (
-                timed_words(tokens, reader.tokenizer, own, own) if output.present[row].any() else []
-            )
+            sentences, results = [reader.tokenizer.encode(each.text) for each in examples], []
+            aligned = align(sentences, reader.frames(output), output.lengths.tolist())
+        readable = output.present.any(1).tolist()
+        for example, tokens, spans, read in zip(
+            examples, sentences, aligned, readable, strict=True
+        ):
+            words = timed_words(tokens, reader.tokenizer, spans, spans) if read else []
             results.append(words if [each.word for each in words] == example.text.split() else [])
         return results
+
+
+def _joined(parts: Sequence[Stream]) -> Stream:
+    """One batch of (B, T, dim) streams whose T differ."""
+    frames = max(each.x.shape[1] for each in parts)
+    return Stream(
+        torch.cat([F.pad(each.x, (0, 0, 0, frames - each.x.shape[1])) for each in parts]),
+        torch.cat([each.lengths for each in parts]),
+        torch.cat([F.pad(each.present, (0, frames - each.x.shape[1])) for each in parts]),
+    )

@@ -17,7 +17,7 @@ class Path(NamedTuple):
 def greedy(log_probs: np.ndarray) -> Path:
     """From (T, vocabulary) log-probabilities."""
     labels = log_probs.argmax(1)
-    return _collapse(labels, labels, float(log_probs.max(1).sum()))
+    return collapse(labels, labels, float(log_probs.max(1).sum()))
 
 
 class Viterbi:
@@ -52,10 +52,11 @@ class Viterbi:
         for frame in reversed(range(len(log_probs))):
             states[frame], sources = state, self.sources[state]
             state = sources[scores[frame, sources].argmax()]
-        return _collapse(states, self.labels[states], score)
+        return collapse(states, self.labels[states], score)
 
 
-def _collapse(states: np.ndarray, labels: np.ndarray, score: float) -> Path:
+def collapse(states: np.ndarray, labels: np.ndarray, score: float) -> Path:
+    """From each frame's state and its label: a token for each run of one state."""
     starts = np.flatnonzero(np.diff(states, prepend=-1)).tolist()
     runs = zip(starts, [*starts[1:], len(states)], strict=True)
     spans = [(start, end) for start, end in runs if labels[start] != BLANK]

@@ -24,6 +24,7 @@ class SearchConfig(Section):
     blend: bool = optional(False)  # for av, also read the sound alone, and lean on the surer
     precision: Precision = "auto"
     batch_frames: PositiveInt = 2400  # of the clips that are decoded together
+    gpu_batch_frames: PositiveInt = optional(12800)  # on a GPU, where frontends take them in parts
 
     @model_validator(mode="after")
     def _the_beam_holds_the_list(self) -> Self:

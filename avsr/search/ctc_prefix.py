@@ -28,10 +28,9 @@ class CTCPrefixScorer(Scorer):
         self.state: tuple[Tensor, ...] = ()
 
     def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
-        every = torch.arange(self.emissions.shape[2], device=tokens.device)
-        return self.step_among(tokens, parents, every)
+        return self.step_among(tokens, parents, None)
 
-    def step_among(self, tokens: Tensor, parents: Tensor, among: Tensor) -> Tensor:
+    def step_among(self, tokens: Tensor, parents: Tensor, among: Tensor | None) -> Tensor:
         rows = torch.arange(len(tokens), device=tokens.device)[:, None]
         lengths, emissions = self.lengths[:, None, None], self.emissions
         padding = torch.arange(emissions.shape[1], device=tokens.device) >= lengths
@@ -57,16 +56,29 @@ class CTCPrefixScorer(Scorer):
         entries = either[..., :-1].masked_fill(padding, -torch.inf)
         peak = entries.amax(2, keepdim=True)
         shares = (entries - peak).nan_to_num(0).clamp(min=_ENTRY_FLOOR).exp() * ~padding
-        if len(among) < emissions.shape[2]:
-            emissions = emissions[..., among]
-        scores = (shares @ emissions).log_().add_(peak)
+        scores = _product(shares, emissions, among).log_().add_(peak)
+        if among is None:
+            among = torch.arange(emissions.shape[2], device=tokens.device)
         scores = scores.where(among != tokens[..., None], written_after(in_blank))
-        scores[..., END] = either.take_along_dim(lengths, 2)[..., 0]
+        scores = scores.where(among != END, either.take_along_dim(lengths, 2))
         return (scores - so_far).float()
 
     def keep(self, clips: Tensor) -> None:
         self.emissions, self.lengths = self.emissions[clips], self.lengths[clips]
         self.state = tuple(each[clips] for each in self.state)
+
+
+def _product(shares: Tensor, emissions: Tensor, among: Tensor | None) -> Tensor:
+    """(B, K, T) times (B, T, vocabulary), at the tokens `among`.
+
+    To gather each hypothesis's tokens first would take memory for all of their frames.
+    """
+    if among is None:
+        return shares @ emissions
+    if among.is_cpu:  # a GPU multiplies every column in less time than it takes to wait for these
+        tokens, among = among.unique(return_inverse=True)
+        emissions = emissions[..., tokens]
+    return (shares @ emissions).gather(2, among)
 
 
 def _dwell(entering: Tensor, emitted: Tensor) -> Tensor:

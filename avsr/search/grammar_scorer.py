@@ -48,7 +48,8 @@ class GrammarScorer(Scorer):
     def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
         table = self.table
         if self.started:
-            self.arcs = table.leaving[table.targets[self.arcs.gather(1, parents)], tokens]
+            arcs = table.leaving[table.targets[self.arcs.gather(1, parents)], tokens]
+            self.arcs = arcs.clamp(max=len(table.targets) - 1)  # an empty place may take no arc
             spent = 1 + (tokens == self.last.gather(1, parents))
             self.frames_left = self.frames_left.gather(1, parents) - spent
         self.started, self.last, self.tokens_left = True, tokens, self.tokens_left - 1

@@ -24,16 +24,21 @@ class Scorer:
         """Scores of each next token, which broadcast to (B, K, vocabulary).
 
         Hypothesis k of clip b is hypothesis `parents[b, k]` of the last step, followed by
-        `tokens[b, k]`. At the first step each clip has one, whose token is `END`.
+        `tokens[b, k]`. At the first step each clip has one, whose token is `END`. An empty
+        place of a beam may hold any tokens; its scores are not read.
         """
         raise NotImplementedError
 
-    def step_among(self, tokens: Tensor, parents: Tensor, among: Tensor) -> Tensor:
-        """`step`, for the next tokens in the ascending list `among` alone. It starts with `END`."""
-        return self.step(tokens, parents)[..., among]
+    def step_among(self, tokens: Tensor, parents: Tensor, among: Tensor | None) -> Tensor:
+        """`step`, for the (B, K, N) next tokens `among` alone, if they are given."""
+        scores = self.step(tokens, parents)
+        return scores if among is None else scores.expand(*tokens.shape, -1).gather(2, among)
 
     def keep(self, clips: Tensor) -> None:
         """Go on with these rows of the batch alone."""
+
+    def forget(self, parents: Tensor) -> None:
+        """Free what a step from `parents` does not need. This may wait for the device."""
 
 
 class DecoderScorer(Scorer):
@@ -55,6 +60,9 @@ class DecoderScorer(Scorer):
 
     def keep(self, clips: Tensor) -> None:
         self.state = _rows(self.state, clips)
+
+    def forget(self, parents: Tensor) -> None:
+        self.state = self.decoder.forget(parents, self.state)
 
 
 def _rows(state: Any, clips: Tensor) -> Any:

@@ -15,9 +15,10 @@ from avsr.models.heads.ctc import CTC
 from avsr.models.heads.transducer import Transducer
 from avsr.models.model import Model
 from avsr.models.parts import Decoder, Head
+from avsr.search.alignment import Guess
 from avsr.search.automaton import Automaton
 from avsr.search.beam import BeamSearch
-from avsr.search.best_path import Viterbi, greedy
+from avsr.search.best_path import Viterbi, collapse
 from avsr.search.config import Method, Reader, SearchConfig
 from avsr.search.ctc_prefix import CTCPrefixScorer
 from avsr.search.grammar_scorer import ArcTable, GrammarScorer
@@ -25,7 +26,7 @@ from avsr.search.pair import ModelPair
 from avsr.search.scorers import DecoderScorer, LengthBonus, Scorer
 from avsr.search.transducer import transducer_search
 from avsr.search.transducer_prefix import TransducerPrefixScorer
-from avsr.search.word_times import Guess, spread_evenly
+from avsr.search.word_times import spread_evenly
 
 _HEADS: dict[Reader, type[Head]] = {
     "ctc": CTC,
@@ -100,11 +101,14 @@ class Searcher:
         return self.beam_search([proposer], judges, output, self.config.beam)
 
     def _best_paths(self, ctc: Tensor, lengths: list[int]) -> list[list[Found]]:
-        results = []
-        for log_probs, length in zip(ctc.cpu().numpy(), lengths, strict=True):
-            path = greedy(log_probs[:length])
+        peaks, labels = (each.cpu().numpy() for each in ctc.max(2))
+        log_probs, results = (ctc.cpu() if self.viterbi else ctc), []
+        for row, length in enumerate(lengths):
+            path = collapse(
+                labels[row, :length], labels[row, :length], peaks[row, :length].sum().item()
+            )
             if self.viterbi and (path.tokens or not self.may_be_silent):
-                path = self.viterbi(log_probs[:length])
+                path = self.viterbi(log_probs[row, :length].numpy())
             results.append([Found(path.tokens, path.score, [])] if path.score > -torch.inf else [])
         return results
 
@@ -150,6 +154,6 @@ class Searcher:
             judges.append(LengthBonus(config.length_bonus, self.vocabulary, lengths.device))
         clips = BeamSearch(proposers, judges, beam, pre_beam, config.nbest)(limits)
         return [
-            [Found([*h.tokens], h.score, spread_evenly(h.log_probs, length)) for h in hypotheses]
+            [Found(h.tokens, h.score, spread_evenly(h.log_probs, length)) for h in hypotheses]
             for hypotheses, length in zip(clips, lengths.tolist(), strict=True)
         ]

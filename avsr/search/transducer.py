@@ -14,6 +14,7 @@ from torch import Tensor
 from avsr.data.batch import Stream
 from avsr.models.heads.transducer import Transducer
 from avsr.search.automaton import Automaton
+from avsr.search.beam import steps_between_looks
 from avsr.text.tokenizer import BLANK
 
 _HASH_FACTOR = 6364136223846793005  # Knuth's multiplier for arithmetic modulo 2**64
@@ -81,7 +82,7 @@ def transducer_search(
     best = scores.new_full((len(frames), nbest), -math.inf)  # of the paths that have ended
     history: list[list[Tensor]] = []
 
-    while not history or scores.isfinite().any():
+    while not history or len(history) % steps_between_looks(device) or scores.isfinite().any():
         log_probs = head.join(frames[rows, times.minimum(lengths - 1)], predictions)
         allowed = rules.allowed(nodes, limits - (len(history) - times), times == lengths - 1)
         candidates = (scores[..., None] + log_probs).where(allowed, -math.inf)
@@ -106,13 +107,38 @@ def transducer_search(
         scores = scores.where(times < lengths, -math.inf)
         # No path can come to more than all the live ones together.
         scores = scores.where(scores.logsumexp(1, keepdim=True) > best[:, -1:], -math.inf)
-        changed = (written & scores.isfinite()).nonzero(as_tuple=True)
-        if len(changed[0]):
-            outputs, cells = state[changed].permute(1, 2, 0, 3).contiguous()
-            predicted, hidden = head.predict(moves[changed][:, None], (outputs, cells))
-            predictions[changed] = predicted[:, 0]
-            state[changed] = torch.stack(hidden).permute(2, 0, 1, 3)
+        changed = written & scores.isfinite()
+        update = _predict_some if changed.is_cpu else _predict_all
+        predictions, state = update(head, moves, changed, predictions, state)
     return _trace(history, nbest)
+
+
+def _predict(head: Transducer, tokens: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    """(N, joiner_dim) and the (N, 2, layers, dim) state, after (N,) tokens."""
+    outputs, cells = state.permute(1, 2, 0, 3).contiguous()
+    predicted, hidden = head.predict(tokens[:, None], (outputs, cells))
+    return predicted[:, 0], torch.stack(hidden).permute(2, 0, 1, 3)
+
+
+def _predict_some(
+    head: Transducer, moves: Tensor, changed: Tensor, predictions: Tensor, state: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The predictions and the state, brought up to date where a token was written."""
+    places = changed.nonzero(as_tuple=True)
+    if len(places[0]):
+        predictions[places], state[places] = _predict(head, moves[places], state[places])
+    return predictions, state
+
+
+def _predict_all(
+    head: Transducer, moves: Tensor, changed: Tensor, predictions: Tensor, state: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The same with more arithmetic, but without waiting for the device to say where."""
+    predicted, after = _predict(head, moves.flatten(), state.flatten(0, 1))
+    return (
+        predicted.reshape_as(predictions).where(changed[..., None], predictions),
+        after.reshape_as(state).where(changed[..., None, None, None], state),
+    )
 
 
 def _extended(hashes: Tensor, tokens: Tensor) -> Tensor:
@@ -123,15 +149,15 @@ def _merge(candidates: Tensor, hashes: Tensor, last: Tensor) -> None:
     """Where a token after one hypothesis and the blank after another give the same tokens, the
     likelier of the two (B, K, vocabulary) candidates takes the probability of both.
     """
-    waiting = candidates[..., BLANK]
+    wait = candidates[..., BLANK].clone()
     same = _extended(hashes[:, :, None], last[:, None]) == hashes[:, None]  # (B, shorter, longer)
     writing = candidates.gather(2, last[:, None].expand_as(same))
-    pairs = same & writing.isfinite() & waiting.isfinite()[:, None]
-    clip, shorter, longer = pairs.nonzero(as_tuple=True)
-    write, wait = writing[clip, shorter, longer], waiting[clip, longer]
+    write, shorter = writing.where(same & wait.isfinite()[:, None], -math.inf).max(1)
     total = write.logaddexp(wait)
-    candidates[clip, shorter, last[clip, longer]] = total.where(write > wait, -math.inf)
-    candidates[clip, longer, BLANK] = total.where(write <= wait, -math.inf)
+    # One that has no such partner writes to a blank, and all of those are set afterwards.
+    places = (shorter * candidates.shape[2] + last).where(write.isfinite(), BLANK)
+    candidates.view(len(last), -1).scatter_(1, places, total.where(write > wait, -math.inf))
+    candidates[..., BLANK] = total.where(write <= wait, -math.inf)
 
 
 def _trace(history: list[list[Tensor]], nbest: int) -> list[list[TransducerPath]]:

@@ -3,13 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import numpy as np
 
 from avsr.clock import FPS
-from avsr.search.automaton import Automaton
-from avsr.search.best_path import Viterbi
+from avsr.search.alignment import Guess
 from avsr.text.tokenizer import Tokenizer
 
 
@@ -21,40 +17,19 @@ class Word:
     confidence: float  # 0 to 1
 
 
-class Guess(NamedTuple):
-    """What a search can say of a token."""
-
-    start: int  # frames
-    end: int
-    probability: float
-
-
 def timed_words(
-    tokens: Sequence[int],
-    tokenizer: Tokenizer,
-    ctc: np.ndarray | None,
-    frames: np.ndarray | None = None,
-    fallback: Sequence[Guess] = (),
+    tokens: Sequence[int], tokenizer: Tokenizer, guesses: Sequence[Guess], spans: Sequence[Guess]
 ) -> list[Word]:
-    """Align `tokens` with (T, vocabulary) log-probabilities.
+    """A word's confidence is the lowest of its tokens' `guesses`; with none, there are no words.
 
-    Times come from the frame classifier's, or else from CTC's. A word's confidence is the lowest
-    of its tokens' peak CTC probabilities. Where those are missing, or the tokens do not fit into
-    their frames, `fallback` stands in.
+    The times come from `spans`, or from `guesses` if that is empty.
     """
-    align = Viterbi(Automaton.chain(tokens))
-    guesses = fallback
-    if ctc is not None and (spikes := align(ctc).spans):
-        guesses = [
-            Guess(start, end, float(np.exp(ctc[start:end, token].max())))
-            for token, (start, end) in zip(tokens, spikes, strict=True)
-        ]
-    spans = ([] if frames is None else align(frames).spans) or [each[:2] for each in guesses]
+    spans = spans or guesses
     return [
         Word(
             word,
-            spans[positions[0]][0] / FPS,
-            spans[positions[-1]][1] / FPS,
+            spans[positions[0]].start / FPS,
+            spans[positions[-1]].end / FPS,
             round(min(guesses[at].probability for at in positions), 4),
         )
         for word, positions in (tokenizer.words(tokens) if guesses else ())

@@ -2,10 +2,12 @@ from itertools import groupby, product
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.errors import UserError
+from avsr.search.alignment import align
 from avsr.search.automaton import Automaton
 from avsr.search.best_path import Viterbi, greedy
 from avsr.search.word_times import timed_words
@@ -51,6 +53,23 @@ def test_viterbi_equals_trying_every_path(slots, kind, repeat, frames, seed):
     assert (path.tokens, path.score) == (tokens, pytest.approx(score))
 
 
+@given(
+    st.lists(st.tuples(st.lists(st.integers(1, 3), max_size=5), st.integers(1, 9)), min_size=1),
+    st.integers(0, 1000),
+)
+def test_a_batch_is_aligned_as_each_clip_alone_even_through_ties(clips, seed):
+    sentences, lengths = zip(*clips, strict=True)
+    values = np.array([-np.inf, -3, -2, -2, -1, -1], np.float32)
+    log_probs = np.random.default_rng(seed).choice(values, (len(clips), max(lengths), 4))
+    found = align(sentences, torch.from_numpy(log_probs), lengths)
+    for (tokens, length), own, guesses in zip(clips, log_probs, found, strict=True):
+        path = Viterbi(Automaton.chain(tokens))(own[:length])
+        assert guesses == [
+            (start, end, pytest.approx(np.exp(own[start:end, token].max())))
+            for token, (start, end) in zip(path.tokens, path.spans, strict=True)
+        ]
+
+
 def test_greedy_search_merges_runs_and_keeps_repeats_across_a_blank():
     path = greedy(peaked([0, 1, 1, 0, 1, 2, 2], 3))
     assert (path.tokens, path.spans) == ([1, 1, 2], [(1, 3), (4, 5), (5, 7)])
@@ -64,6 +83,7 @@ def test_a_slot_with_no_known_word_is_refused():
 def test_word_times_come_from_the_frame_classifier_where_there_is_one():
     tokenizer = Tokenizer.fit(TokenConfig(), ["a b"])
     ctc, frames = peaked([0, 0, 1, 0, 0, 2, 0], 3), peaked([0, 1, 1, 1, 2, 2, 0], 3)
-    spikes, spans = (timed_words([1, 2], tokenizer, ctc, each) for each in (None, frames))
+    ctc, frames = align([[1, 2]] * 2, torch.from_numpy(np.stack([ctc, frames])), [7, 7])
+    spikes, spans = (timed_words([1, 2], tokenizer, ctc, each) for each in ([], frames))
     assert [(w.word, w.start, w.end) for w in spikes] == [("a", 0.08, 0.12), ("b", 0.2, 0.24)]
     assert [(w.start, w.end, w.confidence) for w in spans] == [(0.04, 0.16, 0.9), (0.16, 0.24, 0.9)]

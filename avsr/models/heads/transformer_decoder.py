@@ -39,14 +39,14 @@ class Cache(NamedTuple):
 
 
 def _attend(
-    queries: Tensor, keys_values: Tensor, mask: Tensor, heads: int, dropout: float
+    queries: Tensor, keys_values: Tensor, mask: Tensor | None, heads: int, dropout: float
 ) -> Tensor:
-    """(B, Q, dim) from (B, Q, dim), (B, N, 2 dim) and a (B, Q or 1, N) mask."""
+    """(B, Q, dim) from (B, Q, dim), (B, N, 2 dim) and a (B, Q or 1, N) mask; causal with none."""
     parts = (queries.contiguous(), *keys_values.chunk(2, -1))
     q, k, v = (each.unflatten(-1, (heads, -1)).transpose(1, 2) for each in parts)
-    return (
-        F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout).transpose(1, 2).flatten(2)
-    )
+    allowed = None if mask is None else mask[:, None]
+    context = F.scaled_dot_product_attention(q, k, v, allowed, dropout, is_causal=mask is None)
+    return context.transpose(1, 2).flatten(2)
 
 
 class _SelfAttention(nn.Module):
@@ -57,9 +57,9 @@ class _SelfAttention(nn.Module):
         self.query_key_value = PackedLinear(dim, 3 * dim)
         self.out = PackedLinear(dim, dim)
 
-    def forward(self, x: Tensor, mask: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, mask: Tensor | None, past: Tensor | None) -> tuple[Tensor, Tensor]:
         projected = self.query_key_value(self.norm(x))
-        queries, keys_values = projected.tensor_split([x.shape[-1]], -1)
+        queries, keys_values = projected.split([x.shape[-1], 2 * x.shape[-1]], -1)
         if past is not None:
             keys_values = torch.cat([past.to(keys_values.dtype), keys_values], 1)
         context = _attend(queries, keys_values, mask, self.heads, self.dropout * self.training)
@@ -103,11 +103,11 @@ class DecoderLayer(nn.Module):
         return self.memory_attention.remember(stream)
 
     def forward(
-        self, x: Tensor, mask: Tensor, memories: list[Memory], past: Tensor | None = None
+        self, x: Tensor, mask: Tensor | None, memories: list[Memory], past: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         attended, keys_values = self.self_attention(x, mask, past)
         x = x + self.dropout(attended)
-        if self.memory_attention:
+        if self.memory_attention is not None:
             x = x + self.dropout(self.memory_attention(x, memories))
         return x + self.dropout(self.feed_forward(x)), keys_values
 
@@ -153,10 +153,9 @@ class TransformerDecoder(Decoder):
 
     def forward(self, stream: Stream | None, tokens: Tensor) -> Tensor:
         """(B, U, vocabulary) logits of what follows each of the (B, U) tokens."""
-        positions = torch.arange(tokens.shape[1], device=tokens.device)
-        x, causal = self._embed(tokens, positions), positions[None, :, None] >= positions
+        x = self._embed(tokens, torch.arange(tokens.shape[1], device=tokens.device))
         for layer, memory in zip(self.layers, self._memories(stream), strict=True):
-            x, _ = layer(x, causal, memory)
+            x, _ = layer(x, None, memory)
         return self.output(self.norm(x)).float()
 
     def start(self, memory: Stream) -> Cache:
@@ -171,14 +170,19 @@ class TransformerDecoder(Decoder):
         clips, hypotheses = tokens.shape
         rows = torch.arange(clips, device=tokens.device)[:, None]
         ancestors = state.ancestors[rows, parents]
-        used = ancestors.any(1)
-        kept = (~used).argsort(dim=1, stable=True)[:, : int(used.sum(1).max())]
         own = torch.eye(hypotheses, dtype=torch.bool, device=tokens.device).expand(clips, -1, -1)
-        mask = torch.cat([ancestors.take_along_dim(kept[:, None], 2), own], 2)
+        mask = torch.cat([ancestors, own], 2)
 
         x, keys_values = self._embed(tokens, ancestors[0, :1].sum(1)), []
         for layer, memory, past in zip(self.layers, state.memories, state.keys_values, strict=True):
-            x, extended = layer(x, mask, memory, past[rows, kept])
+            x, extended = layer(x, mask, memory, past)
             keys_values.append(extended)
         log_probs = self.output(self.norm(x)).float().log_softmax(-1)
         return log_probs, Cache(state.memories, keys_values, mask)
+
+    def forget(self, parents: Tensor, state: Cache) -> Cache:
+        rows = torch.arange(len(parents), device=parents.device)[:, None]
+        used = state.ancestors[rows, parents].any(1)
+        kept = (~used).argsort(dim=1, stable=True)[:, : int(used.sum(1).max())]
+        keys_values = [each[rows, kept] for each in state.keys_values]
+        return Cache(state.memories, keys_values, state.ancestors.take_along_dim(kept[:, None], 2))

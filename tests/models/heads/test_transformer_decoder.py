@@ -28,6 +28,7 @@ def test_cached_steps_equal_the_whole_prefix_however_the_beam_branches(widths, s
     for width in widths:
         tokens, parents = torch.randint(7, (2, width)), torch.randint(len(prefixes[0]), (2, width))
         prefixes = torch.cat([prefixes[[[0], [1]], parents], tokens[..., None]], 2)
+        state = decoder.forget(parents, state) if seed >> width & 1 else state
         log_probs, state = decoder.step(tokens, parents, state)
         whole = [decoder(clips, each)[:, -1].log_softmax(-1) for each in prefixes.unbind(1)]
         torch.testing.assert_close(log_probs, torch.stack(whole, 1))
@@ -37,7 +38,7 @@ def test_the_cache_forgets_tokens_that_no_hypothesis_holds():
     decoder, clips = decoder_and_clips()
     state, best = decoder.start(clips), torch.zeros(2, 4, dtype=torch.long)
     for _ in range(10):
-        _, state = decoder.step(best + 1, best, state)
+        _, state = decoder.step(best + 1, best, decoder.forget(best, state))
     assert state.keys_values[0].shape[1] == 9 + 4
 
 

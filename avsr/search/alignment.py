@@ -1,0 +1,71 @@
+"""Forced alignment: the best CTC path of a given sentence, for a batch of clips at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from avsr.text.tokenizer import BLANK
+
+
+class Guess(NamedTuple):
+    """When a token was spoken, and how likely it is."""
+
+    start: int  # frames
+    end: int
+    probability: float
+
+
+def align(
+    sentences: Sequence[Sequence[int]], log_probs: Tensor, lengths: Sequence[int]
+) -> list[list[Guess]]:
+    """Each token's frames and peak probability; none for a clip that its sentence does not fit.
+
+    Of the (B, T, vocabulary) log-probabilities, only the sentences' own leave the device.
+    """
+    counts = np.array([len(each) for each in sentences])
+    labels = np.full((len(counts), 2 * counts.max() + 1), BLANK)  # of states: odd ones are tokens
+    for row, tokens in zip(labels, sentences, strict=True):
+        row[1 : 2 * len(tokens) : 2] = tokens
+    wanted = torch.from_numpy(labels).to(log_probs.device)[:, None]
+    emitted = log_probs.gather(2, wanted.expand(-1, log_probs.shape[1], -1)).cpu().numpy()
+    states = _best_states(emitted, labels, counts, np.array(lengths))
+
+    clips, starts = np.nonzero(np.diff(states, prepend=-1))  # of each run of one state
+    on_path = np.take_along_axis(emitted, states[..., None], 2).ravel()
+    runs = clips * states.shape[1] + starts
+    ends = starts + np.diff(runs, append=states.size)
+    peaks = np.exp(np.maximum.reduceat(on_path, runs))
+    spoken, results = states[clips, starts] % 2 == 1, [list[Guess]() for _ in sentences]
+    columns = (each[spoken].tolist() for each in (clips, starts, ends, peaks))
+    for clip, *guess in zip(*columns, strict=True):
+        results[clip].append(Guess(*guess))
+    return results
+
+
+def _best_states(
+    emitted: np.ndarray, labels: np.ndarray, counts: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """(B, T) from (B, T, states). The padding, and a clip with no path, stay in state 0."""
+    clips, frames, size = emitted.shape
+    scores = np.full((frames + 1, clips, 2 + size), -np.inf)
+    staying, moving, skipping = scores[..., 2:], scores[..., 1:-1], scores[..., :-2]
+    staying[0, :, 0] = 0
+    skip = np.full(labels.shape, -np.inf)  # a token follows itself only through a blank
+    skip[:, 2:][labels[:, 2:] != labels[:, :-2]] = 0
+    back = np.empty((frames, clips, size), np.int8)
+    for frame in range(frames):
+        near, far = np.maximum(staying[frame], moving[frame]), skipping[frame] + skip
+        back[frame] = np.where(far > near, 2, near > staying[frame])
+        staying[frame + 1] = np.maximum(near, far) + emitted[:, frame]
+
+    rows = np.arange(clips)
+    state = 2 * counts - (moving[lengths, rows, 2 * counts] > staying[lengths, rows, 2 * counts])
+    used = (np.arange(frames)[:, None] < lengths) & (staying[lengths, rows, state] > -np.inf)
+    back *= used[..., None]
+    states = np.empty((frames, clips), int)
+    for frame in reversed(range(frames)):
+        states[frame], state = state, state - back[frame, rows, state]
+    return (states * used).T

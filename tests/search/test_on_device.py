@@ -1,0 +1,84 @@
+"""What a GPU asks of a search, as far as that can be checked without one."""
+
+from unittest.mock import patch
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from avsr.data.batch import Stream, Targets
+from avsr.search import transducer
+from avsr.search.automaton import Automaton
+from avsr.search.beam import BeamSearch
+from avsr.search.config import SearchConfig
+from avsr.search.ctc_prefix import CTCPrefixScorer
+from avsr.search.grammar_scorer import ArcTable, GrammarScorer
+from avsr.search.scorers import DecoderScorer, LengthBonus
+from tests.search import test_transducer_search
+from tests.search.test_beam import System, assert_same, automata, decoders, lms, seeds, weights
+
+META = torch.device("meta")  # its tensors have no values, so nothing can wait for one
+clips = st.lists(st.integers(1, 9), min_size=1, max_size=4)
+
+
+class NothingFromTheHost(TorchDispatchMode):
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        assert all(each.is_meta or not each.ndim for each in tensors), func
+        return func(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize(("decoder", "lm"), [("own end", "transformer"), ("recurrent", "lstm")])
+def test_a_step_neither_waits_for_the_device_nor_sends_it_anything(decoder, lm, monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())  # meta has none
+    system = System(0, 9, [7, 4], decoder, lm).to(META)
+    output, table = system.output.to(META), ArcTable(Automaton.chain([1, 2]), 9, "cpu")
+    table.owed = [each.to(META) for each in table.owed]
+    for name in ("targets", "leaving", "is_final"):
+        setattr(table, name, getattr(table, name).to(META))
+    with NothingFromTheHost():
+        proposers = [DecoderScorer(0.5, each, output) for each in (system.decoder, system.lm)]
+        proposers.append(GrammarScorer(table, output.lengths, output.lengths))
+        judges = [CTCPrefixScorer(0.5, system.ctc(output), output.lengths), LengthBonus(1, 9, META)]
+        search = BeamSearch(proposers, judges, beam=4, pre_beam=6, nbest=2)
+        progress = search.step(search.step(search.start(output.lengths)))
+    assert progress.ended.tokens.shape == (2, 2, 3)
+
+
+@settings(max_examples=40)
+@given(seeds, clips, decoders, lms, weights, st.none() | automata(), st.integers(2, 6))
+def test_no_result_depends_on_how_often_the_host_looks(
+    seed, lengths, decoder, lm, weights, automaton, steps
+):
+    system = System(seed, 8, lengths, decoder, lm)
+    config = SearchConfig(beam=4, nbest=1 + seed % 3, **weights)
+    with patch("avsr.search.beam.steps_between_looks", return_value=steps):
+        seldom = system.search(config, automaton)
+    for found, expected in zip(seldom, system.search(config, automaton), strict=True):
+        assert_same(found, [(each.score, each.tokens) for each in expected])
+
+
+@settings(max_examples=15)
+@given(seeds, clips, st.sampled_from([None, test_transducer_search.GRAMMAR]))
+def test_a_transducer_reads_the_same_without_waiting(seed, lengths, automaton):
+    head, output = test_transducer_search.make(seed, lengths)
+    expected = transducer.transducer_search(head, output, 3, 2, automaton)
+    with patch.multiple(
+        transducer, steps_between_looks=lambda _: 4, _predict_some=transducer._predict_all
+    ):
+        found = transducer.transducer_search(head, output, 3, 2, automaton)
+    for paths, others in zip(found, expected, strict=True):
+        test_transducer_search.assert_paths(paths, [(tuple(x.tokens), x.score) for x in others])
+
+
+@pytest.mark.slow
+def test_the_decoders_loss_compiles_to_one_graph():
+    system = System(0, 9, [7, 4], "transformer")
+    targets = Targets(torch.tensor([[1, 2], [3, 0]]), torch.tensor([2, 1]), None)
+    decoder, output = system.decoder.to(META).train(), Stream(*system.output).to(META)
+    targets = Targets(targets.tokens.to(META), targets.lengths.to(META), None)
+    loss = torch.compile(decoder.loss, fullgraph=True, backend="eager")
+    assert loss(output, targets).shape == (2,)
