@@ -11,8 +11,6 @@ def choose_device(gpus: int | None = None) -> torch.device:
     available = torch.cuda.device_count() if gpus != 0 and torch.cuda.is_available() else 0
     if gpus and gpus > available:
         raise UserError(f"--ngpu {gpus}: torch sees {available} CUDA GPUs; see avsr doctor")
-    if gpus and gpus > 1:
-        raise UserError(f"--ngpu {gpus}: training runs on one GPU at most; use --ngpu 1")
     return torch.device("cuda" if available else "cpu")
 
 

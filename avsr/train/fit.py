@@ -1,116 +1,163 @@
-"""Running the Lightning trainer, with a checkpoint after each epoch to resume from."""
+"""Running the Lightning trainer on one rank."""
 
 import logging
-import shutil
+import math
 import signal
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import lightning
-import torch
-from lightning.pytorch.callbacks import Checkpoint
-from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
+from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
-from torch.utils.data import DataLoader
+from torch.utils.tensorboard import SummaryWriter
 
 from avsr.console import log, progress
-from avsr.data.loading import Batches
 from avsr.data.plans import BatchPlans
-from avsr.files import replacing
+from avsr.errors import UserError
+from avsr.files import remove
 from avsr.models.allocator import keep_freed_memory
 from avsr.models.device import uses_bfloat16
-from avsr.parallel import usable_cores
+from avsr.models.speed import prepare_for_training
+from avsr.train.checkpoints import Resumable, WholeFiles
+from avsr.train.config import TrainConfig
+from avsr.train.feed import Feed, loader_workers
+from avsr.train.hosts import Hosts
 from avsr.train.module import Training
+from avsr.train.ranks import Ranks
+from avsr.train.task import Task
 
-_MOST_WORKERS = 4
-_BYTES_A_WORKER = 2**28
-
-
-class _Resumable(Checkpoint):
-    """A `Checkpoint`, so that Lightning calls it after the module has closed the epoch."""
-
-    def __init__(self, path: Path, plans: Any) -> None:
-        self.path, self.plans = path, plans
-
-    def on_load_checkpoint(self, _: Any, __: Any, checkpoint: dict[str, Any]) -> None:
-        # Loader workers begin on the first epoch before Lightning says which that is.
-        self.plans.set_epoch(len(checkpoint["history"]))
-
-    def on_train_epoch_end(self, trainer: lightning.Trainer, _: Any) -> None:
-        with replacing(self.path) as draft:
-            trainer.save_checkpoint(draft, weights_only=False)
-
-
-class _Progress(lightning.Callback):
-    def __init__(self, bars: ExitStack) -> None:
-        self.bars = bars
-        self.advance: Callable[[float], None]
-
-    def on_train_start(self, trainer: lightning.Trainer, _: Any) -> None:
-        bar = progress("training", trainer.estimated_stepping_batches, trainer.global_step)
-        self.advance = self.bars.enter_context(bar)
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        self.advance(1)
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory")  # as CUDA says it, and the CPU
 
 
 def fit(
-    training: Training, train: Batches, dev: Batches, checkpoint: Path, device: torch.device
-) -> None:
-    """Train to the end, from `checkpoint` if it exists, and leave the chosen weights in place."""
-    config, on_gpu = training.config, device.type == "cuda"
-    bfloat16 = uses_bfloat16(config.precision, device)
-    log.info("training on %s in %s", device.type.upper(), "bfloat16" if bfloat16 else "float32")
-    if not on_gpu:
-        keep_freed_memory()
-    if checkpoint.exists():
+    task: Task[Any], config: TrainConfig, ranks: Ranks, checkpoint: Path, logs: Path
+) -> list[dict[str, float]]:
+    """Train to the end, from `checkpoint` if it exists, and return each epoch's figures.
+
+    Rank 0 is left with the chosen weights in its model.
+    """
+    device, resume = ranks.device, checkpoint if checkpoint.exists() else None
+    bfloat16, (train, dev) = uses_bfloat16(config.precision, device), _feeds(task, config, ranks)
+    place = device.type.upper() + f", {ranks.count} processes," * (ranks.count > 1)
+    log.info("training on %s in %s", place, "bfloat16" if bfloat16 else "float32")
+    if resume:
         log.info("resuming from %s", checkpoint)
-
-    def loader(batches: Batches) -> DataLoader:
-        workers = _workers() if on_gpu else 0  # on a CPU they would take cores from the network
-        return DataLoader(
-            batches,
-            batch_size=None,
-            sampler=BatchPlans(len(batches.utterances), config.batch_size, config.seed),
-            num_workers=workers,
-            persistent_workers=workers > 0,
-            pin_memory=on_gpu,
-            generator=torch.Generator(),  # or the loader would draw from the network's numbers
-        )
-
-    loaders = loader(train), loader(dev)
+    elif ranks.rank == 0:
+        remove(logs)
+    if device.type == "cpu":
+        keep_freed_memory()
+    prepare_for_training(task.model, device, config.compile, config.checkpoint_activations)
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
+        display = _Display(stack, logs)
+        training = Training(task, config, train, dev, display.report)
+        if training.pieces > 1:
+            log.info("a step is %d batches; there are %d", training.pieces, sum(training.steps))
+        # A batch may lack a stream, and so leave its frontend unused.
+        ddp = DDPStrategy(find_unused_parameters=True) if ranks.count > 1 else "auto"
         trainer = lightning.Trainer(
             accelerator=device.type,
-            devices=1,
-            plugins=[LightningEnvironment()],
+            devices=ranks.on_node,
+            num_nodes=ranks.nodes,
+            strategy=ddp,
+            plugins=[_environment(ranks), WholeFiles()],
             precision="bf16-mixed" if bfloat16 else "32-true",
             max_epochs=config.epochs,
-            callbacks=[_Progress(stack), _Resumable(checkpoint, loaders[0].sampler)],
+            accumulate_grad_batches=train.turns,
+            reload_dataloaders_every_n_epochs=1,  # for their lengths, which a curriculum changes
+            use_distributed_sampler=False,
+            limit_val_batches=None if len(dev) else 0,
+            callbacks=[display, Resumable(checkpoint, config.checkpoint_minutes, train.hosts)],
             logger=False,
             enable_progress_bar=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,
         )
         try:
-            resume = checkpoint if checkpoint.exists() else None
-            trainer.fit(training, *loaders, ckpt_path=resume, weights_only=True)
+            trainer.fit(training, ckpt_path=resume, weights_only=True)
         except SIGTERMException:  # an exit with status 0, after which a recipe would go on
             raise SystemExit(128 + signal.SIGTERM) from None
-    training.model.load_state_dict(training.kept)
+        except RuntimeError as error:
+            if not any(words in str(error) for words in _OUT_OF_MEMORY):
+                raise
+            advice = task.memory_advice(bool(config.batch_frames))
+            raise UserError(f"training ran out of {device.type.upper()} memory; {advice}") from None
+    if ranks.rank == 0:
+        task.model.load_state_dict(training.epochs.kept)
+    return training.epochs.history
 
 
-def _workers() -> int:
-    """Batches reach the trainer through shared memory, of which Docker gives only 64 MB."""
-    shared = Path("/dev/shm")
-    room = shutil.disk_usage(shared).free // _BYTES_A_WORKER if shared.is_dir() else _MOST_WORKERS
-    return min(usable_cores() - 1, _MOST_WORKERS, room)
+def _feeds(task: Task[Any], config: TrainConfig, ranks: Ranks) -> tuple[Feed, Feed]:
+    plans = partial(
+        BatchPlans,
+        batch_size=config.batch_size,
+        seed=config.seed,
+        budget=config.batch_frames,
+        rank=ranks.rank,
+        ranks=ranks.count,
+    )
+    hosts, workers, pinned = Hosts(ranks.count), loader_workers(ranks), ranks.device.type == "cuda"
+    train = plans(task.train.frames, limits=config.longest_clips)
+    turns = math.ceil(config.accumulate / ranks.count)
+    return (
+        Feed(task.train.batches, train, hosts, workers, pinned, turns, task.counts),
+        Feed(task.dev.batches, plans(task.dev.frames), hosts, math.ceil(workers / 4), pinned),
+    )
+
+
+def _environment(ranks: Ranks) -> LightningEnvironment | SLURMEnvironment:
+    if ranks.port:
+        return _OneMachine(ranks.rank, ranks.port)
+    # Lightning's own requeueing saves from within the signal handler, in the middle of a step.
+    return SLURMEnvironment(auto_requeue=False) if ranks.count > 1 else LightningEnvironment()
+
+
+class _OneMachine(LightningEnvironment):
+    """Ranks that are running already, whatever the environment's variables say."""
+
+    creates_processes_externally = True
+    main_address = "127.0.0.1"
+
+    def __init__(self, rank: int, port: int) -> None:
+        super().__init__()
+        self._rank, self._main_port = rank, port
+
+    def local_rank(self) -> int:
+        return self._rank
+
+    def node_rank(self) -> int:
+        return 0
+
+
+class _Display(lightning.Callback):
+    """Rank 0's progress bar and TensorBoard log."""
+
+    def __init__(self, stack: ExitStack, logs: Path) -> None:
+        self._stack, self._logs = stack, logs
+        self._advance: Callable[[float], None] = lambda _: None
+        self._writer: SummaryWriter | None = None
+
+    def on_train_start(self, trainer: lightning.Trainer, module: lightning.LightningModule) -> None:
+        if trainer.is_global_zero:
+            training, enter = cast(Training, module), self._stack.enter_context
+            self._advance = enter(progress("training", sum(training.steps), training.step))
+            # What a killed run logged after its last checkpoint is hidden.
+            self._writer = enter(SummaryWriter(self._logs, purge_step=training.step + 1))
+
+    def on_before_optimizer_step(self, *_: Any) -> None:
+        self._advance(1)
+
+    def report(self, figures: dict[str, float], step: int) -> None:
+        if self._writer:
+            for name, value in figures.items():
+                self._writer.add_scalar(name, value, step)

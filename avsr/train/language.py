@@ -1,73 +1,76 @@
-"""Training a language model, with the loop and the optimiser that train a recogniser."""
+"""A language model as a task of the loop that trains a recogniser."""
 
 import math
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
 from avsr.data.batch import IGNORE
 from avsr.data.plans import BatchPlan
-from avsr.text.tokenizer import BLANK, Tokenizer
-from avsr.train.config import TrainConfig
-from avsr.train.fit import fit
-from avsr.train.module import Training
-from avsr.train.objective import Objective
+from avsr.text.tokenizer import BLANK
+from avsr.train.task import Clips, Task
 
 Sentences = Sequence[Sequence[int]]
 
+_LARGEST_LOSS = 700  # whose perplexity a float can hold
 
-class _Batches(Dataset[Tensor]):
-    """(B, U) labels: each sentence's tokens, its end, then `IGNORE`."""
+
+class _Batch(NamedTuple):
+    names: list[str]
+    labels: Tensor  # (B, U): each sentence's tokens, its end, then `IGNORE`
+
+
+class _Batches(Dataset[_Batch]):
+    """In two arrays, which loader workers share without copying."""
 
     def __init__(self, sentences: Sentences) -> None:
-        self.utterances = sentences
+        self.lengths = np.array([len(each) + 1 for each in sentences], int)
+        self.starts = self.lengths.cumsum() - self.lengths
+        self.tokens = np.fromiter((x for each in sentences for x in (*each, BLANK)), np.int32)
 
-    def __getitem__(self, plan: BatchPlan) -> Tensor:
-        rows = [torch.tensor([*self.utterances[number], BLANK]) for number in plan[1]]
-        return pad_sequence(rows, batch_first=True, padding_value=IGNORE)
+    def __getitem__(self, plan: BatchPlan) -> _Batch:
+        lengths, starts = self.lengths[plan.clips, None], self.starts[plan.clips, None]
+        places = np.arange(lengths.max())
+        labels = np.where(places < lengths, self.tokens.take(starts + places, mode="clip"), IGNORE)
+        return _Batch([f"sentence {x + 1}" for x in plan.clips], torch.from_numpy(labels).long())
 
 
-class _LMTraining(Training):
+class LanguageModelling(Task[_Batch]):
     """Its losses are per token, so they are the logarithms of perplexities."""
 
+    section = "lm"
     dev_loss_slack = 1.0
 
-    def _loss(self, labels: Tensor) -> Tensor:
-        logits = self.model(None, F.pad(labels[:, :-1].clamp(min=0), (1, 0), value=BLANK))
-        return F.cross_entropy(logits.flatten(0, 1), labels.flatten(), ignore_index=IGNORE)
+    def __init__(self, lm: nn.Module, train: Sentences, dev: Sentences) -> None:
+        self.model = lm
+        self.train, self.dev = (Clips(x, x.lengths) for x in (_Batches(train), _Batches(dev)))
 
-    def training_step(self, batch: Any, _: int) -> Tensor:
-        loss = self._loss(batch)
-        self._losses.append(loss.detach())
-        return loss
+    def move(self, device: torch.device) -> None:
+        """There is nothing beside the model."""
 
-    def validation_step(self, batch: Any, _: int) -> None:
-        tokens = int((batch != IGNORE).sum())
-        self._dev["loss"] += tokens * float(self._loss(batch))
-        self._dev["clips"] += tokens
+    def counts(self, batch: _Batch) -> Tensor:
+        return (batch.labels != IGNORE).sum()[None]
 
-    def on_train_epoch_end(self) -> None:
-        super().on_train_epoch_end()
-        if "dev_loss" in (last := self.history[-1]):
-            last["dev_perplexity"] = math.exp(last["dev_loss"])
+    def loss(self, batch: _Batch, shares: Sequence[float] | None) -> Tensor:
+        logits = self.model(None, F.pad(batch.labels[:, :-1].clamp(min=0), (1, 0), value=BLANK))
+        loss = F.cross_entropy(logits.flatten(0, 1), batch.labels.flatten(), ignore_index=IGNORE)
+        return loss * shares[0] if shares else loss
 
+    def names(self, batch: _Batch) -> list[str]:
+        return batch.names
 
-def fit_language_model(
-    lm: nn.Module,
-    tokenizer: Tokenizer,
-    train: Sentences,
-    dev: Sentences,
-    config: TrainConfig,
-    checkpoint: Path,
-    device: torch.device,
-) -> list[dict[str, float]]:
-    """Leave in `lm` the epoch with the lowest dev perplexity, and return each epoch's figures."""
-    training = _LMTraining(Objective(lm, []), tokenizer, config)  # type: ignore[arg-type]
-    fit(training, _Batches(train), _Batches(dev), checkpoint, device)  # type: ignore[arg-type]
-    return training.history
+    def tally(self, batch: _Batch) -> Mapping[str, float]:
+        tokens = int(self.counts(batch))
+        return {"loss": tokens * float(self.loss(batch, None)), "tokens": tokens}
+
+    def figures(self, totals: Mapping[str, float]) -> dict[str, float]:
+        loss = totals["loss"] / totals["tokens"]
+        return {"dev_loss": loss, "dev_perplexity": math.exp(min(loss, _LARGEST_LOSS))}
+
+    def memory_advice(self, budgeted: bool) -> str:
+        return f"lower lm.{'batch_tokens' if budgeted else 'batch_size'}"

@@ -3,117 +3,198 @@
 import math
 import time
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import lightning
 import numpy as np
 import torch
-from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
 from avsr.console import log
-from avsr.data.batch import Batch, Stream
 from avsr.errors import UserError
-from avsr.models.heads.classifier import Classifier
-from avsr.models.heads.ctc import CTC
-from avsr.search.best_path import greedy
-from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import TrainConfig
-from avsr.train.objective import Objective
+from avsr.train.epochs import Epochs
+from avsr.train.feed import Feed, Piece
 from avsr.train.optimizer import make_optimizer, make_schedule
+from avsr.train.task import Task
+
+Report = Callable[[dict[str, float], int], None]  # figures, at a step
+
+_STEPS_BETWEEN_LOOKS = 50  # each look at the losses makes the host wait for the device
 
 
 class Training(lightning.LightningModule):
-    # A small dev set is noisy, and late epochs are better on the whole: an epoch replaces the kept
-    # one unless its dev loss is this much above the lowest.
-    dev_loss_slack = 1.05
-
-    def __init__(self, objective: Objective, tokenizer: Tokenizer, config: TrainConfig) -> None:
+    def __init__(
+        self, task: Task[Any], config: TrainConfig, train: Feed, dev: Feed, report: Report
+    ) -> None:
         super().__init__()
-        self.model, self.views = objective.model, objective.views
-        self.objective, self.tokenizer, self.config = objective, tokenizer, config
-        self.history: list[dict[str, float]] = []
-        self.kept: dict[str, Tensor] = {}  # the weights chosen on the dev set, or averaged
-        self._losses: list[Tensor] = []
-        self._dev: dict[str, float] = Counter()  # type: ignore[assignment]
-        self._started = 0.0
+        self.model, self.task, self.config, self.report = task.model, task, config, report
+        self.train_feed, self.dev_feed, self.hosts = train, dev, train.hosts
+        self.epochs = Epochs(config, task.dev_loss_slack)
+        self.pieces = train.turns * self.hosts.count  # batches in a step
+        self.steps = [self._steps(train.sampler.batches(epoch)) for epoch in range(config.epochs)]
+        self._so_far = _new_epoch()
+        self._random: list[list[Tensor]] = []  # each rank's generators, at a resumed step
+        self._dev: Counter[str] = Counter()
+        # Figures that are still on the device, each with the names of the clips behind it.
+        self._losses: list[tuple[Tensor, list[str]]] = []
+        self._norms: list[tuple[Tensor, list[str]]] = []
+        self._in_step: list[str] = []
+        self._looked = 0.0
+
+    def _steps(self, batches: float) -> int:
+        return math.ceil(batches / self.pieces)
+
+    @property
+    def step(self) -> int:
+        """Of the optimiser, since the run began."""
+        return sum(self.steps[: len(self.epochs.history)]) + self._steps(self._so_far["batches"])
+
+    def train_dataloader(self) -> Feed:
+        self.train_feed.sampler.start(self.current_epoch, int(self._so_far["batches"]))
+        return self.train_feed
+
+    def val_dataloader(self) -> Feed:
+        self.dev_feed.sampler.start(self.current_epoch)
+        return self.dev_feed
 
     def configure_optimizers(self) -> Any:
         optimizer = make_optimizer(self.model, self.config)
-        steps = int(self.trainer.estimated_stepping_batches)
-        schedule = make_schedule(optimizer, steps, self.config)
+        schedule = make_schedule(optimizer, sum(self.steps), self.config)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
         # Lightning's own refuses a fused optimiser under autocast, even with no loss scaling.
-        torch.nn.utils.clip_grad_norm_(self.parameters(), self.config.gradient_clip)
+        norm = torch.nn.utils.clip_grad_norm_(self.parameters(), self.config.gradient_clip)
+        self._norms.append((norm, self._in_step))
+        self._in_step = []
 
     def on_fit_start(self) -> None:
-        if teacher := self.objective.teacher:
-            teacher.model.to(self.device)
+        self.task.move(self.device)
 
     def on_train_epoch_start(self) -> None:
         # Seeded afresh, so that a resumed run draws what an unbroken one would.
-        seeds = np.random.SeedSequence([self.config.seed, self.current_epoch])
+        seeds = np.random.SeedSequence([self.config.seed, self.current_epoch, self.global_rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
-        self._losses.clear()
-        self._dev.clear()
-        self._started = time.monotonic()
+        if self.global_rank < len(self._random):
+            states = self._random[self.global_rank]
+            for generator, state in zip(self._generators(), states, strict=False):
+                generator.set_state(state)
+        self._random, self._looked = [], time.monotonic()
 
-    def training_step(self, batch: Batch, _: int) -> Tensor:
-        loss = self.objective(batch)
-        self._losses.append(loss.detach())
-        return loss
+    def _generators(self) -> list[torch.Generator]:
+        gpus = [self.device.index] if self.on_gpu else []
+        return [torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)]
 
-    def validation_step(self, batch: Batch, _: int) -> None:
-        encoded, clips = self.model(batch.streams, self.views), len(batch.ids)
-        self._dev["loss"] += clips * float(self.objective.heads_loss(encoded, batch))
-        self._dev["clips"] += clips
-        if best := self._best_tokens(encoded["output"]):
-            self._dev["words"] += sum(len(text.split()) for text in batch.texts)
-        for row, tokens in enumerate(best):
-            words = self.tokenizer.decode(tokens).split()
-            errors = Levenshtein.distance(batch.texts[row % clips].split(), words)
-            self._dev[self.views[row // clips]] += errors
+    def training_step(self, piece: Piece, _: int) -> Tensor:
+        loss, names = self.task.loss(piece.batch, piece.shares), self.task.names(piece.batch)
+        self._losses.append((loss.detach(), names))
+        self._in_step += names
+        self._so_far["batches"] += self.hosts.count
+        # Lightning and DDP take the mean of the pieces, and shares are made to be added.
+        return loss * self.pieces
 
-    def _best_tokens(self, output: Stream) -> list[list[int]]:
-        """Of each row, where a head gives them without a search."""
-        if classifier := self.model.output_head(Classifier):
-            return classifier(output).argmax(1, keepdim=True).tolist()
-        if ctc := self.model.output_head(CTC):
-            rows = zip(ctc(output).cpu().numpy(), output.lengths.tolist(), strict=True)
-            return [greedy(log_probs[:length]).tokens for log_probs, length in rows]
-        return []
+    def on_train_batch_end(self, *_: Any) -> None:
+        if len(self._norms) >= _STEPS_BETWEEN_LOOKS:
+            self._look()
+
+    def _look(self) -> None:
+        """Between steps: log those since the last look, and stop if one was not finite."""
+        if not self._norms:
+            return
+        losses, norms = (torch.stack([x for x, _ in y]).cpu() for y in (self._losses, self._norms))
+        loss = float(self.hosts.sum(losses.double().sum()))
+        if not (math.isfinite(loss) and norms.isfinite().all()):
+            self._blame(losses, norms)
+        seconds, self._looked = time.monotonic() - self._looked, time.monotonic()
+        self._so_far["loss"] += loss
+        self._so_far["seconds"] += seconds
+        figures = {
+            "step/loss": loss / len(norms),
+            "step/gradient_norm": float(norms.mean()),
+            "step/learning_rate": self.trainer.optimizers[0].param_groups[0]["lr"],
+            "step/seconds": seconds / len(norms),
+        }
+        self.report(figures, self.step)
+        self._losses, self._norms = [], []
+
+    def _blame(self, losses: Tensor, norms: Tensor) -> NoReturn:
+        """Name the first batch with such a loss or, if a gradient came first, its whole step."""
+        turns, faults = self.train_feed.turns, []
+        for at in losses.isfinite().logical_not().nonzero()[:1, 0].tolist():
+            faults.append(((at // turns, at % turns), self._losses[at][1]))
+        for at in norms.isfinite().logical_not().nonzero()[:1, 0].tolist():
+            faults.append(((at, turns), self._norms[at][1]))
+        faults = [fault for own in self.hosts.gather(faults) for fault in own]
+        first = min(when for when, _ in faults)
+        names = dict.fromkeys(name for when, own in faults if when == first for name in own)
+        self._diverged(f", at the batch of {', '.join(names)}; check these, or")
+
+    def _diverged(self, where: str = ";") -> NoReturn:
+        raise UserError(
+            f"training diverged in epoch {self.current_epoch + 1}{where} "
+            f"lower {self.task.section}.learning_rate"
+        )
+
+    def _check_weights(self) -> None:
+        """Batch statistics can overflow while the loss stays finite."""
+        finite = torch.stack([x.isfinite().all() for x in self.model.state_dict().values()])
+        if self.hosts.most(int(not finite.all())):
+            self._diverged()
+
+    def on_validation_start(self) -> None:
+        self._look()
+
+    def validation_step(self, piece: Piece, _: int) -> None:
+        if not piece.filler:
+            self._dev.update(self.task.tally(piece.batch))
 
     def on_train_epoch_end(self) -> None:
-        figures = {"train_loss": float(torch.stack(self._losses).mean())}
-        if self._dev["clips"]:
-            figures["dev_loss"] = self._dev["loss"] / self._dev["clips"]
-        for view in self.views if self._dev["words"] else ():
-            wrong = 100 * self._dev[view] / self._dev["words"]
-            if self.model.output_head(Classifier):
-                figures[f"dev_top1_{view}"] = 100 - wrong
-            else:
-                figures[f"dev_wer_{view}"] = wrong
-        epoch = self.current_epoch + 1
+        self._look()
+        self._check_weights()
+        totals, epoch = Counter[str](), self.current_epoch + 1
+        for own in self.hosts.gather(self._dev):
+            totals.update(own)
+        figures = {"train_loss": self._so_far["loss"] / self.steps[self.current_epoch]}
+        figures |= self.task.figures(totals) if totals else {}
         if not all(map(math.isfinite, figures.values())):
-            raise UserError(f"training diverged in epoch {epoch}; lower train.learning_rate")
+            self._diverged()
         shown = ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
         log.info("epoch %d/%d: %s", epoch, self.config.epochs, shown)
-        self.history.append({"epoch": epoch, "seconds": time.monotonic() - self._started} | figures)
-        self._keep(epoch)
-
-    def _keep(self, epoch: int) -> None:
-        averaged = min(epoch, epoch - self.config.epochs + self.config.average)  # with this one
-        losses = [each.get("dev_loss", 0) for each in self.history]
-        if self.config.average > 1 or losses[-1] <= self.dev_loss_slack * min(losses):
-            for key, value in self.model.state_dict().items():
-                value = value.to("cpu", copy=True)
-                joins = averaged > 1 and value.is_floating_point()
-                self.kept[key] = self.kept[key].lerp(value, 1 / averaged) if joins else value
+        self.report({f"epoch/{name}": value for name, value in figures.items()}, self.step)
+        seconds = self._so_far["seconds"] + time.monotonic() - self._looked
+        self.epochs.history.append({"epoch": epoch, "seconds": seconds} | figures)
+        self._so_far, self._dev = _new_epoch(), Counter()
+        if self.trainer.is_global_zero:
+            self.epochs.keep(self.model.state_dict())
+        if self.epochs.stopped_early:
+            log.info("stopping early: no lower dev loss for %d epochs", self.epochs.since_best)
+            self.trainer.should_stop = True
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(history=self.history, kept=self.kept)
+        checkpoint.update(history=self.epochs.history, kept=self.epochs.kept)
+        if self._so_far["batches"]:
+            self._look()
+            self._check_weights()
+            random = self.hosts.gather([each.get_state() for each in self._generators()])
+            checkpoint.update(so_far=self._so_far, random=random)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.history, self.kept = checkpoint["history"], checkpoint["kept"]
+        self.epochs.history = checkpoint["history"]
+        self.epochs.kept = checkpoint["kept"] if self.trainer.is_global_zero else {}
+        self._so_far = checkpoint.get("so_far", _new_epoch())
+        self._random = checkpoint.get("random", [])
+        # Lightning cannot find its place again in a loader, nor on another number of ranks. So
+        # it is made to begin a fresh epoch, which holds the batches that are left.
+        del checkpoint["loops"]
+        loop, done = self.trainer.fit_loop, len(self.epochs.history)
+        loop.epoch_progress.current.processed = checkpoint["epoch"] = done
+        checkpoint["lr_schedulers"][0]["last_epoch"] = self.step
+        if self.epochs.stopped_early:
+            loop.max_epochs = done
+
+
+def _new_epoch() -> dict[str, float]:
+    """Totals over all ranks."""
+    return {"batches": 0, "loss": 0.0, "seconds": 0.0}

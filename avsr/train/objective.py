@@ -20,26 +20,33 @@ class Objective:
     mixup: float = 0
     teacher: Teacher | None = None
 
-    def __call__(self, batch: Batch) -> Tensor:
-        """The loss of a training batch."""
+    def __call__(self, batch: Batch, shares: Sequence[float] | None = None) -> Tensor:
+        """The loss of a training batch. `shares` weigh each head's term, and last the teacher's."""
         if not self.mixup:
-            return self._taught(self.model(batch.streams, self.views), batch)
+            return self._taught(self.model(batch.streams, self.views), batch, shares)
         share, other = (
             float(torch.distributions.Beta(self.mixup, self.mixup).sample()),
             batch.rolled(),
         )
         mixed = {key: mix(each, other.streams[key], share) for key, each in batch.streams.items()}
         encoded = self.model(mixed, self.views)
-        return share * self._taught(encoded, batch) + (1 - share) * self._taught(encoded, other)
+        first, second = (self._taught(encoded, each, shares) for each in (batch, other))
+        return share * first + (1 - share) * second
 
-    def _taught(self, encoded: dict[str, Stream], batch: Batch) -> Tensor:
-        loss = self.heads_loss(encoded, batch)
-        return loss + self.teacher.loss(encoded["output"], batch) if self.teacher else loss
+    def _taught(
+        self, encoded: dict[str, Stream], batch: Batch, shares: Sequence[float] | None
+    ) -> Tensor:
+        loss = self.heads_loss(encoded, batch, shares)
+        if not self.teacher:
+            return loss
+        return loss + (shares[-1] if shares else 1) * self.teacher.loss(encoded["output"], batch)
 
-    def heads_loss(self, encoded: dict[str, Stream], batch: Batch) -> Tensor:
+    def heads_loss(
+        self, encoded: dict[str, Stream], batch: Batch, shares: Sequence[float] | None = None
+    ) -> Tensor:
         """Each head's loss, averaged over the clips and views that have something to read."""
         total = torch.zeros((), device=batch.targets.tokens.device)
-        for name, config in self.model.config.heads.items():
+        for term, (name, config) in enumerate(self.model.config.heads.items()):
             head = self.model.heads[name]
             assert isinstance(head, Head)
             if not (config.weight and (stream := encoded.get(config.reads))):
@@ -50,7 +57,8 @@ class Objective:
             if head.needs_text and batch.labelled is not None:
                 usable = usable & batch.labelled.repeat(len(views))
             losses = head.loss(stream, _stacked_targets(batch, views))
-            total = total + config.weight * losses.where(usable, 0).sum() / usable.sum().clamp(1)
+            weight = config.weight * (shares[term] if shares else 1)
+            total = total + weight * losses.where(usable, 0).sum() / usable.sum().clamp(1)
         return total
 
 

@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from avsr.config import dump_yaml
 from avsr.console import log
 from avsr.errors import UserError
 from avsr.files import read_text, remove, write_text
+from avsr.parallel import run_on_gpus
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import TrainConfig
 from avsr.train.lm_config import LMConfig
+from avsr.train.ranks import Ranks, on_ranks
 from avsr.workflows.decode import drop_stale_decodings
 
 _LONGEST_SENTENCE = 1000  # tokens
+_CHECKPOINTS = "lm_checkpoints"
 
 
 def train_language_model(
@@ -27,7 +31,7 @@ def train_language_model(
     gpus: int | None,
 ) -> None:
     """Bring the saved model's language model up to date or, with no `config`, remove it."""
-    folder, checkpoints = model_folder / LM_FOLDER, model_folder.with_name("lm_checkpoints")
+    folder = model_folder / LM_FOLDER
     if config is None:
         remove(folder)
     else:
@@ -43,9 +47,9 @@ def train_language_model(
         else:
             train = encode_sentences(texts, tokenizer, config.text or "the training text")
             dev = [tokenizer.encode(text) for text in dev_texts]
-            checkpoint = checkpoints / f"{stamp}.ckpt"
-            _train(config, tokenizer, train, dev, seed, gpus, checkpoint, folder, stamp)
-    remove(checkpoints)
+            work = partial(_train, config, len(tokenizer), train, dev, seed, folder, stamp)
+            run_on_gpus(partial(on_ranks, work, gpus), gpus)
+    remove(model_folder.with_name(_CHECKPOINTS))
     drop_stale_decodings(model_folder)
 
 
@@ -82,28 +86,29 @@ def encode_sentences(lines: Sequence[str], tokenizer: Tokenizer, source: str) ->
 
 def _train(
     config: LMConfig,
-    tokenizer: Tokenizer,
+    vocabulary: int,
     train: list[list[int]],
     dev: list[list[int]],
     seed: int,
-    gpus: int | None,
-    checkpoint: Path,
     folder: Path,
     stamp: str,
+    ranks: Ranks,
 ) -> None:
     import torch
 
-    from avsr.models.device import choose_device
     from avsr.models.registry import build
     from avsr.recognizers.weights import write_weights
-    from avsr.train.language import fit_language_model
+    from avsr.train.fit import fit
+    from avsr.train.language import LanguageModelling
 
     torch.manual_seed(seed)
-    lm, part = build("language model", config.model, (len(tokenizer),), "config", "lm.model")
+    lm, part = build("language model", config.model, (vocabulary,), "config", "lm.model")
     log.info("language model: %d training and %d dev sentences", len(train), len(dev))
-    training = TrainConfig(**config.model_dump(exclude={"model", "text"}), seed=seed)
-    device = choose_device(gpus)
-    history = fit_language_model(lm, tokenizer, train, dev, training, checkpoint, device)
+    shared = config.model_dump(exclude={"model", "text", "batch_tokens"})
+    training = TrainConfig(**shared, batch_frames=config.batch_tokens, seed=seed)
+    beside = folder.parent.with_name
+    checkpoint, logs = beside(_CHECKPOINTS) / f"{stamp}.ckpt", beside("lm_tensorboard")
+    history = fit(LanguageModelling(lm, train, dev), training, ranks, checkpoint, logs)
     with producing(folder, stamp) as draft:
         write_text(draft / "config.yaml", dump_yaml(part))
         write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")

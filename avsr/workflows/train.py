@@ -10,10 +10,12 @@ from avsr.data.manifest import Manifest, Split, check_disjoint
 from avsr.data.noise import noise_files
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
+from avsr.parallel import one_gpu
 from avsr.recognizers.config import SavedConfig, write_grammar
 from avsr.stages import file_state, fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import EXECUTION_KEYS
 from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.features import fitted
@@ -29,16 +31,21 @@ _SOURCE = ".config_path"
 
 
 def train(
-    layout: Layout, experiment: Experiment, grammar_file: Path | None, gpus: int | None = None
+    layout: Layout,
+    experiment: Experiment,
+    grammar_file: Path | None,
+    gpus: int | None = None,
+    nodes: int = 1,
 ) -> None:
-    _Stage(layout, Manifest.read(layout.data), grammar_file, gpus).train(experiment)
+    _Stage(layout, grammar_file, gpus, nodes).train(experiment)
 
 
 class _Stage:
     def __init__(
-        self, layout: Layout, manifest: Manifest, grammar_file: Path | None, gpus: int | None
+        self, layout: Layout, grammar_file: Path | None, gpus: int | None, nodes: int
     ) -> None:
-        self.layout, self.manifest, self.gpus = layout, manifest, gpus
+        self.layout, self.manifest = layout, Manifest.read(layout.data)
+        self.gpus, self.nodes, self.one_gpu = gpus, nodes, one_gpu(gpus)
         self.grammar_file = grammar_file
         self.grammar = Grammar.read(grammar_file) if grammar_file else None
 
@@ -53,7 +60,7 @@ class _Stage:
         if experiment.is_late_fusion:
             # The config is the user's own, so the parts that it names may be loaded.
             tags = needed["v"].tag, needed["a"].tag, experiment.tag
-            fuse_experiments(self.layout, *tags, self.gpus, allow_plugins=True)
+            fuse_experiments(self.layout, *tags, self.one_gpu, allow_plugins=True)
         else:
             for split in self.manifest.splits:
                 models = {name: self.layout.model(x.tag, split.name) for name, x in needed.items()}
@@ -82,13 +89,17 @@ class _Stage:
         for lender in filter(None, lenders):
             seen |= seen_by(lender, layout, split)
         if labeller:
-            labelling = PseudoLabelling(layout, config, labeller, aligner, self.grammar, self.gpus)
+            labelling = PseudoLabelling(
+                layout, config, labeller, aligner, self.grammar, self.one_gpu
+            )
             source = layout.data / split.name / "unlabelled"
             sets = sets.with_labels(labelling.run(source, folder.with_name("pseudo_labels")))
         seen |= {x.id: x.speaker for each in sets for x in each}
         noises = config.augment.noise_folder
         stamp = fingerprint(
-            config.model_dump(mode="json", exclude={"search", "lm"}),
+            config.model_dump(
+                mode="json", exclude={"search": True, "lm": True, "train": EXECUTION_KEYS}
+            ),
             [[(x.id, x.speaker, x.text, x.words) for x in each] for each in (sets.train, sets.dev)],
             dump.stamps,
             self.manifest.synthetic,
@@ -101,13 +112,13 @@ class _Stage:
         if not (current or _copy_twin(layout, split, folder, stamp)):
             synthetic = self.manifest.synthetic
             run = TrainingRun(experiment, sets, dump, features, synthetic, init, teacher)
-            run.produce(folder, stamp, seen, self.gpus)
+            run.produce(folder, stamp, seen, self.gpus, self.nodes)
         log.info("model: %s%s", folder, ", up to date" if current else "")
         # None of these bears on the weights.
         SavedConfig.read(folder).model_copy(update={"search": config.search}).write(folder)
         write_grammar(folder, self.grammar)
         train_text, dev_text = ([x.text for x in each] for each in (sets.train, sets.dev))
-        train_language_model(config.lm, folder, train_text, dev_text, settings.seed, self.gpus)
+        train_language_model(config.lm, folder, train_text, dev_text, settings.seed, self.one_gpu)
 
 
 def check_tag_is_free(layout: Layout, experiment: Experiment) -> None:

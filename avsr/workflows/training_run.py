@@ -7,14 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from avsr.clock import FPS
 from avsr.console import log
 from avsr.data.config import AugmentConfig
 from avsr.data.directory import write_table
 from avsr.errors import UserError
 from avsr.files import remove, write_text
+from avsr.parallel import run_on_gpus
 from avsr.recognizers.config import SavedConfig
-from avsr.stages import producing
+from avsr.stages import producing, stamp_of
 from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import TrainConfig
+from avsr.train.ranks import Ranks, on_ranks
 from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.features import STATISTICS
@@ -37,13 +43,22 @@ class TrainingRun:
     init: Path | None
     teacher: Path | None
 
-    def produce(self, folder: Path, stamp: str, seen: dict[str, str], gpus: int | None) -> None:
-        from avsr.models.device import choose_device
+    def produce(
+        self, folder: Path, stamp: str, seen: dict[str, str], gpus: int | None, nodes: int = 1
+    ) -> None:
+        if not self.experiment.config.train.epochs:
+            gpus, nodes = 0, 1
+        work = partial(self._produce, folder, stamp, seen)
+        run_on_gpus(partial(on_ranks, work, gpus, nodes), gpus, nodes)
+
+    def _produce(self, folder: Path, stamp: str, seen: dict[str, str], ranks: Ranks) -> None:
         from avsr.recognizers.saved import SavedModel
         from avsr.train.fit import fit
-        from avsr.train.module import Training
         from avsr.train.objective import Objective
+        from avsr.train.recognition import Recognition
 
+        if stamp_of(folder) == stamp:  # a job that was requeued at its very end
+            return
         config, views = self.experiment.config, self.experiment.views
         checkpoint = folder.with_name("checkpoints") / f"{stamp}.ckpt"
         model, tokenizer, teacher = self._start(resuming=checkpoint.exists())
@@ -56,15 +71,20 @@ class TrainingRun:
             *(self.experiment.tag, size / 1e6, ",".join(views)),
             *(len(train.utterances), len(dev.utterances)),
         )
-        objective = Objective(model, views, config.augment.mixup, teacher)
-        training = Training(objective, tokenizer, config.train)
+        task, history = (
+            Recognition(Objective(model, views, config.augment.mixup, teacher), train, dev),
+            [],
+        )
         if config.train.epochs:
-            fit(training, train, dev, checkpoint, choose_device(gpus))
+            _check_limits(config.train, task.train.frames)
+            history = fit(task, config.train, ranks, checkpoint, folder.with_name("tensorboard"))
+        if ranks.rank:
+            return
         saved = SavedConfig.of(config, streams=views, synthetic=self.synthetic)
         with producing(folder, stamp) as draft:
             words = Counter(word for each in self.sets.train for word in each.text.split())
             SavedModel(saved, model, tokenizer, words=words).save(draft)
-            write_text(draft / "history.json", json.dumps(training.history, indent=1) + "\n")
+            write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")
             write_table(draft / "utt2spk", seen)
         remove(checkpoint.parent)
 
@@ -126,3 +146,22 @@ class TrainingRun:
         if saved:
             initialise(config, model, tokenizer, saved)
         return model, tokenizer, teacher
+
+
+def _check_limits(config: TrainConfig, frames: np.ndarray) -> None:
+    """Say what the limits on a clip's length leave out."""
+    limits = [limit or int(frames.max()) for limit in config.longest_clips]
+    if min(limits) < frames.min():
+        key = "max_frames" if min(limits) == config.max_frames else "curriculum"
+        raise UserError(
+            f"train.{key}: no clip has {min(limits)} frames or fewer; "
+            f"raise the limit to {frames.min()} at least"
+        )
+    if len(long := frames[frames > max(limits)]):
+        key = "max_frames" if max(limits) == config.max_frames else "curriculum, in every epoch"
+        log.warning(
+            "%d of %d training clips (%.1f of %.1f h) have over %d frames and are left out "
+            "(train.%s)",
+            *(len(long), len(frames), long.sum() / FPS / 3600, frames.sum() / FPS / 3600),
+            *(max(limits), key),
+        )
