@@ -1,16 +1,19 @@
 """What makes a stage safe to repeat: fingerprints, results that appear whole, and a lock."""
 
+import fcntl
 import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from avsr.errors import UserError
-from avsr.files import remove, replacing, write_text
+from avsr.files import remove, replacing, settle, write_text
 
 _STAMP = ".fingerprint"
+# A recipe locks this file from its first stage to its last, and tells its own commands so.
+_RUN_LOCK, _RUN_HOLDS = ".run_lock", "AVSR_HOLDS"
 
 
 def fingerprint(*inputs: object) -> str:
@@ -30,6 +33,7 @@ def file_state(path: Path) -> tuple[int, int, bool] | None:
 
 def stamp_of(folder: Path) -> str | None:
     """The fingerprint that `folder` was made with; None if no stage has finished it."""
+    settle(folder)
     stamp = folder / _STAMP
     return stamp.read_text() if stamp.is_file() else None
 
@@ -59,12 +63,28 @@ def locked(folder: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", blocking=False)
+    lock, recipe_lock = FileLock(folder / ".lock", blocking=False), folder / _RUN_LOCK
     try:
         lock.acquire()
     except Timeout:
-        raise UserError(f"{folder}: another run holds it; wait, or choose another --out") from None
+        raise _held(folder) from None
     try:
+        if recipe_lock.exists() and os.environ.get(_RUN_HOLDS) != str(folder.resolve()):
+            with recipe_lock.open("a") as file:
+                lock_open_file(file.fileno(), folder)
         yield
     finally:
         lock.release()
+
+
+def lock_open_file(descriptor: int, folder: Path) -> None:
+    """The lock lasts while any process has this opening of the file, a parent shell included."""
+    with suppress(OSError):  # a file system without flock is left with the lock of each stage
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise _held(folder) from None
+
+
+def _held(folder: Path) -> UserError:
+    return UserError(f"{folder}: another run holds it; wait, or choose another --out")

@@ -7,39 +7,8 @@
 #   demo_config     the demo's configs
 # Arrays are expanded as ${a[@]+"${a[@]}"}, since bash 3.2 takes an empty one for unset.
 
-usage() {
-    cat <<EOF
-usage: $0 [options]
-
-  --stage N                first stage (default 0): 0 prepare, 1 mouth crops, 2 features,
-                           3 train, 4 decode, 5 score and report
-  --stop-stage N           last stage (default 5)
-  --corpus DIR             the corpus (default: a small synthetic demo)
-$corpus_help
-  --dev-clips N            the size of a dev set that is cut from the training clips
-  --labelled N             keep the transcripts of only N training clips
-  --unlabelled DIR         more video to learn from, without transcripts
-  --out DIR                where results go (default: the recipe's folder)
-  --config A[,B]           names in conf/, or YAML files (default $config)
-  --set KEY=VALUE          override a key of the config; may be repeated
-  --init MODEL[:PART,...]  start from all or part of a saved model
-  --tag T                  the folder in exp/ (default: the config, overrides and seed)
-  --streams v,a,av         lips, sound, both (default: all)
-  --snr clean,5,0,-5       noise levels to decode at, in dB
-  --noise A[,B]            babble (default), white, speaker (one other sentence), or a folder
-  --damage A[,B]           also decode with the lips covered, blurred, dropped or turned away,
-                           or the sound muted, early=MS or late=MS
-  --on test|dev            decode the test sets (default), or the dev set to tune on
-  --seed N                 of training and of the test noise (default 0)
-  --nj N                   worker processes (default: one a core)
-  --ngpu N                 0 keeps to the CPU (default: a CUDA GPU if there is one)
-EOF
-}
-
-fail() {
-    echo "run.sh: $*" >&2
-    exit 2
-}
+# shellcheck source=tools/recipe_options.sh
+. "$(dirname -- "${BASH_SOURCE[0]}")/recipe_options.sh"
 
 # Shows a command as it can be copied, then runs it.
 run() {
@@ -56,72 +25,33 @@ run() {
 
 # Writes the text $1 to the file $2, unless it is there already.
 keep() {
-    [ -f "$2" ] && [ "$(cat "$2")" = "${1%$'\n'}" ] || printf %s "$1" >"$2"
+    if [ -f "$2" ] && [ "$(cat "$2")" = "${1%$'\n'}" ]; then return; fi
+    printf %s "$1" 2>/dev/null >"$2.draft" || fail "$2: cannot be written; make room and rerun"
+    mv "$2.draft" "$2"
 }
 
-# An existing file or folder by its full path; anything else as it is.
-absolute() {
-    if [ -d "$1" ]; then
-        (CDPATH='' cd -- "$1" && pwd -P)
-    elif [ -f "$1" ]; then
-        echo "$(absolute "$(dirname -- "$1")")/$(basename -- "$1")"
-    else
-        echo "$1"
-    fi
+# Whether the path $1, which need not exist, is spelt as one in the folder $2.
+inside() {
+    [ "$1" -ef "$2" ] || { [ "$1" != "$(dirname -- "$1")" ] && inside "$(dirname -- "$1")" "$2"; }
+}
+
+# Keeps other runs out of $out until this one ends, also between its stages.
+hold() {
+    [ -d "$out" ] && [ -w "$out" ] || return 0 # the stage itself will say what is wrong
+    [ "${AVSR_HOLDS-}" != "$(absolute "$out")" ] || return 0
+    exec 9<>"$out/.run_lock"
+    avsr hold --out "$out" <&9
+    AVSR_HOLDS=$(absolute "$out")
+    export AVSR_HOLDS
 }
 
 # Whether stage $1 is to run; if so, announces it as $2.
 begins() {
     [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ] || return 1
+    # Stage 4 crops the few clips that a given model needs.
+    [[ -z $given || $1 != [123] ]] || return 1
     printf '\nstage %s: %s\n' "$1" "$2" >&2
 }
-
-stage=0 stop_stage=5 out="" demo=true choices="" chosen="" single=false
-data=() named=() model=() seed=() noise=() jobs=() gpus=()
-while [ $# -gt 0 ]; do
-    case $1 in
-    -h | --help) usage && exit ;;
-    --*=*) flag=${1%%=*} value=${1#*=} ;;
-    *) flag=$1 value=${2-} && if [ $# -gt 1 ]; then shift; fi ;;
-    esac
-    shift
-    [[ $flag != --* ]] || flag=${flag//_/-} # Kaldi's habit: --stop_stage
-    # The shell leaves the tilde of --out=~/x as it is.
-    case $value in \~/*) value=$HOME/${value#\~/} ;; esac
-    case $flag in
-    --stage) stage=$value ;;
-    --stop-stage) stop_stage=$value ;;
-    --out) out=$value ;;
-    --config) chosen=$value ;;
-    --tag | --init) named+=("$flag" "$value") ;;
-    --set | --streams) model+=("$flag" "$value") ;;
-    --seed) seed=(--seed "$value") ;;
-    --snr | --noise | --damage | --on) noise+=("$flag" "$value") ;;
-    --nj) jobs=(--nj "$value") ;;
-    --ngpu) gpus=(--ngpu "$value") ngpu=$value ;;
-    *)
-        [[ " --corpus --dev-clips --labelled --unlabelled $corpus_options " == *" $flag "* ]] ||
-            fail "unknown option '$flag'; see $0 --help"
-        data+=("$flag" "$value")
-        choices+="$flag $(absolute "$value")"$'\n'
-        ;;
-    esac
-    case $value in "" | --*) fail "$flag needs a value; see $0 --help" ;; esac
-    case $flag in
-    --stage | --stop-stage) [[ $value == [0-5] ]] || fail "$flag $value: the stages are 0 to 5" ;;
-    --nj) [[ $value =~ ^[1-9][0-9]*$ ]] || fail "--nj $value: give a whole number from 1" ;;
-    --seed | --ngpu) [[ $value =~ ^[0-9]+$ ]] || fail "$flag $value: give a whole number" ;;
-    --tag | --init) single=true ;;
-    --set) [[ $value != model.* ]] || single=true ;;
-    --corpus) demo=false corpus=$value ;;
-    --download) demo=false downloads=true ;;
-    --overlapped-list) [ -f "$value" ] || fail "$value: no such file; check $flag" ;;
-    esac
-done
-[ "$stage" -le "$stop_stage" ] || fail "--stage $stage comes after --stop-stage $stop_stage"
-if [ -n "${corpus:-}" ] && [ -z "${downloads:-}" ] && [ ! -d "$corpus" ]; then
-    fail "$corpus: no such folder; give --corpus the folder of the unpacked corpus"
-fi
 
 # The demo never shares a folder with real results. A marker sends later stages after it.
 base=${out:-$recipe}
@@ -138,13 +68,23 @@ fi
 
 # shellcheck source=egs/grid/path.sh
 . "$recipe/path.sh"
+backend=local
 # shellcheck source=egs/grid/cmd.sh
 . "$recipe/cmd.sh"
+case $backend in
+local) slurm=() ;;
+slurm) slurm=(--slurm "${cpu_sbatch-}" --slurm "${train_sbatch-}" --slurm "${decode_sbatch-}") ;;
+*) fail "$recipe/cmd.sh: backend=$backend is unknown; set it to local or slurm" ;;
+esac
+cpu_jobs=(${jobs[@]+"${jobs[@]}"} ${slurm[@]+"${slurm[@]:0:2}"})
 cpu=(${cpu_cmd[@]+"${cpu_cmd[@]}"} avsr)
 gpu=(${train_cmd[@]+"${train_cmd[@]}"} avsr)
 model=(--out "$out" ${model[@]+"${model[@]}"})
 training=("${model[@]}" ${seed[@]+"${seed[@]}"} ${gpus[@]+"${gpus[@]}"})
-decoding=("${training[@]}" ${noise[@]+"${noise[@]}"})
+decoding=("${training[@]}" ${noise[@]+"${noise[@]}"} ${jobs[@]+"${jobs[@]}"})
+decoding+=(${slurm[@]+"${slurm[@]:4:2}"})
+# A config is the user's own, so the parts that it names may be loaded.
+if [ -z "$given" ]; then plugins=(--allow-plugins); else decoding+=(--model "$given"); fi
 training+=(${named[@]+"${named[@]}"})
 if [ -n "$grammar" ]; then training+=(--grammar "$grammar"); fi
 
@@ -154,7 +94,8 @@ plan() {
     if $single; then config=${config%%,*}; fi # these options cannot serve two models
     config=${chosen:-$config}
     if [ "$stage" -gt 3 ]; then trains=--no-trains; fi
-    planned=$(avsr plan --config "$config" "${training[@]}" ${noise[@]+"${noise[@]}"} $trains)
+    planned=$(avsr plan --config "$config" "${training[@]}" ${noise[@]+"${noise[@]}"} $trains \
+        ${slurm[@]+"${slurm[@]}"})
     IFS=, read -r -a configs <<<"$config"
     tags=()
     while IFS= read -r tag; do tags+=("$tag"); done <<<"$planned"
@@ -166,11 +107,19 @@ elif [ "$stage" != 0 ] && [ -f "$out/.default_config" ]; then
 fi
 plan "$config"
 
+# Stage 0 refuses an --out in the corpus, and nothing may be written there first.
+if ! inside "$out" "${corpus:-}"; then
+    if [ "$stage" = 0 ]; then mkdir -p "$out" 2>/dev/null || true; fi
+    hold
+fi
+
 if begins 0 "prepare the corpus"; then
     run avsr prepare "$corpus_name" --out "$out" ${data[@]+"${data[@]}"} ${jobs[@]+"${jobs[@]}"}
+    hold
     if [ "$out" = "$base" ]; then rm -f "$marker"; else keep "" "$marker"; fi
     # The complete corpus gets the larger model on a GPU.
-    if [[ -d $out/data/unseen || -d $out/data/complete ]] && [ "${ngpu:-1}" != 0 ] && nvidia-smi -L &>/dev/null; then
+    if [[ -d $out/data/unseen || -d $out/data/complete ]] && [ "${ngpu:-1}" != 0 ] &&
+        { [ "$backend" = slurm ] || nvidia-smi -L &>/dev/null; }; then
         config=$gpu_config
         plan "$config"
     fi
@@ -182,26 +131,26 @@ fi
 
 if begins 1 "landmarks and mouth crops"; then
     for each in "${configs[@]}"; do
-        run "${cpu[@]}" roi --config "$each" "${model[@]}" ${jobs[@]+"${jobs[@]}"}
+        run "${cpu[@]}" roi --config "$each" "${model[@]}" ${cpu_jobs[@]+"${cpu_jobs[@]}"} \
+            ${storage[@]+"${storage[@]}"}
     done
 fi
 
 if begins 2 "sound, statistics and tokens"; then
     for each in "${configs[@]}"; do
-        run "${cpu[@]}" features --config "$each" "${model[@]}" ${jobs[@]+"${jobs[@]}"}
+        run "${cpu[@]}" features --config "$each" "${model[@]}" ${cpu_jobs[@]+"${cpu_jobs[@]}"}
     done
 fi
 
 if begins 3 "train"; then
     for each in "${configs[@]}"; do
-        run "${gpu[@]}" train --config "$each" "${training[@]}"
+        run "${gpu[@]}" train --config "$each" "${training[@]}" ${slurm[@]+"${slurm[@]:2:2}"}
     done
 fi
 
 if begins 4 "decode"; then
-    # The config is the user's own, so the parts that it names may be loaded.
     for tag in "${tags[@]}"; do
-        run "${gpu[@]}" decode --tag "$tag" "${decoding[@]}" --allow-plugins
+        run "${gpu[@]}" decode --tag "$tag" "${decoding[@]}" ${plugins[@]+"${plugins[@]}"}
     done
 fi
 

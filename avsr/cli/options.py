@@ -18,8 +18,17 @@ Init = Annotated[
     str | None, Option(metavar="MODEL[:PART,...]", help="Start from all or part of a saved model.")
 ]
 Tag = Annotated[str | None, Option(help="The folder in exp/. Default: made from the options.")]
-Jobs = Annotated[int | None, Option("--nj", min=1, help="Worker processes. Default: one a core.")]
+Jobs = Annotated[
+    int | None, Option("--nj", min=1, help="Worker processes (default: one a core) or Slurm jobs.")
+]
 Gpus = Annotated[int | None, Option("--ngpu", min=0, help="Default: 1 if there is a CUDA GPU.")]
+Nodes = Annotated[int, Option("--num-nodes", min=1, help="Slurm nodes, each with --ngpu GPUs.")]
+Slurm = Annotated[
+    str | None, Option(metavar="'OPTIONS'", help="Run on Slurm, with these sbatch options.")
+]
+GivenModel = Annotated[
+    Path | None, Option(metavar="DIR", help="A saved or imported model to score, with no training.")
+]
 GrammarFile = Annotated[Path | None, Option(metavar="FILE", help="The sentences to search among.")]
 Snr = Annotated[str, Option(metavar="DB,...", help="Noise levels to decode at.")]
 Noise = Annotated[

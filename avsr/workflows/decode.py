@@ -1,31 +1,35 @@
 """Stage 4: hypotheses for each test set, view, condition and search."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from avsr.config import apply_overrides, validate
 from avsr.console import log
 from avsr.data.damage import OF_PIXELS
-from avsr.data.directory import check_timed, read_directory, read_table
+from avsr.data.directory import read_directory, read_table
 from avsr.data.manifest import Manifest, Split, check_disjoint
 from avsr.data.streams import VIEWS, View, streams_of
+from avsr.data.usable import check_timed
 from avsr.errors import UserError
 from avsr.files import read_text, remove
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, read_grammar, read_words
 from avsr.score.condition import Condition
 from avsr.search.config import Method, SearchConfig
 from avsr.stages import fingerprint, stamp_of
-from avsr.workflows.conditions import folder_name
+from avsr.workflows.conditions import Conditions, folder_name
 from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import choose_views, is_search_override
+from avsr.workflows.given_model import adopt, held_out_dump, is_given
 from avsr.workflows.jobs import BASIS, DecodeOptions, Job
 from avsr.workflows.layout import DEV, Decoding, Layout
 from avsr.workflows.lenders import seen_by
 
+_BATCHING = {"batch_frames", "gpu_batch_frames"}  # settings of a search that change no result
 
-def decode(layout: Layout, tag: str, options: DecodeOptions) -> None:
-    for split in Manifest.read(layout.data).splits:
+
+def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None = None) -> None:
+    """`given` is a saved model to score under `tag`, in place of one that stage 3 trained."""
+    for split in adopt(layout, given, tag) if given else Manifest.read(layout.data).splits:
         check_disjoint(layout.data, split)
         _decode_split(layout, tag, split, options)
 
@@ -44,14 +48,9 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
         )
     views = choose_views(config.streams, options.streams, model)
     talkers, noises = _talkers(layout, split, options.on_dev), options.conditions.noises
-    dump = Dump.of(layout, config.crop, config.model.streams_from(streams_of(views)))
     sources = {name: noise.source(talkers) for name, noise in noises.items()}
     asked = list(searches.asked(options.overrides).items())
-    # What a view cannot feel is not decoded: the report repeats the row without it.
-    cases = dict.fromkeys(
-        (view, condition.felt_by(view)) for view in views for condition in options.conditions
-    )
-
+    cases = _cases(views, options.conditions, talkers)
     for view, condition in cases:
         if condition.damage in OF_PIXELS and "landmarks" in _streams(config, view):
             raise UserError(
@@ -59,6 +58,10 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                 "leave it out"
             )
 
+    # Without a dev set, or on it, the other voices come from the training clips.
+    held_out_only = is_given(model) and not (talkers.name == "train" and _has_clips(talkers))
+    streams = config.model.streams_from(streams_of(views))
+    dump = (held_out_dump if held_out_only else Dump.of)(layout, config.crop, streams)
     drop_stale_decodings(model)
     pending: dict[str, list[Job]] = {}
     for protocol in [DEV] if options.on_dev else split.protocols:
@@ -84,7 +87,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                 stamp = fingerprint(
                     decoding,
                     clips,
-                    search.model_dump(exclude={"batch_frames"}),
+                    search.model_dump(exclude=_BATCHING),
                     searches.grammar if search.grammar else None,
                     read_words(model) if search.spelling else None,
                     [dump.stamps[stream] for stream in _streams(config, view)],
@@ -97,16 +100,35 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                     pending.setdefault(protocol, []).append(job)
 
     if pending:
-        from avsr.workflows.hypotheses import TestSetDecoder
+        from avsr.workflows.hypotheses import Clips, decode_sets
 
-        load_noise = cache(lambda name: noises[name].load(dump.store, talkers))
-        decoder = TestSetDecoder(model, dump.store, load_noise, options)
+        sets = []
         for protocol, jobs in pending.items():
             test = read_directory(layout.test_set(split.name, protocol))
             if config.model.word_boundary:
                 check_timed(test, layout.test_set(split.name, protocol))
-            decoder.run(f"decoding {protocol}", test, jobs)
+            sets.append(Clips(test, jobs))
+        decode_sets(sets, model, dump, talkers, options)
     log.info("hypotheses: %s%s", model.with_name("decode"), "" if pending else ", up to date")
+
+
+def _cases(
+    views: Sequence[View], conditions: Conditions, talkers: Path
+) -> list[tuple[View, Condition]]:
+    # What a view cannot feel is not decoded: the report repeats the row without it.
+    cases = [*dict.fromkeys((view, each.felt_by(view)) for view in views for each in conditions)]
+    voiced = [case for case in cases if case[1].noise in ("babble", "speaker")]
+    if not voiced or _has_clips(talkers):
+        return cases
+    problem = f"{talkers.parent}: has no training or dev clips to take other voices from"
+    if voiced == cases:
+        raise UserError(f"{problem}; use --snr clean, or --noise white or DIR")
+    log.warning("%s, so those rows are left out; use --noise white or DIR", problem)
+    return [case for case in cases if case not in voiced]
+
+
+def _has_clips(directory: Path) -> bool:
+    return bool(read_table(directory / "utt2spk"))
 
 
 def _streams(config: SavedConfig, view: View) -> list[str]:
@@ -116,7 +138,7 @@ def _streams(config: SavedConfig, view: View) -> list[str]:
 def _talkers(layout: Layout, split: Split, on_dev: bool) -> Path:
     """The clips that babble and competing sentences come from: never those that are scored."""
     dev = layout.test_set(split.name, DEV)
-    has_dev = bool(read_table(dev / "utt2spk"))
+    has_dev = _has_clips(dev)
     if on_dev and not has_dev:
         raise UserError(f"{dev}: has no clips to decode; run stage 0 with --dev-clips N")
     return dev if has_dev and not on_dev else dev.with_name("train")
@@ -158,11 +180,11 @@ class _Searches:
 
     def name(self, search: SearchConfig) -> str:
         method = Method.of(search, self.readers, self.grammar is not None, self.lm is not None)
-        settings = [(key, new) for key, new in search if key not in ("grammar", "batch_frames")]
+        settings = [(key, new) for key, new in search if key not in ("grammar", *_BATCHING)]
         changes = [f"{key}={new}" for key, new in settings if new != getattr(self.default, key)]
         return " ".join([method.name, *changes])
 
     def basis(self, name: str) -> str:
-        default = self.default.model_dump(exclude={"batch_frames"})
+        default = self.default.model_dump(exclude=_BATCHING)
         grammar = self.grammar if "grammar" in name else None
         return fingerprint(default, grammar, self.lm if "+lm" in name else None)

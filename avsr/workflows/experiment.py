@@ -56,7 +56,7 @@ class Experiment:
 
         possible = [view for view in VIEWS if set(VIEWS[view]) <= config.model.sources]
         offered = [view for view in possible if view in (config.train.streams or possible)]
-        full_tag = _tag(labels)
+        full_tag = tag_from(labels)
         own_tag = full_tag if tag is None else checked_tag(tag)
         whole = cls(config, offered, path.resolve(), source, own_tag, None if tag else full_tag)
         chosen = whole.narrowed(choose_views(offered, streams, source))
@@ -124,7 +124,7 @@ def _last_of_each_key(overrides: Sequence[str]) -> list[str]:
     )
 
 
-def _tag(labels: Sequence[str]) -> str:
+def tag_from(labels: Sequence[str]) -> str:
     """A folder name; a digest keeps it unique where characters had to go."""
     exact = "_".join(labels)
     tag = re.sub(r"^\W|[^\w.+=-]+", "_", exact)[:_LONGEST_TAG]

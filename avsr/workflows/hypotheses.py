@@ -1,34 +1,36 @@
-"""One pass over a test set that serves every view, condition and search."""
+"""One pass over the test sets that serves every view, condition and search."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from pydantic import TypeAdapter
+import torch
 
 from avsr.console import progress
 from avsr.data.batch import Stream
 from avsr.data.damage import Damage
 from avsr.data.directory import TimedWord, Utterance, write_ctm, write_table
 from avsr.data.example import Example, ExampleStore
-from avsr.data.noise import Noise, add_test_noise
+from avsr.data.noise import add_test_noise
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.models.device import choose_device
-from avsr.recognizers.recognizer import Recognizer, Sentence
+from avsr.parallel import Share, in_cluster_job, one_gpu, run_shares
+from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.score.condition import Condition
 from avsr.search.searcher import readers_of
-from avsr.stages import fingerprint, producing
+from avsr.stages import producing
+from avsr.workflows.dump import Dump
 from avsr.workflows.jobs import BASIS, DecodeOptions, Job
+from avsr.workflows.journal import Entry, Hypotheses, append_entry, read_entries
 
-Hypotheses = dict[str, list[Sentence]]
 Clip = TypeVar("Clip")
-
-_ENTRY = TypeAdapter(dict[str, Hypotheses], config={"ser_json_inf_nan": "constants"})
 
 
 def batches_by_length(
@@ -45,52 +47,85 @@ def batches_by_length(
         yield batch
 
 
+class Clips(NamedTuple):
+    """A test set or one batch of it, and what is wanted of its clips."""
+
+    utterances: Sequence[Utterance]
+    jobs: Sequence[Job]
+
+    def are_in(self, results: Entry) -> bool:
+        return all(x.id in results[job.stamp] for job in self.jobs for x in self.utterances)
+
+
+def decode_sets(
+    sets: Sequence[Clips], model: Path, dump: Dump, talkers: Path, options: DecodeOptions
+) -> None:
+    """The batches are the same however many GPUs or jobs share them, and after an interruption."""
+    store, folder = dump.store, sets[0].jobs[0].folder.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    search = sets[0].jobs[0].search
+    on_gpu = options.gpus or choose_device(options.gpus).type != "cpu"
+    most = search.gpu_batch_frames if on_gpu else search.batch_frames
+    batches = []
+    for utterances, jobs in sets:
+        readable = [each for each in utterances if each.id in store.frames]
+        groups = batches_by_length(readable, lambda each: store.frames[each.id], most)
+        batches += [Clips(group, jobs) for group in groups]
+
+    results = read_entries(folder.glob(".journal*"))
+    # A new Dump, which goes to other processes without its open store.
+    work = partial(_decode_share, model, replace(dump), talkers, options)
+    run_shares(work, [x for x in batches if not x.are_in(results)], options.gpus, options.tasks)
+    journals = list(folder.glob(".journal*"))
+    results = read_entries(journals)
+    if not all(batch.are_in(results) for batch in batches):
+        raise UserError(f"{folder}: the hypotheses of some clips were lost; rerun to decode them")
+    for utterances, jobs in sets:
+        for job in jobs:
+            _write(job, utterances, results[job.stamp], store)
+    for journal in journals:
+        journal.unlink()
+
+
+def _decode_share(
+    model: Path, dump: Dump, talkers: Path, options: DecodeOptions, share: Share[Clips]
+) -> None:
+    number, batches = share
+    journal = batches[0].jobs[0].folder.with_name(f".journal_{number}")
+    done = read_entries([journal])  # before a requeue
+    pending = [batch for batch in batches if not batch.are_in(done)]
+    device = choose_device(one_gpu(options.gpus))
+    if device.type == "cuda":
+        torch.cuda.set_device(number % torch.cuda.device_count())
+    decoder = TestSetDecoder(model, dump.store, talkers, options, device)
+    bar = progress("decoding", sum(len(batch.utterances) for batch in pending))
+    # The processes of one machine share a screen.
+    with bar if number == 0 or in_cluster_job() else nullcontext(lambda _: None) as advance:
+        for utterances, jobs in pending:
+            append_entry(journal, decoder.decode([dump.store.load(x) for x in utterances], jobs))
+            advance(len(utterances))
+
+
 class TestSetDecoder:
     def __init__(
         self,
         model: Path,
         store: ExampleStore,
-        noise: Callable[[str], Noise],
+        talkers: Path,
         options: DecodeOptions,
+        device: torch.device,
     ) -> None:
-        saved, device = SavedModel.load(model, options.allow_plugins), choose_device(options.gpus)
+        saved = SavedModel.load(model, options.allow_plugins)
         if saved.config.readers != (readers := readers_of(saved.model)):  # they name the searches
             raise UserError(
                 f"{model / 'config.yaml'}: 'readers' does not match the heads; "
                 f"write 'readers: [{', '.join(readers)}]'"
             )
-        self.store, self.seed, self.noise = store, options.seed, noise
+        self.seed = options.seed
+        self.noise = cache(lambda name: options.conditions.noises[name].load(store, talkers))
         self.recognizer = cache(lambda search: Recognizer(saved, search, device))
 
-    def run(self, description: str, utterances: Sequence[Utterance], jobs: Sequence[Job]) -> None:
-        """Each batch's results go in a journal, from which an interrupted run resumes."""
-        stamp = fingerprint([job.stamp for job in jobs])
-        journal = jobs[0].folder.with_name(f".journal_{stamp}")
-        journal.parent.mkdir(parents=True, exist_ok=True)
-        readable = [each for each in utterances if each.id in self.store.frames]
-        most, results = jobs[0].search.batch_frames, defaultdict[str, Hypotheses](dict)
-        with journal.open("a+b") as file, progress(description, len(readable)) as advance:
-            file.seek(0)
-            lines = file.read().split(b"\n")[:-1]  # without one that was cut short
-            file.truncate(sum(len(line) + 1 for line in lines))
-            for line in lines:
-                for job_stamp, found in _ENTRY.validate_json(line).items():
-                    results[job_stamp] |= found
-            pending = [each for each in readable if each.id not in results[jobs[0].stamp]]
-            advance(len(readable) - len(pending))
-            for batch in batches_by_length(pending, lambda x: self.store.frames[x.id], most):
-                entry = self._decode([self.store.load(each) for each in batch], jobs)
-                file.write(_ENTRY.dump_json(entry) + b"\n")
-                file.flush()
-                for job_stamp, found in entry.items():
-                    results[job_stamp] |= found
-                advance(len(batch))
-        for job in jobs:
-            self._write(job, [each.id for each in utterances], results[job.stamp])
-        journal.unlink()
-
-    def _decode(self, examples: list[Example], jobs: Sequence[Job]) -> dict[str, Hypotheses]:
-        """The hypotheses by each job's stamp."""
+    def decode(self, examples: list[Example], jobs: Sequence[Job]) -> Entry:
         network = self.recognizer(jobs[0].search)
 
         @cache
@@ -100,7 +135,7 @@ class TestSetDecoder:
         cases: dict[tuple[View, Condition], list[Job]] = defaultdict(list)
         for job in jobs:
             cases[job.decoding.streams, job.condition].append(job)
-        results: dict[str, Hypotheses] = {}
+        results: Entry = {}
         for (view, condition), searches in cases.items():
             embedded: dict[str, Stream] = {}
             for stream in VIEWS[view]:
@@ -118,30 +153,40 @@ class TestSetDecoder:
             example = add_test_noise(example, self.noise(noise), snr, self.seed)
         return Damage.parse(damage).apply(example, self.seed) if damage else example
 
-    def _write(self, job: Job, ids: Sequence[str], found: Hypotheses) -> None:
-        """A clip has failed if none of the view's streams could be read."""
-        first, *others = (self.store.failures[name] for name in VIEWS[job.decoding.streams])
-        failed = {key: first[key] for key in ids if all(key in each for each in (first, *others))}
-        best = {key: sentences[0] for key, sentences in found.items() if sentences}
-        words = {
-            key: [TimedWord(each.word, each.start, each.end) for each in sentence.words]
-            for key, sentence in best.items()
-        }
-        text = {key: best[key].text if key in best else "" for key in ids}
-        with producing(job.folder, job.stamp) as draft:
-            write_table(draft / "text", text)
-            if job.decoding.search != "classifier":  # which measures no times
-                write_ctm(draft / "ctm", words)
-            write_table(draft / "failed", failed)
-            write_text(draft / "decoding.json", job.decoding.model_dump_json(indent=2) + "\n")
-            write_text(draft / BASIS, job.basis)
-            if job.search.nbest > 1 or job.decoding.ranks_words:
-                lines = (
-                    f"{key} {rank} {sentence.score:.4f} {sentence.text}".rstrip() + "\n"
-                    for key in sorted(found)
-                    for rank, sentence in enumerate(found[key], 1)
-                )
-                write_text(draft / "nbest", "".join(lines))
+
+def _write(
+    job: Job, utterances: Sequence[Utterance], found: Hypotheses, store: ExampleStore
+) -> None:
+    """A clip has failed if none of the view's streams could be read."""
+    ids, cased = [each.id for each in utterances], _case_of(utterances)
+    first, *others = (store.failures[name] for name in VIEWS[job.decoding.streams])
+    failed = {key: first[key] for key in ids if all(key in each for each in (first, *others))}
+    best = {key: sentences[0] for key, sentences in found.items() if sentences}
+    words = {
+        key: [TimedWord(cased(each.word), each.start, each.end) for each in sentence.words]
+        for key, sentence in best.items()
+    }
+    text = {key: cased(best[key].text) if key in best else "" for key in ids}
+    with producing(job.folder, job.stamp) as draft:
+        write_table(draft / "text", text)
+        if job.decoding.search != "classifier":  # which measures no times
+            write_ctm(draft / "ctm", words)
+        write_table(draft / "failed", failed)
+        write_text(draft / "decoding.json", job.decoding.model_dump_json(indent=2) + "\n")
+        write_text(draft / BASIS, job.basis)
+        if job.search.nbest > 1 or job.decoding.ranks_words:
+            lines = (
+                f"{key} {rank} {sentence.score:.4f} {cased(sentence.text)}".rstrip() + "\n"
+                for key in sorted(found)
+                for rank, sentence in enumerate(found[key], 1)
+            )
+            write_text(draft / "nbest", "".join(lines))
+
+
+def _case_of(utterances: Sequence[Utterance]) -> Callable[[str], str]:
+    """To the case of the references, where they have only one; the model's may be the other."""
+    text = " ".join(each.text for each in utterances)
+    return str.lower if text.islower() else str.upper if text.isupper() else str
 
 
 def _done_to(stream: str, condition: Condition) -> Condition:

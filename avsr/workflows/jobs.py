@@ -18,9 +18,10 @@ class DecodeOptions:
     conditions: Conditions
     seed: int
     overrides: Sequence[str] = ()
-    gpus: int | None = None
+    gpus: int | None = None  # in all; each decodes a share of the clips
     allow_plugins: bool = False
     on_dev: bool = False  # the dev set in place of the test sets
+    tasks: int | None = None  # on a cluster's CPUs
 
 
 @dataclass(frozen=True)

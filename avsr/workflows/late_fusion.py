@@ -3,6 +3,8 @@
 import json
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from avsr.console import log, progress
@@ -12,6 +14,7 @@ from avsr.data.manifest import Manifest, check_disjoint
 from avsr.data.noise import add_test_noise, babble
 from avsr.errors import UserError
 from avsr.files import write_text
+from avsr.parallel import one_gpu, run_on_gpus
 from avsr.recognizers.config import (
     LM_FOLDER,
     FusedConfig,
@@ -44,47 +47,37 @@ def fuse_experiments(
                 raise UserError(f"{model}: no trained model; run stage 3, or check the tag")
         if folder.exists() and not isinstance(SavedConfig.read(folder), FusedConfig):
             raise UserError(f"{folder}: holds a trained model; choose another --tag")
+        check_disjoint(layout.data, split)
+        seen = seen_by(models[0], layout, split) | seen_by(models[1], layout, split)
+        dev = read_directory(layout.data / split.name / "dev")
         stamp = fingerprint(
             [reading_identity(model) for model in models],
-            [(x.id, x.speaker, x.text) for x in read_directory(layout.data / split.name / "dev")],
+            [(x.id, x.speaker, x.text) for x in dev],
             stamp_of(layout.data),
         )
-        fuse(layout, split.name, models[0], models[1], folder, stamp, gpus, allow_plugins)
+        if stamp_of(folder) == stamp:
+            log.info("model: %s, up to date", folder)
+            continue
+        config = FusedConfig.joining(*models)
+        dump = Dump.of(layout, config.crop, config.model.streams_from(["video", "audio"]))
+        talkers = layout.data / split.name / "train"
+        with producing(folder, stamp) as draft:
+            _assemble(config, models[0], models[1], draft)
+            if clips := _weighing_clips(dev, dump.store):
+                work = partial(_dev_wers, draft, replace(dump), clips, talkers, gpus, allow_plugins)
+                wers = run_on_gpus(work, one_gpu(gpus))
+                config = config.model_copy(update={"audio_weight": best_weight(wers)})
+                _record(wers, len(clips), draft)
+            else:
+                log.warning("%s: no dev clips to choose a weight on", layout.data / split.name)
+            config.write(draft)
+            write_table(draft / "utt2spk", seen | {each.id: each.speaker for each in dev})
+        log.info("model: %s, with an audio weight of %g", folder, config.audio_weight)
 
 
-def fuse(
-    layout: Layout,
-    split_name: str,
-    video_model: Path,
-    audio_model: Path,
-    folder: Path,
-    stamp: str,
-    gpus: int | None,
-    allow_plugins: bool = False,
-) -> None:
-    """Write the two models' late fusion to `folder`, unless it already carries `stamp`."""
-    split = next(x for x in Manifest.read(layout.data).splits if x.name == split_name)
-    check_disjoint(layout.data, split)
-    seen = seen_by(video_model, layout, split) | seen_by(audio_model, layout, split)
-    if stamp_of(folder) == stamp:
-        log.info("model: %s, up to date", folder)
-        return
-    config = FusedConfig.joining(video_model, audio_model)
-    dev = read_directory(layout.data / split_name / "dev")
-    talkers = list(read_table(layout.data / split_name / "train" / "utt2spk"))
-    with producing(folder, stamp) as draft:
-        _assemble(config, video_model, audio_model, draft)
-        store = Dump.of(layout, config.crop, config.model.streams_from(["video", "audio"])).store
-        clips = [each for each in dev if each.id in store.frames and each.text]
-        if clips := clips[:: 1 + max(0, len(clips) - 1) // _MOST_DEV_CLIPS]:
-            wers = _dev_wers(draft, store, clips, talkers, gpus, allow_plugins)
-            config = config.model_copy(update={"audio_weight": best_weight(wers)})
-            _record(wers, len(clips), draft)
-        else:
-            log.warning("%s: no dev clips to choose a weight on", layout.data / split_name)
-        config.write(draft)
-        write_table(draft / "utt2spk", seen | {each.id: each.speaker for each in dev})
-    log.info("model: %s, with an audio weight of %g", folder, config.audio_weight)
+def _weighing_clips(dev: Sequence[Utterance], store: ExampleStore) -> list[Utterance]:
+    clips = [each for each in dev if each.id in store.frames and each.text]
+    return clips[:: 1 + max(0, len(clips) - 1) // _MOST_DEV_CLIPS]
 
 
 def best_weight(wers: dict[float, list[float]]) -> float:
@@ -113,9 +106,9 @@ def _assemble(config: FusedConfig, video: Path, audio: Path, folder: Path) -> No
 
 def _dev_wers(
     model: Path,
-    store: ExampleStore,
+    dump: Dump,
     clips: Sequence[Utterance],
-    talkers: Sequence[str],
+    talkers: Path,
     gpus: int | None,
     allow_plugins: bool,
 ) -> dict[float, list[float]]:
@@ -126,9 +119,10 @@ def _dev_wers(
     from avsr.score.counts import WORD_ERRORS, count, words_of
     from avsr.workflows.hypotheses import batches_by_length
 
-    saved, noise = SavedModel.load(model, allow_plugins), babble(store, talkers)
+    saved, store = SavedModel.load(model, allow_plugins), dump.store
+    noise = babble(store, read_table(talkers / "utt2spk"))
     search, words = saved.config.search, sum(len(words_of(each.text)) for each in clips)
-    recognizer = Recognizer(saved, search, choose_device(gpus))
+    recognizer = Recognizer(saved, search, choose_device(one_gpu(gpus)))
     errors = {weight: [0] * len(_SNRS) for weight in WEIGHTS}
     with progress("choosing the weight", len(clips)) as advance:
         for batch in batches_by_length(clips, lambda x: store.frames[x.id], search.batch_frames):

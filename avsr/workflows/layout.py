@@ -12,6 +12,7 @@ from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import read_text
+from avsr.slurm import wait_for_earlier_jobs
 from avsr.stages import locked, stamp_of
 
 DEV = "dev"  # the protocol of a decoded dev set
@@ -57,6 +58,11 @@ class Layout:
     def landmarks(self) -> Path:
         return self.out / "dump" / "landmarks"
 
+    @property
+    def held_out(self) -> "Layout":
+        """For the archives of the dev and test sets alone, which are all that `--model` needs."""
+        return Layout(self.out / "dump" / "held_out")
+
     def crops(self, spec: CropSpec) -> Path:
         """Holds `mouth.scp`, `found.scp`, `failed` and `contact_sheet.png`."""
         return self.out / "dump" / f"crops_{spec.key}"
@@ -75,6 +81,7 @@ class Layout:
         """Keep other runs out of a prepared folder."""
         Manifest.read(self.data)
         with locked(self.out):
+            wait_for_earlier_jobs(self.out)
             yield self
 
     def experiment(self, tag: str) -> Path:

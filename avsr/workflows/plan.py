@@ -9,9 +9,11 @@ from avsr.data.noise import noise_files
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.recognizers.config import SavedConfig, read_grammar
+from avsr.slurm import parse_options
 from avsr.text.grammar import Grammar
 from avsr.train.config import ExperimentConfig
-from avsr.workflows.experiment import Experiment
+from avsr.workflows.experiment import Experiment, choose_views, is_search_override
+from avsr.workflows.given_model import given_tag
 from avsr.workflows.layout import Layout
 from avsr.workflows.lenders import is_whisper, prerequisites
 from avsr.workflows.train import check_tag_is_free
@@ -22,14 +24,9 @@ def plan(
     experiments: Sequence[Experiment],
     trains: bool,
     grammar: Path | None,
-    gpus: int | None,
 ) -> list[str]:
     """Each experiment's tag. A run that trains nothing may use a model trained on more streams."""
     sentences = Grammar.read(grammar) if grammar else None
-    if gpus:
-        from avsr.models.device import choose_device
-
-        choose_device(gpus)
     tags = []
     for experiment in experiments:
         record = layout.experiment(experiment.tag) / "config.yaml"
@@ -52,6 +49,29 @@ def plan(
     if len(set(tags)) < len(tags):
         raise UserError("--config: two configs would share one tag; rename one, or drop --tag")
     return tags
+
+
+def plan_given(
+    layout: Layout, model: Path, tag: str | None, overrides: Sequence[str], streams: str | None
+) -> str:
+    """The tag under which `--model` is scored."""
+    for each in overrides:
+        if not is_search_override(each):
+            raise UserError(f"--set {each}: --model trains nothing; set only keys of 'search'")
+    choose_views(SavedConfig.read(model).streams, streams, model)
+    return given_tag(layout, model, tag)
+
+
+def check_machines(gpus: int | None, nodes: int, slurm: Sequence[str]) -> None:
+    """`slurm` holds the sbatch options of each kind of job, and is empty on a single machine."""
+    for options in slurm:
+        parse_options(options)
+    if gpus and not slurm:
+        from avsr.models.device import choose_device
+
+        if nodes > 1:
+            raise UserError(f"--num-nodes {nodes}: needs Slurm; set backend=slurm in cmd.sh")
+        choose_device(gpus)
 
 
 def _holds(record: Path, config: ExperimentConfig) -> bool:

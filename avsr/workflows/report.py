@@ -17,6 +17,7 @@ from avsr.score import plain, results, summary, tables
 from avsr.score.results import Key, Result, SentenceResult, WordResult
 from avsr.stages import file_state, fingerprint, stamp_of
 from avsr.workflows.decoded import Decoded
+from avsr.workflows.given_model import is_given, provenance
 from avsr.workflows.layout import DEV, Decoding, Layout
 
 _OUTPUTS = ("results.json", "RESULTS.md", "report.html")
@@ -56,7 +57,7 @@ class _Experiment:
         crops = []
         for folder, decoding in self.decodings.items():
             files += self._decoded(folder).files
-            index = self._crop_index(decoding)
+            index = self._cropped(decoding).crops(decoding.crop) / "mouth.scp"
             crops.append((stamp_of(index.parent), file_state(index)))
         return [self.tag, _digests(dict.fromkeys(files)), crops]
 
@@ -93,6 +94,9 @@ class _Experiment:
                 "comparable": False,
                 "note": f"{row['note']} Trained on only some of the words.",
             }
+        if is_given(model := self.layout.model(self.tag, split.name)):
+            alike, note = provenance(self.layout, model, split.name)
+            row |= {"comparable": row["comparable"] and alike, "note": f"{row['note']} {note}"}
         words = self.manifest.task == "words"
         tally = decoded.word_tally if words else decoded.sentence_tally
         row["by_speaker"] = {name: tally(own) for name, own in decoded.speakers.items()}
@@ -105,7 +109,7 @@ class _Experiment:
         headline = []
         for result in results.headline(rows):
             decoded = self._decoded(folders[result.key.twin(result.streams)])
-            crops = mouth_crops(self.layout, decoded.decoding.crop)
+            crops = mouth_crops(self._cropped(decoded.decoding), decoded.decoding.crop)
             headline.append(Evidence(result, decoded.transcripts, decoded.failed, crops))
         histories = {
             split.name: json.loads(read_text(path))
@@ -120,8 +124,8 @@ class _Experiment:
     def _history_file(self, split: str) -> Path:
         return self.layout.model(self.tag, split) / "history.json"
 
-    def _crop_index(self, decoding: Decoding) -> Path:
-        return self.layout.crops(decoding.crop) / "mouth.scp"
+    def _cropped(self, decoding: Decoding) -> Layout:
+        return self.layout if stamp_of(self.layout.crops(decoding.crop)) else self.layout.held_out
 
 
 def _digests(files: Iterable[Path]) -> list[str | None]:

@@ -100,7 +100,7 @@ def test_an_interrupted_decoding_resumes_with_the_same_result(decode, out, monke
     folder = decoded(out, "unseen_av_clean_grammar")
     whole = (folder / "ctm").read_text()
     shutil.rmtree(folder.parent)
-    real, seen = hypotheses.TestSetDecoder._decode, []
+    real, seen = hypotheses.TestSetDecoder.decode, []
 
     def fails_once(self, examples, jobs):
         seen.append(examples[0].id)
@@ -108,11 +108,11 @@ def test_an_interrupted_decoding_resumes_with_the_same_result(decode, out, monke
             raise MemoryError
         return real(self, examples, jobs)
 
-    monkeypatch.setattr(hypotheses.TestSetDecoder, "_decode", fails_once)
+    monkeypatch.setattr(hypotheses.TestSetDecoder, "decode", fails_once)
     with pytest.raises(MemoryError):
         decode(*options)
     [journal] = folder.parent.glob(".journal*")
-    journal.write_bytes(journal.read_bytes() + b'{"cut sho')
+    journal.write_bytes(journal.read_bytes() + b'\n\0\0\n{"cut sho')
     assert decode(*options).status == 0
     assert len(seen) == len(set(seen)) + 1 and (folder / "ctm").read_text() == whole
 

@@ -1,0 +1,113 @@
+"""`--model`: scoring a saved model that this folder's stage 3 did not train."""
+
+import shutil
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from avsr.console import log
+from avsr.data.directory import read_directory, read_table, write_directory
+from avsr.data.manifest import Manifest, Split
+from avsr.errors import UserError
+from avsr.face.spec import CropSpec
+from avsr.files import read_text, remove, write_text
+from avsr.recognizers.config import LM_FOLDER, SavedConfig
+from avsr.stages import file_state, fingerprint, producing, stamp_of
+from avsr.workflows.dump import Dump
+from avsr.workflows.experiment import checked_tag, tag_from
+from avsr.workflows.layout import DEV, Layout
+from avsr.workflows.lenders import seen_by
+
+_ORIGIN = ".origin"  # in the copy of a given model: where it came from
+
+
+def given_tag(layout: Layout, model: Path, tag: str | None) -> str:
+    """The folder in exp/ for the model's results, which is never that of a trained experiment."""
+    SavedConfig.read(model)
+    source = model.resolve()
+    if layout.out.resolve().is_relative_to(source):
+        raise UserError(f"{layout.out}: lies in the model's folder; choose an --out outside it")
+    tag = checked_tag(tag) if tag else tag_from([source.name, fingerprint(source)[:6]])
+    folder = layout.experiment(tag)
+    trained = [each for each in folder.glob("*/model") if not is_given(each)]
+    if trained or any(folder.glob("*/checkpoints")):
+        raise UserError(f"{folder}: holds an experiment that was trained here; give another --tag")
+    return tag
+
+
+def is_given(model: Path) -> bool:
+    return (model / _ORIGIN).is_file()
+
+
+def adopt(layout: Layout, model: Path, tag: str) -> list[Split]:
+    """Copy the model into the experiment, for each split whose test clips it has not seen."""
+    source = model.resolve()
+    files = _files_of(source)
+    stamp = fingerprint([(file, file_state(file)) for file in files])
+    splits, overlaps = [], []
+    for split in Manifest.read(layout.data).splits:
+        copy = layout.model(tag, split.name)
+        try:
+            seen_by(model, layout, split, "its figures would mean nothing")
+        except UserError as overlap:
+            overlaps.append((split.name, overlap))
+            remove(copy.parent)
+            continue
+        splits.append(split)
+        if stamp_of(copy) != stamp:
+            with producing(copy, stamp) as draft:
+                for file in files:
+                    target = draft / file.relative_to(source)
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, target)
+                write_text(draft / _ORIGIN, str(source))
+    if not splits:
+        raise overlaps[0][1]
+    for name, reason in overlaps:
+        log.warning("the split %s is left out: %s", name, reason)
+    return splits
+
+
+def provenance(layout: Layout, model: Path, split: str) -> tuple[bool, str]:
+    """Whether a given model's figures are those of the split's protocol, and a note to say why."""
+    name = f"The model is {Path(read_text(model / _ORIGIN)).name}"
+    if SavedConfig.read(model).synthetic:
+        return False, f"{name}, which was trained on synthetic data."
+    if not (model / "utt2spk").exists():
+        return False, f"{name}, whose training data are unknown: overlap was NOT checked."
+    tables = (layout.data / split / part / "utt2spk" for part in ("train", "dev", "unlabelled"))
+    train, *others = (set(read_table(table)) if table.exists() else set() for table in tables)
+    if train <= set(read_table(model / "utt2spk")) <= train.union(*others):
+        return True, f"{name}, which was trained on this split."
+    return False, f"{name}, which was trained on other clips; no test clip is listed among them."
+
+
+def held_out_dump(layout: Layout, spec: CropSpec, streams: Collection[str]) -> Dump:
+    """The corpus's archives if stages 1 and 2 made them; else those of the dev and test sets."""
+    needed = (layout.audio if name == "audio" else layout.crops(spec) for name in streams)
+    if all(map(stamp_of, needed)):
+        return Dump.of(layout, spec, streams)
+    sets = [
+        layout.test_set(split.name, protocol)
+        for split in Manifest.read(layout.data).splits
+        for protocol in (DEV, *split.protocols)
+    ]
+    clips = {each.id: each for folder in sets for each in read_directory(folder)}.values()
+    placed = [
+        replace(each, video=each.video.absolute(), audio=each.audio and each.audio.absolute())
+        for each in clips
+    ]
+    held_out, stamp = layout.held_out, fingerprint(placed)
+    if stamp_of(held_out.out) != stamp:
+        with producing(held_out.out, stamp) as draft:
+            write_directory(Layout(draft).data / "all", placed)
+    return Dump.of(held_out, spec, streams)
+
+
+def _files_of(model: Path) -> list[Path]:
+    """Not those of any other folder that the user keeps in it."""
+    files = sorted(each for each in model.iterdir() if each.is_file())
+    for name in (LM_FOLDER, "video", "audio"):
+        if (model / name / "config.yaml").is_file():
+            files += _files_of(model / name)
+    return files
