@@ -13,7 +13,8 @@ import numpy as np
 from kaldiio.matio import read_kaldi
 
 from avsr.data.compressed import MAGIC, CompressedCrops, compressed
-from avsr.data.directory import read_scp, write_table
+from avsr.data.directory import write_table
+from avsr.data.table import Table
 from avsr.errors import UserError
 
 
@@ -57,7 +58,7 @@ class Archive(Mapping[str, np.ndarray]):
 
     def __init__(self, index: Path) -> None:
         self.index = index
-        self._entries = read_scp(index)
+        self._entries = Table(index)
 
     def __getitem__(self, key: str) -> np.ndarray:
         with self._opened(key) as file:

@@ -1,6 +1,5 @@
 """Augmentation along time. A clip's streams and word timings stay in step."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from avsr.data.damage import hidden
 from avsr.data.directory import Utterance
+from avsr.data.donors import Donors
 from avsr.data.example import Example, WordSpan
 
 
@@ -22,13 +22,7 @@ class Splicer:
     def __init__(
         self, utterances: Sequence[Utterance], load: Callable[[Utterance], Example]
     ) -> None:
-        self._load = load
-        self._with_position: dict[tuple[str, int], list[Utterance]] = defaultdict(list)
-        self._with_word: dict[tuple[str, int, str], list[Utterance]] = defaultdict(list)
-        for utterance in utterances:
-            for position, timed in enumerate(utterance.words):
-                self._with_position[utterance.speaker, position].append(utterance)
-                self._with_word[utterance.speaker, position, timed.word].append(utterance)
+        self._load, self._donors = load, Donors(utterances)
 
     def splice(self, utterance: Utterance, chance: float, rng: np.random.Generator) -> Example:
         first = clip = self._load(utterance)
@@ -43,12 +37,10 @@ class Splicer:
             if position + 1 == len(clip.words) or rng.random() >= chance:
                 continue
             inside = rng.random() < 0.5
-            donors = (
-                self._with_word[utterance.speaker, position, word]
-                if inside
-                else self._with_position[utterance.speaker, position + 1]
-            )
-            donor = self._load(donors[rng.integers(len(donors))])
+            wanted = (position, word) if inside else (position + 1, None)
+            if (other := self._donors.draw(utterance.speaker, *wanted, rng)) is None:
+                continue
+            donor = self._load(other)
             if donor.arrays.keys() != clip.arrays.keys():
                 continue
             if inside:

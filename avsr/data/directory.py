@@ -6,15 +6,21 @@ With a `segments` file, the `.scp` files are keyed by recording, and utterances 
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from avsr.console import log
+import numpy as np
+
+from avsr.clock import FPS
+from avsr.data.table import Keyed, Lines, Table, id_array, id_list
 from avsr.errors import UserError
-from avsr.files import read_text, write_text
+from avsr.files import read_text, replacing, write_text
+from avsr.stages import fingerprint
 
 _LONGEST_SEGMENT = 3600  # seconds; a segment is padded to its length, whatever its recording's
+_CTM_LINE = "expected 'id channel start duration word'"
 
 
 class TimedWord(NamedTuple):
@@ -35,10 +41,11 @@ class Utterance:
     speaker: str
     text: str
     video: Path
-    words: tuple[TimedWord, ...] = ()  # empty where the corpus has no timings
+    words: Sequence[TimedWord] = ()  # empty where the corpus has no timings
     audio: Path | None = None  # where the sound is not the video's own track
     segment: Segment | None = None  # where it is only a part of `video`
-    cropped: bool = False  # whether `video` already is the standard mouth crop
+    # Whether `video` already is the standard mouth crop. Stamps hold the repr, so it stays out.
+    cropped: bool = field(default=False, repr=False)
 
     @property
     def recording(self) -> str:
@@ -60,11 +67,12 @@ def write_table(path: Path, table: Mapping[str, object]) -> None:
     write_text(path, "".join(f"{key} {table[key]}".rstrip() + "\n" for key in sorted(table)))
 
 
-def read_scp(path: Path) -> dict[str, str]:
+def read_scp(path: Path, optional: bool = False) -> Table:
     """A table of locations. Kaldi would run an entry such as `cmd |`; here it is refused."""
-    table = read_table(path)
-    for key, entry in table.items():
-        if not entry or entry.startswith("|") or entry.endswith("|"):
+    table = Table(path, optional)
+    for row, entry in enumerate(table.column()):
+        if not entry or entry[0] == "|" or entry[-1] == "|":
+            key = table.ids[row].decode()
             raise UserError(f"{path}: '{key}' must name a file; commands are never run")
     return table
 
@@ -72,85 +80,160 @@ def read_scp(path: Path) -> dict[str, str]:
 def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
     words: dict[str, list[TimedWord]] = defaultdict(list)
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
         try:
-            key, _, start, duration, word = line.split()[:5]
-            end = round(float(start) + float(duration), 3)
+            if fields := line.split():
+                words[fields[0]].append(_timed_word(line))
         except ValueError:
-            raise UserError(f"{path}:{number}: expected 'id channel start duration word'") from None
-        words[key].append(TimedWord(word, float(start), end))
+            raise UserError(f"{path}:{number}: {_CTM_LINE}") from None
     return {key: sorted(timed, key=lambda each: each.start) for key, timed in words.items()}
 
 
+def _timed_word(line: str) -> TimedWord:
+    _, _, start, duration, word = line.split()[:5]
+    return TimedWord(word, float(start), round(float(start) + float(duration), 3))
+
+
 def write_ctm(path: Path, words: Mapping[str, Iterable[TimedWord]]) -> None:
-    lines = (
-        f"{key} 1 {start:.3f} {end - start:.3f} {word}\n"
-        for key in sorted(words)
-        for word, start, end in words[key]
-    )
-    write_text(path, "".join(lines))
+    seconds = cache("{:.3f}".format)  # millions of times, and few values
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        for key in sorted(words):
+            lines = (f"{key} 1 {seconds(a)} {seconds(b - a)} {word}\n" for word, a, b in words[key])
+            file.write("".join(lines))
 
 
-def read_segments(folder: Path) -> dict[str, Segment | None]:
-    """Each utterance's segment, or None for a whole recording; empty without a `segments` file."""
-    path = folder / "segments"
-    segments: dict[str, Segment | None] = {}
-    for key, entry in (read_table(path) if path.exists() else {}).items():
-        try:
-            recording, start, end = entry.split()
-            segment = Segment(recording, float(start), float(end))
-        except ValueError:
-            raise UserError(f"{path}: '{key}' must be followed by 'recording start end'") from None
-        if segment == _whole(key):
-            segments[key] = None
-        elif 0 < segment.end - segment.start <= _LONGEST_SEGMENT:
-            segments[key] = segment
-        else:
-            raise UserError(
-                f"{path}: '{key}' must end after it starts, and within an hour; give seconds"
-            )
+def fewest_frames(last_words: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For clips with so many words, of which the last has these (N, 2) start and end times."""
+    start, end = np.rint(last_words * FPS).T
+    return np.max([start + 1, end, counts], axis=0)
+
+
+class Segments(Keyed[Segment | None]):
+    """Each utterance's segment, or None for a whole recording."""
+
+    def __init__(self, ids: np.ndarray, recordings: np.ndarray, times: np.ndarray) -> None:
+        self.ids, self.recordings = ids, recordings
+        self.starts, self.ends = times
+        self.whole = (recordings == ids) & (self.starts == 0) & (self.ends == -1)
+
+    @classmethod
+    def of(cls, segments: Mapping[str, Segment | None]) -> "Segments":
+        if isinstance(segments, Segments):
+            return segments
+        parts = [segments[key] or _whole(key) for key in sorted(segments)]
+        times = np.reshape([each[1:] for each in parts], (-1, 2)).T
+        return cls(id_array(sorted(segments)), id_array(each.recording for each in parts), times)
+
+    def at(self, row: int) -> Segment | None:
+        if self.whole[row]:
+            return None
+        return Segment(self.recordings[row].decode(), self.starts.item(row), self.ends.item(row))
+
+    def recordings_of(self, ids: np.ndarray) -> np.ndarray:
+        """An utterance that is not listed is its own."""
+        rows = self.rows(ids)
+        return np.where(rows < 0, ids, self.recordings[rows]) if len(self) else ids
+
+
+def read_segments(folder: Path) -> Segments:
+    """Empty without a `segments` file."""
+    table = Table(path := folder / "segments", optional=True)
+    try:
+        recordings, *columns = table.fields(3)
+        times = np.array([np.fromiter(map(float, column), float) for column in columns])
+    except ValueError:
+        key = next(key for key, entry in table.items() if not _is_segment(entry))
+        raise UserError(f"{path}: '{key}' must be followed by 'recording start end'") from None
+    segments = Segments(table.ids, np.array(recordings, bytes), times)
+    seconds = segments.ends - segments.starts
+    if odd := id_list(table.ids[~(segments.whole | (seconds > 0) & (seconds <= _LONGEST_SEGMENT))]):
+        raise UserError(
+            f"{path}: '{odd[0]}' must end after it starts, and within an hour; give seconds"
+        )
     return segments
 
 
-def read_cropped(folder: Path) -> Mapping[str, str]:
-    """The recordings that already are mouth crops, as keys."""
-    return read_table(folder / "cropped") if (folder / "cropped").exists() else {}
+def _is_segment(entry: str) -> bool:
+    try:
+        return len([float(time) for time in entry.encode().split()[1:]]) == 2
+    except ValueError:
+        return False
 
 
 def _whole(key: str) -> Segment:
     return Segment(key, 0, -1)  # as Kaldi writes it
 
 
-def read_directory(folder: Path) -> list[Utterance]:
-    """The utterances, sorted by id. Relative paths in an `.scp` start from `folder`."""
-    text = read_table(folder / "text")
-    speakers = read_table(folder / "utt2spk")
-    videos = read_scp(folder / "video.scp")
-    sounds = read_scp(folder / "wav.scp") if (folder / "wav.scp").exists() else {}
-    words = read_ctm(folder / "ctm") if (folder / "ctm").exists() else {}
-    segments = read_segments(folder)
-    cropped = read_cropped(folder)
-    listing = ("segments", segments) if segments else ("video.scp", videos)
-    for name, table in (("utt2spk", speakers), listing):
-        if odd := text.keys() ^ table.keys():
-            raise UserError(f"{folder}: '{min(odd)}' must be in both text and {name}")
-    utterances = []
-    for key in sorted(text):
-        segment = segments.get(key)
+class Directory(Keyed[Utterance]):
+    """The utterances by id, each made on request. Relative `.scp` paths start from `folder`."""
+
+    def __init__(self, folder: Path, timings: bool = True) -> None:
+        self.folder, self._text = folder, Table(folder / "text")
+        self.ids, self._speakers = self._text.ids, Table(folder / "utt2spk")
+        self._videos = read_scp(folder / "video.scp")
+        self._sounds = read_scp(folder / "wav.scp", optional=True)
+        self._ctm = Lines(folder / "ctm" if timings else None, optional=True)
+        self.segments, self.cropped = read_segments(folder), Table(folder / "cropped", True)
+        listing = ("segments", self.segments) if self.segments else ("video.scp", self._videos)
+        for name, table in (("utt2spk", self._speakers), listing):
+            if not np.array_equal(table.ids, self.ids):
+                odd = np.setxor1d(table.ids, self.ids)[0].decode()
+                raise UserError(f"{folder}: '{odd}' must be in both text and {name}")
+        recordings = self.segments.recordings
+        if odd := id_list(recordings[self._videos.rows(recordings) < 0]):
+            raise UserError(f"{folder}: '{odd[0]}' is in segments and not in video.scp; add it")
+
+    def at(self, row: int) -> Utterance:
+        key, text = self.ids[row].decode(), self._text.at(row)
+        segment = self.segments.at(row) if self.segments else None
         recording = segment.recording if segment else key
-        if recording not in videos:
-            raise UserError(f"{folder}: '{recording}' is in segments and not in video.scp; add it")
-        video, timings = folder / videos[recording], _timings(words.get(key, []), text[key])
-        sound = folder / sounds[recording] if recording in sounds else None
-        where = video, timings, sound, segment, recording in cropped
-        utterances.append(Utterance(key, speakers[key], text[key], *where))
-    return utterances
+        video, sound = self.folder / self._videos[recording], self._sounds.get(recording)
+        where = self.folder / sound if sound else None, segment, recording in self.cropped
+        return Utterance(key, self._speakers.at(row), text, video, self._timings(key, text), *where)
+
+    def _timings(self, key: str, text: str) -> tuple[TimedWord, ...]:
+        """The text is what counts: timings of other words, as after a correction, are dropped."""
+        try:
+            words = [_timed_word(line) for line in self._ctm.get(key, "").split("\n")[:-1]]
+        except ValueError:
+            raise UserError(f"{self.folder / 'ctm'}: at '{key}', {_CTM_LINE}") from None
+        words.sort(key=lambda each: each.start)
+        return tuple(words) if [each.word for each in words] == text.split() else ()
+
+    def files(self, sound: bool = False) -> dict[str, Path]:
+        """Each recording's video, or the file that holds its sound."""
+        used = set(id_list(self.segments.recordings_of(self.ids)))
+        names = dict(zip(self._videos, self._videos.column(), strict=True))
+        if sound:
+            names.update(zip(self._sounds, self._sounds.column(), strict=True))
+        return {key: self.folder / name for key, name in names.items() if key in used}
+
+    def texts(self) -> list[str]:
+        return self._text.column()
+
+    def speakers(self) -> list[str]:
+        return self._speakers.column()
+
+    def timed_words(self) -> np.ndarray:
+        return np.append(self._ctm.counts, 0)[self._ctm.rows(self.ids)]
+
+    def timed_frames(self) -> np.ndarray:
+        try:
+            fields = (field for line in self._ctm.last_lines() for field in line.split()[2:4])
+            last = np.fromiter(map(float, fields), float).reshape(len(self._ctm), 2)
+        except ValueError:
+            raise UserError(f"{self.folder / 'ctm'}: {_CTM_LINE} on each line") from None
+        frames = fewest_frames(last.cumsum(1).round(3), self._ctm.counts)
+        return np.append(frames, 0)[self._ctm.rows(self.ids)]
+
+    @property
+    def digest(self) -> str:
+        return fingerprint([table.digest for table in (self._text, self._speakers, self._ctm)])
 
 
-def _timings(words: list[TimedWord], text: str) -> tuple[TimedWord, ...]:
-    """The text is what counts: timings of other words, as after a correction, are dropped."""
-    return tuple(words) if [each.word for each in words] == text.split() else ()
+def read_directory(folder: Path) -> list[Utterance]:
+    """The utterances, sorted by id. `Utterances` serves a set that may be large."""
+    directory = Directory(folder)
+    return [directory.at(row) for row in range(len(directory))]
 
 
 def write_directory(folder: Path, utterances: Iterable[Utterance]) -> None:
@@ -172,14 +255,3 @@ def write_directory(folder: Path, utterances: Iterable[Utterance]) -> None:
         write_table(folder / "segments", lines)
     if words := {each.id: each.words for each in ordered if each.words}:
         write_ctm(folder / "ctm", words)
-
-
-def check_timed(utterances: Sequence[Utterance], folder: Path) -> None:
-    """For a model that is told where each word lies."""
-    untimed = [each.id for each in utterances if not each.words]
-    if untimed and len(untimed) == len(utterances):
-        raise UserError(f"{folder}: has no word timings; use a model without word_boundary")
-    if untimed:
-        log.warning(
-            "%s: %d clips, such as %s, have no word boundary", folder, len(untimed), untimed[0]
-        )

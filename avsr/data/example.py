@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from avsr.clock import FPS, SAMPLES_PER_FRAME
-from avsr.data.directory import Segment, Utterance
+from avsr.data.directory import Segment, Segments, Utterance
 from avsr.data.segments import Cuts
+from avsr.data.table import Counts, id_array
 from avsr.errors import UserError
 
 PCM_SCALE = 32767
@@ -46,6 +47,16 @@ def word_spans(utterance: Utterance) -> list[WordSpan]:
     return spans
 
 
+def _within(spans: list[WordSpan], frames: int) -> list[WordSpan]:
+    """Move back the words that, at a frame each, were pushed past the end of the clip."""
+    if spans and len(spans) <= frames < spans[-1].end:
+        for at in reversed(range(len(spans))):
+            word, start, end = spans[at]
+            spans[at] = WordSpan(word, min(start, frames - 1), min(end, frames))
+            frames = spans[at].start
+    return spans
+
+
 def framed(samples: np.ndarray, frames: int) -> np.ndarray:
     """Sound as (frames, 640), cut or padded with silence."""
     samples = samples[: frames * SAMPLES_PER_FRAME]
@@ -62,8 +73,9 @@ class ExampleStore:
         points: Path | None = None,
         segments: Mapping[str, Segment | None] | None = None,
     ) -> None:
-        self._segments = segments or {}
-        self.frames: dict[str, int] = {}
+        self._segments = Segments.of(segments or {})
+        self.frames = Counts(id_array([]), np.zeros(0, int))
+        self._streams: dict[str, Counts] = {}
         self.failures: dict[str, dict[str, str]] = {}  # by stream, then by id
         self.sounds = self._open("audio", audio, "audio.scp", SAMPLES_PER_FRAME)
         self.points = self._open("landmarks", points, "points.scp")
@@ -77,15 +89,20 @@ class ExampleStore:
         if folder is None:
             return {}
         cuts = Cuts(folder / index, self._segments, rows_a_frame)
-        self.failures[stream] = cuts.failures
-        for key, count in cuts.frames.items():
-            self.frames[key] = self._length(count, self.frames.get(key, 0))
+        self.failures[stream], self._streams[stream] = cuts.failures, cuts.frames
+        ids = cuts.frames.ids
+        if len(others := self.frames.ids[cuts.frames.rows(self.frames.ids) < 0]):
+            ids = np.sort(np.append(ids, others), kind="stable")
+        own, sound = cuts.frames.of(ids), self.frames.of(ids)
+        # Codecs pad sound by a frame or two, which is no reason to lengthen a clip.
+        self.frames = Counts(ids, np.where((own == 0) | (sound > own + 2), sound, own))
         return cuts
 
-    @staticmethod
-    def _length(frames: int, sound_frames: int) -> int:
-        # Codecs pad sound by a frame or two, which is no reason to lengthen a clip.
-        return sound_frames if sound_frames > frames + 2 else frames
+    def has(self, stream: str, ids: np.ndarray) -> np.ndarray:
+        """Whether each of these utterances has the stream."""
+        if stream not in self._streams:
+            return np.zeros(len(ids), bool)
+        return self._streams[stream].rows(ids) >= 0
 
     def samples(self, key: str) -> np.ndarray:
         return self.sounds[key].astype(np.float32) / PCM_SCALE
@@ -103,4 +120,5 @@ class ExampleStore:
                 arrays[name] = array
         if key in self.sounds:
             arrays["audio"] = framed(self.samples(key), self.frames[key])
-        return Example(key, arrays, utterance.text, word_spans(utterance), utterance.speaker)
+        words = _within(word_spans(utterance), self.frames.get(key, 0))
+        return Example(key, arrays, utterance.text, words, utterance.speaker)

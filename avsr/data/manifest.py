@@ -14,7 +14,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from avsr.data.directory import read_segments, read_table
+from avsr.data.directory import read_segments
+from avsr.data.table import Table, id_array, id_list
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
 
@@ -106,9 +107,9 @@ def check_disjoint(data: Path, split: Split) -> None:
 
 def leaked(data: Path, split: Split, seen: dict[str, str]) -> str | None:
     """A test utterance, its recording or an unseen speaker that the `utt2spk` table `seen` has."""
-    segments = read_segments(data / "all")
     names = set(map(whole_id, seen)) | seen.keys()
-    names |= {segment.recording for key in seen if (segment := segments.get(key))}
+    if segments := read_segments(data / "all"):
+        names.update(id_list(segments.recordings_of(id_array(seen))))
     for protocol in split.protocols:
         test = _members(protocol_directory(data, split.name, protocol))
         shared = _shared(test, names)
@@ -121,9 +122,12 @@ def leaked(data: Path, split: Split, seen: dict[str, str]) -> str | None:
 
 def _members(folder: Path) -> dict[str, str]:
     """A set's utterances and their recordings, each with its speaker."""
-    speakers, segments = read_table(folder / "utt2spk"), read_segments(folder)
-    recordings = {s.recording: who for key, who in speakers.items() if (s := segments.get(key))}
-    return speakers | recordings
+    table = Table(folder / "utt2spk")
+    speakers = table.column()
+    members = dict(zip(table, speakers, strict=True))
+    if segments := read_segments(folder):
+        members.update(zip(id_list(segments.recordings_of(table.ids)), speakers, strict=True))
+    return members
 
 
 def _shared(held_out: dict[str, str], seen: Container[str]) -> set[str]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.data.archive import Archive
-from avsr.data.directory import Segment, read_table
+from avsr.data.directory import Segment, Segments, read_table
+from avsr.data.table import Counts, id_list
 
 
 def frame_range(segment: Segment) -> range:
@@ -25,21 +26,24 @@ class Cuts(Mapping[str, np.ndarray]):
     def __init__(
         self, index: Path, segments: Mapping[str, Segment | None], rows_a_frame: int = 1
     ) -> None:
-        self._archive, self._segments, self._rows_a_frame = Archive(index), segments, rows_a_frame
-        lengths = {key: int(n) for key, n in read_table(index.with_name("utt2num_frames")).items()}
-        failed = read_table(index.with_name("failed"))
-        self.frames = {} if segments else lengths
-        self.failures = {} if segments else failed  # the cause, for each that cannot be read
-        for key, segment in segments.items():
-            recording = segment.recording if segment else key
-            if recording in failed:
+        self._archive, self._rows_a_frame = Archive(index), rows_a_frame
+        self._segments = cuts = Segments.of(segments)
+        self.frames = Counts.read(index.with_name("utt2num_frames"))
+        self.failures = read_table(index.with_name("failed"))  # the cause, for each unreadable one
+        if not cuts:
+            return
+        lengths, known = self.frames.of(cuts.recordings), self.frames.rows(cuts.recordings) >= 0
+        first = np.rint(cuts.starts * FPS)  # as in frame_range
+        counts = np.where(cuts.whole, lengths, np.rint((cuts.ends - cuts.starts) * FPS).clip(1))
+        inside = known & (first + counts > 0) & (first < lengths)
+        self.frames = Counts(cuts.ids[inside], counts[inside].astype(int))
+        failed, self.failures = self.failures, {}
+        lost = (id_list(column[~inside]) for column in (cuts.ids, cuts.recordings))
+        for key, recording, is_known in zip(*lost, known[~inside], strict=True):
+            if is_known:
+                self.failures[key] = f"its segment lies wholly outside {recording}"
+            elif recording in failed:
                 self.failures[key] = failed[recording]
-            elif recording in lengths:
-                frames = frame_range(segment) if segment else range(lengths[key])
-                if frames.stop > 0 and frames.start < lengths[recording]:
-                    self.frames[key] = len(frames)
-                else:
-                    self.failures[key] = f"its segment lies wholly outside {recording}"
 
     def __getitem__(self, key: str) -> np.ndarray:
         if key not in self.frames:

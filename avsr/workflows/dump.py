@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from avsr.data.directory import read_segments, read_table
+import numpy as np
+
+from avsr.data.directory import read_segments
 from avsr.data.example import ExampleStore
+from avsr.data.table import Table
 from avsr.face.spec import CropSpec
 from avsr.files import read_text
 from avsr.stages import fingerprint, stamp_of
 from avsr.workflows.layout import Layout
 from avsr.workflows.points import extract_points, points_folder
-from avsr.workflows.roi import crop_corpus
+from avsr.workflows.roi import COMPRESSED, check_precropped, crop_corpus
 from avsr.workflows.sound import extract_sound
 
 
@@ -30,11 +33,12 @@ class Dump:
         Complete ones are taken without a look at the videos, which a training node may not have.
         """
         everything = layout.data / "all"
-        ids = read_table(everything / "video.scp").keys()
+        check_precropped(layout, spec, streams)
+        ids = Table(everything / "video.scp").ids
 
         def complete(folder: Path) -> bool:
-            tables = (read_table(folder / name) for name in ("utt2num_frames", "failed"))
-            return stamp_of(folder) is not None and ids <= set().union(*tables)
+            listed = (Table(folder / name).rows(ids) >= 0 for name in ("utt2num_frames", "failed"))
+            return stamp_of(folder) is not None and bool(np.logical_or(*listed).all())
 
         crops = layout.crops(spec) if "video" in streams else None
         audio = layout.audio if "audio" in streams else None
@@ -42,7 +46,8 @@ class Dump:
         if (crops or points) and not complete(layout.crops(spec)):
             crop_corpus(layout, spec)
         # The stamps are of the videos alone, so they differ if stage 1 has seen newer ones.
-        if points and stamp_of(points) != stamp_of(layout.crops(spec)):
+        videos = (stamp_of(layout.crops(spec)) or "").removesuffix(COMPRESSED)
+        if points and stamp_of(points) != videos:
             extract_points(layout)
         if audio and not complete(audio):
             extract_sound(layout)

@@ -1,18 +1,21 @@
 """Stage 2: sound, landmarks and, from each split's training set alone, tokens and statistics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avsr.console import log
 from avsr.data.archive import append_array
 from avsr.data.config import AudioConfig, AugmentConfig
-from avsr.data.directory import Utterance, read_directory, read_table, write_table
+from avsr.data.directory import Directory, Utterance, write_table
 from avsr.data.example import ExampleStore
 from avsr.data.manifest import Manifest
+from avsr.data.table import Table
+from avsr.data.utterances import Utterances
+from avsr.errors import UserError
 from avsr.models.config import SystemConfig
 from avsr.stages import fingerprint, producing, stamp_of
-from avsr.text.tokenizer import Tokenizer
+from avsr.text.tokenizer import TokenConfig, Tokenizer
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
 from avsr.workflows.points import extract_points
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 
 STATISTICS = "statistics.safetensors"
 _STATISTICS_CLIPS = 2000
+_MANY_SENTENCES = 100_000
 
 
 def make_features(
@@ -34,26 +38,46 @@ def make_features(
     if "landmarks" in config.model.frontends:
         extract_points(layout, jobs)
     for split in manifest.splits:
-        log.info("tokens and statistics: %s", fitted(layout, split.name, config))
+        if Table(layout.data / split.name / "train" / "text"):  # a copy may have only a test set
+            log.info("tokens and statistics: %s", fitted(layout, split.name, config))
 
 
 def fitted(layout: Layout, split: str, config: SystemConfig) -> Path:
     """The folder with `tokens.txt` and the audio statistics, made now if it does not exist."""
     train = layout.data / split / "train"
-    text = read_table(train / "text")
+    text = Table(train / "text")
+    if not text:
+        raise UserError(
+            f"{train}: has no clips; score a saved model with --model, or add the training set"
+        )
+    texts = (
+        text.digest if len(text) > _MANY_SENTENCES else dict(zip(text, text.column(), strict=True))
+    )
     dump = Dump.of(layout, config.crop, config.model.frontends.keys() & {"audio"})
-    stamp = fingerprint(text, config.tokens, config.audio if dump.audio else None, dump.stamps)
+    stamp = fingerprint(texts, config.tokens, config.audio if dump.audio else None, dump.stamps)
     folder = layout.features(split) / stamp
     if stamp_of(folder) != stamp:
         with producing(folder, stamp) as draft:
-            Tokenizer.fit(config.tokens, text.values()).save(draft)
+            Tokenizer.fit(config.tokens, _token_sample(config.tokens, text.column())).save(draft)
             if dump.audio:
-                _write_statistics(draft, config.audio, dump.store, read_directory(train))
+                _write_statistics(draft, config.audio, dump.store, _untimed(train))
     return folder
 
 
+def _token_sample(config: TokenConfig, sentences: list[str]) -> list[str]:
+    """SentencePiece's time and memory grow with its text, so it gets a part, with every letter."""
+    if config.kind != "sentencepiece" or len(sentences) <= _MANY_SENTENCES:
+        return sentences
+    sample = [sentences[n * len(sentences) // _MANY_SENTENCES] for n in range(_MANY_SENTENCES)]
+    return sample + sorted(set("".join(sentences)) - set("".join(sample)))
+
+
+def _untimed(folder: Path) -> Utterances:
+    return Utterances([Directory(folder, timings=False)])
+
+
 def _write_statistics(
-    folder: Path, config: AudioConfig, store: ExampleStore, utterances: list[Utterance]
+    folder: Path, config: AudioConfig, store: ExampleStore, utterances: Sequence[Utterance]
 ) -> None:
     from safetensors.torch import save
 
@@ -75,7 +99,7 @@ def dump_kaldi_features(layout: Layout, config: SystemConfig) -> None:
     if stamp_of(folder) != stamp:
         audio = AudioInput(config.audio, AugmentConfig())
         audio.fit([])
-        sounds = _sounds(dump.store, read_directory(layout.data / "all"))
+        sounds = _sounds(dump.store, _untimed(layout.data / "all"))
         with producing(folder, stamp) as draft, (draft / "feats.ark").open("wb") as ark:
             entries = {}
             for key, stream in sounds:
@@ -86,7 +110,7 @@ def dump_kaldi_features(layout: Layout, config: SystemConfig) -> None:
     log.info("features for Kaldi and ESPnet: %s", folder / "feats.scp")
 
 
-def _sounds(store: ExampleStore, utterances: list[Utterance]) -> Iterator[tuple[str, "Stream"]]:
+def _sounds(store: ExampleStore, utterances: Sequence[Utterance]) -> Iterator[tuple[str, "Stream"]]:
     from avsr.data.batch import collate_streams
 
     for utterance in utterances:

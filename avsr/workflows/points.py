@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from avsr.data.archive import write_archive
-from avsr.data.directory import read_directory
+from avsr.data.archive import writing
+from avsr.data.directory import Directory
 from avsr.errors import UserError
+from avsr.face.spec import CropSpec
 from avsr.stages import producing
 from avsr.workflows.layout import Layout
-from avsr.workflows.roi import kept_landmarks
+from avsr.workflows.roi import check_precropped, kept_landmarks
 from avsr.workflows.shards import Shard, cut, extract
 
 
@@ -19,7 +20,8 @@ def points_folder(layout: Layout) -> Path:
 
 
 def extract_points(layout: Layout, jobs: int | None = None) -> None:
-    videos = {each.recording: each.video for each in read_directory(layout.data / "all")}
+    check_precropped(layout, CropSpec(), {"landmarks"})
+    videos = Directory(layout.data / "all", timings=False).files()
     folder, work = points_folder(layout), partial(_measure_shard, layout.landmarks)
     # These fail where the crops do, and stage 1 has judged how many may.
     extract("landmarks", folder, cut(videos, folder), work, jobs, most_failed=100, advice="")
@@ -28,17 +30,20 @@ def extract_points(layout: Layout, jobs: int | None = None) -> None:
 def _measure_shard(landmark_folder: Path, shard: Shard) -> Shard:
     from avsr.face.clip import read_mouths, read_points
 
-    known, points, found = kept_landmarks(landmark_folder, shard), {}, {}
+    known = kept_landmarks(landmark_folder, shard)
 
     def read(key: str, path: Path) -> int:
         landmarks = known[key] if key in known else read_mouths(path).landmarks
         if not (seen := ~np.isnan(landmarks).any(axis=(1, 2))).any():
             raise UserError(f"{path}: no face was found")
-        points[key], found[key] = read_points(path, landmarks), seen
+        add_points(key, read_points(path, landmarks))
+        add_found(key, seen)
         return len(seen)
 
-    with producing(shard.folder, shard.stamp) as draft:
+    with (
+        producing(shard.folder, shard.stamp) as draft,
+        writing(draft / "points.scp") as add_points,
+        writing(draft / "found.scp") as add_found,
+    ):
         shard.attempts(read, draft)
-        write_archive(draft / "points.scp", points)
-        write_archive(draft / "found.scp", found)
     return shard

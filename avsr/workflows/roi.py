@@ -1,30 +1,44 @@
 """Stage 1: landmarks and mouth crops."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from avsr.console import log
-from avsr.data.archive import Archive, write_archive
-from avsr.data.directory import read_directory, read_segments, read_table, write_table
+from avsr.data.archive import Archive, writing
+from avsr.data.directory import Directory, read_segments, read_table, write_table
 from avsr.data.segments import Cuts
+from avsr.data.table import Table
+from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
-from avsr.files import replacing
+from avsr.files import remove, replacing, write_text
 from avsr.stages import producing, stamp_of
 from avsr.workflows.contact_sheet import write_contact_sheet
 from avsr.workflows.layout import Layout
 from avsr.workflows.shards import Shard, cut, extract, join
 
+COMPRESSED = ".jpeg"  # the form of compressed shards, and the file that records the choice
+
+_LARGE_RECORDINGS, _LARGE_HOURS = 40_000, 30  # either is about 25 GB of raw crops
+_SHEET_CANDIDATES = 5000
+
 
 def crop_corpus(
-    layout: Layout, spec: CropSpec, jobs: int | None = None, most_failed: float | None = None
+    layout: Layout,
+    spec: CropSpec,
+    jobs: int | None = None,
+    most_failed: float | None = None,
+    compress: bool | None = None,
 ) -> None:
-    utterances = read_directory(layout.data / "all")
-    folder = layout.crops(spec)
-    shards = cut({each.recording: each.video for each in utterances}, folder)
+    check_precropped(layout, spec, {"video"})
+    directory, folder = Directory(layout.data / "all", timings=False), layout.crops(spec)
+    form = COMPRESSED if _compresses(folder, directory, compress) else ""
+    shards = cut(directory.files(), folder, form, set(directory.cropped))
     work = partial(_crop_shard, spec, layout.landmarks)
     advice = "check the videos, or run avsr roi with a higher --most-failed"
     sheet = folder / "contact_sheet.png"
@@ -32,11 +46,42 @@ def crop_corpus(
         extract("mouth crops", folder, shards, work, jobs, most_failed, advice)
         or not sheet.exists()
     ):
-        join(layout.landmarks, shards)
-        write_contact_sheet(sheet, mouth_crops(layout, spec), utterances)
+        join(layout.landmarks, [replace(x, folder=_kept(layout.landmarks, x)) for x in shards])
+        candidates = Utterances([directory])[:: 1 + len(directory) // _SHEET_CANDIDATES]
+        write_contact_sheet(sheet, mouth_crops(layout, spec), candidates)
         log.info("a sample of the crops: %s", sheet)
     if warned := read_table(folder / "warnings"):
         log.info("%d clips were read with warnings: %s", len(warned), folder / "warnings")
+
+
+def check_precropped(layout: Layout, spec: CropSpec, streams: Collection[str]) -> None:
+    """Refuse what recordings that already are mouth crops cannot give."""
+    if not Table(listing := layout.data / "all" / "cropped", optional=True):
+        return
+    cause = f"{listing}: these recordings are 96x96 mouth crops, with no face"
+    if "landmarks" in streams:
+        raise UserError(f"{cause} to find landmarks in; choose a config without landmarks")
+    if "video" in streams and spec != CropSpec(colour=spec.colour):
+        raise UserError(f"{cause} to cut {spec.key} from; choose a config with the standard crop")
+
+
+def _compresses(folder: Path, directory: Directory, asked: bool | None) -> bool:
+    """As asked, or else as the folder was begun, or else by the size of the corpus."""
+    segments, record = directory.segments, folder / COMPRESSED
+    large = (
+        len(np.unique(segments.recordings_of(directory.ids))) > _LARGE_RECORDINGS
+        or (segments.ends - segments.starts).clip(0).sum() > _LARGE_HOURS * 3600
+    )
+    begun = record.exists() or (folder / "shards").exists()
+    chosen = asked if asked is not None else record.exists() if begun else bool(large)
+    if chosen:
+        write_text(record, "")
+    else:
+        (folder / "shards").mkdir(parents=True, exist_ok=True)
+        remove(record)
+    if large and not chosen and asked is None:
+        log.warning("%s: holds raw crops; --compress would make them an eighth the size", folder)
+    return chosen
 
 
 def mouth_crops(layout: Layout, spec: CropSpec) -> Mapping[str, np.ndarray]:
@@ -50,34 +95,44 @@ def mouth_crops(layout: Layout, spec: CropSpec) -> Mapping[str, np.ndarray]:
 
 def kept_landmarks(landmark_folder: Path, shard: Shard) -> Mapping[str, np.ndarray]:
     """Those that placed an earlier set of this shard's crops."""
-    kept = landmark_folder / "shards" / shard.stamp
+    kept = _kept(landmark_folder, shard)
     return Archive(kept / "landmarks.scp") if stamp_of(kept) else {}
 
 
-def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard) -> Shard:
-    from avsr.face.clip import read_mouths
+def _kept(landmark_folder: Path, shard: Shard) -> Path:
+    return landmark_folder / "shards" / shard.stamp
 
-    kept = landmark_folder / "shards" / shard.stamp
-    known = kept_landmarks(landmark_folder, shard)
-    mouths, found, landmarks, warnings = {}, {}, {}, {}
+
+def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard) -> Shard:
+    """Each recording is written as soon as it is read, so only one is ever in memory."""
+    from avsr.face.clip import read_mouths
+    from avsr.face.precropped import read_precropped
+
+    kept, known = _kept(landmark_folder, shard), kept_landmarks(landmark_folder, shard)
+    warnings = {}
 
     def read(key: str, path: Path) -> int:
-        result = read_mouths(path, spec, known.get(key))
+        cropped = key in shard.marked
+        result = read_precropped(path, spec) if cropped else read_mouths(path, spec, known.get(key))
         if not result.found.any():
             raise UserError(f"{path}: no {'face was found' if len(result.found) else 'video'}")
-        mouths[key], found[key], landmarks[key] = result.mouth, result.found, result.landmarks
+        add_mouth(key, result.mouth)
+        add_found(key, result.found)
+        if add_landmarks and not cropped:
+            add_landmarks(key, result.landmarks)
         if result.warnings:
             warnings[key] = "; ".join(result.warnings)
         return len(result.found)
 
-    with producing(shard.folder, shard.stamp) as draft:
-        shard.attempts(read, draft)
-        write_archive(draft / "mouth.scp", mouths)
-        write_archive(draft / "found.scp", found)
-        write_table(draft / "warnings", warnings)
+    with producing(shard.folder, shard.stamp) as draft, ExitStack() as stack:
+        add_landmarks = None
         if not stamp_of(kept):
-            with producing(kept, shard.stamp) as landmark_draft:
-                write_archive(landmark_draft / "landmarks.scp", landmarks)
+            landmark_draft = stack.enter_context(producing(kept, shard.stamp))
+            add_landmarks = stack.enter_context(writing(landmark_draft / "landmarks.scp"))
+        add_mouth = stack.enter_context(writing(draft / "mouth.scp", shard.form == COMPRESSED))
+        add_found = stack.enter_context(writing(draft / "found.scp"))
+        shard.attempts(read, draft)
+        write_table(draft / "warnings", warnings)
     return shard
 
 

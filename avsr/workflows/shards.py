@@ -5,8 +5,9 @@ done, and the tables at the top of the stage's folder join the shards' own.
 """
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from avsr.console import log, progress
@@ -24,6 +25,12 @@ class Shard:
     clips: dict[str, Path]
     stamp: str  # of the clips alone
     folder: Path
+    form: str = ""  # how the results are stored, if not plainly; it ends the names and stamps
+    marked: tuple[str, ...] = ()
+
+    @property
+    def is_done(self) -> bool:
+        return stamp_of(self.folder) == self.stamp
 
     def attempts(self, read: Callable[[str, Path], int], draft: Path) -> None:
         """Call `read` on each clip, and record in `draft` its frames or why it failed."""
@@ -39,8 +46,13 @@ class Shard:
         write_table(draft / "failed", failed)
 
 
-def cut(clips: Mapping[str, Path], folder: Path) -> list[Shard]:
-    """The cuts fall at certain ids, so that a new or changed clip disturbs few shards."""
+def cut(
+    clips: Mapping[str, Path], folder: Path, form: str = "", marked: Container[str] = ()
+) -> list[Shard]:
+    """The cuts fall at certain ids, so that a new or changed clip disturbs few shards.
+
+    A clip is read in another way once it is `marked`, which counts as a change.
+    """
 
     def groups() -> Iterator[dict[str, Path]]:
         group = {}
@@ -52,11 +64,13 @@ def cut(clips: Mapping[str, Path], folder: Path) -> list[Shard]:
         if group:
             yield group
 
-    stamped = (
-        (group, fingerprint([(key, path.name, file_state(path)) for key, path in group.items()]))
-        for group in groups()
-    )
-    return [Shard(group, stamp, folder / "shards" / stamp) for group, stamp in stamped]
+    def shard(group: dict[str, Path]) -> Shard:
+        states = [(key, path.name, file_state(path)) for key, path in group.items()]
+        own = tuple(key for key in group if key in marked)
+        stamp = fingerprint(states, *own)
+        return Shard(group, stamp, folder / "shards" / (stamp + form), form, own)
+
+    return list(map(shard, groups()))
 
 
 def extract(
@@ -86,17 +100,17 @@ def extract(
 
     pending = []
     for shard in shards:
-        if stamp_of(shard.folder) == shard.stamp:
+        if shard.is_done:
             count(shard)
         else:
             pending.append(shard)
-    stamp = fingerprint([shard.stamp for shard in shards])
+    stamp = fingerprint([shard.stamp for shard in shards]) + (shards[0].form if shards else "")
     changed = bool(pending) or stamp_of(folder) != stamp
     if changed:
         write_stamp(folder, None)
         done = total - sum(len(shard.clips) for shard in pending)
         with progress(what, total, done) as advance:
-            for shard in run_jobs(work, pending, jobs):
+            for shard in run_jobs(partial(_unless_done, work), pending, jobs):
                 count(shard)
                 advance(len(shard.clips))
         join(folder, shards)
@@ -109,19 +123,24 @@ def extract(
     return changed
 
 
+def _unless_done(work: Callable[[Shard], Shard], shard: Shard) -> Shard:
+    """A cluster's job that is requeued begins its shards again."""
+    return shard if shard.is_done else work(shard)
+
+
 def join(folder: Path, shards: Sequence[Shard]) -> None:
     """Write the tables of all the shards as one, and drop the shards of earlier runs."""
     lines: dict[str, list[str]] = {}
     for shard in shards:
-        own = folder / "shards" / shard.stamp
+        own = folder / "shards" / shard.folder.name
         for table in own.glob("[!.]*"):
             if table.suffix != ".ark":
-                prefix = f"shards/{shard.stamp}/" if table.suffix == ".scp" else ""
+                prefix = f"shards/{own.name}/" if table.suffix == ".scp" else ""
                 rows = (f"{key} {prefix}{value}\n" for key, value in read_table(table).items())
                 lines.setdefault(table.name, []).extend(rows)
     for name, table_lines in lines.items():
         write_text(folder / name, "".join(table_lines))
-    current = {shard.stamp for shard in shards}
+    current = {shard.folder.name for shard in shards}
     for path in (folder / "shards").glob("*"):
         if path.name not in current:
             remove(path)

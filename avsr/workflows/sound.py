@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from avsr.clock import SAMPLES_PER_FRAME
-from avsr.data.archive import write_archive
-from avsr.data.directory import read_directory
+from avsr.data.archive import writing
+from avsr.data.directory import Directory
 from avsr.data.example import PCM_SCALE
 from avsr.errors import UserError
 from avsr.stages import producing
@@ -17,9 +17,7 @@ from avsr.workflows.shards import Shard, cut, extract
 def extract_sound(
     layout: Layout, jobs: int | None = None, most_failed: float | None = None
 ) -> None:
-    clips = {
-        each.recording: each.audio or each.video for each in read_directory(layout.data / "all")
-    }
+    clips = Directory(layout.data / "all", timings=False).files(sound=True)
     advice = "use --streams v, or run avsr features with a higher --most-failed"
     extract("sound", layout.audio, cut(clips, layout.audio), _read_shard, jobs, most_failed, advice)
 
@@ -27,15 +25,12 @@ def extract_sound(
 def _read_shard(shard: Shard) -> Shard:
     from avsr.media.audio import read_audio
 
-    sounds = {}
-
     def read(key: str, path: Path) -> int:
         if (samples := read_audio(path)) is None:
             raise UserError(f"{path}: no sound")
-        sounds[key] = np.round(samples.clip(-1, 1) * PCM_SCALE).astype(np.int16)
+        add(key, np.round(samples.clip(-1, 1) * PCM_SCALE).astype(np.int16))
         return -(-len(samples) // SAMPLES_PER_FRAME)
 
-    with producing(shard.folder, shard.stamp) as draft:
+    with producing(shard.folder, shard.stamp) as draft, writing(draft / "audio.scp") as add:
         shard.attempts(read, draft)
-        write_archive(draft / "audio.scp", sounds)
     return shard

@@ -1,41 +1,66 @@
 """The clips that one training run learns from."""
 
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from avsr.data.directory import Utterance, check_timed, read_directory
+import numpy as np
+
+from avsr.data.directory import Utterance
+from avsr.data.usable import check_timed
+from avsr.data.utterances import Utterances
 from avsr.errors import UserError, suggest
 from avsr.train.config import ExperimentConfig
 
+_LISTED_SENTENCES = 40_000  # more than GRID has
+
 
 class TrainingSets(NamedTuple):
-    train: list[Utterance]
-    dev: list[Utterance]
-    unlabelled: list[Utterance]  # empty unless the config can learn from them as they are
+    train: Utterances
+    dev: Utterances
+    unlabelled: Utterances  # empty unless the config can learn from them as they are
 
     @classmethod
     def read(cls, split: Path, config: ExperimentConfig) -> "TrainingSets":
-        train, dev = read_directory(split / "train"), read_directory(split / "dev")
+        train, dev = Utterances.read(split / "train"), Utterances.read(split / "dev")
         if wanted := config.train.words:
-            chosen = _chosen_words(wanted, {each.text for each in train})
-            train, dev = ([x for x in each if x.text in chosen] for each in (train, dev))
+            chosen = _chosen_words(wanted, set(train.texts()))
+            train, dev = (
+                each[np.array([text in chosen for text in each.texts()], bool)]
+                for each in (train, dev)
+            )
         if config.model.word_boundary:
             check_timed(train, split / "train")
-        sentence = next((each for each in train if len(each.text.split()) != 1), None)
-        if sentence and config.model.has_head("classifier"):
+        if config.model.has_head("classifier") and (sentence := _first_sentence(train)):
             raise UserError(
                 f"{split / 'train' / 'text'}: '{sentence.id}' is not one word, and this config "
                 "classifies single words; choose a config for sentences"
             )
         needs_no_text = config.train.distil or config.model.has_head("masked_units")
         folder = split / "unlabelled"
-        return cls(train, dev, read_directory(folder) if needs_no_text and folder.exists() else [])
+        unlabelled = Utterances.read(folder) if needs_no_text and folder.exists() else train[:0]
+        return cls(train, dev, unlabelled)
 
-    def with_labels(self, labelled: list[Utterance]) -> "TrainingSets":
-        ids = {each.id for each in labelled}
-        left = [each for each in self.unlabelled if each.id not in ids]
+    def with_labels(self, labelled: Sequence[Utterance]) -> "TrainingSets":
+        labelled = Utterances.of(labelled)
+        left = self.unlabelled[~np.isin(self.unlabelled.ids, labelled.ids)]
         return TrainingSets(self.train + labelled, self.dev, left)
+
+    def utt2spk(self) -> dict[str, str]:
+        return (self.train + self.dev + self.unlabelled).utt2spk()
+
+    def identity(self) -> object:
+        """What changes with the labelled clips, for a stamp. Many sentences are slow to list."""
+        sets = self.train, self.dev
+        if len(self.train) > _LISTED_SENTENCES and _first_sentence(self.train):
+            return [each.digest for each in sets]
+        return [[(x.id, x.speaker, x.text, x.words) for x in each] for each in sets]
+
+
+def _first_sentence(utterances: Utterances) -> Utterance | None:
+    texts = enumerate(utterances.texts())
+    return next((utterances[row] for row, text in texts if len(text.split()) != 1), None)
 
 
 def _chosen_words(wanted: int | tuple[str, ...], labels: set[str]) -> set[str]:

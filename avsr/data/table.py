@@ -1,0 +1,185 @@
+"""Kaldi tables as a few arrays, which open quickly at any size and which workers share.
+
+A forked worker that reads a dict's entries changes their reference counts, and so comes to hold a
+copy of it. Here an array of ids is an array of their UTF-8 bytes, and values are made on request.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from avsr.errors import UserError
+from avsr.files import read_text
+
+Value = TypeVar("Value")
+
+_CHUNK = 2**18  # bytes that are scanned at a time
+_LONGEST_ID = 1000  # bytes; every id takes the room of the longest
+
+
+def id_array(keys: Iterable[str]) -> np.ndarray:
+    return np.array([key.encode() for key in keys], bytes)
+
+
+def id_list(ids: np.ndarray) -> list[str]:
+    return list(map(bytes.decode, ids.tolist()))
+
+
+class Keyed(Mapping[str, Value]):
+    """A value for each of the sorted `ids`."""
+
+    ids: np.ndarray
+
+    def at(self, row: int) -> Value:
+        raise NotImplementedError
+
+    def rows(self, ids: np.ndarray) -> np.ndarray:
+        """The row of each, or -1."""
+        if np.array_equal(ids, self.ids):
+            return np.arange(len(ids))
+        if not len(self):
+            return np.full(len(ids), -1)
+        rows = self.ids.searchsorted(ids).clip(max=len(self) - 1)
+        return np.where(self.ids[rows] == ids, rows, -1)
+
+    def _row(self, key: object) -> int | None:
+        # For a longer key, NumPy would widen the whole array.
+        if not isinstance(key, str) or len(name := key.encode()) > self.ids.itemsize:
+            return None
+        row = int(self.ids.searchsorted(name))
+        return row if row < len(self.ids) and self.ids[row] == name else None
+
+    def __getitem__(self, key: str) -> Value:
+        if (row := self._row(key)) is None:
+            raise KeyError(key)
+        return self.at(row)
+
+    def __contains__(self, key: object) -> bool:
+        return self._row(key) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(id_list(self.ids))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+class Counts(Keyed[int]):
+    def __init__(self, ids: np.ndarray, counts: np.ndarray) -> None:
+        self.ids, self.counts = ids, counts
+
+    @classmethod
+    def read(cls, path: Path) -> "Counts":
+        table = Table(path)
+        try:
+            return cls(table.ids, np.fromiter(map(int, *table.fields(1)), int))
+        except ValueError:
+            raise UserError(f"{path}: damaged; delete its folder and rerun from stage 1") from None
+
+    def at(self, row: int) -> int:
+        return int(self.counts[row])
+
+    def of(self, ids: np.ndarray) -> np.ndarray:
+        """The count of each, or 0."""
+        return np.append(self.counts, 0)[self.rows(ids)]
+
+
+class Lines(Keyed[str]):
+    """The lines of a file that start with each id. A file that is `optional` may be missing."""
+
+    def __init__(self, path: Path | None, optional: bool = False) -> None:
+        self._data = _read(path) if path and (path.exists() or not optional) else b""
+        runs = _runs(self._data)
+        if runs is None or not _is_tidy(runs[0]):
+            self._data = _tidied(self._data)
+            runs = _runs(self._data)
+        if runs is None:
+            raise UserError(f"{path}: an id is over {_LONGEST_ID} bytes long; shorten it")
+        self.ids, starts, self.counts = runs
+        self._bounds = np.append(starts, len(self._data))
+
+    def at(self, row: int) -> str:
+        return self._data[self._bounds[row] : self._bounds[row + 1]].decode()
+
+    def last_lines(self) -> Iterator[bytes]:
+        data = self._data
+        return (data[data.rfind(b"\n", 0, end - 1) + 1 : end] for end in self._bounds[1:].tolist())
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self._data).hexdigest()
+
+
+class Table(Lines):
+    """What `read_table` gives."""
+
+    def __init__(self, path: Path, optional: bool = False) -> None:
+        super().__init__(path, optional)
+        if repeated := id_list(self.ids[self.counts > 1]):
+            raise UserError(f"{path}: id '{repeated[0]}' is repeated; keep one line")
+
+    def at(self, row: int) -> str:
+        return super().at(row).partition(" ")[2].strip()
+
+    def column(self) -> list[str]:
+        """Every value."""
+        return [line.partition(" ")[2].strip() for line in self._data.decode().split("\n")[:-1]]
+
+    def fields(self, count: int) -> list[list[bytes]]:
+        """The columns of values that have so many words each; a ValueError if one does not."""
+        words = self._data.split()
+        if words[:: count + 1] != self.ids.tolist() or len(words) != len(self) * (count + 1):
+            raise ValueError
+        return [words[field + 1 :: count + 1] for field in range(count)]
+
+
+def _read(path: Path) -> bytes:
+    with suppress(OSError):  # which read_text explains
+        if (data := path.read_bytes()).isascii() and b"\r" not in data and data.endswith(b"\n"):
+            return data
+    return (read_text(path).removesuffix("\n") + "\n").encode()
+
+
+def _is_tidy(ids: np.ndarray) -> bool:
+    """In order, and with no white space of any kind, which only Python knows beyond ASCII."""
+    letters = ids.view(np.int8)
+    plain = ((letters > ord(" ")) | (letters == 0)).all()
+    return bool(plain and (ids[:1] != b"").all() and (ids[1:] > ids[:-1]).all())
+
+
+def _tidied(data: bytes) -> bytes:
+    """No empty lines, the others in the order of their ids, and a space after each id."""
+    lines = filter(None, (line.split(maxsplit=1) for line in data.decode().split("\n")))
+    return "".join(" ".join(line) + "\n" for line in sorted(lines, key=lambda x: x[0])).encode()
+
+
+def _runs(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The id, offset and number of lines of each run with one id; None if an id is too long."""
+    ids, offsets, numbers = [id_array([])], [np.zeros(0, int)], [np.zeros(0, int)]
+    offset, lines, width, last = 0, 0, 8, None
+    while offset < len(data):
+        end = data.index(b"\n", min(offset + _CHUNK, len(data) - 1)) + 1
+        chunk = np.frombuffer(data[offset:end] + bytes(_LONGEST_ID + 8), np.uint8)
+        starts = np.append(0, np.flatnonzero(chunk == ord("\n"))[:-1] + 1)
+        while True:
+            heads = sliding_window_view(chunk, width)[starts]
+            gaps = (heads == ord(" ")) | (heads == ord("\n"))
+            lengths = gaps.argmax(1)
+            if gaps[np.arange(len(starts)), lengths].all():
+                break
+            if (width := width + 8) > _LONGEST_ID + 8:
+                return None
+        heads *= np.arange(width, dtype=np.int16) < lengths.astype(np.int16)[:, None]
+        names = heads.view(f"S{width}").ravel()
+        new = np.flatnonzero(np.append(names[0] != last, names[1:] != names[:-1]))
+        ids.append(names[new])
+        offsets.append(offset + starts[new])
+        numbers.append(lines + new)
+        offset, lines, last = end, lines + len(starts), names[-1]
+    counts = np.diff(np.concatenate(numbers), append=lines)
+    return np.concatenate(ids), np.concatenate(offsets), counts

@@ -1,0 +1,32 @@
+"""A video that already is the standard mouth crop, as Auto-AVSR's preparation writes them."""
+
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from avsr.errors import UserError
+from avsr.face.clip import Mouths
+from avsr.face.spec import CropSpec
+from avsr.media.video import read_pictures
+
+
+def read_precropped(path: Path, spec: CropSpec) -> Mouths:
+    """Its frames as they are. No face is looked for, so there are no landmarks."""
+    warnings: list[str] = []
+    blank = np.zeros((spec.height, spec.width, *([3] if spec.colour else [])), np.uint8)
+    pixels, found = bytearray(), []  # this grows in place, unlike an array
+    with closing(read_pictures(path, warnings)) as pictures:
+        for picture in pictures:
+            if picture and picture.size != (spec.width, spec.height):
+                raise UserError(
+                    f"{path}: is {picture.size[0]:g}x{picture.size[1]:g}, and a prepared mouth "
+                    f"crop is {spec.width}x{spec.height}; prepare it again"
+                )
+            crop = (
+                picture.view(np.eye(3), spec.width, spec.height, spec.colour) if picture else blank
+            )
+            pixels += crop.tobytes()
+            found.append(picture is not None)
+    mouth = np.frombuffer(pixels, np.uint8).reshape(-1, *blank.shape)
+    return Mouths(mouth, np.array(found, bool), np.zeros((0, 68, 2), np.float32), warnings)
