@@ -1,0 +1,142 @@
+"""Steps made of several batches, in turn and on two processes, against one large batch."""
+
+import os
+from functools import partial
+from itertools import chain
+from unittest import mock
+
+import pytest
+import torch
+
+from avsr.data.config import AugmentConfig
+from avsr.data.directory import read_directory
+from avsr.data.loading import Batches
+from avsr.data.plans import BatchPlan
+from avsr.errors import UserError
+from avsr.models.model import Model
+from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import DistilConfig, TrainConfig
+from avsr.train.distillation import Teacher
+from avsr.train.fit import fit
+from avsr.train.objective import Objective
+from avsr.train.ranks import on_ranks
+from avsr.train.recognition import Recognition
+from avsr.workflows.dump import Dump
+from avsr.workflows.layout import Layout
+from tests import toy
+
+# The training and dev clips, the last two of the former without text; and the settings.
+CASES = {
+    "sizes": (11, 3, {"batch_size": 2}),
+    "budget": (13, 4, {"batch_frames": 45, "accumulate": 4}),
+    "single": (5, 1, {"batch_size": 1, "accumulate": 4}),
+    "fewer than ranks": (3, 0, {"batch_size": 8}),
+}
+
+
+class Recorded(Recognition):
+    """Notes the clips of each step."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.steps, self.clips, self.scored = [], [], []
+
+    def loss(self, batch, shares):
+        self.clips += batch.ids if shares is None or any(shares) else []
+        return super().loss(batch, shares)
+
+    def tally(self, batch):
+        self.scored += batch.ids
+        return super().tally(batch)
+
+    def stepping(self, *_):
+        weights = {key: x.clone() for key, x in self.model.state_dict().items()}
+        self.steps.append((self.clips, weights, gradients(self.model)))
+        self.clips = []
+        return torch.ones(())
+
+
+def gradients(model):
+    found = model.named_parameters()
+    return {key: torch.zeros_like(x) if x.grad is None else x.grad.clone() for key, x in found}
+
+
+def make_task(out, case):
+    """In evaluation mode, which sets batch norm and dropout aside."""
+    config, (clips, dev_clips, _) = toy.scaled_config("compact"), CASES[case]
+    store = Dump.of(Layout(out), toy.STANDARD, {"video", "audio"}).store
+    train, dev = (read_directory(out / "data/partial" / name) for name in ("train", "dev"))
+    tokenizer = Tokenizer.fit(config.tokens, toy.WORDS)
+    torch.manual_seed(0)
+    model, wise = (Model(config, len(tokenizer)).eval() for _ in range(2))
+    teacher = Teacher(wise, "a", model, DistilConfig(teacher="wise"))
+    batches = partial(Batches, store=store, tokenizer=tokenizer, augment=AugmentConfig())
+    return Recorded(
+        Objective(model, ["v", "a", "av"], teacher=teacher),
+        batches(train[: clips - 2], unlabelled=train[clips - 2 : clips], clean_streams=["audio"]),
+        batches(dev[:dev_clips]),
+    )
+
+
+def record(out, cases, ranks):
+    for case in cases:
+        task, config = (
+            make_task(out, case),
+            TrainConfig(epochs=1, precision="fp32", **CASES[case][2]),
+        )
+        with mock.patch("torch.nn.utils.clip_grad_norm_", task.stepping):
+            fit(task, config, ranks, out / f"{case}.ckpt", out / "logs")
+        torch.save((task.steps, task.scored), out / f"{case}.{ranks.rank}")
+        if ranks.count > 1:
+            torch.distributed.barrier()
+
+
+def check(out, case, ranks):
+    task = make_task(out, case)
+    steps, scored = zip(*(torch.load(out / f"{case}.{x}") for x in range(ranks)), strict=True)
+    ids, seen = [each.id for each in task.train.batches.utterances], []
+    for step in zip(*steps, strict=True):
+        clips = [ids.index(key) for own, _, _ in step for key in own]
+        seen += clips
+        task.model.load_state_dict(step[0][1])
+        task.model.zero_grad()
+        task.objective(task.train.batches[BatchPlan((0,), clips)]).backward()
+        for _, _, found in step:
+            torch.testing.assert_close(found, gradients(task.model), atol=2e-5, rtol=1e-3)
+    assert sorted(seen) == list(range(CASES[case][0]))
+    assert sorted(chain(*scored)) == [each.id for each in task.dev.batches.utterances]
+
+
+@pytest.fixture
+def out(tmp_path):
+    with mock.patch.dict(os.environ):  # Lightning leaves the ranks' address there
+        yield toy.prepared(tmp_path, no_face=["train1", "train12"], no_sound=["train0"]).out
+
+
+def test_accumulation_gives_the_gradient_of_one_large_batch(out):
+    on_ranks(partial(record, out, ["budget"]), gpus=0)
+    check(out, "budget", 1)
+
+
+@pytest.mark.slow
+def test_two_processes_give_the_gradient_of_one_and_see_every_clip_once(out):
+    on_ranks(partial(record, out, list(CASES)), gpus=0, nodes=2)
+    for case in CASES:
+        check(out, case, 2)
+
+
+def fail_alone(ranks):
+    address = f"tcp://127.0.0.1:{ranks.port}"
+    torch.distributed.init_process_group("gloo", address, world_size=2, rank=ranks.rank)
+    if ranks.rank:
+        raise UserError("clip.ark: is damaged")
+    try:
+        torch.distributed.barrier()
+    finally:
+        torch.distributed.destroy_process_group()
+
+
+@pytest.mark.slow
+def test_another_ranks_fault_is_told_by_rank_0():
+    with pytest.raises(UserError, match=r"clip\.ark: is damaged"):
+        on_ranks(fail_alone, gpus=0, nodes=2)
