@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.example import Example
+from avsr.data.streams import source_of
 from avsr.text.tokenizer import BLANK, Tokenizer
 
 IGNORE = -100
@@ -38,7 +39,7 @@ class Stream(NamedTuple):
     def middle(self, frames: int) -> "Stream":
         """At most so many frames from the middle of each clip."""
         steps = torch.arange(min(frames, self.x.shape[1]), device=self.x.device)
-        rows = torch.arange(len(self.x), device=self.x.device)[:, None]
+        rows = torch.arange(self.x.shape[0], device=self.x.device)[:, None]
         kept = rows, (self.lengths[:, None] - frames).clamp(min=0) // 2 + steps
         return Stream(self.x[kept], self.lengths.clamp(max=frames), self.present[kept])
 
@@ -72,6 +73,15 @@ class Targets(NamedTuple):
         return _each(self, lambda tensor: torch.cat([tensor] * times))
 
 
+class NoisePlan(NamedTuple):
+    """What `TrainingNoise.mixed` is yet to do to a batch's sound."""
+
+    rows: Tensor  # (B, T, layers): the frames of its bank that are summed
+    levels: Tensor  # (B,): the root mean square of each clip's noise
+    audible: Tensor  # (B, T) bool
+    voices: Tensor | None  # (B, T, 640): a competing sentence of unit power, or zeros
+
+
 class Batch(NamedTuple):
     ids: list[str]
     texts: list[str]
@@ -79,6 +89,7 @@ class Batch(NamedTuple):
     targets: Targets
     labelled: Tensor | None = None  # (B,) bool, where some clips have no transcript
     clean: dict[str, Stream] | None = None  # before noise and damage, for a teacher
+    noise: NoisePlan | None = None
 
     def rolled(self) -> "Batch":
         """The tensors with each clip's place taken by the clip before it."""
@@ -105,7 +116,7 @@ def collate_streams(
         x, present = np.zeros(shape + sample.shape[1:], sample.dtype), np.zeros(shape, bool)
         for row, array in rows.items():
             x[row, : len(array)] = array
-            seen = name in ("video", "landmarks")
+            seen = name != BOUNDARY and source_of(name) == "video"
             present[row, : len(array)] = examples[row].arrays["found"] if seen else True
         streams[name] = Stream(torch.from_numpy(x), lengths, torch.from_numpy(present))
     return streams

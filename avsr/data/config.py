@@ -75,6 +75,12 @@ class AugmentConfig(Section):
     frequency_mask: float = Field(0, ge=0, le=1)  # widest hidden band, as a share of the bins
     time_mask: float = _share()  # longest hidden stretch, as a share of the clip
     time_masks: int = optional(1, ge=1, le=100)
+    time_mask_seconds: float = optional(0.0, ge=0, le=1)  # longest of one more for each second
+
+    @property
+    def changes_sound(self) -> bool:
+        noises = self.babble, self.white, self.recordings, self.speaker
+        return any((*noises, self.muted, self.time_mask, self.time_mask_seconds))
 
     @model_validator(mode="after")
     def _noises_fit(self) -> Self:

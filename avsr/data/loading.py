@@ -1,44 +1,25 @@
 """Training and dev batches. An epoch's batches depend only on the seed and the epoch's number."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from avsr.console import log
+from avsr.clock import FPS
 from avsr.data.augment import Splicer, change_speed, mask_time, stutter, trim, vary_length
 from avsr.data.batch import IGNORE, Batch, collate, collate_streams
 from avsr.data.config import AugmentConfig
 from avsr.data.damage import KINDS, damaged
 from avsr.data.directory import Utterance
-from avsr.data.example import Example, ExampleStore, word_spans
-from avsr.data.noise import Noise, WhiteNoise, add_noise, babble, competitor, recorded_noise
+from avsr.data.example import Example, ExampleStore
+from avsr.data.mixing import TrainingNoise
 from avsr.data.plans import BatchPlan
+from avsr.data.utterances import Utterances
 from avsr.text.tokenizer import Tokenizer
 
 _TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
-
-
-def usable(
-    utterances: Sequence[Utterance],
-    store: ExampleStore,
-    name: str,
-    streams: Collection[str] = ("video", "audio"),
-) -> list[Utterance]:
-    """The clips that have one of `streams`, and that last until their last word has ended."""
-    failures = [store.failures[stream] for stream in streams if stream in store.failures]
-    kept = [
-        each
-        for each in utterances
-        if store.frames.get(each.id, 0) >= max((span.end for span in word_spans(each)), default=1)
-        and not all(each.id in failed for failed in failures)
-    ]
-    if left_out := len(utterances) - len(kept):
-        log.warning("%s: %d clips are left out, being unreadable or cut short", name, left_out)
-    return kept
 
 
 class Batches(Dataset[Batch]):
@@ -59,26 +40,33 @@ class Batches(Dataset[Batch]):
         clean_streams: Collection[str] = (),
         units: Mapping[str, np.ndarray] | None = None,
     ) -> None:
-        self.utterances, self.labelled = [*utterances, *unlabelled], len(utterances)
+        self.utterances, self.labelled = Utterances.of(utterances) + unlabelled, len(utterances)
         self.store, self.tokenizer, self.augment, self.units = store, tokenizer, augment, units
         self.streams, self.clean_streams = streams, clean_streams
-        self.splicer = Splicer(utterances, self._load)
-        self.noises = _noises(augment, store, self.utterances) if "audio" in streams else []
+        self.splicer = Splicer(utterances if augment.splice else (), self._load)
+        heard = "audio" in streams and store.sounds and augment.changes_sound
+        self.noise = TrainingNoise(augment, store, self.utterances) if heard else None
 
     def __getitem__(self, plan: BatchPlan) -> Batch:
         seed, clips = plan[:2]
-        rng, clean, examples = np.random.default_rng(seed), [], []
+        rng = np.random.default_rng(seed)
         # One margin for the whole batch, or its longest clip would undo the saving.
         margin = _TRIMMED_MARGIN if rng.random() < self.augment.trim else _FULL_MARGIN
-        for clip in clips:
-            clean.append(self._retimed(self.utterances[clip], margin, rng))
-            examples.append(self._spoilt(clean[-1], rng))
+        clean = [self._retimed(self.utterances[clip], margin, rng) for clip in clips]
+        audible = np.zeros((len(clean), max(map(len, clean))), bool)
+        examples = [self._spoilt(x, row, rng) for x, row in zip(clean, audible, strict=True)]
         batch = collate(examples, self.tokenizer, self.streams)
+        if self.noise and "audio" in batch.streams:
+            batch = batch._replace(noise=self.noise.plan(clean, audible, rng))
         if self.labelled < len(self.utterances):
             batch = batch._replace(labelled=torch.tensor(clips) < self.labelled)
         if self.clean_streams:
             batch = batch._replace(clean=collate_streams(clean, self.clean_streams))
         return batch
+
+    def finish(self, batch: Batch) -> Batch:
+        """The part of the augmentation that is left until the batch is on its device."""
+        return self.noise.mixed(batch) if self.noise and batch.noise else batch
 
     def _load(self, utterance: Utterance) -> Example:
         example = self.store.load(utterance)
@@ -100,29 +88,21 @@ class Batches(Dataset[Batch]):
             example = change_speed(example, 1 + augment.speed * rng.uniform(-1, 1))
         return example
 
-    def _spoilt(self, example: Example, rng: np.random.Generator) -> Example:
-        augment = self.augment
-        draw = rng.random() if self.noises else 1
-        for share, noise, snrs in self.noises:
-            if 0 <= draw < share:
-                example = add_noise(example, noise, rng.uniform(min(snrs), max(snrs)), rng)
-            draw -= share
+    def _spoilt(self, example: Example, audible: np.ndarray, rng: np.random.Generator) -> Example:
+        """With damage and masks. Those of the sound must follow the noise, so go in `audible`."""
+        augment, sound = self.augment, example.arrays.get("audio")
+        if sound is not None:
+            example = replace(example, arrays=example.arrays | {"audio": np.ones(len(sound), bool)})
         for kind in KINDS:
             if (share := getattr(augment, kind)) and rng.random() < share:
                 example = damaged(example, kind, rng)
         for _ in range(augment.time_masks if augment.time_mask else 0):
             example = mask_time(example, augment.time_mask, rng)
-        return example
-
-
-def _noises(
-    augment: AugmentConfig, store: ExampleStore, utterances: Sequence[Utterance]
-) -> list[tuple[float, Noise, tuple[float, float]]]:
-    """Each noise's share of the clips and range of SNRs. Voices come from `utterances` alone."""
-    makers: list[tuple[float, Callable[[], Noise], tuple[float, float]]] = [
-        (augment.babble, lambda: babble(store, (each.id for each in utterances)), augment.snr),
-        (augment.white, WhiteNoise, augment.snr),
-        (augment.recordings, lambda: recorded_noise(Path(augment.noise_folder or "")), augment.snr),
-        (augment.speaker, lambda: competitor(store, utterances), augment.speaker_snr),
-    ]
-    return [(share, make(), snrs) for share, make, snrs in makers if share and store.sounds]
+        for _ in range(round(len(example) / FPS) if augment.time_mask_seconds else 0):
+            example = mask_time(
+                example, min(1, augment.time_mask_seconds * FPS / len(example)), rng
+            )
+        if sound is None:
+            return example
+        audible[: len(sound)] = example.arrays["audio"]
+        return replace(example, arrays=example.arrays | {"audio": sound})

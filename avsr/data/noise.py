@@ -1,9 +1,9 @@
 """Noise, and mixing it with speech at a chosen signal-to-noise ratio."""
 
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
@@ -12,6 +12,8 @@ import numpy as np
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.data.directory import Utterance
 from avsr.data.example import Example, ExampleStore, framed
+from avsr.data.table import id_array
+from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 
 _SPEECH_RANGE = 0.01  # frames within 20 dB of the loudest count as speech
@@ -57,24 +59,28 @@ class Competitor:
     """
 
     def __init__(self, store: ExampleStore, utterances: Sequence[Utterance]) -> None:
-        self.store, self.ids = store, [each.id for each in utterances]
-        self.by_speaker: dict[str, list[str]] = defaultdict(list)
-        for each in utterances:
-            self.by_speaker[each.speaker].append(each.id)
+        utterances = Utterances.of(utterances)
+        speakers = id_array(utterances.speakers())
+        order = speakers.argsort(kind="stable")
+        self.store, self.ids = store, utterances.ids
+        self.speakers, self.by_speaker = speakers[order], self.ids[order]
 
     def draw(self, example: Example, rng: np.random.Generator) -> np.ndarray:
-        own = self.by_speaker.get(example.speaker, [])
-        ids = self.ids if own in ([], [example.id]) else own
+        key, speaker = example.id.encode(), example.speaker.encode()
+        first, last = (self.speakers.searchsorted(speaker, side) for side in ("left", "right"))
+        own = self.by_speaker[first:last]
+        ids = self.ids if own[:2].tolist() in ([], [key]) else own
         at = int(rng.integers(len(ids)))
-        other = _whole_frames(self.store.samples(ids[at - (ids[at] == example.id)]))
+        other = _whole_frames(self.store.samples(ids[at - (ids[at] == key)].decode()))
         noise = np.zeros_like(example.arrays["audio"], order="C")
         frames = _middle(other) - _middle(example.arrays["audio"]) + rng.uniform(-_APART, _APART)
         _add_looped(noise.ravel(), other.ravel(), round(frames * SAMPLES_PER_FRAME) % other.size)
         return noise / max(speech_power(noise), 1e-12) ** 0.5
 
 
-def competitor(store: ExampleStore, utterances: Iterable[Utterance]) -> Competitor:
-    heard = [each for each in utterances if each.id in store.sounds]
+def competitor(store: ExampleStore, utterances: Sequence[Utterance]) -> Competitor:
+    utterances = Utterances.of(utterances)
+    heard = utterances[store.has("audio", utterances.ids)]
     if len(heard) < 2:
         raise UserError("a competing speaker needs two clips with sound; choose another noise")
     return Competitor(store, heard)
@@ -82,7 +88,8 @@ def competitor(store: ExampleStore, utterances: Iterable[Utterance]) -> Competit
 
 def babble(store: ExampleStore, ids: Iterable[str]) -> Recordings:
     """Eight equally loud talkers at once, drawn from the clips `ids`."""
-    keys = sorted((key for key in ids if key in store.sounds), key=_number)[:_BABBLE_CLIPS]
+    heard = (key for key in sorted(ids, key=_number) if key in store.sounds)
+    keys = list(islice(heard, _BABBLE_CLIPS))
     if not keys:
         raise UserError("no clip with sound to make babble from; use --noise white or --streams v")
     clips = [store.samples(key) for key in keys]
@@ -116,17 +123,18 @@ def speech_power(audio: np.ndarray) -> float:
     return float(power[power >= power.max() * _SPEECH_RANGE].mean())
 
 
-def add_noise(example: Example, noise: Noise, snr: float, rng: np.random.Generator) -> Example:
-    if (audio := example.arrays.get("audio")) is None:
-        return example
-    noisy = noise.draw(example, rng)
-    noisy *= (speech_power(audio) / 10 ** (snr / 10)) ** 0.5
-    noisy += audio
-    return replace(example, arrays=example.arrays | {"audio": noisy})
+def noise_level(audio: np.ndarray, snr: float) -> float:
+    """What noise of unit power is multiplied by, to lie `snr` dB below this speech."""
+    return (speech_power(audio) / 10 ** (snr / 10)) ** 0.5
 
 
 def add_test_noise(example: Example, noise: Noise, snr: float, seed: int) -> Example:
-    return add_noise(example, noise, snr, clip_generator(example, seed))
+    if (audio := example.arrays.get("audio")) is None:
+        return example
+    noisy = noise.draw(example, clip_generator(example, seed))
+    noisy *= noise_level(audio, snr)
+    noisy += audio
+    return replace(example, arrays=example.arrays | {"audio": noisy})
 
 
 def clip_generator(example: Example, *seeds: int) -> np.random.Generator:

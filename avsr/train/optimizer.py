@@ -1,14 +1,15 @@
 """Optimisers and the learning-rate schedule."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
-from avsr.models.model import Model
+from avsr.models.device import uses_bfloat16
 from avsr.train.config import TrainConfig
 
 # The quintic iteration of Jordan et al., "Muon: an optimizer for hidden layers" (2024).
@@ -29,33 +30,48 @@ class Muon(torch.optim.AdamW):
         with torch.enable_grad():
             loss = closure() if closure else None
         for group in self.param_groups:
+            alike = defaultdict(list)  # a GPU takes as long to start one product as to do twenty
             for weight in group["params"] if group["orthogonal"] else ():
-                if weight.grad is None:
-                    continue
-                if not (state := self.state[weight]):
-                    state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
-                state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-                matrix = weight.grad.lerp(state["momentum"], _MOMENTUM).flatten(1)
-                rate = group["lr"] * _ADAM_SIZE * max(matrix.shape) ** 0.5
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(orthogonalised(matrix).reshape(weight.shape), alpha=rate)
-                weight.grad = None  # so AdamW passes over it
+                if weight.grad is not None:
+                    alike[weight.shape].append(weight)
+            for weights in alike.values():
+                self._step_orthogonal(weights, group["lr"], group["weight_decay"])
         super().step()
         return loss
 
+    def _step_orthogonal(self, weights: list[Tensor], rate: float, decay: float) -> None:
+        """For weights of one shape."""
+        gradients, momenta = [], []
+        for weight in weights:
+            if not (state := self.state[weight]):
+                state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+            gradients.append(cast(Tensor, weight.grad))
+            momenta.append(state["momentum"])
+            weight.grad = None  # so AdamW passes over it
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        torch._foreach_lerp_(gradients, momenta, _MOMENTUM)
+        matrices = torch.stack(gradients).flatten(2)
+        steps = orthogonalised(matrices).reshape(-1, *weights[0].shape).unbind()
+        torch._foreach_mul_(weights, 1 - rate * decay)
+        torch._foreach_sub_(
+            weights, steps, alpha=rate * _ADAM_SIZE * max(matrices.shape[1:]) ** 0.5
+        )
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """(N, rows, columns), each with its singular values brought near 1."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = (matrices.mT if tall else matrices) / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    if x.is_cuda and uses_bfloat16("auto", x.device):
+        x = x.bfloat16()
     a, b, c = _NEWTON_SCHULZ
     for _ in range(_ITERATIONS):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x.T if tall else x
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return (x.mT if tall else x).to(matrices.dtype)
 
 
-def make_optimizer(model: Model, config: TrainConfig) -> Muon:
+def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:
     hidden, others, pretrained = list[Tensor](), list[Tensor](), list[Tensor]()
     for name, weight in model.named_parameters():
         # Not vectors or depthwise kernels, nor the tables that have a row for each token.

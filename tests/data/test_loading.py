@@ -8,8 +8,9 @@ import torch
 from avsr.data.batch import collate
 from avsr.data.config import AugmentConfig
 from avsr.data.damage import KINDS
-from avsr.data.loading import Batches, usable
+from avsr.data.loading import Batches
 from avsr.data.noise import speech_power
+from avsr.data.usable import usable
 from avsr.text.tokenizer import TokenConfig, Tokenizer
 from tests.data.clips import GRAMMAR, WORDS, make_clips, write_store
 
@@ -28,6 +29,10 @@ PLAN = ((0, 0, 1), [5, 0, 3, 6])
 @pytest.fixture
 def store(tmp_path):
     return write_store(tmp_path, MOUTHS, SOUNDS)
+
+
+def finished(batches):
+    return batches.finish(batches[PLAN])
 
 
 def assert_same(first, second):
@@ -57,11 +62,29 @@ def test_a_batch_depends_on_its_plan_alone_in_any_worker(store):
 @pytest.mark.parametrize(("noise", "snr"), [("babble", 0), ("babble", -5), ("white", 3)])
 def test_training_noise_has_the_configured_snr(store, noise, snr):
     augment = AugmentConfig(**{noise: 1}, snr=(snr, snr))
-    batch = Batches(UTTERANCES, store, TOKENIZER, augment)[PLAN]
+    batch = finished(Batches(UTTERANCES, store, TOKENIZER, augment))
     for noisy, clip in zip(batch.streams["audio"].x.numpy(), PLAN[1], strict=True):
         clean = store.load(UTTERANCES[clip]).arrays["audio"]
         ratio = speech_power(clean) / np.mean((noisy[: len(clean)] - clean) ** 2)
         assert 10 * np.log10(ratio) == pytest.approx(snr, abs=0.01)
+
+
+def test_a_competing_sentence_is_as_loud_as_asked(store):
+    augment = AugmentConfig(speaker=1, speaker_snr=(4, 4))
+    batch = finished(Batches(UTTERANCES, store, TOKENIZER, augment))
+    for noisy, clip in zip(batch.streams["audio"].x.numpy(), PLAN[1], strict=True):
+        clean = store.load(UTTERANCES[clip]).arrays["audio"]
+        ratio = speech_power(clean) / speech_power(noisy[: len(clean)] - clean)
+        assert 10 * np.log10(ratio) == pytest.approx(4, abs=0.01)
+
+
+@pytest.mark.parametrize("noise", [{}, {"babble": 1}])
+def test_muted_sound_and_padding_stay_silent_in_noise(store, noise):
+    batch = finished(Batches(UTTERANCES, store, TOKENIZER, AugmentConfig(muted=1, **noise)))
+    audio = batch.streams["audio"]
+    heard = audio.x.any(-1)
+    assert not heard[~audio.mask].any()
+    assert (heard.sum(1) < audio.lengths).all() and heard.any(1).all()
 
 
 def test_no_clip_outside_the_training_set_is_spliced_in_or_made_into_babble(store, tmp_path):
@@ -70,7 +93,7 @@ def test_no_clip_outside_the_training_set_is_spliced_in_or_made_into_babble(stor
         tmp_path / "alone", *({u.id: each[u.id] for u in train} for each in (MOUTHS, SOUNDS))
     )
     augment = AugmentConfig(splice=1, babble=0.5, speaker=0.5)
-    assert_same(*(Batches(train, each, TOKENIZER, augment)[PLAN] for each in (store, alone)))
+    assert_same(*(finished(Batches(train, each, TOKENIZER, augment)) for each in (store, alone)))
 
 
 def test_a_teacher_gets_the_same_frames_without_the_noise_and_damage(store):
@@ -78,7 +101,7 @@ def test_a_teacher_gets_the_same_frames_without_the_noise_and_damage(store):
         ("video", "audio"),
         AugmentConfig(white=1, blurred=1, dropped=1, trim=1, stutter=0.2),
     )
-    batch = Batches(UTTERANCES, store, TOKENIZER, augment, clean_streams=both)[PLAN]
+    batch = finished(Batches(UTTERANCES, store, TOKENIZER, augment, clean_streams=both))
     for name in both:
         assert torch.equal(batch.clean[name].present, batch.streams[name].present)
         assert not torch.equal(batch.clean[name].x, batch.streams[name].x)
@@ -106,5 +129,5 @@ def test_clips_that_are_unreadable_or_cut_short_are_left_out_and_counted(tmp_pat
     ends = {key: example.words[-1].end for key, example in EXAMPLES.items()}
     cut = {"clip0": MOUTHS["clip0"][: ends["clip0"]], "clip1": MOUTHS["clip1"][: ends["clip1"] - 1]}
     clips = [*UTTERANCES[:3], replace(UTTERANCES[3], words=())]
-    assert usable(clips, write_store(tmp_path, cut, {}), "train") == clips[:1]
+    assert list(usable(clips, write_store(tmp_path, cut, {}), "train")) == clips[:1]
     assert "train: 3 clips are left out" in caplog.text

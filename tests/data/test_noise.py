@@ -11,7 +11,6 @@ from avsr.data.example import Example
 from avsr.data.noise import (
     Recordings,
     WhiteNoise,
-    add_noise,
     add_test_noise,
     babble,
     competitor,
@@ -38,7 +37,7 @@ def test_the_measured_snr_is_the_one_asked_for_however_long_the_silence(
     noise, snr, level, silence, rng
 ):
     clean = speech(level, silence)
-    noisy = add_noise(clean, noise, snr, rng).arrays["audio"]
+    noisy = add_test_noise(clean, noise, snr, int(rng.integers(100))).arrays["audio"]
     added = noisy - speech(level, silence).arrays["audio"]
     assert 10 * np.log10(level**2 / np.mean(added**2)) == pytest.approx(snr, abs=0.01)
     assert noisy.dtype == np.float32

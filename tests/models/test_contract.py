@@ -1,40 +1,19 @@
 """What every part promises, checked on the small configs that between them use all the parts."""
 
-import numpy as np
 import pytest
 import torch
 
 from avsr.config import shipped_configs
 from avsr.data.batch import collate, collate_streams
-from avsr.data.streams import VIEWS
 from avsr.models.model import Model
 from avsr.models.registry import PARTS
 from avsr.recognizers.weights import with_bfloat16_matrices
-from avsr.text.tokenizer import Tokenizer
 from avsr.train.objective import Objective
 from avsr.workflows.experiment import Experiment
 from tests import toy
+from tests.models.small import NAMES, build
 
-NAMES = sorted(path.stem for path in toy.SCALED.glob("*.yaml"))
 NEEDS_AN_EXTRA = {"timm"}  # has its own test
-
-
-def build(name):
-    config = toy.scaled_config(name)
-    texts = ["go at up by", "up in", "go"]
-    examples = [toy.example(text, seed, config.crop) for seed, text in enumerate(texts)]
-    examples[1].arrays["found"][3:6] = False
-    rng = np.random.default_rng(0)
-    for each in examples:
-        each.arrays["landmarks"] = rng.normal(0, 20, (len(each), 68, 2)).astype(np.float32)
-        each.arrays["units"] = rng.integers(2, size=len(each))
-    tokenizer = Tokenizer.fit(config.tokens, texts)
-    torch.manual_seed(0)
-    model = Model(config, len(tokenizer), config.augment)
-    if "audio" in model.streams:
-        model.inputs["audio"].fit([collate_streams(examples)["audio"]])
-    views = [view for view in VIEWS if set(VIEWS[view]) <= config.model.sources]
-    return model, examples, tokenizer, views
 
 
 def parts_of(config):

@@ -11,7 +11,7 @@ from tests import toy
 def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values(shape):
     matrix = 7 * torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    middle = left.T @ orthogonalised(matrix) @ right.T
+    middle = left.T @ orthogonalised(matrix[None])[0] @ right.T
     torch.testing.assert_close(middle, middle.diag().diag(), atol=1e-4, rtol=0)
     assert 0.6 < middle.diag().min() <= middle.diag().max() < 1.25
 

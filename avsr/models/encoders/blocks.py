@@ -4,27 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
-
-
-class Packing:
-    """Moves between (B, T, dim) and the N real frames, so that padding costs next to nothing."""
-
-    def __init__(self, stream: Stream) -> None:
-        self.mask = stream.mask
-        self.rows = self.mask.flatten().nonzero()[:, 0]
-        self.padded = len(self.rows) < self.mask.numel()
-
-    def pack(self, x: Tensor) -> Tensor:
-        x = x.flatten(0, 1)
-        return x.index_select(0, self.rows) if self.padded else x
-
-    def unpack(self, x: Tensor) -> Tensor:
-        """With zeros in the padding."""
-        if self.padded:
-            x = x.new_zeros(self.mask.numel(), x.shape[1]).index_copy_(0, self.rows, x)
-        return x.unflatten(0, self.mask.shape)
+from avsr.models.packing import Packing
 
 
 def layer_norm(dim: int) -> nn.LayerNorm:

@@ -9,8 +9,10 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
-from avsr.models.encoders.blocks import FeedForward, Packing, SelfAttention, layer_norm, sinusoids
+from avsr.models.encoders.blocks import FeedForward, SelfAttention, layer_norm, sinusoids
+from avsr.models.packing import Packing
 from avsr.models.parts import Encoder, Rate
+from avsr.models.speed import block
 
 
 class Conformer(Encoder):
@@ -36,7 +38,7 @@ class Conformer(Encoder):
         self.norm = layer_norm(dim)
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
-        packing, frames = Packing(stream), stream.x.shape[1]
+        packing, frames = Packing(stream.mask), stream.x.shape[1]
         # The residual path stays in float32 under autocast.
         x = self.dropout(self.project(packing.pack(stream.zeroed()))).float()
         distances = sinusoids(torch.arange(frames - 1, -frames - 1, -1, device=x.device), self.dim)
@@ -54,6 +56,7 @@ class _Layer(nn.Module):
         self.after = FeedForward(dim, hidden, dropout)
         self.norm, self.dropout = layer_norm(dim), Dropout(dropout)
 
+    @block
     def forward(self, x: Tensor, packing: Packing, distances: Tensor) -> Tensor:
         x = x.add(self.dropout(self.before(x)), alpha=0.5)
         x = x + self.dropout(self.attention.relative(x, packing, distances))

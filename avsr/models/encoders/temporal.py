@@ -8,24 +8,24 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
-from avsr.models.encoders.blocks import Packing
 from avsr.models.frontends.resnet import Activation, make_activation
+from avsr.models.packing import Packing
+from avsr.models.speed import block
 
 
 class Frames(Packing):
     """Packed frames that know their clip and their neighbours in it."""
 
     def __init__(self, stream: Stream) -> None:
-        super().__init__(stream)
+        super().__init__(stream.mask)
         self.lengths = stream.lengths
-        self.clips, self.times = self.rows // self.mask.shape[1], self.rows % self.mask.shape[1]
 
     def windows(self, x: Tensor, kernel: int, dilation: int) -> Tensor:
         """(N, kernel, dim): the frames about each, with zeros beyond the ends of its clip."""
         offsets = (torch.arange(kernel, device=x.device) - kernel // 2) * dilation
         times = self.times[:, None] + offsets
         inside = (times >= 0) & (times < self.lengths[self.clips, None])
-        rows = (torch.arange(len(x), device=x.device)[:, None] + offsets).where(inside, len(x))
+        rows = (self.places[self.rows, None] + offsets).where(inside, x.shape[0])
         return F.pad(x, (0, 0, 0, 1)).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
     def means(self, x: Tensor) -> Tensor:
@@ -140,6 +140,7 @@ class TemporalBlock(nn.Module):
         self.shortcut = nn.Identity() if same else nn.Linear(inputs, outputs)
         self.activation, self.dropout = make_activation(outer, outputs), Dropout(dropout)
 
+    @block
     def forward(self, x: Tensor, frames: Frames) -> Tensor:
         change = self.dropout(self.second(self.dropout(self.first(x, frames)), frames))
         return self.activation(change + self.shortcut(x))

@@ -7,8 +7,10 @@ from torch import Tensor, nn
 
 from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
-from avsr.models.encoders.blocks import FeedForward, Packing, SelfAttention, layer_norm, sinusoids
+from avsr.models.encoders.blocks import FeedForward, SelfAttention, layer_norm, sinusoids
+from avsr.models.packing import Packing
 from avsr.models.parts import Encoder, Rate
+from avsr.models.speed import block
 
 
 class Transformer(Encoder):
@@ -29,8 +31,8 @@ class Transformer(Encoder):
         self.norm = layer_norm(dim)
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
-        packing = Packing(stream)
-        positions = sinusoids(packing.rows % stream.x.shape[1], self.dim)
+        packing = Packing(stream.mask)
+        positions = sinusoids(packing.times, self.dim)
         x = self.dropout(self.project(packing.pack(stream.zeroed())) + positions)
         for layer in self.layers:
             x = layer(x, packing)
@@ -44,6 +46,7 @@ class _Layer(nn.Module):
         self.feed_forward = FeedForward(dim, hidden, dropout)
         self.dropout = Dropout(dropout)
 
+    @block
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         x = x + self.dropout(self.attention(x, packing))
         return x + self.dropout(self.feed_forward(x))

@@ -4,7 +4,7 @@ Between layers the present frames of a batch lie end to end as (N, channels, H, 
 so the paper's conversions from 3D to 2D and back are selections of rows.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from pydantic import PositiveInt
@@ -15,6 +15,7 @@ from avsr.data.batch import Stream
 from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
 from avsr.models.frontends.resnet_weights import imagenet_weights
 from avsr.models.frontends.timeline import Timeline, convolve
+from avsr.models.packing import Packing
 from avsr.models.parts import Frontend
 
 Kernel = tuple[PositiveInt, PositiveInt, PositiveInt]  # frames, height, width
@@ -83,15 +84,29 @@ class ALSOS(Frontend):
         return stream.holding(torch.cat([twin._vectors(Stream(*group)) for group in groups]))
 
     def _vectors(self, stream: Stream) -> Tensor:
-        live, where = Timeline(stream, self.gap).live, stream.present.nonzero(as_tuple=True)
-        x, places = stream.x[where], (live.nonzero()[:, 0], len(live))
+        seen, timeline = Packing(stream.present), Timeline(stream, self.gap)
+        x, places = seen.pack(stream.x), _Places.of(seen, timeline)
         for module in self.stack:
-            x = module(x, *places)
+            x = module(x, places)
         for number, stage in enumerate(self.stages):
             x = stage(x)
             if number < len(self.between):
-                x = self.between[number](x, *places)
-        return x.new_zeros(*stream.present.shape, self.dim).index_put_(where, x.mean((2, 3)))
+                x = self.between[number](x, places)
+        return seen.unpack(x.mean((2, 3)))
+
+
+class _Places(NamedTuple):
+    """Batch norm sees the frames that have a face; a 3D convolution needs them on a timeline."""
+
+    timeline: Timeline
+    among_seen: Tensor  # of each frame of the timeline
+    on_timeline: Tensor  # of each seen frame
+
+    @classmethod
+    def of(cls, seen: Packing, timeline: Timeline) -> "_Places":
+        line = timeline.packing
+        among_seen = seen.places.view_as(seen.mask)[timeline.clips, timeline.times]
+        return cls(timeline, among_seen, line.places.view_as(line.mask)[seen.clips, seen.times])
 
 
 class _Module(nn.Module):
@@ -118,10 +133,10 @@ class _Module(nn.Module):
         for weight in (self.first.weight, self.spatial.conv.weight, self.last.weight):
             nn.init.kaiming_uniform_(weight, nonlinearity="relu")
 
-    def forward(self, x: Tensor, rows: Tensor, length: int) -> Tensor:
-        x = self.first_activation(self.first(x, rows, length))
+    def forward(self, x: Tensor, places: _Places) -> Tensor:
+        x = self.first_activation(self.first(x, places))
         x = self.spatial_activation(self.spatial(x))
-        return self.last_activation(self.pool(self.last(x, rows, length)))
+        return self.last_activation(self.pool(self.last(x, places)))
 
 
 class _Spatiotemporal(nn.Module):
@@ -132,13 +147,10 @@ class _Spatiotemporal(nn.Module):
         self.weight, self.stride = nn.Parameter(torch.empty(outputs, inputs, *kernel)), stride
         self.norm = nn.BatchNorm2d(outputs)
 
-    def forward(self, x: Tensor, rows: Tensor, length: int) -> Tensor:
-        """The frames stand at `rows` of a timeline of `length` frames, whose others are zeros."""
-        x = x.movedim(1, -1)
-        if len(x) == length:
-            return self.norm(self._convolved(x).movedim(-1, 1))
-        x = x.new_zeros(length, *x.shape[1:]).index_copy_(0, rows, x)
-        return self.norm(self._convolved(x).index_select(0, rows).movedim(-1, 1))
+    def forward(self, x: Tensor, places: _Places) -> Tensor:
+        x = F.pad(x.movedim(1, -1), (0, 0, 0, 0, 0, 0, 0, 1))  # and a frame of zeros
+        x = x.index_select(0, places.among_seen.where(places.timeline.live, x.shape[0] - 1))
+        return self.norm(self._convolved(x).index_select(0, places.on_timeline).movedim(-1, 1))
 
     def _convolved(self, x: Tensor) -> Tensor:
         """From and to (length, H, W, channels)."""

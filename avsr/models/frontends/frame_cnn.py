@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
+from avsr.models.packing import Packing
 from avsr.models.parts import Frontend, Rate
 
 _DIFFERENCE_GAIN = 3  # brings the differences near the frames' own scale
@@ -39,13 +40,12 @@ class FrameCNN(Frontend):
         self.norm = nn.LayerNorm(dim)
 
     def forward(self, stream: Stream) -> Stream:
-        x, present, real = stream.x.movedim(2, -1), stream.present, stream.mask
+        x, present, packing = stream.x.movedim(2, -1), stream.present, Packing(stream.mask)
         moved = (present[:, 1:] & present[:, :-1])[..., None, None, None] * _DIFFERENCE_GAIN
         change = F.pad(x.diff(dim=1) * moved, (0, 0, 0, 0, 0, 0, 1, 1))
         # Padding is skipped: it would cost time and skew the batch statistics.
-        frames = torch.cat([x, change[:, :-1], change[:, 1:]], -1)[real]
+        frames = packing.pack(torch.cat([x, change[:, :-1], change[:, 1:]], -1))
         maps = self.convolutions(frames.permute(0, 3, 1, 2))  # channels last in memory
         vectors = self.project(maps.permute(0, 2, 3, 1).flatten(1))
-        x = vectors.new_zeros(*real.shape, self.dim).index_put((real,), vectors)
-        x = stream.holding(x).zeroed()
+        x = stream.holding(packing.unpack(vectors)).zeroed()
         return stream.holding(self.norm(x + self.context(x.relu().mT).mT))

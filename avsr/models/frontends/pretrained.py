@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import torch
 from pydantic import model_validator
 from torch import Tensor, nn
+from torch.compiler import is_exporting
 from torch.nn import functional as F
 
 from avsr.clock import FPS
@@ -103,6 +104,10 @@ class PretrainedFrontend(Frontend):
 
     def forward(self, stream: Stream) -> Stream:
         samples, mask, pieces = stream.zeroed(), stream.mask, []
+        if is_exporting():  # one window; the graph fails on a longer clip, at this look-up
+            fits = mask.new_ones(WINDOW - _CONTEXT).index_select(0, torch.arange(mask.shape[1]))
+            x = self._vectors(samples.flatten(1), mask & fits)
+            return stream.holding(stream.holding(x).zeroed())
         # Windows count from a clip's start, so that they do not depend on its batch.
         for start in range(0, max(1, mask.shape[1] - _CONTEXT), WINDOW - 2 * _CONTEXT):
             window = slice(start, start + WINDOW)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.models.frontends.winograd import WinogradConv2d
+from avsr.models.speed import block
 
 Activation = Literal["relu", "prelu", "silu"]
 Pair = tuple[int, int]
@@ -100,6 +101,7 @@ class _Block(nn.Module):
         self.shortcut = nn.Identity() if same else ConvNorm(inputs, width, (1, 1), stride)
         self.second_activation = make_activation(activation, width)
 
+    @block
     def forward(self, x: Tensor) -> Tensor:
         change = self.gate(self.second(self.first_activation(self.first(x))))
         return self.second_activation(change.add_(self.shortcut(x)))

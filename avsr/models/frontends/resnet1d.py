@@ -3,10 +3,12 @@
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
+from torch.compiler import is_exporting
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
+from avsr.models.packing import Packing
 from avsr.models.parts import Frontend
 
 _CHUNK = 128  # frames in memory at once, in evaluation
@@ -40,14 +42,16 @@ class ResNet1D(Frontend):
 
     def forward(self, stream: Stream) -> Stream:
         samples = stream.zeroed()
-        x = samples.new_zeros(*samples.shape[:2], self.dim)
         if self.training:
             # The clips end to end with silence between, so that padding takes no part.
             real = F.pad(stream.mask, (0, self.margin))
-            kept = real | real.roll(self.margin, 1)
-            vectors = self._vectors(F.pad(samples, (0, 0, 0, self.margin))[kept])
-            x[stream.mask] = vectors[real[kept]].to(x.dtype)
+            packing = Packing(real | real.roll(self.margin, 1))
+            vectors = self._vectors(packing.pack(F.pad(samples, (0, 0, 0, self.margin))))
+            x = packing.unpack(vectors)[:, : samples.shape[1]].to(samples.dtype)
+        elif is_exporting():
+            x = self._padded(samples, stream.mask)
         else:
+            x = samples.new_zeros(*samples.shape[:2], self.dim)
             network = self if torch.is_grad_enabled() else folded(self)
             for row, length in enumerate(stream.lengths.tolist()):
                 for start in range(0, length, _CHUNK):
@@ -55,6 +59,21 @@ class ResNet1D(Frontend):
                     vectors = network._vectors(samples[row, first : min(end + self.margin, length)])
                     x[row, start:end] = vectors[start - first : end - first]
         return stream.holding(stream.holding(x).zeroed())
+
+    def _padded(self, samples: Tensor, mask: Tensor) -> Tensor:
+        """(B, T, dim) in one pass, with the padding zeroed before each convolution."""
+
+        def by_frame(x: Tensor) -> Tensor:
+            return x.unflatten(3, (mask.shape[1], -1))
+
+        def zeroed(x: Tensor) -> Tensor:
+            return (by_frame(x) * mask[:, None, None, :, None]).flatten(3)
+
+        x = zeroed(self.stem_activation(self.stem(samples.flatten(1)[:, None, None])))
+        for block in (block for stage in self.stages for block in stage.children()):
+            change = block.second(zeroed(block.first_activation(block.first(x))))
+            x = zeroed(block.second_activation(change + block.shortcut(x)))
+        return by_frame(x).mean((2, 4)).mT
 
     def _vectors(self, samples: Tensor) -> Tensor:
         """(T, dim) from the (T, 640) samples of one stretch of sound."""

@@ -8,9 +8,11 @@ from torch.nn import functional as F
 from avsr.data.batch import Stream
 from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
 from avsr.models.frontends.resnet_weights import imagenet_weights
+from avsr.models.packing import Packing
 from avsr.models.parts import Frontend
+from avsr.models.speed import block
 
-_GROUP = 256  # frames in memory at once, at inference
+_GROUP, _GPU_GROUP = 256, 2048  # frames in memory at once, at inference
 _CACHED = 2**21  # values of a feature map that a CPU works through at once
 
 
@@ -54,23 +56,22 @@ class ResNet3D(Frontend):
             self.stages.load_state_dict(weights, strict=False)
 
     def forward(self, stream: Stream) -> Stream:
-        batch, frames = stream.present.shape
-        margin = self.span // 2
+        frames, margin = stream.present.shape[1], self.span // 2
         pictures = F.pad(stream.zeroed(), (0, 0, 0, 0, 0, 0, margin, margin))
         # Only frames with a face: the others would cost time and skew the batch statistics.
-        clips, times = stream.present.nonzero(as_tuple=True)
-        starts = clips * (frames + 2 * margin) + times
+        packing = Packing(stream.present)
+        starts = packing.clips * (frames + 2 * margin) + packing.times
         windows = starts[:, None] + torch.arange(self.span, device=starts.device)
         pictures = pictures.flatten(0, 1)
         if self.training or torch.is_grad_enabled():
             # So that the gradient has its channels last too, or batch norm takes a slow way.
             vectors = self.stages(self._stem(pictures, windows)).movedim(1, -1).mean((1, 2))
         else:
-            twin = folded(self)
-            vectors = torch.cat([twin._infer(pictures, group) for group in windows.split(_GROUP)])
-        x = vectors.new_zeros(batch, frames, self.dim)
-        return stream.holding(x.index_put_((clips, times), vectors))
+            twin, groups = folded(self), windows.split(_GROUP if windows.is_cpu else _GPU_GROUP)
+            vectors = torch.cat([twin._infer(pictures, group) for group in groups])
+        return stream.holding(packing.unpack(vectors))
 
+    @block
     def _stem(self, pictures: Tensor, windows: Tensor) -> Tensor:
         """(N, width, h, w), channels last, from (N, span) indices into (all, C, H, W) pictures."""
         stacked = pictures.index_select(0, windows.flatten()).unflatten(0, windows.shape)

@@ -3,10 +3,12 @@
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
+from torch.compiler import is_exporting
 from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.batch import Stream
 from avsr.models.frontends.timeline import convolve, max_pool, pooled_size
+from avsr.models.packing import counts_frames
 from avsr.models.parts import Frontend, Rate
 
 
@@ -38,7 +40,12 @@ class STCNN(Frontend):
             self.biases.append(torch.zeros(outputs))
 
     def forward(self, stream: Stream) -> Stream:
-        clips = zip(stream.x, stream.present, stream.lengths.tolist(), strict=True)
+        if is_exporting():  # the clips end to end, with an absent frame between them
+            pictures = nn.functional.pad(stream.x, (0, 0, 0, 0, 0, 0, 0, 1)).flatten(0, 1)
+            x = self._clip(pictures, nn.functional.pad(stream.present, (0, 1)).flatten())
+            return stream.holding(x.unflatten(0, (stream.x.shape[0], -1))[:, :-1])
+        lengths = stream.lengths.tolist() if counts_frames(stream.x) else [None] * len(stream.x)
+        clips = zip(stream.x, stream.present, lengths, strict=True)
         vectors = [self._clip(x[:length], present[:length]) for x, present, length in clips]
         x = pad_sequence(vectors, batch_first=True)
         return stream.holding(nn.functional.pad(x, (0, 0, 0, stream.x.shape[1] - x.shape[1])))

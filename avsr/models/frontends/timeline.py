@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
+from avsr.models.packing import Packing, counts_frames
 
 # Up to this many frames x rows x channels, torch gives a 3x3x3 kernel to a much slower routine.
 _SMALL = 20480
@@ -20,14 +21,12 @@ class Timeline:
     """
 
     def __init__(self, stream: Stream, reach: int) -> None:
-        self.present = stream.present
-        frames = self.present.shape[1]
-        kept = F.pad(self.present, (reach, reach)).unfold(1, reach + 1, 1).any(-1)
-        kept[-1, frames:] = False
+        self.frames = stream.present.shape[1]
+        kept = F.pad(stream.present, (reach, reach)).unfold(1, reach + 1, 1).any(-1)
         kept[0, :2] = True  # batch norm needs two frames, even if none has a face
-        self.clips, times = kept.nonzero(as_tuple=True)
-        self.live = F.pad(self.present, (0, reach))[self.clips, times]
-        self.times = times.clamp(max=frames - 1)
+        self.packing = Packing(kept)
+        self.live = self.packing.pack(F.pad(stream.present, (0, reach)))
+        self.clips, self.times = self.packing.clips, self.packing.times.clamp(max=self.frames - 1)
 
     def pack(self, pictures: Tensor) -> Tensor:
         """(B, T, channels, H, W) to (N, H, W, channels)."""
@@ -38,15 +37,14 @@ class Timeline:
 
     def unpack(self, vectors: Tensor) -> Tensor:
         """(N, dim) to (B, T, dim), with zeros where the stream is not present."""
-        x = vectors.new_zeros(*self.present.shape, vectors.shape[1])
-        return x.index_put_((self.clips, self.times), vectors * self.live[:, None], accumulate=True)
+        return self.packing.unpack(vectors * self.live[:, None])[:, : self.frames]
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
     """Padded to keep the number of frames, and to divide height and width by `stride`."""
     frames, height, _, channels = x.shape
     reach, rows, columns = (size // 2 for size in weight.shape[2:])
-    if x.is_cpu and min(rows, columns) <= 1 and frames * height * channels <= _SMALL:
+    if counts_frames(x) and min(rows, columns) <= 1 and frames * height * channels <= _SMALL:
         # The same sums, as a 2D convolution whose channels are those of several frames.
         padded = F.pad(x, (0, 0, 0, 0, 0, 0, reach, reach))
         x = torch.cat([padded[start : start + frames] for start in range(2 * reach + 1)], -1)

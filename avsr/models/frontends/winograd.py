@@ -50,11 +50,11 @@ class WinogradConv2d(nn.Conv2d):
         wide = self.in_channels >= _WIDE
         longest = {(1, 1): 2 * _TILE, (2, 2): _TILE} if wide else {(1, 1): _TILE}  # by stride
         return (
-            (self.kernel_size, self.padding) == ((3, 3), (1, 1))
+            (x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling())
+            and (self.kernel_size, self.padding) == ((3, 3), (1, 1))
             and max(x.shape[2:]) <= longest.get((self.stride[0], self.stride[1]), 0)
             and len(x) >= (_FEWEST_FRAMES if self.kept is None else _FEWEST_FRAMES_IF_KEPT)
             and (self.training or not torch.is_grad_enabled())
-            and (x.is_cpu and x.dtype == torch.float32)
             and not torch.is_autocast_enabled("cpu")
         )
 

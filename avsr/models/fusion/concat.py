@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.blocks import Packing
+from avsr.models.packing import Packing
 from avsr.models.parts import Fusion
 
 
@@ -29,6 +29,6 @@ class Concat(Fusion):
         self.contract = nn.Linear(hidden, dim)
 
     def forward(self, streams: dict[str, Stream]) -> Tensor:
-        packing = Packing(streams[self.names[0]])
+        packing = Packing(streams[self.names[0]].mask)
         x = packing.pack(torch.cat([streams[name].zeroed() for name in self.names], -1))
         return packing.unpack(self.contract(self.norm(self.expand(x)).relu_()))

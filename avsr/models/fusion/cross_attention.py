@@ -5,6 +5,7 @@ from itertools import permutations
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
+from torch.compiler import is_exporting
 
 from avsr.data.batch import Stream
 from avsr.models.fusion.attention import attend
@@ -66,9 +67,9 @@ class CrossAttention(Fusion):
         frames = queries.shape[1]
         window = frames if self.window is None else self.window
         time, pieces = torch.arange(frames, device=queries.device), []
-        for start in range(0, frames, _PIECE):
-            here = slice(start, start + _PIECE)
-            near = slice(max(0, start - window), start + _PIECE + window)
+        for here, near in (
+            [(slice(None), slice(None))] if is_exporting() else _pieces(frames, window)
+        ):
             offsets = time[near] - time[here, None]
             allowed = present[:, None, near] & (offsets.abs() <= window)
             columns = offsets.clamp(-self.reach, self.reach) + self.reach
@@ -76,3 +77,11 @@ class CrossAttention(Fusion):
             inputs = queries[:, here], keys[:, near], values[:, near]
             pieces.append(attend(*inputs, allowed, self.heads, by_offset))
         return torch.cat(pieces, 1)
+
+
+def _pieces(frames: int, window: int) -> list[tuple[slice, slice]]:
+    """The frames of each piece's queries, and those within their reach."""
+    return [
+        (slice(start, start + _PIECE), slice(max(0, start - window), start + _PIECE + window))
+        for start in range(0, frames, _PIECE)
+    ]

@@ -10,9 +10,10 @@ from torch import nn
 
 from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
-from avsr.models.encoders.blocks import Packing, sinusoids
+from avsr.models.encoders.blocks import sinusoids
 from avsr.models.encoders.conformer import Conformer
 from avsr.models.encoders.transformer import Transformer
+from avsr.models.packing import Packing
 
 SMALL = {"dim": 8, "heads": 2, "layers": 1, "feedforward": 12, "dropout": 0}
 LENGTHS = st.lists(st.integers(1, 6), min_size=1, max_size=3)
@@ -34,7 +35,7 @@ def wave(position):
 def test_relative_attention_follows_its_formula(lengths):
     stream, attention = noise(lengths), Conformer(8, **SMALL).layers[0].attention
     u, v = nn.init.normal_(attention.content_bias), nn.init.normal_(attention.position_bias)
-    packing, frames = Packing(stream), max(lengths)
+    packing, frames = Packing(stream.mask), max(lengths)
     distances = sinusoids(torch.arange(frames - 1, -frames - 1, -1), 8)
     fast = packing.unpack(attention.relative(packing.pack(stream.x), packing, distances))
     for row, length in enumerate(lengths):
@@ -49,7 +50,7 @@ def test_relative_attention_follows_its_formula(lengths):
 @pytest.mark.parametrize("kernel", [1, 5, 31])
 def test_the_depthwise_convolution_and_its_gradients_equal_the_plain_ones(kernel):
     stream, block = noise([7, 7]), Conformer(8, **SMALL, kernel=kernel).layers[0].convolution
-    x, packing = stream.x.requires_grad_(), Packing(stream)
+    x, packing = stream.x.requires_grad_(), Packing(stream.mask)
     fast = packing.unpack(block(packing.pack(x), packing))
     plain = nn.functional.glu(block.expand(block.norm(x))).mT
     weight, bias = block.depthwise.weight[:, :, 0], block.depthwise.bias

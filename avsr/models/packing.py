@@ -1,0 +1,54 @@
+"""A batch's real frames end to end, so that padding stays out of batch statistics."""
+
+import torch
+from torch import Tensor
+from torch.compiler import is_exporting
+
+_ROUNDED = 32  # frames; a GPU plans its convolutions anew for each size
+
+
+class Packing:
+    """Moves between (B, T, ...) and the frames that a (B, T) mask marks, as (N, ...).
+
+    On a CPU, N is their number, so padding costs next to nothing. The host would have to wait for
+    a GPU to learn that number, so there N is about B T, and the frames are repeated to fill it.
+    """
+
+    def __init__(self, mask: Tensor) -> None:
+        self.mask, flat = mask, mask.flatten()
+        self.places = (flat.cumsum(0) - 1).clamp(min=0)  # of each frame among the N
+        if is_exporting():  # a graph of any size keeps every frame where it is
+            self.rows = self.places = torch.arange(flat.shape[0], device=mask.device)
+            self.padded = True
+        elif counts_frames(mask):
+            self.rows = flat.nonzero()[:, 0]
+            self.padded = len(self.rows) < len(flat)
+        else:
+            steps = torch.arange(-(-len(flat) // _ROUNDED) * _ROUNDED, device=mask.device)
+            self.rows = (~flat).argsort(stable=True)[steps % flat.sum().clamp(min=1)]
+            self.padded = True
+
+    @property
+    def clips(self) -> Tensor:
+        return self.rows // self.mask.shape[1]
+
+    @property
+    def times(self) -> Tensor:
+        return self.rows % self.mask.shape[1]
+
+    def pack(self, x: Tensor) -> Tensor:
+        x = x.flatten(0, 1)
+        return x.index_select(0, self.rows) if self.padded else x
+
+    def unpack(self, x: Tensor) -> Tensor:
+        """(N, dim) to (B, T, dim), with zeros in the frames that were left out."""
+        if not counts_frames(x):
+            x = x.index_select(0, self.places).where(self.mask.reshape(-1, 1), 0)
+        elif self.padded:
+            x = x.new_zeros(self.mask.numel(), x.shape[1]).index_copy_(0, self.rows, x)
+        return x.unflatten(0, self.mask.shape)
+
+
+def counts_frames(x: Tensor) -> bool:
+    """Whether sizes may depend on a tensor's values."""
+    return x.is_cpu and not is_exporting()
