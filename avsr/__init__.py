@@ -12,9 +12,19 @@ __all__ = ["UserError", "load"]
 
 
 def load(
-    model: str | PathLike[str], *, allow_plugins: bool = False, **search: object
+    model: str | PathLike[str] | None = None,
+    *,
+    language: str | None = None,
+    allow_plugins: bool = False,
+    **search: object,
 ) -> "Transcriber":
-    """Open a saved model's folder. Keywords override its `search` settings: `precision="fp32"`."""
+    """Open a saved model's folder, or a Whisper model by name or folder; by default, Whisper.
+
+    `language` is a code such as `de`, for Whisper. Other keywords override the model's `search`
+    settings: `precision="fp32"`.
+    """
     from avsr.transcribe.transcriber import Transcriber
 
-    return Transcriber(model, allow_plugins, search)
+    transcriber = Transcriber(model, allow_plugins, search, language)
+    transcriber.prepare()
+    return transcriber

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-import avsr
 from avsr.cli import options as o
 from avsr.errors import SetupError, UserError
 from avsr.files import write_text
@@ -17,7 +16,11 @@ Format = Literal["txt", "json", "srt", "vtt"]
 
 def transcribe(
     videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Clips, or .npz of avsr roi.")],
-    model: Annotated[Path, Option(metavar="DIR", help="A saved model's folder.")],
+    model: Annotated[
+        str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
+    ] = None,
+    language: Annotated[str | None, Option(help="For Whisper, as de. Default: detected.")] = None,
+    face: Annotated[int | None, Option(min=1, metavar="N", help="Keep one speaker.")] = None,
     streams: Annotated[str | None, Option(metavar="v|a|av", help="Default: all there are.")] = None,
     format: Annotated[Format | None, Option(help="Default: --out's ending, or txt.")] = None,
     out: Annotated[Path | None, Option(help="A file, or a folder (with no ending).")] = None,
@@ -29,6 +32,7 @@ def transcribe(
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Print what is said in a clip."""
+    from avsr.transcribe.transcriber import Transcriber
     from avsr.transcribe.writers import WRITERS
 
     ending = out.suffix[1:].lower() if out else ""
@@ -36,11 +40,13 @@ def transcribe(
     targets = _targets(videos, out, kind, overwrite)
     search = {"grammar": grammar, "beam": beam, "max_tokens": max_tokens, "precision": precision}
     given = {key: value for key, value in search.items() if value is not None}
-    transcriber = avsr.load(model, allow_plugins=allow_plugins, **given)
+    transcriber = Transcriber(model, allow_plugins, given, language)
+    if len(videos) > 1:  # or the model loads while the one video is decoded
+        transcriber.prepare()
     failed = False
     for video, target in zip(videos, targets, strict=True):
         try:
-            segments = transcriber.transcribe(video, streams)
+            segments = transcriber.transcribe(video, streams, face=face)
         except UserError as error:
             if len(videos) == 1 or isinstance(error, SetupError):
                 raise

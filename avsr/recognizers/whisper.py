@@ -1,5 +1,6 @@
 """Sound to timed words, with a published Whisper model."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -19,12 +20,14 @@ from avsr.console import log
 from avsr.data.example import Example, framed
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError, suggest
+from avsr.models.device import uses_bfloat16
 from avsr.models.frontends.pretrained import STEPS, WINDOW
 from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
 from avsr.models.hub import fetching, published_model
 from avsr.recognizers.whisper_writing import FreeWriter, GrammarWriter, spell_grammar
 from avsr.search.automaton import Automaton
 from avsr.search.best_path import Viterbi
+from avsr.search.config import Precision
 from avsr.search.word_times import Word
 from avsr.text.grammar import Grammar
 
@@ -33,6 +36,7 @@ _PAUSE = 5  # frames over which the quietest place for a cut is found
 _SILENT = 2e-5  # a deviation of less than one step of 16-bit sound
 _NO_SPEECH = 0.6  # the least probability of it for which words are dropped
 _TOKENS_A_FRAME = 1.5  # more than any script needs
+_SURE_LANGUAGE = 0.9  # the probability at which a recording is believed to change language
 _SPOKEN = 0.5  # log of attention over its mean, below which a step is taken for a pause
 
 
@@ -40,6 +44,7 @@ class _Piece(NamedTuple):
     clip: int
     start: int  # frames
     sound: np.ndarray  # (T, 640), at most 30 s
+    speech: np.ndarray  # (T,) bool
 
 
 class _Heard(NamedTuple):
@@ -61,9 +66,11 @@ class WhisperRecognizer:
         device: torch.device,
         language: str | None = None,
         grammar: Grammar | None = None,
+        precision: Precision = "fp32",
     ) -> None:
         name = str(name_or_folder)
-        self.model = published_model(WhisperForConditionalGeneration, name).to(device)
+        self.dtype = torch.bfloat16 if uses_bfloat16(precision, device) else torch.float32
+        self.model = published_model(WhisperForConditionalGeneration, name).to(device, self.dtype)
         with fetching(name) as source:
             tokenizer = WhisperTokenizer.from_pretrained(source)
         self.settings = settings = self.model.generation_config
@@ -88,8 +95,14 @@ class WhisperRecognizer:
             for head in range(config.decoder_attention_heads)
         ]
 
-    def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
-        """No words for a clip without speech, nor for a view without sound."""
+    def recognize(
+        self, examples: Sequence[Example], view: View, languages: Counter[str] | None = None
+    ) -> list[list[Word]]:
+        """No words for a clip without speech, nor for a view without sound.
+
+        Words are placed within an example's (T,) `speech`, if it has that array. For parts of one
+        recording, `languages` counts the frames heard of each, and settles doubtful cases.
+        """
         pieces = []
         for clip, example in enumerate(examples):
             if "audio" not in VIEWS[view] or "audio" not in example.arrays:
@@ -99,13 +112,17 @@ class WhisperRecognizer:
                     f"{example.id}: too long for one sentence of a grammar; cut it to "
                     f"{WINDOW // FPS} s or less, or give Whisper no grammar"
                 )
-            cut = cut_at_pauses(example.arrays["audio"])
-            pieces += [_Piece(clip, at, sound) for at, sound in cut if sound.std() > _SILENT]
+            speech = example.arrays.get("speech", np.ones(len(example), bool))
+            pieces += [
+                _Piece(clip, at, sound, speech[at : at + len(sound)])
+                for at, sound in cut_at_pauses(example.arrays["audio"])
+                if sound.std() > _SILENT
+            ]
         results: list[list[Word]] = [[] for _ in examples]
         for frames, alike in groupby(sorted(pieces, key=self._padded), self._padded):
             group = list(alike)
             for batch in (group[at : at + _BATCH] for at in range(0, len(group), _BATCH)):
-                heard = self._write(self._encode(batch, frames), batch)
+                heard = self._write(self._encode(batch, frames), batch, languages)
                 for piece, each in zip(batch, heard, strict=True):
                     words = _timed(each, piece)
                     if words and each.writer.ran_on:
@@ -126,11 +143,13 @@ class WhisperRecognizer:
         mask = torch.ones(len(pieces), frames, dtype=torch.bool, device=self.device)
         encoder = self.model.get_encoder()
         self.model.set_attn_implementation("sdpa")
-        *_, x = encoder_states(encoder, log_mel, mask)
+        *_, x = encoder_states(encoder, log_mel.to(self.dtype), mask)
         return encoder.layer_norm(x)
 
     @torch.no_grad()
-    def _write(self, encoded: Tensor, pieces: list[_Piece]) -> list[_Heard]:
+    def _write(
+        self, encoded: Tensor, pieces: list[_Piece], so_far: Counter[str] | None
+    ) -> list[_Heard]:
         self.model.set_attn_implementation("eager")  # the only one that gives its weights
         settings, cache = self.settings, None
 
@@ -145,11 +164,11 @@ class WhisperRecognizer:
             )
             cache, logits = output.cache, self.model.proj_out(output.last_hidden_state[:, -1])
             looks = [output.cross_attentions[at][:, head, -1] for at, head in self.timing_heads]
-            return logits.cpu().numpy(), torch.stack(looks, 1).cpu().numpy()
+            return logits.float().cpu().numpy(), torch.stack(looks, 1).float().cpu().numpy()
 
         logits, _ = step([[settings.decoder_start_token_id]] * len(pieces))
         no_speech = softmax(logits, 1)[:, settings.no_timestamps_token_id - 1].tolist()
-        languages = [self._language(row) for row in logits]
+        languages = [self._language(*each, so_far) for each in zip(logits, pieces, strict=True)]
         tokens = [self._prompt(language) for language in languages]
         writers = [self._writer(*each) for each in zip(pieces, languages, strict=True)]
         attention: list[list[np.ndarray]] = [[] for _ in pieces]
@@ -163,9 +182,15 @@ class WhisperRecognizer:
                 attention[row].append(looks[row, :, : STEPS * len(pieces[row].sound)])
         return list(map(_Heard, writers, map(np.array, attention), no_speech))
 
-    def _language(self, logits: np.ndarray) -> str:
-        tokens = self.languages
-        return self.language or max(tokens, key=lambda code: logits[tokens[code]], default="en")
+    def _language(self, logits: np.ndarray, piece: _Piece, so_far: Counter[str] | None) -> str:
+        if self.language or not self.languages:
+            return self.language or "en"
+        chances = softmax(logits[list(self.languages.values())])
+        best = list(self.languages)[chances.argmax()]
+        if so_far is None:
+            return best
+        so_far[best] += int(chances.max() * len(piece.sound))
+        return best if chances.max() > _SURE_LANGUAGE else so_far.most_common(1)[0][0]
 
     def _prompt(self, language: str) -> list[int]:
         plain = self.settings.no_timestamps_token_id

@@ -1,74 +1,69 @@
-"""A user's clip as an example: from a media file, or from the `.npz` that `avsr roi` writes."""
+"""The `.npz` that `avsr roi` writes: one face's crops and the sound, as a clip to read whole."""
 
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from avsr.clock import FPS, SAMPLES_PER_FRAME
-from avsr.console import log
-from avsr.data.example import Example, framed
 from avsr.errors import UserError
-from avsr.face.clip import read_clip, read_points
+from avsr.face.scene import Scene, Sighting
 from avsr.face.spec import CropSpec
-from avsr.media.container import MediaFile
+from avsr.transcribe.pauses import Window
 
-LONGEST_SECONDS = 120
-
-
-class _Arrays(NamedTuple):
-    mouth: np.ndarray
-    found: np.ndarray
-    audio: np.ndarray
-    points: np.ndarray | None  # if they were asked for
+_LONGEST_SECONDS = 120
 
 
-def read_example(path: Path, spec: CropSpec, landmarks: bool = False) -> Example:
-    """Without the picture and `landmarks` if it has no face, and without the sound if silent."""
-    read = _read_arrays if path.suffix.lower() == ".npz" else _read_media
-    mouth, found, audio, points = read(path, spec, landmarks)
-    arrays = {"video": mouth, "found": found} if found.any() else {}
-    if arrays and points is not None:
-        arrays["landmarks"] = points
-    if audio.any():
-        arrays["audio"] = framed(audio, len(found))
-    return Example(path.name, arrays)
-
-
-def _read_media(path: Path, spec: CropSpec, landmarks: bool) -> _Arrays:
-    with MediaFile(path, []) as file:
-        _check_length(path, (file.container.duration or 0) / 1e6)
-    clip = read_clip(path, spec)
-    for warning in clip.warnings:
-        log.warning("%s", warning)
-    _check_length(path, len(clip.found) / FPS)
-    points = read_points(path, clip.landmarks) if landmarks and clip.found.any() else None
-    return _Arrays(clip.mouth, clip.found, clip.audio, points)
-
-
-def _read_arrays(path: Path, spec: CropSpec, landmarks: bool) -> _Arrays:
+def read_window(path: Path, spec: CropSpec | None, landmarks: bool = False) -> Window:
+    """Without `spec`, crops of any kind will do. The face has no place or pose."""
     try:
         with np.load(path) as arrays:
             mouth, found, audio = (arrays[name] for name in ("mouth", "found", "audio"))
-            made_for = str(arrays["crop"]) if "crop" in arrays else spec.key
+            made_for = str(arrays["crop"]) if "crop" in arrays else None
             points = arrays.get("points") if landmarks else None
     except FileNotFoundError:
         raise UserError(f"{path}: no such file; check the path") from None
     except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile):
         raise UserError(f"{path}: lacks mouth, found or audio; write it with avsr roi") from None
-    shape = (found.size, spec.height, spec.width, *([3] if spec.colour else []))
-    if mouth.shape != shape or mouth.dtype != np.uint8 or made_for != spec.key:
+    frames = found.size
+    if not 0 < frames <= _LONGEST_SECONDS * FPS:
+        raise UserError(
+            f"{path}: lasts {frames / FPS:.0f} s, and crops may last from one frame to "
+            f"{_LONGEST_SECONDS} s; give the video itself"
+        )
+    if spec:
+        _check_crops(path, mouth, made_for, spec, frames)
+    samples = (frames * SAMPLES_PER_FRAME,)
+    if audio.shape != samples or audio.dtype.kind != "f" or not np.isfinite(audio).all():
+        raise UserError(f"{path}: 'audio' must be {SAMPLES_PER_FRAME} finite floats a frame")
+    points = _checked_points(path, points, frames) if landmarks else None
+
+    scenes, nowhere = [Scene(frame, False, {}) for frame in range(frames)], np.zeros((68, 2))
+    for frame in np.flatnonzero(found):
+        scenes[frame].faces[1] = Sighting(
+            person=1,
+            landmarks=nowhere,
+            size=0,
+            yaw=0,
+            pitch=0,
+            roll=0,
+            lips=np.zeros(0),
+            mouth=mouth[frame] if spec else None,
+            points=None if points is None else points[frame],
+        )
+    sound = audio.astype(np.float32).reshape(frames, -1)
+    return Window(0, frames, scenes, np.zeros(frames), sound, np.zeros(frames))
+
+
+def _check_crops(
+    path: Path, mouth: np.ndarray, made_for: str | None, spec: CropSpec, frames: int
+) -> None:
+    shape = (frames, spec.height, spec.width, *([3] if spec.colour else []))
+    if mouth.shape != shape or mouth.dtype != np.uint8 or made_for not in (None, spec.key):
         raise UserError(
             f"{path}: the model reads {spec.key} crops of uint8, one for each value of 'found'; "
             "give it the video, or run avsr roi with the model's --config"
         )
-    samples = (found.size * SAMPLES_PER_FRAME,)
-    if audio.shape != samples or audio.dtype.kind != "f" or not np.isfinite(audio).all():
-        raise UserError(f"{path}: 'audio' must be {SAMPLES_PER_FRAME} finite floats a frame")
-    _check_length(path, found.size / FPS)
-    points = _checked_points(path, points, found.size) if landmarks else None
-    return _Arrays(mouth, found.ravel().astype(bool), audio.astype(np.float32), points)
 
 
 def _checked_points(path: Path, points: np.ndarray | None, frames: int) -> np.ndarray:
@@ -79,10 +74,3 @@ def _checked_points(path: Path, points: np.ndarray | None, frames: int) -> np.nd
     if points.shape != (frames, 68, 2) or points.dtype.kind != "f" or not np.isfinite(points).all():
         raise UserError(f"{path}: 'points' must be 68 x 2 finite floats a frame; {fix}")
     return points.astype(np.float32)
-
-
-def _check_length(path: Path, seconds: float) -> None:
-    if seconds > LONGEST_SECONDS:
-        raise UserError(
-            f"{path}: lasts {seconds:.0f} s, and a clip may last {LONGEST_SECONDS}; cut it in parts"
-        )

@@ -1,87 +1,126 @@
-"""A clip on disk to timed text."""
+"""A recording of any length to timed text with speakers, in one streamed pass."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from itertools import pairwise
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 
-from avsr.clock import FPS
-from avsr.config import validate
-from avsr.console import log
-from avsr.data.streams import VIEWS, View, parse_views
-from avsr.errors import UserError
-from avsr.models.device import choose_device
-from avsr.recognizers.recognizer import Recognizer
-from avsr.recognizers.saved import SavedModel
-from avsr.search.config import SearchConfig
-from avsr.transcribe.reading import read_example
-from avsr.transcribe.segment import Segment
+import numpy as np
 
-_PAUSE_SECONDS = 0.6  # a longer gap between words ends a segment
-_WORD_SECONDS = 5
-_LACKS = {"video": "no face", "audio": "no sound"}
+from avsr.data.streams import View, parse_views
+from avsr.errors import UserError
+from avsr.face.spec import CropSpec
+from avsr.media.background import read_ahead
+from avsr.media.source import ArraySource, FileSource, Source
+from avsr.transcribe.job import LIP_MODEL, Job
+from avsr.transcribe.moments import moments
+from avsr.transcribe.pauses import LONGEST, Window, windows
+from avsr.transcribe.readers.opening import open_reader
+from avsr.transcribe.reading import read_window
+from avsr.transcribe.segment import Segment
+from avsr.transcribe.stretch import Stretch
+
+Input = str | PathLike[str] | np.ndarray | Source | None
 
 
 class Transcriber:
-    def __init__(
-        self, model: str | PathLike[str], allow_plugins: bool, search: Mapping[str, object]
-    ) -> None:
-        self.folder = Path(model)
-        saved = SavedModel.load(self.folder, allow_plugins)
-        self.config = saved.config
-        if self.config.model.word_boundary:
-            raise UserError(
-                f"{model}: must be told where the word starts and ends, which a video does not "
-                "say; use a model trained with model.word_boundary=false"
-            )
-        settings = validate(SearchConfig, self.config.search.model_dump() | dict(search), "search")
-        self.recognizer = Recognizer(saved, settings, choose_device(), free_speech=True)
-        if self.config.synthetic:
-            log.warning("%s: trained on the synthetic demo; it cannot read real people", model)
-        if saved.grammar and self.recognizer.method.grammar:
-            log.info(
-                "%s: knows only sentences of the form: %s", model, " ".join(saved.grammar.slots)
-            )
+    """The weights are loaded by `prepare` or else while the first recording is being decoded."""
 
-    def transcribe(self, video: str | PathLike[str], streams: str | None = None) -> list[Segment]:
-        """`streams` is v, a or av; by default, all that the model and the file have."""
-        path = Path(video)
-        wanted = self._views(streams)
-        landmarks = "landmarks" in self.config.model.frontends and wanted != ["a"]
-        example = read_example(path, self.config.crop, landmarks)
-        if self.recognizer.method.kind == "classifier" and len(example) > _WORD_SECONDS * FPS:
-            raise UserError(
-                f"{path}: {self.folder} reads one word a clip; cut the video to at most "
-                f"{_WORD_SECONDS} s, with the word in the middle"
-            )
-        # A fused model reads one stream alone where the file lacks the other.
-        usable = [view for view in wanted if set(VIEWS[view]) <= example.arrays.keys()]
-        if not usable:
-            lacking = [_LACKS[name] for name in VIEWS[wanted[-1]] if name not in example.arrays]
-            hint = "try other --streams" if streams and example.arrays else "check that it plays"
-            raise UserError(f"{path}: has {' and '.join(lacking)} for this model to read; {hint}")
-        if usable[-1] != wanted[-1]:
-            log.warning("%s: one stream is missing; read from '%s' alone", path, usable[-1])
-        elif "video" in VIEWS[usable[-1]] and (share := example.arrays["found"].mean()) < 0.5:
-            log.warning("%s: a face is seen in only %.0f%% of the frames", path, 100 * share)
-        [words] = self.recognizer.recognize([example], usable[-1])
-        if self.config.model.window:  # the network saw only the middle
-            words = [replace(each, start=0.0, end=len(example) / FPS) for each in words]
-        gaps = [after.start - before.end for before, after in pairwise(words)]
-        cuts = [0, *(at for at, gap in enumerate(gaps, 1) if gap > _PAUSE_SECONDS), len(words)]
-        groups = [words[start:end] for start, end in pairwise(cuts) if end > start]
-        return [
-            Segment("1", run[0].start, run[-1].end, " ".join(w.word for w in run), run, usable[-1])
-            for run in groups
-        ]
+    def __init__(
+        self,
+        model: str | PathLike[str] | None = None,
+        allow_plugins: bool = False,
+        search: Mapping[str, object] | None = None,
+        language: str | None = None,
+    ) -> None:
+        self.reader = open_reader(model, language, allow_plugins, search or {})
+        self.name, self.crop = self.reader.name, self.reader.crop
+
+    def prepare(self) -> None:
+        self.reader.prepare()
+
+    def transcribe(
+        self,
+        video: Input = None,
+        streams: str | None = None,
+        *,
+        face: int | None = None,
+        samples: np.ndarray | None = None,
+    ) -> list[Segment]:
+        """What is said in a file, or in frames at 25 a second and `samples` at 16 kHz.
+
+        `streams` is v, a or av; by default, all that the model and the recording have. `face`
+        keeps the speaker of that number.
+        """
+        return list(self.segments(video, streams, face=face, samples=samples))
+
+    def segments(
+        self,
+        video: Input = None,
+        streams: str | None = None,
+        *,
+        face: int | None = None,
+        samples: np.ndarray | None = None,
+    ) -> Generator[Segment, None, None]:
+        """The same, each as soon as it is finished."""
+        with closing(self.stretches(video, streams, face=face, samples=samples)) as stretches:
+            for stretch in stretches:
+                yield from stretch.segments
+
+    def stretches(
+        self,
+        video: Input = None,
+        streams: str | None = None,
+        *,
+        face: int | None = None,
+        samples: np.ndarray | None = None,
+        crop: CropSpec | None = None,
+    ) -> Generator[Stretch, None, None]:
+        """All of the recording in order. `crop` has mouths cut for a model that reads none."""
+        views = self._views(streams)
+        if face is not None and face < 1:
+            raise UserError(f"--face {face}: faces are numbered from 1")
+        looks = views != ["a"]
+        points = looks and self.reader.landmarks
+        source = _opened(video, samples)
+        if isinstance(source, Path):
+            job = Job(self.reader, str(source), [], views, face)
+            found: Iterable[Window] = [read_window(source, self.crop if looks else None, points)]
+        else:
+            job = Job(self.reader, source.name, source.warnings, views, face)
+            job.check(source)
+            found = windows(moments(source, self.crop if looks else crop, points, views != ["v"]))
+        ahead = 2 * self.reader.batch_frames // LONGEST
+        with closing(read_ahead(_announced(found), ahead)) as coming:
+            next(coming)
+            yield from job.run(filter(None, coming), whole=isinstance(source, Path))
 
     def _views(self, streams: str | None) -> list[View]:
         """The views that may be used, the best last."""
-        trained = [view for view in VIEWS if view in self.config.streams]
+        known = self.reader.views
         if streams is None:
-            return trained
+            return known
         asked = parse_views(streams)
-        if len(asked) > 1 or asked[0] not in trained:
-            raise UserError(f"--streams {streams}: {self.folder} reads one of {', '.join(trained)}")
-        return trained if asked == ["av"] else asked
+        if len(asked) > 1 or asked[0] not in known:
+            fix = f"; {LIP_MODEL}" if known == ["a"] and len(asked) == 1 else ""
+            raise UserError(
+                f"--streams {streams}: {self.name} reads one of {', '.join(known)}{fix}"
+            )
+        return known if asked == ["av"] else asked
+
+
+def _opened(video: Input, samples: np.ndarray | None) -> Source | Path:
+    """A path only for the `.npz` that `avsr roi` writes."""
+    if video is None or isinstance(video, np.ndarray | list | tuple):
+        return ArraySource(video, samples)
+    if samples is not None:
+        raise UserError("samples: go with an array of frames; a file brings its own sound")
+    if not isinstance(video, str | PathLike):
+        return video
+    return path if (path := Path(video)).suffix.lower() == ".npz" else FileSource(path)
+
+
+def _announced(found: Iterable[Window]) -> Generator[Window | None, None, None]:
+    """None comes at once, so that the thread can be started without waiting for its work."""
+    yield None
+    yield from found

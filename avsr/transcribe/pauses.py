@@ -1,0 +1,98 @@
+"""Where speech starts and stops, and where a long recording can be cut."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from avsr.clock import FPS
+from avsr.face.scene import Scene
+from avsr.transcribe.moments import Moment
+
+LONGEST = 20 * FPS  # frames of a window, without its context
+CONTEXT = 2 * FPS  # either side: more than a word, which is thus whole in one window or the next
+
+_SURE, _LIKELY, _POSSIBLE = 0.9, 0.5, 0.2  # probabilities of a voice
+_MOVING = 0.5  # of the lips' score
+_REACH = 10  # frames for which likely speech is believed, either side of sure speech
+_SHORTEST_PAUSE, _SHORTEST_SPEECH = 6, 4
+
+
+@dataclass(frozen=True)
+class Window:
+    """Frames `start` to `end` of a recording, with context. Arrays have a row for each scene."""
+
+    start: int
+    end: int
+    scenes: list[Scene]
+    lips: np.ndarray
+    sound: np.ndarray
+    voice: np.ndarray
+
+    @classmethod
+    def of(cls, moments: Sequence[Moment], start: int, end: int) -> "Window":
+        scenes, *signs = zip(*moments, strict=True)
+        return cls(start, end, list(scenes), *map(np.array, signs))
+
+    @property
+    def first(self) -> int:
+        return self.scenes[0].frame
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether this is all of the recording."""
+        return self.end - self.start == len(self.scenes)
+
+    def rows(self, start: int, end: int) -> slice:
+        return slice(start - self.first, end - self.first)
+
+    @cached_property
+    def mute(self) -> np.ndarray:
+        return np.isnan(self.voice)
+
+    @cached_property
+    def speech(self) -> np.ndarray:
+        """Babble passes for a likely voice, so that needs a sure one nearby, or moving lips."""
+        voice, moving = np.nan_to_num(self.voice), self.lips >= _MOVING
+        sure = (voice >= _SURE) | (moving & (voice >= _POSSIBLE))
+        heard = sure | ((voice >= _LIKELY) & (_mean_nearby(sure, _REACH) > 0))
+        return np.where(self.mute, moving, heard)
+
+    def spans(self, mute: bool) -> list[tuple[int, int]]:
+        """The speech of the frames with or without sound, between pauses."""
+        edges = np.flatnonzero(np.diff(self.speech & (self.mute == mute), prepend=0, append=0))
+        spans: list[tuple[int, int]] = []
+        for start, end in (edges.reshape(-1, 2) + self.first).tolist():
+            if spans and (gap := self.mute[self.rows(spans[-1][1], start)]).size < _SHORTEST_PAUSE:
+                start = spans.pop()[0] if (gap == mute).all() else start
+            spans.append((start, end))
+        return [(start, end) for start, end in spans if end - start >= _SHORTEST_SPEECH]
+
+
+def windows(moments: Iterable[Moment]) -> Iterator[Window]:
+    """Windows that make up the recording, each cut in the best pause of its second half."""
+    held: list[Moment] = []
+    start = 0
+    for moment in moments:
+        held.append(moment)
+        if moment.scene.frame + 1 == start + LONGEST + CONTEXT:
+            window = Window.of(held, start, start + LONGEST)
+            earliest = start + LONGEST // 2
+            end = earliest + int(_busyness(window)[window.rows(earliest, window.end)].argmin())
+            yield Window.of(held[window.rows(window.first, end + CONTEXT)], start, end)
+            held, start = held[end - CONTEXT - window.first :], end
+    if held:
+        yield Window.of(held, start, held[-1].scene.frame + 1)
+
+
+def _busyness(window: Window) -> np.ndarray:
+    """Least in the middle of a long pause or, failing one, at the quietest moment of speech."""
+    level = np.sqrt(np.square(window.sound).mean(1))
+    level = np.where(window.mute, window.lips, level / max(level.max(), 1e-9))
+    pauses = sum(_mean_nearby(window.speech, reach) for reach in (2, FPS // 2, FPS))
+    return pauses + 0.1 * _mean_nearby(level, 1)
+
+
+def _mean_nearby(values: np.ndarray, reach: int) -> np.ndarray:
+    return np.convolve(values, np.ones(2 * reach + 1) / (2 * reach + 1))[reach:-reach]

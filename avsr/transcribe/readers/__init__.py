@@ -1,0 +1,1 @@
+"""Each kind of model, as a reader of speakers' turns."""

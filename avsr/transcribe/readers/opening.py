@@ -1,0 +1,34 @@
+"""The reader for whatever a user names as a model."""
+
+import re
+from collections.abc import Mapping
+from os import PathLike, fspath
+from pathlib import Path
+
+from avsr.errors import UserError
+from avsr.transcribe.readers.base import Reader
+from avsr.transcribe.readers.saved import SavedReader
+from avsr.transcribe.readers.whisper import DEFAULT, WhisperReader
+
+
+def open_reader(
+    model: str | PathLike[str] | None,
+    language: str | None,
+    allow_plugins: bool,
+    search: Mapping[str, object],
+) -> Reader:
+    name = DEFAULT if model is None else fspath(model)
+    if _is_whisper(name):
+        return WhisperReader(name, language, search)
+    reader = SavedReader(Path(name), allow_plugins, search)
+    if language:
+        raise UserError(f"--language {language}: is for Whisper; {name} reads what it was taught")
+    return reader
+
+
+def _is_whisper(name: str) -> bool:
+    """A mistyped folder is not looked for on Hugging Face, unless it is named like a Whisper."""
+    folder = Path(name)
+    if folder.exists():
+        return (folder / "config.json").is_file() and not (folder / "config.yaml").exists()
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and "whisper" in name.lower()

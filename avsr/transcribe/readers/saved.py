@@ -1,0 +1,108 @@
+"""Turns read by a trained or imported model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from avsr.clock import FPS
+from avsr.config import validate
+from avsr.console import log
+from avsr.data.example import Example
+from avsr.data.streams import VIEWS, View
+from avsr.errors import UserError
+from avsr.recognizers.config import SavedConfig, read_grammar
+from avsr.search.config import SearchConfig
+from avsr.search.word_times import Word
+from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, confidence, shifted
+from avsr.transcribe.readers.grammar import SentenceFinder
+from avsr.transcribe.turns import Excerpt
+
+if TYPE_CHECKING:
+    from avsr.recognizers.recognizer import Recognizer
+    from avsr.recognizers.saved import SavedModel
+
+_WORD_FRAMES = 5 * FPS
+_SURE = 0.5  # mean confidence, without a grammar
+
+
+class SavedReader(Reader):
+    def __init__(self, folder: Path, allow_plugins: bool, search: Mapping[str, object]) -> None:
+        self.folder, self.name, self._allow_plugins = folder, str(folder), allow_plugins
+        self.config = config = SavedConfig.read(folder)
+        if config.model.word_boundary:
+            raise UserError(
+                f"{folder}: must be told where the word starts and ends, which a video does not "
+                "say; use a model trained with model.word_boundary=false"
+            )
+        self.search = validate(SearchConfig, config.search.model_dump() | dict(search), "search")
+        self.views = [view for view in VIEWS if view in config.streams]
+        self.crop, self.landmarks = config.crop, "landmarks" in config.model.frontends
+        self.whole_clips = "classifier" in config.readers
+        self.longest = _WORD_FRAMES if self.whole_clips else None
+        self.grammar = read_grammar(folder) if self.search.grammar and not self.longest else None
+
+    def prepare(self) -> None:
+        _ = self._recognizer
+
+    @cached_property
+    def _saved(self) -> SavedModel:
+        from avsr.recognizers.saved import SavedModel
+
+        saved = SavedModel.load(self.folder, self._allow_plugins)
+        if self.config.synthetic:
+            log.warning("%s: trained on the synthetic demo; it cannot read real people", self.name)
+        if self.grammar:
+            form = " ".join(self.grammar.slots)
+            log.info("%s: knows only sentences of the form: %s", self.name, form)
+        return saved
+
+    @cached_property
+    def _recognizer(self) -> Recognizer:
+        return self._searching(self.search)
+
+    @cached_property
+    def _without_grammar(self) -> Recognizer:
+        return self._searching(self.search.model_copy(update={"grammar": False, "spelling": False}))
+
+    def _searching(self, search: SearchConfig) -> Recognizer:
+        from avsr.models.device import choose_device
+        from avsr.recognizers.recognizer import Recognizer
+
+        return Recognizer(self._saved, search, choose_device(), free_speech=True)
+
+    def read(self, excerpts: Sequence[Excerpt], view: View) -> list[list[Phrase]]:
+        if self.grammar:
+            finder = SentenceFinder(
+                len(self.grammar.slots),
+                lambda clips: self._words(self._recognizer, clips, view),
+                lambda clips: self._words(self._without_grammar, clips, view),
+            )
+            return finder.read(excerpts)
+        results = []
+        for excerpt, words in zip(
+            excerpts, self._words(self._recognizer, excerpts, view), strict=True
+        ):
+            if self.config.model.window:  # the network saw only the middle
+                words = [
+                    replace(x, start=excerpt.start / FPS, end=excerpt.end / FPS) for x in words
+                ]
+            results.append([Phrase(run, confidence(run) < _SURE) for run in between_pauses(words)])
+        return results
+
+    def _words(
+        self, recognizer: Recognizer, excerpts: Sequence[Excerpt], view: View
+    ) -> list[list[Word]]:
+        """In batches of like lengths, each of at most `batch_frames` with its padding."""
+        waiting = sorted(range(len(excerpts)), key=lambda at: -len(excerpts[at].speech))
+        results: list[list[Word]] = [[] for _ in excerpts]
+        while waiting:
+            count = max(1, self.search.batch_frames // len(excerpts[waiting[0]].speech))
+            batch, waiting = waiting[:count], waiting[count:]
+            examples = [Example(self.name, excerpts[at].arrays) for at in batch]
+            for at, words in zip(batch, recognizer.recognize(examples, view), strict=True):
+                results[at] = shifted(words, excerpts[at].start)
+        return results

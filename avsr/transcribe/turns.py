@@ -1,0 +1,125 @@
+"""A window of a recording as pauses and speakers' turns, with what to read of each."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from avsr.clock import FPS
+from avsr.face.scene import streams_of
+from avsr.transcribe.pauses import Window
+from avsr.transcribe.speakers import Turn, find_turns
+from avsr.transcribe.stretch import Stretch
+
+CLIP = 8 * FPS  # a recording no longer than this is read with all of its silence
+
+_PAUSE = 15  # frames; a shorter gap does not end a turn
+_MARGIN = 12  # of a pause, that are read with the speech beside it
+_OVERLAP = 4  # of the next speaker's turn, since the change is not known to a frame
+_CLEAR, _CLEAR_SHARE = 0.95, 0.4  # a probability of speech that babble seldom keeps up so long
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """What a model is given of a turn: a little more than its stretch."""
+
+    start: int  # frames from the start of playback
+    arrays: dict[str, np.ndarray]  # as an `Example` has them
+    speech: np.ndarray  # (T,) bool
+    own: range  # the frames whose words are no other speaker's
+    continues: bool = False  # the turn began before its stretch,
+    goes_on: bool = False  # or ends after it
+    doubtful: bool = False  # there may be no speech at all
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.speech)
+
+
+Part = tuple[Stretch, Excerpt | None]
+
+
+def turn_parts(window: Window) -> Iterator[Part]:
+    """Stretches that make up the window, without their segments."""
+    turns, done = _turns(window), window.start
+    margin = CLIP if is_clip(window) else _MARGIN
+    first, last = window.first, window.first + len(window.scenes)
+    for at, turn in enumerate(turns):
+        if turn.end <= window.start or turn.start >= window.end:
+            continue
+        before = (turns[at - 1].end + turn.start) // 2 if at else first
+        after = (turn.end + turns[at + 1].start) // 2 if at + 1 < len(turns) else last
+        own = range(max(before, turn.start - margin), min(after, turn.end + margin))
+        start, end = max(own.start, window.start), min(own.stop, window.end)
+        if start > done:
+            yield _stretch(window, done, start), None
+        read_from = max(first, min(own.start, turn.start - _OVERLAP))
+        read_to = min(last, max(own.stop, turn.end + _OVERLAP))
+        excerpt = replace(
+            _excerpt(window, read_from, read_to, turn),
+            own=own,
+            continues=turn.start < start,
+            goes_on=turn.end > end,
+            doubtful=turn.person is None and not _is_clear(window, turn),
+        )
+        inside = replace(turn, start=max(turn.start, start), end=min(turn.end, end))
+        yield _stretch(window, start, end, inside), excerpt
+        done = end
+    if done < window.end:
+        yield _stretch(window, done, window.end), None
+
+
+def whole_part(window: Window, person: int | None) -> Part:
+    """All of a clip as one turn, whether or not anybody is seen or heard to speak."""
+    turn = Turn(window.start, window.end, person, 0.0)
+    stretch = _stretch(window, window.start, window.end, turn)
+    return stretch, _excerpt(window, window.start, window.end, turn)
+
+
+def main_person(window: Window) -> int | None:
+    """Who speaks for longest or, failing that, is seen most."""
+    frames: Counter[int] = Counter()
+    for turn in _turns(window):
+        if turn.person is not None:
+            frames[turn.person] += turn.end - turn.start
+    frames = frames or Counter(person for scene in window.scenes for person in scene.faces)
+    return max(frames, key=frames.__getitem__, default=None)
+
+
+def is_clip(window: Window) -> bool:
+    return window.is_whole and len(window.scenes) <= CLIP
+
+
+def _turns(window: Window) -> list[Turn]:
+    found = []
+    for mute in (False, True):
+        if spans := window.spans(mute):
+            found += find_turns(window.scenes, None if mute else window.sound.ravel(), spans)
+    turns: list[Turn] = []
+    for turn in sorted(found, key=lambda each: each.start):
+        if turns and turns[-1].person == turn.person and turn.start - turns[-1].end < _PAUSE:
+            both = turns.pop(), turn
+            agreement = np.average(
+                [x.agreement for x in both], None, [x.end - x.start for x in both]
+            )
+            turn = replace(turn, start=both[0].start, agreement=float(agreement))
+        turns.append(turn)
+    return turns
+
+
+def _is_clear(window: Window, turn: Turn) -> bool:
+    return bool((window.voice[window.rows(turn.start, turn.end)] >= _CLEAR).mean() >= _CLEAR_SHARE)
+
+
+def _stretch(window: Window, start: int, end: int, turn: Turn | None = None) -> Stretch:
+    rows = window.rows(start, end)
+    return Stretch(start, window.scenes[rows], window.sound[rows], turn)
+
+
+def _excerpt(window: Window, start: int, end: int, turn: Turn) -> Excerpt:
+    rows = window.rows(start, end)
+    arrays = {} if turn.person is None else streams_of(window.scenes[rows], turn.person)
+    if window.sound[window.rows(turn.start, turn.end)].any():
+        arrays["audio"] = window.sound[rows]
+    return Excerpt(start, arrays, window.speech[rows], range(start, end))

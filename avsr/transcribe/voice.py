@@ -1,0 +1,46 @@
+"""Whether somebody is heard to speak, by Silero's voice activity detector."""
+
+from functools import cache
+from importlib.metadata import distribution
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from avsr.clock import SAMPLES_PER_FRAME
+
+_CHUNK, _CONTEXT = 512, 64  # samples: the network reads each chunk with the end of the one before
+_QUIET, _MOST_GAIN = 0.1, 100  # a recording that has not yet peaked so high is turned up
+
+
+@cache
+def _network() -> Any:
+    import onnxruntime
+
+    # Found without importing its package, which loads torch and sets it to one thread.
+    path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+
+
+class VoiceDetector:
+    """Listens to one recording, block by block."""
+
+    def __init__(self) -> None:
+        self._hidden = self._cell = np.zeros((1, 1, 128), np.float32)
+        self._left = np.zeros(_CONTEXT, np.float32)  # the context, then less than a chunk
+        self._peak = _QUIET / _MOST_GAIN
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        """The probability of speech at each of the next (T, 640) frames."""
+        self._peak = max(self._peak, float(np.abs(block).max()))
+        late = len(self._left) - _CONTEXT
+        samples = np.concatenate([self._left, block.ravel() * max(1, _QUIET / self._peak)])
+        chunks = sliding_window_view(samples, _CONTEXT + _CHUNK)[::_CHUNK].astype(np.float32)
+        chances, self._hidden, self._cell = _network().run(
+            ["speech_probs", "hn", "cn"], {"input": chunks, "h": self._hidden, "c": self._cell}
+        )
+        self._left = samples[len(chunks) * _CHUNK :]
+        middles = (np.arange(len(block)) + 0.5) * SAMPLES_PER_FRAME + late
+        return np.interp(middles / _CHUNK - 0.5, np.arange(len(chunks)), chances.ravel())
