@@ -23,6 +23,7 @@ from avsr.data.example import Example
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError
 from avsr.files import write_text
+from avsr.parallel import run_on_gpus
 from avsr.recognizers.config import SavedConfig
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
@@ -55,31 +56,34 @@ class PseudoLabelling:
     def run(self, source: Path, folder: Path) -> list[Utterance]:
         clips, models = read_directory(source), filter(None, [self.teacher, self.aligner])
         inputs = [(reading_identity(model), self._dumps[model].stamps) for model in models]
-        # Whisper writes lower case and Auto-AVSR capitals; the student's tokens know only one.
+        # Whisper writes lower case and Auto-AVSR capitals, and the student's tokens know only one.
         texts = " ".join(read_table(source.with_name("train") / "text").values())
         case = str.upper if texts.isupper() else str.lower if texts.islower() else str
-        stamp = fingerprint(
-            clips, inputs, self.settings, self.grammar, *["upper"] * texts.isupper()
-        )
+        capitals = ["capitals"] if case is str.upper else []
+        stamp = fingerprint(clips, inputs, self.settings, self.grammar, *capitals)
         if stamp_of(folder) != stamp:
-            found = self._read(self.teacher, self._transcriber(), clips, "labelling")
-            confidences = {key: min(x.confidence for x in found[key]) for key in found}
-            sure = (x for x in clips if confidences.get(x.id, -1) >= self.settings.confidence)
-            labelled = (replace(x, text=case(" ".join(y.word for y in found[x.id]))) for x in sure)
-            kept = [x for x in labelled if not self.grammar or self.grammar.accepts(x.text)]
-            if not kept:
-                raise UserError(
-                    f"{self.teacher}: none of its {len(found)} transcripts was kept; lower "
-                    "train.pseudo_labels.confidence, or choose a better teacher"
-                )
-            kept = self._timed(kept)
-            with producing(folder, stamp) as draft:
-                write_directory(draft, kept)
-                write_table(draft / "confidence", {k: f"{x:.3f}" for k, x in confidences.items()})
-                write_text(draft / "labelled_by", f"model-labelled by {self.settings.teacher}\n")
+            run_on_gpus(partial(self._label, source, case, folder, stamp), self.gpus)
         kept = read_directory(folder)
         log.info("pseudo-labels for %d of %d clips: %s", len(kept), len(clips), folder)
         return kept
+
+    def _label(self, source: Path, case: Callable[[str], str], folder: Path, stamp: str) -> None:
+        clips = read_directory(source)
+        found = self._read(self.teacher, self._transcriber(), clips, "labelling")
+        confidences = {key: min(x.confidence for x in found[key]) for key in found}
+        sure = (x for x in clips if confidences.get(x.id, -1) >= self.settings.confidence)
+        labelled = (replace(x, text=case(" ".join(y.word for y in found[x.id]))) for x in sure)
+        kept = [x for x in labelled if not self.grammar or self.grammar.accepts(x.text)]
+        if not kept:
+            raise UserError(
+                f"{self.teacher}: none of its {len(found)} transcripts was kept; lower "
+                "train.pseudo_labels.confidence, or choose a better teacher"
+            )
+        kept = self._timed(kept)
+        with producing(folder, stamp) as draft:
+            write_directory(draft, kept)
+            write_table(draft / "confidence", {k: f"{x:.3f}" for k, x in confidences.items()})
+            write_text(draft / "labelled_by", f"model-labelled by {self.settings.teacher}\n")
 
     def _transcriber(self) -> Reader:
         if not is_whisper(self.teacher):

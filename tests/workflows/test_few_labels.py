@@ -9,7 +9,9 @@ from avsr.data.directory import read_directory, read_table, write_directory
 from avsr.data.manifest import Manifest, opaque_id
 from avsr.errors import UserError
 from avsr.train.module import Training
+from avsr.workflows.experiment import Experiment
 from avsr.workflows.lenders import seen_by
+from avsr.workflows.pseudo_labels import PseudoLabelling
 from tests import toy
 
 COMPACT = toy.SCALED / "compact.yaml"
@@ -153,3 +155,13 @@ def test_late_fusion_is_one_line(train, avsr, layout):
     assert train("late", "model: {fusion: {name: late}}\ntrain: {epochs: 2}").status == 0
     assert {path.name for path in layout.experiment("").iterdir()} == {"late", "late_v", "late_a"}
     assert avsr("decode", "--out", layout.out, "--tag", "late", "--snr", "0").status == 0
+
+
+def test_pseudo_labels_take_the_case_of_the_training_text(layout, toy_run):
+    train = layout.data / "partial/train"
+    write_directory(train, [replace(x, text=x.text.upper()) for x in read_directory(train)])
+    settings = ["train.pseudo_labels={teacher: toy, confidence: 0}"]
+    student = Experiment.named(str(COMPACT), settings).config
+    labelling = PseudoLabelling(layout, student, toy_run.model("toy", "partial"), None, None, 0)
+    labelled = labelling.run(train.with_name("unlabelled"), layout.out / "labels")
+    assert labelled and all(each.text.isupper() for each in labelled)

@@ -91,7 +91,7 @@ class _Lrs(Corpus):
         draw_corpus(folder, *demo.plan(self.demo_layout), jobs)
 
     def is_synthetic(self, utterances: list[Utterance]) -> bool:
-        return has_drawn_clips(each.video for each in utterances)
+        return has_drawn_clips({each.speaker: each.video for each in utterances}.values())
 
     def _apart(
         self, members: list[Utterance], held_out: list[Utterance], name: str, others: str

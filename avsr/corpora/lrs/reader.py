@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from avsr.clock import FPS
@@ -19,13 +18,13 @@ from avsr.files import read_text
 _MOST_UNTIMED_WORDS = 40  # about 16 seconds of speech
 _LRS2_LISTS = {"test": "main", "val": "main", "train": "main", PRETRAIN: PRETRAIN}
 
-Clip = tuple[str, Path]  # its set, and its video
+Clip = tuple[str, Path, str]  # its set, its talk's folder, and its number
 
 
 def lrs3_clips(folder: Path) -> Iterator[Clip]:
     parts = _find_parts(folder, ("test", "trainval", PRETRAIN))
     for part, place in parts.items():
-        yield from (("train" if part == "trainval" else part, each) for each in _videos(place))
+        yield from (("train" if part == "trainval" else part, *each) for each in _videos(place))
 
 
 def lrs2_clips(folder: Path) -> Iterator[Clip]:
@@ -42,7 +41,10 @@ def lrs2_clips(folder: Path) -> Iterator[Clip]:
             f"{root}: has no test.txt in it or beside it; put LRS2's lists there "
             "(test.txt, val.txt, train.txt and pretrain.txt)"
         )
-    present = {part: {_name(x): x for x in _videos(place)} for part, place in parts.items()}
+    present = {
+        part: {f"{talk.name}/{number}": (talk, number) for talk, number in _videos(place)}
+        for part, place in parts.items()
+    }
     for subset, part in _LRS2_LISTS.items():
         videos = present.get(part, {})
         if subset in lists:
@@ -50,51 +52,49 @@ def lrs2_clips(folder: Path) -> Iterator[Clip]:
             names = dict.fromkeys(_listed(lists[subset]))
             absent = [name for name in names if name not in videos]
             warn_of(f"clips of {lists[subset]} are missing, or in another list too", absent)
-            yield from ((subset, videos.pop(name)) for name in names if name in videos)
+            yield from ((subset, *videos.pop(name)) for name in names if name in videos)
         elif subset == PRETRAIN:
-            yield from ((subset, video) for video in videos.values())
+            yield from ((subset, *video) for video in videos.values())
     if "train" not in lists:
-        unlisted = list(present.get("main", {}).values())
+        unlisted = list(present.get("main", {}))
         warn_of("clips left out, since there is no train.txt to name them", unlisted)
 
 
 def read_clips(clips: Iterable[Clip]) -> list[Utterance]:
     utterances, left_out = [], defaultdict(list)
-    for subset, video in clips:
-        file = video.with_suffix(".txt")
+    for subset, folder, number in clips:
+        video, file, talk = folder / f"{number}.mp4", folder / f"{number}.txt", folder.name
         try:
             transcript = parse_transcript(read_text(file))
         except UserError:
             left_out["their transcript is missing or unreadable"].append(file)
             continue
-        talk = video.parts[-2]
-        whole = Utterance(clip_id(talk, subset, video.stem), talk, "", video)
+        key = clip_id(talk, subset, number)
         if subset == PRETRAIN and transcript.table:
-            utterances += _pieces(whole, transcript)
+            utterances += _pieces(key, talk, video, transcript)
         elif not transcript.words:
             left_out["their transcript has no words after 'Text:'"].append(file)
         elif subset == PRETRAIN and len(transcript.words) > _MOST_UNTIMED_WORDS:
             left_out["they are long and have no usable table of word times to cut by"].append(file)
         else:
-            utterances.append(replace(whole, text=" ".join(transcript.words)))
+            utterances.append(Utterance(key, talk, " ".join(transcript.words), video))
     for cause, files in left_out.items():
         warn_of(f"clips left out, since {cause}", files)
     return utterances
 
 
-def _pieces(whole: Utterance, transcript: Transcript) -> Iterator[Utterance]:
+def _pieces(key: str, talk: str, video: Path, transcript: Transcript) -> Iterator[Utterance]:
     table = transcript.table
     assert table
     # Where the text has more words than the table, so may the video.
     if table.words == transcript.words and table.ends[-1] * FPS <= LONGEST_FRAMES * 1000:
         words = PackedWords.of(table, Piece(range(len(table.words)), range(LONGEST_FRAMES)))
-        yield replace(whole, text=words.text, words=words)
+        yield Utterance(key, talk, words.text, video, words)
         return
     for number, piece in enumerate(cut_at_pauses(table), 1):
         words = PackedWords.of(table, piece)
-        segment = Segment(whole.id, piece.frames.start / FPS, piece.frames.stop / FPS)
-        key = segment_id(whole.id, number)
-        yield replace(whole, id=key, text=words.text, words=words, segment=segment)
+        segment = Segment(key, piece.frames.start / FPS, piece.frames.stop / FPS)
+        yield Utterance(segment_id(key, number), talk, words.text, video, words, segment=segment)
 
 
 def _find_parts(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
@@ -120,14 +120,10 @@ def _find_parts(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
     return dict(sorted(parts.items(), key=lambda part: names.index(part[0])))
 
 
-def _videos(part: Path) -> Iterator[Path]:
+def _videos(part: Path) -> Iterator[tuple[Path, str]]:
     for talk in filter(is_folder, entries(part)):
         folder = part / talk.name
-        yield from (folder / x.name for x in entries(talk.path) if x.name.endswith(".mp4"))
-
-
-def _name(video: Path) -> str:
-    return f"{video.parts[-2]}/{video.stem}"
+        yield from ((folder, x.name[:-4]) for x in entries(folder) if x.name.endswith(".mp4"))
 
 
 def _listed(path: Path) -> list[str]:

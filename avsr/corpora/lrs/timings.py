@@ -5,6 +5,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from avsr.clock import FPS
@@ -48,7 +49,8 @@ class PackedWords(Sequence[TimedWord]):
 
     def __iter__(self) -> Iterator[TimedWord]:
         seconds = [time / 1000 for time in array("i", self.times)]
-        return map(TimedWord, self.text.split(), seconds, seconds[len(self) :])
+        rows = zip(self.text.split(), seconds, seconds[len(self) :], strict=False)
+        return map(tuple.__new__, repeat(TimedWord), rows)  # without a Python call for each
 
     def __getitem__(self, index: Any) -> Any:
         return tuple(self)[index]

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from avsr.corpora.lrs.timings import Table
@@ -37,10 +38,17 @@ def _table(rows: str) -> Table | None:
     if not cells or len(cells) % 4:
         return None
     try:
-        starts, ends = ([round(float(cell) * 1000) for cell in cells[at::4]] for at in (1, 2))
+        starts, ends = (list(map(_milliseconds, cells[at::4])) for at in (1, 2))
     except (ValueError, OverflowError):
         return None
     in_order = starts == sorted(starts) and all(map(operator.le, starts, ends))
     if not in_order or starts[0] < 0 or max(ends) > _LONGEST_CLIP:
         return None
-    return Table(cells[::4], starts, list(map(min, ends, [*starts[1:], ends[-1]])))
+    if any(map(operator.gt, ends, starts[1:])):
+        ends[:-1] = map(min, ends, starts[1:])
+    return Table(cells[::4], starts, ends)
+
+
+@lru_cache(2**16)  # millions of cells, and few values
+def _milliseconds(seconds: str) -> int:
+    return round(float(seconds) * 1000)
