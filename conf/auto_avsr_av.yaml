@@ -14,13 +14,18 @@ model:
     ctc: {name: ctc, weight: 0.1}
     decoder: {name: transformer_decoder, heads: 12, layers: 6, feedforward: 3072, weight: 0.9}
 
-augment: {shift: 4, babble: 0.85, snr: [-5, 20]}
+# Six clips in seven have babble, and each stream has a time mask for each second.
+augment: {shift: 4, babble: 0.85, snr: [-5, 20], time_mask_seconds: 0.4}
 
 train:
   epochs: 75
+  batch_frames: 1600
+  accumulate: 32 # the authors' GPUs
   optimizer: adamw
   learning_rate: 1e-3
-  warmup: 0.067
+  warmup: 0.067 # five epochs
+  schedule: cosine
   weight_decay: 0.03
   gradient_clip: 10
+  average: 10
 search: {beam: 40, pre_beam: 60, ctc_weight: 0.1}

@@ -1,0 +1,1 @@
+../grid/cmd.sh

@@ -1,0 +1,1 @@
+../grid/path.sh

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# LRS2, from raw video or prepared crops to WER. For the options: ./run.sh --help
+set -euo pipefail
+recipe=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
+
+corpus_name=lrs2
+config=lrs_small
+gpu_config=lrs_video
+demo_config=demo_lrs
+grammar=""
+corpus_options=""
+corpus_help="                           mvlrs_v1 or the folder above it, or Auto-AVSR's crops"
+after_demo="  $0 --stage 0 --corpus /path/to/lrs2    # your own copy; see docs/lrs.md"
+
+# shellcheck source=tools/recipe.sh
+. "$recipe/../../tools/recipe.sh"
