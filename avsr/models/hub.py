@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
+from huggingface_hub.utils import enable_progress_bars
 from safetensors import SafetensorError
 
 from avsr.errors import UserError
@@ -60,6 +61,7 @@ def published_model(kind: Any, name: str, **options: Any) -> Any:
 
     published_config(name, kind.config_class.model_type)
     disable_progress_bar()
+    enable_progress_bars()  # that also hid those of downloads
     with fetching(name) as source:
         model, loading = kind.from_pretrained(
             source, dtype=torch.float32, output_loading_info=True, **options

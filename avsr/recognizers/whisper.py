@@ -24,9 +24,8 @@ from avsr.models.device import uses_bfloat16
 from avsr.models.frontends.pretrained import STEPS, WINDOW
 from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
 from avsr.models.hub import fetching, published_model
+from avsr.recognizers.whisper_timing import LAGS, word_steps
 from avsr.recognizers.whisper_writing import FreeWriter, GrammarWriter, spell_grammar
-from avsr.search.automaton import Automaton
-from avsr.search.best_path import Viterbi
 from avsr.search.config import Precision
 from avsr.search.word_times import Word
 from avsr.text.grammar import Grammar
@@ -37,14 +36,13 @@ _SILENT = 2e-5  # a deviation of less than one step of 16-bit sound
 _NO_SPEECH = 0.6  # the least probability of it for which words are dropped
 _TOKENS_A_FRAME = 1.5  # more than any script needs
 _SURE_LANGUAGE = 0.9  # the probability at which a recording is believed to change language
-_SPOKEN = 0.5  # log of attention over its mean, below which a step is taken for a pause
 
 
 class _Piece(NamedTuple):
     clip: int
     start: int  # frames
     sound: np.ndarray  # (T, 640), at most 30 s
-    speech: np.ndarray  # (T,) bool
+    speech: np.ndarray | None  # (T,) bool
 
 
 class _Heard(NamedTuple):
@@ -89,6 +87,7 @@ class WhisperRecognizer:
         self.slots = grammar and spell_grammar(grammar, encode, self.end)
         config = self.model.config
         self.log_mel = LogMel(config.num_mel_bins).to(device)
+        self.lag = LAGS.get(config.d_model, 0) if self.languages else 0
         self.timing_heads = getattr(settings, "alignment_heads", None) or [
             (layer, head)
             for layer in range(config.decoder_layers // 2, config.decoder_layers)
@@ -112,9 +111,9 @@ class WhisperRecognizer:
                     f"{example.id}: too long for one sentence of a grammar; cut it to "
                     f"{WINDOW // FPS} s or less, or give Whisper no grammar"
                 )
-            speech = example.arrays.get("speech", np.ones(len(example), bool))
+            speech = example.arrays.get("speech")
             pieces += [
-                _Piece(clip, at, sound, speech[at : at + len(sound)])
+                _Piece(clip, at, sound, None if speech is None else speech[at : at + len(sound)])
                 for at, sound in cut_at_pauses(example.arrays["audio"])
                 if sound.std() > _SILENT
             ]
@@ -124,10 +123,12 @@ class WhisperRecognizer:
             for batch in (group[at : at + _BATCH] for at in range(0, len(group), _BATCH)):
                 heard = self._write(self._encode(batch, frames), batch, languages)
                 for piece, each in zip(batch, heard, strict=True):
-                    words = _timed(each, piece)
+                    words = _timed(each, piece, self.lag)
                     if words and each.writer.ran_on:
-                        at = f"{examples[piece.clip].id}: from {piece.start / FPS:g} s"
-                        log.warning("%s, Whisper did not finish; words may be missing", at)
+                        at = examples[piece.clip].id + f", from {piece.start / FPS:g} s" * bool(
+                            piece.start
+                        )
+                        log.warning("%s: Whisper did not finish; words may be missing", at)
                     results[piece.clip] += words
         return results
 
@@ -217,20 +218,16 @@ def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     yield start, sound[start:]
 
 
-def _timed(heard: _Heard, piece: _Piece) -> list[Word]:
-    """Each token is placed where the decoder looked as it chose it, in order."""
+def _timed(heard: _Heard, piece: _Piece, lag: int) -> list[Word]:
     words, attention = heard.writer.words(), heard.attention
     if not words or words[-1].end > attention.shape[2]:  # the clip is too short to hold them
         return []
     # Speech is sometimes taken for none, so sure words overrule that.
     if heard.no_speech > max(_NO_SPEECH, fmean(each.confidence for each in words)):
         return []
-    shares = (attention / (attention.mean(2, keepdims=True) + 1e-20)).mean(1).T  # (steps, tokens)
-    count = words[-1].end
-    scores = np.pad(np.log(shares[:, :count] + 1e-6), [(0, 0), (1, 0)], constant_values=_SPOKEN)
-    spans = Viterbi(Automaton.chain(range(1, count + 1)))(scores).spans
-    seconds = [[(piece.start + step / STEPS) / FPS for step in span] for span in spans]
+    spans = word_steps(words, attention, lag, piece.speech)
+    seconds = [[round((piece.start + step / STEPS) / FPS, 2) for step in span] for span in spans]
     return [
-        Word(word, round(seconds[start][0], 2), round(seconds[end - 1][1], 2), round(confidence, 4))
-        for word, start, end, confidence in words
+        Word(each.word, start, end, round(each.confidence, 4))
+        for each, (start, end) in zip(words, seconds, strict=True)
     ]

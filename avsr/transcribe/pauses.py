@@ -16,7 +16,8 @@ CONTEXT = 2 * FPS  # either side: more than a word, which is thus whole in one w
 _SURE, _LIKELY, _POSSIBLE = 0.9, 0.5, 0.2  # probabilities of a voice
 _MOVING = 0.5  # of the lips' score
 _REACH = 10  # frames for which likely speech is believed, either side of sure speech
-_SHORTEST_PAUSE, _SHORTEST_SPEECH = 6, 4
+_LAG = 2  # frames that the detector needs to notice a voice
+_SHORTEST_PAUSE, _SHORTEST_SPEECH = 5, 6
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Window:
         voice, moving = np.nan_to_num(self.voice), self.lips >= _MOVING
         sure = (voice >= _SURE) | (moving & (voice >= _POSSIBLE))
         heard = sure | ((voice >= _LIKELY) & (_mean_nearby(sure, _REACH) > 0))
+        heard[:-_LAG] |= heard[_LAG:]
         return np.where(self.mute, moving, heard)
 
     def spans(self, mute: bool) -> list[tuple[int, int]]:

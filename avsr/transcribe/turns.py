@@ -36,6 +36,12 @@ class Excerpt:
     def end(self) -> int:
         return self.start + len(self.speech)
 
+    def part(self, start: int, end: int) -> "Excerpt":
+        rows = slice(start - self.start, end - self.start)
+        arrays = {name: array[rows] for name, array in self.arrays.items()}
+        own = range(max(start, self.own.start), min(end, self.own.stop))
+        return replace(self, start=start, arrays=arrays, speech=self.speech[rows], own=own)
+
 
 Part = tuple[Stretch, Excerpt | None]
 

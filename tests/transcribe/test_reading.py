@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from avsr.errors import UserError
+from avsr.face.scene import streams_of
 from avsr.face.spec import CropSpec
-from avsr.transcribe.reading import read_example
-from tests.face.drawing import scene
-from tests.media.builders import write_media
+from avsr.transcribe.reading import read_window
 
 SPEC = CropSpec()
 
@@ -16,20 +15,12 @@ def write_arrays(folder, **more):
     return folder / "a.npz"
 
 
-def test_a_video_and_its_arrays_give_landmarks_only_if_asked(tmp_path):
-    video = write_media(tmp_path / "a.mkv", [scene((160, 150, 1, 3))] * 2)
-    points = read_example(video, SPEC, landmarks=True).arrays["landmarks"]
-    assert points[:, 48:].mean(axis=1) == pytest.approx(0, abs=2)
-    arrays = write_arrays(tmp_path, points=points.astype(float))
-    again = read_example(arrays, SPEC, landmarks=True).arrays["landmarks"]
-    assert again.dtype == np.float32 and np.array_equal(again, points)
-    for path in (video, arrays):
-        assert read_example(path, SPEC).arrays.keys() == {"video", "found"}
-
-
-def test_a_video_without_a_face_has_no_landmarks(tmp_path):
-    video = write_media(tmp_path / "a.mkv", [scene()] * 2)
-    assert not read_example(video, SPEC, landmarks=True).arrays
+def test_arrays_give_landmarks_only_if_asked(tmp_path):
+    points = np.random.default_rng(0).normal(size=(2, 68, 2))
+    path = write_arrays(tmp_path, points=points)
+    again = streams_of(read_window(path, SPEC, landmarks=True).scenes, 1)["landmarks"]
+    assert again.dtype == np.float32 and np.allclose(again, points)
+    assert streams_of(read_window(path, SPEC).scenes, 1).keys() == {"video", "found"}
 
 
 @pytest.mark.parametrize(
@@ -44,6 +35,6 @@ def test_a_video_without_a_face_has_no_landmarks(tmp_path):
 )
 def test_missing_or_wrong_points_matter_only_to_a_model_that_reads_them(tmp_path, more):
     path = write_arrays(tmp_path, **more)
-    assert len(read_example(path, SPEC)) == 2
+    assert len(read_window(path, SPEC).scenes) == 2
     with pytest.raises(UserError, match=r"a.npz: .*'points'.*--config"):
-        read_example(path, SPEC, landmarks=True)
+        read_window(path, SPEC, landmarks=True)

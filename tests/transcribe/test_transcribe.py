@@ -86,7 +86,7 @@ def test_outside_code_in_a_saved_model_needs_permission(model, tmp_path):
     )
     with pytest.raises(package.UserError, match="outside code"):
         package.load(config.parent)
-    assert package.load(config.parent, allow_plugins=True).config.model.plugins
+    assert package.load(config.parent, allow_plugins=True).reader.config.model.plugins
 
 
 @pytest.mark.parametrize(

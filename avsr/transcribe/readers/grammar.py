@@ -1,7 +1,7 @@
 """Free speech, read by a model that knows only the sentences of a closed grammar."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from avsr.clock import FPS
 from avsr.search.word_times import Word
@@ -38,8 +38,8 @@ class SentenceFinder:
             return False
         frames = _FRAMES_A_WORD[0] * self.size
         if words and self._is_sentence(words):
-            frames = round(FPS * sum(each.end - each.start for each in words))
-        return bool(excerpt.speech.sum() <= frames + _SLACK)
+            frames = round(FPS * sum(each.end - each.start for each in words)) + _SLACK
+        return bool(excerpt.speech.sum() <= frames)
 
     def _is_sentence(self, words: list[Word]) -> bool:
         heard = all(each.confidence >= _UNHEARD for each in words)
@@ -51,7 +51,7 @@ class SentenceFinder:
         while (left := excerpt.speech[start - excerpt.start :]).sum() >= _SLACK:
             start += max(0, int(left.argmax()) - _SLACK // 3)
             ends = sorted({min(start + x * self.size, excerpt.end) for x in _FRAMES_A_WORD})
-            readings = self.held([_part(excerpt, start, end) for end in ends])
+            readings = self.held([excerpt.part(start, end) for end in ends])
             sure = [words for words in readings if self._is_sentence(words)]
             # A word that the end of a trial cuts in two may still be read, and wrongly.
             whole = [
@@ -70,7 +70,7 @@ class SentenceFinder:
         """The sentences, and whatever can be made of any speech between them."""
         ends = [excerpt.start, *(round(words[-1].end * FPS) for words in sentences)]
         starts = [*(round(words[0].start * FPS) for words in sentences), excerpt.end]
-        gaps = [_part(excerpt, *span) for span in zip(ends, starts, strict=True)]
+        gaps = [excerpt.part(*span) for span in zip(ends, starts, strict=True)]
         gaps = [gap for gap in gaps if gap.speech.sum() > _SLACK]
         phrases = [Phrase(run, False) for words in sentences for run in between_pauses(words)]
         for gap, words in zip(gaps, self.held(gaps), strict=True):
@@ -86,9 +86,3 @@ class SentenceFinder:
             if len(words) == 1 and (words[0].confidence < _SURE or self.size > 2):
                 return []  # as a breath or a smile gives
         return [Phrase(run, uncertain) for run in between_pauses(words)]
-
-
-def _part(excerpt: Excerpt, start: int, end: int) -> Excerpt:
-    rows = slice(start - excerpt.start, end - excerpt.start)
-    arrays = {name: array[rows] for name, array in excerpt.arrays.items()}
-    return replace(excerpt, start=start, arrays=arrays, speech=excerpt.speech[rows])

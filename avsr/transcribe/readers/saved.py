@@ -100,7 +100,7 @@ class SavedReader(Reader):
         waiting = sorted(range(len(excerpts)), key=lambda at: -len(excerpts[at].speech))
         results: list[list[Word]] = [[] for _ in excerpts]
         while waiting:
-            count = max(1, self.search.batch_frames // len(excerpts[waiting[0]].speech))
+            count = max(1, recognizer.batch_frames // len(excerpts[waiting[0]].speech))
             batch, waiting = waiting[:count], waiting[count:]
             examples = [Example(self.name, excerpts[at].arrays) for at in batch]
             for at, words in zip(batch, recognizer.recognize(examples, view), strict=True):

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from math import ceil
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ DEFAULT = "openai/whisper-small"
 _WINDOW = 30 * FPS
 _SURE = 0.4  # mean confidence
 _SURELY_SPOKEN = 0.7  # the same, where the sound may be only babble
+_PASSES = 3
 _MISSED = FPS  # frames of speech in which no word at all means that Whisper skipped them
 
 
@@ -62,18 +64,18 @@ class WhisperReader(Reader):
         return reader
 
     def read(self, excerpts: Sequence[Excerpt], view: View) -> list[list[Phrase]]:
-        packs = _packed(excerpts)
-        found = self._hear(packs)
-        # Whisper may stop early, or skip a voice. Heard apart from the rest, such turns are read.
-        shared = [len(pack) > 1 for pack in packs for _ in pack]
-        missed = [
-            at
-            for at, excerpt in enumerate(excerpts)
-            if shared[at] and not (found[at] or excerpt.doubtful) and excerpt.speech.sum() > _MISSED
-        ]
-        again = self._hear(_packed([excerpts[at] for at in missed]))
-        for at, words in zip(missed, again, strict=True):
-            found[at] = words
+        found: list[list[Word]] = [[] for _ in excerpts]
+        waiting = dict(enumerate(excerpts))
+        # Whisper may stop early or skip a voice, and yet read it when it comes first.
+        for _ in range(_PASSES):
+            heard = dict(zip(waiting, self._hear(_packed(list(waiting.values()))), strict=True))
+            for at, words in heard.items():
+                if not found[at] or confidence(words) >= _SURELY_SPOKEN:
+                    found[at] += words
+                else:
+                    del waiting[at]
+            unread = {at: _unread(each, heard[at]) for at, each in waiting.items()}
+            waiting = {at: each for at, each in unread.items() if each and any(heard.values())}
         return [
             [
                 Phrase(run, confidence(run) < (_SURELY_SPOKEN if excerpt.doubtful else _SURE))
@@ -85,13 +87,19 @@ class WhisperReader(Reader):
     def _hear(self, packs: list[list[Excerpt]]) -> list[list[Word]]:
         """Each excerpt's words."""
         joined = list(map(_joined, packs))
-        examples = [Example(self.name, arrays) for _, arrays in joined]
+        examples = [Example(f"after {at[0] / FPS:.0f} s", arrays) for at, arrays in joined]
         heard = self._recognizer.recognize(examples, "a", self._languages)
         results = []
         for pack, (frames, _), words in zip(packs, joined, heard, strict=True):
             placed = [_placed(word, frames) for word in words]
             results += [[x for x in placed if int(middle_frame(x)) in each.own] for each in pack]
         return results
+
+
+def _unread(excerpt: Excerpt, words: list[Word]) -> Excerpt | None:
+    """Whatever speech follows the last of its words, if there is much."""
+    rest = excerpt.part(ceil(words[-1].end * FPS), excerpt.end) if words else excerpt
+    return rest if rest.speech.sum() > _MISSED * (1 + bool(words)) and not rest.doubtful else None
 
 
 def _packed(excerpts: Sequence[Excerpt]) -> list[list[Excerpt]]:

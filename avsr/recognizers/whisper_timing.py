@@ -1,0 +1,46 @@
+"""When Whisper's words were spoken, from where its decoder looked as it wrote them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from avsr.models.frontends.pretrained import STEPS
+from avsr.recognizers.whisper_writing import Written
+from avsr.search.automaton import Automaton
+from avsr.search.best_path import Viterbi
+
+# Steps of 20 ms by which the timing heads of tiny, base and small look after the sound, by the
+# model's width: medians over the inner words of GRID's dev clips.
+LAGS = {384: 4, 512: -3, 768: -3}
+
+_SPOKEN = 0.5  # log of attention over its mean, below which a step is taken for a pause
+_OUTSIDE = 5.0  # taken from that, where no speech was detected
+_REACH = 16  # steps by which a word may grow to meet the start or the end of the speech
+
+
+def word_steps(
+    words: Sequence[Written], attention: np.ndarray, lag: int, speech: np.ndarray | None
+) -> list[tuple[int, int]]:
+    """Each word's span, in order, from (tokens, heads, steps) weights and (frames,) `speech`."""
+    count, steps = words[-1].end, attention.shape[2]
+    shares = (attention / (attention.mean(2, keepdims=True) + 1e-20)).mean(1).T  # (steps, tokens)
+    scores = np.log(shares[(np.arange(steps) + lag).clip(0, steps - 1), :count] + 1e-6)
+    if speech is not None:
+        scores[~speech.repeat(STEPS)] -= _OUTSIDE
+    scores = np.pad(scores, [(0, 0), (1, 0)], constant_values=_SPOKEN)
+    tokens = Viterbi(Automaton.chain(range(1, count + 1)))(scores).spans
+    spans = [(tokens[each.start][0], tokens[each.end - 1][1]) for each in words]
+    return spans if speech is None else _to_the_edges(spans, speech)
+
+
+def _to_the_edges(spans: list[tuple[int, int]], speech: np.ndarray) -> list[tuple[int, int]]:
+    """The decoder looks at only a part of a word beside a pause; the detector knows the rest."""
+    edges = STEPS * np.flatnonzero(np.diff(speech, prepend=0, append=0))
+    onsets, offsets = edges[::2].tolist(), edges[1::2].tolist()
+    grown: list[tuple[int, int]] = []
+    for (start, end), (following, _) in zip(spans, [*spans[1:], (np.inf, 0)], strict=True):
+        earliest = max(start - _REACH, grown[-1][1] if grown else 0)
+        start = max((at for at in onsets if earliest <= at <= start), default=start)
+        end = min((at for at in offsets if end <= at <= min(end + _REACH, following)), default=end)
+        grown.append((start, end))
+    return grown

@@ -1,0 +1,187 @@
+"""From signs of speech to segments, with made-up people whose words are written in their sound."""
+
+from itertools import groupby, pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from avsr.errors import UserError
+from avsr.face.scene import Scene, Sighting
+from avsr.search.word_times import Word
+from avsr.transcribe import turns
+from avsr.transcribe.job import Job
+from avsr.transcribe.moments import Moment, _heard
+from avsr.transcribe.pauses import CONTEXT, LONGEST, windows
+from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, shifted
+from avsr.transcribe.readers.whisper import WhisperReader
+from avsr.transcribe.segment import OFF_SCREEN, spaced
+from avsr.transcribe.speakers import Turn
+from avsr.transcribe.voice import VoiceDetector
+
+FACES = {x: Sighting(x, np.zeros((68, 2)), 1, 0, 0, 0, np.zeros(0)) for x in (1, 2)}
+NOBODY = 3  # speaks off the screen
+
+
+def runs(values):
+    at = 0
+    for value, run in groupby(values):
+        start, at = at, at + len(list(run))
+        yield value, start, at
+
+
+def read_sound(sound):
+    """A word that the edge cuts is misread."""
+    return [
+        Word(f"{int(word)}" if end - start == length else "broken", start / 25, end / 25, 1)
+        for (word, length), start, end in runs(map(tuple, sound[:, :2]))
+        if word and end - start > 6
+    ]
+
+
+class Listener(Reader):
+    name, views = "listener", ("a",)
+
+    def read(self, excerpts, view):
+        found = (shifted(read_sound(x.arrays["audio"]), x.start) for x in excerpts)
+        return [[Phrase(run, False) for run in between_pauses(words)] for words in found]
+
+
+class ScriptedWhisper:
+    """Gives up after `most` words of a window."""
+
+    def __init__(self, most=799):
+        self.most = most
+
+    def recognize(self, examples, view, languages):
+        assert all(len(each) <= 750 for each in examples)
+        return [read_sound(each.arrays["audio"])[: self.most] for each in examples]
+
+
+def whisper(**options):
+    reader = WhisperReader("whisper", None, {})
+    reader._recognizer = ScriptedWhisper(**options)
+    return reader
+
+
+@pytest.fixture(autouse=True, scope="module")
+def known_speakers():
+    def find_turns(scenes, samples, spans):
+        who, first = samples.reshape(-1, 640)[:, 2].astype(int), scenes[0].frame
+        return [
+            Turn(start + a, start + b, None if person == NOBODY else int(person), 1)
+            for start, end in spans
+            for person, a, b in runs(who[start - first : end - first])
+            if person
+        ]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(turns, "find_turns", find_turns)
+        yield
+
+
+def conversation(script, voice=1.0):
+    """From each turn's speaker, number of words and following pause."""
+    rng, rows, words = np.random.default_rng(0), [], []
+    for person, count, pause in script:
+        for length in rng.integers(7, 20, count).tolist():
+            speaker = OFF_SCREEN if person == NOBODY else str(person)
+            words.append((speaker, str(len(words) + 1), len(rows), len(rows) + length))
+            rows += [(len(words), length, person)] * length
+        rows += [(0, 0, 0)] * pause
+    sound = np.pad(np.array(rows, np.float32), [(0, 0), (0, 637)])
+    return words, [
+        Moment(Scene(frame, False, FACES), 0, row, voice * bool(row[0]))
+        for frame, row in enumerate(sound)
+    ]
+
+
+def run(reader, moments, face=None):
+    return Job(reader, "talk", [], ["a"], face).run(windows(moments), whole=False)
+
+
+def said(stretches):
+    return [
+        (segment.speaker, word.word, round(25 * word.start), round(25 * word.end))
+        for stretch in stretches
+        for segment in stretch.segments
+        for word in segment.words
+    ]
+
+
+TURNS = st.tuples(
+    st.integers(1, NOBODY), st.sampled_from([1, 3, 6, 20, 90]), st.sampled_from([0, 3, 20, 700])
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(TURNS, min_size=1, max_size=7), st.sampled_from([Listener, whisper]))
+def test_every_word_is_read_once_and_whole_and_the_stretches_make_up_the_file(script, reader):
+    words, moments = conversation(script)
+    stretches = list(run(reader(), moments))
+    assert said(stretches) == words
+    frames = [scene.frame for each in stretches for scene in each.scenes]
+    assert frames == list(range(len(moments)))
+    assert all(before.end == after.start for before, after in pairwise(stretches))
+    assert all(0 < len(x.scenes) == len(x.sound) <= LONGEST + CONTEXT for x in stretches)
+
+
+def test_a_long_recording_is_cut_in_its_pauses():
+    _, moments = conversation([(1, 12, 15)] * 20)
+    cuts = [window.start for window in windows(moments)][1:]
+    assert len(cuts) > 5 and not any(moments[cut].voice for cut in cuts)
+
+
+def test_text_comes_before_much_more_is_read():
+    _, moments = conversation([(1, 6, 30)] * 60)
+    source = iter(moments)
+    for stretch in run(Listener(), source):
+        ahead = len(moments) - source.__length_hint__() - stretch.start
+        assert ahead <= Listener.batch_frames + LONGEST + CONTEXT
+
+
+def test_one_face_is_kept_and_an_absent_one_is_named():
+    words, moments = conversation([(1, 3, 20), (2, 4, 0), (NOBODY, 2, 20)])
+    assert said(run(whisper(), moments, face=2)) == [x for x in words if x[0] == "2"]
+    with pytest.raises(UserError, match=r"talk: has no face 5 \(its faces: 1, 2\)"):
+        list(run(Listener(), moments, face=5))
+
+
+def test_what_whisper_skips_is_heard_again():
+    words, moments = conversation([(1, 6, 30), (2, 6, 30), (1, 8, 30)])
+    assert said(run(whisper(most=7), moments)) == words
+
+
+def test_a_voice_that_is_never_sure_is_babble():
+    _, moments = conversation([(NOBODY, 30, 5)], voice=0.8)
+    assert [each.turn for each in run(Listener(), moments)] == [None]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "mute"), [("00", "11"), ("1001", "0000"), ("10", "00"), ("1000001", "0111110")]
+)
+def test_long_digital_silence_is_left_to_the_lips(seconds, mute):
+    voice = np.array([x for _, x in _heard(np.full(16000, 0.1 * int(x), "f") for x in seconds)])
+    assert np.array_equal(np.isnan(voice), np.repeat([x == "1" for x in mute], 25))
+
+
+def test_speech_is_detected_at_any_level_and_wind_is_not(real_data):
+    from avsr.media.audio import read_audio
+
+    def chances(path, gain=1.0):
+        detector, samples = VoiceDetector(), gain * read_audio(real_data / path)[:32000]
+        return np.concatenate([detector(block) for block in samples.reshape(2, 25, 640)])
+
+    for gain in (1, 0.002):
+        speech = chances("awkward/source.mpg", gain)  # from frame 14 on
+        assert speech[:10].max() < 0.5 < 0.9 < np.median(speech[18:])
+    assert chances("noise/wind.ogg").max() < 0.5
+
+
+@pytest.mark.parametrize(
+    "text", ["It's 5, isn't it?", "你|好。|我|用 Python 写", "ที่|ดี", "안녕 하세요", ""]
+)
+def test_words_are_spaced_as_their_script_is(text):
+    words = [Word(each, 0, 0, 1) for each in text.replace("|", " ").split()]
+    assert spaced(words) == text.replace("|", "")

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+import avsr as package
+from avsr.face.spec import CropSpec
+from avsr.media.audio import read_audio
+from avsr.text.normalise import normalise_words
+from avsr.transcribe.transcriber import Transcriber
+from tests.face.drawing import scene
+from tests.media.builders import write_media
+
+STARTS = [0.55, 0.88, 0.99, 1.19, 1.40, 1.75]  # of "place red by j six please"
+
+
+@pytest.fixture(scope="module")
+def tiny():
+    return package.load("openai/whisper-tiny", language="en")
+
+
+def test_a_job_for_the_lips_says_how_to_get_a_model_and_fetches_none(tmp_path):
+    silent, default = write_media(tmp_path / "a.mkv", [scene()] * 2), Transcriber()
+    for streams in (None, "v"):
+        with pytest.raises(package.UserError, match=r"avsr import-checkpoint.*run\.sh"):
+            default.transcribe(silent, streams)
+    assert "_recognizer" not in vars(default.reader)
+
+
+def test_settings_that_whisper_lacks_are_refused():
+    with pytest.raises(package.UserError, match="--max-tokens: openai/whisper-small has no such"):
+        package.load(max_tokens=3)
+
+
+@pytest.mark.slow
+def test_whisper_gives_the_words_and_the_faces_the_speaker(tiny, real_data):
+    path = real_data / "awkward/two_faces.mp4"
+    [stretch] = tiny.stretches(path, crop=CropSpec())
+    [segment] = stretch.segments
+    assert (segment.speaker, segment.streams) == ("2", "a") and segment.text[0].isupper()
+    assert [x.word for x in normalise_words(segment.words)][-3:] == ["j", "six", "please"]
+    starts = [segment.words[0].start, segment.words[-1].start]
+    assert starts == pytest.approx([STARTS[0], STARTS[-1]], abs=0.1)
+    assert stretch.scenes[30].faces[2].mouth.shape == (96, 96)
+    assert tiny.transcribe(path, face=1) == []
+
+
+@pytest.mark.slow
+def test_noise_gives_no_words_and_speech_in_it_keeps_its_time(tiny, real_data):
+    noises = [read_audio(path) for path in sorted((real_data / "noise").iterdir())]
+    speech = read_audio(real_data / "awkward/source.mpg")
+    [segment] = tiny.transcribe(samples=np.concatenate([*noises, speech]))
+    assert segment.speaker == "off-screen"
+    assert segment.start == pytest.approx(sum(map(len, noises)) / 16000 + STARTS[0], abs=0.15)
