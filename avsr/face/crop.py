@@ -62,7 +62,7 @@ def crop_mouths(
 
 
 class Smoother(Generic[Item]):
-    """Gives items anchors whose shape is averaged over nearby frames, and whose centre is their own.
+    """Anchors whose shape is averaged over nearby frames, and whose centre is the frame's own.
 
     An item comes back `SMOOTHING` frames after it was added, or when its track breaks.
     """

@@ -12,8 +12,9 @@ from avsr.face.track import STEADY_DISTANCE, STRIDE, steady
 from avsr.media.picture import Picture
 
 MAX_FACES = 16
-_SEARCH_FRAMES = FPS  # how often to look for new faces, unless the picture changes or one is lost
-_THOROUGH_FRAMES = 5 * FPS  # and for very small ones
+_SEARCH_FRAMES = 2 * FPS  # how often to look for new faces, unless the picture changes,
+_THOROUGH_FRAMES = 8 * FPS  # and for very small ones beside others
+_LOST_FRAMES = FPS  # for how long a lost face is looked for on every keyframe
 _CHANGED_LEVELS = 25  # a sample of the picture has changed if by this many grey levels,
 _CHANGED_SHARE = 0.03  # and the picture, if this share of them has
 
@@ -67,8 +68,8 @@ class _Crowd:
         self._tracks: Tracks = {}
         self._picture: Picture | None = None  # in which those are
         self._searched = np.zeros(0)  # a sketch of the picture that was last searched
-        self._next_search = self._next_thorough = 0  # frames
-        self._lost_at = -_SEARCH_FRAMES
+        self._searched_at = self._next_thorough = 0  # frames
+        self._lost_at = -_LOST_FRAMES
 
     def advance(self, span: list[Picture], frame: int, fresh: bool) -> list[Tracks]:
         found: list[Tracks] = [{} for _ in span]
@@ -76,7 +77,7 @@ class _Crowd:
             # Where the mesh still fits, it may be another person: that is for the roster to say.
             kept = (follow(span[0], face) for face in self._tracks.values())
             found[0] = {next(self._numbers): face for face in kept if face}
-            self._next_search = self._next_thorough = frame
+            self._next_thorough = frame
         elif self._picture:
             for number, face in self._tracks.items():
                 for tracks, step in zip(found, _trace([self._picture, *span], face), strict=False):
@@ -95,15 +96,16 @@ class _Crowd:
 
     def _search(self, picture: Picture, known: list[Face], frame: int) -> list[Face]:
         """New faces, if there is reason to look for them."""
-        sketch = picture.sketch().astype(int)
-        due = frame >= self._next_search or frame - self._lost_at < _SEARCH_FRAMES
-        if not due and (abs(sketch - self._searched) > _CHANGED_LEVELS).mean() < _CHANGED_SHARE:
-            return []
+        sketch, since = picture.sketch().astype(int), frame - self._searched_at
         thorough = frame >= self._next_thorough or frame == self._lost_at
+        if not thorough and since < _SEARCH_FRAMES and frame - self._lost_at >= _LOST_FRAMES:
+            changed = (abs(sketch - self._searched) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE
+            if not changed or (known and since <= STRIDE):
+                return []
         faces = find_others(picture, known, thorough)
-        self._searched, self._next_search = sketch, frame + _SEARCH_FRAMES
+        self._searched, self._searched_at = sketch, frame
         if thorough:
-            self._next_thorough = frame + (_THOROUGH_FRAMES if known or faces else FPS)
+            self._next_thorough = frame + (_THOROUGH_FRAMES if known or faces else _SEARCH_FRAMES)
         return faces
 
 
@@ -116,7 +118,8 @@ def _trace(pictures: list[Picture], start: Face, end: Face | None = None) -> lis
         return [start] * steps
     if steps == 1 or steady(pictures, start):
         end = end or follow(pictures[-1], start)
-        if end and (steps == 1 or end.distance(start) <= STEADY_DISTANCE):
+        # The shorter the leap, the straighter the path, and so the further it may go.
+        if end and (steps == 1 or end.distance(start) * steps <= STEADY_DISTANCE * STRIDE):
             return [*(start.towards(end, step / steps) for step in range(1, steps)), end]
     if steps == 1:
         return []

@@ -9,7 +9,7 @@ import numpy as np
 
 from avsr.face import networks
 from avsr.face.networks import SIDE
-from avsr.media.picture import Picture
+from avsr.media.picture import SKETCH_SIDE, Picture
 
 # fmt: off
 _MESH_POINTS = np.array([
@@ -36,6 +36,12 @@ class Face:
     @property
     def size(self) -> float:
         return _side(self.window) / _MARGIN
+
+    @property
+    def middle(self) -> np.ndarray:
+        """The window of a sketch of the features, without hair or background."""
+        step = SIDE / 2 / SKETCH_SIDE
+        return self.window @ np.array([[step, 0, SIDE / 4], [0, step, SIDE / 4], [0, 0, 1]])
 
     def distance(self, other: "Face") -> float:
         """How far the points lie from those of `other` on average, in face sizes."""

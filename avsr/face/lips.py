@@ -6,40 +6,47 @@ from avsr.face.crop import crop_window
 from avsr.face.spec import CropSpec
 from avsr.media.picture import Picture
 
-# The columns of a measurement. Lengths are in pixels of the reference face, 54 between the eyes.
-OPENING = 0  # how far the lower lip and chin moved away from the upper lip and nose
-WIDENING = 1  # how far the corners moved apart
-HEAD = 2  # how far the nose moved within the patch
-MISMATCH = 3  # what motion does not explain about the nose, as a share of its contrast
-FEATURES = 4
+# The columns of a measurement, each a change since the frame before.
+OPENING = 0  # of the lower lip from the upper, in pixels of the reference face (54 between eyes)
+DARKENING = 1  # of the darkest part of the mouth, as a share of the face's brightness
+MISMATCH = 2  # of the nose, that motion does not explain: a hand, a flash or a jump in the video
+FEATURES = 3
 
-_PATCH = CropSpec(height=48, width=40, scale=0.5)
-_NOSE = np.s_[4:14, 12:28]
-_UPPER = np.s_[14:22, 14:26]
-_LOWER = np.s_[25:36, 14:26]
-_LEFT, _RIGHT = np.s_[19:29, 7:14], np.s_[19:29, 26:33]
+_PATCH = CropSpec(height=48, width=32, scale=0.5)
+_PARTS = np.array([[15.5, 7], [15.5, 12], [15.5, 30]], np.float32)  # nose, upper lip, lower lip
+_PART_SIZE = 21, 15
+_MOUTH = np.s_[18:32, 8:24]
+_DARKEST = 45  # pixels of it
+_LEVEL = 100  # to which the patch's mean is brought, so that dim faces are measured alike
 
 
 class LipMeter:
-    """Optical flow on a small aligned patch: a tenth of the cost of landmarks on every frame."""
+    """Optical flow on a small aligned patch, at a tenth of the cost of measuring landmarks."""
 
     def __init__(self) -> None:
-        self._last: np.ndarray | None = None
+        self._last: tuple[np.ndarray, float] | None = None
 
     def measure(self, picture: Picture, face: np.ndarray) -> np.ndarray:
+        """The features of the face with these anchors; zeros for its first frame."""
+        import cv2
+
         patch = picture.view(crop_window(face, _PATCH), _PATCH.width, _PATCH.height, colour=False)
-        last, self._last = self._last, patch
-        return np.zeros(FEATURES, np.float32) if last is None else _motion(last, patch)
-
-
-def _motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    import cv2
-
-    flow = cv2.calcOpticalFlowFarneback(before, after, None, 0.5, 1, 7, 2, 5, 1.1, 0) / _PATCH.scale
-    nose, upper, lower, left, right = (
-        np.array(cv2.mean(flow[part])[:2]) for part in (_NOSE, _UPPER, _LOWER, _LEFT, _RIGHT)
-    )
-    mismatch = np.std(before[_NOSE] - after[_NOSE].astype(float)) / (before[_NOSE].std() + 1)
-    return np.array(
-        [lower[1] - upper[1], right[0] - left[0], np.hypot(*nose), mismatch], np.float32
-    )
+        patch = cv2.convertScaleAbs(patch, alpha=_LEVEL / (cv2.mean(patch)[0] + 1))
+        dark = int(np.sort(patch[_MOUTH], axis=None)[:_DARKEST].sum()) / _DARKEST / _LEVEL
+        last, self._last = self._last, (patch, dark)
+        if last is None:
+            return np.zeros(FEATURES, np.float32)
+        moved, followed, errors = cv2.calcOpticalFlowPyrLK(
+            last[0],
+            patch,
+            _PARTS,
+            _PARTS.copy(),
+            winSize=_PART_SIZE,
+            maxLevel=0,
+            criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 0.03),
+            minEigThreshold=1e-6,
+        )
+        if not followed.all():
+            return np.array([0, 0, 1], np.float32)
+        _, upper, lower = (moved - _PARTS)[:, 1] / _PATCH.scale
+        return np.array([lower - upper, last[1] - dark, errors[0, 0] / _LEVEL], np.float32)

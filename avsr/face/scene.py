@@ -12,7 +12,7 @@ from avsr.clock import FPS
 from avsr.face import networks
 from avsr.face.crop import Smoother, anchors, crop_mouth
 from avsr.face.crowd import follow_all
-from avsr.face.identity import Roster, portrait
+from avsr.face.identity import Newcomer, Roster, portrait
 from avsr.face.landmarks import Face, measure
 from avsr.face.lips import LipMeter
 from avsr.face.points import align
@@ -21,10 +21,10 @@ from avsr.face.track import STRIDE
 from avsr.media.background import read_ahead
 from avsr.media.picture import Picture
 from avsr.media.source import Source
+from avsr.media.video import CutDetector
 
 _AHEAD = 40 * FPS  # scenes made before they are asked for, so that a recogniser need not wait
 _AUDITION = FPS  # frames for which a new face is watched before it is given a number
-_RETURN_FRAMES = 2 * FPS  # a face that appears so soon where one was lost is probably that one
 
 
 @dataclass(frozen=True)
@@ -80,80 +80,100 @@ def streams_of(scenes: Sequence[Scene], person: int) -> dict[str, np.ndarray]:
     return arrays
 
 
-@dataclass(eq=False)
-class _Track:
-    face: Face  # the latest
-    frame: int  # of that
-    age: int = 0
-    person: int = 0  # until the roster says
-    portraits: list[np.ndarray] = field(default_factory=list)  # not yet shown to the roster
-    smoother: Smoother[tuple[Picture, Face, "_Draft"]] = field(default_factory=Smoother)
-    meter: LipMeter = field(default_factory=LipMeter)
-
-
 @dataclass(frozen=True)
 class _Draft:
+    """A scene whose faces are not yet numbered."""
+
     frame: int
     cut: bool
-    faces: dict[_Track, Sighting]
+    faces: "dict[_Track, Sighting]" = field(default_factory=dict)
+
+
+class _Track:
+    """A face for as long as it is surely the same one. It adds its sightings to the drafts."""
+
+    def __init__(self, crop: CropSpec | None, points: bool) -> None:
+        self.person: int | None = None  # until the roster says; 0 for nobody
+        self.age = 0  # frames
+        self.portraits: list[np.ndarray] = []  # that the roster has not been shown
+        self._crop, self._points = crop, points
+        self._last: tuple[Picture, Face] | None = None
+        self._smoother: Smoother[tuple[Picture, Face, _Draft]] = Smoother()
+        self._meter = LipMeter()
+        self._cuts = CutDetector()
+
+    def add(self, picture: Picture, face: Face, draft: _Draft) -> bool:
+        """False if the face has changed at a stroke, as when one tile of a call is switched."""
+        repeated = self._last is not None and picture is self._last[0]
+        if not repeated and self._cuts.sudden(picture.sketch(face.middle)):
+            return False
+        if self.age % (STRIDE if self.age < _AUDITION else FPS) == 0:
+            self.portraits.append(portrait(picture, face.points))
+        self._last, self.age = (picture, face), self.age + 1
+        for item, placed in self._smoother.add((picture, face, draft), anchors(face.points)):
+            self._sight(*item, placed)
+        return True
+
+    def end(self) -> None:
+        if self._last:
+            self.portraits.append(portrait(self._last[0], self._last[1].points))
+        self._last = None
+        for item, placed in self._smoother.flush():
+            self._sight(*item, placed)
+
+    def _sight(self, picture: Picture, face: Face, draft: _Draft, placed: np.ndarray) -> None:
+        yaw, pitch, roll = face.pose.tolist()
+        lips = self._meter.measure(picture, placed)
+        mouth = crop_mouth(picture, placed, self._crop) if self._crop else None
+        points = align(measure(picture, face.points), placed) if self._points else None
+        draft.faces[self] = Sighting(
+            0, face.points, face.size, yaw, pitch, roll, lips, mouth, points
+        )
 
 
 def _drafts(
     pictures: Iterable[Picture | None], name: str, crop: CropSpec | None, points: bool
 ) -> Iterator[_Draft]:
-    """Each frame's sightings by track, `_AUDITION` frames after the frame was read."""
+    """Each frame's sightings, `_AUDITION` frames after the frame was read."""
     tracks: dict[int, _Track] = {}
     waiting: deque[_Draft] = deque()
-
-    def sight(track: _Track, ready: list[tuple[tuple[Picture, Face, _Draft], np.ndarray]]) -> None:
-        for (picture, face, draft), placed in ready:
-            yaw, pitch, roll = face.pose.tolist()
-            lips = track.meter.measure(picture, placed)
-            mouth = crop_mouth(picture, placed, crop) if crop else None
-            stream = align(measure(picture, face.points), placed) if points else None
-            draft.faces[track] = Sighting(
-                0, face.points, face.size, yaw, pitch, roll, lips, mouth, stream
-            )
-
     for frame, (picture, cut, faces) in enumerate(follow_all(pictures, name)):
-        waiting.append(_Draft(frame, cut, {}))
+        draft = _Draft(frame, cut)
+        waiting.append(draft)
         for number in tracks.keys() - faces.keys():
-            ended = tracks.pop(number)
-            sight(ended, ended.smoother.flush())
+            tracks.pop(number).end()
         for number, face in faces.items():
             assert picture is not None
-            track = tracks[number] = tracks.get(number) or _Track(face, frame)
-            if track.age % (STRIDE if track.age < _AUDITION else 2 * STRIDE) == 0:
-                track.portraits.append(portrait(picture, face.points))
-            track.face, track.frame, track.age = face, frame, track.age + 1
-            sight(track, track.smoother.add((picture, face, waiting[-1]), anchors(face.points)))
+            track = tracks.get(number)
+            if track is None or not track.add(picture, face, draft):
+                if track:
+                    track.end()
+                tracks[number] = _Track(crop, points)
+                tracks[number].add(picture, face, draft)
         if len(waiting) > _AUDITION:
             yield waiting.popleft()
     for track in tracks.values():
-        sight(track, track.smoother.flush())
+        track.end()
     yield from waiting
 
 
 def _numbered(drafts: Iterable[_Draft]) -> Generator[Scene, None, None]:
     roster = Roster()
-    recent: dict[int, _Track] = {}  # by person
     for draft in drafts:
-        new = [track for track in draft.faces if not track.person]
+        if draft.cut:
+            roster.forget_places()
+        new = [track for track in draft.faces if track.person is None]
         new.sort(key=lambda track: draft.faces[track].box)
         if new:
-            recent = {p: t for p, t in recent.items() if draft.frame - t.frame < _RETURN_FRAMES}
-            replaced = {
-                at: person
-                for at, track in enumerate(new)
-                for person, old in recent.items()
-                if old.face.covers(draft.faces[track].landmarks.mean(axis=0))
-            }
-            present = {track.person for track in draft.faces}
-            people = roster.identify([track.portraits for track in new], present, replaced)
+            newcomers = [Newcomer(t.portraits, draft.faces[t].landmarks, t.age) for t in new]
+            present = {track.person for track in draft.faces if track.person}
+            people = roster.identify(newcomers, present, draft.frame)
             for track, person in zip(new, people, strict=True):
-                track.person, recent[person] = person, track
-        for track in draft.faces:
-            while track.portraits:
-                roster.remember(track.person, track.portraits.pop())
-        faces = {t.person: replace(seen, person=t.person) for t, seen in draft.faces.items()}
+                track.person = person
+        faces = {}
+        for track, seen in draft.faces.items():
+            if track.person:
+                roster.note(track.person, track.portraits, seen.landmarks, draft.frame)
+                track.portraits.clear()
+                faces[track.person] = replace(seen, person=track.person)
         yield Scene(draft.frame, draft.cut, dict(sorted(faces.items())))

@@ -7,8 +7,7 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.landmarks import Face, find_faces, follow
-from avsr.face.networks import SIDE
-from avsr.media.picture import SKETCH_SIDE, Picture, difference
+from avsr.media.picture import Picture, difference
 
 STRIDE = 8  # frames from one keyframe to the next
 STEADY_DISTANCE = 0.03  # face sizes; a face that moves further is measured on every frame
@@ -119,8 +118,7 @@ class Tracker:
 
 def steady(pictures: list[Picture], face: Face) -> bool:
     """Whether the place of `face` looks much the same in each picture as in the one before."""
-    step = SIDE / 2 / SKETCH_SIDE
-    middle = face.window @ np.array([[step, 0, SIDE / 4], [0, step, SIDE / 4], [0, 0, 1]])
+    middle = face.middle
     sketches = [picture.sketch(middle) for picture in pictures]
     return all(difference(*pair) < _STEADY_LEVELS for pair in pairwise(sketches))
 

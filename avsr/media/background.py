@@ -23,7 +23,7 @@ def read_ahead(items: Generator[Item, None, None], most: int) -> Generator[Item,
                     if unwanted.is_set():
                         return
             queue.put((True, None))
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 (raised again by the reader)
             queue.put((True, error))
 
     thread = Thread(target=work, daemon=True)

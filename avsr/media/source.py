@@ -72,7 +72,7 @@ class ArraySource:
         self.warnings: list[str] = []
         self._frames = np.empty(0) if frames is None else _checked_frames(frames)
         self._samples = np.empty(0) if samples is None else _checked_samples(samples)
-        self._fps, self._rate = fps, round(sample_rate)
+        self._fps, self._rate = fps, int(sample_rate)
         self.seconds = max(len(self._frames) / fps, len(self._samples) / sample_rate)
         if not 0 < self.seconds <= MAX_SECONDS:
             raise UserError(

@@ -167,12 +167,22 @@ def _geometry(
     return size, cv2.invert(shown)[1]  # NumPy's wakes BLAS threads, which spin for 0.1 s
 
 
+class CutDetector:
+    """Tells a sudden change, in the sketches of successive pictures, from motion."""
+
+    def __init__(self) -> None:
+        self._sketch: np.ndarray | None = None
+        self._change = 0.0
+
+    def sudden(self, sketch: np.ndarray) -> bool:
+        change = 0.0 if self._sketch is None else difference(sketch, self._sketch)
+        before, self._sketch, self._change = self._change, sketch, change
+        return change > max(_CUT_LEVELS, _CUT_RATIO * before)
+
+
 def mark_cuts(pictures: Iterable[Picture | None]) -> Iterator[Picture | None]:
-    last, last_sketch, last_change = None, None, 0.0
+    detector, last = CutDetector(), None
     for picture in pictures:
         if picture is not None and picture is not last:
-            sketch = picture.sketch()
-            change = 0.0 if last_sketch is None else difference(sketch, last_sketch)
-            picture.cut = change > max(_CUT_LEVELS, _CUT_RATIO * last_change)
-            last, last_sketch, last_change = picture, sketch, change
+            picture.cut, last = detector.sudden(picture.sketch()), picture
         yield picture

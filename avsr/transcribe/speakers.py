@@ -1,12 +1,25 @@
-"""Who is speaking, from how each mouth moves with the sound."""
+"""Who is speaking, from how each mouth moves with the sound, or from the lips alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
 
 import numpy as np
 
-from avsr.face.lips import OPENING
 from avsr.face.scene import Scene
+from avsr.transcribe.synchrony import activity, beat, blur, gape, loudness, motion_of
+
+# A frame's evidence is on the scale of log odds against "nobody visible speaks".
+_SPEAKING = 0.05  # the activity that says nothing either way
+_ACTIVITY_RANGE = -1.2, 0.8  # of the evidence from activity, which is the log of its ratio to that
+_SYNCHRONY = 1.5  # the weight of the product of gape and beat,
+_CHANCE = 0.15  # less this
+_UNSEEN = -0.3  # the evidence of a frame without the face
+_LAGS = np.arange(-4, 5)  # frames by which a file's sound may be out of step
+_LAG_COST = 6.0  # of each
+_CHANGE_IN_PAUSE, _CHANGE_IN_WORD = 10.0, 35.0  # the cost of a change of speaker
+_SURELY_SPEAKING = 0.075  # the activity at which lips alone count as speech
+_STEP, _CONTEXT = 12, 24  # frames scored at a time from the lips alone, and seen either side
 
 
 @dataclass(frozen=True)
@@ -14,25 +27,85 @@ class Turn:
     start: int  # frames from the start of playback
     end: int
     person: int | None  # None if no visible mouth fits
-    agreement: float  # of that mouth with the sound, from -1 to 1; 0 without either
+    agreement: float  # the correlation of that mouth with the sound; 0 without either
 
 
 def find_turns(
     scenes: Sequence[Scene], samples: np.ndarray | None, speech: Sequence[tuple[int, int]]
 ) -> list[Turn]:
-    turns = []
+    """Share out the spans of `speech`, in frames of the file, among the people of `scenes`.
+
+    `samples` are the sound of the same consecutive frames, or None to go by the lips alone.
+    """
+    people = sorted({person for scene in scenes for person in scene.faces})
+    if not people:
+        return [Turn(start, end, None, 0.0) for start, end in speech if start < end]
+    motions = [motion_of(scenes, person) for person in people]
+    activities = np.array([activity(motion) for motion in motions])
+    evidence = np.log(activities / _SPEAKING + 1e-6).clip(*_ACTIVITY_RANGE)[:, None]
+    if samples is None:
+        gapes, beats = np.zeros_like(activities), np.zeros((len(_LAGS), len(scenes)))
+        voiced = (activities.max(axis=0) / _SPEAKING).clip(max=1)
+        heard = voiced
+        evidence = evidence.repeat(len(_LAGS), axis=1)
+    else:
+        level = loudness(samples.ravel())
+        gapes = np.array([gape(motion) for motion in motions])
+        beats = np.lib.stride_tricks.sliding_window_view(np.pad(beat(level), _LAGS[-1]), len(level))
+        above = level - np.percentile(level, 10)
+        voiced = (blur(above, 1.5) / (0.5 * above.max() + 1e-6)).clip(0, 1)
+        heard = (2 * blur(voiced, 2)).clip(max=1)
+        evidence = evidence + _SYNCHRONY * (gapes[:, None] * beats - _CHANCE)
+    seen = np.array([[person in scene.faces for scene in scenes] for person in people])
+    evidence = np.where(seen[:, None], evidence, _UNSEEN) * heard  # (people, lags, T)
+    change = _CHANGE_IN_PAUSE + (_CHANGE_IN_WORD - _CHANGE_IN_PAUSE) * voiced
+
+    turns, first = [], scenes[0].frame
     for start, end in speech:
-        motion: dict[int, float] = {}
-        for scene in scenes[start - scenes[0].frame : end - scenes[0].frame]:
-            for person, face in scene.faces.items():
-                motion[person] = motion.get(person, 0) + abs(face.lips[OPENING])
-        turns.append(Turn(start, end, max(motion, key=motion.__getitem__, default=None), 0.0))
+        span = slice(start - first, end - first)
+        at = start
+        for who, run in groupby(_best_path(evidence[..., span], change[span])):
+            part = slice(at - first, at - first + len(list(run)))
+            person = None if who is None else people[who]
+            agreement = 0.0 if who is None else _agreement(gapes[who, part], beats[:, part])
+            turns.append(Turn(at, part.stop + first, person, agreement))
+            at = part.stop + first
     return turns
 
 
 def lip_speech(scenes: Iterable[Scene]) -> Iterator[tuple[Scene, float]]:
-    level = 0.0
-    for scene in scenes:
-        motion = max((abs(face.lips[OPENING]) for face in scene.faces.values()), default=0)
-        level += 0.2 * (motion - level)
-        yield scene, min(level / 0.6, 1)
+    """Each scene with a score from 0 to 1, above 0.5 where some mouth moves as in speech."""
+    scenes = iter(scenes)
+    held, done = list(islice(scenes, _STEP + _CONTEXT)), 0
+    while done < len(held):
+        people = {person for scene in held for person in scene.faces}
+        levels = [np.zeros(len(held)), *(activity(motion_of(held, each)) for each in people)]
+        odds = (np.max(levels, axis=0) / _SURELY_SPEAKING) ** 2
+        yield from islice(zip(held, (odds / (1 + odds)).tolist(), strict=True), done, done + _STEP)
+        dropped = max(done + _STEP - _CONTEXT, 0)
+        held, done = [*held[dropped:], *islice(scenes, _STEP)], done + _STEP - dropped
+
+
+def _best_path(evidence: np.ndarray, change: np.ndarray) -> list[int | None]:
+    """The index of each frame's speaker, by Viterbi's search over people at each lag and nobody."""
+    people, lags, frames = evidence.shape
+    gains = np.vstack([np.zeros(frames), evidence.reshape(people * lags, frames)]).T
+    entry = np.concatenate([[0], np.tile(_LAG_COST * abs(_LAGS), people)])
+    states = np.arange(len(entry))
+    score, came_from = -entry, []
+    for gain, cost in zip(gains, change, strict=True):
+        changed = score.max() - cost - entry
+        came_from.append(np.where(score >= changed, states, score.argmax()))
+        score = np.maximum(score, changed) + gain
+    state, path = int(score.argmax()), []
+    for before in reversed(came_from):
+        path.append((state - 1) // lags if state else None)
+        state = int(before[state])
+    return path[::-1]
+
+
+def _agreement(mouth: np.ndarray, beats: np.ndarray) -> float:
+    """The best correlation within a frame of being in step."""
+    near = beats[abs(_LAGS) <= 1]
+    sizes = np.linalg.norm(mouth) * np.linalg.norm(near, axis=1)
+    return float(((near * mouth).sum(axis=1) / (sizes + 1e-6)).max())

@@ -1,0 +1,76 @@
+"""Frame by frame: whether a mouth moves as in speech, and whether it does so with the sound."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
+from avsr.face.lips import DARKENING, FEATURES, MISMATCH, OPENING
+from avsr.face.scene import Scene
+
+_BAND = 800, 4000  # Hz; the formants, which an open mouth lets out
+_FLOOR = 0.03  # of the power of loud frames; changes below it are of the room, not the voice
+_SYLLABLE = 3.0  # frames; slower changes are of posture or expression
+_PHRASE = 6.0  # frames over which motion is averaged
+_FASTEST = 1.5  # pixels a frame; a wider movement is no more like speech
+_HIDDEN = 0.1  # a mismatch above this, or
+_JOLT = 2.0  # so many times that of nearby frames, spoils a frame's measurement
+_STILL = 0.15  # pixels of opening that are only noise
+_DARK_PIXELS = 10.0  # of opening that one unit of darkening is worth
+
+
+def blur(values: np.ndarray, frames: float) -> np.ndarray:
+    """A Gaussian average along time, with this standard deviation."""
+    reach = round(3 * frames)
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / frames) ** 2)
+
+    def spread(series: np.ndarray) -> np.ndarray:
+        return np.convolve(series, weights)[reach:-reach]
+
+    return spread(values) / spread(np.ones(len(values)))
+
+
+def motion_of(scenes: Sequence[Scene], person: int) -> np.ndarray:
+    """(T, features) of one mouth: zero where it is unseen or was not measured well."""
+    unseen = np.zeros(FEATURES)
+    lips = np.array([s.faces[person].lips if person in s.faces else unseen for s in scenes])
+    mismatch = lips[:, MISMATCH]
+    return lips * (mismatch <= np.minimum(_HIDDEN, _JOLT * blur(mismatch, _SYLLABLE)))[:, None]
+
+
+def activity(motion: np.ndarray) -> np.ndarray:
+    """The speed at which a mouth both opens and closes, in pixels a frame. A smile only opens."""
+    speed = blur(motion[:, OPENING], 0.7)
+
+    def both_ways(speed: np.ndarray) -> np.ndarray:
+        opening, closing = (blur((sign * speed).clip(0, _FASTEST), _PHRASE) for sign in (1, -1))
+        return np.minimum(opening, closing)
+
+    return np.minimum(both_ways(speed), both_ways(speed - blur(motion[:, OPENING], 2)))
+
+
+def gape(motion: np.ndarray) -> np.ndarray:
+    """How open a mouth is, syllable by syllable: of about unit size while it moves."""
+    opening = np.cumsum(motion[:, OPENING] + _DARK_PIXELS * motion[:, DARKENING])
+    return _syllabic(opening, _STILL)
+
+
+def loudness(samples: np.ndarray) -> np.ndarray:
+    """The log power of speech's band about each frame's time; 0 at the floor."""
+    half = SAMPLES_PER_FRAME // 2
+    # Lips lead the sound by about half a frame, so a frame's own samples are the ones to match.
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(samples, half // 2), 3 * half)
+    spectra = np.fft.rfft(windows[::SAMPLES_PER_FRAME] * np.hanning(3 * half))
+    low, high = (hertz * 3 * half // SAMPLE_RATE for hertz in _BAND)
+    power = (np.abs(spectra[:, low:high]) ** 2).sum(axis=1)
+    return np.log1p(power / (_FLOOR * np.percentile(power, 95) + 1e-12))
+
+
+def beat(level: np.ndarray) -> np.ndarray:
+    """Loudness, syllable by syllable: of about unit size while there is sound."""
+    return _syllabic(level, 0.1)
+
+
+def _syllabic(values: np.ndarray, noise: float) -> np.ndarray:
+    fast = values - blur(values, _SYLLABLE)
+    return fast / np.sqrt(blur(fast**2, 2 * _PHRASE) + noise**2)
