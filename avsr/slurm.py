@@ -5,6 +5,7 @@ Every job of one `--out` has one name, by which a later run finds those that out
 """
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -32,6 +33,7 @@ _ENDED = {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "PREEM
 _ENDED |= {"NODE_FAIL", "BOOT_FAIL", "DEADLINE"}
 _OURS = {"array", "nodes", "ntasks", "ntasks-per-node", "job-name", "output", "error", "chdir"}
 _GPU_OPTIONS = {"gres", "gpus", "gpus-per-node"}
+_TRACEBACK = "Traceback (most recent call last):"
 _MOST_TASKS = 32
 _JOBS_A_CORE = 8  # at least, or a task would spend more time on starting than on its work
 _MOST_REQUEUES = 100
@@ -64,7 +66,7 @@ def parse_options(text: str) -> Options:
         raise mistake(f"avsr sets --{min(taken)} itself; remove it (see --nj, --ngpu, --num-nodes)")
     if "time" not in options:
         raise mistake("has no time limit; add one, such as --time=4:00:00")
-    if not str(options.get("cpus-per-task", 1)).isdecimal():
+    if not re.fullmatch("[1-9][0-9]*", str(options.get("cpus-per-task", 1))):
         raise mistake("--cpus-per-task needs a whole number")
     if not shutil.which("srun"):
         raise mistake("this machine has no Slurm; run on a login node, or set backend=local")
@@ -185,8 +187,9 @@ class _Slurm:
         for rank in ranks:
             if causes := [x for x in _lines(self._log(rank)) if x.startswith(CAUSE)]:
                 raise UserError(f"{causes[-1].removeprefix(CAUSE)} ({ending}: {self._log(rank)})")
-        if self._log(ranks[0]).exists():
-            raise UserError(f"{self._log(ranks[0])}: {ending}; see this log, then rerun to resume")
+        crashed = [rank for rank in ranks if _TRACEBACK in _lines(self._log(rank))]
+        if (path := self._log((crashed or ranks)[0])).exists():
+            raise UserError(f"{path}: {ending}; see this log, then rerun to resume")
         raise UserError(
             f"{self.logs}: {ending} and wrote no log; check that the nodes see this folder, "
             "then rerun"

@@ -3,10 +3,12 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from avsr.errors import UserError
 from avsr.files import read_text
-from avsr.parallel import run_jobs, usable_cores
+from avsr.parallel import run_jobs, shares, usable_cores
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -40,3 +42,11 @@ def test_cores_are_those_that_the_scheduler_allows(monkeypatch):
     monkeypatch.delattr(os, "sched_getaffinity")
     monkeypatch.setattr(os, "cpu_count", lambda: None)
     assert usable_cores() == 1
+
+
+@given(st.integers(0, 40), st.integers(1, 9))
+def test_shares_hold_each_job_once_and_are_even(jobs, most):
+    dealt = dict(shares(range(jobs), most))
+    assert sorted(job for share in dealt.values() for job in share) == list(range(jobs))
+    assert list(dealt) == list(range(min(jobs, most)))
+    assert {len(share) for share in dealt.values()} <= {jobs // most, jobs // most + 1} - {0}

@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.errors import UserError
+from avsr.files import remove
 from avsr.stages import file_state, fingerprint, locked, producing, stamp_of, write_stamp
 
 values = st.recursive(
@@ -112,3 +114,54 @@ def test_a_lock_excludes_a_second_run_and_dies_with_its_process(tmp_path):
     for _ in range(2):
         with locked(tmp_path), pytest.raises(UserError, match="another run"), locked(tmp_path):
             pass
+
+
+# Replaces one folder and removes another, and dies before its n-th step on the disk.
+DYING = """
+import os, pathlib, sys
+from avsr.files import remove
+from avsr.stages import producing
+for steps in range(1, 100):
+    home = pathlib.Path(sys.argv[1], str(steps))
+    def produce(name, stamp):
+        with producing(home / name, stamp) as draft:
+            (draft / f"{stamp}.txt").write_text(stamp)
+    os.fsync = lambda _: None
+    produce("out", "old"), produce("stale", "old")
+    if not os.fork():
+        left = iter(range(steps))
+        changes = ("open", "os.rename", "os.remove", "os.rmdir", "os.mkdir")
+        sys.addaudithook(lambda event, _: event in changes and next(left, -1) < 0 and os._exit(9))
+        produce("out", "new"), remove(home / "stale"), os._exit(0)
+    if not os.wait()[1]:
+        break
+"""
+
+
+def test_a_kill_at_any_step_leaves_the_old_result_or_the_new(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    subprocess.run([sys.executable, "-c", DYING, tmp_path], check=True)
+    stamps = []
+    for home in sorted(tmp_path.iterdir(), key=lambda path: int(path.name)):
+        stamps.append(stamp := stamp_of(home / "out"))
+        assert result(home / "out") == (stamp, [f"{stamp}.txt"])
+        assert not (home / "stale").exists() or result(home / "stale") == ("old", ["old.txt"])
+        produce(home / "out", "next")
+        remove(home / "stale")
+        assert [path.name for path in home.iterdir()] == ["out"]
+    assert set(stamps) == {"old", "new"} and stamps == sorted(stamps, reverse=True)
+
+
+def test_every_file_is_on_the_disk_before_its_folder_gets_its_name(tmp_path, monkeypatch):
+    folder, flushed = tmp_path / "out", set()
+    monkeypatch.setattr(os, "fsync", lambda x: folder.exists() or flushed.add(os.fstat(x).st_ino))
+    produce(folder, "new")
+    assert {path.stat().st_ino for path in folder.iterdir()} <= flushed
+
+
+def test_a_full_disk_is_named_and_leaves_the_old_result(tmp_path):
+    folder = tmp_path / "out"
+    produce(folder, "old")
+    with pytest.raises(OSError, match=r"make room.*out'$"), producing(folder, "new"):
+        raise OSError(errno.ENOSPC, "as a write gives it, with no name")
+    assert result(folder) == ("old", ["old.txt"]) and list(tmp_path.iterdir()) == [folder]

@@ -55,9 +55,11 @@ def plan(
 
 def hold(out: o.Out = Path()) -> None:
     """For run.sh: lock the folder whose .run_lock is open as standard input."""
+    from avsr.slurm import wait_for_earlier_jobs
     from avsr.stages import lock_open_file
 
     lock_open_file(0, out)
+    wait_for_earlier_jobs(out)
 
 
 @contextmanager
@@ -85,18 +87,22 @@ def roi(
     streams: o.Streams = None,
     jobs: o.Jobs = None,
     most_failed: o.MostFailed = None,
+    compress: Annotated[
+        bool | None, Option(help="Store the crops as JPEG. Default: for a large corpus.")
+    ] = None,
     slurm: o.Slurm = None,
 ) -> None:
     """Stage 1: find landmarks and crop the mouth."""
     from avsr.workflows.experiment import Experiment
-    from avsr.workflows.roi import crop_corpus, crop_file
+    from avsr.workflows.roi import check_precropped, crop_corpus, crop_file
 
     experiment = Experiment.named(config, overrides or (), streams)
     if video:
         crop_file(video, out, experiment.config.crop, "landmarks" in experiment.streams)
     elif "video" in experiment.streams:
         with _stage(out, "roi", slurm) as layout:
-            crop_corpus(layout, experiment.config.crop, jobs, most_failed)
+            check_precropped(layout, experiment.config.crop, experiment.streams)
+            crop_corpus(layout, experiment.config.crop, jobs, most_failed, compress)
 
 
 def features(

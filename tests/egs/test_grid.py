@@ -38,6 +38,8 @@ def run(*arguments, cwd, script=ROOT / "egs/grid/run.sh", env=None):
         ("--stage six", "the stages are 0 to 5"),
         ("--stage 4 --stop_stage 2", "comes after"),
         ("--nj 0", "--nj 0"),
+        ("--model m --config compact", "leave out --config"),
+        ("--model nowhere --stage 4", "nowhere: not a saved model"),
         ("--corpus nowhere", "nowhere: no such folder"),
         ("--overlapped-list nowhere", "nowhere: no such file"),
         ("--set train.epoch=3", "did you mean 'epochs'"),
@@ -99,6 +101,28 @@ def test_the_complete_corpus_on_a_gpu_gets_the_larger_model(recorded, tmp_path):
     assert "--tag lipnet" in recorded("--stage", 3, "--config", "lipnet")
     assert "--tag compact" in recorded(*corpus, "--ngpu", 0)
     assert "--tag compact" in recorded("--stage", 5)
+
+
+def test_each_stage_gets_its_options_from_cmd_sh(recorded, tmp_path):
+    def stage(number, *options):
+        return recorded("--stage", number, "--stop-stage", number, "--nj", 3, *options)
+
+    cmd = tmp_path / "egs/grid/cmd.sh"
+    cmd.write_text("cpu_cmd=(nice) train_cmd=()\n")  # as that of 0.2.0
+    assert stage(1, "--compress").endswith("--nj 3 --compress\n")
+    assert "--allow-plugins" in stage(4) and "--allow-plugins" not in stage(4, "--model", "m")
+    cmd.write_text("backend=slurm cpu_sbatch=--c train_sbatch='--t --u' decode_sbatch=--d\n")
+    assert all("--nj 3 --slurm --c" in stage(number) for number in (1, 2))
+    assert stage(3, "--num-nodes", 2).endswith("--slurm --t --u\n")
+    assert "--ngpu 4 --nj 3 --slurm --d" in stage(4, "--ngpu", 4)
+    cmd.write_text("backend=pbs\n")
+    assert "set it to local or slurm" in stage(1)
+
+
+@pytest.mark.slow
+def test_nothing_is_written_for_an_out_in_the_corpus(tmp_path):
+    result = run("--corpus", tmp_path, "--out", "a/b", cwd=tmp_path)
+    assert "lies in the corpus" in result.stderr and not list(tmp_path.iterdir())
 
 
 @pytest.mark.slow
