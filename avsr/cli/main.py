@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from avsr.cli import compare, doctor, fuse, models, prepare, recipe, transcribe
+from avsr.cli import compare, doctor, export, fuse, models, prepare, recipe, transcribe
 from avsr.console import log
 from avsr.errors import UserError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (
     transcribe.transcribe,
     recipe.hold,
+    export.export,
     models.info,
     models.import_checkpoint,
     doctor.doctor,
