@@ -1,7 +1,7 @@
 # The LRS demo: the teacher transcribes the unlabelled clips by ear, and training goes on with them.
 base: demo_lrs_teacher
 train:
-  epochs: 3
+  epochs: 2
   learning_rate: 4e-3
   curriculum: []
   average: 2

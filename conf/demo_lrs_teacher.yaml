@@ -16,8 +16,8 @@ model:
 augment: {shift: 1, babble: 0.5, snr: [-5, 15]}
 
 train:
-  epochs: 8
+  epochs: 6
   batch_frames: 160
-  curriculum: [{epochs: 7, max_frames: 100}]
+  curriculum: [{epochs: 5, max_frames: 100}]
   learning_rate: 8e-3
 search: {precision: fp32}

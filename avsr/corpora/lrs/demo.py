@@ -14,7 +14,8 @@ from avsr.data.directory import TimedWord
 
 UNLABELLED = "unlabelled"
 _LAUGHTER = "{LG}"
-# A sentence has a word of each; half of them stop before the last.
+# A sentence has a word of each, until it breaks off. Some break off early, since SentencePiece
+# makes no piece of a word that never ends a sentence.
 _SLOTS = (
     {"WE": "w iy", "YOU": "y uw", "PEOPLE": "p iy p l"},
     {"NEED": "n iy d", "MAKE": "m ey k", "LOVE": "l ah v", "SEE": "s iy"},
@@ -23,7 +24,7 @@ _SLOTS = (
 )
 # For each set: its first talk, the talks, the clips of a talk, and the sentences of a clip.
 _SETS = (
-    (PRETRAIN, 0, 4, 1, 13),
+    (PRETRAIN, 0, 4, 1, 15),
     (PRETRAIN, 4, 8, 6, 1),
     ("train", 0, 12, 4, 1),
     ("val", 12, 2, 4, 1),
@@ -81,7 +82,7 @@ def _take(speaker: Speaker, path: str, sentences: int, random: Random) -> Take:
             if random.random() < 0.2:
                 words.append(TimedWord(_LAUGHTER, phones[-1].start, phones[-1].end))
         tempo = random.uniform(0.9, 1.08)
-        for slot in _SLOTS[: random.choice((3, 4))]:
+        for slot in _SLOTS[: random.choice((1, 2, 3, 3, 3, 4, 4, 4))]:
             word, start = random.choice(list(slot)), phones[-1].end
             for phoneme in map(PHONEMES.__getitem__, slot[word].split()):
                 seconds = phoneme.seconds * tempo * random.uniform(0.88, 1.12)
