@@ -77,16 +77,15 @@ class Job:
 
     def _parts(self, window: Window, whole: bool) -> list[Part]:
         if whole or (self.reader.whole_clips and is_clip(window)):
-            return [whole_part(window, self.face or main_person(window))]
-        parts = list(turn_parts(window))
+            return [whole_part(window, self.face or main_person(window), clear=True)]
+        parts = list(turn_parts(window, self.reader.margin))
         if self.reader.crop and is_clip(window) and not any(x.turn for x, _ in parts):
             # Mouthed or drowned words escape the detectors; in a clip, the model may find them.
-            stretch, excerpt = whole_part(window, self.face or main_person(window))
-            assert excerpt
+            stretch, excerpt = whole_part(window, self.face or main_person(window), clear=False)
             arrays = dict(excerpt.arrays)
             if "v" in self.views and "video" in arrays:
                 arrays.pop("audio", None)
-            return [(stretch, replace(excerpt, arrays=arrays, doubtful=True))]
+            return [(stretch, replace(excerpt, arrays=arrays))]
         return parts
 
     def _read(self, parts: list[Part]) -> Iterator[Stretch]:
@@ -119,7 +118,7 @@ class Job:
         segments = []
         for phrase, uncertain in phrases:
             words = [each for each in phrase if start <= middle_frame(each) <= end]
-            if words and not (uncertain and excerpt.doubtful):
+            if words and (not uncertain or excerpt.is_clear(phrase)):
                 span = words[0].start, words[-1].end
                 segments.append(Segment(speaker, *span, spaced(words), words, view, uncertain))
                 self._said_until = words[-1].end * FPS

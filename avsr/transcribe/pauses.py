@@ -13,7 +13,8 @@ from avsr.transcribe.moments import Moment
 LONGEST = 20 * FPS  # frames of a window, without its context
 CONTEXT = 2 * FPS  # either side: more than a word, which is thus whole in one window or the next
 
-_SURE, _LIKELY, _POSSIBLE = 0.9, 0.5, 0.2  # probabilities of a voice
+_CLEAR, _SURE, _LIKELY, _POSSIBLE = 0.95, 0.9, 0.5, 0.2  # probabilities of a voice
+_LOUD = 2  # times the level of the quietest tenth of the frames
 _MOVING = 0.5  # of the lips' score
 _REACH = 10  # frames for which likely speech is believed, either side of sure speech
 _LAG = 2  # frames that the detector needs to notice a voice
@@ -61,6 +62,19 @@ class Window:
         heard[:-_LAG] |= heard[_LAG:]
         return np.where(self.mute, moving, heard)
 
+    @cached_property
+    def level(self) -> np.ndarray:
+        return np.sqrt(np.square(self.sound).mean(1))
+
+    def clear(self, seen: bool) -> np.ndarray:
+        """Where the speech of somebody who is `seen`, or is not, is beyond doubt."""
+        heard = self.voice >= _CLEAR
+        if seen:
+            return heard | (self.lips >= _MOVING)
+        # Behind people who are in the picture, a voice must also stand out from the noise.
+        alone = np.array([not scene.faces for scene in self.scenes])
+        return heard & (alone | (self.level >= _LOUD * np.percentile(self.level, 10)))
+
     def spans(self, mute: bool) -> list[tuple[int, int]]:
         """The speech of the frames with or without sound, between pauses."""
         edges = np.flatnonzero(np.diff(self.speech & (self.mute == mute), prepend=0, append=0))
@@ -90,8 +104,7 @@ def windows(moments: Iterable[Moment]) -> Iterator[Window]:
 
 def _busyness(window: Window) -> np.ndarray:
     """Least in the middle of a long pause or, failing one, at the quietest moment of speech."""
-    level = np.sqrt(np.square(window.sound).mean(1))
-    level = np.where(window.mute, window.lips, level / max(level.max(), 1e-9))
+    level = np.where(window.mute, window.lips, window.level / max(window.level.max(), 1e-9))
     pauses = sum(_mean_nearby(window.speech, reach) for reach in (2, FPS // 2, FPS))
     return pauses + 0.1 * _mean_nearby(level, 1)
 

@@ -1,13 +1,14 @@
 """A window of a recording as pauses and speakers' turns, with what to read of each."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.scene import streams_of
+from avsr.search.word_times import Word
 from avsr.transcribe.pauses import Window
 from avsr.transcribe.speakers import Turn, find_turns
 from avsr.transcribe.stretch import Stretch
@@ -15,9 +16,8 @@ from avsr.transcribe.stretch import Stretch
 CLIP = 8 * FPS  # a recording no longer than this is read with all of its silence
 
 _PAUSE = 15  # frames; a shorter gap does not end a turn
-_MARGIN = 12  # of a pause, that are read with the speech beside it
 _OVERLAP = 4  # of the next speaker's turn, since the change is not known to a frame
-_CLEAR, _CLEAR_SHARE = 0.95, 0.4  # a probability of speech that babble seldom keeps up so long
+_CLEAR_SHARE = 0.45  # of its frames, for speech to be beyond doubt
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Excerpt:
     start: int  # frames from the start of playback
     arrays: dict[str, np.ndarray]  # as an `Example` has them
     speech: np.ndarray  # (T,) bool
+    clear: np.ndarray  # (T,) bool: where it cannot be mere babble
     own: range  # the frames whose words are no other speaker's
     continues: bool = False  # the turn began before its stretch,
     goes_on: bool = False  # or ends after it
-    doubtful: bool = False  # there may be no speech at all
 
     @property
     def end(self) -> int:
@@ -40,16 +40,23 @@ class Excerpt:
         rows = slice(start - self.start, end - self.start)
         arrays = {name: array[rows] for name, array in self.arrays.items()}
         own = range(max(start, self.own.start), min(end, self.own.stop))
-        return replace(self, start=start, arrays=arrays, speech=self.speech[rows], own=own)
+        speech, clear = self.speech[rows], self.clear[rows]
+        return replace(self, start=start, arrays=arrays, speech=speech, clear=clear, own=own)
+
+    def is_clear(self, words: Sequence[Word]) -> bool:
+        """Whether somebody surely spoke at the time of these words."""
+        first, last = (int(x * FPS) - self.start for x in (words[0].start, words[-1].end))
+        clear = self.clear[max(first, 0) : last + 1]
+        return bool(clear.sum() >= _CLEAR_SHARE * len(clear))
 
 
 Part = tuple[Stretch, Excerpt | None]
 
 
-def turn_parts(window: Window) -> Iterator[Part]:
-    """Stretches that make up the window, without their segments."""
+def turn_parts(window: Window, margin: int) -> Iterator[Part]:
+    """Stretches that make up the window, without segments; turns have `margin` frames of quiet."""
     turns, done = _turns(window), window.start
-    margin = CLIP if is_clip(window) else _MARGIN
+    margin = CLIP if is_clip(window) else margin
     first, last = window.first, window.first + len(window.scenes)
     for at, turn in enumerate(turns):
         if turn.end <= window.start or turn.start >= window.end:
@@ -67,7 +74,6 @@ def turn_parts(window: Window) -> Iterator[Part]:
             own=own,
             continues=turn.start < start,
             goes_on=turn.end > end,
-            doubtful=turn.person is None and not _is_clear(window, turn),
         )
         inside = replace(turn, start=max(turn.start, start), end=min(turn.end, end))
         yield _stretch(window, start, end, inside), excerpt
@@ -76,11 +82,12 @@ def turn_parts(window: Window) -> Iterator[Part]:
         yield _stretch(window, done, window.end), None
 
 
-def whole_part(window: Window, person: int | None) -> Part:
+def whole_part(window: Window, person: int | None, clear: bool) -> tuple[Stretch, Excerpt]:
     """All of a clip as one turn, whether or not anybody is seen or heard to speak."""
     turn = Turn(window.start, window.end, person, 0.0)
     stretch = _stretch(window, window.start, window.end, turn)
-    return stretch, _excerpt(window, window.start, window.end, turn)
+    excerpt = _excerpt(window, window.start, window.end, turn)
+    return stretch, replace(excerpt, clear=np.full(len(window.scenes), clear))
 
 
 def main_person(window: Window) -> int | None:
@@ -114,10 +121,6 @@ def _turns(window: Window) -> list[Turn]:
     return turns
 
 
-def _is_clear(window: Window, turn: Turn) -> bool:
-    return bool((window.voice[window.rows(turn.start, turn.end)] >= _CLEAR).mean() >= _CLEAR_SHARE)
-
-
 def _stretch(window: Window, start: int, end: int, turn: Turn | None = None) -> Stretch:
     rows = window.rows(start, end)
     return Stretch(start, window.scenes[rows], window.sound[rows], turn)
@@ -128,4 +131,5 @@ def _excerpt(window: Window, start: int, end: int, turn: Turn) -> Excerpt:
     arrays = {} if turn.person is None else streams_of(window.scenes[rows], turn.person)
     if window.sound[window.rows(turn.start, turn.end)].any():
         arrays["audio"] = window.sound[rows]
-    return Excerpt(start, arrays, window.speech[rows], range(start, end))
+    clear = window.clear(seen=turn.person is not None)[rows]
+    return Excerpt(start, arrays, window.speech[rows], clear, range(start, end))

@@ -40,7 +40,8 @@ def read(*sentences, pause=0, clarity=0.99):
         ]
     )
     arrays = {"numbers": numbers, "clarity": np.full(len(numbers), clarity)}
-    excerpt = Excerpt(50, arrays, np.ones(len(numbers), bool), range(50, 50 + len(numbers)))
+    speech = np.ones(len(numbers), bool)
+    excerpt = Excerpt(50, arrays, speech, speech, range(50, 50 + len(numbers)))
     finder = SentenceFinder(SIZE, lambda x: list(map(held, x)), lambda x: list(map(spoken, x)))
     [phrases] = finder.read([excerpt])
     return [(" ".join(x.word for x in words), uncertain) for words, uncertain in phrases]

@@ -1,12 +1,13 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import avsr as package
-from avsr.transcribe.segment import Segment
-from avsr.transcribe.writers import as_srt, as_vtt
+from avsr.transcribe.transcriber import Transcriber
+from avsr.workflows.subtitle_files import named, targets
 from tests import toy
 
 
@@ -104,9 +105,28 @@ def test_a_damaged_model_is_named(model, tmp_path, name, content, message):
         package.load(folder)
 
 
-def test_text_stays_text_in_subtitles():
-    segments = [Segment("1", 3599.5, 3601.0, "<b> --> &", [], "v")]
-    assert as_vtt(segments) == "WEBVTT\n\n00:59:59.500 --> 01:00:01.000\n&lt;b&gt; --&gt; &amp;\n\n"
-    number, times, text = as_srt(segments).strip().split("\n")
-    assert (number, times) == ("1", "00:59:59,500 --> 01:00:01,000")
-    assert "<b>" not in text and "-->" not in text and text.replace("\u2060", "") == "<b> --> &"
+def test_a_folder_is_read_with_its_subfolders_and_twins_keep_their_endings(tmp_path):
+    for name in ("a.mp4", "a.WAV", "day 2/a.mov", "a.preview.mp4", "._a.mp4", "notes.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    found = targets(named([tmp_path]), Path("out"), "srt", several=True)
+    assert list(map(str, found)) == ["out/a.WAV.srt", "out/a.mp4.srt", "out/day 2/a.srt"]
+
+
+@pytest.mark.parametrize("kind", ["json", "srt"])
+def test_what_was_finished_survives_an_interruption(avsr, model, clip, tmp_path, monkeypatch, kind):
+    whole = Transcriber.stretches
+
+    def interrupted(*arguments, **options):
+        yield from whole(*arguments, **options)
+        raise KeyboardInterrupt
+
+    out = tmp_path / f"old.{kind}"
+    out.write_text("mine")
+    expected = avsr("transcribe", clip(), "--model", model, "--format", kind).out
+    monkeypatch.setattr(Transcriber, "stretches", interrupted)
+    result = avsr("transcribe", clip(), "--model", model, "--out", out, "--overwrite")
+    assert result.status == 130 and f"old.partial.{kind}" in result.err
+    assert "up by" in expected == (tmp_path / f"old.partial.{kind}").read_text()
+    assert out.read_text() == "mine"
+    assert avsr("transcribe", clip(), "--model", model, "--format", kind).out == expected

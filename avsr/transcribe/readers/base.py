@@ -28,6 +28,7 @@ class Reader:
     crop: CropSpec | None = None
     landmarks = False  # whether it reads that stream
     batch_frames = 30 * FPS  # of a recording, whose turns are read together
+    margin = 20  # frames of a pause that are read with the speech beside it
     whole_clips = False  # a short clip is one utterance, whatever is seen or heard in it
     longest: int | None = None  # frames of a recording, if it holds only one word
 

@@ -11,6 +11,7 @@ from avsr.transcribe.turns import Excerpt
 Search = Callable[[Sequence[Excerpt]], list[list[Word]]]
 
 _SURE = 0.75  # mean confidence: GRID's dev clips lie above it, and other speech and noise below
+_SURE_PART = 0.85  # the same, of half a sentence or less
 _UNHEARD = 0.05  # the confidence of a word that only the grammar asked for
 _FRAMES_A_WORD = 8, 11, 15  # paces at which a sentence is looked for in longer speech
 _SLACK = FPS * 3 // 4  # frames of speech that may be left over beside a sentence
@@ -79,10 +80,12 @@ class SentenceFinder:
 
     def _judged(self, words: list[Word], excerpt: Excerpt) -> list[Phrase]:
         """A sentence that is cut short keeps the words that it has, and gains none."""
-        uncertain = confidence(words) < _SURE
-        if any(each.confidence < _UNHEARD for each in words):
-            [heard] = self.free([excerpt])
-            words, uncertain = heard if len(heard) < len(words) else words, True
-            if len(words) == 1 and (words[0].confidence < _SURE or self.size > 2):
-                return []  # as a breath or a smile gives
-        return [Phrase(run, uncertain) for run in between_pauses(words)]
+        if all(each.confidence >= _UNHEARD for each in words):
+            return [Phrase(run, confidence(words) < _SURE) for run in between_pauses(words)]
+        [heard] = self.free([excerpt])
+        return [
+            Phrase(run, True)
+            for run in between_pauses(heard if len(heard) < len(words) else words)
+            # A breath or a smile gives a stray word or two.
+            if len(run) > self.size / 2 or (len(run) > 1 and confidence(run) >= _SURE_PART)
+        ]

@@ -32,11 +32,13 @@ _WINDOW = 30 * FPS
 _SURE = 0.4  # mean confidence
 _SURELY_SPOKEN = 0.7  # the same, where the sound may be only babble
 _PASSES = 3
-_MISSED = FPS  # frames of speech in which no word at all means that Whisper skipped them
+_MISSED = (
+    FPS * 3 // 4
+)  # frames of clear speech in which no word at all means that Whisper skipped them
 
 
 class WhisperReader(Reader):
-    batch_frames = 120 * FPS
+    batch_frames, margin = 120 * FPS, 10
 
     def __init__(self, name: str, language: str | None, search: Mapping[str, object]) -> None:
         if unused := sorted(search.keys() - {"precision", "grammar"}):
@@ -78,7 +80,7 @@ class WhisperReader(Reader):
             waiting = {at: each for at, each in unread.items() if each and any(heard.values())}
         return [
             [
-                Phrase(run, confidence(run) < (_SURELY_SPOKEN if excerpt.doubtful else _SURE))
+                Phrase(run, confidence(run) < (_SURE if excerpt.is_clear(run) else _SURELY_SPOKEN))
                 for run in between_pauses(words)
             ]
             for excerpt, words in zip(excerpts, found, strict=True)
@@ -99,7 +101,7 @@ class WhisperReader(Reader):
 def _unread(excerpt: Excerpt, words: list[Word]) -> Excerpt | None:
     """Whatever speech follows the last of its words, if there is much."""
     rest = excerpt.part(ceil(words[-1].end * FPS), excerpt.end) if words else excerpt
-    return rest if rest.speech.sum() > _MISSED * (1 + bool(words)) and not rest.doubtful else None
+    return rest if rest.clear.sum() > _MISSED * (1 + bool(words)) else None
 
 
 def _packed(excerpts: Sequence[Excerpt]) -> list[list[Excerpt]]:
@@ -122,7 +124,7 @@ def _joined(pack: list[Excerpt]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     frames, rows = np.unique(every, return_index=True)
     sound = np.concatenate([each.arrays["audio"] for each in pack])
     speech = np.concatenate([each.speech for each in pack])
-    return frames, {"audio": sound[rows], "speech": speech[rows]}
+    return frames, {"audio": sound[rows]} | ({"speech": speech[rows]} if speech.any() else {})
 
 
 def _placed(word: Word, frames: np.ndarray) -> Word:
