@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from avsr.cli import compare, doctor, export, fuse, models, prepare, recipe, transcribe
+from avsr.cli import compare, doctor, export, fuse, models, prepare, recipe, serve, transcribe
 from avsr.console import log
 from avsr.errors import UserError
 
@@ -19,6 +19,7 @@ for command in (
     transcribe.transcribe,
     recipe.hold,
     export.export,
+    serve.serve,
     models.info,
     models.import_checkpoint,
     doctor.doctor,

@@ -1,0 +1,58 @@
+"""avsr serve"""
+
+import logging
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from avsr.cli import options as o
+from avsr.console import log
+from avsr.errors import UserError
+
+_LOOPBACK = ["127.0.0.1", "localhost"]
+
+
+def serve(
+    model: Annotated[
+        str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
+    ] = None,
+    language: Annotated[str | None, Option(help="For Whisper, as de. Default: detected.")] = None,
+    host: Annotated[str, Option(help="Any other address lets others use the page.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 7860,
+    max_upload: Annotated[int, Option(min=1, metavar="MB", help="The largest file.")] = 4096,
+    allow_plugins: o.AllowPlugins = False,
+) -> None:
+    """Open a local page that subtitles a video which you drop in or record."""
+    import socket
+
+    from werkzeug.serving import make_server
+
+    from avsr.transcribe.transcriber import Transcriber
+    from avsr.web.app import make_app
+
+    transcriber = Transcriber(model, allow_plugins, {}, language)
+    try:
+        listener = socket.create_server((host, port))
+    except OSError as error:
+        raise UserError(
+            f"{host}:{port}: {error.strerror}; choose another --port or --host"
+        ) from None
+    transcriber.prepare()
+    if host not in _LOOPBACK:
+        log.warning("anyone who can reach %s can use the page; it has no password", host)
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its lines would hold file names
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the videos are deleted
+    with (
+        listener,
+        tempfile.TemporaryDirectory(prefix="avsr-", ignore_cleanup_errors=True) as folder,
+    ):
+        hosts = _LOOPBACK if host in _LOOPBACK else None
+        app = make_app(transcriber, Path(folder), max_upload * 2**20, hosts)
+        server = make_server(host, port, app, threaded=True, fd=listener.fileno())
+        print(f"http://{host}:{listener.getsockname()[1]}/", flush=True)
+        log.info("open that address in a browser; Ctrl-C stops the server")
+        server.serve_forever()
