@@ -12,7 +12,7 @@ setup(
     python_requires=">=3.11,<3.13",
     packages=[*find_packages(include=["avsr", "avsr.*"]), "avsr.conf"],
     package_dir={"avsr.conf": "conf"},
-    package_data={"": ["*.yaml", "*.j2", "templates/*", "py.typed"]},
+    package_data={"": ["*.yaml", "*.j2", "templates/*", "static/*", "py.typed"]},
     entry_points={"console_scripts": ["avsr = avsr.cli.main:main"]},
     install_requires=[
         "av>=18,<19",

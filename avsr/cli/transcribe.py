@@ -1,7 +1,6 @@
 """avsr transcribe"""
 
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,13 +8,15 @@ from typer import Argument, Exit, Option
 
 from avsr.cli import options as o
 from avsr.errors import SetupError, UserError
-from avsr.files import write_text
 
 Format = Literal["txt", "json", "srt", "vtt"]
 
 
 def transcribe(
-    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Clips, or .npz of avsr roi.")],
+    videos: Annotated[
+        list[Path],
+        Argument(metavar="VIDEO...", help="Video or sound files, folders, or .npz of avsr roi."),
+    ],
     model: Annotated[
         str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
     ] = None,
@@ -24,6 +25,9 @@ def transcribe(
     streams: Annotated[str | None, Option(metavar="v|a|av", help="Default: all there are.")] = None,
     format: Annotated[Format | None, Option(help="Default: --out's ending, or txt.")] = None,
     out: Annotated[Path | None, Option(help="A file, or a folder (with no ending).")] = None,
+    preview: Annotated[
+        Path | None, Option(help="An .mp4 with boxes, crops and captions, or a folder for them.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace existing files.")] = False,
     grammar: Annotated[bool | None, Option(help="Keep to the model's grammar.")] = None,
     beam: Annotated[int | None, Option(min=1, help="Default: the model's own.")] = None,
@@ -31,50 +35,33 @@ def transcribe(
     precision: Annotated[Literal["auto", "fp32", "bf16"] | None, Option()] = None,
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
-    """Print what is said in a clip."""
+    """Write what is said in a video, and by whom, as text or subtitles."""
     from avsr.transcribe.transcriber import Transcriber
-    from avsr.transcribe.writers import WRITERS
+    from avsr.transcribe.writers import FORMATS
+    from avsr.workflows.subtitle_files import PREVIEW_ENDING, Request, check_free, named, targets
+    from avsr.workflows.subtitles import subtitle
 
     ending = out.suffix[1:].lower() if out else ""
-    kind = format or (ending if ending in WRITERS else "txt")
-    targets = _targets(videos, out, kind, overwrite)
+    kind = format or (ending if ending in FORMATS else "txt")
+    names = named(videos)
+    several = len(videos) > 1 or videos[0].is_dir()
+    if several and out is None and kind != "txt":
+        raise UserError(f"--format {kind}: several videos need a file each; add --out FOLDER")
+    places = targets(names, out, kind, several), targets(names, preview, PREVIEW_ENDING, several)
     search = {"grammar": grammar, "beam": beam, "max_tokens": max_tokens, "precision": precision}
-    given = {key: value for key, value in search.items() if value is not None}
-    transcriber = Transcriber(model, allow_plugins, given, language)
-    if len(videos) > 1:  # or the model loads while the one video is decoded
+    chosen = {key: value for key, value in search.items() if value is not None}
+    transcriber = Transcriber(model, allow_plugins, chosen, language)
+    if several:  # or the model loads while the one video is decoded
         transcriber.prepare()
-    failed = False
-    for video, target in zip(videos, targets, strict=True):
+    failed, inputs = False, {path.resolve() for path in names}
+    for request in map(Request, names, *places):
         try:
-            segments = transcriber.transcribe(video, streams, face=face)
+            check_free(request, inputs, overwrite)
+            subtitle(transcriber, request, kind, streams, face, one_line=several)
         except UserError as error:
-            if len(videos) == 1 or isinstance(error, SetupError):
+            if not several or isinstance(error, SetupError):
                 raise
             print(f"avsr: {error}", file=sys.stderr)
             failed = True
-            continue
-        if target:
-            write_text(target, WRITERS[kind](segments))
-        elif len(videos) > 1:
-            print(video, " ".join(segment.text for segment in segments), sep="\t")
-        else:
-            print(WRITERS[kind](segments), end="")
     if failed:
         raise Exit(2)
-
-
-def _targets(videos: list[Path], out: Path | None, kind: str, overwrite: bool) -> list[Path | None]:
-    if out is None:
-        if len(videos) > 1 and kind != "txt":
-            raise UserError(f"--format {kind}: several clips need a file each; add --out FOLDER")
-        return [None] * len(videos)
-    one_file = len(videos) == 1 and not out.is_dir() and (out.suffix or out.exists())
-    targets = [out] if one_file else [out / f"{video.stem}.{kind}" for video in videos]
-    for target, count in Counter(targets).items():
-        if count > 1:
-            raise UserError(f"{target}: two clips would be written here; rename one")
-        if target.exists() and any(video.exists() and target.samefile(video) for video in videos):
-            raise UserError(f"{target}: is one of the clips; choose another --out")
-        if target.exists() and not overwrite:
-            raise UserError(f"{target}: exists; choose another --out, or add --overwrite")
-    return list(targets)

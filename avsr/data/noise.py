@@ -16,6 +16,8 @@ from avsr.data.table import id_array
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 
+SOUND_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff"}
+
 _SPEECH_RANGE = 0.01  # frames within 20 dB of the loudest count as speech
 _TALKERS = 8
 _BABBLE_CLIPS = 200
@@ -99,8 +101,9 @@ def babble(store: ExampleStore, ids: Iterable[str]) -> Recordings:
 
 
 def noise_files(folder: Path) -> list[Path]:
-    suffixes = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff"}
-    paths = [path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in suffixes]
+    paths = [
+        path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in SOUND_SUFFIXES
+    ]
     if not paths:
         raise UserError(f"{folder}: not a folder of sound files, nor babble, white or speaker")
     return paths

@@ -1,34 +1,59 @@
-"""Writing frames and samples, which are on the one clock, as a clip."""
+"""Writing frames and samples, which are on the one clock, as H.264 and AAC."""
 
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from avsr.clock import FPS, SAMPLE_RATE
 
 
-def write_clip(path: Path, frames: Iterable[np.ndarray], samples: np.ndarray) -> None:
-    """Write H.264 and AAC from RGB frames (H, W, 3; uint8; even sides) and samples in [-1, 1]."""
-    import av
+class ClipWriter:
+    """Takes RGB frames (H, W, 3; uint8; even sides) and samples in [-1, 1], in any turns."""
 
-    pictures = iter(frames)
-    first = next(pictures)
-    # Absolute, because FFmpeg takes a relative name with a colon for a protocol.
-    with av.open(str(path.absolute()), "w") as container:
+    def __init__(self, path: Path, width: int, height: int, preset: str = "ultrafast") -> None:
+        import av
+
+        # Absolute, because FFmpeg takes a relative name with a colon for a protocol.
+        self._file = av.open(str(path.absolute()), "w")
         # One thread, so that the bytes do not depend on the number of cores.
-        options = {"preset": "ultrafast", "crf": "20", "threads": "1"}
-        video = container.add_stream("libx264", FPS, options)
-        video.height, video.width = first.shape[:2]
-        video.pix_fmt = "yuv420p"
-        audio = container.add_stream("aac", SAMPLE_RATE, {"aac_coder": "fast"}, layout="mono")
+        options = {"preset": preset, "crf": "20", "threads": "1"}
+        self._video = self._file.add_stream("libx264", FPS, options)
+        self._video.width, self._video.height, self._video.pix_fmt = width, height, "yuv420p"
+        self._audio = self._file.add_stream(
+            "aac", SAMPLE_RATE, {"aac_coder": "fast"}, layout="mono"
+        )
+        self._frames = self._samples = 0
+
+    def add_frame(self, picture: np.ndarray) -> None:
+        import av
+
+        frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+        frame.pts, self._frames = self._frames, self._frames + 1
+        self._file.mux(self._video.encode(frame))
+
+    def add_sound(self, samples: np.ndarray) -> None:
+        import av
 
         sound = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], "fltp", "mono")
-        sound.sample_rate, sound.pts = SAMPLE_RATE, 0
-        container.mux([*audio.encode(sound), *audio.encode(None)])
-        for index, picture in enumerate(chain([first], pictures)):
-            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
-            frame.pts = index
-            container.mux(video.encode(frame))
-        container.mux(video.encode(None))
+        sound.sample_rate, sound.pts = SAMPLE_RATE, self._samples
+        self._samples += len(samples)
+        self._file.mux(self._audio.encode(sound))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._file:
+            self._file.mux([*self._audio.encode(None), *self._video.encode(None)])
+
+
+def write_clip(path: Path, frames: Iterable[np.ndarray], samples: np.ndarray) -> None:
+    pictures = iter(frames)
+    first = next(pictures)
+    with ClipWriter(path, first.shape[1], first.shape[0]) as writer:
+        writer.add_sound(samples)
+        for picture in chain([first], pictures):
+            writer.add_frame(picture)

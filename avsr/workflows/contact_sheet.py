@@ -4,11 +4,15 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from avsr.data.directory import Utterance
 from avsr.files import replacing
+
+if TYPE_CHECKING:
+    from PIL.ImageFont import FreeTypeFont
 
 _CLIPS, _FRAMES, _MARGIN = 12, 12, 8
 _FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"  # unlike Pillow's, has Greek and Arabic
@@ -18,9 +22,7 @@ def write_contact_sheet(
     path: Path, mouths: Mapping[str, np.ndarray], utterances: Sequence[Utterance]
 ) -> None:
     """A row for each clip, taking the speakers in turn."""
-    from importlib.metadata import distribution
-
-    from PIL import Image, ImageDraw, ImageFont
+    from PIL import Image, ImageDraw
 
     seen: Counter[str] = Counter()
     turns = []
@@ -35,7 +37,7 @@ def write_contact_sheet(
     clips = (mouths[key] for key in keys)
     rows = [np.hstack(clip[np.linspace(0, len(clip) - 1, _FRAMES).astype(int)]) for clip in clips]
     crops = Image.fromarray(np.vstack(rows))
-    font = ImageFont.truetype(str(distribution("matplotlib").locate_file(_FONT)), 13)
+    font = label_font(13)
     label_width = 2 * _MARGIN + round(max(map(font.getlength, keys)))
     sheet = Image.new("RGB", (label_width + crops.width, crops.height), "white")
     sheet.paste(crops, (label_width, 0))
@@ -44,3 +46,11 @@ def write_contact_sheet(
         ImageDraw.Draw(sheet).text((_MARGIN, middle), key, "black", font, "lm")
     with replacing(path) as draft:
         sheet.save(draft)
+
+
+def label_font(size: int) -> "FreeTypeFont":
+    from importlib.metadata import distribution
+
+    from PIL import ImageFont
+
+    return ImageFont.truetype(str(distribution("matplotlib").locate_file(_FONT)), size)

@@ -1,0 +1,65 @@
+"""The server behind the page."""
+
+import json
+import secrets
+import shutil
+from pathlib import Path
+
+from flask import Flask, Response, abort, render_template, request, send_from_directory
+
+from avsr.files import remove
+from avsr.transcribe.transcriber import Transcriber
+from avsr.web.jobs import UPLOAD, Jobs
+
+_OWN_CONTENT = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+
+
+def make_app(
+    transcriber: Transcriber, folder: Path, most_bytes: int, hosts: list[str] | None
+) -> Flask:
+    """Results go in `folder`. `hosts` are the names that it answers to; None is any."""
+    app, jobs = Flask(__name__), Jobs(transcriber)
+    # A page elsewhere could otherwise point its own name at this machine, and read the results.
+    app.config["TRUSTED_HOSTS"] = hosts
+    too_large = (
+        f"is over the limit of {most_bytes // 2**20} MB; use avsr transcribe, or raise --max-upload"
+    )
+
+    @app.get("/")
+    def page() -> str:
+        return render_template(
+            "page.html", model=transcriber.name, most=most_bytes, too_large=too_large
+        )
+
+    # PUT, which a browser does not let a page of another site send.
+    @app.put("/videos")
+    def transcribe() -> Response | tuple[dict[str, str], int]:
+        name = request.args.get("name", "the video")
+        if request.content_length is None:
+            abort(411)
+        if request.content_length > most_bytes:
+            return {"error": f"{name}: {too_large}"}, 413
+        own = folder / secrets.token_urlsafe()
+        own.mkdir()
+        try:
+            with (own / UPLOAD).open("wb") as file:
+                shutil.copyfileobj(request.stream, file)
+        except BaseException:
+            remove(own)
+            raise
+        lines = (json.dumps(event) + "\n" for event in jobs.run(own, name))
+        return Response(lines, mimetype="application/x-ndjson")
+
+    @app.get("/results/<job>/<name>")
+    def result(job: str, name: str) -> Response:
+        return send_from_directory(folder, f"{job}/{name}")
+
+    @app.after_request
+    def guarded(response: Response) -> Response:
+        response.headers["Content-Security-Policy"] = _OWN_CONTENT
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        if request.endpoint != "static":
+            response.headers["Cache-Control"] = "no-store"
+        return response
+
+    return app

@@ -1,0 +1,99 @@
+"""One uploaded video after another, from its file to what the page shows and offers."""
+
+import base64
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from avsr.clock import FPS
+from avsr.errors import UserError
+from avsr.files import remove, write_text
+from avsr.media.source import FileSource
+from avsr.transcribe.cues import Captioner, speaker_name
+from avsr.transcribe.segment import Segment
+from avsr.transcribe.stretch import Stretch
+from avsr.transcribe.transcriber import Transcriber
+from avsr.transcribe.writers import FORMATS
+from avsr.workflows.subtitles import watch
+
+UPLOAD, PREVIEW, SUBTITLES = "upload", "preview.mp4", "subtitles"
+
+_KEPT = 8  # finished jobs whose results can still be fetched
+_CROPS, _CROP_HEIGHT = 8, 48  # shown for each segment
+
+Event = dict[str, Any]
+
+
+class Jobs:
+    def __init__(self, transcriber: Transcriber) -> None:
+        self._transcriber, self._turn = transcriber, threading.Lock()
+        self._finished: deque[Path] = deque()
+
+    def run(self, folder: Path, name: str) -> Iterator[Event]:
+        """News of the folder's `UPLOAD`, known to the user as `name`. Closing it stops the work."""
+        video = folder / UPLOAD
+
+        def told(message: object) -> str:
+            return str(message).replace(str(video), name)
+
+        try:
+            source = FileSource(video)
+            with self._turn:
+                yield from self._transcribe(source, folder)
+                self._finished.append(folder)
+                if len(self._finished) > _KEPT:
+                    remove(self._finished.popleft())
+            yield {
+                "done": folder.name,
+                "warnings": [told(x) for x in dict.fromkeys(source.warnings)],
+            }
+        except UserError as error:
+            yield {"error": told(error)}
+        finally:
+            remove(video if folder in self._finished else folder)
+
+    def _transcribe(self, source: FileSource, folder: Path) -> Iterator[Event]:
+        seen = watch(self._transcriber, source, preview=folder / PREVIEW, with_captions=False)
+        said, captioner = [], Captioner()
+        with closing(seen):
+            for stretch in seen:
+                said += captioner(stretch)
+                yield {
+                    "seconds": stretch.end / FPS,
+                    "of": source.seconds,
+                    "segments": [_shown(segment, stretch) for segment in stretch.segments],
+                }
+        for kind, form in FORMATS.items():
+            write_text(folder / f"{SUBTITLES}.{kind}", form.text(said))
+
+
+def _shown(segment: Segment, stretch: Stretch) -> Event:
+    mouths = [
+        face.mouth
+        for scene in stretch.scenes
+        if segment.start <= scene.frame / FPS <= segment.end
+        for person, face in scene.faces.items()
+        if str(person) == segment.speaker and face.mouth is not None
+    ]
+    return {
+        "speaker": speaker_name(segment.speaker),
+        "start": segment.start,
+        "text": segment.text,
+        "streams": segment.streams,
+        "uncertain": segment.uncertain,
+        "crops": _strip(mouths) if mouths else None,
+    }
+
+
+def _strip(mouths: list[np.ndarray]) -> str:
+    """Some of the crops side by side, as a JPEG in base 64."""
+    strip = np.hstack([mouths[at * len(mouths) // _CROPS] for at in range(_CROPS)])
+    scale = _CROP_HEIGHT / len(strip)
+    small = cv2.resize(np.atleast_3d(strip)[..., ::-1], None, None, scale, scale, cv2.INTER_AREA)
+    return base64.b64encode(cv2.imencode(".jpg", small)[1].tobytes()).decode()

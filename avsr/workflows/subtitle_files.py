@@ -1,0 +1,67 @@
+"""Which files avsr transcribe reads, and where their results go."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from avsr.corpora.tree import VIDEO_EXTENSION, walk
+from avsr.data.noise import SOUND_SUFFIXES
+from avsr.errors import UserError
+
+PREVIEW_ENDING = "preview.mp4"
+
+
+class Request(NamedTuple):
+    video: Path
+    out: Path | None = None  # None is standard output
+    preview: Path | None = None
+
+
+def named(given: Sequence[Path]) -> dict[Path, Path]:
+    """Each file that is given or lies in a given folder, with its name among the results."""
+    names: dict[Path, Path] = {}
+    for each in given:
+        if not each.is_dir():
+            names[each] = Path(each.name)
+            continue
+        found = [
+            Path(path)
+            for _, path, _, ending in walk(each)
+            if VIDEO_EXTENSION.fullmatch(ending) or f".{ending}" in SOUND_SUFFIXES
+            if not path.endswith(f".{PREVIEW_ENDING}")
+        ]
+        if not found:
+            raise UserError(f"{each}: holds no video or sound files; give another folder")
+        names |= {path: path.relative_to(each) for path in sorted(found)}
+    return names
+
+
+def targets(
+    videos: dict[Path, Path], place: Path | None, ending: str, several: bool
+) -> Sequence[Path | None]:
+    """Where each video's result goes. `videos` gives each one's name within a folder."""
+    if place is None:
+        return [None] * len(videos)
+    if not (several or place.is_dir()) and (place.suffix or place.exists()):
+        return [place]
+    stems = Counter(name.with_suffix("") for name in videos.values())
+    names = (x if stems[x.with_suffix("")] > 1 else x.with_suffix("") for x in videos.values())
+    paths = [place / f"{name}.{ending}" for name in names]
+    for path, count in Counter(paths).items():
+        if count > 1:
+            raise UserError(f"{path}: two videos would be written here; rename one")
+    return paths
+
+
+def check_free(request: Request, inputs: set[Path], overwrite: bool) -> None:
+    """`inputs` are the resolved paths of all the videos."""
+    if request.preview and request.preview.suffix.lower() != ".mp4":
+        raise UserError(f"--preview {request.preview}: give a name that ends in .mp4, or a folder")
+    if request.preview and request.preview == request.out:
+        raise UserError(f"{request.out}: is both --out and --preview; change one")
+    for path in filter(None, (request.out, request.preview)):
+        if path.resolve() in inputs:
+            raise UserError(f"{path}: is one of the videos; choose another name")
+        if path.exists() and not (overwrite and path.is_file()):
+            raise UserError(f"{path}: exists; choose another name, or add --overwrite")
