@@ -1,0 +1,30 @@
+"""The `config.yaml` of a personal vocabulary, which can be read without torch."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from avsr.config import Section, read_yaml, validate
+from avsr.face.spec import CropSpec
+
+ENROLLED_FORMAT = 3
+START_FOLDER = "start"
+
+
+class EnrolledConfig(Section):
+    format: Literal[3] = 3
+    phrases: list[str] = Field(min_length=2)
+    threshold: NonNegativeFloat  # a take further than this from every phrase is not recognised
+    movement: PositiveFloat  # of this person's lips, at the height of a typical phrase
+    crop: CropSpec
+    start: bool  # whether a saved model in start/ adds its features
+
+    @classmethod
+    def read(cls, folder: Path) -> "EnrolledConfig":
+        return validate(cls, read_yaml(folder / "config.yaml"), folder / "config.yaml")
+
+
+def is_enrolled(folder: Path) -> bool:
+    path = folder / "config.yaml"
+    return path.is_file() and read_yaml(path).get("format") == ENROLLED_FORMAT

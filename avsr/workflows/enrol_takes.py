@@ -1,0 +1,125 @@
+"""Recordings of phrases: from the user's folder, or as an earlier enrolment kept them."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from avsr.clock import FPS
+from avsr.console import log, progress
+from avsr.corpora.tree import VIDEO_EXTENSION, entries, is_folder, walk, warn_of
+from avsr.errors import SetupError, UserError
+from avsr.face.clip import read_mouths
+from avsr.face.spec import CropSpec
+from avsr.media.source import FileSource
+from avsr.parallel import run_jobs
+from avsr.recognizers.enrolled_motion import without_gaps
+
+TAKES = "takes.safetensors"
+_LONGEST_SECONDS = 30
+
+
+class Take(NamedTuple):
+    phrase: str
+    name: str  # of its file, for messages
+    digest: str  # of its file, so that a recording is learnt once
+    crops: np.ndarray
+
+
+def find_recordings(folder: Path) -> dict[str, tuple[str, Path]]:
+    """Each video's phrase and path, by its digest."""
+    layout = "give a folder with one sub-folder of videos for each phrase, named as the phrase"
+    if not folder.is_dir():
+        raise UserError(f"{folder}: not a folder; {layout}")
+    found: dict[str, tuple[str, Path]] = {}
+    ignored = [each.path for each in entries(folder) if not is_folder(each)]
+    for entry in filter(is_folder, entries(folder)):
+        phrase, files = _phrase(Path(entry.path)), list(walk(Path(entry.path)))
+        videos = [Path(path) for _, path, _, kind in files if VIDEO_EXTENSION.fullmatch(kind)]
+        ignored += [path for _, path, _, kind in files if not VIDEO_EXTENSION.fullmatch(kind)]
+        if not videos:
+            log.warning("%s: holds no video, so nothing is learnt from it", entry.path)
+        for path in videos:
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            other, copy = found.setdefault(digest, (phrase, path))
+            if other != phrase and path.stat().st_size:
+                raise UserError(f"{path}: is the same recording as {copy}; remove the wrong one")
+    if not found:
+        raise UserError(f"{folder}: has no sub-folder with a video; {layout}")
+    warn_of("files are not videos in a phrase's folder, and are left out", ignored)
+    return found
+
+
+def _phrase(folder: Path) -> str:
+    phrase = " ".join(unicodedata.normalize("NFC", folder.name).split())
+    if not phrase or any(unicodedata.category(each) in ("Cs", "Cc") for each in phrase):
+        raise UserError(f"{str(folder)!a}: its name is not readable text; rename it")
+    return phrase
+
+
+def read_takes(
+    recordings: dict[str, tuple[str, Path]], spec: CropSpec, workers: int | None
+) -> list[Take]:
+    """A recording that cannot be used is left out, with a warning."""
+    takes = []
+    with progress("finding the lips", len(recordings)) as advance:
+        for take, warnings in run_jobs(partial(_read, spec), list(recordings.items()), workers):
+            takes += [take] if take else []
+            for warning in warnings:
+                log.warning("%s", warning)
+            advance(1)
+    return takes
+
+
+def _read(spec: CropSpec, job: tuple[str, tuple[str, Path]]) -> tuple[Take | None, list[str]]:
+    digest, (phrase, path) = job
+    try:
+        _check_length(path, FileSource(path).seconds)
+        mouths = read_mouths(path, spec)
+        _check_length(path, len(mouths.found) / FPS)
+    except SetupError:
+        raise
+    except UserError as error:
+        return None, [f"{error} (left out)"]
+    if not mouths.found.any():
+        return None, [f"{path}: shows no face; record it again, lit and from the front (left out)"]
+    crops = without_gaps(mouths.mouth, mouths.found)
+    name = f"{phrase}/{path.name}".encode(errors="replace").decode()
+    return Take(phrase, name, digest, crops), mouths.warnings
+
+
+def _check_length(path: Path, seconds: float) -> None:
+    if seconds > _LONGEST_SECONDS:
+        raise UserError(
+            f"{path}: lasts {seconds:.0f} s, and a take may last {_LONGEST_SECONDS}; "
+            "record each take as its own file"
+        )
+
+
+def save_takes(takes: Sequence[Take], folder: Path) -> None:
+    labels = {each.digest: json.dumps([each.phrase, each.name]) for each in takes}
+    crops = {each.digest: np.ascontiguousarray(each.crops) for each in takes}
+    (folder / TAKES).write_bytes(save(crops, labels))
+
+
+def load_takes(folder: Path) -> list[Take]:
+    takes = []
+    try:
+        with safe_open(folder / TAKES, "numpy") as file:
+            for digest, label in file.metadata().items():
+                phrase, name = json.loads(label)
+                takes.append(Take(phrase, name, digest, file.get_tensor(digest)))
+    except (SafetensorError, OSError, ValueError, AttributeError):
+        raise UserError(
+            f"{folder / TAKES}: missing or damaged, so the phrases learnt before would be lost; "
+            "restore it, or enrol every phrase into another --out"
+        ) from None
+    return takes
