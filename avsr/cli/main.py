@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from avsr.cli import compare, doctor, export, fuse, models, prepare, recipe, serve, transcribe
+from avsr.cli import (
+    compare,
+    doctor,
+    enrol,
+    export,
+    fuse,
+    models,
+    prepare,
+    recipe,
+    serve,
+    transcribe,
+)
 from avsr.console import log
 from avsr.errors import UserError
 
@@ -20,6 +31,7 @@ for command in (
     recipe.hold,
     export.export,
     serve.serve,
+    enrol.enrol,
     models.info,
     models.import_checkpoint,
     doctor.doctor,
