@@ -1,6 +1,6 @@
 """Running one step of a stream on another core."""
 
-import sys
+import atexit
 from collections.abc import Generator
 from contextlib import closing, suppress
 from queue import Empty, Queue
@@ -26,16 +26,21 @@ def read_ahead(items: Generator[Item, None, None], most: int) -> Generator[Item,
         except BaseException as error:  # noqa: BLE001 (raised again by the reader)
             queue.put((True, error))
 
+    def stop() -> None:
+        unwanted.set()
+        while thread.is_alive():
+            with suppress(Empty):
+                queue.get_nowait()
+            thread.join(0.001)
+
     thread = Thread(target=work, daemon=True)
     thread.start()
+    atexit.register(stop)  # a thread that is still in native code at the end aborts the process
     try:
         while not (entry := queue.get())[0]:
             yield entry[1]
         if entry[1] is not None:
             raise entry[1]
     finally:
-        unwanted.set()
-        while thread.is_alive() and not sys.is_finalizing():  # by then, daemons are frozen
-            with suppress(Empty):
-                queue.get_nowait()
-            thread.join(0.001)
+        stop()
+        atexit.unregister(stop)

@@ -18,7 +18,7 @@ _UNSEEN = -0.3  # the evidence of a frame without the face
 _LAGS = np.arange(-4, 5)  # frames by which a file's sound may be out of step
 _LAG_COST = 6.0  # of each
 _CHANGE_IN_PAUSE, _CHANGE_IN_WORD = 10.0, 35.0  # the cost of a change of speaker
-_SURELY_SPEAKING = 0.075  # the activity at which lips alone count as speech
+_SURELY_SPEAKING = 0.06  # the activity at which lips alone count as speech
 _STEP, _CONTEXT = 12, 24  # frames scored at a time from the lips alone, and seen either side
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.face.lips import DARKENING, FEATURES, MISMATCH, OPENING
@@ -16,6 +17,10 @@ _FASTEST = 1.5  # pixels a frame; a wider movement is no more like speech
 _HIDDEN = 0.1  # a mismatch above this, or
 _JOLT = 2.0  # so many times that of nearby frames, spoils a frame's measurement
 _STILL = 0.15  # pixels of opening that are only noise
+_PERIODS = np.arange(6, 33)  # frames; a motion that repeats at one of these
+_CYCLE = 14  # over so many frames either side,
+_REGULAR = 0.68, 0.82  # with a correlation that rises through these, is chewing or a tic,
+_CHEWING = 0.3  # and keeps only this share of its activity
 _DARK_PIXELS = 10.0  # of opening that one unit of darkening is worth
 
 
@@ -46,7 +51,8 @@ def activity(motion: np.ndarray) -> np.ndarray:
         opening, closing = (blur((sign * speed).clip(0, _FASTEST), _PHRASE) for sign in (1, -1))
         return np.minimum(opening, closing)
 
-    return np.minimum(both_ways(speed), both_ways(speed - blur(motion[:, OPENING], 2)))
+    level = np.minimum(both_ways(speed), both_ways(speed - blur(motion[:, OPENING], 2)))
+    return level * np.interp(_regularity(speed), _REGULAR, (1, _CHEWING))
 
 
 def gape(motion: np.ndarray) -> np.ndarray:
@@ -59,7 +65,7 @@ def loudness(samples: np.ndarray) -> np.ndarray:
     """The log power of speech's band about each frame's time; 0 at the floor."""
     half = SAMPLES_PER_FRAME // 2
     # Lips lead the sound by about half a frame, so a frame's own samples are the ones to match.
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(samples, half // 2), 3 * half)
+    windows = sliding_window_view(np.pad(samples, half // 2), 3 * half)
     spectra = np.fft.rfft(windows[::SAMPLES_PER_FRAME] * np.hanning(3 * half))
     low, high = (hertz * 3 * half // SAMPLE_RATE for hertz in _BAND)
     power = (np.abs(spectra[:, low:high]) ** 2).sum(axis=1)
@@ -69,6 +75,15 @@ def loudness(samples: np.ndarray) -> np.ndarray:
 def beat(level: np.ndarray) -> np.ndarray:
     """Loudness, syllable by syllable: of about unit size while there is sound."""
     return _syllabic(level, 0.1)
+
+
+def _regularity(speed: np.ndarray) -> np.ndarray:
+    """How well the motion about each frame matches itself a little earlier or later."""
+    reach = _CYCLE + _PERIODS[-1]
+    windows = sliding_window_view(np.pad(speed, reach), 2 * _CYCLE + 1)
+    windows = windows / (np.linalg.norm(windows, axis=1, keepdims=True) + _STILL)
+    at = [windows[_PERIODS[-1] + shift :][: len(speed)] for shift in (0, *_PERIODS, *-_PERIODS)]
+    return blur(np.max([np.einsum("tw,tw->t", at[0], other) for other in at[1:]], axis=0), 2)
 
 
 def _syllabic(values: np.ndarray, noise: float) -> np.ndarray:

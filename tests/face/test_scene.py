@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from avsr.errors import UserError
+from avsr.face import crowd
+from avsr.face.clip import read_mouths, read_points
+from avsr.face.identity import Newcomer, Roster
+from avsr.face.lips import OPENING
+from avsr.face.scene import streams_of, watch
+from avsr.face.spec import CropSpec
+from avsr.media.source import ArraySource, FileSource
+from avsr.media.video import read_pictures
+from tests.face.drawing import scene
+
+
+def watched(frames, *args):
+    return list(watch(ArraySource(np.array(frames)), *args))
+
+
+def test_people_enter_leave_and_return():
+    left, right = (90, 150, 1, 0), (290, 150, 1, 0)
+    casts = [(left,)] * 20 + [(left, right)] * 20 + [(left,)] * 10 + [(left, right)] * 15
+    scenes = watched([scene(*cast, size=(380, 240)) for cast in casts], CropSpec())
+    assert [each.frame for each in scenes] == list(range(65))
+    assert [list(each.faces) for each in scenes] == [[1, 2][: len(cast)] for cast in casts]
+    box = scenes[-1].faces[2].box
+    assert box[0] < 290 < box[2]
+    assert box[1] < 150 < box[3]
+    arrays = streams_of(scenes, 2)
+    assert arrays["found"].tolist() == [len(cast) == 2 for cast in casts]
+    assert arrays["video"].any(axis=(1, 2)).tolist() == arrays["found"].tolist()
+    assert streams_of(scenes, 3) == {}
+
+
+def test_lips_are_measured_apart_from_the_head():
+    openings = 3 + 3 * np.sin(np.arange(25))
+    frames = [
+        scene((90, 150, 1, opening), (290, 150 + opening, 1, 1), size=(380, 240))
+        for opening in openings
+    ]
+    talks, nods = np.array([[f.lips[OPENING] for f in s.faces.values()] for s in watched(frames)]).T
+    assert np.corrcoef(talks[1:], np.diff(openings))[0, 1] > 0.9
+    assert nods.std() < 0.2 * talks.std()
+
+
+def test_too_many_faces_are_refused(monkeypatch):
+    monkeypatch.setattr(crowd, "MAX_FACES", 1)
+    with pytest.raises(UserError, match=r"shows 2 faces at 0 s \(the limit is 1\)"):
+        watched([scene((90, 150, 1, 0), (290, 150, 1, 0), size=(380, 240))])
+
+
+def test_two_faces_are_never_one_person_and_a_glimpse_is_nobody():
+    one, other = np.eye(2)
+    place = np.random.default_rng(0).uniform(0, 100, (68, 2))
+    roster = Roster()
+    assert roster.identify([Newcomer([one], place, 9)], [], 0) == [1]
+    roster.note(1, [one], place, 0)
+    newcomers = [Newcomer([view], place, age) for view, age in [(other, 1), (one, 1), (one, 9)]]
+    assert roster.identify(newcomers, [], 99) == [0, 1, 2]
+    assert roster.identify([Newcomer([one], place, 9)], [1], 99) == [3]
+
+
+def test_crops_and_points_are_those_of_training(real_data):
+    path = real_data / "awkward/source.mpg"
+    arrays = streams_of(list(watch(FileSource(path), CropSpec(), points=True)), 1)
+    mouths = read_mouths(path)
+    assert np.abs(arrays["video"] - mouths.mouth.astype(float)).mean() < 0.05
+    assert arrays["landmarks"] == pytest.approx(read_points(path, mouths.landmarks), abs=0.5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("canvas", [(288, 720), (720, 1280)], ids=["a cut", "a small change"])
+def test_people_keep_their_numbers_when_they_change_places(real_data, canvas):
+    clips = [max((real_data / "grid/corpus" / who).iterdir()) for who in ("s1", "s31", "s30")]
+    a, b, c = ([picture.rgb(360) for picture in read_pictures(clip, [])] for clip in clips)
+    frames = np.zeros((75, *canvas, 3), np.uint8)
+    for at, (left, right) in enumerate([(a, b)] * 25 + [(b, a)] * 25 + [(c, b)] * 25):
+        frames[at, :288, :720] = np.hstack([left[at], right[at]])
+    order = [sorted(s.faces, key=lambda person: s.faces[person].box) for s in watched(frames)]
+    assert order == [[1, 2]] * 25 + [[2, 1]] * 25 + [[3, 2]] * 25
+
+
+@pytest.mark.slow
+def test_every_awkward_file_has_its_people(real_data):
+    rows = (real_data / "awkward/expected.tsv").read_text(encoding="utf-8").splitlines()[1:]
+    for name, outcome, _, faces, _ in (row.split("\t") for row in rows):
+        if outcome != "refuse":
+            scenes = list(watch(FileSource(real_data / "awkward" / name)))
+            people = {person for each in scenes for person in each.faces}
+            assert people == set(range(1, int(faces) + 1)), name
