@@ -8,7 +8,7 @@ data/<split>/test_<protocol> what it is scored on
 """
 
 import hashlib
-from collections.abc import Container
+from collections.abc import Collection, Container
 from pathlib import Path
 from typing import Literal
 
@@ -93,13 +93,16 @@ def check_disjoint(data: Path, split: Split) -> None:
     folder = data / split.name
     parts = ["train", "unlabelled"] if (folder / "unlabelled").exists() else ["train"]
     dev = _members(folder / "dev")
-    seen: dict[str, str] = {}
-    for part in parts:
-        own = _members(folder / part)
+    names, speakers = _names(dev), set(dev.values())
+    for part in parts:  # these are large, so no table of their members is made
+        table = Table(folder / part / "utt2spk")
+        segments = read_segments(folder / part) or read_segments(data / "all")
+        own = {*table, *id_list(segments.recordings_of(table.ids))}
         if shared := _shared(dev, own):
             raise UserError(f"{folder}: '{min(shared)}' is in {part} and dev; remove one")
-        seen |= own
-    if leak := leaked(data, split, seen | dev):
+        names |= _names(own)
+        speakers.update(table.column() if "unseen" in split.protocols else ())
+    if leak := _leak(data, split, names, speakers):
         raise UserError(
             f"{folder}: '{leak}' is in a test set and also in {' or '.join(parts)} or dev"
         )
@@ -107,14 +110,20 @@ def check_disjoint(data: Path, split: Split) -> None:
 
 def leaked(data: Path, split: Split, seen: dict[str, str]) -> str | None:
     """A test utterance, its recording or an unseen speaker that the `utt2spk` table `seen` has."""
-    names = set(map(whole_id, seen)) | seen.keys()
-    if segments := read_segments(data / "all"):
-        names.update(id_list(segments.recordings_of(id_array(seen))))
+    recordings = id_list(read_segments(data / "all").recordings_of(id_array(seen)))
+    return _leak(data, split, _names(seen).union(recordings), set(seen.values()))
+
+
+def _names(keys: Collection[str]) -> set[str]:
+    return {*keys, *map(whole_id, keys)}
+
+
+def _leak(data: Path, split: Split, names: set[str], speakers: set[str]) -> str | None:
     for protocol in split.protocols:
         test = _members(protocol_directory(data, split.name, protocol))
         shared = _shared(test, names)
         if protocol == "unseen":
-            shared |= set(test.values()) & set(seen.values())
+            shared |= set(test.values()) & speakers
         if shared:
             return min(shared)
     return None

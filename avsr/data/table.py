@@ -7,11 +7,11 @@ copy of it. Here an array of ids is an array of their UTF-8 bytes, and values ar
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from avsr.errors import UserError
 from avsr.files import read_text
@@ -99,7 +99,7 @@ class Lines(Keyed[str]):
             self._data = _tidied(self._data)
             runs = _runs(self._data)
         if runs is None:
-            raise UserError(f"{path}: an id is over {_LONGEST_ID} bytes long; shorten it")
+            raise UserError(f"{path}: an id is {_LONGEST_ID} bytes long or more; shorten it")
         self.ids, starts, self.counts = runs
         self._bounds = np.append(starts, len(self._data))
 
@@ -164,22 +164,28 @@ def _runs(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     offset, lines, width, last = 0, 0, 8, None
     while offset < len(data):
         end = data.index(b"\n", min(offset + _CHUNK, len(data) - 1)) + 1
-        chunk = np.frombuffer(data[offset:end] + bytes(_LONGEST_ID + 8), np.uint8)
+        chunk = np.frombuffer(data[offset:end] + bytes(_LONGEST_ID), np.uint8)
         starts = np.append(0, np.flatnonzero(chunk == ord("\n"))[:-1] + 1)
         while True:
-            heads = sliding_window_view(chunk, width)[starts]
+            heads = _windows(chunk, width)[starts].view(np.uint8).reshape(-1, width)
             gaps = (heads == ord(" ")) | (heads == ord("\n"))
             lengths = gaps.argmax(1)
             if gaps[np.arange(len(starts)), lengths].all():
                 break
-            if (width := width + 8) > _LONGEST_ID + 8:
+            if (width := width + 8) > _LONGEST_ID:
                 return None
-        heads *= np.arange(width, dtype=np.int16) < lengths.astype(np.int16)[:, None]
+        heads *= np.tri(width, k=-1, dtype=np.uint8).take(lengths, 0)
         names = heads.view(f"S{width}").ravel()
-        new = np.flatnonzero(np.append(names[0] != last, names[1:] != names[:-1]))
+        changed = reduce(np.bitwise_or, (x[1:] ^ x[:-1] for x in heads.view(np.uint64).T))
+        new = np.flatnonzero(np.append(names[0] != last, changed > 0))
         ids.append(names[new])
         offsets.append(offset + starts[new])
         numbers.append(lines + new)
         offset, lines, last = end, lines + len(starts), names[-1]
     counts = np.diff(np.concatenate(numbers), append=lines)
     return np.concatenate(ids), np.concatenate(offsets), counts
+
+
+def _windows(chunk: np.ndarray, width: int) -> np.ndarray:
+    """The bytes from each position on, as single items, which are quicker to gather than rows."""
+    return np.ndarray(len(chunk) - width + 1, f"V{width}", chunk, strides=(1,))

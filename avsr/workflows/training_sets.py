@@ -53,7 +53,7 @@ class TrainingSets(NamedTuple):
     def identity(self) -> object:
         """What changes with the labelled clips, for a stamp. Many sentences are slow to list."""
         sets = self.train, self.dev
-        if len(self.train) > _LISTED_SENTENCES and _first_sentence(self.train):
+        if len(self.train) > _LISTED_SENTENCES and any(" " in x.text for x in self.train):
             return [each.digest for each in sets]
         return [[(x.id, x.speaker, x.text, x.words) for x in each] for each in sets]
 

@@ -38,6 +38,8 @@ def write_index(layout: Layout, utterances: int) -> None:
     rng, seconds = np.random.default_rng(0), WORDS * WORD_FRAMES / FPS
     words = ["".join(rng.choice(list("ETAOINSHRD"), rng.integers(2, 8))) for _ in range(VOCABULARY)]
     times = [f" 1 {n * WORD_FRAMES / FPS:.3f} {WORD_FRAMES / FPS:.3f} " for n in range(WORDS)]
+    sentences = [rng.choice(words, WORDS).tolist() for _ in range(VOCABULARY)]
+    timings = ["".join(f"#{t}{w}\n" for t, w in zip(times, x, strict=True)) for x in sentences]
     recordings = []
     sizes = {"dev": 1000, "test_test": 1000, "train": utterances}
     for name, size in sizes.items():
@@ -49,13 +51,12 @@ def write_index(layout: Layout, utterances: int) -> None:
             for number in range(size):
                 talk, part = f"{name}_{number // 32:011}", number % PARTS
                 key = segment_id(recording := f"{talk}_{number % 32 // PARTS:05}", part)
-                said = [words[n] for n in rng.integers(len(words), size=WORDS).tolist()]
-                text.write(f"{key} {' '.join(said)}\n")
+                text.write(f"{key} {' '.join(sentences[number % VOCABULARY])}\n")
                 speakers.write(f"{key} {talk}\n")
                 segments.write(
                     f"{key} {recording} {part * seconds:.3f} {(part + 1) * seconds:.3f}\n"
                 )
-                ctm.write("".join([f"{key}{t}{w}\n" for t, w in zip(times, said, strict=True)]))
+                ctm.write(timings[number % VOCABULARY].replace("#", key))
                 if not part:
                     videos.write(f"{recording} /corpora/lrs3/{talk}/{number}.mp4\n")
                     recordings.append(recording)
