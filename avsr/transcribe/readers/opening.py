@@ -6,7 +6,9 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from avsr.errors import UserError
+from avsr.recognizers.enrolled_config import is_enrolled
 from avsr.transcribe.readers.base import Reader
+from avsr.transcribe.readers.enrolled import EnrolledReader
 from avsr.transcribe.readers.saved import SavedReader
 from avsr.transcribe.readers.whisper import DEFAULT, WhisperReader
 
@@ -20,7 +22,14 @@ def open_reader(
     name = DEFAULT if model is None else fspath(model)
     if _is_whisper(name):
         return WhisperReader(name, language, search)
-    reader = SavedReader(Path(name), allow_plugins, search)
+    folder = Path(name)
+    reader: Reader
+    if not is_enrolled(folder):
+        reader = SavedReader(folder, allow_plugins, search)
+    elif search:
+        raise UserError(f"{name}: an enrolled vocabulary has no search; leave out {min(search)}")
+    else:
+        reader = EnrolledReader(folder, allow_plugins)
     if language:
         raise UserError(f"--language {language}: is for Whisper; {name} reads what it was taught")
     return reader
