@@ -25,6 +25,7 @@ train:
   learning_rate: 1e-3
   warmup: 0.067 # five epochs
   schedule: cosine
+  betas: [0.9, 0.98]
   weight_decay: 0.03
   gradient_clip: 10
   average: 10

@@ -1,6 +1,6 @@
 """An experiment's config: a system, and how it is trained and searched."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
@@ -20,6 +20,8 @@ from avsr.train.lm_config import LMConfig
 
 # Keys of `train` that do not bear on what is learnt.
 EXECUTION_KEYS = {"compile", "checkpoint_activations", "checkpoint_minutes"}
+
+_Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 class TeacherConfig(Section):
@@ -59,6 +61,7 @@ class TrainConfig(Section):
     warmup: float = Field(0.08, ge=0, lt=1)  # share of the steps; the rate then falls to zero
     schedule: Literal["linear", "cosine"] = optional("linear")  # the shape of that fall
     pretrained_rate: PositiveFloat = optional(0.01)  # share of the rate for a pretrained frontend
+    betas: tuple[_Decay, _Decay] = optional((0.9, 0.999))  # AdamW's
     weight_decay: NonNegativeFloat = 0.05
     gradient_clip: PositiveFloat = 2.0
     precision: Precision = "auto"

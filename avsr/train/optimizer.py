@@ -86,7 +86,9 @@ def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:
     if pretrained:
         rate = config.learning_rate * config.pretrained_rate
         groups.append({"params": pretrained, "orthogonal": False, "lr": rate})
-    return Muon(groups, config.learning_rate, weight_decay=config.weight_decay, fused=True)
+    return Muon(
+        groups, config.learning_rate, config.betas, weight_decay=config.weight_decay, fused=True
+    )
 
 
 def make_schedule(optimizer: Muon, steps: int, config: TrainConfig) -> LambdaLR:

@@ -113,7 +113,7 @@ def _lines(prefix: str, words: Sequence[Word]) -> tuple[str, ...] | None:
         first, second = (prefix + spaced(words[:at])).rstrip(), spaced(words[at:])
         if max(len(first), len(second)) <= LINE:
             fitness = _fitness(words[at - 1]) if at else 0
-            options.append((abs(len(first) - len(second)) / LINE - fitness, first, second))
+            options.append((abs(len(first) - len(second)) / (2 * LINE) - fitness, first, second))
     return min(options)[1:] if options else None
 
 

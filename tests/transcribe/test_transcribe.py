@@ -72,7 +72,7 @@ def test_no_file_is_overwritten_unasked(avsr, model, clip, tmp_path):
     assert avsr("transcribe", path, "--model", model, "--out", path, "--overwrite").status == 2
     assert out.read_text() == "mine"
     avsr("transcribe", path, "--model", model, "--out", out, "--overwrite")
-    assert out.read_text().startswith("1\n00:00:00,") and out.read_text().endswith("\nup by\n\n")
+    assert out.read_text().startswith("1\n00:00:00,") and out.read_text().endswith("up by\n\n")
 
 
 def test_crops_of_another_size_are_refused(model, clip):
