@@ -9,6 +9,7 @@ from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.data.batch import Stream, standardised
 from avsr.data.config import AudioConfig, AugmentConfig
 from avsr.data.pitch import PITCH_FEATURES, pitch_features
+from avsr.data.spectrum import power_spectrum
 
 _HOP = 160
 _STEPS = SAMPLES_PER_FRAME // _HOP
@@ -60,17 +61,9 @@ class AudioInput(nn.Module):
         """(B, T, 4, features): log power below the clip's peak, then any pitch features."""
         batch, frames, _ = audio.x.shape
         samples = audio.zeroed().flatten(1)
-        window = torch.hann_window(self.config.window, device=samples.device)
         # Padded with zeros, as a clip is in a batch.
-        spectrum = torch.stft(
-            samples,
-            self.config.window,
-            _HOP,
-            window=window,
-            pad_mode="constant",
-            return_complex=True,
-        ).mT[:, : frames * _STEPS]
-        power = spectrum.real.square() + spectrum.imag.square()
+        power = power_spectrum(samples, self.config.window, _HOP, "constant").mT
+        power = power[:, : frames * _STEPS]
         if self.config.kind == "logmel":
             power = power @ self.filters.T
         power = audio.holding(power.reshape(batch, frames, _STEPS, -1)).zeroed()

@@ -38,7 +38,7 @@ class Stream(NamedTuple):
 
     def middle(self, frames: int) -> "Stream":
         """At most so many frames from the middle of each clip."""
-        steps = torch.arange(min(frames, self.x.shape[1]), device=self.x.device)
+        steps = torch.arange(self.x.shape[1], device=self.x.device)[:frames]
         rows = torch.arange(self.x.shape[0], device=self.x.device)[:, None]
         kept = rows, (self.lengths[:, None] - frames).clamp(min=0) // 2 + steps
         return Stream(self.x[kept], self.lengths.clamp(max=frames), self.present[kept])

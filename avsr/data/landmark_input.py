@@ -42,7 +42,7 @@ class LandmarkInput(nn.Module):
 
     def forward(self, landmarks: Stream, framing: Framing | None = None) -> Stream:
         x = landmarks.x.float()
-        framing = framing or draw_framing(len(x), self.training, x.device)
+        framing = framing or draw_framing(x.shape[0], self.training, x.device)
         stretch, shift = (each[:, None, None] for each in framing.window(self.augment))
         x = torch.where(stretch[..., :1] < 0, x[:, :, self.mirrored], x[:, :, self.points])
         # The mouth is on the centre of a pixel, half of one past the middle of the crop.

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from avsr.clock import SAMPLE_RATE
+from avsr.data.spectrum import autocorrelation
 
 PITCH_FEATURES = 3
 _WINDOW = 640  # samples
@@ -43,8 +44,7 @@ def pitch_features(samples: Tensor, present: Tensor, hop: int) -> Tensor:
 def _normalised_difference(frames: Tensor) -> Tensor:
     """For each lag from 1, a frame's distance from its shifted self over the mean up to there."""
     span = _WINDOW - _LONGEST - 1
-    spectrum = torch.fft.rfft(frames) * torch.fft.rfft(frames[..., :span], _WINDOW).conj()
-    correlation = torch.fft.irfft(spectrum, _WINDOW)[..., 1 : _LONGEST + 2]
+    correlation = autocorrelation(frames, span)[..., 1 : _LONGEST + 2]
     energy = frames.square().cumsum(-1)
     shifted = energy[..., span:] - energy[..., : _LONGEST + 1]
     # The floor is above the rounding error, so silence and a constant come out as not periodic.

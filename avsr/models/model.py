@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
+from torch.jit import is_tracing
 
 from avsr.data.audio_input import AudioInput
 from avsr.data.batch import BOUNDARY, Stream
@@ -155,7 +156,7 @@ def _encode(encoder: Encoder | None, stream: Stream, prefix: str, last: str) -> 
 def _in_pieces(frontend: Frontend, stream: Stream) -> Stream:
     """The frontend's output, with memory that does not grow with the clip."""
     frames, reach = stream.x.shape[1], frontend.reach
-    if reach is None or frames <= _PIECE:
+    if reach is None or is_tracing() or frames <= _PIECE:
         return frontend(stream)
     outputs = []
     for start in range(0, frames, _PIECE):

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.compiler import is_exporting
+from torch.jit import is_tracing
 
 _ROUNDED = 32  # frames; a GPU plans its convolutions anew for each size
 
@@ -17,7 +17,7 @@ class Packing:
     def __init__(self, mask: Tensor) -> None:
         self.mask, flat = mask, mask.flatten()
         self.places = (flat.cumsum(0) - 1).clamp(min=0)  # of each frame among the N
-        if is_exporting():  # a graph of any size keeps every frame where it is
+        if is_tracing():  # a graph of any size keeps every frame where it is
             self.rows = self.places = torch.arange(flat.shape[0], device=mask.device)
             self.padded = True
         elif counts_frames(mask):
@@ -51,4 +51,4 @@ class Packing:
 
 def counts_frames(x: Tensor) -> bool:
     """Whether sizes may depend on a tensor's values."""
-    return x.is_cpu and not is_exporting()
+    return x.is_cpu and not is_tracing()

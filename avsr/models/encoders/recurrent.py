@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
+from torch.jit import is_tracing
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
@@ -89,7 +90,7 @@ class _Bidirectional(Encoder):
 
 
 def _run(cells: Sequence[nn.Module], inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-    if isinstance(cells[0], nn.GRU) and inputs[0].is_cpu:
+    if isinstance(cells[0], nn.GRU) and inputs[0].is_cpu and not is_tracing():
         return run_together(cells, inputs)
     return [cell(x)[0] for cell, x in zip(cells, inputs, strict=True)]
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import torch
 from pydantic import model_validator
 from torch import Tensor, nn
-from torch.compiler import is_exporting
+from torch.jit import is_tracing
 from torch.nn import functional as F
 
 from avsr.clock import FPS
@@ -104,7 +104,7 @@ class PretrainedFrontend(Frontend):
 
     def forward(self, stream: Stream) -> Stream:
         samples, mask, pieces = stream.zeroed(), stream.mask, []
-        if is_exporting():  # one window; the graph fails on a longer clip, at this look-up
+        if is_tracing():  # one window; the graph fails on a longer clip, at this look-up
             fits = mask.new_ones(WINDOW - _CONTEXT).index_select(0, torch.arange(mask.shape[1]))
             x = self._vectors(samples.flatten(1), mask & fits)
             return stream.holding(stream.holding(x).zeroed())

@@ -3,7 +3,7 @@
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
-from torch.compiler import is_exporting
+from torch.jit import is_tracing
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
@@ -48,7 +48,7 @@ class ResNet1D(Frontend):
             packing = Packing(real | real.roll(self.margin, 1))
             vectors = self._vectors(packing.pack(F.pad(samples, (0, 0, 0, self.margin))))
             x = packing.unpack(vectors)[:, : samples.shape[1]].to(samples.dtype)
-        elif is_exporting():
+        elif is_tracing():
             x = self._padded(samples, stream.mask)
         else:
             x = samples.new_zeros(*samples.shape[:2], self.dim)

@@ -3,7 +3,7 @@
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.compiler import is_exporting
+from torch.jit import is_tracing
 from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.batch import Stream
@@ -40,7 +40,7 @@ class STCNN(Frontend):
             self.biases.append(torch.zeros(outputs))
 
     def forward(self, stream: Stream) -> Stream:
-        if is_exporting():  # the clips end to end, with an absent frame between them
+        if is_tracing():  # the clips end to end, with an absent frame between them
             pictures = nn.functional.pad(stream.x, (0, 0, 0, 0, 0, 0, 0, 1)).flatten(0, 1)
             x = self._clip(pictures, nn.functional.pad(stream.present, (0, 1)).flatten())
             return stream.holding(x.unflatten(0, (stream.x.shape[0], -1))[:, :-1])

@@ -11,6 +11,7 @@ from transformers.audio_utils import mel_filter_bank
 from transformers.models.whisper import WhisperConfig, modeling_whisper
 
 from avsr.clock import SAMPLE_RATE
+from avsr.data.spectrum import power_spectrum
 from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, kept_layers
 from avsr.models.hub import published_model
 from avsr.models.parts import Rate
@@ -44,11 +45,9 @@ class LogMel(nn.Module):
 
     def forward(self, samples: Tensor) -> Tensor:
         with torch.autocast(samples.device.type, enabled=False):
-            window = torch.hann_window(_FFT, device=samples.device)
             # With a window of silence added, more of it cannot change the peak.
             padded = F.pad(samples.float(), (0, _FFT))
-            spectrum = torch.stft(padded, _FFT, _HOP, window=window, return_complex=True)
-            power = self.filters @ (spectrum.real.square() + spectrum.imag.square())
+            power = self.filters @ power_spectrum(padded, _FFT, _HOP, "reflect")
             x = power.clamp(min=1e-10).log10()
             x = x.maximum(x.amax((1, 2), keepdim=True) - 8)
             return x[..., : samples.shape[1] // _HOP] / 4 + 1

@@ -5,7 +5,7 @@ from itertools import permutations
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
-from torch.compiler import is_exporting
+from torch.jit import is_tracing
 
 from avsr.data.batch import Stream
 from avsr.models.fusion.attention import attend
@@ -67,9 +67,7 @@ class CrossAttention(Fusion):
         frames = queries.shape[1]
         window = frames if self.window is None else self.window
         time, pieces = torch.arange(frames, device=queries.device), []
-        for here, near in (
-            [(slice(None), slice(None))] if is_exporting() else _pieces(frames, window)
-        ):
+        for here, near in [(slice(None), slice(None))] if is_tracing() else _pieces(frames, window):
             offsets = time[near] - time[here, None]
             allowed = present[:, None, near] & (offsets.abs() <= window)
             columns = offsets.clamp(-self.reach, self.reach) + self.reach

@@ -1,0 +1,141 @@
+"""A saved model's frontends, encoder and CTC or classifier head, as one checked ONNX file."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
+from avsr.data.batch import BOUNDARY, collate_streams
+from avsr.data.example import Example
+from avsr.data.streams import VIEWS, View, source_of
+from avsr.errors import SetupError, UserError
+from avsr.files import replacing
+from avsr.models.heads.classifier import Classifier
+from avsr.models.heads.ctc import CTC
+from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.saved import SavedModel
+from avsr.search.config import SearchConfig
+from avsr.text.tokenizer import BLANK
+
+_TRACED = (17, 12)  # frames of each clip
+_CHECKED = [(1,), (30, 7, 23), (260,)]  # the last is longer than the pieces that some parts take
+_TOLERANCE = 5e-3  # of a log-probability
+_MOST_BYTES = 2**31 - 2**24  # of weights, in a protocol buffer
+
+
+def export(folder: Path, out: Path, view: View | None = None, allow_plugins: bool = False) -> float:
+    """Returns the largest difference from torch that was seen in a log-probability."""
+    try:
+        import onnxruntime
+
+        from avsr.recognizers.onnx_graph import to_onnx
+    except ImportError as error:
+        raise SetupError(
+            f"exporting needs the onnx extra ({error}); run pip install '.[onnx]' in the clone"
+        ) from None
+    saved = SavedModel.load(folder, allow_plugins)
+    model, trained = saved.network(folder), saved.config.streams
+    if not (head := model.output_head(Classifier) or model.output_head(CTC)):
+        raise UserError(
+            f"{folder}: has no CTC or classifier head, and decoders are not exported; "
+            "train it with a ctc head as well"
+        )
+    view = view or max(trained, key=len)
+    if view not in trained:
+        raise UserError(f"{folder}: was not trained on {view}; use --streams {'|'.join(trained)}")
+    parts = nn.ModuleList([part for name, part in model.named_children() if name != "heads"])
+    if sum(each.nbytes for each in parts.parameters()) > _MOST_BYTES:
+        raise UserError(f"{folder}: is over the 2 GB that an ONNX file holds; export a smaller one")
+
+    names = [x for x in model.streams if x == BOUNDARY or source_of(x) in VIEWS[view]]
+    trials = [_made_up(saved, lengths) for lengths in _CHECKED]
+    expected = [_by_torch(saved, head, examples, view) for examples in trials]
+    with replacing(out) as draft:
+        draft.touch()  # a folder that cannot be written to should not cost an export
+        try:
+            proto = to_onnx(model, head, view, _inputs(_made_up(saved, _TRACED), names))
+            for key, value in _metadata(saved, head, view).items():
+                proto.metadata_props.add(key=key, value=json.dumps(value, ensure_ascii=False))
+            data = proto.SerializeToString()
+            session = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"])
+            feeds = ({k: x.numpy() for k, x in _inputs(each, names).items()} for each in trials)
+            found = [session.run(None, feed)[0] for feed in feeds]
+        except Exception as error:  # onnxruntime's errors have no other base class
+            cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+            raise UserError(
+                f"{folder}: a part of it cannot be exported ({cause}); docs/export.md lists "
+                "those that can"
+            ) from error
+        difference = max(map(_difference, found, expected))
+        if difference > _TOLERANCE:
+            raise UserError(
+                f"{folder}: in ONNX its outputs differ by {difference:.2g}, so nothing was "
+                "written; docs/export.md lists the parts that can be exported"
+            )
+        draft.write_bytes(data)
+    return difference
+
+
+def _made_up(saved: SavedModel, lengths: Sequence[int]) -> list[Example]:
+    """Noise, with a gap in the face and another in the sound."""
+    rng, crop, examples = np.random.default_rng(0), saved.config.crop, []
+    for frames in lengths:
+        shape = frames, crop.height, crop.width, *[3] * crop.colour
+        arrays: dict[str, np.ndarray] = {
+            "video": rng.integers(256, size=shape, dtype=np.uint8),
+            "landmarks": rng.normal(0, 20, (frames, 68, 2)).astype(np.float32),
+            "audio": rng.normal(0, 0.1, (frames, SAMPLES_PER_FRAME)).astype(np.float32),
+            "found": np.ones(frames, bool),
+        }
+        arrays["found"][3:5] = arrays["audio"][9:11] = False
+        examples.append(Example("", arrays, words=[("", frames // 3, frames - frames // 3)]))
+    return examples
+
+
+def _inputs(examples: Sequence[Example], names: Sequence[str]) -> dict[str, Tensor]:
+    inputs = {}
+    for name, stream in collate_streams(examples, names).items():
+        inputs["mouth" if name == "video" else name] = stream.x
+        if name in ("video", "landmarks"):
+            inputs["found"] = stream.present
+    return inputs | {"lengths": torch.tensor([len(each) for each in examples])}
+
+
+def _by_torch(
+    saved: SavedModel, head: nn.Module, examples: Sequence[Example], view: View
+) -> list[np.ndarray]:
+    """Each clip's log-probabilities as recognition has them, without the padding."""
+    search = SearchConfig(grammar=False, precision="fp32")
+    recognizer = Recognizer(saved, search, torch.device("cpu"))
+    output = recognizer.encode(recognizer.embed(examples, VIEWS[view]), view)
+    with torch.no_grad():
+        rows = head(output).numpy()
+    if isinstance(head, Classifier):
+        return list(rows)
+    return [row[: len(each)] for row, each in zip(rows, examples, strict=True)]
+
+
+def _difference(found: np.ndarray, expected: Sequence[np.ndarray]) -> float:
+    """Infinite if a shape differs, or a value is not a number."""
+    ours = np.concatenate([row[: len(each)] for row, each in zip(found, expected, strict=False)])
+    theirs = np.concatenate(expected)
+    if ours.shape != theirs.shape:
+        return np.inf
+    differs = ours != theirs  # a classifier's blank is -inf in both
+    return float(np.nan_to_num(abs(ours[differs] - theirs[differs]), nan=np.inf).max(initial=0))
+
+
+def _metadata(saved: SavedModel, head: nn.Module, view: View) -> dict[str, object]:
+    return {
+        "head": "classifier" if isinstance(head, Classifier) else "ctc",
+        "streams": view,
+        "tokens": saved.tokenizer.tokens,
+        "blank": BLANK,
+        "crop": saved.config.crop.model_dump(),
+        "frame_rate": FPS,
+        "sample_rate": SAMPLE_RATE,
+    }
