@@ -10,6 +10,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from avsr.data.batch import Stream, Targets
+from avsr.errors import UserError
+from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.saved import SavedModel
 from avsr.search import transducer
 from avsr.search.automaton import Automaton
 from avsr.search.beam import BeamSearch
@@ -17,9 +21,12 @@ from avsr.search.config import SearchConfig
 from avsr.search.ctc_prefix import CTCPrefixScorer
 from avsr.search.grammar_scorer import ArcTable, GrammarScorer
 from avsr.search.scorers import DecoderScorer, LengthBonus
+from tests import toy
+from tests.models.small import build
 from tests.search import test_transducer_search
 from tests.search.test_beam import System, assert_same, automata, decoders, lms, seeds, weights
 
+CPU = torch.device("cpu")
 META = torch.device("meta")  # its tensors have no values, so nothing can wait for one
 clips = st.lists(st.integers(1, 9), min_size=1, max_size=4)
 
@@ -35,7 +42,7 @@ class NothingFromTheHost(TorchDispatchMode):
 def test_a_step_neither_waits_for_the_device_nor_sends_it_anything(decoder, lm, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())  # meta has none
     system = System(0, 9, [7, 4], decoder, lm).to(META)
-    output, table = system.output.to(META), ArcTable(Automaton.chain([1, 2]), 9, "cpu")
+    output, table = system.output.to(META), ArcTable(Automaton.chain([1, 2]), 9, CPU)
     table.owed = [each.to(META) for each in table.owed]
     for name in ("targets", "leaving", "is_final"):
         setattr(table, name, getattr(table, name).to(META))
@@ -82,3 +89,36 @@ def test_the_decoders_loss_compiles_to_one_graph():
     targets = Targets(targets.tokens.to(META), targets.lengths.to(META), None)
     loss = torch.compile(decoder.loss, fullgraph=True, backend="eager")
     assert loss(output, targets).shape == (2,)
+
+
+@pytest.mark.parametrize("name", ["compact", "words_av"])
+def test_frontends_give_the_same_for_a_batch_in_parts(name):
+    saved, examples = small_model(name)
+    whole, parts = (
+        Recognizer(saved, SearchConfig(precision="fp32", batch_frames=frames), CPU).embed(
+            examples, ["video", "audio"]
+        )
+        for frames in (2400, 1)
+    )
+    for key, stream in whole.items():
+        torch.testing.assert_close(parts[key].zeroed(), stream.zeroed(), atol=1e-4, rtol=1e-4)
+        assert parts[key].present.equal(stream.present)
+
+
+@pytest.mark.parametrize(
+    ("place", "setting"),
+    [
+        ("avsr.models.model.Model.embed", "search.batch_frames"),
+        ("avsr.search.searcher.Searcher.__call__", "search.gpu_batch_frames"),
+    ],
+)
+def test_running_out_of_memory_names_the_setting(place, setting):
+    saved, examples = small_model("compact")
+    with patch(place, side_effect=torch.OutOfMemoryError), pytest.raises(UserError, match=setting):
+        Recognizer(saved, SearchConfig(), CPU).recognize(examples, "av")
+
+
+def small_model(name):
+    model, examples, tokenizer, views = build(name)
+    config = SavedConfig.of(toy.scaled_config(name), streams=views)
+    return SavedModel(config, model, tokenizer), examples

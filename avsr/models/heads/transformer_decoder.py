@@ -17,6 +17,7 @@ from avsr.models.dropout import Dropout
 from avsr.models.encoders.blocks import FeedForward, layer_norm, sinusoids
 from avsr.models.packed_linear import PackedLinear
 from avsr.models.parts import Decoder, Rate
+from avsr.models.speed import block
 
 
 class Memory(NamedTuple):
@@ -102,6 +103,7 @@ class DecoderLayer(nn.Module):
             return []
         return self.memory_attention.remember(stream)
 
+    @block
     def forward(
         self, x: Tensor, mask: Tensor | None, memories: list[Memory], past: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
