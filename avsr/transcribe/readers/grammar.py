@@ -10,7 +10,7 @@ from avsr.transcribe.turns import Excerpt
 
 Search = Callable[[Sequence[Excerpt]], list[list[Word]]]
 
-_SURE = 0.75  # mean confidence: GRID's dev clips lie above it, and other speech and noise below
+_SURE = 0.8  # mean confidence: most of GRID's dev clips lie above it, and other speech below
 _SURE_PART = 0.85  # the same, of half a sentence or less
 _UNHEARD = 0.05  # the confidence of a word that only the grammar asked for
 _FRAMES_A_WORD = 8, 11, 15  # paces at which a sentence is looked for in longer speech

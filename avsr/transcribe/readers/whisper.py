@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from math import ceil
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -100,7 +99,7 @@ class WhisperReader(Reader):
 
 def _unread(excerpt: Excerpt, words: list[Word]) -> Excerpt | None:
     """Whatever speech follows the last of its words, if there is much."""
-    rest = excerpt.part(ceil(words[-1].end * FPS), excerpt.end) if words else excerpt
+    rest = excerpt.part(round(words[-1].end * FPS), excerpt.end) if words else excerpt
     return rest if rest.clear.sum() > _MISSED * (1 + bool(words)) else None
 
 
