@@ -87,7 +87,7 @@ def test_onnxruntime_gives_for_a_batch_what_torch_gives_for_each_clip(name, avsr
     assert_as_recognised(tmp_path / "model", tmp_path / "a.onnx", examples, view)
     if name in ("wav2vec2_av", "whisper_av"):
         examples[0].arrays.update({k: x[[0] * 701] for k, x in examples[0].arrays.items()})
-        with pytest.raises(Exception, match="out of data bounds"):
+        with pytest.raises(Exception, match="700"):
             run(tmp_path / "a.onnx", examples[:1])
 
 
@@ -135,7 +135,7 @@ def test_the_manuals_example_reads_what_greedy_search_reads(avsr, tmp_path, monk
     ],
 )
 def test_a_part_that_does_not_trace_leaves_no_file(forward, message, avsr, tmp_path, monkeypatch):
-    saved_as("a_ctc", tmp_path / "model")
+    saved_as("lipnet", tmp_path / "model")
     monkeypatch.setattr(CTC, "forward", forward)
     result = avsr("export", tmp_path / "model", "--out", tmp_path / "a.onnx")
     assert (result.status, message in result.err) == (2, True)

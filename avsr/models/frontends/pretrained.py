@@ -104,9 +104,8 @@ class PretrainedFrontend(Frontend):
 
     def forward(self, stream: Stream) -> Stream:
         samples, mask, pieces = stream.zeroed(), stream.mask, []
-        if is_tracing():  # one window; the graph fails on a longer clip, at this look-up
-            fits = mask.new_ones(WINDOW - _CONTEXT).index_select(0, torch.arange(mask.shape[1]))
-            x = self._vectors(samples.flatten(1), mask & fits)
+        if is_tracing():  # one window: on a longer clip the masks' sizes differ, and it fails
+            x = self._vectors(samples.flatten(1), mask & mask[:, : WINDOW - _CONTEXT])
             return stream.holding(stream.holding(x).zeroed())
         # Windows count from a clip's start, so that they do not depend on its batch.
         for start in range(0, max(1, mask.shape[1] - _CONTEXT), WINDOW - 2 * _CONTEXT):
