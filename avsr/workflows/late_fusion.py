@@ -125,7 +125,8 @@ def _dev_wers(
     recognizer = Recognizer(saved, search, choose_device(one_gpu(gpus)))
     errors = {weight: [0] * len(_SNRS) for weight in WEIGHTS}
     with progress("choosing the weight", len(clips)) as advance:
-        for batch in batches_by_length(clips, lambda x: store.frames[x.id], search.batch_frames):
+        most = recognizer.batch_frames
+        for batch in batches_by_length(clips, lambda x: store.frames[x.id], most):
             examples, said = [store.load(each) for each in batch], [each.text for each in batch]
             video = recognizer.embed(examples, ["video"])
             for level, snr in enumerate(_SNRS):
