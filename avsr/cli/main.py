@@ -1,5 +1,6 @@
 """The entry point. Commands import their work when they run, so that `--help` is quick."""
 
+import gc
 import logging
 import sys
 
@@ -58,6 +59,7 @@ class _Lines(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> int:
+    gc.set_threshold(50_000)  # or a fifth of the time to import torch goes on looking for cycles
     log.handlers, log.propagate = [_Lines()], False
     log.setLevel(logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments
