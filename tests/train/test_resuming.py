@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -167,24 +168,20 @@ def test_loader_workers_change_nothing_and_outlast_a_signal_to_every_process(
 
 
 @pytest.mark.slow
-def test_two_processes_stop_together_and_resume(out, tmp_path):
-    def start(out):
+def test_two_processes_stop_together_and_resume(avsr, out, tmp_path):
+    def on_two(out):
         lm = "lm={model: {name: lstm, dim: 8}, epochs: 1, batch_tokens: 30}"
-        words = map(str, [*command(out, "train.epochs=4", lm), "--num-nodes", 2])
-        main = "import sys; from avsr.cli.main import main; sys.exit(main())"
-        return subprocess.Popen(
-            [sys.executable, "-c", main, *words], stderr=subprocess.PIPE, text=True
-        )
+        return [*map(str, command(out, "train.epochs=4", lm)), "--num-nodes", "2"]
 
-    with start(out) as run:
+    main = [sys.executable, "-c", "import sys, avsr.cli.main as cli; sys.exit(cli.main())"]
+    with subprocess.Popen([*main, *on_two(out)], stderr=subprocess.PIPE, text=True) as run:
         assert any("epoch 1/4" in line for line in run.stderr)
         run.terminate()
         said = run.stderr.read()
     assert run.returncode == 143 and said.count("stopped by SIGTERM") == 1, said
     whole = toy.prepared(tmp_path / "whole").out
     for each in (out, whole):
-        with start(each) as run:
-            said = run.stderr.read()
-        assert run.returncode == 0 and said.count("epoch 4/4") == 1, said
+        with mock.patch.dict(os.environ):  # Lightning leaves the ranks' address there
+            assert "epoch 4/4" in avsr(*on_two(each)).err
         assert (each / "exp/t/partial/model/lm").is_dir()
     assert_same_run(out, whole)
