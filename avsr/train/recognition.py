@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import torch
 from rapidfuzz.distance import Levenshtein
 from torch import Tensor
@@ -84,4 +83,4 @@ class Recognition(Task[Batch]):
 
 def _clips(batches: Batches) -> Clips:
     frames = batches.store.frames
-    return Clips(batches, np.array([frames[each.id] for each in batches.utterances], int))
+    return Clips(batches, frames.of(batches.utterances.ids))

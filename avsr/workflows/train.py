@@ -5,9 +5,9 @@ from pathlib import Path
 
 from avsr.config import dump_yaml, shipped_configs
 from avsr.console import log
-from avsr.data.directory import Utterance
 from avsr.data.manifest import Manifest, Split, check_disjoint
 from avsr.data.noise import noise_files
+from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
 from avsr.parallel import one_gpu
@@ -94,17 +94,17 @@ class _Stage:
             )
             source = layout.data / split.name / "unlabelled"
             sets = sets.with_labels(labelling.run(source, folder.with_name("pseudo_labels")))
-        seen |= {x.id: x.speaker for each in sets for x in each}
+        seen |= sets.utt2spk()
         noises = config.augment.noise_folder
         stamp = fingerprint(
             config.model_dump(
                 mode="json", exclude={"search": True, "lm": True, "train": EXECUTION_KEYS}
             ),
-            [[(x.id, x.speaker, x.text, x.words) for x in each] for each in (sets.train, sets.dev)],
+            sets.identity(),
             dump.stamps,
             self.manifest.synthetic,
             init and file_state(init / "model.safetensors"),
-            *(each.id for each in sets.unlabelled),
+            *sets.unlabelled.utt2spk(),
             *([identity(teacher)] if teacher else []),
             *map(file_state, noise_files(Path(noises)) if noises else []),
         )
@@ -117,7 +117,7 @@ class _Stage:
         # None of these bears on the weights.
         SavedConfig.read(folder).model_copy(update={"search": config.search}).write(folder)
         write_grammar(folder, self.grammar)
-        train_text, dev_text = ([x.text for x in each] for each in (sets.train, sets.dev))
+        train_text, dev_text = sets.train.texts(), sets.dev.texts()
         train_language_model(config.lm, folder, train_text, dev_text, settings.seed, self.one_gpu)
 
 
@@ -142,12 +142,12 @@ def _copy_twin(layout: Layout, split: Split, folder: Path, stamp: str) -> bool:
 
 
 def _check_grammar(
-    grammar: Grammar, file: Path | None, utterances: list[Utterance], tokenizer: Tokenizer
+    grammar: Grammar, file: Path | None, utterances: Utterances, tokenizer: Tokenizer
 ) -> None:
-    for utterance in utterances:
-        if not grammar.accepts(utterance.text):
+    for row, text in enumerate(utterances.texts()):
+        if not grammar.accepts(text):
             raise UserError(
-                f"{file}: does not allow '{utterance.text}', the text of {utterance.id}; correct it"
+                f"{file}: does not allow '{text}', the text of {utterances[row].id}; correct it"
             )
     words = [word for slot in grammar.slots.values() for word in slot]
     if unknown := [word for word in words if not tokenizer.spell(word)]:

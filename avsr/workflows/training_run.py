@@ -13,6 +13,7 @@ from avsr.clock import FPS
 from avsr.console import log
 from avsr.data.config import AugmentConfig
 from avsr.data.directory import write_table
+from avsr.data.usable import usable
 from avsr.errors import UserError
 from avsr.files import remove, write_text
 from avsr.parallel import run_on_gpus
@@ -82,7 +83,7 @@ class TrainingRun:
             return
         saved = SavedConfig.of(config, streams=views, synthetic=self.synthetic)
         with producing(folder, stamp) as draft:
-            words = Counter(word for each in self.sets.train for word in each.text.split())
+            words = Counter(word for text in self.sets.train.texts() for word in text.split())
             SavedModel(saved, model, tokenizer, words=words).save(draft)
             write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")
             write_table(draft / "utt2spk", seen)
@@ -91,7 +92,7 @@ class TrainingRun:
     def _batches(
         self, model: "Model", tokenizer: Tokenizer, teacher: "Teacher | None"
     ) -> tuple["Batches", "Batches"]:
-        from avsr.data.loading import Batches, usable
+        from avsr.data.loading import Batches
         from avsr.data.units import sound_units
         from avsr.models.heads.masked_units import MaskedUnits
 
@@ -120,7 +121,7 @@ class TrainingRun:
         from avsr.train.distillation import Teacher
         from avsr.train.initialise import initialise, starting_tokenizer
 
-        config, texts = self.experiment.config, [each.text for each in self.sets.train]
+        config, texts = self.experiment.config, self.sets.train.texts()
         tokenizer = Tokenizer.load(config.tokens, self.features)
         if config.train.pseudo_labels or config.train.words:  # stage 2 saw other text
             tokenizer = Tokenizer.fit(config.tokens, texts)
