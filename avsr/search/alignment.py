@@ -1,21 +1,13 @@
 """Forced alignment: the best CTC path of a given sentence, for a batch of clips at once."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from avsr.search.word_times import Guess
 from avsr.text.tokenizer import BLANK
-
-
-class Guess(NamedTuple):
-    """When a token was spoken, and how likely it is."""
-
-    start: int  # frames
-    end: int
-    probability: float
 
 
 def align(

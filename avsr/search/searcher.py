@@ -15,7 +15,6 @@ from avsr.models.heads.ctc import CTC
 from avsr.models.heads.transducer import Transducer
 from avsr.models.model import Model
 from avsr.models.parts import Decoder, Head
-from avsr.search.alignment import Guess
 from avsr.search.automaton import Automaton
 from avsr.search.beam import BeamSearch
 from avsr.search.best_path import Viterbi, collapse
@@ -26,7 +25,7 @@ from avsr.search.pair import ModelPair
 from avsr.search.scorers import DecoderScorer, LengthBonus, Scorer
 from avsr.search.transducer import transducer_search
 from avsr.search.transducer_prefix import TransducerPrefixScorer
-from avsr.search.word_times import spread_evenly
+from avsr.search.word_times import Guess, spread_evenly
 
 _HEADS: dict[Reader, type[Head]] = {
     "ctc": CTC,

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from avsr.clock import FPS
-from avsr.search.alignment import Guess
 from avsr.text.tokenizer import Tokenizer
 
 
@@ -15,6 +15,14 @@ class Word:
     start: float  # seconds
     end: float
     confidence: float  # 0 to 1
+
+
+class Guess(NamedTuple):
+    """When a token was spoken, and how likely it is."""
+
+    start: int  # frames
+    end: int
+    probability: float
 
 
 def timed_words(

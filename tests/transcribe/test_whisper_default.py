@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -23,6 +26,11 @@ def test_a_job_for_the_lips_says_how_to_get_a_model_and_fetches_none(tmp_path):
         with pytest.raises(package.UserError, match=r"avsr import-checkpoint.*run\.sh"):
             default.transcribe(silent, streams)
     assert "_recognizer" not in vars(default.reader)
+
+
+def test_decoding_can_start_before_torch_is_imported():
+    program = "import sys, avsr.transcribe.transcriber; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_settings_that_whisper_lacks_are_refused():
