@@ -19,4 +19,5 @@ ruff format --check .
 shellcheck --external-sources .ci/run tools/*.sh egs/*/*.sh
 lint-imports
 mypy
-pytest -q -m "$marks" "$@"
+# Small networks gain more from a process a core than from threads.
+OMP_NUM_THREADS=1 pytest -q -n auto --maxprocesses 4 --dist loadfile -m "$marks" "$@"

@@ -4,6 +4,7 @@ import importlib
 import platform
 import shutil
 from collections.abc import Callable
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from avsr.errors import SetupError, UserError
 from avsr.parallel import usable_cores
 
 _LIBRARIES = {
-    "training": ("lightning", "kaldiio", "librosa", "safetensors"),
+    "training": ("lightning", "kaldiio", "librosa", "safetensors", "tensorboard", "submitit"),
+    "subtitles": ("onnxruntime", "transformers", "flask"),
     "scoring": ("rapidfuzz", "sacrebleu", "matplotlib", "jinja2"),
 }
 
@@ -25,9 +27,7 @@ def doctor() -> None:
         "torch": _torch,
         "video": _video,
         "faces": _faces,
-        "training": lambda: _versions(*_LIBRARIES["training"]),
-        "scoring": lambda: _versions(*_LIBRARIES["scoring"]),
-    }
+    } | {job: partial(_versions, *libraries) for job, libraries in _LIBRARIES.items()}
     healthy = True
     for name, check in checks.items():
         try:
