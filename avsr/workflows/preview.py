@@ -21,7 +21,7 @@ from avsr.transcribe.stretch import Stretch
 from avsr.workflows.contact_sheet import label_font
 
 _WIDTH, _TALLEST = 768, 576  # of the picture
-_CROP, _GAP, _TEXT = 96, 8, 72  # heights of the crops and of the captions below it
+_CROP, _GAP, _TEXT = 96, 8, 72  # heights of the crops above it and of the captions below
 _SPEAKING, _SILENT = (255, 210, 0), (200, 200, 200)
 
 
@@ -33,7 +33,8 @@ def previewed(
         first = next(filter(None, pictures), None)
     width, height = first.size if first else (_WIDTH, 0)
     height = min(_TALLEST, 2 * round(_WIDTH * height / width / 2))
-    whole = height + _CROP + 2 * _GAP + _TEXT * with_captions
+    top = _CROP + 2 * _GAP
+    whole = top + height + _TEXT * with_captions
     with (
         replacing(path) as draft,
         ClipWriter(draft, _WIDTH, whole, "superfast") as writer,
@@ -47,8 +48,8 @@ def previewed(
                 time, canvas = scene.frame / FPS, np.zeros((whole, _WIDTH, 3), np.uint8)
                 speaking = {x.speaker for x in stretch.segments if x.start <= time < x.end}
                 if picture := next(pictures, None):
-                    _draw_faces(canvas[:height], picture, scene, speaking)
-                _draw_crops(canvas[height + _GAP :], scene, speaking)
+                    _draw_faces(canvas[top : top + height], picture, scene, speaking)
+                _draw_crops(canvas[_GAP:top], scene, speaking)
                 lines = chain(*(x.lines for x in shown if x.start <= 1000 * time < x.end))
                 if text := "\n".join(lines):
                     canvas[-_TEXT:] = _lettered(text)
