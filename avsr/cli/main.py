@@ -7,6 +7,7 @@ import sys
 import typer
 
 from avsr.cli import (
+    adapt,
     compare,
     doctor,
     enrol,
@@ -33,6 +34,7 @@ for command in (
     export.export,
     serve.serve,
     enrol.enrol,
+    adapt.adapt,
     models.info,
     models.import_checkpoint,
     doctor.doctor,
