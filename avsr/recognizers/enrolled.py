@@ -80,7 +80,7 @@ class EnrolledRecognizer:
             [
                 Word(phrases[phrase], start / FPS, end / FPS, round(1 - far / threshold / 2, 4))
                 for far, phrase, (start, end) in self.matches(example)
-                if max(far, 0) < threshold
+                if far < threshold
             ]
             for example in examples
         ]

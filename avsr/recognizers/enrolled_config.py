@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from avsr.config import Section, read_yaml, validate
 from avsr.face.spec import CropSpec
@@ -15,7 +15,7 @@ START_FOLDER = "start"
 class EnrolledConfig(Section):
     format: Literal[3] = 3
     phrases: list[str] = Field(min_length=2)
-    threshold: NonNegativeFloat  # a take further than this from every phrase is not recognised
+    threshold: PositiveFloat  # a take further than this from every phrase is not recognised
     movement: PositiveFloat  # of this person's lips, at the height of a typical phrase
     crop: CropSpec
     start: bool  # whether a saved model in start/ adds its features

@@ -1,4 +1,4 @@
-"""What a personal vocabulary sees of each frame: the mouth's edges, and what a model makes of it."""
+"""What a personal vocabulary sees of each frame: the mouth's edges, and a model's features."""
 
 from pathlib import Path
 

@@ -11,6 +11,8 @@ from avsr.recognizers.enrolled_features import mouth_views
 PAUSE = 20  # frames of stillness that part two phrases
 _MARGIN = 8  # still frames that are kept either side, since a phrase may begin with a held shape
 _STILL = 0.15  # of a typical phrase's height of movement
+_SOON = 13  # frames
+_CLEAR = 0.35  # of a gesture's own height; a breath before a phrase is less
 
 
 class Gesture(NamedTuple):
@@ -22,10 +24,14 @@ class Gesture(NamedTuple):
 
     @property
     def moving(self) -> tuple[int, int]:
-        """Its frames without the margins, unless the recording itself ends within them."""
-        first, last = np.flatnonzero(self.effort)[[0, -1]].tolist()
-        frames = len(self.effort)
-        return (first - 1) * (first >= _MARGIN), last + 2 if frames - last > _MARGIN else frames
+        """From its first clear movement to its last."""
+        return _lead_in(self.effort), len(self.effort) - _lead_in(self.effort[::-1])
+
+
+def _lead_in(effort: np.ndarray) -> int:
+    """Frames before the phrase. A recording that begins in movement may begin with the phrase."""
+    clear = int((effort >= _CLEAR * effort.max()).argmax())
+    return 0 if effort[:_MARGIN].any() and clear < _SOON else clear - 1
 
 
 def without_gaps(crops: np.ndarray, found: np.ndarray) -> np.ndarray:

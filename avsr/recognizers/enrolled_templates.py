@@ -65,7 +65,8 @@ class Templates:
             patchwork = self.chains.totals(costs, _JUMP_COST).min() / len(costs)
             # A fidget beside the phrase is forgiven; the rest of a long sentence is not.
             left_out = 1 - effort[slice(*span)].sum() / effort.sum()
-            distance = totals.min() + _PATCHWORK_WEIGHT * (totals.min() - patchwork) + left_out**2
+            distance = totals.min() + _PATCHWORK_WEIGHT * (totals.min() - patchwork)
+            distance += max(left_out**2, 4 * left_out**3)
             matches.append(Match(float(distance), int(totals.argmin()), span))
         return min(matches)
 

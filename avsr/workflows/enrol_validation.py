@@ -1,4 +1,4 @@
-"""How well a vocabulary reads takes that it has not learnt from, and so where to set its threshold."""
+"""How well a vocabulary reads takes that it has not learnt from, and so its threshold."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,8 @@ from avsr.workflows.enrol_learning import Sample, learn
 
 _FOLDS = 5
 _UNTAUGHT_LET_IN = 0.16
-_FURTHEST = 1.0  # the distance of a movement that is like no phrase
+_NEAREST, _USUAL, _FURTHEST = 0.2, 0.46, 0.75  # thresholds; a mouth at rest is further than 0.8
+_LEEWAY = 0.1  # beyond the median distance of a take from its phrase
 _ALIKE = 0.5  # of a phrase's takes pass for another, if it is left out
 
 
@@ -23,7 +24,7 @@ class Trial(NamedTuple):
 
 
 def folds(samples: Sequence[Sample]) -> Iterator[tuple[list[int], Templates]]:
-    """Samples that are held out together, and templates without them. A phrase's only take stays."""
+    """Samples that are held out, and templates without them. A phrase's only take stays in."""
     counts, seen = Counter(each.phrase for each in samples), Counter[int]()
     number, places = min(_FOLDS, max(counts.values())), []
     for each in samples:
@@ -51,11 +52,14 @@ class Validation:
 
     @property
     def threshold(self) -> float:
-        """It lets in a small share of untaught phrases, or fewer if that loses no taught one."""
+        """It lets in few of the left-out phrases, and is never much laxer than the takes need.
+
+        Left-out phrases alone are a poor guide: an untaught one may be nearer than any of them.
+        """
         untaught = np.quantile([x.untaught.distance for x in self.trials], _UNTAUGHT_LET_IN)
         right = [x.distance for phrase, x, _ in self.trials if x and x.phrase == phrase]
-        halfway = (max(right, default=untaught) + untaught) / 2
-        return round(float(np.clip(min(untaught, halfway), 0, _FURTHEST)), 3)
+        needed = max(_USUAL, float(np.median(right)) + _LEEWAY) if right else _FURTHEST
+        return round(float(np.clip(min(untaught, needed), _NEAREST, _FURTHEST)), 3)
 
     def figures(self) -> dict[str, float | None]:
         """In percent; None where no phrase has two takes."""

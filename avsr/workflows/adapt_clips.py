@@ -1,0 +1,137 @@
+"""A new speaker's videos as clips, in the archives that labelling and training read."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from avsr.clock import FPS
+from avsr.console import log, progress
+from avsr.corpora.tree import VIDEO_EXTENSION, walk
+from avsr.data.archive import write_archive
+from avsr.data.directory import Utterance, write_directory, write_table
+from avsr.data.example import PCM_SCALE, Example, framed
+from avsr.errors import SetupError, UserError
+from avsr.face.clip import read_clip, read_points
+from avsr.files import read_text
+from avsr.media.source import FileSource
+from avsr.models.config import SystemConfig
+from avsr.stages import producing
+from avsr.transcribe.moments import moments
+from avsr.transcribe.pauses import windows
+from avsr.transcribe.turns import CLIP, turn_parts
+from avsr.workflows.layout import Layout
+from avsr.workflows.points import points_folder
+
+SPEAKER = "adapted"
+_LONGEST_TRANSCRIBED = 30  # seconds
+_MOST_MINUTES = 30
+
+
+def find_videos(clips: Path) -> dict[Path, str]:
+    """Each video, with the text of the `.txt` beside it if there is one."""
+    if not clips.exists():
+        raise UserError(f"{clips}: no such file or folder; check the path")
+    files = [Path(path) for _, path, _, _ in walk(clips)] or [clips, *clips.parent.iterdir()]
+    texts = {x.with_suffix(""): x for x in files if x.suffix.lower() == ".txt"}
+    videos = [x for x in files if VIDEO_EXTENSION.fullmatch(x.suffix.lower()[1:])]
+    if not (videos := [clips] if clips.is_file() else [x for x in videos if clips in x.parents]):
+        raise UserError(f"{clips}: holds no video; give a folder of clips, or one long video")
+    beside = {video: texts.get(video.with_suffix(""), texts.get(video)) for video in sorted(videos)}
+    return {video: " ".join(read_text(x).split()) if x else "" for video, x in beside.items()}
+
+
+def read_clips(videos: dict[Path, str], system: SystemConfig) -> list[tuple[Path, Example]]:
+    """Those that show a face. A video that cannot be read is left out, with a warning."""
+    clips: list[tuple[Path, Example]] = []
+    with progress("finding the lips", len(videos)) as advance:
+        for path, text in videos.items():
+            left = _MOST_MINUTES * 60 - sum(len(each) for _, each in clips) / FPS
+            try:
+                source = FileSource(path)
+                found = list(_read(path, source, text, system)) if source.seconds <= left else None
+            except SetupError:
+                raise
+            except UserError as error:
+                log.warning("%s (left out)", error)
+                continue
+            finally:
+                advance(1)
+            if found is None:
+                raise UserError(
+                    f"{path}: brings the video to over {_MOST_MINUTES} minutes; give a few "
+                    "minutes, or train on all of it with --init"
+                )
+            if not found:
+                log.warning("%s: no face is seen to speak (left out)", path)
+            clips += [(path, each) for each in found]
+    return [(path, replace(x, id=f"{SPEAKER}_{at:05}")) for at, (path, x) in enumerate(clips)]
+
+
+def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> Iterator[Example]:
+    landmarks = "landmarks" in system.model.frontends
+    if text and source.seconds > _LONGEST_TRANSCRIBED:
+        log.warning(
+            "%s: lasts over %d s, so its transcript cannot be placed; its sound labels it instead",
+            *(path, _LONGEST_TRANSCRIBED),
+        )
+    elif text or 0 < source.seconds <= CLIP / FPS:
+        clip = read_clip(path, system.crop)
+        for warning in clip.warnings:
+            log.warning("%s", warning)
+        if clip.found.mean() >= 0.5:
+            arrays = {"video": clip.mouth, "found": clip.found}
+            arrays |= {"audio": framed(clip.audio, len(clip.found))} if clip.audio.any() else {}
+            arrays |= {"landmarks": read_points(path, clip.landmarks)} if landmarks else {}
+            yield Example("", arrays, text)
+        return
+    yield from _turns(source, system, landmarks)
+
+
+def _turns(source: FileSource, system: SystemConfig, landmarks: bool) -> Iterator[Example]:
+    """Those of the person who speaks most."""
+    turns, frames = [], Counter[int]()
+    with closing(moments(source, system.crop, landmarks, True)) as coming:
+        for window in windows(coming):
+            for stretch, excerpt in turn_parts(window):
+                if stretch.turn and stretch.turn.person and excerpt and "video" in excerpt.arrays:
+                    turns.append((stretch.turn.person, excerpt.arrays))
+                    frames[stretch.turn.person] += stretch.end - stretch.start
+    for warning in dict.fromkeys(source.warnings):
+        log.warning("%s", warning)
+    main = max(frames, key=frames.__getitem__, default=None)
+    if len(frames) > 1:
+        log.warning(
+            "%s: several people speak; face %d, who speaks most, is learnt", source.name, main
+        )
+    yield from (Example("", arrays) for person, arrays in turns if person == main)
+
+
+def store_clips(
+    clips: list[tuple[Path, Example]], system: SystemConfig, layout: Layout
+) -> list[Utterance]:
+    """What the recipe's first stages would leave of them."""
+    utterances = [Utterance(x.id, SPEAKER, x.text, path.absolute()) for path, x in clips]
+    write_directory(layout.data / "all", utterances)
+    contents = {
+        layout.crops(system.crop): {"video": "mouth.scp", "found": "found.scp"},
+        points_folder(layout): {"landmarks": "points.scp", "found": "found.scp"},
+        layout.audio: {"audio": "audio.scp"},
+    }
+    for folder, indexes in contents.items():
+        having = [x for _, x in clips if indexes.keys() <= x.arrays.keys()]
+        lacking = {x.id for _, x in clips} - {x.id for x in having}
+        with producing(folder, SPEAKER) as draft:
+            write_table(draft / "utt2num_frames", {x.id: len(x) for x in having})
+            write_table(draft / "failed", dict.fromkeys(sorted(lacking), "has no such stream"))
+            for stream, index in indexes.items():
+                write_archive(draft / index, {x.id: _stored(x, stream) for x in having})
+    return utterances
+
+
+def _stored(example: Example, stream: str) -> np.ndarray:
+    array = example.arrays[stream]
+    return (array.ravel().clip(-1, 1) * PCM_SCALE).astype(np.int16) if stream == "audio" else array

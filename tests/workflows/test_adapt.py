@@ -1,0 +1,72 @@
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+
+from avsr.errors import UserError
+from avsr.models.model import Model
+from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.saved import SavedModel
+from avsr.search.word_times import Word
+from avsr.text.tokenizer import Tokenizer
+from avsr.workflows import adapt_clips
+from avsr.workflows.adapt import adapt
+from avsr.workflows.adapt_clips import find_videos
+from avsr.workflows.pseudo_labels import PseudoLabelling
+from tests import toy
+
+
+@pytest.fixture
+def model(tmp_path):
+    torch.manual_seed(0)
+    config = toy.scaled_config("compact")
+    tokenizer = Tokenizer.fit(config.tokens, toy.WORDS)
+    saved = SavedConfig.of(config, streams=["v", "a", "av"])
+    SavedModel(saved, Model(config, len(tokenizer)), tokenizer).save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_transcripts_are_found_as_editors_save_them(tmp_path):
+    for name in ("a.b.MP4", "c.mov", "d.mp4", "._d.mp4"):
+        (tmp_path / name).touch()
+    (tmp_path / "a.b.TXT").write_bytes(b"\xef\xbb\xbfGo\r\nat.\r\n")
+    (tmp_path / "c.mov.txt").write_text("up by")
+    found = {path.name: text for path, text in find_videos(tmp_path).items()}
+    assert found == {"a.b.MP4": "Go at.", "c.mov": "up by", "d.mp4": ""}
+    assert find_videos(tmp_path / "c.mov") == {tmp_path / "c.mov": "up by"}
+
+
+def test_no_other_folder_is_overwritten(model, tmp_path):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / ".fingerprint").touch()
+    for out in (model, model / "new", tmp_path, tmp_path / "clips", tmp_path / "other"):
+        with pytest.raises(UserError, match="choose another --out"):
+            adapt(model, tmp_path / "clips", out)
+
+
+@pytest.mark.slow
+def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(model, tmp_path, monkeypatch):
+    texts = 3 * [f"{verb} {place}" for verb in toy.SLOTS[0] for place in toy.SLOTS[1]]
+    (folder := tmp_path / "clips").mkdir()
+    for at, text in enumerate(texts):
+        (folder / f"{at:02}.mp4").touch()
+        (folder / f"{at:02}.txt").write_text(f"{text.title()}." if at > 1 else ("", "go home")[at])
+
+    def read(path, source, text, system):
+        yield replace(toy.example(texts[int(path.stem)], int(path.stem)), text=text)
+
+    def hear(examples):
+        return [[Word(word, 0, 1, 0.9) for word in texts[0].split()] for _ in examples]
+
+    monkeypatch.setattr(adapt_clips, "FileSource", lambda _: type("Source", (), {"seconds": 1}))
+    monkeypatch.setattr(adapt_clips, "_read", read)
+    monkeypatch.setattr(PseudoLabelling, "_transcriber", lambda _: hear)
+    before, out = toy.snapshot(model), tmp_path / "new"
+    report = adapt(model, folder, out, overrides=toy.SETTINGS, gpus=0)
+    assert (report.clips, report.model_labelled, report.held_out) == (17, 1, 3)
+    assert report.wer_after < report.wer_before / 2
+    first = json.loads((out / "adaptation.json").read_text())["labels"][0]
+    assert first == {"video": "00.mp4", "text": "go at", "model_labelled": True}
+    assert SavedModel.load(out).config.streams == ["v", "a", "av"]
+    assert not toy.rewritten(model, before)

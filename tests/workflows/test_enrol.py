@@ -1,0 +1,128 @@
+import json
+import shutil
+import unicodedata
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import avsr
+from avsr.cli.main import main
+from avsr.data.example import Example
+from avsr.errors import UserError
+from avsr.models.model import Model
+from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.enrolled import EnrolledRecognizer
+from avsr.recognizers.saved import SavedModel
+from avsr.text.tokenizer import Tokenizer
+from avsr.workflows import enrol_takes
+from avsr.workflows.enrol import enrol
+from tests import toy
+from tests.recognizers.mouths import mouthed
+
+PHRASES = {"νερό": "aoim", "no": "imao", "أنا بخير": "omia"}
+
+
+def record(folder, phrases, takes=3):
+    """Arrays in place of videos, so that no face need be found."""
+    for phrase, shapes in phrases.items():
+        (folder / phrase).mkdir(parents=True, exist_ok=True)
+        for take in range(takes):
+            with (folder / phrase / f"{take}.MOV").open("wb") as file:
+                np.save(file, mouthed(shapes, [take, *phrase.encode()], 10 + 6 * take, 10))
+    return folder
+
+
+def taught(folder, out, model=None):
+    def read_mouths(path, spec):
+        if not path.stat().st_size:
+            raise UserError(f"{path}: is empty")
+        crops = np.load(path)
+        return SimpleNamespace(mouth=crops, found=np.ones(len(crops), bool), warnings=[])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(enrol_takes, "read_mouths", read_mouths)
+        patch.setattr(enrol_takes, "FileSource", lambda path: SimpleNamespace(seconds=1))
+        return enrol(folder, out, model, workers=1)
+
+
+def read(model, *parts):
+    crops = np.concatenate(parts)
+    example = Example("", {"video": crops, "found": np.ones(len(crops), bool)})
+    return [each.word for each in EnrolledRecognizer.load(model).recognize([example], "v")[0]]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    root = tmp_path_factory.mktemp("enrolled")
+    record(root / "takes", {unicodedata.normalize("NFD", x): y for x, y in PHRASES.items()})
+    taught(root / "takes", root / "model")
+    return root / "model"
+
+
+def test_taught_phrases_are_read_in_other_light_and_between_pauses(model):
+    takes = [mouthed(shapes, 99, 15, 15, light=0.6) for shapes in PHRASES.values()]
+    assert read(model, *takes) == list(PHRASES)
+    assert json.loads((model / "enrolment.json").read_text())["top1"] == 100
+
+
+@pytest.mark.parametrize("shapes", ["", "iaiai", "aoao", "aoimiaomaiaoa"])
+def test_a_still_mouth_and_untaught_phrases_are_not_recognised(model, shapes):
+    assert read(model, mouthed(shapes, 99, 15, 15)) == []
+
+
+def test_a_fidget_before_the_phrase_is_passed_over(model):
+    assert read(model, mouthed("i", 99, 10, 3), mouthed("aoim", 99, 0, 10)) == ["νερό"]
+
+
+def test_phrases_are_added_without_the_old_recordings(model, tmp_path, caplog):
+    out, folder = (
+        shutil.copytree(model, tmp_path / "out"),
+        record(tmp_path / "new", {"yes": "aoim"}),
+    )
+    (folder / "yes" / "broken.mp4").touch()
+    shutil.copy(folder / "yes" / "0.MOV", folder / "yes" / "0 copy.MOV")
+    report = taught(folder, out)
+    assert report.takes == dict.fromkeys([*PHRASES, "yes"], 3)
+    assert report.alike[0] == ("yes", "νερό")
+    assert read(out, mouthed("imao", 99, 15, 15)) == ["no"]
+
+
+def test_a_starting_model_is_kept_inside(tmp_path):
+    config = toy.scaled_config("compact")
+    tokenizer, start = Tokenizer.fit(config.tokens, toy.WORDS), tmp_path / "start"
+    saved = SavedConfig.of(config, streams=["v"])
+    SavedModel(saved, Model(config, len(tokenizer)), tokenizer).save(start)
+    report = taught(record(tmp_path / "takes", PHRASES, 1), tmp_path / "out", start)
+    shutil.rmtree(start)
+    assert report.top1 is None
+    assert read(tmp_path / "out", np.load(tmp_path / "takes" / "no" / "0.MOV")) == ["no"]
+
+
+def test_mistakes_are_named_and_nothing_is_overwritten(tmp_path):
+    folder, out = record(tmp_path / "takes", {"no": "imao"}, 1), tmp_path / "out"
+    (tmp_path / "notes.txt").touch()
+    for given, target, message in [
+        (folder / "no", out, "no sub-folder"),
+        (folder, out, "one phrase"),
+        (folder, folder / "model", "never changed"),
+        (folder, tmp_path, "did not make"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            taught(given, target)
+    shutil.copytree(folder / "no", folder / "yes")
+    with pytest.raises(UserError, match="same recording"):
+        taught(folder, out)
+    assert not out.exists()
+
+
+@pytest.mark.slow
+def test_real_videos_are_enrolled_and_transcribed(real_data, tmp_path):
+    videos = sorted((real_data / "grid" / "corpus" / "s1").glob("*.mp4"))[::300]
+    for video in videos:
+        (tmp_path / "takes" / video.stem).mkdir(parents=True)
+        (tmp_path / "takes" / video.stem / video.name).symlink_to(video)
+    assert main(["enrol", str(tmp_path / "takes"), "--out", str(tmp_path / "m"), "--nj", "1"]) == 0
+    assert [each.text for each in avsr.load(tmp_path / "m").transcribe(videos[1])] == [
+        videos[1].stem
+    ]
