@@ -9,6 +9,7 @@ import typer
 from avsr.cli import (
     adapt,
     compare,
+    corpus,
     doctor,
     enrol,
     export,
@@ -50,6 +51,7 @@ for command in (
     compare.compare,
 ):
     app.command()(command)
+app.add_typer(corpus.corpus, name="corpus")
 
 
 class _Lines(logging.Handler):

@@ -1,0 +1,67 @@
+"""The commands that make a corpus."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from avsr.errors import UserError
+from avsr.workflows.harvest.settings import Labelling, Limits
+
+corpus = Typer(help="Make a corpus of your own.", rich_markup_mode=None)
+
+
+@corpus.command()
+def build(
+    videos: Annotated[list[Path], Argument(help="Videos, or folders of them. They are only read.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The corpus, for egs/custom.")],
+    words: Annotated[
+        int | None, Option(min=2, metavar="N", help="Cut 1.2 s clips of the N commonest words.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(help="A Whisper's name or folder [default: openai/whisper-small].")
+    ] = None,
+    language: Annotated[
+        str | None, Option(help="A code such as en or ar [default: detected].")
+    ] = None,
+    grammar: Annotated[
+        Path | None, Option(metavar="FILE", help="Hold Whisper's labels to this closed grammar.")
+    ] = None,
+    subtitles: Annotated[
+        bool, Option(help="Take words from the .srt or .vtt beside a video, if there is one.")
+    ] = True,
+    min_confidence: Annotated[
+        float, Option(min=0, max=1, help="The mean confidence of a clip's words.")
+    ] = Limits.min_confidence,
+    max_disagreement: Annotated[
+        float, Option(min=0, max=1, help="The share of the text on which two readings differ.")
+    ] = Limits.max_disagreement,
+    min_agreement: Annotated[
+        float, Option(min=-1, max=1, help="The correlation of the mouth with the sound.")
+    ] = Limits.min_agreement,
+    min_face: Annotated[
+        float, Option(min=0, help="Pixels from forehead to chin.")
+    ] = Limits.min_face,
+    max_yaw: Annotated[float, Option(min=0, help="Degrees to either side.")] = Limits.max_yaw,
+    max_pitch: Annotated[float, Option(min=0, help="Degrees up or down.")] = Limits.max_pitch,
+    min_words: Annotated[int, Option(min=1, help="Words in a sentence.")] = Limits.min_words,
+) -> None:
+    """Cut labelled clips of speaking faces from raw videos."""
+    from avsr.text.scripts import language_code
+    from avsr.workflows.harvest import build as harvest
+
+    labelling = Labelling(model, language_code(language) or None, grammar, subtitles)
+    limits = Limits(
+        min_confidence, max_disagreement, min_agreement, min_face, max_yaw, max_pitch, min_words
+    )
+    outcome = harvest.build(videos, out, labelling, limits, words)
+    print(f"Kept {outcome.kept} clips ({outcome.minutes:.1f} minutes) in {out / harvest.TABLE}")
+    for reason, count in outcome.dropped.most_common():
+        print(f"Dropped {count}: {reason}")
+    if not outcome.kept:
+        raise UserError(f"{out}: no clip was kept; {out / harvest.PAGE} shows why")
+    print(f"Review them in {out / harvest.PAGE}, and train with egs/custom/run.sh --corpus {out}")
+    if outcome.failed:
+        raise UserError(
+            f"{len(outcome.failed)} of the videos could not be used: {outcome.failed[0]}"
+        )

@@ -1,0 +1,116 @@
+"""`avsr corpus build`: hear each video, choose clips, cut them, and list them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+from avsr.clock import FPS
+from avsr.console import log, progress
+from avsr.corpora.custom.clip import Clip
+from avsr.corpora.custom.table import write_clips
+from avsr.data.directory import TimedWord
+from avsr.errors import SetupError, UserError
+from avsr.files import remove, write_text
+from avsr.media.source import FileSource
+from avsr.stages import locked
+from avsr.transcribe.segment import spaced
+from avsr.workflows.harvest.cutting import cut_clips
+from avsr.workflows.harvest.footage import Footage
+from avsr.workflows.harvest.labeller import Labeller
+from avsr.workflows.harvest.review import review_page
+from avsr.workflows.harvest.selection import CLIPS, Choice, select
+from avsr.workflows.harvest.settings import Labelling, Limits
+from avsr.workflows.harvest.videos import WORK, Video, find_videos
+
+TABLE, PAGE = "clips.tsv", "review.html"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kept: int
+    minutes: float
+    dropped: Counter[str]  # by each clip's gravest fault
+    failed: list[str]  # a line for each video that could not be used
+
+
+def build(
+    given: Sequence[Path], out: Path, labelling: Labelling, limits: Limits, words: int | None = None
+) -> Outcome:
+    """`out` becomes the corpus of just these videos: of sentences, or of the commonest `words`."""
+    videos = find_videos(given, out)
+    labeller = Labeller(labelling, out)
+    if out.exists() and not (out / WORK).is_dir() and (out.is_file() or any(out.iterdir())):
+        raise UserError(f"{out}: holds files that avsr did not make; choose another --out")
+    failed: dict[Video, str] = {}
+    with locked(out / WORK):
+        heard = []
+        for video in videos:
+            with _noting_failure(video, failed):
+                heard.append(labeller.hear(video))
+        if not heard:
+            raise UserError(f"{out}: is left as it was, since no video could be used; see above")
+        selection = select(heard, limits, words)
+        _cut([each for each in selection.choices if not each.faults], out, failed)
+        choices = [each for each in selection.choices if each.heard.video not in failed]
+        kept = [each for each in choices if not each.faults]
+        write_clips(out / TABLE, (_listed(each, out) for each in kept))
+        _remove_others(out / CLIPS, {out / each.path for each in kept})
+        page = review_page(out, replace(selection, choices=choices), limits, list(failed.values()))
+        write_text(out / PAGE, page)
+    minutes = sum(len(each.clip.frames) for each in kept) / FPS / 60
+    dropped = Counter(each.faults[0] for each in choices if each.faults)
+    return Outcome(len(kept), minutes, dropped, list(failed.values()))
+
+
+@contextmanager
+def _noting_failure(video: Video, failed: dict[Video, str]) -> Iterator[None]:
+    try:
+        yield
+    except SetupError:
+        raise
+    except UserError as error:
+        failed[video] = str(error)
+        log.warning("%s", error)
+
+
+def _cut(kept: list[Choice], out: Path, failed: dict[Video, str]) -> None:
+    missing = [each for each in kept if not (out / each.path).exists()]
+    if not missing:
+        return
+    with progress("Cutting clips", len(missing)) as advance:
+        for heard, own in groupby(missing, lambda each: each.heard):
+            clips = {out / each.path: each.clip for each in own}
+            with _noting_failure(heard.video, failed):
+                cut_clips(FileSource(heard.video.path), clips, Footage(heard.first), advance)
+
+
+def _listed(choice: Choice, out: Path) -> Clip:
+    """No speaker is named, since a face's number holds only within one video."""
+    frames = choice.clip.frames
+    origin, seconds = frames.start / FPS, len(frames) / FPS
+    words: list[TimedWord] = []
+    for at, word in enumerate(choice.clip.words):
+        start, end = (min(max(x - origin, 0), seconds) for x in (word.start, word.end))
+        if at and " " not in spaced(choice.clip.words[at - 1 : at + 1]):
+            words[-1] = TimedWord(words[-1].word + word.word, words[-1].start, end)
+        else:
+            words.append(TimedWord(word.word, start, end))
+    return Clip(
+        out / choice.path,
+        choice.clip.text,
+        source=choice.heard.video.name,
+        source_start=origin,
+        labelled_by=choice.heard.labelled_by,
+        words=tuple(words),
+    )
+
+
+def _remove_others(clips: Path, kept: set[Path]) -> None:
+    folders = {path.parent for path in kept}
+    for folder in list(clips.glob("*")):
+        for path in list(folder.iterdir()) if folder in folders else [folder]:
+            if path not in kept:
+                remove(path)

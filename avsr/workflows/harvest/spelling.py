@@ -1,0 +1,75 @@
+"""Labels as they are spoken, and one spelling for a word that Whisper writes in several ways."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+
+from rapidfuzz.distance import Indel, Levenshtein
+from unicode_rbnf import RbnfEngine
+
+from avsr.search.word_times import Word
+from avsr.text.normalise import normalise_words
+
+_NUMBER = re.compile(r"(?<![\w.,:/-])[1-9]?[0-9]{1,2}(?![\w:/%°-]|[.,]\d)")
+_OTHER_USES = "ordinal", "year", "verbose", "financial"  # of a language's rules for numbers
+_ALIKE = 0.55  # the share of their letters that two spellings of one word have in common
+_SHORTEST = 3  # letters; shorter words are alike by chance
+_SWAPS, _SWAPPED_SHARE = 3, 0.4  # of a spelling's uses, for it to be taken as another's variant
+
+
+def spoken(words: Sequence[Word], language: str) -> list[Word]:
+    """Normalised, so that "F2" is two words. A number stays in digits if its form is in doubt."""
+    if language != "en":
+        words = [
+            replace(x, word=_NUMBER.sub(lambda number: _spelt(number[0], language), x.word))
+            for x in words
+        ]
+    return normalise_words(words, language)
+
+
+@lru_cache(10_000)
+def _spelt(digits: str, language: str) -> str:
+    """Unchanged where gender or case decides the word, as for 1 in French and 2 in Russian."""
+    if not (engine := _engine(language)):
+        return digits
+    forms = engine.format_number(int(digits)).text_by_ruleset
+    ways = {text for rules, text in forms.items() if not any(x in rules for x in _OTHER_USES)}
+    return ways.pop() if len(ways) == 1 else digits
+
+
+@cache
+def _engine(language: str) -> RbnfEngine | None:
+    known = language in RbnfEngine.get_supported_languages()
+    return RbnfEngine.for_language(language) if known else None
+
+
+def are_alike(word: str, other: str) -> bool:
+    long_enough = min(len(word), len(other)) >= _SHORTEST
+    return long_enough and Indel.normalized_similarity(word, other) >= _ALIKE
+
+
+def variants(readings: Iterable[tuple[Sequence[str], Sequence[str]]]) -> dict[str, str]:
+    """The commoner spelling of each that two readings of the same sound often exchange for it.
+
+    Looking alike is not enough, or "bin" would become "been" in a corpus that has both.
+    """
+    uses: Counter[str] = Counter()
+    swaps: Counter[tuple[str, str]] = Counter()
+    for first, second in readings:
+        uses.update([*first, *second])
+        for edit in Levenshtein.editops(first, second):
+            if edit.tag == "replace":
+                pair = first[edit.src_pos], second[edit.dest_pos]
+                swaps.update([pair, pair[::-1]])
+    better: dict[str, str] = {}
+    for (rare, common), count in swaps.most_common():
+        often = count >= max(_SWAPS, _SWAPPED_SHARE * uses[rare])
+        if often and uses[common] > uses[rare] and are_alike(rare, common):
+            better.setdefault(rare, common)
+
+    def best(word: str) -> str:
+        return best(better[word]) if word in better else word
+
+    return {word: best(word) for word in better}

@@ -1,0 +1,135 @@
+"""What transcription saw and heard in a video, kept so that no choice of clips repeats it."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
+from avsr.files import write_text, writing
+from avsr.media.picture import Picture
+from avsr.media.source import Source
+from avsr.search.word_times import Word
+from avsr.transcribe.readers.base import shifted
+from avsr.transcribe.speakers import Turn
+from avsr.transcribe.stretch import Stretch
+
+
+class Head(NamedTuple):
+    """One face in one frame, in pixels and degrees."""
+
+    frame: int
+    person: int
+    x: float  # of its middle
+    y: float
+    size: float  # forehead to chin
+    yaw: float
+    pitch: float
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What is kept of a stretch. People's numbers hold only among nearby passages."""
+
+    start: int  # frames from the start of playback
+    end: int
+    turn: Turn | None
+    words: list[Word]
+    language: str
+    cuts: list[int]  # frames at which a shot starts
+    heads: list[Head]
+
+
+Entry = TypeVar("Entry")
+_PASSAGE = TypeAdapter(Passage)
+
+
+def passage_of(stretch: Stretch, offset: int, language: str) -> Passage:
+    """`offset` is the frame of the video at which the stretch's count began."""
+    heads = []
+    for scene in stretch.scenes:
+        for person, face in scene.faces.items():
+            left, top, right, bottom = face.box
+            measures = (left + right) / 2, (top + bottom) / 2, face.size, face.yaw, face.pitch
+            heads.append(Head(offset + scene.frame, person, *(round(x, 1) for x in measures)))
+    turn = stretch.turn
+    # Faces are numbered anew where a survey is resumed, so no clip may reach over that frame.
+    cuts = [offset + each.frame for each in stretch.scenes if each.cut or not each.frame]
+    return Passage(
+        offset + stretch.start,
+        offset + stretch.end,
+        turn and replace(turn, start=offset + turn.start, end=offset + turn.end),
+        shifted([word for each in stretch.segments for word in each.words], offset),
+        language,
+        cuts,
+        heads,
+    )
+
+
+def read_passages(journal: Path) -> Iterator[Passage]:
+    return entries(journal, _PASSAGE)
+
+
+def append(journal: Path, kind: TypeAdapter[Entry], entry: Entry) -> None:
+    with writing(journal), journal.open("ab") as file:
+        file.write(b"\n" + kind.dump_json(entry))  # the line before may have been cut short
+
+
+def entries(journal: Path, kind: TypeAdapter[Entry]) -> Iterator[Entry]:
+    """In order, without a line that a kill or a full disk has damaged."""
+    if journal.exists():
+        with journal.open("rb") as lines:
+            for line in lines:
+                with suppress(ValidationError):
+                    yield kind.validate_json(line)
+
+
+def is_surveyed(journal: Path) -> bool:
+    return journal.with_suffix(".done").exists()
+
+
+def survey(
+    source: Source,
+    journal: Path,
+    watch: Callable[[Source, int], Iterator[Passage]],
+    advance: Callable[[float], None],
+) -> None:
+    """Go on from where `journal` ends. `watch` is given the rest and its first frame."""
+    done = max((each.end for each in read_passages(journal)), default=0)
+    advance(done / FPS)
+    rest = _Rest(source, done)
+    journal.parent.mkdir(parents=True, exist_ok=True)
+    if not done or any(block.any() for block in rest.sound()):
+        for passage in watch(rest, done):
+            append(journal, _PASSAGE, passage)
+            advance((passage.end - passage.start) / FPS)
+    write_text(journal.with_suffix(".done"), "")
+
+
+class _Rest:
+    """A source without its first frames, which are decoded but not looked at."""
+
+    def __init__(self, source: Source, frames: int) -> None:
+        self._source, self._frames = source, frames
+        self.name, self.warnings = source.name, source.warnings
+        self.seconds = max(source.seconds - frames / FPS, 0)
+
+    def pictures(self) -> Generator[Picture | None, None, None]:
+        with closing(self._source.pictures()) as pictures:
+            yield from islice(pictures, self._frames, None)
+
+    def sound(self) -> Generator[np.ndarray, None, None]:
+        seconds, samples = divmod(self._frames * SAMPLES_PER_FRAME, SAMPLE_RATE)
+        with closing(self._source.sound()) as blocks:
+            held = next(islice(blocks, seconds, None), np.zeros(0, np.float32))[samples:]
+            for block in blocks:
+                held = np.concatenate([held, block])
+                yield held[:SAMPLE_RATE]
+                held = held[SAMPLE_RATE:]
+            if len(held):
+                yield held

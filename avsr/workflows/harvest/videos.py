@@ -1,0 +1,79 @@
+"""Which videos are given, and where each one's results are kept."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from avsr.corpora.custom.folder import files_beside
+from avsr.corpora.custom.paths import is_video, loosely
+from avsr.corpora.tree import entries, walk
+from avsr.errors import UserError
+
+WORK = ".work"  # hidden, so that nothing takes it for a part of the corpus
+_SUBTITLES = ".srt", ".vtt"
+_LONGEST_LABEL = 40  # characters
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    name: str  # unlike any other video's
+    neighbours: tuple[Path, ...]  # subtitle files beside it, whose names begin as its own does
+
+    @property
+    def label(self) -> str:
+        """For the name of a folder."""
+        return re.sub(r"[^\w-]+", "_", Path(self.name).stem)[:_LONGEST_LABEL]
+
+    def subtitles(self) -> Path | None:
+        return files_beside([self.path, *self.neighbours]).get(self.path)
+
+
+def find_videos(given: Sequence[Path], out: Path) -> list[Video]:
+    """Each once, however often it is named or linked to."""
+    names: dict[Path, tuple[Path, str]] = {}
+    for each in given:
+        _check_apart(each, out)
+        found = {each: each.name}
+        if each.is_dir():
+            paths = sorted(filter(is_video, (Path(path) for _, path, _, _ in walk(each))))
+            found = {path: path.relative_to(each).as_posix() for path in paths}
+        if not found:
+            raise UserError(f"{each}: holds no videos; give another folder")
+        for path, name in found.items():
+            names.setdefault(path.resolve(), (path, name))
+    uses = Counter(name for _, name in names.values())
+    beside = {folder: _subtitles_in(folder) for folder in {x.parent for x, _ in names.values()}}
+    return [
+        Video(
+            path,
+            _printable(name if uses[name] == 1 else str(path)),
+            tuple(beside[path.parent][loosely(path.stem)]),
+        )
+        for path, name in names.values()
+    ]
+
+
+def _check_apart(given: Path, out: Path) -> None:
+    if not given.exists():
+        raise UserError(f"{given}: no such file or folder; check the path")
+    if given.is_dir() and out.resolve().is_relative_to(given.resolve()):
+        raise UserError(f"--out {out}: lies in {given}, which is only read; choose another")
+    if given.resolve().is_relative_to(out.resolve()):
+        raise UserError(f"--out {out}: holds {given}, which is only read; choose another")
+
+
+def _subtitles_in(folder: Path) -> dict[str, list[Path]]:
+    """Under each part of its name that a dot follows, since a folder may hold thousands."""
+    files = defaultdict(list)
+    for name in (x.name for x in entries(folder) if x.name.lower().endswith(_SUBTITLES)):
+        for dot in re.finditer(r"\.", name):
+            files[loosely(name[: dot.start()])].append(folder / name)
+    return files
+
+
+def _printable(name: str) -> str:
+    """A file's name need not be valid UTF-8."""
+    return name.encode(errors="backslashreplace").decode()
