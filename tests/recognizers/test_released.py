@@ -10,7 +10,10 @@ from avsr.recognizers.saved import SavedModel
 from tests import toy
 
 # What that release itself read from the clip below.
-READINGS = {"0.1.0": {"v": ("up by", -7.357), "a": ("go in", -7.326), "av": ("up by", -7.329)}}
+READINGS = {
+    "0.1.0": {"v": ("up by", -7.357), "a": ("go in", -7.326), "av": ("up by", -7.329)},
+    "0.2.0": {"v": ("up at", -7.879), "a": ("up at", -7.942), "av": ("up at", -7.901)},
+}
 
 
 @pytest.mark.parametrize("release", READINGS)
