@@ -93,10 +93,12 @@ plan() {
     local planned tag trains=--trains config=$1
     if $single; then config=${config%%,*}; fi # these options cannot serve two models
     config=${chosen:-$config}
+    if [ "$config" = custom ]; then config=$out/data/custom.yaml; fi # written by stage 0
     if [ "$stage" -gt 3 ]; then trains=--no-trains; fi
     planned=$(avsr plan --config "$config" "${training[@]}" ${noise[@]+"${noise[@]}"} $trains \
         ${slurm[@]+"${slurm[@]}"})
     IFS=, read -r -a configs <<<"$config"
+    if [ -f "$config" ]; then configs=("$config"); fi # a path may hold a comma
     tags=()
     while IFS= read -r tag; do tags+=("$tag"); done <<<"$planned"
 }
@@ -105,7 +107,7 @@ if [ "$stage" = 0 ] && $demo; then
 elif [ "$stage" != 0 ] && [ -f "$out/.default_config" ]; then
     config=$(cat "$out/.default_config")
 fi
-plan "$config"
+if [ "${chosen:-$config}" != custom ]; then plan "$config"; fi
 
 # Stage 0 refuses an --out in the corpus, and nothing may be written there first.
 if ! inside "$out" "${corpus:-}"; then
@@ -127,6 +129,10 @@ if begins 0 "prepare the corpus"; then
     keep "$choices" "$out/.choices"
 elif [ -f "$out/.choices" ] && other=$(printf %s "$choices" | grep -Fxv -m 1 -f "$out/.choices"); then
     fail "$other: stage 0 ran without this in $out; use --stage 0, or another --out"
+fi
+if [ "${chosen:-$config}" = custom ] && [ "$stop_stage" != 0 ]; then
+    [ -f "$out/data/custom.yaml" ] || fail "$out: no prepared corpus here; run --stage 0 first"
+    plan custom
 fi
 
 if begins 1 "landmarks and mouth crops"; then

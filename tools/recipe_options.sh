@@ -103,6 +103,6 @@ while [ $# -gt 0 ]; do
 done
 [ "$stage" -le "$stop_stage" ] || fail "--stage $stage comes after --stop-stage $stop_stage"
 [ -z "$given" ] || [ -z "$trained" ] || fail "--model trains nothing; leave out $trained"
-if [ -n "${corpus:-}" ] && [ -z "${downloads:-}" ] && [ ! -d "$corpus" ]; then
+if [ -n "${corpus:-}" ] && [ -z "${downloads:-}" ] && [ ! -e "$corpus" ]; then
     fail "$corpus: no such folder; give --corpus the folder of the unpacked corpus"
 fi

@@ -13,7 +13,7 @@ def prepare(
         str,
         Argument(
             metavar="CORPUS",
-            help="grid, grid_words, lrs2, lrs3, lrw, lrw_ar, or package.module:Name.",
+            help="custom, grid, grid_words, lrs2, lrs3, lrw, lrw_ar, or package.module:Name.",
         ),
     ],
     out: o.Out = Path(),
@@ -30,6 +30,9 @@ def prepare(
     unlabelled: Annotated[
         Path | None, Option(metavar="DIR", help="More videos to train on, without text.")
     ] = None,
+    language: Annotated[
+        str | None, Option(metavar="CODE", help="Spelling rules for custom, such as ar or el.")
+    ] = None,
     jobs: o.Jobs = None,
 ) -> None:
     """Stage 0: read a corpus and divide it into train, dev and test sets."""
@@ -45,5 +48,6 @@ def prepare(
         dev_clips=dev_clips,
         labelled=labelled,
         unlabelled=unlabelled,
+        language=language,
         jobs=jobs,
     )

@@ -47,9 +47,8 @@ def plan(
     if model:
         print(plan_given(Layout(out), model, tag, overrides, streams))
         return
-    experiments = [
-        Experiment.named(name, overrides, streams, seed, tag) for name in config.split(",")
-    ]
+    names = [config] if Path(config).is_file() else config.split(",")
+    experiments = [Experiment.named(name, overrides, streams, seed, tag) for name in names]
     print(*plan(Layout(out), experiments, trains, grammar), sep="\n")
 
 

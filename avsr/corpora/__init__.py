@@ -1,6 +1,7 @@
 """Corpora as they lie on disk, and the protocols that divide them."""
 
 BUILTIN = {
+    "custom": "avsr.corpora.custom.corpus:Custom",
     "grid": "avsr.corpora.grid.corpus:Grid",
     "grid_words": "avsr.corpora.grid.words:GridWords",
     "lrs2": "avsr.corpora.lrs.corpus:Lrs2",

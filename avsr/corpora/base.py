@@ -14,6 +14,8 @@ class Corpus(ABC):
     """A new corpus needs only `read`; one with published protocols also overrides `partition`."""
 
     task: Task = "sentences"
+    unspaced = False  # whether its script has no spaces between words
+    language = ""  # whose rules normalised the text, where stage 0 does that
     published: Sequence[Published] = ()
     published_note = ""
     slots: Sequence[str] = ()

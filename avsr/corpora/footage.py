@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 from avsr.clock import FPS
 from avsr.corpora.lrs.timings import LONGEST_FRAMES
@@ -34,7 +35,7 @@ def _cut_group(cropped: bool, videos: list[Utterance]) -> list[Utterance]:
 
 def _cut(whole: Utterance, cropped: bool) -> list[Utterance]:
     try:
-        seconds, sizes = _measure(whole)
+        seconds, sizes = measure(whole.video)
     except SetupError:
         raise
     except UserError:
@@ -54,9 +55,9 @@ def _cut(whole: Utterance, cropped: bool) -> list[Utterance]:
     ]
 
 
-def _measure(whole: Utterance) -> tuple[float, set[tuple[int, int]]]:
+def measure(video: Path) -> tuple[float, set[tuple[int, int]]]:
     """Its seconds, and the height and width of its pictures."""
-    with MediaFile(whole.video, []) as media:
+    with MediaFile(video, []) as media:
         pictures, seconds = media.container.streams.video, media.stated_seconds
         if pictures and seconds <= 0:  # a browser's recording does not state its length
             seconds = max((time for time, _ in media.decode(pictures[0])), default=0) + 1 / FPS

@@ -14,6 +14,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from avsr.config import optional
 from avsr.data.directory import read_segments
 from avsr.data.table import Table, id_array, id_list
 from avsr.errors import UserError
@@ -43,6 +44,7 @@ class Split(BaseModel):
     protocols: list[str]
     comparable: bool  # with published figures: the complete corpus and a published test set
     note: str  # a sentence for the table: what was held out and, if not comparable, why
+    shares_recordings: bool = optional(False)  # with too few of them, sets are stretches of one
 
 
 class Manifest(BaseModel):
@@ -53,6 +55,8 @@ class Manifest(BaseModel):
     published: list[Published] = []
     published_note: str = ""
     slots: list[str] = []  # a name for each word position, where every sentence has one shape
+    unspaced: bool = optional(False)  # a script without spaces, whose headline is CER
+    language: str = optional("")  # whose spelling rules the text has been put through
 
     @classmethod
     def read(cls, data: Path) -> "Manifest":
@@ -92,7 +96,7 @@ def check_disjoint(data: Path, split: Split) -> None:
     """Refuse a split whose sets share a recording, or whose unseen speakers were seen."""
     folder = data / split.name
     parts = ["train", "unlabelled"] if (folder / "unlabelled").exists() else ["train"]
-    dev = _members(folder / "dev")
+    dev = _members(folder / "dev", split)
     names, speakers = _names(dev), set(dev.values())
     for part in parts:  # these are large, so no table of their members is made
         table = Table(folder / part / "utt2spk")
@@ -120,7 +124,7 @@ def _names(keys: Collection[str]) -> set[str]:
 
 def _leak(data: Path, split: Split, names: set[str], speakers: set[str]) -> str | None:
     for protocol in split.protocols:
-        test = _members(protocol_directory(data, split.name, protocol))
+        test = _members(protocol_directory(data, split.name, protocol), split)
         shared = _shared(test, names)
         if protocol == "unseen":
             shared |= set(test.values()) & speakers
@@ -129,12 +133,12 @@ def _leak(data: Path, split: Split, names: set[str], speakers: set[str]) -> str 
     return None
 
 
-def _members(folder: Path) -> dict[str, str]:
+def _members(folder: Path, split: Split) -> dict[str, str]:
     """A set's utterances and their recordings, each with its speaker."""
     table = Table(folder / "utt2spk")
     speakers = table.column()
     members = dict(zip(table, speakers, strict=True))
-    if segments := read_segments(folder):
+    if not split.shares_recordings and (segments := read_segments(folder)):
         members.update(zip(id_list(segments.recordings_of(table.ids)), speakers, strict=True))
     return members
 

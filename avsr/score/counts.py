@@ -42,6 +42,11 @@ def count_word_errors(references: Sequence[str], hypotheses: Sequence[str]) -> n
     return np.array([(Levenshtein.distance(said, heard), len(said)) for said, heard in pairs])
 
 
+def count_character_errors(references: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
+    """(utterances, 2): errors and characters."""
+    return count(references, hypotheses)[:, [CHARACTER_ERRORS, CHARACTERS]]
+
+
 def _batches(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[slice]:
     start = size = 0
     for stop, (reference, hypothesis) in enumerate(zip(references, hypotheses, strict=True), 1):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from avsr.data.streams import VIEWS, View
 from avsr.score.accuracy import Accuracy
-from avsr.score.bootstrap import Difference, Marks, paired
+from avsr.score.bootstrap import Difference, Interval, Marks, paired
 from avsr.score.condition import Condition
 from avsr.score.gain import Gain, lip_gain
 from avsr.score.scores import Scores
@@ -59,6 +59,7 @@ class _Row:
     comparable: bool
     note: str
     damage: str | None
+    unspaced: bool = False  # a script without spaces, for which CER stands in place of WER
     against_better_stream: AgainstStream | None = None
     lip_gain: Gain | None = None
 
@@ -79,6 +80,14 @@ class _Row:
 class SentenceResult(_Row, Tally):
     by_speaker: dict[str, Tally]
 
+    @property
+    def rate(self) -> float:
+        return self.cer if self.unspaced else self.wer
+
+    @property
+    def interval(self) -> Interval:
+        return self.cer_interval if self.unspaced else self.wer_interval
+
 
 @dataclass(frozen=True)
 class WordResult(_Row, WordTally):
@@ -94,7 +103,7 @@ def name_of_set(split: str, protocol: str) -> str:
 
 
 def error_rate(result: Result) -> float:
-    return 100 - result.top1 if isinstance(result, WordResult) else result.wer
+    return 100 - result.top1 if isinstance(result, WordResult) else result.rate
 
 
 def to_json(results: Sequence[Result]) -> str:

@@ -47,7 +47,9 @@ def speaker_tables(manifest: Manifest, results: Sequence[Result]) -> list[Table]
                 row = cells[speaker, STREAMS[result.streams]]
                 row.setdefault("Clips", str(own.utterances))
                 row.setdefault("Failed", str(own.failed))
-                row[tables.noise_level(result)] = f"{own.rate:.2f}"
+                row[tables.noise_level(result)] = (
+                    f"{getattr(own, tables.measure_key(manifest)):.2f}"
+                )
         title = f"{subject} by speaker, {test_set}, {search} search"
         figures = ["Clips", "Failed", *tables.noise_levels(chosen)]
         found.append(Table(title, ["Speaker", "Streams"], figures, rows_of(cells, figures)))
@@ -62,13 +64,15 @@ def _headline_table(manifest: Manifest, tagged: Tagged, brief: bool) -> Table:
     results, words = [result for _, result in tagged], manifest.task == "words"
     figures = ["Clips", "Failed"]
     rows = [[*label_cells(tag, x), str(x.utterances), str(x.failed)] for tag, x in tagged]
-    for key, heading in _SCORES[manifest.task].items():
+    scores = {"cer": "CER"} if manifest.unspaced and not words else _SCORES[manifest.task]
+    for key, heading in scores.items():
         if any(getattr(result, key) is not None for result in results):
             columns = 1 if brief and words and key != "top1" else 2
             figures += [heading, INTERVAL][:columns]
             for row, result in zip(rows, results, strict=True):
                 row += _score_cells(result, key)[:columns]
-    title = f"{tables.corpus_name(manifest)}: {'accuracy' if words else 'CER, WER and BLEU'} (%)"
+    subject = "accuracy" if words else "CER" if manifest.unspaced else "CER, WER and BLEU"
+    title = f"{tables.corpus_name(manifest)}: {subject} (%)"
     if "Noise" not in labels:
         title += f", {tables.noise_level(results[0])}"
     notes = [f"Search of {tag}: {search}." for tag, search in searches if noted] + _caveats(results)

@@ -39,7 +39,11 @@ def corpus_name(manifest: Manifest) -> str:
 
 def measure(manifest: Manifest) -> str:
     """The name of a result's `rate`."""
-    return "top-1" if manifest.task == "words" else "WER"
+    return "top-1" if manifest.task == "words" else "CER" if manifest.unspaced else "WER"
+
+
+def measure_key(manifest: Manifest) -> str:
+    return measure(manifest).lower().replace("-", "")
 
 
 def describe(result: Result) -> str:

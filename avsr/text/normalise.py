@@ -9,8 +9,18 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
+from avsr.text.scripts import close_gaps, lower_case, one_spelling
+
 _APOSTROPHES = str.maketrans("\u2019\u02bc", "''")
 _JOINERS = "\u200c\u200d"  # part of the spelling in Persian and the Indic scripts
+_SIGNS = "'\u05f3\u05f4" + _JOINERS  # with Hebrew's geresh and gershayim
+# Ligatures, Arabic letters in one position's shape, and the wide and narrow forms of East Asia.
+_SHAPES = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uffee]+")
+# Soft hyphens, tatweel, marks of direction and variation selectors lie inside words.
+_INVISIBLE = re.compile(
+    "[\u00ad\u0640\u061c\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
+    "\U000e0100-\U000e01ef]"
+)
 _SYMBOLS = {"%": "percent", "&": "and", "+": "plus", "°": "degrees"}
 _CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro"}
 _NUMBER = re.compile(
@@ -38,14 +48,20 @@ SomeWord = TypeVar("SomeWord", bound=Timed)
 
 
 def normalise(text: str, language: str = "en") -> str:
-    """Only English has its numbers and symbols spelt out; other languages keep their digits."""
-    text = text.lower().translate(_APOSTROPHES)
+    """Only English has its numbers and symbols spelt out; other languages keep their digits.
+
+    Every mark on a letter stays, unless `language` is one that is written with or without it.
+    """
+    text = _SHAPES.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
+    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    text = one_spelling(lower_case(text, language), language).translate(_APOSTROPHES)
     if language == "en":
         text = _NUMBER.sub(lambda number: f" {_spoken(number)} ", text)
         text = "".join(f" {_SYMBOLS[each]} " if each in _SYMBOLS else each for each in text)
     kept = "".join(each if _is_spelling(each) else " " for each in text)
     words = (part.strip("'") for word in kept.split() for part in word.split("''"))
-    return unicodedata.normalize("NFC", " ".join(filter(None, words)))
+    spoken = (word for word in words if any(map(str.isalnum, word)))
+    return close_gaps(unicodedata.normalize("NFC", " ".join(spoken)))
 
 
 def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[SomeWord]:
@@ -61,7 +77,7 @@ def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[Som
 
 
 def _is_spelling(character: str) -> bool:
-    return unicodedata.category(character)[0] in "LMN" or character in "'" + _JOINERS
+    return unicodedata.category(character)[0] in "LMN" or character in _SIGNS
 
 
 def _spoken(number: re.Match[str]) -> str:

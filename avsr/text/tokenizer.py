@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from avsr.config import Section
+from avsr.config import Section, optional
 from avsr.errors import UserError
 from avsr.files import read_text, remove, write_text
 
@@ -28,6 +28,12 @@ class TokenConfig(Section):
     kind: Literal["word", "character", "sentencepiece"] = "word"
     size: int | None = Field(None, ge=2)  # the most outputs, with the blank
     alphabet: str | None = Field(None, pattern=r"\S")  # every character that the text may hold
+    phrases: bool = optional(False)  # with words: a clip's whole text is one token
+
+    def units(self, text: str) -> list[str]:
+        """What is spelt one at a time: each word, or the phrase as a whole."""
+        words = text.split()
+        return [WORD_START.join(words)] if words and self.phrases and self.kind == "word" else words
 
     @property
     def nominal_size(self) -> int:
@@ -56,7 +62,7 @@ class Tokenizer:
     def fit(cls, config: TokenConfig, sentences: Iterable[str]) -> "Tokenizer":
         """A tokenizer that can write every word of `sentences`."""
         sentences = [" ".join(sentence.split()) for sentence in sentences]
-        words = sorted({word for sentence in sentences for word in sentence.split()})
+        words = sorted({word for sentence in sentences for word in config.units(sentence)})
         characters = _characters(words, config.alphabet)
         if config.kind == "word":
             tokens = [_BLANK_NAME, *(WORD_START + word for word in words)]
@@ -74,7 +80,7 @@ class Tokenizer:
             tokens = unigram.id_to_piece(list(range(len(unigram))))
         tokenizer = cls(config, tokens, unigram)
         for word in words:
-            if tokenizer.decode(tokenizer.spell(word)) != word:
+            if config.units(tokenizer.decode(tokenizer.spell(word))) != [word]:
                 raise UserError(
                     f"{config.kind} tokens cannot write {word!r}, a word of the training text; "
                     "remove its control or block characters"
@@ -126,7 +132,7 @@ class Tokenizer:
         return next(filter(None, forms), [])
 
     def encode(self, text: str) -> list[int]:
-        return [token for word in text.split() for token in self.spell(word)]
+        return [token for word in self.config.units(text) for token in self.spell(word)]
 
     def words(self, ids: Sequence[int]) -> list[tuple[str, range]]:
         """Each word that `ids` spell, with the positions of its tokens.
@@ -142,6 +148,8 @@ class Tokenizer:
             else:
                 word, positions = words[-1]
                 words[-1] = word + piece, range(positions.start, at + 1)
+        if self.config.phrases:
+            words = [(word.replace(WORD_START, " "), positions) for word, positions in words]
         return [(word, positions) for word, positions in words if word]
 
     def decode(self, ids: Sequence[int]) -> str:

@@ -47,11 +47,12 @@ class Recognition(Task[Batch]):
         encoded, clips = self.model(batch.streams, self.views), len(batch.ids)
         loss = float(self.objective.heads_loss(encoded, batch))
         totals = defaultdict[str, float](float, loss=clips * loss, clips=clips)
+        units = self._tokenizer.config.units
         if best := self._best_tokens(encoded["output"]):
-            totals["words"] = sum(len(text.split()) for text in batch.texts)
+            totals["words"] = sum(len(units(text)) for text in batch.texts)
         for row, tokens in enumerate(best):
-            words = self._tokenizer.decode(tokens).split()
-            errors = Levenshtein.distance(batch.texts[row % clips].split(), words)
+            words = units(self._tokenizer.decode(tokens))
+            errors = Levenshtein.distance(units(batch.texts[row % clips]), words)
             totals[self.views[row // clips]] += errors
         return totals
 

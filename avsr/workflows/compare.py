@@ -112,7 +112,7 @@ class Comparison:
             return None
         self._check_clips(case, _references(a, rows_a), _references(b, rows_b))
         self._check_noise(case, a.decoding, b.decoding)
-        marks = a.marks(self.manifest.task, rows_a), b.marks(self.manifest.task, rows_b)
+        marks = a.marks(self.manifest, rows_a), b.marks(self.manifest, rows_b)
         if marks[0].trials.tolist() != marks[1].trials.tolist():
             raise self._refusal(f"their '{case.test_set}' segments differ", "run stage 0 again")
         rates = marks[0].rate, marks[1].rate
@@ -152,7 +152,7 @@ class Comparison:
         return UserError(f"{self.a.text} and {self.b.text}: {cause}; {fix}")
 
     def as_dicts(self) -> list[dict[str, Any]]:
-        score = "top1" if self.manifest.task == "words" else "wer"
+        score = tables.measure_key(self.manifest)
         return [
             {
                 "protocol": row.decodings[0].protocol,

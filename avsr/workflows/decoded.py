@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from avsr.data.directory import read_segments, read_table
+from avsr.data.manifest import Manifest
 from avsr.errors import UserError
 from avsr.score.accuracy import TOPS, accuracy, hits, label_of, read_nbest
 from avsr.score.bootstrap import Marks, by_unit
-from avsr.score.counts import count, count_word_errors
+from avsr.score.counts import count, count_character_errors, count_word_errors
 from avsr.score.files import Transcripts, read_transcripts
 from avsr.score.results import Tally, WordTally
 from avsr.score.scores import score
@@ -66,14 +67,15 @@ class Decoded:
         scores = accuracy(self._hits[rows], self._recordings[rows])
         return WordTally(**asdict(scores), failed=self._failures(rows))
 
-    def marks(self, task: str, rows: Rows) -> Marks:
-        """Word errors for each utterance or, with words, right clips for each recording."""
-        if task == "words":
+    def marks(self, manifest: Manifest, rows: Rows) -> Marks:
+        """Errors for each utterance or, with words, right clips for each recording."""
+        if manifest.task == "words":
             right = self._hits[rows, 0]
             sums = by_unit(np.column_stack([right, np.ones_like(right)]), self._recordings[rows])
         else:
-            sums = count_word_errors(*self.transcripts[1:])[rows]
-        return Marks(sums[:, 0], sums[:, 1], more_is_better=task == "words")
+            errors = count_character_errors if manifest.unspaced else count_word_errors
+            sums = errors(*self.transcripts[1:])[rows]
+        return Marks(sums[:, 0], sums[:, 1], more_is_better=manifest.task == "words")
 
     def _failures(self, rows: Rows) -> int:
         return sum(self.transcripts.ids[row] in self.failed for row in rows)

@@ -59,6 +59,10 @@ class Layout:
         return self.out / "dump" / "landmarks"
 
     @property
+    def timings(self) -> Path:
+        return self.out / "dump" / "timings"
+
+    @property
     def held_out(self) -> "Layout":
         """For the archives of the dev and test sets alone, which are all that `--model` needs."""
         return Layout(self.out / "dump" / "held_out")

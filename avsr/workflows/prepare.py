@@ -6,18 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from avsr.console import log
 from avsr.corpora import BUILTIN
 from avsr.corpora.base import Corpus
+from avsr.corpora.custom.corpus import Custom
 from avsr.corpora.footage import cut_footage
 from avsr.corpora.protocols import HoldOut, Partition
 from avsr.corpora.unlabelled import add_unlabelled, hidden, keep_labelled, read_unlabelled
 from avsr.data.directory import Utterance, write_directory
 from avsr.data.manifest import Manifest, check_disjoint, protocol_directory
 from avsr.errors import UserError
+from avsr.files import write_text
 from avsr.plugins import resolve
 from avsr.stages import fingerprint, locked, producing, stamp_of
+from avsr.text.scripts import language_code
+from avsr.workflows.alignment import time_words
 from avsr.workflows.layout import Layout
+
+_CONFIG_HEADING = "# Stage 0 chose this from the data, and will rewrite it. Change it with --set.\n"
 
 
 def prepare(
@@ -31,18 +39,21 @@ def prepare(
     dev_clips: int | None = None,
     labelled: int | None = None,
     unlabelled: Path | None = None,
+    language: str | None = None,
     jobs: int | None = None,
 ) -> Manifest:
     """Write `out/data` from the folder `corpus`, from a download or, with neither, from a demo."""
-    source = _load_corpus(name)
+    source = _load_corpus(name, language, jobs)
+    own = isinstance(source, Custom)
     hold_out = HoldOut(
-        _speakers(unseen_speakers),
+        _speakers(unseen_speakers, spaced=own),
         overlapped_list,
         source.read_test_list(overlapped_list) if overlapped_list else frozenset(),
     )
     folder = corpus or out / ("demo_corpus" if download is None else "downloads")
     folder = Path(os.path.abspath(folder))  # noqa: PTH100 (a link's name may tell the speaker)
-    _check_folders(folder, out, must_exist=corpus is not None and download is None)
+    if not (own and folder.is_file()):  # a table of clips
+        _check_folders(folder, out, must_exist=corpus is not None and download is None)
     if unlabelled:
         unlabelled = Path(os.path.abspath(unlabelled))  # noqa: PTH100
         videos = read_unlabelled(unlabelled)
@@ -62,12 +73,30 @@ def prepare(
             partitions = source.partition_with_dev(utterances, hold_out, dev_clips)
         if labelled is not None:
             partitions = [keep_labelled(each, labelled) for each in partitions]
+        if isinstance(source, Custom):
+            utterances, partitions = _timed(source, utterances, partitions[0], Layout(out))
         partitions = [_finished(source, each, folder) for each in partitions]
         utterances = [part for each in utterances for part in source.cut(each)]
         if unlabelled:
             videos = cut_footage(videos, any(each.cropped for each in utterances), jobs)
             partitions = [add_unlabelled(each, videos, unlabelled) for each in partitions]
         return _write_data(name, source, folder, utterances, partitions, Layout(out).data)
+
+
+def _timed(
+    source: Custom, utterances: list[Utterance], partition: Partition, layout: Layout
+) -> tuple[list[Utterance], list[Partition]]:
+    """With word timings from the sound, where there are none and the text may be used."""
+    wanted = source.untimed() - {each.id for each in partition.unlabelled}
+    clips, trained = [x for x in utterances if x.id in wanted], {x.id for x in partition.train}
+    found = time_words(clips, trained, layout.timings) if wanted & trained else {}
+
+    def timed(members: list[Utterance]) -> list[Utterance]:
+        return [replace(x, words=tuple(found.get(x.id, x.words))) for x in members]
+
+    tests = {protocol: timed(test) for protocol, test in partition.tests.items()}
+    sets = replace(partition, train=timed(partition.train), dev=timed(partition.dev), tests=tests)
+    return timed(utterances), [sets]
 
 
 def _finished(source: Corpus, partition: Partition, folder: Path) -> Partition:
@@ -110,7 +139,10 @@ def _write_data(
         published=list(source.published),
         published_note=source.published_note,
         slots=list(source.slots),
+        unspaced=source.unspaced,
+        language=source.language,
     )
+    config = source.config(partitions[0]) if isinstance(source, Custom) else None
     _log_summary(folder, utterances, partitions, synthetic)
 
     if any(each.unlabelled or each.apart for each in partitions):
@@ -120,6 +152,7 @@ def _write_data(
         listed = {each.id: each for members in sets for each in members}
         utterances = [listed[key] for key in sorted(listed)]
     stamp = _fingerprint(manifest, utterances, partitions)
+    stamp = fingerprint(stamp, config) if config else stamp
     if stamp_of(data) == stamp:
         log.info("%s is up to date", data)
         return manifest
@@ -130,20 +163,28 @@ def _write_data(
                 write_directory(directory, members)
             check_disjoint(draft, partition.split)
         manifest.write(draft)
+        if config:
+            write_text(draft / f"{name}.yaml", _CONFIG_HEADING + yaml.safe_dump(config))
     return manifest
 
 
-def _load_corpus(name: str) -> Corpus:
+def _load_corpus(name: str, language: str | None, jobs: int | None) -> Corpus:
     found = resolve(name, BUILTIN, "corpus")
     if not (isinstance(found, type) and issubclass(found, Corpus)):
         raise UserError(f"{name}: not a corpus; derive it from avsr.corpora.base.Corpus")
+    if found is Custom:
+        return Custom(language_code(language), jobs)
+    if language is not None:
+        raise UserError(f"--language: the text of {name} is used as it is; leave the option out")
     return found()
 
 
-def _speakers(option: str | None) -> tuple[str, ...]:
+def _speakers(option: str | None, spaced: bool) -> tuple[str, ...]:
+    """Where names may be `spaced`, only commas part them."""
     if option is None:
         return ()
-    if not (names := option.replace(",", " ").split()):
+    parts = option.split(",") if spaced else option.replace(",", " ").split()
+    if not (names := [each.strip() for each in parts if each.strip()]):
         raise UserError("--unseen-speakers: names no speaker; write it like s2,s3")
     return tuple(names)
 

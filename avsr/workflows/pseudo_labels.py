@@ -20,11 +20,13 @@ from avsr.data.directory import (
     write_table,
 )
 from avsr.data.example import Example
+from avsr.data.manifest import Manifest
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.parallel import run_on_gpus
 from avsr.recognizers.config import SavedConfig
+from avsr.search.config import BATCH_KEYS
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
 from avsr.train.config import ExperimentConfig, PseudoLabelConfig
@@ -94,10 +96,12 @@ class PseudoLabelling:
 
         language = self.settings.language or ""
         whisper = WhisperRecognizer(self.teacher, choose_device(self.gpus), language, self.grammar)
+        # Variant spellings are joined only if the corpus's own were.
+        rules = language if language == "en" else Manifest.read(self.layout.data).language
 
         def read(examples: Sequence[Example]) -> list[list["Word"]]:
             found = whisper.recognize(examples, "a")
-            return found if self.grammar else [normalise_words(each, language) for each in found]
+            return found if self.grammar else [normalise_words(each, rules) for each in found]
 
         return read
 
@@ -117,7 +121,10 @@ class PseudoLabelling:
         from avsr.recognizers.recognizer import Recognizer
 
         saved = replace(load_named(model, self.student), grammar=self.grammar)
-        return Recognizer(saved, saved.config.search, choose_device(self.gpus))
+        # The student's batch sizes, since those are the ones that `--set` can lower.
+        sizes = self.student.search.model_dump(include=BATCH_KEYS)
+        search = saved.config.search.model_copy(update=sizes)
+        return Recognizer(saved, search, choose_device(self.gpus))
 
     def _view(self, model: Path) -> View:
         return teaching_view(model, self.settings.streams if model == self.teacher else None)
@@ -138,9 +145,12 @@ class PseudoLabelling:
         self, model: Path, read: Reader, clips: list[Utterance], description: str
     ) -> dict[str, list["Word"]]:
         """The words of each clip in which any were found."""
+        from avsr.models.device import choose_device
         from avsr.workflows.hypotheses import batches_by_length
 
-        store, most = self._dumps[model].store, self.student.search.batch_frames
+        # Whisper pads each clip to 30 s, so its batches stay small.
+        large = choose_device(self.gpus).type != "cpu" and not is_whisper(model)
+        store, most = self._dumps[model].store, self.student.search.frames_at_once(large)
         readable = [each for each in clips if each.id in store.frames]
         found: dict[str, list[Word]] = {}
         with progress(description, len(readable)) as advance:

@@ -66,7 +66,7 @@ class _Experiment:
         for folder in self.decodings:
             decoded = self._decoded(folder)
             scored.append(result := self._score(decoded))
-            marks[result.key] = decoded.marks(self.manifest.task, decoded.rows)
+            marks[result.key] = decoded.marks(self.manifest, decoded.rows)
             folders[result.key] = folder
         protocols = [name for split in self.manifest.splits for name in split.protocols]
         rows = results.in_order(results.completed(scored, marks), [*protocols, DEV])
@@ -85,6 +85,7 @@ class _Experiment:
             "corpus": self.manifest.corpus,
             "model": self.layout.model(self.tag, split.name).relative_to(self.folder).as_posix(),
             "synthetic": self.manifest.synthetic,
+            "unspaced": self.manifest.unspaced,
             "comparable": split.comparable and not (self.manifest.synthetic or on_dev),
             "note": _DEV_NOTE if on_dev else split.note,
         }

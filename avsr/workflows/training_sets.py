@@ -32,7 +32,8 @@ class TrainingSets(NamedTuple):
             )
         if config.model.word_boundary:
             check_timed(train, split / "train")
-        if config.model.has_head("classifier") and (sentence := _first_sentence(train)):
+        single = config.model.has_head("classifier") and not config.tokens.phrases
+        if single and (sentence := _first_sentence(train)):
             raise UserError(
                 f"{split / 'train' / 'text'}: '{sentence.id}' is not one word, and this config "
                 "classifies single words; choose a config for sentences"

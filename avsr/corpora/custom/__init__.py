@@ -1,0 +1,1 @@
+"""A user's own videos and transcripts, in whichever form they have them."""

@@ -1,0 +1,83 @@
+"""A clip as a user describes it, and what may be wrong with one."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from avsr.corpora.tree import warn_of
+from avsr.data.directory import TimedWord
+from avsr.errors import SetupError, UserError
+
+_PARTS = {
+    "train": ("train", "training"),
+    "dev": ("dev", "val", "valid", "validation"),
+    "test": ("test", "testing", "eval"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    video: Path
+    text: str
+    speaker: str = ""  # empty if unknown
+    source: str = ""  # the recording that `video` was cut from
+    source_start: float = 0  # seconds into that recording
+    labelled_by: str = ""  # the model that wrote the text; empty for a person
+    words: tuple[TimedWord, ...] = ()  # from the start of the clip
+    start: float | None = None  # seconds, where the clip is a part of `video`
+    end: float | None = None
+    part: str = ""  # train, dev or test, where the user has chosen
+    audio: Path | None = None
+    cropped: bool = False
+    id: str = ""  # this and the next come from a Kaldi directory
+    recording: str = ""
+    origin: str = field(default="", compare=False)  # the file and line, for messages
+
+
+def part_named(name: str) -> str:
+    """The set that a folder, a file or a cell names; empty for any other name."""
+    return next((part for part, names in _PARTS.items() if name.lower() in names), "")
+
+
+class Fault(StrEnum):
+    """Each reads after a count."""
+
+    MISTAKE = "mistakes in tables or transcripts"
+    UNREADABLE = "unreadable clips"
+    NO_FACE = "clips with a missing face"
+    NO_TEXT = "clips or videos without words"
+    NO_VIDEO = "transcripts without a video"
+    OUTSIDE = "clips that lie outside their video"
+    LONG_CLIP = "clips too long to train on"
+    LONG_TEXT = "transcripts too long for their clip"
+    CHARACTER = "unknown characters"
+    COPY = "copies of another clip"
+    LEAK = "clips or recordings in two splits"
+
+
+class Faults(defaultdict[Fault, list[str]]):
+    """One line for each case, with its file, cause and fix."""
+
+    def __init__(self) -> None:
+        super().__init__(list)
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Note a mistake and go on, so that one check can list them all."""
+        try:
+            yield
+        except SetupError:
+            raise
+        except UserError as error:
+            self[Fault.MISTAKE].append(str(error))
+
+    def announce(self) -> None:
+        """Stop at a mistake, and warn of the rest."""
+        if mistakes := self.get(Fault.MISTAKE):
+            more = f" (avsr check lists {len(mistakes) - 1} more)" * (len(mistakes) > 1)
+            raise UserError(mistakes[0] + more)
+        for fault, cases in self.items():
+            warn_of(fault if fault == Fault.UNREADABLE else f"{fault} are left out", cases)

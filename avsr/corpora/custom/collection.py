@@ -1,0 +1,156 @@
+"""From clips as a user wrote them down to utterances: normalised, named and measured."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from avsr.clock import FPS
+from avsr.corpora.custom.clip import Clip, Fault, Faults
+from avsr.corpora.custom.folder import Form, read_folder
+from avsr.corpora.custom.paths import loosely
+from avsr.corpora.custom.recordings import Recording, survey
+from avsr.data.directory import Segment, TimedWord, Utterance
+from avsr.data.manifest import segment_id
+from avsr.stages import fingerprint
+from avsr.text.normalise import normalise, normalise_words
+
+UNKNOWN = "unknown"  # the speaker, where nobody says who it is
+LONGEST_SECONDS = 60
+
+_OVERHANG = 1.0  # seconds by which a last cue may outlast its video
+
+
+class Entry(NamedTuple):
+    utterance: Utterance
+    clip: Clip  # as it was written
+    recording: Recording
+    seconds: float  # 0 if unreadable
+
+    @property
+    def start(self) -> float:
+        """Seconds into its source."""
+        return self.clip.source_start + (self.clip.start or 0)
+
+
+@dataclass(frozen=True)
+class _Word:
+    word: str
+    start: float
+    end: float
+
+
+def collect(
+    root: Path, language: str, faults: Faults, jobs: int | None
+) -> tuple[Form, list[Entry]]:
+    """The usable clips. An unreadable one stays, so that a test set counts it as wrong."""
+    form, clips = read_folder(root, faults)
+    recordings = survey((each.video for each in clips), jobs)
+    for recording in recordings.values():
+        if recording.failure:
+            faults[Fault.UNREADABLE].append(recording.failure)
+    names = _recording_ids(root if root.is_dir() else root.parent, list(recordings))
+    # A name typed once as "anna" must not become an unseen speaker.
+    spellings = sorted({one_word(each.speaker) for each in clips}, reverse=True)
+    speakers = {loosely(name): name for name in spellings}
+    entries: dict[str, Entry] = {}
+    firsts: dict[tuple[object, ...], Clip] = {}
+    for clip in sorted(clips, key=lambda each: (names[each.video], each.start or 0)):
+        speaker = speakers[loosely(one_word(clip.speaker))] or UNKNOWN
+        entry = _entry(clip, recordings[clip.video], names[clip.video], speaker, language)
+        key, text = entry.utterance.id, entry.utterance.text
+        same = entry.recording.content, clip.start, clip.end, text, clip.part
+        if fault := _fault(entry):
+            faults[fault[0]].append(f"{clip.origin}: {fault[1]}")
+        elif (first := firsts.setdefault(same, clip)) is not clip:
+            faults[Fault.COPY].append(f"{clip.origin}: the same clip as {first.origin}; keep one")
+        elif (other := entries.setdefault(key, entry)) is not entry:
+            faults[Fault.MISTAKE if other.clip.part == clip.part else Fault.LEAK].append(
+                f"{clip.origin}: this clip is also at {other.clip.origin}; keep one, or give "
+                "each its start and end"
+            )
+    return form, [entries[key] for key in sorted(entries)]
+
+
+def one_word(name: str) -> str:
+    """A name as Kaldi's tables can hold it; `@` is kept for the parts of a recording."""
+    name = unicodedata.normalize("NFC", name).encode(errors="replace").decode()
+    return re.sub(r"[\s@/\x00-\x1f]+", "_", name.strip())
+
+
+def too_many_letters(text: str, seconds: float) -> str | None:
+    """Why `text` cannot have been said in that time. No model writes more than a letter a frame."""
+    letters = sum(map(str.isalnum, text))
+    if 0 < seconds < letters / FPS:
+        return f"{letters} letters cannot be said in {seconds:.1f} s; check the text and times"
+    return None
+
+
+def _recording_ids(root: Path, videos: list[Path]) -> dict[Path, str]:
+    """The path from `root`, with a digest where that alone would not tell two files apart."""
+    paths = {video: Path(os.path.relpath(video, root)) for video in videos}
+    names = {
+        video: one_word("/".join(x for x in path.with_suffix("").parts if x != ".."))
+        for video, path in paths.items()
+    }
+    counts = Counter(names.values())
+    return {
+        video: name if counts[name] == 1 else f"{name}_{fingerprint(paths[video])[:6]}"
+        for video, name in names.items()
+    }
+
+
+def _entry(clip: Clip, recording: Recording, name: str, speaker: str, language: str) -> Entry:
+    text, length = normalise(clip.text, language), recording.seconds
+    start, end = clip.start or 0, length if clip.end is None else clip.end
+    key, segment = name, None
+    if clip.start is not None or clip.end is not None:
+        key = segment_id(name, round(1000 * start))
+        end = min(end, length) if start < length and end < length + _OVERHANG else end
+        segment = Segment(clip.recording or name, start, round(end, 3) if end else start + 1)
+    if speaker != UNKNOWN and not key.startswith(f"{speaker}_"):
+        key = f"{speaker}_{key}"  # Kaldi sorts by both
+    words = _timings(clip, text, language)
+    utterance = Utterance(
+        clip.id or key, speaker, text, clip.video, words, clip.audio, segment, clip.cropped
+    )
+    recording = recording._replace(audible=recording.audible or bool(clip.audio))
+    return Entry(utterance, clip, recording, end - start if length else 0)
+
+
+def _timings(clip: Clip, text: str, language: str) -> tuple[TimedWord, ...]:
+    """The user's timings, for the words of the normalised `text`; none if they do not match."""
+    pieces = iter(normalise_words((_Word(*each) for each in clip.words), language))
+    timed = []
+    for word in text.split():
+        own: list[_Word] = []  # several, in a script without spaces
+        while (spelt := "".join(each.word for each in own)) != word:
+            if not word.startswith(spelt) or (piece := next(pieces, None)) is None:
+                return ()
+            own.append(piece)
+        timed.append(TimedWord(word, round(own[0].start, 3), round(own[-1].end, 3)))
+    return tuple(timed)
+
+
+def _fault(entry: Entry) -> tuple[Fault, str] | None:
+    text, segment, length = entry.utterance.text, entry.utterance.segment, entry.recording.seconds
+    if not text:
+        return Fault.NO_TEXT, "has no words; write them"
+    if segment and length and (segment.start >= length or segment.end > length + _OVERHANG):
+        return Fault.OUTSIDE, (
+            f"runs from {segment.start:g} to {segment.end:g} s, and {entry.clip.video.name} "
+            f"lasts {length:.1f} s; give times in seconds"
+        )
+    if entry.seconds > LONGEST_SECONDS:
+        return Fault.LONG_CLIP, (
+            f"its clip lasts {entry.seconds:.0f} s (the limit is {LONGEST_SECONDS}); give "
+            "subtitles or times, or cut it with avsr corpus build"
+        )
+    if segment and segment.end <= segment.start:
+        return Fault.LONG_TEXT, "ends when it starts; correct its times"
+    if cause := too_many_letters(text, entry.seconds):
+        return Fault.LONG_TEXT, cause
+    return None

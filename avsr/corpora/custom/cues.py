@@ -1,0 +1,75 @@
+"""The spoken words of SubRip and WebVTT files.
+
+Subtitle libraries pass over a malformed cue, or add it to the one before. Here it is named.
+"""
+
+import html
+import re
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from avsr.corpora.custom.written import parse_time, read_written
+from avsr.errors import UserError
+
+_TIMING = re.compile(r"\s*(\S*)\s*-->\s*(\S*)")
+_LIKE_TIMING = re.compile(r"\s*\d+:\d\d\S*\W+\d+:\d\d[\d:]*[.,]\d")
+_NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s|$)")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
+_WORD_TIME = re.compile(r"<\d+:\d\d[\d:.]*>")
+_MARKUP = re.compile(r"<rt>[^<]*|</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}")
+_UNSPOKEN = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|♪[^♪]*♪?|\\[Nnh]")
+
+
+class Cue(NamedTuple):
+    start: float  # seconds
+    end: float
+    text: str
+    speaker: str  # empty unless the cue names one voice
+    line: int
+
+
+def read_cues(path: Path) -> list[Cue]:
+    """Those with words, in order of time. Sounds in brackets and song lines are not words."""
+    text, cues, before = read_written(path), [], ""
+    rolling = bool(_WORD_TIME.search(text))  # automatic captions show the last line again
+    for number, timing, lines in _blocks(path, text.split("\n")):
+        start, end = (parse_time(each, f"{path}:{number}") for each in timing)
+        if end < start:
+            raise UserError(f"{path}:{number}: the cue ends before it starts; correct its times")
+        shown = [x for line in lines if (x := html.unescape(_MARKUP.sub("", line)).strip())]
+        repeats = rolling and shown[:1] == [before] and not _WORD_TIME.search(lines[0])
+        before = shown[-1] if shown else before
+        voices = {html.unescape(name).strip() for name in _VOICE.findall(" ".join(lines))}
+        if said := " ".join(_UNSPOKEN.sub(" ", " ".join(shown[repeats:])).split()):
+            cues.append(Cue(start, end, said, voices.pop() if len(voices) == 1 else "", number))
+    return sorted(cues)
+
+
+def _blocks(path: Path, lines: list[str]) -> list[tuple[int, tuple[str, ...], list[str]]]:
+    """Each cue's line number, its two times and its lines of text."""
+    is_vtt = path.suffix.lower() == ".vtt"
+    blocks: list[tuple[int, tuple[str, ...], list[str]]] = []
+    in_comment, after_blank = False, True
+    for number, (line, following) in enumerate(pairwise([*lines, ""]), 1):
+        is_number = line.strip().isdigit()
+        if not line.strip():
+            in_comment = False
+        elif "-->" in line and (timing := _TIMING.match(line)):
+            blocks.append((number, timing.groups(), []))
+            in_comment = False
+        elif in_comment or (is_vtt and after_blank and _NOT_A_CUE.match(line)):
+            in_comment = True
+        elif "-->" in following and (is_number or (after_blank and (is_vtt or not blocks))):
+            pass  # the cue's number or name
+        elif (
+            not blocks or _LIKE_TIMING.match(line) or (after_blank and is_number and blocks[-1][2])
+        ):
+            raise UserError(
+                f"{path}:{number + is_number}: expected a cue's times; "
+                "write them like 00:01:02,500 --> 00:01:04,000"
+            )
+        else:
+            blocks[-1][2].append(line)
+        after_blank = not line.strip()
+    return blocks

@@ -1,0 +1,182 @@
+"""Train, dev and test sets that share no source recording, as far as there are recordings."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from operator import attrgetter
+
+from avsr.corpora.custom.collection import UNKNOWN, Entry
+from avsr.corpora.protocols import Partition, dev_size, name_speakers, rank
+from avsr.corpora.tree import warn_of
+from avsr.data.directory import Utterance
+from avsr.data.manifest import Split
+from avsr.errors import UserError
+
+Source = list[Entry]  # the clips of one recording, and of its copies
+
+_TEST_SHARE, _UNSEEN_SHARE = 0.1, 0.05
+_FEWEST = 3
+
+
+def sources(entries: Sequence[Entry]) -> list[Source]:
+    """Clips go together if they name one source, or their files have one content or one stem."""
+    leaders: dict[object, object] = {}
+
+    def leader(key: object) -> object:
+        while (above := leaders.setdefault(key, key)) != key:
+            leaders[key] = key = leaders[above]
+        return key
+
+    for each in entries:
+        named = ("source", each.clip.source) if each.clip.source else each.recording.content
+        for key in (named, each.clip.video.with_suffix("")):
+            leaders[leader(key)] = leader(each.recording.content)
+    grouped = defaultdict(list)
+    for each in entries:
+        grouped[leader(each.recording.content)].append(each)
+    return list(grouped.values())
+
+
+def divide(
+    entries: Sequence[Entry], speakers: Iterable[str], dev_clips: int | None, by_text: bool
+) -> Partition:
+    """`speakers` are held out. With `by_text`, each label is spread over the sets."""
+    if len(entries) < _FEWEST:
+        raise UserError(
+            f"{entries[0].clip.video}: only {len(entries)} usable clips in all, and train, dev "
+            "and test need one each; add more"
+        )
+    stratum = attrgetter("utterance.text" if by_text else "utterance.speaker")
+    rest = sources(entries)
+    test, dev = (_take_given(rest, part) for part in ("test", "dev"))
+    own_test = bool(test)
+    unseen = set(speakers) or (set() if test else _default_unseen(rest))
+    rest, held = _without(rest, unseen), _without(rest, unseen, wanted=False)
+    test += chain(*held)
+    if not rest:  # they all speak in the same recordings as the others
+        rest = [own for x in held if (own := [e for e in x if e.utterance.speaker not in unseen])]
+        test = [each for each in test if own_test or each.utterance.speaker in unseen]
+    if _size(rest) < 2 - bool(dev):
+        raise UserError(f"{entries[0].clip.video}: too few clips are left to train on; add more")
+
+    if not own_test and (not test or len(rest) > 2 - bool(dev)):
+        kinds = len({stratum(each) for each in chain(*rest)}) if by_text else 0
+        count = max(1, round(_TEST_SHARE * _size(rest)), min(kinds, _size(rest) // 4))
+        test += _take(rest, count, stratum, "test")
+    if dev_clips and (dev or dev_clips >= _size(rest)):
+        cause = "has a dev set of its own" if dev else f"has {_size(rest)} clips besides the test"
+        raise UserError(f"--dev-clips {dev_clips}: this corpus {cause}; leave the option out")
+    count = dev_clips or max(1, min(dev_size(_size(rest)), _size(rest) // 6))
+    dev = dev or _take(rest, count, stratum, "dev")
+    train = list(chain(*rest))
+    dev = [each for each in dev if each.utterance.speaker not in unseen]
+    return _partition(entries, train, dev, test)
+
+
+def _size(groups: Iterable[Source]) -> int:
+    return sum(map(len, groups))
+
+
+def _without(groups: list[Source], speakers: set[str], wanted: bool = True) -> list[Source]:
+    return [x for x in groups if speakers.isdisjoint(e.utterance.speaker for e in x) == wanted]
+
+
+def _take_given(groups: list[Source], part: str) -> list[Entry]:
+    """Remove the sources of the user's own test or dev set, unless that is all there is."""
+    own = [x for x in groups if any(each.clip.part == part for each in x)]
+    others = [x for x in groups if not any(each.clip.part == part for each in x)]
+    if not others:
+        return []
+    groups[:] = others
+    strays = [each.clip.origin for each in chain(*own) if each.clip.part != part]
+    warn_of(f"clips are left out, since their recording is also in {part}", strays)
+    return [each for each in chain(*own) if each.clip.part == part]
+
+
+def _default_unseen(groups: list[Source]) -> set[str]:
+    """The smallest speakers, up to a twentieth of the clips, who leave half to train on."""
+    clips = Counter(each.utterance.speaker for each in chain(*groups))
+    places = defaultdict(set)
+    for number, group in enumerate(groups):
+        for each in group:
+            places[each.utterance.speaker].add(number)
+    chosen: set[str] = set()
+    lost: set[int] = set()
+    known = sorted(clips.keys() - {UNKNOWN}, reverse=True)
+    for speaker in sorted(known, key=clips.__getitem__)[:-1]:
+        if sum(clips[each] for each in chosen) >= _UNSEEN_SHARE * clips.total():
+            break
+        left = clips.total() - _size(groups[number] for number in lost | places[speaker])
+        if 2 * left >= clips.total():
+            chosen.add(speaker)
+            lost |= places[speaker]
+    return chosen
+
+
+def _take(
+    groups: list[Source], count: int, stratum: Callable[[Entry], str], seed: str
+) -> list[Entry]:
+    """Remove about `count` clips: whole sources or, from the only one, its end."""
+    if len(groups) == 1:
+        return _take_end(groups[0], count)
+    strata = defaultdict(list)
+    for at in sorted(range(len(groups)), key=lambda at: rank(groups[at][0].utterance.id, seed)):
+        strata[stratum(groups[at][0])].append(at)
+    # Each stratum gives in proportion, and its last source last.
+    turns = {at: (n + 1) / len(own) for own in strata.values() for n, at in enumerate(own)}
+    chosen, clips = set(), 0
+    for at in sorted(turns, key=turns.__getitem__)[:-1]:
+        if clips < count and clips + len(groups[at]) <= 2 * count:
+            chosen.add(at)
+            clips += len(groups[at])
+    chosen = chosen or {min(turns, key=lambda at: len(groups[at]))}
+    taken = [each for at in sorted(chosen) for each in groups[at]]
+    groups[:] = [group for at, group in enumerate(groups) if at not in chosen]
+    return taken
+
+
+def _take_end(source: Source, count: int) -> list[Entry]:
+    """A clip that reaches across the cut goes to neither side."""
+    source.sort(key=lambda each: each.start)
+    taken, cut = source[-count:], source[-count].start
+    source[:] = [x for x in source[:-count] if not x.start < cut < x.start + x.seconds - 0.1]
+    if not source:
+        raise UserError(f"{taken[0].clip.video}: too few clips are left to train on; add more")
+    return taken
+
+
+def _partition(
+    entries: Sequence[Entry], train: list[Entry], dev: list[Entry], test: list[Entry]
+) -> Partition:
+    def utterances(members: Iterable[Entry]) -> list[Utterance]:
+        return sorted((each.utterance for each in members), key=lambda each: each.id)
+
+    seen = {UNKNOWN, *(each.utterance.speaker for each in train + dev)}
+    tests = {
+        protocol: members
+        for protocol, known in (("unseen", False), ("overlapped", True))
+        if (members := utterances(x for x in test if (x.utterance.speaker in seen) == known))
+    }
+    if "unseen" in tests:
+        notes = [f"Unseen speakers: {name_speakers({x.speaker for x in tests['unseen']})}."]
+    elif seen == {UNKNOWN}:
+        notes = ["Nobody says who speaks, so there is no unseen-speaker test."]
+    else:
+        notes = ["No speaker is held out, so there is no unseen-speaker test."]
+    sets = {"train": train, "dev": dev, "test": test}
+    homes = {each.utterance.id: name for name, members in sets.items() for each in members}
+    spread = [{homes.get(x.utterance.id) for x in source} - {None} for source in sources(entries)]
+    shared = [name for name in sets if any(name in each and len(each) > 1 for each in spread)]
+    if shared:
+        notes.append(
+            f"With so few recordings, {' and '.join(shared)} are different stretches of the same "
+            "one; expect more errors on a new recording than on such a stretch."
+        )
+    split = Split(
+        name="main",
+        protocols=list(tests),
+        comparable=False,
+        note=" ".join(notes),
+        shares_recordings=bool(shared),
+    )
+    return Partition(split, utterances(train), utterances(dev), tests)

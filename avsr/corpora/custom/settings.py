@@ -1,0 +1,70 @@
+"""The model, tokens and epochs that suit a user's clips."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from avsr.corpora.custom.collection import Entry
+from avsr.text.scripts import is_unspaced
+
+_MOST_PHRASES, _LONGEST_PHRASE = 100, 4  # words
+_MOST_WORDS, _NEW_WORDS = 500, 0.1  # of a closed vocabulary; the share that is said only once
+_PIECES, _PIECES_HOURS = 500, 20
+_FEW_MINUTES = 12
+_WORD_CLIP_SECONDS = 1.3  # LRW's clips, and those of avsr corpus build, are shorter
+
+
+def has_labels(texts: Sequence[str]) -> bool:
+    """Whether the texts are single words or short phrases, each said several times."""
+    labels = set(texts)
+    longest = max(len(each.split()) for each in labels)
+    if is_unspaced(texts):
+        longest = max(map(len, labels)) // 2 + 1
+    few = longest == 1 or (len(labels) <= _MOST_PHRASES and longest <= _LONGEST_PHRASE)
+    return few and 1 < len(labels) <= len(texts) / 3
+
+
+def is_silent(entries: Sequence[Entry]) -> bool:
+    """Whether more clips lack sound than stage 2 accepts."""
+    readable = [each for each in entries if each.seconds]
+    return sum(not each.recording.audible for each in readable) > len(readable) / 20
+
+
+def label_settings(train: Sequence[Entry]) -> dict[str, Any]:
+    # The word model takes 16 epochs over the 4,500 words of the GRID benchmark.
+    epochs = min(max(round(16 * (4500 / len(train)) ** 0.4), 8), 80)
+    settings: dict[str, Any] = {
+        "base": "words_av",
+        "train": {"epochs": epochs, "batch_size": min(max(len(train) // 50, 8), 32)},
+    }
+    if any(" " in each.utterance.text for each in train):
+        settings["tokens"] = {"phrases": True}
+    lengths = [each.seconds for each in train if each.seconds] or [0]
+    if max(lengths) > _WORD_CLIP_SECONDS or max(lengths) - min(lengths) > 0.1:
+        # Not cut about the word's middle, so all of the clip is read.
+        settings["model"] = {"window": None, "heads": {"word": {"pooling": "attention"}}}
+    return settings
+
+
+def sentence_settings(train: Sequence[Entry]) -> dict[str, Any]:
+    minutes = max(sum(each.seconds for each in train) / 60, 1)
+    # Through the two sizes that were tuned: 120 epochs for 5 minutes, and 45 for 41.
+    epochs = min(max(round(45 * (41 / minutes) ** 0.47), 10), 120)
+    return {
+        "base": "few" if minutes < _FEW_MINUTES else "compact",
+        "tokens": _tokens([each.utterance.text for each in train], minutes / 60),
+        "train": {"epochs": epochs},
+    }
+
+
+def _tokens(texts: Sequence[str], hours: float) -> dict[str, Any]:
+    if is_unspaced(texts):
+        return {"kind": "character"}
+    counts = Counter(word for text in texts for word in text.split())
+    # The share of words said once estimates that of new words in new speech (Good, 1953).
+    once = sum(count == 1 for count in counts.values())
+    if len(counts) <= _MOST_WORDS and once <= _NEW_WORDS * counts.total():
+        return {"kind": "word"}
+    if hours < _PIECES_HOURS:
+        return {"kind": "character"}
+    return {"kind": "sentencepiece", "size": _PIECES + len(set("".join(counts)))}

@@ -1,0 +1,64 @@
+"""What differs between writing systems: spaces, and the variants that a language treats as one."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from avsr.errors import UserError
+
+# Thai, Lao, Myanmar, Khmer, kana, bopomofo and Han.
+_UNSPACED = (
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u312f\u31f0-\u31ff"
+    "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]"
+)
+_UNSPACED_LETTER = re.compile(_UNSPACED)
+_GAP = re.compile(f"(?<={_UNSPACED}) (?={_UNSPACED})")
+
+# Short vowels, shadda, sukun, the dagger alef and the signs of recitation.
+_HARAKAT = dict.fromkeys([*range(0x610, 0x61B), *range(0x64B, 0x653), 0x670, *range(0x6D6, 0x6EE)])
+_VARIANTS = {
+    # Alef with hamza, madda or wasla; alef maqsura and Persian yeh; teh marbuta; keheh.
+    "ar": _HARAKAT
+    | str.maketrans(
+        "\u0623\u0625\u0622\u0671\u0649\u06cc\u0629\u06a9",
+        "\u0627" * 4 + "\u064a\u064a\u0647\u0643",
+    ),
+    "fa": _HARAKAT | str.maketrans("\u064a\u0649\u0643", "\u06cc\u06cc\u06a9"),
+}
+_GREEK_MARKS = re.compile("(?<=[\u03b1-\u03c9])[\u0300-\u0345]+")
+_THREE_LETTERS = {"ara": "ar", "ell": "el", "gre": "el", "eng": "en", "fas": "fa", "tur": "tr"}
+
+
+def language_code(option: str | None) -> str:
+    """`el` from `el`, `EL` or `el-GR`; empty for the rules that suit any language."""
+    code = re.split("[-_]", option or "")[0].lower()
+    if option is not None and (code == "gr" or not re.fullmatch("[a-z]{2,3}", code)):
+        raise UserError(
+            f"--language {option}: not a language code; write it like en, ar (Arabic) or el (Greek)"
+        )
+    return _THREE_LETTERS.get(code, code)
+
+
+def lower_case(text: str, language: str) -> str:
+    """Of NFC text. Turkish has two letters i, each with its capital."""
+    dotless = "\u0131" if language in ("tr", "az") else "i"
+    return text.replace("I", dotless).replace("\u0130", "i").lower()
+
+
+def one_spelling(text: str, language: str) -> str:
+    """Lower-case NFC text, without the differences that writers of `language` pass over."""
+    if language == "el":
+        bare = _GREEK_MARKS.sub("", unicodedata.normalize("NFD", text))
+        return bare.replace("\u03c2", "\u03c3")
+    return text.translate(_VARIANTS.get(language, {}))
+
+
+def close_gaps(text: str) -> str:
+    """Where a script has no spaces, those of punctuation and line breaks must not count."""
+    return _GAP.sub("", text)
+
+
+def is_unspaced(texts: Iterable[str]) -> bool:
+    """Whether most of `texts` are in a script without spaces, so that WER means little."""
+    votes = [3 * len(_UNSPACED_LETTER.findall(text)) > len(text) for text in texts]
+    return 2 * sum(votes) > len(votes)
