@@ -51,6 +51,9 @@ MostFailed = Annotated[
 AllowPlugins = Annotated[
     bool, Option("--allow-plugins", help="Let the model import the outside code that it names.")
 ]
+Spelling = Annotated[
+    str | None, Option(metavar="CODE", help="Whose spelling rules to apply, such as ar or el.")
+]
 
 CONFIG = "compact"
 SNR = "clean,5,0,-5"

@@ -30,9 +30,7 @@ def prepare(
     unlabelled: Annotated[
         Path | None, Option(metavar="DIR", help="More videos to train on, without text.")
     ] = None,
-    language: Annotated[
-        str | None, Option(metavar="CODE", help="Spelling rules for custom, such as ar or el.")
-    ] = None,
+    language: o.Spelling = None,
     jobs: o.Jobs = None,
 ) -> None:
     """Stage 0: read a corpus and divide it into train, dev and test sets."""

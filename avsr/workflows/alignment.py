@@ -13,7 +13,7 @@ from avsr.data.segments import frame_range
 from avsr.errors import SetupError, UserError
 from avsr.media.audio import read_audio
 from avsr.stages import file_state, fingerprint, producing, stamp_of
-from avsr.workflows.alignment_model import STEPS_A_SECOND, LetterModel, Speech, cepstra
+from avsr.workflows.alignment_model import STEPS_A_SECOND, LetterModel, Speech
 
 _LEARNT_MINUTES = 20
 _CLIPS_AT_ONCE = 200
@@ -69,4 +69,4 @@ def _heard(clips: Iterable[Utterance]) -> Iterator[tuple[str, Speech]]:
                 frames = frame_range(clip.segment)
                 samples = whole[frames.start * SAMPLES_PER_FRAME : frames.stop * SAMPLES_PER_FRAME]
             if samples.any():
-                yield clip.id, Speech(cepstra(samples), clip.text.split())
+                yield clip.id, Speech.of(samples, clip.text)

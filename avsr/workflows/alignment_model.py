@@ -16,6 +16,9 @@ from avsr.data.directory import TimedWord
 
 STEPS_A_SECOND = 100
 
+_HOP = SAMPLE_RATE // STEPS_A_SECOND
+_FAINT, _REACH = (10, 20), 8  # dB below the loud steps; steps either side
+_BREATH = 40  # taken from a letter's log-likelihood where the sound is faint
 _WINDOW, _BANDS, _CEPSTRA = 400, 26, 13
 _RANGE = 1e-5  # of power below the loudest, so that digital silence is like any other
 _WORD_STATES, _LETTER_STATES = 5, 2  # the fewest of each
@@ -29,7 +32,16 @@ _OUTLIER = 6  # median deviations
 
 class Speech(NamedTuple):
     cepstra: np.ndarray  # (steps, 2 * _CEPSTRA); the first column is the loudness
+    faint: np.ndarray  # (steps,): 1 where all sound nearby is as weak as a breath, 0 in speech
     words: list[str]
+
+    @classmethod
+    def of(cls, samples: np.ndarray, text: str) -> "Speech":
+        x = _cepstra(samples)
+        power = np.square(np.resize(samples, (len(x), _HOP))).mean(1)
+        near = np.lib.stride_tricks.sliding_window_view(np.pad(power, _REACH), 2 * _REACH + 1)
+        below = 10 * np.log10((np.percentile(power, 95) + 1e-12) / (near.max(1) + 1e-12))
+        return cls(x, np.interp(below, _FAINT, (0, 1)), text.split())
 
 
 class _Chain(NamedTuple):
@@ -39,12 +51,11 @@ class _Chain(NamedTuple):
     states: np.ndarray  # rows of the means; 0 is the pause
 
 
-def cepstra(samples: np.ndarray) -> np.ndarray:
+def _cepstra(samples: np.ndarray) -> np.ndarray:
     """Mel cepstra and their slopes, each brought to zero mean and unit variance."""
-    hop = SAMPLE_RATE // STEPS_A_SECOND
-    padded = np.pad(samples[1:] - 0.97 * samples[:-1], ((_WINDOW - hop) // 2, _WINDOW))
-    frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::hop]
-    power = np.abs(np.fft.rfft(frames[: max(2, len(samples) // hop)] * np.hanning(_WINDOW))) ** 2
+    padded = np.pad(samples[1:] - 0.97 * samples[:-1], ((_WINDOW - _HOP) // 2, _WINDOW))
+    frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::_HOP]
+    power = np.abs(np.fft.rfft(frames[: max(2, len(samples) // _HOP)] * np.hanning(_WINDOW))) ** 2
     mels = np.log1p(np.fft.rfftfreq(_WINDOW, 1 / SAMPLE_RATE) / 700)
     places = mels / mels[-1] * (_BANDS + 1)
     bands = power @ (1 - np.abs(places[:, None] - np.arange(1, _BANDS + 1))).clip(0)
@@ -149,7 +160,7 @@ class LetterModel:
             lengths = np.square(x).sum(1, keepdims=True) + np.square(means).sum(1)
             return x @ means.T - lengths / 2 + np.log(matrix.diagonal()).sum()
 
-        scores = density(chain.states, whiten[1])
+        scores = density(chain.states, whiten[1]) - _BREATH * chain.speech.faint[:, None]
         scores[:, chain.states == 0] = density(chain.states[:1], whiten[0])
         return (scores - scores.max(1, keepdims=True)).clip(-40)
 

@@ -1,0 +1,185 @@
+"""`avsr check`: what is wrong with a user's folder, or with a prepared corpus."""
+
+import tempfile
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from avsr.clock import FPS
+from avsr.corpora.custom.clip import Clip, Fault, Faults
+from avsr.corpora.custom.collection import Entry, collect, too_many_letters
+from avsr.corpora.custom.division import sources
+from avsr.corpora.custom.recordings import survey
+from avsr.data.directory import read_directory
+from avsr.data.manifest import Manifest, protocol_directory, whole_id
+from avsr.errors import UserError
+from avsr.score.plain import screen
+from avsr.score.tables import Table
+from avsr.workflows import check_text
+from avsr.workflows.check_looks import Look, look_at, lookalikes
+from avsr.workflows.contact_sheet import write_contact_sheet
+
+_SHEET = "avsr_check.png"
+_SHEET_CANDIDATES = 200
+_LISTED = 20  # cases of each kind
+
+
+@dataclass
+class _Corpus:
+    form: str
+    entries: list[Entry]
+    # For each training run, the set that each clip is in.
+    splits: list[dict[str, str]] = field(default_factory=list)
+    shares_recordings: bool = False
+
+
+def check(
+    data: Path, sheet: Path | None, language: str, every: bool, jobs: int | None
+) -> tuple[str, int]:
+    """The report, and the number of problems in it."""
+    if not data.exists():
+        raise UserError(f"{data}: no such file or folder; check the path")
+    sheet, faults = _sheet_path(sheet, data), Faults()
+    prepared = next((x for x in (data, data / "data") if (x / "corpus.json").is_file()), None)
+    if prepared:
+        corpus = _read_prepared(prepared, jobs)
+    else:
+        corpus = _read_own(data.absolute(), language, faults, jobs)
+    clips = [each.utterance for each in corpus.entries]
+    shuffled = sorted(clips, key=lambda each: zlib.crc32(each.id.encode()))
+    shown = [*shuffled[:_SHEET_CANDIDATES], *{each.speaker: each for each in shuffled}.values()]
+    looks = look_at(clips, {each.id for each in shown[: 2 * _SHEET_CANDIDATES]}, jobs)
+    notes = _judge_clips(corpus.entries, looks, faults)
+    faults[Fault.CHARACTER] += _unknown_characters(corpus)
+    for fault, case in _repeats(corpus, looks):
+        faults[fault].append(case)
+
+    lines = [f"{data}: {corpus.form}", "", screen([_hours(corpus.entries, looks)]), ""]
+    found = {fault: list(dict.fromkeys(faults[fault])) for fault in Fault}
+    for title, cases in {**found, "warnings": notes}.items():
+        if cases:
+            listed = cases if every else cases[:_LISTED]
+            more = [f"and {len(cases) - len(listed)} more; --all lists them"] * (listed != cases)
+            lines += [f"{title.capitalize()}: {len(cases)}", *(f"  {x}" for x in listed + more), ""]
+    if mouths := {key: look.shown for key, look in looks.items() if look.shown is not None}:
+        write_contact_sheet(sheet, mouths, clips)
+        lines.append(f"A sample of the crops: {sheet}")
+    count = sum(map(len, found.values()))
+    return "\n".join([*lines, f"Problems found: {count}" if count else "No problems found."]), count
+
+
+def _sheet_path(sheet: Path | None, data: Path) -> Path:
+    if not (sheet or Path(_SHEET)).resolve().is_relative_to(data.resolve()):
+        if sheet and sheet.suffix.lower() != ".png":
+            return _sheet_path(sheet / _SHEET, data)
+        return sheet or Path(_SHEET)
+    if sheet:
+        raise UserError(f"{sheet}: lies in {data}, which is never changed; choose another --out")
+    return Path(tempfile.mkdtemp(prefix="avsr_"), _SHEET)
+
+
+def _read_own(root: Path, language: str, faults: Faults, jobs: int | None) -> _Corpus:
+    form, entries = collect(root, language, faults, jobs)
+    if not (entries or faults):
+        raise UserError(f"{root}: lists no clips; add some")
+    written = {each.clip.origin: each.clip.text for each in entries}
+    faults[Fault.CHARACTER] += check_text.symbols(written, language)
+    parts = {each.utterance.id: each.clip.part or "train" for each in entries}
+    return _Corpus(form, entries, [parts] if len(set(parts.values())) > 1 else [])
+
+
+def _read_prepared(data: Path, jobs: int | None) -> _Corpus:
+    """The sets themselves are read, since a user may have edited them."""
+    manifest, clips, splits = Manifest.read(data), {}, []
+    for split in manifest.splits:
+        folders = [data / split.name / name for name in ("train", "unlabelled", "dev")]
+        folders += [protocol_directory(data, split.name, each) for each in split.protocols]
+        homes: dict[str, str] = {}
+        for folder in (x for x in folders if x.name != "unlabelled" or x.exists()):
+            for each in read_directory(folder):
+                clips.setdefault(each.id, (each, f"{folder / 'text'}, '{each.id}'"))
+                name = "train" if folder.name == "unlabelled" else folder.name.partition("_")[0]
+                homes[each.id] = f"{homes[each.id]} and {name}" if each.id in homes else name
+        splits.append(homes)
+    recordings, entries = survey((each.video for each, _ in clips.values()), jobs), []
+    for each, origin in clips.values():
+        start, end = each.segment[1:] if each.segment else (0, recordings[each.video].seconds)
+        clip = Clip(each.video, each.text, source=whole_id(each.recording), origin=origin)
+        entries.append(Entry(each, clip, recordings[each.video], end - start))
+    shares = any(each.shares_recordings for each in manifest.splits)
+    return _Corpus(f"the prepared corpus '{manifest.corpus}'", entries, splits, shares)
+
+
+def _judge_clips(entries: list[Entry], looks: dict[str, Look], faults: Faults) -> list[str]:
+    """Returns the warnings, which are no problem in themselves."""
+    notes = []
+    for utterance, clip, recording, seconds in entries:
+        look = looks[utterance.id]
+        where = clip.origin if utterance.segment else utterance.video
+        if failure := recording.failure or look.failure:
+            faults[Fault.UNREADABLE].append(failure)
+        elif not look.frames:
+            faults[Fault.OUTSIDE].append(f"{where}: has no frames; correct its times")
+        elif 2 * look.faces < look.frames:
+            faults[Fault.NO_FACE].append(
+                f"{where}: a face is seen in {look.faces} of {look.frames} frames; remove it"
+            )
+        if cause := too_many_letters(utterance.text, seconds):
+            faults[Fault.LONG_TEXT].append(f"{clip.origin}: {cause}")
+        for warning in look.warnings:
+            cause = warning.removeprefix(str(utterance.video))
+            broken = "truncated" in cause or "damaged" in cause
+            (faults[Fault.UNREADABLE] if broken else notes).append(warning)
+    if silent := [
+        x.clip.video for x in entries if not (x.recording.audible or x.recording.failure)
+    ]:
+        notes.append(f"{len(silent)} clips have no sound (the first is {silent[0]})")
+    return list(dict.fromkeys(notes))
+
+
+def _unknown_characters(corpus: _Corpus) -> Iterator[str]:
+    def texts(homes: dict[str, str], *names: str) -> dict[str, str]:
+        own = (x for x in corpus.entries if homes.get(x.utterance.id, "") in names)
+        return {each.clip.origin: each.utterance.text for each in own}
+
+    yield from check_text.strangers(texts({}, ""))
+    for homes in corpus.splits:
+        if training := texts(homes, "train"):
+            yield from check_text.untrained(texts(homes, "dev", "test"), training)
+
+
+def _repeats(corpus: _Corpus, looks: dict[str, Look]) -> Iterator[tuple[Fault, str]]:
+    """One id, one recording, the same bytes or the same movement, in two sets."""
+    origins = {each.utterance.id: each.clip.origin for each in corpus.entries}
+    clips = [each.utterance for each in corpus.entries]
+    alike = [(a.id, b.id) for a, b in lookalikes(clips, looks)]
+    for first, second in alike if not corpus.splits else ():
+        yield Fault.COPY, f"{origins[second]}: looks like a copy of {origins[first]}; keep one"
+    related = [] if corpus.shares_recordings else sources(corpus.entries)
+    groups = [*([each.utterance.id for each in source] for source in related), *alike]
+    for homes in corpus.splits:
+        for key, home in homes.items():
+            if " " in home:
+                yield Fault.LEAK, f"{origins[key]}: is in {home}; keep it in one"
+        for group in groups:
+            sets = {homes[key]: key for key in reversed(group) if key in homes}
+            if len(sets) > 1:
+                (home, key), (other_home, other), *_ = sorted(sets.items())
+                yield (
+                    Fault.LEAK,
+                    f"{origins[key]} ({home}): is from the same recording as {origins[other]} "
+                    f"({other_home}); keep it in one",
+                )
+
+
+def _hours(entries: list[Entry], looks: dict[str, Look]) -> Table:
+    clips, frames = Counter[str](), defaultdict[str, int](int)
+    for utterance, *_ in entries:
+        clips[utterance.speaker] += 1
+        frames[utterance.speaker] += looks[utterance.id].frames
+    rows = [(name, clips[name], frames[name]) for name in sorted(clips, key=lambda x: -frames[x])]
+    rows.append(("(all)", clips.total(), sum(frames.values())))
+    cells = [[x, str(n), f"{t / FPS / 3600:.3f}", f"{t / FPS / 60:.1f}"] for x, n, t in rows]
+    return Table("Hours by speaker", ["Speaker"], ["Clips", "Hours", "Minutes"], cells)

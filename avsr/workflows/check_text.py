@@ -1,0 +1,55 @@
+"""Characters that a model could not learn to write."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from avsr.text.normalise import normalise
+
+_RARE = 0.05  # share of the letters
+_ONE_SCRIPT = {"HIRAGANA", "KATAKANA", "IDEOGRAPHIC", "KATAKANA-HIRAGANA"}  # with CJK
+
+
+def strangers(texts: Mapping[str, str]) -> Iterator[str]:
+    """Letters of a script that the texts hardly use, such as a Cyrillic a in English, or digits."""
+    counts = Counter("".join(texts.values()))
+    scripts = Counter[str]()
+    for character in filter(_script, counts):
+        scripts[_script(character)] += counts[character]
+    rare = {x for x in counts if 0 < scripts[_script(x)] < _RARE * scripts.total()}
+    yield from _first_uses(texts, rare, "is unlike the rest of the text; write it as it is said")
+
+
+def symbols(written: Mapping[str, str], language: str) -> Iterator[str]:
+    """Those that normalising drops, though they may have been said."""
+    signs = {
+        x
+        for x in set("".join(written.values()))
+        if (unicodedata.category(x) in ("Sc", "Sm", "So", "Co", "Cn") or x in "%&@")
+        and x not in "<>"  # captions mark a new speaker so
+        and not normalise(x, language)
+    }
+    if language == "en":
+        signs -= set("$£€")  # spelt out with their number
+    yield from _first_uses(written, signs, "is dropped; if it is said, write it in words")
+
+
+def untrained(texts: Mapping[str, str], training: Mapping[str, str]) -> Iterator[str]:
+    new = set("".join(texts.values())) - {" ", *"".join(training.values())}
+    yield from _first_uses(texts, new, "is in no training text; correct it, or add clips with it")
+
+
+def _script(character: str) -> str:
+    if not character.isalnum() or unicodedata.category(character) == "Lm":
+        return ""
+    name = unicodedata.name(character, "").partition(" ")[0]
+    return "CJK" if name in _ONE_SCRIPT else name
+
+
+def _first_uses(texts: Mapping[str, str], characters: set[str], cause: str) -> Iterator[str]:
+    """`texts` go by where they were written."""
+    for where, text in texts.items():
+        for each in sorted(characters.intersection(text)):
+            characters.remove(each)
+            name = f"U+{ord(each):04X} {unicodedata.name(each, '')}".strip()
+            yield f"{where}: {each!r} ({name}) {cause}"

@@ -1,0 +1,88 @@
+from itertools import combinations
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from avsr.corpora.custom import settings
+from avsr.corpora.custom.clip import Clip
+from avsr.corpora.custom.collection import Entry
+from avsr.corpora.custom.division import divide
+from avsr.corpora.custom.recordings import Recording
+from avsr.data.directory import Utterance
+
+
+def entries(rows, seconds=3):
+    """From a source, a speaker and a text for each clip."""
+    made = []
+    for number, (source, speaker, text) in enumerate(rows):
+        video = Path(f"{number}.mp4")
+        clip = Clip(video, text, speaker, f"r{source}", seconds * number)
+        utterance = Utterance(f"u{number:04}", speaker, text, video)
+        made.append(Entry(utterance, clip, Recording(str(video), seconds, True), seconds))
+    return made
+
+
+def sets(partition):
+    return [partition.train, partition.dev, [x for test in partition.tests.values() for x in test]]
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 9), st.sampled_from(["a", "b", "c", "unknown"]), st.just("x")),
+        min_size=6,
+        max_size=60,
+    )
+)
+def test_sets_are_filled_and_share_a_recording_only_if_they_say_so(rows):
+    made = entries(rows)
+    partition = divide(made, (), None, by_text=False)
+    source = {each.utterance.id: each.clip.source for each in made}
+    assert all(sets(partition))
+    assert sorted(x.id for each in sets(partition) for x in each) == sorted(source)
+    used = [{source[x.id] for x in each} for each in sets(partition)]
+    shared = any(a & b for a, b in combinations(used, 2))
+    assert shared == partition.split.shares_recordings == (len(set(source.values())) < 3)
+    seen = {each.speaker for each in partition.train + partition.dev}
+    assert not seen & {each.speaker for each in partition.tests.get("unseen", ())}
+
+
+def test_one_recording_is_cut_in_time():
+    partition = divide(entries([(0, "unknown", "x")] * 100), (), None, by_text=False)
+    train, dev, test = ([each.id for each in members] for members in sets(partition))
+    assert (len(train), len(dev), len(test)) == (82, 8, 10)
+    assert max(train) < min(dev) <= max(dev) < min(test)
+
+
+def test_an_interview_with_the_unseen_speaker_is_not_trained_on():
+    rows = [(n // 2, "guest" if n == 0 else "host", "x") for n in range(20)]
+    partition = divide(entries(rows), ["guest"], None, by_text=False)
+    assert [each.id for each in partition.tests["unseen"]] == ["u0000"]
+    assert "u0001" in {each.id for each in partition.tests["overlapped"]}
+
+
+def test_every_label_is_trained_and_tested():
+    rows = [(n, "unknown", f"w{n % 10}") for n in range(50)]
+    train, _, test = sets(divide(entries(rows), (), None, by_text=True))
+    assert len({x.text for x in train}) == len({x.text for x in test}) == 10
+
+
+@pytest.mark.parametrize(
+    ("texts", "seconds", "kind"),
+    [
+        ([f"set {n % 7} at {n % 11}" for n in range(99)], 3, "word"),
+        ([f"say w{n}" for n in range(99)], 3, "character"),
+        (["你好世界"] * 99, 3, "character"),
+        ([f"say w{n}" for n in range(2000)], 40, "sentencepiece"),
+    ],
+)
+def test_tokens_suit_the_text(texts, seconds, kind):
+    train = entries([(0, "a", text) for text in texts], seconds)
+    assert settings.sentence_settings(train)["tokens"]["kind"] == kind
+
+
+def test_only_short_repeated_texts_are_labels():
+    assert settings.has_labels(["yes", "good night"] * 3)
+    assert not settings.has_labels(["yes", "no", "maybe"])
+    assert not settings.has_labels(["bin blue at f two now", "set red by a one soon"] * 9)

@@ -1,0 +1,212 @@
+import codecs
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from avsr.corpora.custom.clip import Clip, Fault, Faults
+from avsr.corpora.custom.cues import read_cues
+from avsr.corpora.custom.folder import Form, read_folder
+from avsr.corpora.custom.table import read_clips, write_clips
+from avsr.corpora.custom.written import parse_time
+from avsr.data.directory import TimedWord
+from avsr.errors import UserError
+
+CLEAN = 'path,text,speaker,start,end\nclips/café 1.mp4,"yes, now",Ann,62.5,64\nb.mp4,no,Bo,,\n'
+NFD = unicodedata.normalize("NFD", CLEAN)
+SAVED = {
+    "bom and crlf": codecs.BOM_UTF8 + CLEAN.replace("\n", "\r\n").encode(),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
+    "unicode text": CLEAN.replace(",", "\t").replace("\t now", ", now").encode("utf-16"),
+    "decomposed": NFD.encode(),
+    "title and gaps": f"My clips, 2024,,,\n,,,,\n{CLEAN}\n,,,,\n".encode(),
+    "semicolons": (
+        "sep=;\n End (s);SPEAKER;Transcript;Start_time;File Name;\n"
+        "00:01:04;Ann;yes, now;00:01:02,5;Clips\\CAFÉ 1.MP4;\n;Bo;no;;.\\b.mp4;\n"
+    ).encode(),
+    "another machine": CLEAN.replace("clips/", "C:\\Users\\me\\clips\\").encode(),
+}
+
+
+def made(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return root
+
+
+def read(root):
+    faults = Faults()
+    form, clips = read_folder(root, faults)
+    faults.announce()
+    return form, clips
+
+
+def table(root, content):
+    return read(made(root, {"clips/café 1.mp4": "", "b.mp4": "", "list.csv": content}))[1]
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
+    assert table(tmp_path, SAVED[way]) == [
+        Clip(tmp_path / "clips/café 1.mp4", "yes, now", "Ann", start=62.5, end=64),
+        Clip(tmp_path / "b.mp4", "no", "Bo"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.encode("cp1252"), ":2: not UTF-8"),
+        (CLEAN.replace("62.5", "62,5"), ":2: has 6 cells"),
+        (CLEAN.replace("62.5", "1:75"), ":2: '1:75' is not a time"),
+        (CLEAN.replace("64", "60"), ":2: the end"),
+        (CLEAN.replace('now"', "now"), ":2: a quote"),
+        (CLEAN.replace("b.mp4", "c.mp4"), ":3: no such file"),
+        (CLEAN.replace(",no,", ",#NAME?,"), ":3: the spreadsheet left"),
+        (CLEAN.replace("start", "start (ms)"), ":1: 'start \\(ms\\)' is unknown"),
+        (CLEAN.replace("text", "wording"), ":1: no columns are headed"),
+        (CLEAN.replace("speaker", "Text"), ":1: two columns"),
+    ],
+)
+def test_a_mistake_names_its_line(tmp_path, content, message):
+    with pytest.raises(UserError, match="list.csv" + message):
+        table(tmp_path, content)
+
+
+@given(st.integers(0, 10**7), st.sampled_from(".,"))
+def test_a_time_is_the_same_in_every_notation(milliseconds, point):
+    seconds, rest = divmod(milliseconds, 1000)
+    minutes, tail = seconds // 60, f"{seconds % 60:02}"
+    for whole in (seconds, f"{minutes}:{tail}", f"{minutes // 60:02}:{minutes % 60:02}:{tail}"):
+        assert parse_time(f"{whole}{point}{rest:03}", "") == pytest.approx(milliseconds / 1000)
+
+
+def test_a_written_table_is_read_back_and_holds_no_formula(tmp_path):
+    words = (TimedWord("=1", 0.1, 0.4), TimedWord('"b"', 0.4, 0.9))
+    clip = Clip(made(tmp_path, {"a.mp4": ""}) / "a.mp4", '=1 "b"', "", "-t", 3, "whisper", words)
+    write_clips(tmp_path / "clips.tsv", [clip])
+    assert read_clips(tmp_path / "clips.tsv", Faults()) == [clip]
+    assert '" =1' in (tmp_path / "clips.tsv").read_text()
+
+
+SRT = "1\n00:00:01,000 --> 00:00:02,500\n<i>One</i>\ntwo\n\n2\n00:00:03,000 --> 00:00:04,000\n42\n"
+VTT = """WEBVTT
+Kind: captions
+
+NOTE not
+speech
+
+first
+00:01.000 --> 00:02.500 align:start
+<v Ann>One [laughs] two
+
+00:02.500 --> 00:03.000
+[Music]
+
+last
+00:03.000 --> 00:04.000
+&#52;2
+"""
+ROLLING = """WEBVTT
+
+00:01.000 --> 00:02.500
+One<00:00:01.500><c> two</c>
+
+00:02.500 --> 00:02.510
+One two
+
+00:03.000 --> 00:04.000
+One two
+42
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.srt", SRT), ("a.srt", SRT.replace("\n\n", "\n")), ("a.vtt", VTT), ("a.vtt", ROLLING)],
+)
+def test_cues_hold_what_is_spoken(tmp_path, name, text):
+    cues = read_cues(made(tmp_path, {name: text}) / name)
+    assert [each[:3] for each in cues] == [(1, 2.5, "One two"), (3, 4, "42")]
+
+
+@pytest.mark.parametrize("timing", ["00:00:03,000 -> 00:00:04,000", "3 --> x", "5 --> 4", "soon"])
+def test_a_broken_cue_names_its_line(tmp_path, timing):
+    made(tmp_path, {"a.srt": SRT.replace("00:00:03,000 --> 00:00:04,000", timing)})
+    with pytest.raises(UserError, match=r"a\.srt:7: "):
+        read_cues(tmp_path / "a.srt")
+
+
+@pytest.mark.parametrize(
+    ("files", "form", "expected"),
+    [
+        (
+            {
+                "all/Ann/é.MP4": "",
+                "all/Ann/e\u0301.TXT": "hi",
+                "all/Bo/b.mov": "",
+                "all/Bo/b.en.srt": SRT,
+            },
+            Form.BESIDE,
+            [("hi", "Ann", ""), ("One two", "Bo", ""), ("42", "Bo", "")],
+        ),
+        (
+            {"train/a.mp4": "", "train/a.txt": "x", "val/b.mp4": "", "val/b.txt": "y"},
+            Form.BESIDE,
+            [("x", "", "train"), ("y", "", "dev")],
+        ),
+        (
+            {"a test/1.mp4": "", "train/1.mp4": "", "README.txt": "hello"},
+            Form.FOLDERS,
+            [("a test", "", ""), ("train", "", "")],
+        ),
+        (
+            {"Ann/no/1.mp4": "", "Bo/yes/1.mp4": ""},
+            Form.FOLDERS,
+            [("no", "Ann", ""), ("yes", "Bo", "")],
+        ),
+        (
+            {"no/s1/1.mp4": "", "yes/s2/1.mp4": ""},
+            Form.FOLDERS,
+            [("no", "s1", ""), ("yes", "s2", "")],
+        ),
+        (
+            {"a.mp4": "", "train.csv": "a.mp4,x", "b.mp4": "", "test.tsv": "path\ttext\nb.mp4\ty"},
+            Form.TABLE,
+            [("y", "", "test"), ("x", "", "train")],
+        ),
+        (
+            {
+                "v/a b.mp4": "",
+                "text": "\ufeffu1 x y\r\n",
+                "utt2spk": "u1 Ann\r\n",
+                "segments": "\ufeffu1 r 1 2\r\n",
+                "video.scp": "\ufeffr v\\a b.mp4\r\n",
+            },
+            Form.KALDI,
+            [("x y", "Ann", "")],
+        ),
+    ],
+)
+def test_the_form_is_found(tmp_path, files, form, expected):
+    found, clips = read(made(tmp_path, files))
+    assert (found, [(x.text, x.speaker, x.part) for x in clips]) == (form, expected)
+
+
+def test_speakers_folders_are_not_taken_for_phrases(tmp_path):
+    with pytest.raises(UserError, match="have no transcripts"):
+        read(made(tmp_path, {"s1/a.mp4": "", "s2/a.mp4": ""}))
+
+
+def test_what_lacks_its_partner_is_named(tmp_path):
+    faults = Faults()
+    read_folder(made(tmp_path, {"a.mp4": "", "a.txt": "x", "b.mp4": "", "c.srt": SRT}), faults)
+    assert "b.mp4" in faults[Fault.NO_TEXT][0]
+    assert "c.srt" in faults[Fault.NO_VIDEO][0]
+
+
+def test_a_kaldi_command_is_never_run(tmp_path):
+    with pytest.raises(UserError, match="never run"):
+        read(made(tmp_path, {"text": "a x", "wav.scp": "a cat a.wav |"}))
