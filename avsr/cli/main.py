@@ -8,6 +8,7 @@ import typer
 
 from avsr.cli import (
     adapt,
+    check,
     compare,
     corpus,
     doctor,
@@ -36,6 +37,7 @@ for command in (
     serve.serve,
     enrol.enrol,
     adapt.adapt,
+    check.check,
     models.info,
     models.import_checkpoint,
     doctor.doctor,
