@@ -58,7 +58,7 @@ class Recognizer:
     ) -> None:
         self.model, tokenizer = saved.model.to(device).eval(), saved.tokenizer
         self.device, self.bfloat16 = device, uses_bfloat16(search.precision, device)
-        self.batch_frames = search.batch_frames if device.type == "cpu" else search.gpu_batch_frames
+        self.batch_frames = search.frames_at_once(device.type != "cpu")
         self._frontend_frames = search.batch_frames
         if self.bfloat16:
             self.model = with_bfloat16_matrices(self.model)

@@ -10,6 +10,8 @@ from avsr.config import Section, optional
 Precision = Literal["auto", "fp32", "bf16"]
 Reader = Literal["ctc", "decoder", "transducer", "classifier"]  # the heads that a search can read
 
+BATCH_KEYS = {"batch_frames", "gpu_batch_frames"}  # settings that change no result
+
 
 class SearchConfig(Section):
     grammar: bool = True  # keep to the model's grammar, if it has one
@@ -31,6 +33,9 @@ class SearchConfig(Section):
         if self.nbest > self.beam:
             raise ValueError(f"nbest is {self.nbest}, but beam is only {self.beam}; raise beam")
         return self
+
+    def frames_at_once(self, on_gpu: bool) -> int:
+        return self.gpu_batch_frames if on_gpu else self.batch_frames
 
 
 class Method(NamedTuple):

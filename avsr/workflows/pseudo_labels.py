@@ -121,8 +121,8 @@ class PseudoLabelling:
         from avsr.recognizers.recognizer import Recognizer
 
         saved = replace(load_named(model, self.student), grammar=self.grammar)
-        # The student's batch sizes, since those are the ones that `--set` can lower.
-        sizes = self.student.search.model_dump(include=BATCH_KEYS)
+        # The student's batch sizes, since its config is the one that the user can edit.
+        sizes = {key: getattr(self.student.search, key) for key in BATCH_KEYS}
         search = saved.config.search.model_copy(update=sizes)
         return Recognizer(saved, search, choose_device(self.gpus))
 

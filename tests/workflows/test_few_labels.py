@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from avsr.data.directory import read_directory, read_table, write_directory
 from avsr.data.manifest import Manifest, opaque_id
 from avsr.errors import UserError
+from avsr.recognizers.recognizer import Recognizer
 from avsr.train.module import Training
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.lenders import seen_by
@@ -165,3 +166,21 @@ def test_pseudo_labels_take_the_case_of_the_training_text(layout, toy_run):
     labelling = PseudoLabelling(layout, student, toy_run.model("toy", "partial"), None, None, 0)
     labelled = labelling.run(train.with_name("unlabelled"), layout.out / "labels")
     assert labelled and all(each.text.isupper() for each in labelled)
+
+
+@pytest.mark.parametrize("frames", [1, 10_000])
+def test_pseudo_labels_are_batched_as_their_recognizer_asks(layout, toy_run, monkeypatch, frames):
+    (config := layout.out / "own.yaml").write_text(
+        f"base: {COMPACT}\nsearch: {{batch_frames: {frames}}}\n"
+        "train: {pseudo_labels: {teacher: toy, confidence: 0}}\n"
+    )
+    student, plain, calls = Experiment.named(str(config)).config, Recognizer.recognize, []
+
+    def recognize(self, examples, view):
+        calls.append((self.batch_frames, len(examples) > 1))
+        return plain(self, examples, view)
+
+    monkeypatch.setattr(Recognizer, "recognize", recognize)
+    labelling = PseudoLabelling(layout, student, toy_run.model("toy", "partial"), None, None, 0)
+    labelling.run(layout.data / "partial/unlabelled", layout.out / "labels")
+    assert max(calls) == (frames, frames > 1)
