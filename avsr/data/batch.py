@@ -1,7 +1,7 @@
 """Padded batches of streams and of their targets."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -17,6 +17,8 @@ IGNORE = -100
 BOUNDARY = "boundary"  # the stream that is 1 within a word and 0 elsewhere
 
 _STREAMS = ("video", "audio")
+
+Nest = TypeVar("Nest")  # of tuples, lists and dicts
 
 
 class Stream(NamedTuple):
@@ -51,7 +53,8 @@ class Stream(NamedTuple):
         return Stream(self.x.take_along_dim(inside[..., None], 1), self.lengths, present)
 
     def to(self, device: torch.device) -> "Stream":
-        return Stream(*(tensor.to(device) for tensor in self))
+        """Lightning calls this in place of its own transfer. A blocking one waits for the GPU."""
+        return Stream(*(tensor.to(device, non_blocking=tensor.is_cpu) for tensor in self))
 
 
 def standardised(stream: Stream, epsilon: float) -> Stream:
@@ -91,9 +94,10 @@ class Batch(NamedTuple):
     clean: dict[str, Stream] | None = None  # before noise and damage, for a teacher
     noise: NoisePlan | None = None
 
-    def rolled(self) -> "Batch":
-        """The tensors with each clip's place taken by the clip before it."""
-        return _each(self, lambda tensor: tensor.roll(1, 0))
+
+def rolled(tensors: Nest) -> Nest:
+    """Each clip's place is taken by the clip before it."""
+    return _each(tensors, lambda tensor: tensor.roll(1, 0))
 
 
 def _each(tensors: Any, change: Callable[[Tensor], Tensor]) -> Any:

@@ -25,7 +25,7 @@ class Packing:
             self.padded = len(self.rows) < len(flat)
         else:
             steps = torch.arange(-(-len(flat) // _ROUNDED) * _ROUNDED, device=mask.device)
-            self.rows = (~flat).argsort(stable=True)[steps % flat.sum().clamp(min=1)]
+            self.rows = (~flat).byte().argsort(stable=True)[steps % flat.sum().clamp(min=1)]
             self.padded = True
 
     @property

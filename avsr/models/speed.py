@@ -46,9 +46,12 @@ def prepare_for_training(
 ) -> None:
     if compile == "auto":
         large = sum(weight.numel() for weight in model.parameters()) >= _WORTH_COMPILING
-        compile = device.type == "cuda" and large and _can_compile()
+        # A recomputed block may meet another of its graphs, which keeps other tensors.
+        compile = device.type == "cuda" and large and not checkpoint_activations and _can_compile()
     if compile:
         torch._dynamo.config.recompile_limit = _MOST_GRAPHS
+        # DDP would cut each graph up to send gradients sooner, and blocks are small already.
+        torch._dynamo.config.optimize_ddp = False
     # cuDNN's fused attention is planned anew for each length; torch's own kernels are not.
     torch.backends.cuda.enable_cudnn_sdp(False)
     for module in model.modules():

@@ -1,5 +1,7 @@
 """Learning another model's output distributions, frame by frame or word by word."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,6 +15,11 @@ from avsr.models.heads.frame_classifier import FrameClassifier
 from avsr.models.model import Model
 from avsr.models.parts import Head
 from avsr.train.config import DistilConfig
+
+
+class Lesson(NamedTuple):
+    present: Tensor  # (B, T): the frames that the teacher could read
+    log_probs: list[Tensor]  # softened, of each head that it shares with the student
 
 
 class Teacher:
@@ -36,17 +43,19 @@ class Teacher:
                 "config; choose another teacher"
             )
 
-    def loss(self, output: Stream, batch: Batch) -> Tensor:
+    @torch.no_grad()
+    def read(self, batch: Batch) -> Lesson | None:
+        """None if no clip has a stream that it reads."""
+        if not (batch.clean and batch.clean.keys() - {BOUNDARY}):
+            return None
+        taught, heat = self.model(batch.clean, [self.view])["output"], self.config.temperature
+        return Lesson(taught.present, [_softened(theirs(taught), heat) for theirs, _ in self.heads])
+
+    def loss(self, output: Stream, lesson: Lesson) -> Tensor:
         """The Kullback-Leibler divergence. `output` is the student's, with its views stacked."""
         total, heat = output.x.new_zeros((), dtype=torch.float32), self.config.temperature
-        if not (batch.clean and batch.clean.keys() - {BOUNDARY}):
-            return total
-        with torch.no_grad():
-            taught = self.model(batch.clean, [self.view])["output"]
-        frames = output.present.unflatten(0, (-1, len(taught.x))) & taught.present  # (V, B, T)
-        for theirs, ours in self.heads:
-            with torch.no_grad():
-                target = _softened(theirs(taught), heat)
+        frames = output.present.unflatten(0, (-1, len(lesson.present))) & lesson.present  # V, B, T
+        for (_, ours), target in zip(self.heads, lesson.log_probs, strict=True):
             guess = _softened(ours(output), heat).unflatten(0, frames.shape[:2])
             gaps = F.kl_div(guess, target.expand_as(guess), reduction="none", log_target=True).sum(
                 -1

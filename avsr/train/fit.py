@@ -78,6 +78,7 @@ def fit(
             use_distributed_sampler=False,
             limit_val_batches=None if len(dev) else 0,
             callbacks=[display, Resumable(checkpoint, config.checkpoint_minutes, train.hosts)],
+            inference_mode=False,  # Gloo's threads cannot write to the tensors that it makes
             logger=False,
             enable_progress_bar=False,
             enable_model_summary=False,

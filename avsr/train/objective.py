@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.distributions import Beta
 
-from avsr.data.batch import IGNORE, Batch, Stream, Targets
-from avsr.data.streams import VIEWS, View
+from avsr.data.batch import IGNORE, Batch, Stream, Targets, rolled
+from avsr.data.streams import VIEWS, View, source_of
 from avsr.models.model import Model
 from avsr.models.parts import Head
-from avsr.train.distillation import Teacher
+from avsr.train.distillation import Lesson, Teacher
 
 
 @dataclass(frozen=True)
@@ -22,47 +23,47 @@ class Objective:
 
     def __call__(self, batch: Batch, shares: Sequence[float] | None = None) -> Tensor:
         """The loss of a training batch. `shares` weigh each head's term, and last the teacher's."""
+        lesson = self.teacher.read(batch) if self.teacher else None
         if not self.mixup:
-            return self._taught(self.model(batch.streams, self.views), batch, shares)
-        share, other = (
-            float(torch.distributions.Beta(self.mixup, self.mixup).sample()),
-            batch.rolled(),
-        )
+            return self._taught(self.model(batch.streams, self.views), batch, lesson, shares)
+        share, other = float(Beta(self.mixup, self.mixup).sample()), rolled(batch)
         mixed = {key: mix(each, other.streams[key], share) for key, each in batch.streams.items()}
         encoded = self.model(mixed, self.views)
-        first, second = (self._taught(encoded, each, shares) for each in (batch, other))
-        return share * first + (1 - share) * second
+        first = self._taught(encoded, batch, lesson, shares)
+        return share * first + (1 - share) * self._taught(encoded, other, rolled(lesson), shares)
 
     def _taught(
-        self, encoded: dict[str, Stream], batch: Batch, shares: Sequence[float] | None
+        self,
+        encoded: dict[str, Stream],
+        batch: Batch,
+        lesson: Lesson | None,
+        shares: Sequence[float] | None,
     ) -> Tensor:
         loss = self.heads_loss(encoded, batch, shares)
-        if not self.teacher:
+        if not (self.teacher and lesson):
             return loss
-        return loss + (shares[-1] if shares else 1) * self.teacher.loss(encoded["output"], batch)
+        return loss + (shares[-1] if shares else 1) * self.teacher.loss(encoded["output"], lesson)
 
     def heads_loss(
         self, encoded: dict[str, Stream], batch: Batch, shares: Sequence[float] | None = None
     ) -> Tensor:
         """Each head's loss, averaged over the clips and views that have something to read."""
         total = torch.zeros((), device=batch.targets.tokens.device)
+        fused: list[Sequence[str]] = [VIEWS[view] for view in self.views]
         for term, (name, config) in enumerate(self.model.config.heads.items()):
             head = self.model.heads[name]
             assert isinstance(head, Head)
             if not (config.weight and (stream := encoded.get(config.reads))):
                 continue
             own = config.reads.partition(".")[0]  # a stream's name, if it reads before fusion
-            views = [_VIEW_OF[own]] if own in _VIEW_OF else self.views
+            shown = [[source_of(own)]] if own in self.model.frontends else fused
             usable = stream.present.any(1)
             if head.needs_text and batch.labelled is not None:
-                usable = usable & batch.labelled.repeat(len(views))
-            losses = head.loss(stream, _stacked_targets(batch, views))
+                usable = usable & batch.labelled.repeat(len(shown))
+            losses = head.loss(stream, _stacked_targets(batch, shown))
             weight = config.weight * (shares[term] if shares else 1)
             total = total + weight * losses.where(usable, 0).sum() / usable.sum().clamp(1)
         return total
-
-
-_VIEW_OF: dict[str, View] = {"video": "v", "landmarks": "v", "audio": "a"}
 
 
 def mix(stream: Stream, other: Stream, share: float) -> Stream:
@@ -72,11 +73,11 @@ def mix(stream: Stream, other: Stream, share: float) -> Stream:
     return Stream(x, stream.lengths.maximum(other.lengths), stream.present | other.present)
 
 
-def _stacked_targets(batch: Batch, views: Sequence[View]) -> Targets:
-    """A view that hears the sound is asked for its units only where that is hidden."""
-    targets, units = batch.targets.repeat(len(views)), batch.targets.units
+def _stacked_targets(batch: Batch, shown: Sequence[Sequence[str]]) -> Targets:
+    """For views of these sources. One that hears is asked for units only where sound is hidden."""
+    targets, units = batch.targets.repeat(len(shown)), batch.targets.units
     if units is None or "audio" not in batch.streams:
         return targets
     hidden = units.masked_fill(batch.streams["audio"].x.any(-1), IGNORE)
-    stacked = torch.cat([hidden if "audio" in VIEWS[view] else units for view in views])
+    stacked = torch.cat([hidden if "audio" in sources else units for sources in shown])
     return targets._replace(units=stacked)

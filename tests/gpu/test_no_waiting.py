@@ -1,4 +1,4 @@
-"""Within a training step the host never waits for the device, and blocks compile whole."""
+"""In a training step only CTC's loss makes the host wait for the device; blocks compile whole."""
 
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -30,9 +30,9 @@ def test_a_step_needs_no_value_on_the_host(name, monkeypatch):
     device = torch.device("cuda" if torch.cuda.is_available() else "meta")
     batch = move_data_to_device(collate(examples, tokenizer, model.streams), device)
     objective = Objective(model.to(device), views, mixup=0.4)
-    if device.type == "meta":  # which has neither autocast nor CTC
+    monkeypatch.setattr("torch.nn.functional.ctc_loss", lambda x, *_, **__: x.sum((0, 2)))
+    if device.type == "meta":  # which has no autocast
         monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
-        monkeypatch.setattr("torch.nn.functional.ctc_loss", lambda x, *_, **__: x.sum((0, 2)))
         objective(batch).backward()
     else:
         for guard in (torch.enable_grad, waiting_forbidden):  # the first step sets libraries up
@@ -42,6 +42,14 @@ def test_a_step_needs_no_value_on_the_host(name, monkeypatch):
                 loss.backward()
         assert loss.isfinite()
     assert all(weight.grad.device.type == device.type for weight in model.parameters())
+
+
+def test_no_part_of_a_batch_is_sent_by_a_blocking_copy(monkeypatch):
+    model, examples, tokenizer, _ = build("auto_avsr_av")
+    batch, copies = collate(examples, tokenizer, model.streams), []
+    monkeypatch.setattr(torch.Tensor, "to", lambda x, _, **options: copies.append(options) or x)
+    move_data_to_device(batch, "cuda")
+    assert len(copies) > 4 and all(each == {"non_blocking": True} for each in copies)
 
 
 def gradient(name, device, compile, recompute):

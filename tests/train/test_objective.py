@@ -53,7 +53,8 @@ def test_a_student_that_equals_its_teacher_has_nothing_to_learn():
     model, batch = built("compact", [toy.example(text) for text in TEXTS])
     teacher = Teacher(copy.deepcopy(model), "a", model, DistilConfig(teacher="x", temperature=2))
     batch = batch._replace(clean={"audio": batch.streams["audio"]})
-    same, other = (teacher.loss(model(batch.streams, [x])["output"], batch) for x in ("a", "v"))
+    lesson = teacher.read(batch)
+    same, other = (teacher.loss(model(batch.streams, [x])["output"], lesson) for x in ("a", "v"))
     assert same.item() == pytest.approx(0, abs=1e-6) and other > 1e-4
     other.backward()
     assert all(weight.grad is None for weight in teacher.model.parameters())
@@ -67,9 +68,13 @@ def test_mixup_weighs_two_clips_and_takes_one_whole_where_the_other_has_ended():
     assert mixed.lengths.tolist() == [3, 3] and mixed.present.all()
 
 
-def test_mixup_weighs_the_two_labels_as_it_does_the_pictures(monkeypatch):
+def test_mixup_weighs_the_two_labels_and_lessons_as_it_does_the_pictures(monkeypatch):
     model, batch = built("compact", [toy.example(text) for text in TEXTS])
-    plain = Objective(model, ["av"])(batch).item()
+    teacher, readings = Teacher(copy.deepcopy(model), "a", model, DistilConfig(teacher="x")), []
+    batch = batch._replace(clean={"audio": batch.streams["audio"]})
+    plain = Objective(model, ["v"], teacher=teacher)(batch).item()
+    teacher.model.register_forward_hook(lambda *_: readings.append(1))
     for share in (0.0, 1.0):
         monkeypatch.setattr(torch.distributions.Beta, "sample", lambda _, x=share: x)
-        assert Objective(model, ["av"], mixup=0.4)(batch).item() == pytest.approx(plain, rel=1e-4)
+        assert Objective(model, ["v"], 0.4, teacher)(batch).item() == pytest.approx(plain, rel=1e-5)
+    assert len(readings) == 2

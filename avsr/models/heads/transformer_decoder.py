@@ -185,6 +185,6 @@ class TransformerDecoder(Decoder):
     def forget(self, parents: Tensor, state: Cache) -> Cache:
         rows = torch.arange(len(parents), device=parents.device)[:, None]
         used = state.ancestors[rows, parents].any(1)
-        kept = (~used).argsort(dim=1, stable=True)[:, : int(used.sum(1).max())]
+        kept = (~used).byte().argsort(dim=1, stable=True)[:, : int(used.sum(1).max())]
         keys_values = [each[rows, kept] for each in state.keys_values]
         return Cache(state.memories, keys_values, state.ancestors.take_along_dim(kept[:, None], 2))
