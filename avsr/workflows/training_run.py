@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -118,6 +119,7 @@ class TrainingRun:
 
         from avsr.models.model import Model
         from avsr.models.parts import Frontend
+        from avsr.recognizers.weights import Uninitialised
         from avsr.train.distillation import Teacher
         from avsr.train.initialise import initialise, starting_tokenizer
 
@@ -131,7 +133,9 @@ class TrainingRun:
         if lender := taught or (None if classifies and config.train.epochs else saved):
             tokenizer = starting_tokenizer(tokenizer, lender, texts)
         torch.manual_seed(config.train.seed)
-        model, teacher = Model(config, len(tokenizer), config.augment, self.experiment.source), None
+        with Uninitialised() if resuming else nullcontext():
+            model = Model(config, len(tokenizer), config.augment, self.experiment.source)
+        teacher = None
         if self.teacher and taught and (distil := config.train.distil):
             if tokenizer.tokens != taught.tokenizer.tokens:
                 raise UserError(f"{self.teacher}: has other tokens than this config; match them")

@@ -5,8 +5,6 @@ import json
 import multiprocessing
 import os
 import signal
-import subprocess
-import sys
 from unittest import mock
 
 import pytest
@@ -168,20 +166,20 @@ def test_loader_workers_change_nothing_and_outlast_a_signal_to_every_process(
 
 
 @pytest.mark.slow
-def test_two_processes_stop_together_and_resume(avsr, out, tmp_path):
+def test_two_processes_stop_together_and_resume(avsr, out, tmp_path, at_batch):
     def on_two(out):
         lm = "lm={model: {name: lstm, dim: 8}, epochs: 1, batch_tokens: 30}"
-        return [*map(str, command(out, "train.epochs=4", lm)), "--num-nodes", "2"]
+        with mock.patch.dict(os.environ):  # Lightning leaves the ranks' address there
+            return avsr(*command(out, lm, "train.curriculum=[]"), "--num-nodes", 2)
 
-    main = [sys.executable, "-c", "import sys, avsr.cli.main as cli; sys.exit(cli.main())"]
-    with subprocess.Popen([*main, *on_two(out)], stderr=subprocess.PIPE, text=True) as run:
-        assert any("epoch 1/4" in line for line in run.stderr)
-        run.terminate()
-        said = run.stderr.read()
-    assert run.returncode == 143 and said.count("stopped by SIGTERM") == 1, said
+    at_batch(1, lambda _, __, loss: signal.raise_signal(signal.SIGTERM) or loss)  # rank 0 alone
+    with pytest.raises(SystemExit, match="143"):
+        on_two(out)
+    torch.distributed.destroy_process_group()  # as the exit would have
+    (checkpoint,) = out.glob("exp/t/partial/checkpoints/*")
+    assert len(torch.load(checkpoint)["random"]) == 2
     whole = toy.prepared(tmp_path / "whole").out
     for each in (out, whole):
-        with mock.patch.dict(os.environ):  # Lightning leaves the ranks' address there
-            assert "epoch 4/4" in avsr(*on_two(each)).err
+        assert "epoch 2/2" in on_two(each).err
         assert (each / "exp/t/partial/model/lm").is_dir()
     assert_same_run(out, whole)
