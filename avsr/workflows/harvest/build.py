@@ -16,7 +16,6 @@ from avsr.errors import SetupError, UserError
 from avsr.files import remove, write_text
 from avsr.media.source import FileSource
 from avsr.stages import locked
-from avsr.transcribe.segment import spaced
 from avsr.workflows.harvest.cutting import cut_clips
 from avsr.workflows.harvest.footage import Footage
 from avsr.workflows.harvest.labeller import Labeller
@@ -56,7 +55,7 @@ def build(
         _cut([each for each in selection.choices if not each.faults], out, failed)
         choices = [each for each in selection.choices if each.heard.video not in failed]
         kept = [each for each in choices if not each.faults]
-        write_clips(out / TABLE, (_listed(each, out) for each in kept))
+        write_clips(out / TABLE, (_listed(each, out, bool(words)) for each in kept))
         _remove_others(out / CLIPS, {out / each.path for each in kept})
         page = review_page(out, replace(selection, choices=choices), limits, list(failed.values()))
         write_text(out / PAGE, page)
@@ -87,24 +86,19 @@ def _cut(kept: list[Choice], out: Path, failed: dict[Video, str]) -> None:
                 cut_clips(FileSource(heard.video.path), clips, Footage(heard.first), advance)
 
 
-def _listed(choice: Choice, out: Path) -> Clip:
-    """No speaker is named, since a face's number holds only within one video."""
-    frames = choice.clip.frames
-    origin, seconds = frames.start / FPS, len(frames) / FPS
-    words: list[TimedWord] = []
-    for at, word in enumerate(choice.clip.words):
-        start, end = (min(max(x - origin, 0), seconds) for x in (word.start, word.end))
-        if at and " " not in spaced(choice.clip.words[at - 1 : at + 1]):
-            words[-1] = TimedWord(words[-1].word + word.word, words[-1].start, end)
-        else:
-            words.append(TimedWord(word.word, start, end))
+def _listed(choice: Choice, out: Path, is_word: bool) -> Clip:
+    """No speaker is named, since a face's number holds only within one video.
+
+    A sentence's words are left for the recipe to time, which it does more closely than Whisper.
+    """
+    origin, word = choice.clip.frames.start / FPS, choice.clip.words[0]
     return Clip(
         out / choice.path,
         choice.clip.text,
         source=choice.heard.video.name,
         source_start=origin,
         labelled_by=choice.heard.labelled_by,
-        words=tuple(words),
+        words=(TimedWord(word.word, word.start - origin, word.end - origin),) if is_word else (),
     )
 
 

@@ -32,6 +32,7 @@ class Sentence(NamedTuple):
     turn: Turn
     words: list[Word]  # as spoken, in seconds from the start of playback
     other: list[str] | None  # the first reading, if `words` are a second
+    missed: bool = False  # by the second reading, so that `words` are the first
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,8 @@ class Candidate:
     frames: range
     person: int | None
     words: list[Word]
-    other: str  # how else they were read, if at all
+    other: str  # their first reading, if that differs
+    missed: bool  # by the second reading
     disagreement: float
     agreement: float
     cut: bool
@@ -67,18 +69,19 @@ def said_in(passage: Passage, second: Readings, language: str) -> Iterator[Sente
     first = spoken(passage.words, language) if again else []
     for at, words in enumerate(found):
         other = [x.word for x in first if bisect_right(borders, middle_frame(x)) == at]
-        yield Sentence(passage.turn, words, None if again is None else other)
+        yield Sentence(passage.turn, words, other if again else None, again == [])
 
 
 def respelt(sentence: Sentence, spellings: Mapping[str, str]) -> Sentence:
-    turn, words, other = sentence
-    words = [replace(x, word=spellings[x.word]) if x.word in spellings else x for x in words]
-    return Sentence(turn, words, other and [spellings.get(word, word) for word in other])
+    words = [replace(x, word=spellings.get(x.word, x.word)) for x in sentence.words]
+    other = sentence.other and [spellings.get(word, word) for word in sentence.other]
+    return sentence._replace(words=words, other=other)
 
 
 def sentence_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[Candidate]:
     """Each has a margin of quiet, as far as its shot and half of each pause allow."""
-    for at, (turn, words, other) in enumerate(said):
+    for at, sentence in enumerate(said):
+        turn, words, other, _ = sentence
         start, end = floor(words[0].start * FPS), ceil(words[-1].end * FPS)
         before = _speech_end(said[at - 1], turn) if at else -inf
         after = _speech_start(said[at + 1], turn) if at + 1 < len(said) else inf
@@ -93,19 +96,21 @@ def sentence_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[
         text = " ".join(each.word for each in words)
         second = text if other is None else " ".join(other)
         disagreement = Levenshtein.normalized_distance(text, second)
-        yield _measured(frames, turn, words, second * (second != text), disagreement, footage)
+        yield _measured(frames, sentence, second * (second != text), disagreement, footage)
 
 
 def word_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[Candidate]:
     """Each has its word in the middle. Its readings either agree on that word or do not."""
-    for turn, words, other in said:
+    for sentence in said:
+        _, words, other, _ = sentence
         texts = [each.word for each in words]
         edits = Levenshtein.editops(texts, texts if other is None else other)
         disputed = {edit.src_pos for edit in edits if edit.tag != "insert"}
         for at, word in enumerate(words):
             start = round(middle_frame(word) - WORD_FRAMES / 2)
             frames, doubt = range(start, start + WORD_FRAMES), at in disputed
-            yield _measured(frames, turn, [word], " ".join(other or []) * doubt, doubt, footage)
+            alone = sentence._replace(words=[word])
+            yield _measured(frames, alone, " ".join(other or []) * doubt, doubt, footage)
 
 
 def _speech_end(sentence: Sentence, own: Turn) -> float:
@@ -118,8 +123,9 @@ def _speech_start(sentence: Sentence, own: Turn) -> float:
 
 
 def _measured(
-    frames: range, turn: Turn, words: list[Word], other: str, disagreement: float, footage: Footage
+    frames: range, sentence: Sentence, other: str, disagreement: float, footage: Footage
 ) -> Candidate:
+    turn = sentence.turn
     heads = footage.heads(frames, turn.person or 0)
     size = yaw = pitch = 0.0
     if len(heads):
@@ -128,8 +134,9 @@ def _measured(
     return Candidate(
         frames=frames,
         person=turn.person,
-        words=words,
+        words=sentence.words,
         other=other,
+        missed=sentence.missed,
         disagreement=float(disagreement),
         agreement=turn.agreement,
         cut=footage.has_cut(frames),

@@ -2,13 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Mapping
-from contextlib import ExitStack, closing
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.errors import UserError
 from avsr.files import replacing
 from avsr.media.picture import Picture
 from avsr.media.source import Source
@@ -36,9 +35,9 @@ def cut_clips(
     waiting = deque(sorted(clips.items(), key=lambda item: item[1].frames.start))
     sounds = sounds_at(source, [clip.frames for _, clip in waiting])
     running: list[tuple[int, _Filming]] = []
-    with closing(source.pictures()) as pictures, ExitStack() as unfinished:
-        unfinished.callback(lambda: [filming.close() for _, filming in running])
-        for frame, picture in enumerate(pictures):
+    pictures = source.pictures()
+    try:
+        for frame, picture in enumerate(chain(pictures, repeat(None))):  # sound may outlast them
             while waiting and waiting[0][1].frames.start == frame:
                 path, clip = waiting.popleft()
                 running.append((clip.frames.stop, _film(path, clip, next(sounds), footage)))
@@ -49,7 +48,10 @@ def cut_clips(
             running = [each for each in running if each[0] > frame + 1]
             if not (waiting or running):
                 return
-    raise UserError(f"{source.name}: ends sooner than when it was watched; check that it plays")
+    finally:
+        pictures.close()
+        for _, filming in running:
+            filming.close()
 
 
 def _film(path: Path, clip: Candidate, sound: np.ndarray, footage: Footage) -> _Filming:

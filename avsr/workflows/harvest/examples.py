@@ -32,7 +32,7 @@ def example_sentences(sentences: Sequence[Sequence[Word]], language: str) -> lis
         news = sum(sqrt(counts[word] - 1) / (1 + shown[word]) ** 2 for word in set(texts[at]))
         return sureness[at] * news / len(texts[at])
 
-    chosen = []
+    chosen: list[str] = []
     while pool and len(chosen) < _MOST:
         pool.remove(best := max(pool, key=merit))
         shown.update(texts[best])

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from avsr.console import log, progress
+from avsr.console import progress
 from avsr.corpora.custom.cues import Cue, read_cues
 from avsr.data.example import Example
 from avsr.errors import SetupError, UserError
+from avsr.media.container import MAX_SECONDS
 from avsr.media.source import FileSource, Source
 from avsr.search.word_times import Word
 from avsr.stages import file_state, fingerprint
@@ -22,17 +23,23 @@ from avsr.transcribe.readers.whisper import WhisperReader
 from avsr.transcribe.transcriber import Transcriber
 from avsr.transcribe.turns import Excerpt
 from avsr.workflows.harvest.examples import example_sentences
-from avsr.workflows.harvest.listening import KnownWords, Listener
-from avsr.workflows.harvest.rereading import Read, read_readings, reread, seen_turns
+from avsr.workflows.harvest.listening import Listener
+from avsr.workflows.harvest.rereading import (
+    Read,
+    Readings,
+    add_readings,
+    read_readings,
+    reread,
+    turns_of,
+)
 from avsr.workflows.harvest.sentences import sentences
 from avsr.workflows.harvest.settings import Labelling
-from avsr.workflows.harvest.subtitle_times import sample, timed_words
+from avsr.workflows.harvest.subtitle_times import time_subtitles
 from avsr.workflows.harvest.survey import Passage, is_surveyed, passage_of, survey
 from avsr.workflows.harvest.videos import WORK, Video
 
 if TYPE_CHECKING:
     from avsr.recognizers.whisper import WhisperRecognizer
-    from avsr.recognizers.whisper_alignment import WhisperAligner
 
 _FEWEST_EXAMPLES = 20  # sentences; with fewer, Whisper would be shown what it is to read
 
@@ -40,9 +47,9 @@ _FEWEST_EXAMPLES = 20  # sentences; with fewer, Whisper would be shown what it i
 @dataclass(frozen=True)
 class Heard:
     video: Video
-    folder: Path  # of its journals; the name changes with the video and with its labelling
+    folder: Path  # of its journals; the name changes with the video, model and language
     labelled_by: str  # empty for subtitles
-    grammar: Grammar | None
+    guide: str = ""  # the fingerprint of the subtitles or the grammar, if one gives the words
 
     @property
     def first(self) -> Path:
@@ -50,7 +57,7 @@ class Heard:
 
     @property
     def second(self) -> Path:
-        return self.folder / f"reading_{fingerprint(str(self.grammar))}.jsonl"
+        return self.folder / f"reading{self.guide}.jsonl"
 
 
 class Labeller:
@@ -58,7 +65,7 @@ class Labeller:
 
     def __init__(self, labelling: Labelling, out: Path) -> None:
         self._labelling, self._out = labelling, out
-        self._grammar = labelling.grammar and Grammar.read(labelling.grammar)
+        self._grammar = Grammar.read(labelling.grammar) if labelling.grammar else None
         self._transcriber = Transcriber(labelling.model, language=labelling.language)
         self._model = self._transcriber.name
         if not isinstance(self._transcriber.reader, WhisperReader):
@@ -66,46 +73,64 @@ class Labeller:
         self._listener = Listener(self._model, labelling.language, {})
 
     def hear(self, video: Video) -> Heard:
-        """A `SetupError` would be the same for every video."""
-        subtitles = video.subtitles() if self._labelling.subtitles else None
-        cues = read_cues(subtitles) if subtitles else []
-        if subtitles and not cues:
-            raise UserError(f"{subtitles}: holds no words; remove it, or add --no-subtitles")
-        said = [(each.start, each.end, each.text) for each in cues]
-        settings = self._model, self._labelling.language
+        """Twice: freely, and then guided by subtitles, a grammar or the first reading.
+
+        A `SetupError` would be the same for every video.
+        """
+        cues = self._cues(video)
         # Without the path, so that videos can be moved.
-        stamp = fingerprint(video.path.name, file_state(video.path), settings, said)
-        folder = self._out / WORK / f"{video.label}_{stamp}"
-        heard = Heard(video, folder, "" if cues else self._model, self._grammar)
+        state = video.path.name, file_state(video.path), self._model, self._labelling.language
+        folder = self._out / WORK / f"{video.label}_{fingerprint(state)}"
+        guide = [(each.start, each.end, each.text) for each in cues] or self._grammar
+        heard = Heard(
+            video, folder, "" if cues else self._model, fingerprint(guide) if guide else ""
+        )
         if not is_surveyed(heard.first):
-            self._survey(heard, cues)
+            self._survey(heard)
+        done = read_readings(heard.second)
+        turns = turns_of(heard.first)
         if not cues:
-            self._reread(heard)
+            self._reread(heard, turns, done)
+        elif turns and not done:
+            self._time(heard, turns, cues)
         return heard
 
-    def _survey(self, heard: Heard, cues: list[Cue]) -> None:
+    def _cues(self, video: Video) -> list[Cue]:
+        if not (self._labelling.subtitles and (path := video.subtitles())):
+            return []
+        if not (cues := [each for each in read_cues(path) if each.text.strip()]):
+            raise UserError(f"{path}: holds no words; remove it, or add --no-subtitles")
+        return [each for each in cues if each.start < MAX_SECONDS]
+
+    def _survey(self, heard: Heard) -> None:
         source = FileSource(heard.video.path)
         with closing(source.sound()) as blocks:
             if not any(block.any() for block in blocks):
                 raise UserError(f"{source.name}: has no sound to take words from; leave it out")
-        reader = self._subtitled(source, cues) if cues else self._whisper
         with progress(f"Watching {heard.video.name}", source.seconds) as advance:
-            survey(source, heard.first, partial(self._watch, reader), advance)
+            survey(source, heard.first, self._watch, advance)
 
-    def _watch(self, reader: Listener | KnownWords, rest: Source, first: int) -> Iterator[Passage]:
-        self._transcriber.reader = reader
+    def _watch(self, rest: Source, first: int) -> Iterator[Passage]:
+        self._transcriber.reader = self._whisper
         with closing(self._transcriber.stretches(rest)) as stretches:
             for stretch in stretches:
-                yield passage_of(stretch, first, reader.language)
+                yield passage_of(stretch, first, self._whisper.language)
 
-    def _reread(self, heard: Heard) -> None:
-        turns, done = seen_turns(heard.first), read_readings(heard.second)
-        said = [each for turn in turns for each in sentences(turn.words)]
-        waiting = [each for each in turns if each.start not in done]
+    def _time(self, heard: Heard, turns: list[Passage], cues: list[Cue]) -> None:
+        source, listener = (
+            FileSource(heard.video.path),
+            self._whisper.primed([], turns[-1].language),
+        )
+        with progress(f"Timing the subtitles of {heard.video.name}", len(cues)) as advance:
+            add_readings(heard.second, time_subtitles(source, cues, turns, listener.align, advance))
+
+    def _reread(self, heard: Heard, turns: list[Passage], done: Readings) -> None:
+        seen = [x for x in turns if x.words and x.turn and x.turn.person is not None]
+        said = [each for turn in seen for each in sentences(turn.words)]
+        waiting = [each for each in seen if each.start not in done]
         if not waiting or (len(said) < _FEWEST_EXAMPLES and not self._grammar):
             return
-        language = turns[-1].language
-        read = self._held if self._grammar else self._shown(said, language)
+        read = self._held if self._grammar else self._shown(said, turns[-1].language)
         with progress(f"Hearing {heard.video.name} again", len(waiting)) as advance:
             reread(FileSource(heard.video.path), waiting, read, heard.second, advance)
 
@@ -121,12 +146,6 @@ class Labeller:
         heard = self._grammatical.recognize(examples, "a")
         return [shifted(words, x.start) for x, words in zip(excerpts, heard, strict=True)]
 
-    def _subtitled(self, source: Source, cues: list[Cue]) -> KnownWords:
-        language = self._labelling.language or self._whisper.language_of(sample(source, cues))
-        log.info("Timing the subtitles of %s", source.name)
-        words = timed_words(source, cues, _aligner(self._model, language).align)
-        return KnownWords(self._model, words, language)
-
     @cached_property
     def _whisper(self) -> Listener:
         with _loading():
@@ -141,15 +160,6 @@ class Labeller:
         language = self._labelling.language
         with _loading():
             return WhisperRecognizer(self._model, choose_device(), language, self._grammar)
-
-
-@lru_cache(1)
-def _aligner(model: str, language: str) -> WhisperAligner:
-    from avsr.models.device import choose_device
-    from avsr.recognizers.whisper_alignment import WhisperAligner
-
-    with _loading():
-        return WhisperAligner(model, choose_device(), language)
 
 
 @contextmanager

@@ -21,13 +21,13 @@ _READINGS = TypeAdapter(Readings)
 _BATCH_FRAMES = 3000  # read at a time, and so the most that an interruption loses
 
 
-def seen_turns(journal: Path) -> list[Passage]:
-    """The passages in which a face speaks and words were heard, without their heads."""
-    return [
-        replace(each, heads=[])
-        for each in read_passages(journal)
-        if each.words and each.turn and each.turn.person is not None
-    ]
+def turns_of(journal: Path) -> list[Passage]:
+    """The passages in which somebody speaks, without their heads."""
+    return [replace(each, heads=[]) for each in read_passages(journal) if each.turn]
+
+
+def add_readings(journal: Path, readings: Readings) -> None:
+    append(journal, _READINGS, readings)
 
 
 def read_readings(journal: Path) -> Readings:
@@ -45,7 +45,7 @@ def reread(
     for batch in _batches(turns):
         excerpts = list(map(_excerpt, batch, islice(sounds, len(batch))))
         starts = (each.start for each in batch)
-        append(journal, _READINGS, dict(zip(starts, read(excerpts), strict=True)))
+        add_readings(journal, dict(zip(starts, read(excerpts), strict=True)))
         advance(len(batch))
 
 

@@ -47,12 +47,11 @@ class Selection:
 
 def select(videos: Sequence[Heard], limits: Limits, words: int | None) -> Selection:
     said = [_sentences(each) for each in videos]
-    spellings = variants(
-        (each.other, [x.word for x in each.words]) for own in said for each in own if each.other
-    )
+    free = [x for heard, own in zip(videos, said, strict=True) if not heard.guide for x in own]
+    spellings = variants((x.other, [word.word for word in x.words]) for x in free if x.other)
     choices = []
     for heard, own in zip(videos, said, strict=True):
-        if heard.labelled_by and not heard.grammar:  # a person's spelling stands
+        if not heard.guide:  # a person's spelling stands
             own = [respelt(each, spellings) for each in own]
         clips = (word_candidates if words else sentence_candidates)(own, Footage(heard.first))
         choices += _distinct([Choice(heard, x, faults(x, limits, bool(words))) for x in clips])

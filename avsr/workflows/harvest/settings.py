@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Labelling:
-    """Where words come from. Changing any of these has the videos heard again."""
+    """Where words come from. Another model or language has the videos watched again."""
 
     model: str | None = None
     language: str | None = None

@@ -12,7 +12,8 @@ from unicode_rbnf import RbnfEngine
 from avsr.search.word_times import Word
 from avsr.text.normalise import normalise_words
 
-_NUMBER = re.compile(r"(?<![\w.,:/-])[1-9]?[0-9]{1,2}(?![\w:/%°-]|[.,]\d)")
+# Plain ones under 1000: a longer one may be a year, and one before a full stop an ordinal.
+_NUMBER = re.compile(r"(?<![\w.,:/$£€-])(?:0|[1-9][0-9]{0,2})(?![\w.:/%°$£€-]|,\d)")
 _OTHER_USES = "ordinal", "year", "verbose", "financial"  # of a language's rules for numbers
 _ALIKE = 0.55  # the share of their letters that two spellings of one word have in common
 _SHORTEST = 3  # letters; shorter words are alike by chance

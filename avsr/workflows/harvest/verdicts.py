@@ -20,6 +20,7 @@ def faults(clip: Candidate, limits: Limits, is_word: bool) -> list[str]:
         "head turned (--max-yaw)": clip.yaw > limits.max_yaw,
         "head tilted (--max-pitch)": clip.pitch > limits.max_pitch,
         "lips and sound disagree (--min-agreement)": clip.agreement < limits.min_agreement,
+        "not in the subtitles or the second reading": clip.missed,
         "low confidence (--min-confidence)": clip.confidence < limits.min_confidence,
         "two readings differ (--max-disagreement)": clip.disagreement > limits.max_disagreement,
         "a number that cannot be spelt out": any(map(str.isdigit, clip.text)),
