@@ -20,6 +20,11 @@ class Section(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
+    def __repr_args__(self) -> list[tuple[str | None, Any]]:
+        """Without the `optional` keys that are not set, since a fingerprint may hold this text."""
+        written = self.model_dump()
+        return [(key, value) for key, value in super().__repr_args__() if key in written]
+
 
 def optional(default: Any, **limits: Any) -> Any:
     """A key that is written and fingerprinted only when it is set.

@@ -18,6 +18,7 @@ from avsr.config import (
     validate,
 )
 from avsr.errors import UserError
+from avsr.text.tokenizer import TokenConfig
 from avsr.train.config import ExperimentConfig
 
 
@@ -140,3 +141,8 @@ def test_a_misspelt_config_gets_a_suggestion():
 def test_a_shipped_config_is_valid_and_survives_being_saved(name):
     config = validate(ExperimentConfig, read_config(find_config(name)), name)
     assert validate(ExperimentConfig, parse_yaml(dump_yaml(config), name), name) == config
+
+
+def test_an_optional_key_enters_a_fingerprint_only_when_it_is_set():
+    assert str(TokenConfig()) == "kind='word' size=None alphabet=None"
+    assert str(TokenConfig(phrases=True)).endswith("phrases=True")
