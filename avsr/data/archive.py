@@ -31,7 +31,7 @@ def writing(index: Path, compress: bool = False) -> Iterator[Callable[[str, np.n
 
     The index names the archive alone, so the pair can be moved.
     """
-    archive, entries = index.with_suffix(".ark"), {}
+    archive, entries = index.with_suffix(".ark"), dict[str, str]()
 
     def add(key: str, array: np.ndarray) -> None:
         if compress:

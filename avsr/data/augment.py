@@ -37,8 +37,8 @@ class Splicer:
             if position + 1 == len(clip.words) or rng.random() >= chance:
                 continue
             inside = rng.random() < 0.5
-            wanted = (position, word) if inside else (position + 1, None)
-            if (other := self._donors.draw(utterance.speaker, *wanted, rng)) is None:
+            at, wanted = (position, word) if inside else (position + 1, None)
+            if (other := self._donors.draw(utterance.speaker, at, wanted, rng)) is None:
                 continue
             donor = self._load(other)
             if donor.arrays.keys() != clip.arrays.keys():

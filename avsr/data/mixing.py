@@ -72,8 +72,8 @@ class TrainingNoise:
                 snrs = self.augment.speaker_snr
                 voices[clip, : len(example)] = self.competitor.draw(example, rng)
             levels[clip] = noise_level(example.arrays["audio"], rng.uniform(min(snrs), max(snrs)))
-        tensors = map(torch.from_numpy, (rows, levels, audible))
-        return NoisePlan(*tensors, None if voices is None else torch.from_numpy(voices))
+        arrays = rows, levels, audible, voices
+        return NoisePlan._make(None if x is None else torch.from_numpy(x) for x in arrays)
 
     def mixed(self, batch: Batch) -> Batch:
         """The batch with its plan carried out, on the device where it lies."""

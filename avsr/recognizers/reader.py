@@ -12,7 +12,7 @@ from avsr.models.model import Model
 from avsr.search.alignment import align
 from avsr.search.late_fusion import SLIGHT_GAP, Opinion, fused_search, without_the_broken
 from avsr.search.searcher import Found, Searcher
-from avsr.search.word_times import Word, timed_words
+from avsr.search.word_times import Guess, Word, timed_words
 from avsr.text.tokenizer import Tokenizer
 
 
@@ -44,7 +44,7 @@ class ModelReader:
         for rank in range(max(map(len, found))):
             sentences = [each[rank].tokens if rank < len(each) else [] for each in found]
             spikes, spans = (
-                [[]] * len(found) if head is None else align(sentences, head, lengths)
+                [list[Guess]()] * len(found) if head is None else align(sentences, head, lengths)
                 for head in heads
             )
             for row, hypotheses in enumerate(found):

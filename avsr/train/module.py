@@ -189,7 +189,7 @@ class Training(lightning.LightningModule):
         # it is made to begin a fresh epoch, which holds the batches that are left.
         del checkpoint["loops"]
         loop, done = self.trainer.fit_loop, len(self.epochs.history)
-        loop.epoch_progress.current.processed = checkpoint["epoch"] = done
+        vars(loop.epoch_progress.current)["processed"] = checkpoint["epoch"] = done
         checkpoint["lr_schedulers"][0]["last_epoch"] = self.step
         if self.epochs.stopped_early:
             loop.max_epochs = done

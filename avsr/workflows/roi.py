@@ -109,7 +109,7 @@ def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard) -> Shard:
     from avsr.face.precropped import read_precropped
 
     kept, known = _kept(landmark_folder, shard), kept_landmarks(landmark_folder, shard)
-    warnings = {}
+    warnings: dict[str, str] = {}
 
     def read(key: str, path: Path) -> int:
         cropped = key in shard.marked

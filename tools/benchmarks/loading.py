@@ -13,6 +13,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unittest import mock
 
 import numpy as np
 
@@ -88,7 +89,7 @@ def time_start(layout: Layout, config: str) -> None:
         print(f"first batch after {time.process_time():.1f} s", flush=True)
         os._exit(0)
 
-    Objective.__call__ = stop
+    mock.patch.object(Objective, "__call__", stop).start()
     sys.argv = ["avsr", "train", "--out", str(layout.out), "--config", config, "--ngpu", "0"]
     main()
 

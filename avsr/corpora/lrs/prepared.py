@@ -50,7 +50,7 @@ class PreparedCopy:
             if dataset != self.dataset:
                 left_out[f"they are not of {self.dataset}"].append(place)
             elif not video.is_file():
-                left_out["their video is missing"].append(video)
+                left_out["their video is missing"].append(str(video))
             elif not (text := self._text(path, ids, place)):
                 left_out["they have no words"].append(place)
             elif video not in utterances:  # a clip that two lists name stays in the first

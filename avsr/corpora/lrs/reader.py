@@ -61,7 +61,7 @@ def lrs2_clips(folder: Path) -> Iterator[Clip]:
 
 
 def read_clips(clips: Iterable[Clip]) -> list[Utterance]:
-    utterances, left_out = [], defaultdict(list)
+    utterances, left_out = list[Utterance](), defaultdict(list)
     for subset, folder, number in clips:
         video, file, talk = folder / f"{number}.mp4", folder / f"{number}.txt", folder.name
         try:

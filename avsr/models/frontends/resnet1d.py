@@ -1,5 +1,7 @@
 """A 1D ResNet over the raw waveform (Petridis et al., 2018)."""
 
+from typing import Any
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
@@ -70,7 +72,8 @@ class ResNet1D(Frontend):
             return (by_frame(x) * mask[:, None, None, :, None]).flatten(3)
 
         x = zeroed(self.stem_activation(self.stem(samples.flatten(1)[:, None, None])))
-        for block in (block for stage in self.stages for block in stage.children()):
+        blocks: list[Any] = [block for stage in self.stages for block in stage.children()]
+        for block in blocks:
             change = block.second(zeroed(block.first_activation(block.first(x))))
             x = zeroed(block.second_activation(change + block.shortcut(x)))
         return by_frame(x).mean((2, 4)).mT
