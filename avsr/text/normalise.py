@@ -60,7 +60,7 @@ def normalise(text: str, language: str = "en") -> str:
         text = "".join(f" {_SYMBOLS[each]} " if each in _SYMBOLS else each for each in text)
     kept = "".join(each if _is_spelling(each) else " " for each in text)
     words = (part.strip("'") for word in kept.split() for part in word.split("''"))
-    spoken = (word for word in words if any(map(str.isalnum, word)))
+    spoken = (word for word in words if word.strip(_SIGNS))  # emoji leave their joiners
     return close_gaps(unicodedata.normalize("NFC", " ".join(spoken)))
 
 

@@ -26,7 +26,8 @@ def time_words(
     inputs = [(x.id, x.text, x.segment, file_state(_sound(x)), x.id in trained) for x in clips]
     if stamp_of(folder) != (stamp := fingerprint(inputs)):
         model = LetterModel(_sample(each for each in clips if each.id in trained))
-        timings, heard = {}, _heard(clips)
+        timings: dict[str, Sequence[TimedWord]] = {}
+        heard = _heard(clips)
         with progress("timing the words", len(clips)) as advance:
             while batch := dict(islice(heard, _CLIPS_AT_ONCE)):
                 timings |= dict(zip(batch, model.align(list(batch.values())), strict=True))
@@ -63,7 +64,9 @@ def _heard(clips: Iterable[Utterance]) -> Iterator[tuple[str, Speech]]:
             raise
         except UserError:
             continue  # stage 2 lists it, with the cause
-        for clip in own if whole is not None else ():
+        if whole is None:
+            continue
+        for clip in own:
             samples = whole
             if clip.segment:
                 frames = frame_range(clip.segment)

@@ -12,7 +12,8 @@ from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.collection import Entry, collect, too_many_letters
 from avsr.corpora.custom.division import sources
 from avsr.corpora.custom.recordings import survey
-from avsr.data.directory import read_directory
+from avsr.corpora.custom.written import without_markup
+from avsr.data.directory import Utterance, read_directory
 from avsr.data.manifest import Manifest, protocol_directory, whole_id
 from avsr.errors import UserError
 from avsr.score.plain import screen
@@ -57,7 +58,7 @@ def check(
         faults[fault].append(case)
 
     lines = [f"{data}: {corpus.form}", "", screen([_hours(corpus.entries, looks)]), ""]
-    found = {fault: list(dict.fromkeys(faults[fault])) for fault in Fault}
+    found = {fault.value: list(dict.fromkeys(faults[fault])) for fault in Fault}
     for title, cases in {**found, "warnings": notes}.items():
         if cases:
             listed = cases if every else cases[:_LISTED]
@@ -84,7 +85,7 @@ def _read_own(root: Path, language: str, faults: Faults, jobs: int | None) -> _C
     form, entries = collect(root, language, faults, jobs)
     if not (entries or faults):
         raise UserError(f"{root}: lists no clips; add some")
-    written = {each.clip.origin: each.clip.text for each in entries}
+    written = {each.clip.origin: without_markup(each.clip.text) for each in entries}
     faults[Fault.CHARACTER] += check_text.symbols(written, language)
     parts = {each.utterance.id: each.clip.part or "train" for each in entries}
     return _Corpus(form, entries, [parts] if len(set(parts.values())) > 1 else [])
@@ -92,7 +93,8 @@ def _read_own(root: Path, language: str, faults: Faults, jobs: int | None) -> _C
 
 def _read_prepared(data: Path, jobs: int | None) -> _Corpus:
     """The sets themselves are read, since a user may have edited them."""
-    manifest, clips, splits = Manifest.read(data), {}, []
+    manifest, splits = Manifest.read(data), []
+    clips: dict[str, tuple[Utterance, str]] = {}
     for split in manifest.splits:
         folders = [data / split.name / name for name in ("train", "unlabelled", "dev")]
         folders += [protocol_directory(data, split.name, each) for each in split.protocols]
@@ -114,7 +116,7 @@ def _read_prepared(data: Path, jobs: int | None) -> _Corpus:
 
 def _judge_clips(entries: list[Entry], looks: dict[str, Look], faults: Faults) -> list[str]:
     """Returns the warnings, which are no problem in themselves."""
-    notes = []
+    notes: list[str] = []
     for utterance, clip, recording, seconds in entries:
         look = looks[utterance.id]
         where = clip.origin if utterance.segment else utterance.video

@@ -68,7 +68,7 @@ def _look_at_group(videos: list[list[tuple[Utterance, bool]]]) -> dict[str, Look
     from avsr.face.clip import read_mouths
     from avsr.face.precropped import read_precropped
 
-    looks = {}
+    looks: dict[str, Look] = {}
     for own in videos:
         first = own[0][0]
         try:

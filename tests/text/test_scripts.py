@@ -20,9 +20,9 @@ LANGUAGES = ["", "en", "ar", "el", "fa", "tr"]
         ("", "أَهْلاً،", "أَهْلاً"),
         ("ar", "أَهْلاً، إلى المـدرسة؟ سؤال", "اهلا الي المدرسه سؤال"),
         ("ar", "\ufefb", "لا"),
-        ("tr", "ISPARTA İzmir", "ısparta izmir"),  # noqa: RUF001
+        ("tr", "ISPARTA İzmir", "ısparta izmir"),
         ("", "İzmir Straße", "izmir straße"),
-        ("", "你好，\n世界。ＯＫ", "你好世界 ok"),  # noqa: RUF001
+        ("", "你好，\n世界。ＯＫ", "你好世界 ok"),
         ("", "co\u00adop\u200f \ufb01ne 👩\u200d💻", "coop fine"),
     ],
 )

@@ -48,7 +48,7 @@ def test_names_in_any_script_copies_and_given_timings(prepare, tmp_path):
     rows = ["path;text;speaker;timings"]
     for number, speaker in enumerate(["Ann Lee", "ann lee", "Ann Lee", "Ann Lee", "李 明"]):
         blank(tmp_path / f"own/a@b {number}.mp4", number)
-        rows.append(f"a@b {number}.mp4;Ναί, {number}!;{speaker};0,1-0,4 0,4-0,8")
+        rows.append(f"a@b {number}.mp4;<b>Ναί</b>, {number}!;{speaker};0,1-0,4 0,4-0,8")
     shutil.copy(tmp_path / "own/a@b 4.mp4", tmp_path / "own/copy.mp4")
     rows.append("copy.mp4;other;Ann Lee;0-1")
     (tmp_path / "own/clips.csv").write_text("\n".join(rows))

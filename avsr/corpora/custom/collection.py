@@ -13,6 +13,7 @@ from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.folder import Form, read_folder
 from avsr.corpora.custom.paths import loosely
 from avsr.corpora.custom.recordings import Recording, survey
+from avsr.corpora.custom.written import without_markup
 from avsr.data.directory import Segment, TimedWord, Utterance
 from avsr.data.manifest import segment_id
 from avsr.stages import fingerprint
@@ -104,7 +105,7 @@ def _recording_ids(root: Path, videos: list[Path]) -> dict[Path, str]:
 
 
 def _entry(clip: Clip, recording: Recording, name: str, speaker: str, language: str) -> Entry:
-    text, length = normalise(clip.text, language), recording.seconds
+    text, length = normalise(without_markup(clip.text), language), recording.seconds
     start, end = clip.start or 0, length if clip.end is None else clip.end
     key, segment = name, None
     if clip.start is not None or clip.end is not None:

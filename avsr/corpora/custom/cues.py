@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from avsr.corpora.custom.written import parse_time, read_written
+from avsr.corpora.custom.written import parse_time, read_written, without_markup
 from avsr.errors import UserError
 
 _TIMING = re.compile(r"\s*(\S*)\s*-->\s*(\S*)")
@@ -17,7 +17,6 @@ _LIKE_TIMING = re.compile(r"\s*\d+:\d\d\S*\W+\d+:\d\d[\d:]*[.,]\d")
 _NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s|$)")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
 _WORD_TIME = re.compile(r"<\d+:\d\d[\d:.]*>")
-_MARKUP = re.compile(r"<rt>[^<]*|</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}")
 _UNSPOKEN = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|♪[^♪]*♪?|\\[Nnh]")
 
 
@@ -37,7 +36,7 @@ def read_cues(path: Path) -> list[Cue]:
         start, end = (parse_time(each, f"{path}:{number}") for each in timing)
         if end < start:
             raise UserError(f"{path}:{number}: the cue ends before it starts; correct its times")
-        shown = [x for line in lines if (x := html.unescape(_MARKUP.sub("", line)).strip())]
+        shown = [x for line in lines if (x := without_markup(line).strip())]
         repeats = rolling and shown[:1] == [before] and not _WORD_TIME.search(lines[0])
         before = shown[-1] if shown else before
         voices = {html.unescape(name).strip() for name in _VOICE.findall(" ".join(lines))}

@@ -107,7 +107,8 @@ def _default_unseen(groups: list[Source]) -> set[str]:
         if sum(clips[each] for each in chosen) >= _UNSEEN_SHARE * clips.total():
             break
         left = clips.total() - _size(groups[number] for number in lost | places[speaker])
-        if 2 * left >= clips.total():
+        spare = len(groups) - len(lost | places[speaker])  # for train and dev, if there are three
+        if 2 * left >= clips.total() and spare >= min(2, len(groups) - 1):
             chosen.add(speaker)
             lost |= places[speaker]
     return chosen

@@ -44,14 +44,18 @@ def read_folder(root: Path, faults: Faults) -> tuple[Form, list[Clip]]:
     if tables := _nearest(filter(is_table, sheets)):
         return Form.TABLE, _read_tables(tables, faults)
     if folders := _nearest({x.parent for x in files if x.name in ("video.scp", "wav.scp")}):
-        return Form.KALDI, [clip for each in folders for clip in read_kaldi(each, faults)]
+        return Form.KALDI, [
+            replace(clip, part=part_named(each.name.partition("_")[0]))
+            for each in folders
+            for clip in read_kaldi(each, faults)
+        ]
     transcripts = files_beside(files)
     if not transcripts:
         raise UserError(f"{root}: holds no videos and no table of them; see docs/custom.md")
     if any(transcripts.values()):
-        own = set(transcripts.values())
+        used = set(transcripts.values())
         for each in files:
-            if each.suffix.lower() in _TRANSCRIPTS[:2] and not own & _siblings(each):
+            if each.suffix.lower() in _TRANSCRIPTS[:2] and not used & _siblings(each):
                 faults[Fault.NO_VIDEO].append(f"{each}: no video takes its words; check its name")
         return Form.BESIDE, _read_beside(root, transcripts, faults)
     if unread := [x for x in sheets if x.parent == root]:

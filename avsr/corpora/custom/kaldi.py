@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from avsr.corpora.custom.clip import Clip, Faults, part_named
+from avsr.corpora.custom.clip import Clip, Faults
 from avsr.corpora.custom.paths import Finder, is_video
 from avsr.data.directory import read_ctm, read_scp, read_segments, read_table
 from avsr.data.manifest import whole_id
@@ -54,7 +54,6 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
             words=words if [each.word for each in words] == text.split() else (),
             start=segment.start if segment else None,
             end=segment.end if segment else None,
-            part=part_named(folder.name.partition("_")[0]),
             audio=None if audio == video else audio,
             cropped=recording in cropped,
             id=key,

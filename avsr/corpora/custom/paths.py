@@ -33,7 +33,8 @@ class Finder:
         if _ABSOLUTE_ON_WINDOWS.match(written):  # the longest end of it that is here
             ways = [(self._folder, steps[first:]) for first in range(1, len(steps))]
         elif written.startswith(("/", "~/")):
-            ways = [(Path(steps[0] + "/").expanduser(), steps[1:])]
+            whole = Path(written).expanduser()  # folders above it may not be open to listing
+            ways = [(whole, []), (Path(steps[0] + "/").expanduser(), steps[1:])]
         else:
             ways = [(self._folder, written.split("/")), (self._folder, steps)]
         return next(filter(None, (self._follow(*way) for way in ways)), None)
@@ -47,4 +48,6 @@ class Finder:
             alike = self._listings[path].get(loosely(step), [])
             path /= alike[0] if len(alike) == 1 else step
         # Path.is_file raises on a name that is too long.
-        return Path(os.path.normpath(path)) if os.path.isfile(path) else None  # noqa: PTH113
+        if not os.path.isfile(path):  # noqa: PTH113
+            return None
+        return path.parent.resolve() / path.name if ".." in path.parts else path

@@ -64,7 +64,7 @@ def read_clips(path: Path, faults: Faults) -> list[Clip]:
                     f"put quotes around a cell that holds {header.delimiter!r}"
                 )
             row = {name: "".join(cells[at : at + 1]) for name, at in header.columns.items()}
-            clips.append(_clip(dict.fromkeys(_HEADINGS, "") | row, where, finder))
+            clips.append(_clip(row, where, finder))
     return clips
 
 
@@ -146,6 +146,9 @@ def _rows(path: Path, lines: list[str], header: _Header) -> Iterator[tuple[str, 
 
 
 def _clip(row: dict[str, str], where: str, finder: Finder) -> Clip:
+    if len({bool(row[name]) for name in ("start", "end") if name in row}) > 1:
+        raise UserError(f"{where}: has only one of start and end; give both, or neither")
+    row = dict.fromkeys(_HEADINGS, "") | row
     if error := next(filter(_FORMULA_ERROR.fullmatch, row.values()), None):
         raise UserError(f"{where}: the spreadsheet left {error} in a cell; type it again as text")
     if not row["path"]:

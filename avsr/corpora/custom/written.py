@@ -1,6 +1,7 @@
 """Text and times as editors and spreadsheets save them."""
 
 import codecs
+import html
 import re
 from pathlib import Path
 
@@ -14,6 +15,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _LINE_END = re.compile(r"\r*\n|\r")
+_MARKUP = re.compile(r"<rt>[^<]*|</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}|\x1b\[[\d;]*m")
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?|[.,]\d+) ?s?")
 
 
@@ -32,6 +34,11 @@ def read_written(path: Path) -> str:
         raise UserError(f"{path}:{line}: not UTF-8 text, or damaged; save the file as UTF-8")
     # Joined files have a mark at each join, and old ones end in Ctrl-Z.
     return text.replace("\ufeff", "").rstrip("\x1a")
+
+
+def without_markup(text: str) -> str:
+    """Of HTML, of subtitle styles and of a terminal's colours."""
+    return html.unescape(_MARKUP.sub("", re.sub(r"(?i)<br ?/?>|</p>", " ", text)))
 
 
 def parse_time(text: str, where: str) -> float:

@@ -61,6 +61,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
         (CLEAN.encode("cp1252"), ":2: not UTF-8"),
         (CLEAN.replace("62.5", "62,5"), ":2: has 6 cells"),
         (CLEAN.replace("62.5", "1:75"), ":2: '1:75' is not a time"),
+        (CLEAN.replace("62.5", ""), ":2: has only one"),
         (CLEAN.replace("64", "60"), ":2: the end"),
         (CLEAN.replace('now"', "now"), ":2: a quote"),
         (CLEAN.replace("b.mp4", "c.mp4"), ":3: no such file"),
