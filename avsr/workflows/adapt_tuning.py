@@ -27,7 +27,7 @@ from avsr.train.recognition import Recognition
 from avsr.workflows.hypotheses import batches_by_length
 
 _SMALL = 20e6  # parameters; a larger model has more to forget, and less memory to spare
-_STEPS = 120  # in each round
+_CLIPS_A_ROUND = 440  # seen, counting repeats
 
 
 def tuning_config(
@@ -35,10 +35,10 @@ def tuning_config(
 ) -> ExperimentConfig:
     """`labels` are the settings of pseudo-labelling."""
     small = sum(each.numel() for each in saved.model.parameters()) < _SMALL
-    train = {"optimizer": "muon", "learning_rate": 2e-3, "batch_size": 8}
+    train = {"optimizer": "muon", "learning_rate": 2e-3, "batch_size": 4}
     if not small:
         train = {"optimizer": "adamw", "learning_rate": 1e-4, "batch_frames": 400}
-    epochs = max(3, min(40, math.ceil(_STEPS * 8 / clips))) if small else 3
+    epochs = max(3, min(40, math.ceil(_CLIPS_A_ROUND / clips))) if small else 3
     augment = {"trim": 0.85, "stutter": 0.03, "shift": 1.5, "zoom": 0.04, "flip": True}
     # Spliced sentences stay within a grammar, but would teach a free model nonsense.
     augment |= {"splice": 0.4 * bool(saved.grammar), "babble": 0.4 * ("av" in saved.config.streams)}

@@ -46,7 +46,8 @@ def test_no_other_folder_is_overwritten(model, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(model, tmp_path, monkeypatch):
+def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(toy_run, tmp_path, monkeypatch):
+    model = toy_run.model("toy", "partial")
     texts = 3 * [f"{verb} {place}" for verb in toy.SLOTS[0] for place in toy.SLOTS[1]]
     (folder := tmp_path / "clips").mkdir()
     for at, text in enumerate(texts):
@@ -54,7 +55,8 @@ def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(model, tmp_path
         (folder / f"{at:02}.txt").write_text(f"{text.title()}." if at > 1 else ("", "go home")[at])
 
     def read(path, source, text, system):
-        yield replace(toy.example(texts[int(path.stem)], int(path.stem)), text=text)
+        own = toy.example(texts[int(path.stem)], int(path.stem))
+        yield replace(own, text=text, arrays=own.arrays | {"video": 255 - own.arrays["video"]})
 
     def hear(examples):
         return [[Word(word, 0, 1, 0.9) for word in texts[0].split()] for _ in examples]
@@ -63,7 +65,9 @@ def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(model, tmp_path
     monkeypatch.setattr(adapt_clips, "_read", read)
     monkeypatch.setattr(PseudoLabelling, "_transcriber", lambda _: hear)
     before, out = toy.snapshot(model), tmp_path / "new"
-    report = adapt(model, folder, out, overrides=toy.SETTINGS, gpus=0)
+    report = adapt(
+        model, folder, out, overrides=["train.epochs=12", "train.learning_rate=0.01"], gpus=0
+    )
     assert (report.clips, report.model_labelled, report.held_out) == (17, 1, 3)
     assert report.wer_after < report.wer_before / 2
     first = json.loads((out / "adaptation.json").read_text())["labels"][0]
