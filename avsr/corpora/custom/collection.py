@@ -124,7 +124,8 @@ def _entry(clip: Clip, recording: Recording, name: str, speaker: str, language: 
 
 def _timings(clip: Clip, text: str, language: str) -> tuple[TimedWord, ...]:
     """The user's timings, for the words of the normalised `text`; none if they do not match."""
-    pieces = iter(normalise_words((_Word(*each) for each in clip.words), language))
+    plain = (_Word(without_markup(word), start, end) for word, start, end in clip.words)
+    pieces = iter(normalise_words(plain, language))
     timed = []
     for word in text.split():
         own: list[_Word] = []  # several, in a script without spaces
