@@ -46,7 +46,7 @@ def another_sitting(crops: np.ndarray, spec: CropSpec, rng: np.random.Generator)
     """The same take with other framing, light and sharpness."""
     middle = (spec.width - 1) / 2, (spec.height - 1) / 2
     window = cv2.getRotationMatrix2D(middle, rng.normal(0, 1.2), rng.normal(1, 0.03))
-    window[:, 2] += rng.normal(0, spec.scale, 2)
+    window[:, 2] = window[:, 2] + rng.normal(0, spec.scale, 2)
     rows, columns = np.ogrid[-1 : 1 : spec.height * 1j, -1 : 1 : spec.width * 1j]
     light = np.exp(rng.normal(0, 0.1) * rows + rng.normal(0, 0.1) * columns).astype(np.float32)
     light = (light / light.max())[..., None] if spec.colour else light / light.max()

@@ -29,6 +29,7 @@ from avsr.workflows.points import points_folder
 SPEAKER = "adapted"
 _LONGEST_TRANSCRIBED = 30  # seconds
 _MOST_MINUTES = 30
+_MARGIN = 12  # frames of a pause that stay with the speech beside it
 
 
 def find_videos(clips: Path) -> dict[Path, str]:
@@ -96,7 +97,7 @@ def _turns(source: FileSource, system: SystemConfig, landmarks: bool) -> Iterato
     turns, frames = [], Counter[int]()
     with closing(moments(source, system.crop, landmarks, True)) as coming:
         for window in windows(coming):
-            for stretch, excerpt in turn_parts(window):
+            for stretch, excerpt in turn_parts(window, _MARGIN):
                 if stretch.turn and stretch.turn.person and excerpt and "video" in excerpt.arrays:
                     turns.append((stretch.turn.person, excerpt.arrays))
                     frames[stretch.turn.person] += stretch.end - stretch.start

@@ -103,7 +103,7 @@ class Tuning:
     def _read(
         self, read: Callable[[Sequence[Example]], list[list[Word]]], clips: Sequence[Utterance]
     ) -> dict[str, list[Word]]:
-        frames, found = self.config.search.batch_frames, {}
+        frames, found = self.config.search.batch_frames, dict[str, list[Word]]()
         for batch in batches_by_length(clips, lambda each: self.store.frames[each.id], frames):
             words = read([self.store.load(each) for each in batch])
             found |= {clip.id: own for clip, own in zip(batch, words, strict=True)}

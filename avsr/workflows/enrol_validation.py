@@ -59,7 +59,7 @@ class Validation:
         untaught = np.quantile([x.untaught.distance for x in self.trials], _UNTAUGHT_LET_IN)
         right = [x.distance for phrase, x, _ in self.trials if x and x.phrase == phrase]
         needed = max(_USUAL, float(np.median(right)) + _LEEWAY) if right else _FURTHEST
-        return round(float(np.clip(min(untaught, needed), _NEAREST, _FURTHEST)), 3)
+        return round(float(np.clip(min(float(untaught), needed), _NEAREST, _FURTHEST)), 3)
 
     def figures(self) -> dict[str, float | None]:
         """In percent; None where no phrase has two takes."""

@@ -87,7 +87,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     rng, cuts, most = np.random.default_rng(args.seed), args.work / "cuts", max(args.examples)
-    lessons, taught, untaught = {}, dict[Path, str](), list[Path]()
+    lessons, taught, untaught = dict[str, list[Path]](), dict[Path, str](), list[Path]()
     for place in PLACES:
         train, test = (takes_at(place, x, args.speaker, rng) for x in (args.train, args.test))
         chosen = rng.permutation(sorted(x for x in train if len(train[x]) > most)).tolist()[:10]
@@ -105,7 +105,8 @@ def main() -> None:
                 (folder / phrase / path.name).hardlink_to(path)
         command = [Path(sys.executable).with_name("avsr"), "enrol", folder, "--out", model]
         cpu, wall = sum(os.times()[2:4]), time.monotonic()
-        subprocess.run([*command, *(["--model", args.model] if args.model else [])], check=True)
+        command += ["--model", args.model] if args.model else []
+        subprocess.run(list(map(str, command)), check=True)
         took = f"{sum(os.times()[2:4]) - cpu:.0f} s of CPU, {time.monotonic() - wall:.0f} s in all"
         figures = score(model, taught, untaught, from_files=count == args.examples[0])
         print(f"{count} examples ({took}): {figures}", flush=True)
