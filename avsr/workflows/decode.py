@@ -14,7 +14,7 @@ from avsr.errors import UserError
 from avsr.files import read_text, remove
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, read_grammar, read_words
 from avsr.score.condition import Condition
-from avsr.search.config import Method, SearchConfig
+from avsr.search.config import BATCH_KEYS, Method, SearchConfig
 from avsr.stages import fingerprint, stamp_of
 from avsr.workflows.conditions import Conditions, folder_name
 from avsr.workflows.dump import Dump
@@ -23,8 +23,6 @@ from avsr.workflows.given_model import adopt, held_out_dump, is_given
 from avsr.workflows.jobs import BASIS, DecodeOptions, Job
 from avsr.workflows.layout import DEV, Decoding, Layout
 from avsr.workflows.lenders import seen_by
-
-_BATCHING = {"batch_frames", "gpu_batch_frames"}  # settings of a search that change no result
 
 
 def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None = None) -> None:
@@ -87,7 +85,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                 stamp = fingerprint(
                     decoding,
                     clips,
-                    search.model_dump(exclude=_BATCHING),
+                    search.model_dump(exclude=BATCH_KEYS),
                     searches.grammar if search.grammar else None,
                     read_words(model) if search.spelling else None,
                     [dump.stamps[stream] for stream in _streams(config, view)],
@@ -180,11 +178,11 @@ class _Searches:
 
     def name(self, search: SearchConfig) -> str:
         method = Method.of(search, self.readers, self.grammar is not None, self.lm is not None)
-        settings = [(key, new) for key, new in search if key not in ("grammar", *_BATCHING)]
+        settings = [(key, new) for key, new in search if key not in ("grammar", *BATCH_KEYS)]
         changes = [f"{key}={new}" for key, new in settings if new != getattr(self.default, key)]
         return " ".join([method.name, *changes])
 
     def basis(self, name: str) -> str:
-        default = self.default.model_dump(exclude=_BATCHING)
+        default = self.default.model_dump(exclude=BATCH_KEYS)
         grammar = self.grammar if "grammar" in name else None
         return fingerprint(default, grammar, self.lm if "+lm" in name else None)

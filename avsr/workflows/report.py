@@ -126,7 +126,9 @@ class _Experiment:
         return self.layout.model(self.tag, split) / "history.json"
 
     def _cropped(self, decoding: Decoding) -> Layout:
-        return self.layout if stamp_of(self.layout.crops(decoding.crop)) else self.layout.held_out
+        held_out = self.layout.held_out
+        whole, part = (stamp_of(each.crops(decoding.crop)) for each in (self.layout, held_out))
+        return held_out if part and not whole else self.layout
 
 
 def _digests(files: Iterable[Path]) -> list[str | None]:

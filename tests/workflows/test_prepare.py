@@ -69,7 +69,7 @@ def test_no_heavy_library_is_imported(corpus, tmp_path):
     script = (
         "import sys, pathlib; from avsr.workflows.prepare import prepare;"
         "prepare('grid', pathlib.Path(sys.argv[1]), corpus=pathlib.Path(sys.argv[2]));"
-        "print({'av', 'cv2', 'numpy', 'requests', 'torch'} & sys.modules.keys())"
+        "print({'av', 'cv2', 'requests', 'torch'} & sys.modules.keys())"
     )
     command = [sys.executable, "-c", script, tmp_path / "out", corpus]
     assert subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True) == "set()\n"

@@ -23,6 +23,8 @@ class Timeline:
     def __init__(self, stream: Stream, reach: int) -> None:
         self.frames = stream.present.shape[1]
         kept = F.pad(stream.present, (reach, reach)).unfold(1, reach + 1, 1).any(-1)
+        if counts_frames(kept):  # otherwise the frames repeat, and the last need a gap too
+            kept[-1, self.frames :] = False
         kept[0, :2] = True  # batch norm needs two frames, even if none has a face
         self.packing = Packing(kept)
         self.live = self.packing.pack(F.pad(stream.present, (0, reach)))
