@@ -90,7 +90,7 @@ def _resample(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[tuple[int,
         if new_form != form or abs(time - expected) > _JITTER_SECONDS:
             yield from push(None)
             layout = "mono" if frame.layout.nb_channels == 1 else "stereo"
-            resampler = av.AudioResampler("flt", layout, SAMPLE_RATE)
+            resampler = av.AudioResampler("flt", layout, SAMPLE_RATE, threads=1)
             form, position, expected = new_form, round(time * SAMPLE_RATE), time
         expected += frame.samples / frame.sample_rate
         yield from push(frame)

@@ -28,10 +28,11 @@ def read_ahead(items: Generator[Item, None, None], most: int) -> Generator[Item,
 
     def stop() -> None:
         unwanted.set()
-        while thread.is_alive():
+        while thread.is_alive() or not queue.empty():
             with suppress(Empty):
                 queue.get_nowait()
             thread.join(0.001)
+        queue.put((True, SystemExit()))  # at exit, another such thread may still wait for items
 
     thread = Thread(target=work, daemon=True)
     thread.start()

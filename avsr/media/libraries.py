@@ -5,7 +5,7 @@ import importlib
 from avsr.errors import SetupError
 
 _OPENCV = "'opencv-contrib-python-headless<4.12'"  # later releases need NumPy 2; MediaPipe cannot
-_PACKAGES = {"av": "'av>=18,<19'", "cv2": _OPENCV, "mediapipe": "'mediapipe<=0.10.21'"}
+_PACKAGES = {"av": "'av>=18.1.1,<19'", "cv2": _OPENCV, "mediapipe": "'mediapipe<=0.10.21'"}
 
 
 def require(*modules: str) -> None:

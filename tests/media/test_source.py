@@ -1,6 +1,9 @@
+import subprocess
+import sys
 import threading
 import tracemalloc
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,3 +97,23 @@ def test_reading_ahead_is_bounded_and_stops_when_closed():
     items.close()
     assert next(made) <= 6
     assert set(threading.enumerate()) <= threads
+
+
+def test_a_program_can_end_while_one_thread_waits_for_another():
+    program = """
+import itertools, time
+from avsr.media.background import read_ahead
+pictures = read_ahead((time.sleep(0.05) for _ in itertools.count()), 8)
+scenes = read_ahead((x for x in itertools.islice(pictures, 0, None, 1000)), 8)
+next(scenes)
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts native threads in /proc")
+def test_gaps_in_the_sound_leave_no_native_threads(tmp_path):
+    sounds = [(at / 2, tone(0.2)) for at in range(20)]
+    path = write_media(tmp_path / "a.mkv", [flat(0)], sounds=sounds)
+    before = len(list(Path("/proc/self/task").iterdir()))
+    list(FileSource(path).sound())
+    assert len(list(Path("/proc/self/task").iterdir())) <= before
