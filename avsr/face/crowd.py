@@ -1,6 +1,6 @@
 """Following every face of a video, with landmarks measured on a subset of its frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import count
 
 import numpy as np
@@ -19,12 +19,10 @@ _CHANGED_LEVELS = 25  # a sample of the picture has changed if by this many grey
 _CHANGED_SHARE = 0.03  # and the picture, if this share of them has
 
 Tracks = dict[int, Face]  # by the number of the track, which lasts while a face is followed
+Followed = tuple[Picture | None, bool, Tracks]  # a picture, whether it starts a shot, its faces
 
 
-def follow_all(
-    pictures: Iterable[Picture | None], name: str
-) -> Iterator[tuple[Picture | None, bool, Tracks]]:
-    """Yield each picture, whether a shot starts with it, and its faces."""
+def follow_all(pictures: Iterable[Picture | None], name: str) -> Generator[Followed, None, None]:
     crowd = _Crowd()
     frame = 0
     for span, fresh in _spans(pictures):

@@ -1,13 +1,17 @@
 """MediaPipe's face networks, as functions of one image that remember nothing."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from string import Template
+from tempfile import TemporaryFile
 from threading import Lock
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,6 +22,9 @@ from avsr.media.libraries import require
 SIDE = 192  # of the square images that the networks read
 # A logit. Whole faces score about 25; at MediaPipe's 0, a mouth is placed on half a face.
 _PRESENT = 2.0
+_NATIVE_LINE = re.compile(rb"(INFO: Created Tensor|WARNING: All log messages|[IW]\d{4} \d\d:).*\n")
+_STARTING = Lock()
+_DRAWING = [f"mediapipe.python.solutions.drawing_{x}" for x in ("styles", "utils")]
 
 _DETECTOR = """
     node {{
@@ -62,16 +69,6 @@ _LIP_POINTS = [  # of the mesh, that the lip network's first outputs replace
     78, 95, 88, 178, 87, 14, 317, 402, 318, 324, 308, 191, 80, 81, 82, 13, 312, 311, 310, 415,
 ]
 # fmt: on
-
-
-def start(lips: bool) -> None:
-    """Start the networks now. That mutes standard error, so no background thread should do it."""
-    image = np.zeros((SIDE, SIDE, 3), np.uint8)
-    detect(image, close_up=False)
-    detect(image, close_up=True)
-    mesh(image)
-    if lips:
-        lip_mesh(image)
 
 
 def detect(image: np.ndarray, close_up: bool) -> list[tuple[np.ndarray, float, np.ndarray]]:
@@ -154,22 +151,46 @@ class _Graph:
 
 @cache
 def _graph(nodes: str, *outputs: str) -> _Graph:
-    with _no_native_logs():
-        require("cv2", "mediapipe")
+    with _STARTING:
+        _import_mediapipe()
+    with _STARTING, _no_native_logs():
         graph = _Graph(nodes, outputs)
         graph.run(np.zeros((SIDE, SIDE, 3), np.uint8))  # some lines come with the first image
     return graph
 
 
+class _OnFirstUse(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # which tools look for in every module
+            raise AttributeError(name)
+        return getattr(import_module(self.__name__), name)
+
+
+def _import_mediapipe() -> None:
+    """Without its drawing modules, whose Matplotlib takes twice as long as all the rest."""
+    put_off = {name: _OnFirstUse(name) for name in _DRAWING if "mediapipe" not in sys.modules}
+    sys.modules.update(put_off)
+    try:
+        require("cv2", "mediapipe")
+    finally:
+        for name in put_off:
+            del sys.modules[name]
+    for name, module in put_off.items():
+        package, _, own = name.rpartition(".")
+        setattr(sys.modules[package], own, module)
+
+
 @contextmanager
 def _no_native_logs() -> Iterator[None]:
-    """TFLite and Abseil write straight to descriptor 2, and no setting stops them."""
-    sys.stderr.flush()
-    terminal = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(terminal, 2)
-        os.close(terminal)
+    """TFLite and Abseil write straight to descriptor 2, and no setting stops them.
+
+    Whatever other threads write there meanwhile is passed on afterwards.
+    """
+    with TemporaryFile() as held, open(os.dup(2), "wb") as terminal:  # noqa: PTH123
+        try:
+            os.dup2(held.fileno(), 2)
+            yield
+        finally:
+            os.dup2(terminal.fileno(), 2)
+            held.seek(0)
+            terminal.write(_NATIVE_LINE.sub(b"", held.read()))

@@ -4,14 +4,12 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
 
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face import networks
 from avsr.face.crop import Smoother, anchors, crop_mouth
-from avsr.face.crowd import follow_all
+from avsr.face.crowd import Followed, follow_all
 from avsr.face.identity import Newcomer, Roster, portrait
 from avsr.face.landmarks import Face, measure
 from avsr.face.lips import LipMeter
@@ -59,11 +57,11 @@ def watch(
     source: Source, crop: CropSpec | None = None, points: bool = False
 ) -> Generator[Scene, None, None]:
     """One scene a tick while there are pictures. Threads work ahead until this is closed."""
-    with closing(read_ahead(source.pictures(), STRIDE)) as pictures:
-        if first := list(islice(pictures, 1)):
-            networks.start(lips=points)
-            drafts = _drafts(chain(first, pictures), source.name, crop, points)
-            yield from read_ahead(_numbered(drafts), _AHEAD)
+    with (
+        closing(read_ahead(source.pictures(), STRIDE)) as pictures,
+        closing(read_ahead(follow_all(pictures, source.name), STRIDE)) as followed,
+    ):
+        yield from read_ahead(_numbered(_drafts(followed, crop, points)), _AHEAD)
 
 
 def streams_of(scenes: Sequence[Scene], person: int) -> dict[str, np.ndarray]:
@@ -131,13 +129,11 @@ class _Track:
         )
 
 
-def _drafts(
-    pictures: Iterable[Picture | None], name: str, crop: CropSpec | None, points: bool
-) -> Iterator[_Draft]:
+def _drafts(followed: Iterable[Followed], crop: CropSpec | None, points: bool) -> Iterator[_Draft]:
     """Each frame's sightings, `_AUDITION` frames after the frame was read."""
     tracks: dict[int, _Track] = {}
     waiting: deque[_Draft] = deque()
-    for frame, (picture, cut, faces) in enumerate(follow_all(pictures, name)):
+    for frame, (picture, cut, faces) in enumerate(followed):
         draft = _Draft(frame, cut)
         waiting.append(draft)
         for number in tracks.keys() - faces.keys():
