@@ -18,6 +18,7 @@ Slot = list[tuple[str, Spelling]]
 
 _UNSPACED = {"ja", "km", "lo", "my", "th", "yue", "zh"}  # languages with no spaces between words
 _LONGEST_CHARACTER = 4  # tokens, of a byte each
+_LOOP, _LONGEST_ROUND = 64, 16  # tokens; so many that only repeat a phrase will do so for ever
 
 
 class Written(NamedTuple):
@@ -28,7 +29,7 @@ class Written(NamedTuple):
 
 
 class FreeWriter:
-    """Takes the likeliest token each time, until `end` or until it has `limit` of them."""
+    """Takes the likeliest token each time, until `end`, a loop or `limit` of them."""
 
     def __init__(
         self, decode: Callable[[list[int]], str], language: str, end: int, limit: int
@@ -44,7 +45,7 @@ class FreeWriter:
         if token != self.end:
             self.tokens.append(token)
             self.chances.append(float(softmax(logits)[token]))
-        self.ran_on = len(self.tokens) == self.limit
+        self.ran_on = len(self.tokens) == self.limit or _is_looping(self.tokens)
         self.done = token == self.end or self.ran_on
         return token
 
@@ -70,6 +71,11 @@ class FreeWriter:
 
 def _is_mark(text: str) -> bool:
     return all(x.isspace() or (unicodedata.category(x)[0] == "P" and x not in "%&") for x in text)
+
+
+def _is_looping(tokens: list[int]) -> bool:
+    last = tokens[-_LOOP:]
+    return len(last) == _LOOP and any(last[x:] == last[:-x] for x in range(1, _LONGEST_ROUND + 1))
 
 
 def _before_loop(tokens: list[int]) -> list[int]:

@@ -58,6 +58,10 @@ def test_only_a_loop_that_never_ends_is_cut():
     assert " ".join(written_freely(" ha ha ha so" + " go on" * 20, limit=50)) == "ha ha ha so go on"
 
 
+def test_a_loop_is_left_long_before_the_limit():
+    assert written_freely(" so" + " go on" * 60, limit=444) == ["so", "go", "on"]
+
+
 @given(st.integers(0, 2**32 - 1))
 def test_whatever_the_scores_the_sentence_is_the_grammars(seed):
     writer, rng = GrammarWriter(spell_grammar(GRAMMAR, encode, END)), np.random.default_rng(seed)
