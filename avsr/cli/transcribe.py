@@ -1,5 +1,8 @@
 """avsr transcribe"""
 
+import atexit
+import gc
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -36,6 +39,10 @@ def transcribe(
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Write what is said in a video, and by whom, as text or subtitles."""
+    # Decoding, tracking and reading share the cores, so no library's threads may spin for one.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    atexit.register(gc.freeze)  # or Python searches all of torch for cycles before it exits
     from avsr.transcribe.transcriber import Transcriber
     from avsr.transcribe.writers import FORMATS
     from avsr.workflows.subtitle_files import PREVIEW_ENDING, Request, check_free, named, targets

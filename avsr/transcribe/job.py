@@ -21,6 +21,7 @@ LIP_MODEL = (
 )
 _LACKS = {"video": "no face", "audio": "no sound"}
 _DRIFT = 8  # frames by which two readings of one word may differ in time
+_OVERSTATED = FPS // 2  # frames by which a header may exceed the true length
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Job:
 
     def check(self, source: Source) -> None:
         """Refuse what can be known to fail, before any face is tracked or model loaded."""
+        self._check_length(int(source.seconds * FPS) - _OVERSTATED)
         if self.views == ["a"]:
             with closing(source.sound()) as blocks:
                 if not any(block.any() for block in blocks):
@@ -59,12 +61,15 @@ class Job:
         yield from self._read(waiting)
         self._conclude()
 
-    def _note(self, window: Window) -> None:
-        if (longest := self.reader.longest) and window.end > longest:
+    def _check_length(self, frames: int) -> None:
+        if (longest := self.reader.longest) and frames > longest:
             raise UserError(
                 f"{self.name}: {self.reader.name} reads one word a clip; cut the video to at most "
                 f"{longest // FPS} s, with the word in the middle"
             )
+
+    def _note(self, window: Window) -> None:
+        self._check_length(window.end)
         self._people.update(*(scene.faces for scene in window.scenes))
         self._has_sound |= bool(window.sound.any())
         self._warn()

@@ -14,8 +14,11 @@ LONGEST = 20 * FPS  # frames of a window, without its context
 CONTEXT = 2 * FPS  # either side: more than a word, which is thus whole in one window or the next
 
 _CLEAR, _SURE, _LIKELY, _POSSIBLE = 0.95, 0.9, 0.5, 0.2  # probabilities of a voice
-_LOUD = 2  # times the level of the quietest tenth of the frames
+_LOUD = 3  # times the level of the quietest tenth of the frames
 _MOVING = 0.5  # of the lips' score
+# A sob or a breath moves lips too. Their worth, as a share of a clear voice's, where the
+# recording has no sound, and where it has sound but no such voice:
+_LIPS_ALONE = 0.7, 0.5
 _REACH = 10  # frames for which likely speech is believed, either side of sure speech
 _LAG = 2  # frames that the detector needs to notice a voice
 _SHORTEST_PAUSE, _SHORTEST_SPEECH = 5, 6
@@ -67,13 +70,16 @@ class Window:
         return np.sqrt(np.square(self.sound).mean(1))
 
     def clear(self, seen: bool) -> np.ndarray:
-        """Where the speech of somebody who is `seen`, or is not, is beyond doubt."""
+        """From 0 to 1: how far each frame bears out the speech of somebody `seen`, or not."""
         heard = self.voice >= _CLEAR
         if seen:
-            return heard | (self.lips >= _MOVING)
+            return np.maximum(heard, np.where(self.mute, *_LIPS_ALONE) * (self.lips >= _MOVING))
         # Behind people who are in the picture, a voice must also stand out from the noise.
         alone = np.array([not scene.faces for scene in self.scenes])
         return heard & (alone | (self.level >= _LOUD * np.percentile(self.level, 10)))
+
+    def has_voice(self, start: int, end: int) -> bool:
+        return bool((self.voice[self.rows(start, end)] >= _SURE).any())
 
     def spans(self, mute: bool) -> list[tuple[int, int]]:
         """The speech of the frames with or without sound, between pauses."""

@@ -11,7 +11,7 @@ from avsr.transcribe.synchrony import activity, beat, blur, gape, loudness, moti
 
 # A frame's evidence is on the scale of log odds against "nobody visible speaks".
 _SPEAKING = 0.05  # the activity that says nothing either way
-_ACTIVITY_RANGE = -1.2, 0.8  # of the evidence from activity, which is the log of its ratio to that
+_ACTIVITY_RANGE = -1.2, 1.4  # of the evidence from activity, which is the log of its ratio to that
 _SYNCHRONY = 1.5  # the weight of the product of gape and beat,
 _CHANCE = 0.15  # less this
 _UNSEEN = -0.3  # the evidence of a frame without the face

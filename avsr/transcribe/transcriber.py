@@ -13,8 +13,8 @@ from avsr.face.spec import CropSpec
 from avsr.media.background import read_ahead
 from avsr.media.source import ArraySource, FileSource, Source
 from avsr.transcribe.job import LIP_MODEL, Job
-from avsr.transcribe.moments import moments
-from avsr.transcribe.pauses import LONGEST, Window, windows
+from avsr.transcribe.moments import Moment, moments
+from avsr.transcribe.pauses import windows
 from avsr.transcribe.readers.opening import open_reader
 from avsr.transcribe.reading import read_window
 from avsr.transcribe.segment import Segment
@@ -84,16 +84,16 @@ class Transcriber:
         points = looks and self.reader.landmarks
         source = _opened(video, samples)
         if isinstance(source, Path):
-            job = Job(self.reader, str(source), [], views, face)
-            found: Iterable[Window] = [read_window(source, self.crop if looks else None, points)]
-        else:
-            job = Job(self.reader, source.name, source.warnings, views, face)
-            job.check(source)
-            found = windows(moments(source, self.crop if looks else crop, points, views != ["v"]))
-        ahead = 2 * self.reader.batch_frames // LONGEST
-        with closing(read_ahead(_announced(found), ahead)) as coming:
+            window = read_window(source, self.crop if looks else None, points)
+            yield from Job(self.reader, str(source), [], views, face).run([window], whole=True)
+            return
+        job = Job(self.reader, source.name, source.warnings, views, face)
+        job.check(source)
+        found = moments(source, self.crop if looks else crop, points, views != ["v"])
+        # Frame by frame, since the thread can be stopped only between two items.
+        with closing(read_ahead(_announced(found), 2 * self.reader.batch_frames)) as coming:
             next(coming)
-            yield from job.run(filter(None, coming), whole=isinstance(source, Path))
+            yield from job.run(windows(filter(None, coming)), whole=False)
 
     def _views(self, streams: str | None) -> list[View]:
         """The views that may be used, the best last."""
@@ -120,7 +120,7 @@ def _opened(video: Input, samples: np.ndarray | None) -> Source | Path:
     return path if (path := Path(video)).suffix.lower() == ".npz" else FileSource(path)
 
 
-def _announced(found: Iterable[Window]) -> Generator[Window | None, None, None]:
+def _announced(found: Iterable[Moment]) -> Generator[Moment | None, None, None]:
     """None comes at once, so that the thread can be started without waiting for its work."""
     yield None
     yield from found

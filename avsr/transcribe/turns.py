@@ -18,6 +18,7 @@ CLIP = 8 * FPS  # a recording no longer than this is read with all of its silenc
 _PAUSE = 15  # frames; a shorter gap does not end a turn
 _OVERLAP = 4  # of the next speaker's turn, since the change is not known to a frame
 _CLEAR_SHARE = 0.45  # of its frames, for speech to be beyond doubt
+_FAINT_START, _FAINT_END = 8, 16  # frames of a face's turn that may pass for off-screen speech
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Excerpt:
     start: int  # frames from the start of playback
     arrays: dict[str, np.ndarray]  # as an `Example` has them
     speech: np.ndarray  # (T,) bool
-    clear: np.ndarray  # (T,) bool: where it cannot be mere babble
+    clear: np.ndarray  # (T,) from 0 to 1: that it cannot be mere babble
     own: range  # the frames whose words are no other speaker's
     continues: bool = False  # the turn began before its stretch,
     goes_on: bool = False  # or ends after it
@@ -110,7 +111,7 @@ def _turns(window: Window) -> list[Turn]:
         if spans := window.spans(mute):
             found += find_turns(window.scenes, None if mute else window.sound.ravel(), spans)
     turns: list[Turn] = []
-    for turn in sorted(found, key=lambda each: each.start):
+    for turn in _with_their_ends(sorted(found, key=lambda each: each.start), window):
         if turns and turns[-1].person == turn.person and turn.start - turns[-1].end < _PAUSE:
             both = turns.pop(), turn
             agreement = np.average(
@@ -118,7 +119,25 @@ def _turns(window: Window) -> list[Turn]:
             )
             turn = replace(turn, start=both[0].start, agreement=float(agreement))
         turns.append(turn)
-    return turns
+    # A faint voice was believed for the sake of moving lips, and these have proved not to speak.
+    return [x for x in turns if x.person is not None or window.has_voice(x.start, x.end)]
+
+
+def _with_their_ends(turns: list[Turn], window: Window) -> list[Turn]:
+    """Lips move little at the ends of a sentence, so in noise those go to the babble beside it."""
+    clear = window.clear(seen=False)
+    for at in range(1, len(turns)):
+        before, after = turns[at - 1 : at + 1]
+        if before.end != after.start or None not in (before.person, after.person):
+            continue
+        reach = _FAINT_END if after.person is None else -_FAINT_START
+        edge = min(max(before.end + reach, before.start), after.end)
+        doubtful = clear[window.rows(*sorted((edge, before.end)))]
+        if doubtful.sum() < _CLEAR_SHARE * len(doubtful):
+            if after.person is None and after.end - edge < FPS:  # the rest is too short for a turn
+                edge = after.end
+            turns[at - 1 : at + 1] = replace(before, end=edge), replace(after, start=edge)
+    return [each for each in turns if each.end > each.start]
 
 
 def _stretch(window: Window, start: int, end: int, turn: Turn | None = None) -> Stretch:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -73,8 +73,11 @@ def subtitle(
 def _with_progress(
     stretches: Iterable[Stretch], name: str, seconds: float
 ) -> Generator[Stretch, None, None]:
-    with progress(name, seconds) as advance:
-        for stretch in stretches:
+    rest = iter(stretches)
+    first = list(islice(rest, 1))  # by then the model is loaded, and its download's bar is gone
+    yield from first
+    with progress(name, seconds, sum(each.end for each in first) // FPS) as advance:
+        for stretch in rest:
             yield stretch
             advance(len(stretch.scenes) / FPS)
 
@@ -97,9 +100,11 @@ def _write_stream(stream: TextIO, form: Format, said: Iterable[Caption]) -> None
 def _write_file(path: Path, form: Format, said: Iterable[Caption]) -> None:
     """Until it is whole, the file has another name, under which it is valid at every moment."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial, tail = path.with_stem(f"{path.stem}.partial"), form.tail.encode()
-    pieces = _begun(form, said)
-    with partial.open("wb", buffering=0) as file:
+    pieces, tail = _begun(form, said), form.tail.encode()
+    # An earlier run's may hold more, or have been corrected by hand.
+    names = (path.with_stem(f"{path.stem}.partial{n or ''}") for n in chain([0], count(2)))
+    partial = next(name for name in names if not name.exists())
+    with partial.open("xb", buffering=0) as file:
         try:
             for piece in pieces:
                 file.write(piece.encode() + tail)

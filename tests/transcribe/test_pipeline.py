@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from avsr.errors import UserError
 from avsr.face.scene import Scene, Sighting
+from avsr.media.source import ArraySource
 from avsr.search.word_times import Word
 from avsr.transcribe import turns
 from avsr.transcribe.job import Job
@@ -91,6 +92,7 @@ def conversation(script, voice=1.0):
             rows += [(len(words), length, person)] * length
         rows += [(0, 0, 0)] * pause
     sound = np.pad(np.array(rows, np.float32), [(0, 0), (0, 637)])
+    sound[:, 3] = 1e4 * (sound[:, 0] > 0) * (np.arange(len(sound)) % 5 > 0)  # syllables
     return words, [
         Moment(Scene(frame, False, FACES), 0, row, voice * bool(row[0]))
         for frame, row in enumerate(sound)
@@ -185,3 +187,34 @@ def test_speech_is_detected_at_any_level_and_wind_is_not(real_data):
 def test_words_are_spaced_as_their_script_is(text):
     words = [Word(each, 0, 0, 1) for each in text.replace("|", " ").split()]
     assert spaced(words) == text.replace("|", "")
+
+
+@pytest.mark.parametrize(
+    ("voice", "moving", "kept"), [(1, 0, True), (0.6, 0.7, False), (0.6, 1, True)]
+)
+def test_a_doubtful_reading_needs_a_clear_voice_or_lips_that_move_throughout(voice, moving, kept):
+    class Doubter(Listener):
+        def read(self, excerpts, view):
+            return [[x._replace(uncertain=True) for x in y] for y in super().read(excerpts, view)]
+
+    [word], moments = conversation([(1, 1, 300)], voice)
+    moments = [x._replace(lips=float(x.scene.frame < moving * word[3] + 1)) for x in moments]
+    assert said(run(Doubter(), moments)) == [word] * kept
+
+
+def test_a_faint_voice_beside_lips_that_do_not_speak_is_babble():
+    _, moments = conversation([(NOBODY, 6, 300)], voice=0.6)
+    assert said(run(whisper(), [each._replace(lips=1.0) for each in moments])) == []
+
+
+def test_a_long_video_is_refused_for_a_word_classifier_before_it_is_read():
+    reader = Listener()
+    reader.longest = 125
+    with pytest.raises(UserError, match="one word a clip"):
+        Job(reader, "talk", [], ["a"], None).check(ArraySource(samples=np.ones(96000)))
+
+
+def test_in_noise_the_faint_end_of_a_sentence_stays_with_its_face():
+    words, moments = conversation([(1, 5, 0), (NOBODY, 5, 300)], voice=0.92)
+    found = said(run(Listener(), moments))
+    assert found[5] == ("1", *words[5][1:]) and found[-1] == words[-1]

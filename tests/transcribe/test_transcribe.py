@@ -1,11 +1,15 @@
 import json
 import shutil
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import avsr as package
+from avsr.face.scene import Scene
+from avsr.transcribe.moments import Moment
 from avsr.transcribe.transcriber import Transcriber
 from avsr.workflows.subtitle_files import named, targets
 from tests import toy
@@ -131,3 +135,29 @@ def test_what_was_finished_survives_an_interruption(avsr, model, clip, tmp_path,
     assert "up by" in expected == (tmp_path / f"old.partial.{kind}").read_text()
     assert out.read_text() == "mine"
     assert avsr("transcribe", clip(), "--model", model, "--format", kind).out == expected
+    (tmp_path / f"old.partial.{kind}").write_text("corrected")
+    avsr("transcribe", clip(), "--model", model, "--out", out, "--overwrite")
+    assert (tmp_path / f"old.partial.{kind}").read_text() == "corrected"
+    assert (tmp_path / f"old.partial2.{kind}").read_text() == expected
+
+
+def test_stopping_waits_for_one_frame_and_leaves_no_thread(model, monkeypatch):
+    loading, made = threading.Event(), []
+
+    def moments(*_):
+        for frame in range(500):
+            loading.wait()
+            time.sleep(0.01)
+            made.append(frame)
+            yield Moment(Scene(frame, False, {}), 0, np.zeros(640), 0)
+
+    def interrupted():
+        loading.set()
+        raise KeyboardInterrupt
+
+    transcriber, threads = Transcriber(model), threading.active_count()
+    monkeypatch.setattr("avsr.transcribe.transcriber.moments", moments)
+    monkeypatch.setattr(transcriber.reader, "prepare", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        transcriber.transcribe(samples=np.ones(16000))
+    assert len(made) < 500 and threading.active_count() <= threads
