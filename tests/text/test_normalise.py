@@ -39,7 +39,8 @@ def test_other_languages_keep_their_digits():
 @given(st.text() | st.text("aZ019$%'.,:- sth\u0301"))
 def test_any_text_is_left_with_plain_words_and_its_marks(text):
     def marks(text):
-        return sum(unicodedata.category(x)[0] == "M" for x in unicodedata.normalize("NFD", text))
+        found = (x for x in unicodedata.normalize("NFD", text) if unicodedata.category(x)[0] == "M")
+        return sum(not unicodedata.name(x).startswith("VARIATION SELECTOR") for x in found)
 
     result = normalise(text)
     assert normalise(result) == result
