@@ -175,6 +175,8 @@ def plain(text: str) -> str:
 
 
 def wer(sentences: Sequence[Sentence], heard: Sequence[str]) -> str:
+    if not sentences:
+        return "none, as nobody has that name; give --speaker"
     said = [each.text for each in sentences]
     errors = count_word_errors(said, [plain(text) for text in heard]).sum(axis=0)
     return f"{100 * errors[0] / errors[1]:.1f}% of {errors[1]} words"
