@@ -3,7 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from math import sqrt
+from math import log, sqrt
+from statistics import fmean
+
+import numpy as np
 
 from avsr.search.word_times import Word
 from avsr.text.normalise import normalise
@@ -17,41 +20,57 @@ _RIVALS = 20  # the commonest words beside a neighbour, among which another spel
 
 
 def example_sentences(sentences: Sequence[Sequence[Word]], language: str) -> list[str]:
-    """Confident ones that between them hold the commonest words, as Whisper wrote them.
+    """Typical, confident ones that between them hold the commonest words, as Whisper wrote them.
 
-    Whisper copies what it is shown, so none has a word that is usually spelt otherwise.
+    Whisper copies what it is shown, mistakes included, and a mistake is rare or oddly spelt.
     """
     texts = [normalise(spaced(each), language).split() for each in sentences]
     counts = Counter(word for text in texts for word in text)
     doubtful = _outnumbered(texts, counts)
     pool = [at for at, x in enumerate(texts) if 0 < len(x) <= _LONGEST and doubtful.isdisjoint(x)]
-    sureness = {at: confidence(sentences[at]) ** 2 for at in pool}
+    trust = _ranks(_typicality(texts, counts)) + _ranks([confidence(x) for x in sentences])
     shown: Counter[str] = Counter()
 
     def merit(at: int) -> float:
-        news = sum(sqrt(counts[word] - 1) / (1 + shown[word]) ** 2 for word in set(texts[at]))
-        return sureness[at] * news / len(texts[at])
+        news = sum((counts[word] - 1) / (1 + shown[word]) ** 2 for word in set(texts[at]))
+        return trust[at] ** 2 * news / sqrt(len(texts[at]))
 
     chosen: list[str] = []
     while pool and len(chosen) < _MOST:
-        pool.remove(best := max(pool, key=merit))
+        best = max(pool, key=merit)
+        pool = [at for at in pool if texts[at] != texts[best]]  # Whisper would learn to repeat
         shown.update(texts[best])
         chosen.append(spaced(sentences[best]))
     return chosen
 
 
+def _ranks(scores: Sequence[float]) -> np.ndarray:
+    """From 1; equal scores have the highest of their places."""
+    return np.sort(scores).searchsorted(scores, "right")
+
+
+def _typicality(texts: Sequence[Sequence[str]], counts: Counter[str]) -> list[float]:
+    """Each text's mean log probability, by the word pairs of the others."""
+    pairs = [list(pairwise(["", *text, ""])) for text in texts]
+    together = Counter(pair for each in pairs for pair in each)
+    alone = counts + Counter({"": len(texts)})
+    total = alone.total()
+    return [
+        fmean(log((together[a, b] - 1 + alone[b] / total) / alone[a]) for a, b in each)
+        for each in pairs
+    ]
+
+
 def _outnumbered(texts: Iterable[Sequence[str]], counts: Counter[str]) -> set[str]:
-    """Words that look like a commoner one, which also comes before the same word."""
+    """Words that mostly stand where a commoner one that looks like them is also usual."""
     before: dict[str, Counter[str]] = defaultdict(Counter)
     for text in texts:
         for word, following in pairwise([*text, ""]):
             before[following][word] += 1
-    doubtful = set()
+    beaten: Counter[str] = Counter()
     for words in before.values():
-        rivals = [rival for rival, _ in words.most_common(_RIVALS)]
-        doubtful |= {
-            word
-            for word in words
-            if any(counts[rival] > counts[word] and are_alike(word, rival) for rival in rivals)
-        }
-    return doubtful
+        commonest = words.most_common(_RIVALS)
+        for word, uses in words.items():
+            rivals = (x for x, n in commonest if 2 * n >= uses and counts[x] > counts[word])
+            beaten[word] += uses * any(are_alike(word, rival) for rival in rivals)
+    return {word for word, uses in beaten.items() if 2 * uses > counts[word]}

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from transformers import WhisperTokenizer
 
 from avsr.data.example import Example
@@ -18,7 +17,7 @@ _LONGEST = 160  # tokens, of the 448 that the decoder has room for
 
 
 class _Copyist(FreeWriter):
-    """Writes `script` whatever it hears, and notes how likely Whisper found each token."""
+    """Writes `script` whatever it hears, with full confidence: a person knows rare words better."""
 
     def __init__(self, free: FreeWriter, language: str, script: list[int]) -> None:
         super().__init__(free.decode, language, free.end, free.limit)
@@ -29,7 +28,7 @@ class _Copyist(FreeWriter):
         if self.done:
             return self.end
         self.tokens.append(token := self._script[len(self.tokens)])
-        self.chances.append(float(softmax(logits)[token]))
+        self.chances.append(1.0)
         return token
 
 

@@ -171,7 +171,7 @@ def test_subtitles_give_the_words_where_they_agree_with_what_is_heard(build, tmp
         "1\n00:00:00,000 --> 00:00:02,000\nLay red at S2\n\n"
         "2\n00:00:20,000 --> 00:00:22,000\nPosez rouge\n"
     )
-    assert "two readings differ" in build("--min-confidence", 0).out
+    assert "two readings differ" in build().out
     assert [(x["text"], x["labelled_by"]) for x in rows(tmp_path / "out")] == [
         ("lay red at s two", "")
     ]

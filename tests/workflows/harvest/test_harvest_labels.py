@@ -59,6 +59,18 @@ def test_examples_cover_the_common_words_in_their_usual_spelling():
     assert set(chosen) == set(texts) and "Set blue soon." in chosen[:3]
 
 
+def test_examples_lack_stray_mistakes_but_not_common_words_that_look_alike():
+    right = [
+        f"{verb} white {link} {letter} please"
+        for verb in ("lay", "place")
+        for link in ("at", "with")
+        for letter in "abcdefgh"
+    ]
+    heard = [said(each, 1.0) for each in ("please", "lay white a please", "bb at b place please")]
+    chosen = example_sentences(heard + [said(each) for each in right * 3], "en")
+    assert set(chosen) <= set(right) and {"with", "place"} <= set(" ".join(chosen[:3]).split())
+
+
 def test_sentences_end_at_full_stops_but_not_at_titles():
     found = sentences(said("We went to see Dr. Smith at home. Was he there? No."))
     assert list(map(text_of, found)) == ["We went to see Dr. Smith at home.", "Was he there? No."]
@@ -115,8 +127,9 @@ def test_whisper_can_be_shown_text_and_made_to_copy_it(tmp_path):
     example = Example("", {"audio": framed(SOUND, 50)})
     plain = whisper.align(example, "Lay red, now.")
     assert text_of(plain) == "Lay red, now." and plain[0].end <= plain[1].start
+    free = whisper.recognize([example], "a")
     whisper.show(["Set blue soon."] * 99)
-    assert whisper.align(example, "Lay red, now.") != plain
+    assert whisper.recognize([example], "a") != free
     assert whisper.align(example, "too long " * 50) == []
     whisper.show([])
-    assert whisper.align(example, "Lay red, now.") == plain
+    assert whisper.recognize([example], "a") == free
