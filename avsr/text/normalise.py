@@ -11,7 +11,7 @@ from unicode_rbnf import FormatPurpose, RbnfEngine
 
 from avsr.text.scripts import close_gaps, lower_case, one_spelling
 
-_APOSTROPHES = str.maketrans("\u2019\u02bc", "''")
+_APOSTROPHES = str.maketrans("\u2018\u2019\u02bc\u00b4`", "'" * 5)
 _JOINERS = "\u200c\u200d"  # part of the spelling in Persian and the Indic scripts
 _SIGNS = "'\u05f3\u05f4" + _JOINERS  # with Hebrew's geresh and gershayim
 # Ligatures, Arabic letters in one position's shape, and the wide and narrow forms of East Asia.

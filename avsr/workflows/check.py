@@ -72,7 +72,8 @@ def check(
 
 
 def _sheet_path(sheet: Path | None, data: Path) -> Path:
-    if not (sheet or Path(_SHEET)).resolve().is_relative_to(data.resolve()):
+    own = data.parent if data.is_file() and not sheet else data  # a table lies with its videos
+    if not (sheet or Path(_SHEET)).resolve().is_relative_to(own.resolve()):
         if sheet and sheet.suffix.lower() != ".png":
             return _sheet_path(sheet / _SHEET, data)
         return sheet or Path(_SHEET)

@@ -53,3 +53,8 @@ def test_a_split_word_shares_its_time_and_keeps_its_confidence():
     words = [Word("F2,", 1, 2, 0.5), Word("-", 2, 2.5, 1), Word("Now.", 2.5, 3, 0.9)]
     expected = [Word("f", 1, 1.5, 0.5), Word("two", 1.5, 2, 0.5), Word("now", 2.5, 3, 0.9)]
     assert normalise_words(words) == expected
+
+
+@pytest.mark.parametrize("mark", "'\u2018\u2019\u00b4`")
+def test_an_apostrophe_is_one_however_it_was_typed(mark):
+    assert normalise(f"{mark}Don{mark}t{mark}", "") == "don't"

@@ -16,6 +16,7 @@ from avsr.data.directory import read_directory, read_table
 from avsr.data.manifest import Manifest
 from avsr.media.write import write_clip
 from avsr.workflows import check_text
+from avsr.workflows.check import _sheet_path
 from avsr.workflows.experiment import Experiment
 
 RUN = Path(__file__).parents[2] / "egs" / "custom" / "run.sh"
@@ -156,3 +157,11 @@ def test_the_recipe_on_one_recording_in_a_script_without_spaces(tmp_path):
     assert "WER" not in done.stdout
     assert read_yaml(out / "exp/t/config.yaml")["tokens"]["kind"] == "character"
     assert all(row["unspaced"] for row in json.loads((out / "exp/t/results.json").read_text()))
+
+
+def test_the_contact_sheet_is_not_put_beside_a_table(tmp_path, monkeypatch):
+    (own := tmp_path / "own").mkdir()
+    (own / "clips.csv").touch()
+    monkeypatch.chdir(own)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert not _sheet_path(None, Path("clips.csv")).resolve().is_relative_to(own)

@@ -23,6 +23,7 @@ UNKNOWN = "unknown"  # the speaker, where nobody says who it is
 LONGEST_SECONDS = 60
 
 _OVERHANG = 1.0  # seconds by which a last cue may outlast its video
+_KEPT_FIRST = {"test": 0, "dev": 1, "train": 2, "": 3}  # of a clip that is listed in two sets
 
 
 class Entry(NamedTuple):
@@ -59,7 +60,7 @@ def collect(
     speakers = {loosely(name): name for name in spellings}
     entries: dict[str, Entry] = {}
     firsts: dict[tuple[object, ...], Clip] = {}
-    for clip in sorted(clips, key=lambda each: (names[each.video], each.start or 0)):
+    for clip in sorted(clips, key=lambda x: (_KEPT_FIRST[x.part], names[x.video], x.start or 0)):
         speaker = speakers[loosely(one_word(clip.speaker))] or UNKNOWN
         entry = _entry(clip, recordings[clip.video], names[clip.video], speaker, language)
         key, text = entry.utterance.id, entry.utterance.text

@@ -17,7 +17,9 @@ _LIKE_TIMING = re.compile(r"\s*\d+:\d\d\S*\W+\d+:\d\d[\d:]*[.,]\d")
 _NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s|$)")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
 _WORD_TIME = re.compile(r"<\d+:\d\d[\d:.]*>")
-_UNSPOKEN = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|♪[^♪]*♪?|\\[Nnh]")
+_UNSPOKEN = re.compile(
+    r"\[[^\[\]]*\]|[(\uff08][^()\uff08\uff09]*[)\uff09]|【[^【】]*】|♪[^♪]*♪?|\\[Nnh]"
+)
 
 
 class Cue(NamedTuple):

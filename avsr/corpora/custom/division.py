@@ -6,6 +6,7 @@ from itertools import chain
 from operator import attrgetter
 
 from avsr.corpora.custom.collection import UNKNOWN, Entry
+from avsr.corpora.custom.paths import is_video, loosely
 from avsr.corpora.protocols import Partition, dev_size, name_speakers, rank
 from avsr.corpora.tree import warn_of
 from avsr.data.directory import Utterance
@@ -28,7 +29,9 @@ def sources(entries: Sequence[Entry]) -> list[Source]:
         return key
 
     for each in entries:
-        named = ("source", each.clip.source) if each.clip.source else each.recording.content
+        source = loosely(each.clip.source)
+        source = source.rpartition(".")[0] if is_video(source) else source
+        named = ("source", source) if source else each.recording.content
         for key in (named, each.clip.video.with_suffix("")):
             leaders[leader(key)] = leader(each.recording.content)
     grouped = defaultdict(list)
@@ -82,15 +85,31 @@ def _without(groups: list[Source], speakers: set[str], wanted: bool = True) -> l
 
 
 def _take_given(groups: list[Source], part: str) -> list[Entry]:
-    """Remove the sources of the user's own test or dev set, unless that is all there is."""
+    """Remove the user's own test or dev set, with its sources if that leaves any to train on."""
     own = [x for x in groups if any(each.clip.part == part for each in x)]
     others = [x for x in groups if not any(each.clip.part == part for each in x)]
+    taken = [each for each in chain(*own) if each.clip.part == part]
+    if not any(each.clip.part in ("", "train") for each in chain(*others)):
+        shown = set(chain(*map(_moments, taken)))
+        apart = (
+            [x for x in source if x.clip.part != part and shown.isdisjoint(_moments(x))]
+            for source in own
+        )
+        others += filter(None, apart)
     if not others:
         return []
     groups[:] = others
-    strays = [each.clip.origin for each in chain(*own) if each.clip.part != part]
+    kept = {each.utterance.id for each in chain(taken, *others)}
+    strays = [each.clip.origin for each in chain(*own) if each.utterance.id not in kept]
     warn_of(f"clips are left out, since their recording is also in {part}", strays)
-    return [each for each in chain(*own) if each.clip.part == part]
+    return taken
+
+
+def _moments(entry: Entry) -> list[tuple[str, int]]:
+    """The tenths of a second of its file that a clip shows, but for its very ends."""
+    start = entry.clip.start or 0
+    tenths = range(round(10 * start) + 1, round(10 * (start + entry.seconds)) - 1)
+    return [(entry.recording.content, each) for each in tenths]
 
 
 def _default_unseen(groups: list[Source]) -> set[str]:
@@ -140,7 +159,8 @@ def _take_end(source: Source, count: int) -> list[Entry]:
     """A clip that reaches across the cut goes to neither side."""
     source.sort(key=lambda each: each.start)
     taken, cut = source[-count:], source[-count].start
-    source[:] = [x for x in source[:-count] if not x.start < cut < x.start + x.seconds - 0.1]
+    # A cut at 0 means that the files do not say where in their source they lie.
+    source[:] = [x for x in source[:-count] if not 0 < cut < x.start + x.seconds - 0.1]
     if not source:
         raise UserError(f"{taken[0].clip.video}: too few clips are left to train on; add more")
     return taken

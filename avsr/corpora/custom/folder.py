@@ -18,6 +18,7 @@ from avsr.errors import UserError
 
 _TRANSCRIPTS = (".srt", ".vtt", ".txt")  # the first that is there counts
 _LANGUAGE = re.compile(r"\.[a-z]{2,3}([-_]\w+)?$")  # as in talk.en.srt
+_AS_IN_LRS = re.compile(r"Text:(.*)\n(Conf|Ref):")
 _LIKE_A_SPEAKER = re.compile(r"(s|p|spk|speaker|subject|person|user|[mf])[ _-]?\d+", re.IGNORECASE)
 
 
@@ -138,15 +139,18 @@ def _read_beside(root: Path, transcripts: dict[Path, Path | None], faults: Fault
         part, folders = places[video]
         whole = Clip(video, "", "".join(folders[:1]), part=part, origin=str(path))
         with faults.catching():
-            clips += _transcribed(whole, path)
+            clips += transcribed(whole, path)
     return clips
 
 
-def _transcribed(whole: Clip, path: Path) -> list[Clip]:
+def transcribed(whole: Clip, path: Path) -> list[Clip]:
+    """`whole` with the words of the transcript at `path`, or a part of it for each cue."""
     if path.suffix.lower() == ".txt":
         text = read_written(path)
         if text.startswith("{\\rtf"):
             raise UserError(f"{path}:1: is rich text; save it as plain text")
+        if headed := _AS_IN_LRS.match(text):
+            text = headed[1]
         if "-->" not in text:
             return [replace(whole, text=text)]
     return [

@@ -116,6 +116,8 @@ def _check_headings(path: Path, header: _Header) -> None:
             {"start", "end"} <= header.columns.keys()
         ):
             raise UserError(f"{where}: '{heading}' is unknown; give start and end, in seconds")
+    if "start" in header.columns and "end" not in header.columns:
+        raise UserError(f"{where}: has a column for the start but none for the end; add one")
     if others:
         log.warning("%s: these columns are not used: %s", where, ", ".join(others))
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -52,6 +53,33 @@ def test_one_recording_is_cut_in_time():
     partition = divide(entries([(0, "unknown", "x")] * 100), (), None, by_text=False)
     train, dev, test = ([each.id for each in members] for members in sets(partition))
     assert (len(train), len(dev), len(test)) == (82, 8, 10)
+    assert max(train) < min(dev) <= max(dev) < min(test)
+
+
+def described(entry, **values):
+    return entry._replace(clip=replace(entry.clip, **values))
+
+
+@pytest.mark.parametrize("dev_source", [0, 1])
+def test_own_sets_are_kept_though_they_share_every_recording(dev_source):
+    parts = ["test", "test", "dev", "train", "train", "train", "train", "train"]
+    made = entries([(dev_source * (part == "dev"), "a", "x") for part in parts])
+    made = [described(each, part=part) for each, part in zip(made, parts, strict=True)]
+    made[7] = made[7]._replace(recording=made[0].recording)  # a copy of a test clip
+    partition = divide(made, (), None, by_text=False)
+    numbers = [[int(x.id[1:]) for x in each] for each in sets(partition)]
+    assert numbers == [[3, 4, 5, 6], [2], [0, 1]]
+    assert partition.split.shares_recordings
+
+
+def test_a_source_is_one_however_it_is_spelt_and_its_copies_are_cut_together():
+    names = "Café.mp4", "cafe\u0301.MKV", "CAFÉ"
+    made = [
+        described(each, source=names[at % 3], source_start=3 * (at // 3))
+        for at, each in enumerate(entries([(0, "unknown", "x")] * 99))
+    ]
+    partition = divide(made, (), None, by_text=False)
+    train, dev, test = ({int(x.id[1:]) // 3 for x in each} for each in sets(partition))
     assert max(train) < min(dev) <= max(dev) < min(test)
 
 

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from avsr.corpora.custom import collection
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.cues import read_cues
 from avsr.corpora.custom.folder import Form, read_folder
+from avsr.corpora.custom.recordings import Recording
 from avsr.corpora.custom.table import read_clips, write_clips
 from avsr.corpora.custom.written import parse_time
 from avsr.data.directory import TimedWord
@@ -67,6 +69,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
         (CLEAN.replace("b.mp4", "c.mp4"), ":3: no such file"),
         (CLEAN.replace(",no,", ",#NAME?,"), ":3: the spreadsheet left"),
         (CLEAN.replace("start", "start (ms)"), ":1: 'start \\(ms\\)' is unknown"),
+        (CLEAN.replace("end", "duration"), ":1: has a column for the start but none"),
         (CLEAN.replace("text", "wording"), ":1: no columns are headed"),
         (CLEAN.replace("speaker", "Text"), ":1: two columns"),
     ],
@@ -101,7 +104,7 @@ speech
 
 first
 00:01.000 --> 00:02.500 align:start
-<v Ann>One [laughs] two
+<v Ann>One [laughs] （笑）【拍手】 two
 
 00:02.500 --> 00:03.000
 [Music]
@@ -211,3 +214,16 @@ def test_what_lacks_its_partner_is_named(tmp_path):
 def test_a_kaldi_command_is_never_run(tmp_path):
     with pytest.raises(UserError, match="never run"):
         read(made(tmp_path, {"text": "a x", "wav.scp": "a cat a.wav |"}))
+
+
+def test_the_headings_of_an_lrs_transcript_are_not_words(tmp_path):
+    files = {"a.mp4": "", "a.txt": "Text:  GO ON\r\nConf:  4\r\n\r\nWORD START END\r\n"}
+    assert [each.text.split() for each in read(made(tmp_path, files))[1]] == [["GO", "ON"]]
+
+
+def test_a_clip_listed_for_training_and_test_stays_in_the_test(tmp_path, monkeypatch):
+    made(tmp_path, {"a.mp4": "", "a.csv": "path,text,split\na.mp4,go,train\na.mp4,go,test\n"})
+    monkeypatch.setattr(collection, "survey", lambda x, _: dict.fromkeys(x, Recording("a", 2)))
+    _, entries = collection.collect(tmp_path, "", faults := Faults(), 1)
+    assert [each.clip.part for each in entries] == ["test"]
+    assert list(faults) == [Fault.LEAK]
