@@ -15,7 +15,7 @@ setup(
     package_data={"": ["*.yaml", "*.j2", "templates/*", "static/*", "py.typed"]},
     entry_points={"console_scripts": ["avsr = avsr.cli.main:main"]},
     install_requires=[
-        "av>=18,<19",
+        "av>=18.1.1,<19",
         "filelock>=3.15",
         "flask>=3.1",
         "huggingface-hub>=0.25",
