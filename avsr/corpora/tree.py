@@ -53,6 +53,12 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
     return sorted(kept, key=lambda entry: entry.name)
 
 
+def names_in(folder: Path) -> set[str]:
+    """With the hidden files, but for those that a file browser leaves."""
+    litter = ".DS_Store", "._", "Thumbs.db", "desktop.ini"
+    return {each.name for each in folder.iterdir() if not each.name.startswith(litter)}
+
+
 def is_folder(entry: os.DirEntry[str]) -> bool:
     # DirEntry.is_dir raises on a loop of links.
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112

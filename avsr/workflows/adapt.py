@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,16 +10,18 @@ from tempfile import TemporaryDirectory
 
 from avsr.clock import FPS
 from avsr.console import log
+from avsr.corpora.tree import names_in
 from avsr.data.directory import Utterance, read_table, write_directory, write_table
 from avsr.data.example import ExampleStore
 from avsr.errors import UserError
-from avsr.files import write_text
+from avsr.files import read_text, settle, write_text
 from avsr.models.device import choose_device
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
 from avsr.recognizers.enrolled_config import is_enrolled
 from avsr.recognizers.saved import SavedModel
 from avsr.stages import file_state, fingerprint, producing
 from avsr.text.normalise import normalise
+from avsr.text.scripts import language_code, lower_case
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import ExperimentConfig
 from avsr.transcribe.readers.whisper import DEFAULT
@@ -70,7 +73,8 @@ def adapt(
     gpus: int | None = None,
     allow_plugins: bool = False,
 ) -> Adaptation:
-    _check(model, clips, out)
+    language = language_code(language)
+    _check(model, clips, out, teacher)
     videos, saved = find_videos(clips), SavedModel.load(model, allow_plugins)
     saved.network(model)
     hears = "a" in saved.config.streams and not teacher
@@ -114,24 +118,38 @@ def adapt(
             {"video": x.video.name, "text": x.text, "model_labelled": x.id in guessed}
             for x in usable
         ]
-        write_text(
-            draft / _REPORT, json.dumps(asdict(report) | {"labels": labelled}, indent=1) + "\n"
-        )
+        files = sorted(names_in(draft) - {Path(scratch).name})
+        written = asdict(report) | {"labels": labelled, "files": files}
+        text = json.dumps(written, indent=1, ensure_ascii=False)
+        write_text(draft / _REPORT, text.encode(errors="replace").decode() + "\n")
     return report
 
 
-def _check(model: Path, clips: Path, out: Path) -> None:
+def _check(model: Path, clips: Path, out: Path, teacher: str | None) -> None:
     if is_enrolled(model) or "classifier" in SavedConfig.read(model).readers:
         raise UserError(f"{model}: reads words or phrases, not sentences; use avsr enrol")
     if SavedConfig.read(model).streams == ["a"]:
         raise UserError(f"{model}: reads only sound; give a model that reads lips")
-    for source in (model.resolve(), clips.resolve()):
+    for source in (model.resolve(), clips.resolve(), Path(teacher or model).resolve()):
         if out.resolve().is_relative_to(source) or source.is_relative_to(out.resolve()):
             raise UserError(
                 f"{out}: overlaps {source}, which is never changed; choose another --out"
             )
-    if out.exists() and not (out / _REPORT).exists() and (out.is_file() or any(out.iterdir())):
-        raise UserError(f"{out}: holds files that avsr adapt did not make; choose another --out")
+    settle(out.resolve())
+    held = names_in(out) if out.is_dir() else {out.name} if out.exists() else set()
+    if others := held - _made_in(out):
+        raise UserError(
+            f"{out}: holds {min(others)}, which avsr adapt did not make; move that away, or "
+            "choose another --out"
+        )
+
+
+def _made_in(out: Path) -> set[str]:
+    """The files of an earlier adaptation, which alone may be replaced."""
+    try:
+        return {*json.loads(read_text(out / _REPORT))["files"], _REPORT, ".fingerprint"}
+    except (UserError, ValueError, KeyError):
+        return set()
 
 
 def _heard(
@@ -162,7 +180,10 @@ def _writable(
     kept = []
     for clip in clips:
         plain = normalise(clip.text, language)
-        forms = (plain, plain.upper(), clip.text)
+        # A model that can write accents and variant letters was trained on text that has them.
+        lower = lower_case(unicodedata.normalize("NFC", clip.text), language)
+        marked = plain if language == "en" else normalise(lower, "")
+        forms = (marked, plain, plain.upper(), clip.text)
         text = next((x for x in forms if x and all(map(tokenizer.spell, x.split()))), None)
         if not text:
             word = next((x for x in plain.split() if not tokenizer.spell(x)), clip.text)

@@ -10,13 +10,17 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.console import log, progress
-from avsr.corpora.tree import VIDEO_EXTENSION, walk
+from avsr.corpora.custom.clip import Clip
+from avsr.corpora.custom.folder import files_beside, transcribed
+from avsr.corpora.custom.paths import is_video
+from avsr.corpora.custom.written import without_markup
+from avsr.corpora.tree import entries, walk
 from avsr.data.archive import write_archive
 from avsr.data.directory import Utterance, write_directory, write_table
 from avsr.data.example import PCM_SCALE, Example, framed
+from avsr.data.manifest import Manifest
 from avsr.errors import SetupError, UserError
 from avsr.face.clip import read_clip, read_points
-from avsr.files import read_text
 from avsr.media.source import FileSource
 from avsr.models.config import SystemConfig
 from avsr.stages import producing
@@ -33,16 +37,22 @@ _MARGIN = 12  # frames of a pause that stay with the speech beside it
 
 
 def find_videos(clips: Path) -> dict[Path, str]:
-    """Each video, with the text of the `.txt` beside it if there is one."""
+    """Each video, with the text of the transcript beside it if there is one."""
     if not clips.exists():
         raise UserError(f"{clips}: no such file or folder; check the path")
-    files = [Path(path) for _, path, _, _ in walk(clips)] or [clips, *clips.parent.iterdir()]
-    texts = {x.with_suffix(""): x for x in files if x.suffix.lower() == ".txt"}
-    videos = [x for x in files if VIDEO_EXTENSION.fullmatch(x.suffix.lower()[1:])]
-    if not (videos := [clips] if clips.is_file() else [x for x in videos if clips in x.parents]):
+    if clips.is_dir():
+        beside = files_beside(Path(path) for _, path, _, _ in walk(clips))
+    else:
+        others = (clips.with_name(x.name) for x in entries(clips.parent) if not is_video(x.name))
+        beside = {clips: files_beside([clips, *others]).get(clips)}
+    if not beside:
         raise UserError(f"{clips}: holds no video; give a folder of clips, or one long video")
-    beside = {video: texts.get(video.with_suffix(""), texts.get(video)) for video in sorted(videos)}
-    return {video: " ".join(read_text(x).split()) if x else "" for video, x in beside.items()}
+    return {video: _words(video, path) if path else "" for video, path in beside.items()}
+
+
+def _words(video: Path, transcript: Path) -> str:
+    texts = (without_markup(each.text) for each in transcribed(Clip(video, ""), transcript))
+    return " ".join(" ".join(texts).split())
 
 
 def read_clips(videos: dict[Path, str], system: SystemConfig) -> list[tuple[Path, Example]]:
@@ -117,6 +127,7 @@ def store_clips(
     """What the recipe's first stages would leave of them."""
     utterances = [Utterance(x.id, SPEAKER, x.text, path.absolute()) for path, x in clips]
     write_directory(layout.data / "all", utterances)
+    Manifest(corpus=SPEAKER, synthetic=False, splits=[]).write(layout.data)
     contents = {
         layout.crops(system.crop): {"video": "mouth.scp", "found": "found.scp"},
         points_folder(layout): {"landmarks": "points.scp", "found": "found.scp"},

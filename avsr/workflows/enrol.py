@@ -5,9 +5,10 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from avsr.corpora.tree import entries
+from avsr.console import log
+from avsr.corpora.tree import names_in
 from avsr.errors import UserError
-from avsr.files import replacing, write_text
+from avsr.files import replacing, settle, write_text
 from avsr.recognizers.enrolled_config import START_FOLDER, EnrolledConfig, is_enrolled
 from avsr.recognizers.enrolled_features import Describer
 from avsr.workflows.enrol_takes import (
@@ -72,6 +73,7 @@ def enrol(
     allow_plugins: bool = False,
 ) -> Enrolment:
     """Vocabularies at `out` and `model` lend their takes; any other `model` lends its features."""
+    settle(out.resolve())  # or a run that was killed as it saved would seem to have left nothing
     _check_out(folder, out, model)
     recordings = find_recordings(folder)
     earlier = {x: EnrolledConfig.read(x) for x in (out, model) if x and is_enrolled(x)}
@@ -85,6 +87,12 @@ def enrol(
                 "enrol every phrase into another --out"
             )
     known = {take.digest: take for source in earlier for take in load_takes(source)}
+    if absent := len(known.keys() - recordings.keys()):
+        log.info(
+            "%d takes that are not in %s are kept from before; to forget any, enrol the others "
+            "into a new --out",
+            *(absent, folder),
+        )
     # A recording that has moved to another folder now belongs to that phrase.
     new = {k: x for k, x in recordings.items() if k not in known or known[k].phrase != x[0]}
     takes = [x for k, x in known.items() if k not in new] + read_takes(new, describe.crop, workers)
@@ -105,14 +113,15 @@ def enrol(
 
 
 def _check_out(folder: Path, out: Path, model: Path | None) -> None:
-    for source in (folder, model and not is_enrolled(model) and model):
+    in_place = model and is_enrolled(model) and model.resolve() == out.resolve()
+    for source in (folder, None if in_place else model):
         if source and out.resolve().is_relative_to(source.resolve()):
             raise UserError(
                 f"{out}: lies in {source}, which is never changed; choose another --out"
             )
-    if out.exists():
-        held = {each.name for each in entries(out)} if out.is_dir() else {out.name}
-        if not (held <= _OWN if is_enrolled(out) else out.is_dir() and not any(out.iterdir())):
-            raise UserError(
-                f"{out}: holds files that avsr enrol did not make; choose another --out"
-            )
+    held = names_in(out) if out.is_dir() else {out.name} if out.exists() else set()
+    if others := held - _OWN if is_enrolled(out) else held:
+        raise UserError(
+            f"{out}: holds {min(others)}, which avsr enrol did not make; move that away, or "
+            "choose another --out"
+        )

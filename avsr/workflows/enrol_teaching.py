@@ -23,7 +23,7 @@ _LEAST_MOVEMENT = 0.004  # of a typical phrase; what is less is the camera's noi
 
 class Taught(NamedTuple):
     recognizer: EnrolledRecognizer
-    takes: list[Take]  # those that were used, cut to the gesture that holds the phrase
+    takes: list[Take]  # those that were used; whole, since more takes may place a phrase better
     validation: Validation  # with a trial for each
 
 
@@ -53,7 +53,7 @@ def teach(takes: Sequence[Take], describe: Describer) -> Taught:
         for take, own in zip(takes, found, strict=True):
             options.append([sample(take, gesture) for gesture in own])
             advance(1)
-    chosen, samples = _located(options, largest)
+    samples = _located(options, largest)
     validation = Validation.of(samples)
     config = EnrolledConfig(
         phrases=phrases,
@@ -62,11 +62,8 @@ def teach(takes: Sequence[Take], describe: Describer) -> Taught:
         crop=describe.crop,
         start=bool(describe.start),
     )
-    kept = [
-        x._replace(crops=own[at].crops) for x, own, at in zip(takes, found, chosen, strict=True)
-    ]
     return Taught(
-        EnrolledRecognizer(config, describe, mean, basis, learn(samples)), kept, validation
+        EnrolledRecognizer(config, describe, mean, basis, learn(samples)), takes, validation
     )
 
 
@@ -84,17 +81,17 @@ def _moving(
     return kept, list(filter(None, found))
 
 
-def _located(options: list[list[Sample]], guesses: list[int]) -> tuple[list[int], list[Sample]]:
+def _located(options: list[list[Sample]], guesses: list[int]) -> list[Sample]:
     """Which gesture of each take is the phrase, and which frames: what the other takes share."""
     first = [own[at] for own, at in zip(options, guesses, strict=True)]
-    counts, chosen, samples = Counter(each.phrase for each in first), guesses.copy(), first.copy()
+    counts, samples = Counter(each.phrase for each in first), first.copy()
     for held, templates in folds(first):
         for at in (at for at in held if counts[first[at].phrase] > 1):
             own = _only(templates, first[at].phrase)
             matches = [own.match(each.features[0], each.effort) for each in options[at]]
-            chosen[at] = matches.index(min(matches))
-            samples[at] = options[at][chosen[at]]._replace(span=min(matches).span)
-    return chosen, samples
+            best = min(matches)
+            samples[at] = options[at][matches.index(best)]._replace(span=best.span)
+    return samples
 
 
 def _only(templates: Templates, phrase: int) -> Templates:

@@ -1,18 +1,25 @@
 import json
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from avsr.data.directory import Utterance
 from avsr.errors import UserError
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
+from avsr.score.counts import count_word_errors
 from avsr.search.word_times import Word
 from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import PseudoLabelConfig
 from avsr.workflows import adapt_clips
-from avsr.workflows.adapt import adapt
+from avsr.workflows.adapt import _heard, _writable, adapt
 from avsr.workflows.adapt_clips import find_videos
+from avsr.workflows.layout import Layout
 from avsr.workflows.pseudo_labels import PseudoLabelling
 from tests import toy
 
@@ -28,12 +35,20 @@ def model(tmp_path):
 
 
 def test_transcripts_are_found_as_editors_save_them(tmp_path):
-    for name in ("a.b.MP4", "c.mov", "d.mp4", "._d.mp4"):
+    for name in ("a.b.MP4", "c.mov", "d.mp4", "._d.mp4", "É.mp4", "f.mp4"):
         (tmp_path / name).touch()
     (tmp_path / "a.b.TXT").write_bytes(b"\xef\xbb\xbfGo\r\nat.\r\n")
     (tmp_path / "c.mov.txt").write_text("up by")
+    (tmp_path / "e\u0301.txt").write_text("νερό", "utf-16")
+    (tmp_path / "f.en.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\n<i>Go</i> [laughs]\n")
     found = {path.name: text for path, text in find_videos(tmp_path).items()}
-    assert found == {"a.b.MP4": "Go at.", "c.mov": "up by", "d.mp4": ""}
+    assert found == {
+        "a.b.MP4": "Go at.",
+        "c.mov": "up by",
+        "d.mp4": "",
+        "É.mp4": "νερό",
+        "f.mp4": "Go",
+    }
     assert find_videos(tmp_path / "c.mov") == {tmp_path / "c.mov": "up by"}
 
 
@@ -43,6 +58,36 @@ def test_no_other_folder_is_overwritten(model, tmp_path):
     for out in (model, model / "new", tmp_path, tmp_path / "clips", tmp_path / "other"):
         with pytest.raises(UserError, match="choose another --out"):
             adapt(model, tmp_path / "clips", out)
+    (earlier := tmp_path / "other").joinpath("adaptation.json").write_text('{"files": []}')
+    with pytest.raises(UserError, match="overlaps"):
+        adapt(model, tmp_path / "clips", earlier, teacher=str(earlier))
+    (earlier / "notes.txt").touch()
+    with pytest.raises(UserError, match=r"holds notes\.txt"):
+        adapt(model, tmp_path / "clips", earlier)
+
+
+@pytest.mark.parametrize("spelling", ["καλό νερό", "καλο νερο"])
+def test_labels_are_spelt_as_the_model_spells(spelling):
+    tokenizer = Tokenizer.fit(toy.scaled_config("compact").tokens, [spelling])
+    clip, store = (
+        Utterance("a", "s", "Καλό νερό!", Path("a.mp4")),
+        SimpleNamespace(frames={"a": 50}),
+    )
+    assert [each.text for each in _writable([clip], tokenizer, "el", store)] == [spelling]
+
+
+def test_whisper_labels_other_languages_than_english(tmp_path, monkeypatch):
+    heard = SimpleNamespace(recognize=lambda examples, view: [[Word("Νερό!", 0, 1, 0.9)]])
+    monkeypatch.setattr("avsr.recognizers.whisper.WhisperRecognizer", lambda *_: heard)
+    config, layout = toy.scaled_config("compact"), Layout(tmp_path)
+    labels = PseudoLabelConfig(teacher="openai/whisper-tiny", language="el")
+    config = config.model_copy(
+        update={"train": config.train.model_copy(update={"pseudo_labels": labels})}
+    )
+    example = replace(toy.example("go at", 0), id="a", text="")
+    clips = adapt_clips.store_clips([(tmp_path / "a.mp4", example)], config, layout)
+    (labelled,) = _heard(clips, layout, SimpleNamespace(grammar=None), config, 0)
+    assert labelled.text == "νερό"
 
 
 @pytest.mark.slow
@@ -54,9 +99,18 @@ def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(toy_run, tmp_pa
         (folder / f"{at:02}.mp4").touch()
         (folder / f"{at:02}.txt").write_text(f"{text.title()}." if at > 1 else ("", "go home")[at])
 
+    def take(number):
+        own = toy.example(texts[number % len(texts)], number)
+        return replace(own, arrays=own.arrays | {"video": 255 - own.arrays["video"]})
+
     def read(path, source, text, system):
-        own = toy.example(texts[int(path.stem)], int(path.stem))
-        yield replace(own, text=text, arrays=own.arrays | {"video": 255 - own.arrays["video"]})
+        yield replace(take(int(path.stem)), text=text)
+
+    def errors(folder):
+        saved, takes = SavedModel.load(folder), [take(number) for number in range(100, 124)]
+        found = Recognizer(saved, saved.config.search, torch.device("cpu")).recognize(takes, "v")
+        said = [" ".join(each.word for each in words) for words in found]
+        return count_word_errors([each.text for each in takes], said).sum(0)[0]
 
     def hear(examples):
         return [[Word(word, 0, 1, 0.9) for word in texts[0].split()] for _ in examples]
@@ -69,7 +123,8 @@ def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(toy_run, tmp_pa
         model, folder, out, overrides=["train.epochs=12", "train.learning_rate=0.01"], gpus=0
     )
     assert (report.clips, report.model_labelled, report.held_out) == (17, 1, 3)
-    assert report.wer_after < report.wer_before / 2
+    assert report.wer_after < report.wer_before
+    assert errors(out) < errors(model) / 2
     first = json.loads((out / "adaptation.json").read_text())["labels"][0]
     assert first == {"video": "00.mp4", "text": "go at", "model_labelled": True}
     assert SavedModel.load(out).config.streams == ["v", "a", "av"]

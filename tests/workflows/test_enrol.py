@@ -10,6 +10,7 @@ import avsr
 from avsr.cli.main import main
 from avsr.data.example import Example
 from avsr.errors import UserError
+from avsr.media.video import read_pictures
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.enrolled import EnrolledRecognizer
@@ -82,10 +83,31 @@ def test_phrases_are_added_without_the_old_recordings(model, tmp_path, caplog):
     )
     (folder / "yes" / "broken.mp4").touch()
     shutil.copy(folder / "yes" / "0.MOV", folder / "yes" / "0 copy.MOV")
-    report = taught(folder, out)
+    with caplog.at_level("INFO", "avsr"):
+        report = taught(folder, out)
+    assert "9 takes that are not in" in caplog.text
     assert report.takes == dict.fromkeys([*PHRASES, "yes"], 3)
     assert report.alike[0] == ("yes", "νερό")
     assert read(out, mouthed("imao", 99, 15, 15)) == ["no"]
+
+
+def test_old_takes_stay_whole_even_after_a_kill(model, tmp_path):
+    shutil.copytree(model, tmp_path / ".out.draft")  # as between the two renames that replace it
+    (tmp_path / ".out.old").mkdir()
+    taught(record(tmp_path / "new", {"yes": "aiao"}, 1), tmp_path / "out")
+    kept = {each.name: each.crops for each in enrol_takes.load_takes(tmp_path / "out")}
+    assert len(kept) == 10
+    assert np.array_equal(kept["no/2.MOV"], np.load(model.with_name("takes") / "no" / "2.MOV"))
+
+
+def test_nothing_else_in_a_vocabulary_is_lost_or_added(model, tmp_path):
+    out, takes = shutil.copytree(model, tmp_path / "out"), model.with_name("takes")
+    with pytest.raises(UserError, match="never changed"):
+        taught(takes, out / "more", out)
+    (out / ".DS_Store").touch()
+    (out / ".git").mkdir()
+    with pytest.raises(UserError, match=r"holds \.git,"):
+        taught(takes, out)
 
 
 def test_a_starting_model_is_kept_inside(tmp_path):
@@ -117,12 +139,16 @@ def test_mistakes_are_named_and_nothing_is_overwritten(tmp_path):
 
 
 @pytest.mark.slow
-def test_real_videos_are_enrolled_and_transcribed(real_data, tmp_path):
+def test_real_videos_are_enrolled_and_transcribed(real_data, tmp_path, capsys):
     videos = sorted((real_data / "grid" / "corpus" / "s1").glob("*.mp4"))[::300]
     for video in videos:
         (tmp_path / "takes" / video.stem).mkdir(parents=True)
         (tmp_path / "takes" / video.stem / video.name).symlink_to(video)
     assert main(["enrol", str(tmp_path / "takes"), "--out", str(tmp_path / "m"), "--nj", "1"]) == 0
-    assert [each.text for each in avsr.load(tmp_path / "m").transcribe(videos[1])] == [
-        videos[1].stem
-    ]
+    reader = avsr.load(tmp_path / "m")
+    assert [each.text for each in reader.transcribe(videos[1])] == [videos[1].stem]
+    films = [[each.rgb() for each in read_pictures(video, []) if each] for video in videos[:2]]
+    long = [frame for film in films for frame in [film[0]] * 20 + film + [film[-1]] * 20]
+    assert [each.text for each in reader.transcribe(np.stack(long))] == [x.stem for x in videos[:2]]
+    assert reader.transcribe(np.stack(long[:20])) == []
+    assert "not recognised" in capsys.readouterr().err
