@@ -81,7 +81,9 @@ class Job:
                 log.warning("%s", warning)
 
     def _parts(self, window: Window, whole: bool) -> list[Part]:
-        if whole or (self.reader.whole_clips and is_clip(window)):
+        # Such a reader finds its own phrases, also those too slight to count as a turn.
+        alone = len({person for scene in window.scenes for person in scene.faces}) == 1
+        if whole or (self.reader.whole_clips and (alone or is_clip(window))):
             return [whole_part(window, self.face or main_person(window), clear=True)]
         parts = list(turn_parts(window, self.reader.margin))
         if self.reader.crop and is_clip(window) and not any(x.turn for x, _ in parts):

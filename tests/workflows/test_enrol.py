@@ -16,6 +16,8 @@ from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.enrolled import EnrolledRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
+from avsr.transcribe.job import Job
+from avsr.transcribe.reading import read_window
 from avsr.workflows import enrol_takes
 from avsr.workflows.enrol import enrol
 from tests import toy
@@ -74,6 +76,16 @@ def test_a_still_mouth_and_untaught_phrases_are_not_recognised(model, shapes):
 
 def test_a_fidget_before_the_phrase_is_passed_over(model):
     assert read(model, mouthed("i", 99, 10, 3), mouthed("aoim", 99, 0, 10)) == ["νερό"]
+
+
+def test_a_long_recording_is_read_where_no_turn_is_found(model, tmp_path):
+    crops = np.concatenate([mouthed(shapes, 99, 35, 35) for shapes in PHRASES.values()])
+    found, silence = np.ones(len(crops), bool), np.zeros(640 * len(crops))
+    np.savez(tmp_path / "long.npz", mouth=crops, found=found, audio=silence)
+    reader = avsr.load(model).reader
+    window = read_window(tmp_path / "long.npz", reader.crop)  # which has no scores of speech
+    stretches = Job(reader, "long", [], ["v"], None).run([window], whole=False)
+    assert [x.text for each in stretches for x in each.segments] == list(PHRASES)
 
 
 def test_phrases_are_added_without_the_old_recordings(model, tmp_path, caplog):
