@@ -1,5 +1,6 @@
 """The commands that make a corpus."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -55,12 +56,14 @@ def build(
         min_confidence, max_disagreement, min_agreement, min_face, max_yaw, max_pitch, min_words
     )
     outcome = harvest.build(videos, out, labelling, limits, words)
-    print(f"Kept {outcome.kept} clips ({outcome.minutes:.1f} minutes) in {out / harvest.TABLE}")
+    print(f"Kept {outcome.kept} clips ({outcome.minutes:.1f} minutes)")
     for reason, count in outcome.dropped.most_common():
         print(f"Dropped {count}: {reason}")
     if not outcome.kept:
         raise UserError(f"{out}: no clip was kept; {out / harvest.PAGE} shows why")
-    print(f"Review them in {out / harvest.PAGE}, and train with egs/custom/run.sh --corpus {out}")
+    recipe = ["egs/custom/run.sh", "--corpus", str(out)]
+    recipe += ["--language", labelling.language] if labelling.language else []
+    print(f"Review them in {out / harvest.PAGE}, and train with {shlex.join(recipe)}")
     if outcome.failed:
         raise UserError(
             f"{len(outcome.failed)} of the videos could not be used: {outcome.failed[0]}"

@@ -15,7 +15,7 @@ from avsr.data.directory import TimedWord
 from avsr.errors import SetupError, UserError
 from avsr.files import remove, write_text
 from avsr.media.source import FileSource
-from avsr.stages import locked
+from avsr.stages import fingerprint, locked
 from avsr.workflows.harvest.cutting import cut_clips
 from avsr.workflows.harvest.footage import Footage
 from avsr.workflows.harvest.labeller import Labeller
@@ -55,8 +55,9 @@ def build(
         _cut([each for each in selection.choices if not each.faults], out, failed)
         choices = [each for each in selection.choices if each.heard.video not in failed]
         kept = [each for each in choices if not each.faults]
-        write_clips(out / TABLE, (_listed(each, out, bool(words)) for each in kept))
-        _remove_others(out / CLIPS, {out / each.path for each in kept})
+        if kept:  # or a mistyped limit would delete a whole corpus
+            _write_table(out, [_listed(each, out, bool(words)) for each in kept])
+            _remove_others(out / CLIPS, {out / each.path for each in kept}, list(failed))
         page = review_page(out, replace(selection, choices=choices), limits, list(failed.values()))
         write_text(out / PAGE, page)
     minutes = sum(len(each.clip.frames) for each in kept) / FPS / 60
@@ -102,9 +103,23 @@ def _listed(choice: Choice, out: Path, is_word: bool) -> Clip:
     )
 
 
-def _remove_others(clips: Path, kept: set[Path]) -> None:
+def _write_table(out: Path, clips: list[Clip]) -> None:
+    """One that the user has corrected is moved aside."""
+    table, record = out / TABLE, out / WORK / "table"
+    if table.exists() and record.exists():
+        stamp = fingerprint(table.read_bytes())
+        if stamp != record.read_text():
+            aside = table.rename(out / f"{TABLE}.{stamp[:6]}.edited")
+            log.warning("%s: was edited, and is written anew; yours is now %s", table, aside.name)
+    write_clips(table, clips)
+    write_text(record, fingerprint(table.read_bytes()))
+
+
+def _remove_others(clips: Path, kept: set[Path], failed: list[Video]) -> None:
+    """A video that failed may be mended, so its clips stay."""
+    spared = {video.label for video in failed}
     folders = {path.parent for path in kept}
-    for folder in list(clips.glob("*")):
+    for folder in [x for x in clips.glob("*") if x.name.rpartition("_")[0] not in spared]:
         for path in list(folder.iterdir()) if folder in folders else [folder]:
             if path not in kept:
                 remove(path)

@@ -96,7 +96,7 @@ class Labeller:
         return heard
 
     def _cues(self, video: Video) -> list[Cue]:
-        if not (self._labelling.subtitles and (path := video.subtitles())):
+        if not (self._labelling.subtitles and (path := video.subtitles(self._labelling.language))):
             return []
         if not (cues := [each for each in read_cues(path) if each.text.strip()]):
             raise UserError(f"{path}: holds no words; remove it, or add --no-subtitles")

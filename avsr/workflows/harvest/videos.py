@@ -27,8 +27,9 @@ class Video:
         """For the name of a folder."""
         return re.sub(r"[^\w-]+", "_", Path(self.name).stem)[:_LONGEST_LABEL]
 
-    def subtitles(self) -> Path | None:
-        return files_beside([self.path, *self.neighbours]).get(self.path)
+    def subtitles(self, language: str | None) -> Path | None:
+        tagged = [x for x in self.neighbours if re.search(rf"\.{language}([-_]\w+)?$", x.stem)]
+        return files_beside([self.path, *(tagged or self.neighbours)]).get(self.path)
 
 
 def find_videos(given: Sequence[Path], out: Path) -> list[Video]:

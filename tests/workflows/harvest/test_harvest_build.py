@@ -138,6 +138,18 @@ def test_another_limit_chooses_anew_without_watching_or_cutting_again(build, tmp
     assert snapshot(tmp_path / "out/clips") == clips and len(watched) == len(SCRIPT)
 
 
+def test_a_rerun_loses_neither_corrections_nor_clips_to_a_mistake(build, tmp_path):
+    shutil.copy(tmp_path / "in/talk.mp4", tmp_path / "in/other.mp4")
+    build()
+    table, clips = tmp_path / "out/clips.tsv", snapshot(tmp_path / "out/clips")
+    table.write_text(corrected := table.read_text().replace("lay", "play"))
+    assert build("--min-face", 999).status == 2 and table.read_text() == corrected
+    (tmp_path / "in/talk.srt").write_text("1\n00:00:01,000 --> soon\nLay\n")
+    assert "was edited" in build().err and len(rows(tmp_path / "out")) == 2
+    assert [x.read_text() for x in tmp_path.glob("out/*.edited")] == [corrected]
+    assert snapshot(tmp_path / "out/clips") == clips
+
+
 def test_an_interrupted_video_goes_on_from_its_last_whole_passage(build, tmp_path, watched):
     build()
     whole = rows(tmp_path / "out")
@@ -171,7 +183,8 @@ def test_subtitles_give_the_words_where_they_agree_with_what_is_heard(build, tmp
         "1\n00:00:00,000 --> 00:00:02,000\nLay red at S2\n\n"
         "2\n00:00:20,000 --> 00:00:22,000\nPosez rouge\n"
     )
-    assert "two readings differ" in build().out
+    (tmp_path / "in/talk.fr.srt").write_text("")
+    assert "two readings differ" in build("--language", "en").out
     assert [(x["text"], x["labelled_by"]) for x in rows(tmp_path / "out")] == [
         ("lay red at s two", "")
     ]
