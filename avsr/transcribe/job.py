@@ -125,6 +125,8 @@ class Job:
         segments = []
         for phrase, uncertain in phrases:
             words = [each for each in phrase if start <= middle_frame(each) <= end]
+            if uncertain:  # a model that is lost also spreads its words over the margins
+                words = [each for each in words if not excerpt.in_pause(each)]
             if words and (not uncertain or excerpt.is_clear(phrase)):
                 span = words[0].start, words[-1].end
                 segments.append(Segment(speaker, *span, spaced(words), words, view, uncertain))

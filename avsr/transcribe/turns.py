@@ -18,6 +18,7 @@ CLIP = 8 * FPS  # a recording no longer than this is read with all of its silenc
 _PAUSE = 15  # frames; a shorter gap does not end a turn
 _OVERLAP = 4  # of the next speaker's turn, since the change is not known to a frame
 _CLEAR_SHARE = 0.45  # of its frames, for speech to be beyond doubt
+_WORD_REACH = 2  # frames
 _FAINT_START, _FAINT_END = 8, 16  # frames of a face's turn that may pass for off-screen speech
 
 
@@ -49,6 +50,12 @@ class Excerpt:
         first, last = (int(x * FPS) - self.start for x in (words[0].start, words[-1].end))
         clear = self.clear[max(first, 0) : last + 1]
         return bool(clear.sum() >= _CLEAR_SHARE * len(clear))
+
+    def in_pause(self, word: Word) -> bool:
+        """Whether nothing was heard or seen to be spoken in the middle of this word."""
+        middle = round((word.start + word.end) / 2 * FPS) - self.start
+        rows = slice(max(middle - _WORD_REACH, 0), middle + _WORD_REACH + 1)
+        return not (self.speech[rows].any() or (self.clear[rows] == 1).any())
 
 
 Part = tuple[Stretch, Excerpt | None]

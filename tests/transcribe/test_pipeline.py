@@ -202,6 +202,17 @@ def test_a_doubtful_reading_needs_a_clear_voice_or_lips_that_move_throughout(voi
     assert said(run(Doubter(), moments)) == [word] * kept
 
 
+def test_a_doubtful_word_in_a_pause_is_dropped():
+    class Guesser(Listener):
+        def read(self, excerpts, view):
+            [[(words, _)]] = super().read(excerpts, view)
+            stray = Word("stray", words[-1].end + 0.3, words[-1].end + 0.4, 0.1)
+            return [[Phrase([*words, stray], True)]]
+
+    words, moments = conversation([(1, 4, 300)])
+    assert said(run(Guesser(), moments)) == words
+
+
 def test_a_faint_voice_beside_lips_that_do_not_speak_is_babble():
     _, moments = conversation([(NOBODY, 6, 300)], voice=0.6)
     assert said(run(whisper(), [each._replace(lips=1.0) for each in moments])) == []

@@ -20,7 +20,7 @@ from avsr.data.directory import Utterance
 from avsr.errors import UserError
 from avsr.text.scripts import is_unspaced
 
-_DEMO_EPOCHS = 14
+_DEMO_EPOCHS = 10
 
 
 class Custom(Corpus):
