@@ -32,14 +32,13 @@ app = typer.Typer(
 )
 for command in (
     transcribe.transcribe,
-    recipe.hold,
-    export.export,
     serve.serve,
     enrol.enrol,
     adapt.adapt,
     check.check,
     models.info,
     models.import_checkpoint,
+    export.export,
     doctor.doctor,
     recipe.plan,
     prepare.prepare,
@@ -53,6 +52,7 @@ for command in (
     compare.compare,
 ):
     app.command()(command)
+app.command(hidden=True)(recipe.hold)
 app.add_typer(corpus.corpus, name="corpus")
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.data.batch import BOUNDARY, collate_streams
-from avsr.data.example import Example
+from avsr.data.example import Example, WordSpan
 from avsr.data.streams import VIEWS, View, source_of
 from avsr.errors import SetupError, UserError
 from avsr.files import replacing
@@ -92,7 +92,9 @@ def _made_up(saved: SavedModel, lengths: Sequence[int]) -> list[Example]:
             "found": np.ones(frames, bool),
         }
         arrays["found"][3:5] = arrays["audio"][9:11] = False
-        examples.append(Example("", arrays, words=[("", frames // 3, frames - frames // 3)]))
+        examples.append(
+            Example("", arrays, words=[WordSpan("", frames // 3, frames - frames // 3)])
+        )
     return examples
 
 

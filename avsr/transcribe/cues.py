@@ -88,7 +88,7 @@ def _split(caption: Caption, label: str) -> list[Cue]:
     words = [piece for word in whole for piece in _pieces(word)]
     best: list[tuple[float, list[Cue]]] = [(0, [])]  # for so many words
     for end in range(1, len(words) + 1):
-        last, options = words[end - 1], []
+        last, options = words[end - 1], list[tuple[float, list[Cue]]]()
         pause = words[end].start - last.end if end < len(words) else 0
         for start in range(end - 1, -1, -1):
             times = round(1000 * words[start].start), round(1000 * last.end)

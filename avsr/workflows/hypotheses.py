@@ -65,7 +65,7 @@ def decode_sets(
     folder.mkdir(parents=True, exist_ok=True)
     search = sets[0].jobs[0].search
     on_gpu = options.gpus or choose_device(options.gpus).type != "cpu"
-    most = search.frames_at_once(on_gpu)
+    most = search.frames_at_once(bool(on_gpu))
     batches = []
     for utterances, jobs in sets:
         readable = [each for each in utterances if each.id in store.frames]
