@@ -29,7 +29,7 @@ from avsr.workflows.adapt_clips import find_videos, read_clips, store_clips
 from avsr.workflows.adapt_tuning import Tuning, tuning_config
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
-from avsr.workflows.pseudo_labels import PseudoLabelling
+from avsr.workflows.pseudo_labels import NoLabelsError, PseudoLabelling
 
 _REPORT = "adaptation.json"
 _GRAMMAR_WHISPER = "openai/whisper-tiny"  # held to a grammar, larger ones are no better
@@ -170,7 +170,15 @@ def _heard(
     assert config.train.pseudo_labels
     teacher = Path(config.train.pseudo_labels.teacher)
     labelling = PseudoLabelling(layout, config, teacher, None, saved.grammar, gpus)
-    return labelling.run(layout.data / "unlabelled", layout.data / "labelled")
+    try:
+        return labelling.run(layout.data / "unlabelled", layout.data / "labelled")
+    except NoLabelsError:
+        if not any(each.text for each in clips):
+            raise
+        log.warning(
+            "%s: is sure of none of the %d clips without a .txt (left out)", teacher, len(bare)
+        )
+        return []
 
 
 def _writable(

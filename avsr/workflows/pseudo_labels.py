@@ -41,6 +41,10 @@ if TYPE_CHECKING:
 Reader = Callable[[Sequence[Example]], list[list["Word"]]]
 
 
+class NoLabelsError(UserError):
+    """The teacher was sure of no clip."""
+
+
 @dataclass(frozen=True)
 class PseudoLabelling:
     layout: Layout
@@ -77,7 +81,7 @@ class PseudoLabelling:
         labelled = (replace(x, text=case(" ".join(y.word for y in found[x.id]))) for x in sure)
         kept = [x for x in labelled if not self.grammar or self.grammar.accepts(x.text)]
         if not kept:
-            raise UserError(
+            raise NoLabelsError(
                 f"{self.teacher}: none of its {len(found)} transcripts was kept; lower "
                 "train.pseudo_labels.confidence, or choose a better teacher"
             )

@@ -8,6 +8,7 @@ import torch
 
 from avsr.data.directory import Utterance
 from avsr.errors import UserError
+from avsr.files import remove
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.recognizer import Recognizer
@@ -88,6 +89,13 @@ def test_whisper_labels_other_languages_than_english(tmp_path, monkeypatch):
     clips = adapt_clips.store_clips([(tmp_path / "a.mp4", example)], config, layout)
     (labelled,) = _heard(clips, layout, SimpleNamespace(grammar=None), config, 0)
     assert labelled.text == "νερό"
+
+    heard.recognize = lambda examples, view: [[Word("ίσως", 0, 1, 0.1)]]
+    remove(layout.data / "labelled")
+    with pytest.raises(UserError, match="none of its 1 transcripts was kept"):
+        _heard(clips, layout, SimpleNamespace(grammar=None), config, 0)
+    written = replace(clips[0], id="b", text="νερό")
+    assert _heard([*clips, written], layout, SimpleNamespace(grammar=None), config, 0) == []
 
 
 @pytest.mark.slow
