@@ -1,5 +1,6 @@
 """One rank's loaders, which give each batch with its share of the optimiser's step."""
 
+import gc
 import shutil
 import signal
 from collections.abc import Callable, Iterator
@@ -48,7 +49,7 @@ class Feed(DataLoader[Any]):
             num_workers=workers,
             persistent_workers=workers > 0,
             multiprocessing_context="fork" if workers else None,  # so they share the index
-            worker_init_fn=_outlast_signals,
+            worker_init_fn=start_worker,
             pin_memory=pinned,
             generator=torch.Generator(),  # or the loader would draw from the network's numbers
         )
@@ -76,7 +77,9 @@ def loader_workers(ranks: Ranks) -> int:
     return max(0, min(cores - 1, _MOST_WORKERS, room))
 
 
-def _outlast_signals(_: int) -> None:
-    """Slurm signals every process, and a worker's death would end the run before its checkpoint."""
+def start_worker(_: int = 0) -> None:
+    # The garbage collector writes to every object that it visits, which would copy the parent's.
+    gc.freeze()
+    # Slurm signals every process, and a worker's death would end the run before its checkpoint.
     for number in (signal.SIGTERM, signal.SIGUSR2):
         signal.signal(number, signal.SIG_IGN)

@@ -122,9 +122,12 @@ def load(batches: "Batches", clips: np.ndarray, batch_size: int = 16) -> int:
 
 def watch_memory(batches: "Batches", clips: int | None) -> None:
     """Linux only. The pages that a worker has written to are those that it does not share."""
+    from avsr.train.feed import start_worker
+
     if os.fork():
         os.wait()
         return
+    start_worker()
     order = np.random.default_rng(0).permutation(len(batches.utterances))[:clips]
     for number, part in enumerate(np.array_split(order, 10), 1):
         load(batches, part)
