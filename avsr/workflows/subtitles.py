@@ -104,10 +104,11 @@ def _write_file(path: Path, form: Format, said: Iterable[Caption]) -> None:
     # An earlier run's may hold more, or have been corrected by hand.
     names = (path.with_stem(f"{path.stem}.partial{n or ''}") for n in chain([0], count(2)))
     partial = next(name for name in names if not name.exists())
-    with partial.open("xb", buffering=0) as file:
+    with partial.open("xb") as file:
         try:
             for piece in pieces:
                 file.write(piece.encode() + tail)
+                file.flush()
                 file.seek(-len(tail), 1)
         except BaseException:
             log.warning("what was finished is in %s", partial)
