@@ -58,3 +58,7 @@ Spelling = Annotated[
 CONFIG = "compact"
 SNR = "clean,5,0,-5"
 NOISE = ["babble"]
+Reader = Annotated[
+    str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
+]
+SpokenLanguage = Annotated[str | None, Option(help="For Whisper, as de. Default: detected.")]

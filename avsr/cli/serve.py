@@ -17,10 +17,8 @@ _LOOPBACK = ["127.0.0.1", "localhost"]
 
 
 def serve(
-    model: Annotated[
-        str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
-    ] = None,
-    language: Annotated[str | None, Option(help="For Whisper, as de. Default: detected.")] = None,
+    model: o.Reader = None,
+    language: o.SpokenLanguage = None,
     host: Annotated[str, Option(help="Any other address lets others use the page.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 7860,
     max_upload: Annotated[int, Option(min=1, metavar="MB", help="The largest file.")] = 4096,

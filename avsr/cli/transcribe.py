@@ -20,10 +20,8 @@ def transcribe(
         list[Path],
         Argument(metavar="VIDEO...", help="Video or sound files, folders, or .npz of avsr roi."),
     ],
-    model: Annotated[
-        str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
-    ] = None,
-    language: Annotated[str | None, Option(help="For Whisper, as de. Default: detected.")] = None,
+    model: o.Reader = None,
+    language: o.SpokenLanguage = None,
     face: Annotated[int | None, Option(min=1, metavar="N", help="Keep one speaker.")] = None,
     streams: Annotated[str | None, Option(metavar="v|a|av", help="Default: all there are.")] = None,
     format: Annotated[Format | None, Option(help="Default: --out's ending, or txt.")] = None,
@@ -60,10 +58,10 @@ def transcribe(
     transcriber = Transcriber(model, allow_plugins, chosen, language)
     if several:  # or the model loads while the one video is decoded
         transcriber.prepare()
-    failed, inputs = False, {path.resolve() for path in names}
+    failed = False
     for request in map(Request, names, *places):
         try:
-            check_free(request, inputs, overwrite)
+            check_free(request, names, overwrite)
             subtitle(transcriber, request, kind, streams, face, one_line=several)
         except UserError as error:
             if not several or isinstance(error, SetupError):

@@ -82,7 +82,7 @@ class Transcriber:
             raise UserError(f"--face {face}: faces are numbered from 1")
         looks = views != ["a"]
         points = looks and self.reader.landmarks
-        source = _opened(video, samples)
+        source = opened(video, samples)
         if isinstance(source, Path):
             window = read_window(source, self.crop if looks else None, points)
             yield from Job(self.reader, str(source), [], views, face).run([window], whole=True)
@@ -109,7 +109,7 @@ class Transcriber:
         return known if asked == ["av"] else asked
 
 
-def _opened(video: Input, samples: np.ndarray | None) -> Source | Path:
+def opened(video: Input, samples: np.ndarray | None = None) -> Source | Path:
     """A path only for the `.npz` that `avsr roi` writes."""
     if video is None or isinstance(video, np.ndarray | list | tuple):
         return ArraySource(video, samples)

@@ -1,7 +1,7 @@
 """Which files avsr transcribe reads, and where their results go."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,14 +54,13 @@ def targets(
     return paths
 
 
-def check_free(request: Request, inputs: set[Path], overwrite: bool) -> None:
-    """`inputs` are the resolved paths of all the videos."""
+def check_free(request: Request, inputs: Collection[Path], overwrite: bool) -> None:
     if request.preview and request.preview.suffix.lower() != ".mp4":
         raise UserError(f"--preview {request.preview}: give a name that ends in .mp4, or a folder")
     if request.preview and request.preview == request.out:
         raise UserError(f"{request.out}: is both --out and --preview; change one")
     for path in filter(None, (request.out, request.preview)):
-        if path.resolve() in inputs:
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
             raise UserError(f"{path}: is one of the videos; choose another name")
         if path.exists() and not (overwrite and path.is_file()):
             raise UserError(f"{path}: exists; choose another name, or add --overwrite")

@@ -11,10 +11,10 @@ from avsr.clock import FPS
 from avsr.console import log, progress
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
-from avsr.media.source import FileSource
+from avsr.media.source import Source
 from avsr.transcribe.cues import Caption, Captioner
 from avsr.transcribe.stretch import Stretch
-from avsr.transcribe.transcriber import Transcriber
+from avsr.transcribe.transcriber import Transcriber, opened
 from avsr.transcribe.writers import FORMATS, Format
 from avsr.workflows.subtitle_files import Request
 
@@ -23,7 +23,7 @@ _WORTH_A_BAR = 20  # seconds of a recording
 
 def watch(
     transcriber: Transcriber,
-    source: FileSource | Path,
+    source: Source | Path,
     streams: str | None = None,
     face: int | None = None,
     preview: Path | None = None,
@@ -52,13 +52,13 @@ def subtitle(
 ) -> None:
     """With `one_line`, standard output gets the file's name, a tab and all its text."""
     video, out, preview = request
-    source = video if video.suffix.lower() == ".npz" else FileSource(video)
+    source = opened(video)
     stdout = sys.stdout  # before a progress bar takes its place
     with ExitStack() as stack:
         stretches: Iterable[Stretch] = stack.enter_context(
             closing(watch(transcriber, source, streams, face, preview))
         )
-        lasts = source.seconds if isinstance(source, FileSource) else 0
+        lasts = 0 if isinstance(source, Path) else source.seconds
         if lasts > _WORTH_A_BAR and (out or not stdout.isatty()):
             stretches = stack.enter_context(closing(_with_progress(stretches, video.name, lasts)))
         said = chain.from_iterable(map(Captioner(), stretches))

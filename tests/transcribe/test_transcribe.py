@@ -75,6 +75,8 @@ def test_no_file_is_overwritten_unasked(avsr, model, clip, tmp_path):
     out.write_text("mine")
     assert avsr("transcribe", path, "--model", model, "--out", out).status == 2
     assert avsr("transcribe", path, "--model", model, "--out", path, "--overwrite").status == 2
+    (alias := tmp_path / "alias.txt").hardlink_to(path)  # as another case of its name is on macOS
+    assert avsr("transcribe", path, "--model", model, "--out", alias, "--overwrite").status == 2
     assert out.read_text() == "mine"
     avsr("transcribe", path, "--model", model, "--out", out, "--overwrite")
     assert out.read_text().startswith("1\n00:00:00,") and out.read_text().endswith("up by\n\n")
