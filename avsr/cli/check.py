@@ -21,7 +21,7 @@ def check(
 ) -> None:
     """Find what is wrong with videos and transcripts. The exit status is 1 if anything is."""
     from avsr.text.scripts import language_code
-    from avsr.workflows.check import check
+    from avsr.workflows.checking.check import check
 
     report, problems = check(data, out, language_code(language), every, jobs)
     print(report)

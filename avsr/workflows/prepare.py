@@ -11,6 +11,7 @@ import yaml
 from avsr.console import log
 from avsr.corpora import BUILTIN
 from avsr.corpora.base import Corpus
+from avsr.corpora.custom.alignment import time_words
 from avsr.corpora.custom.corpus import Custom
 from avsr.corpora.footage import cut_footage
 from avsr.corpora.protocols import HoldOut, Partition
@@ -22,7 +23,6 @@ from avsr.files import write_text
 from avsr.plugins import resolve
 from avsr.stages import fingerprint, locked, producing, stamp_of
 from avsr.text.scripts import language_code
-from avsr.workflows.alignment import time_words
 from avsr.workflows.layout import Layout
 
 _CONFIG_HEADING = "# Stage 0 chose this from the data, and will rewrite it. Change it with --set.\n"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from avsr.face.spec import CropSpec
-from avsr.recognizers.enrolled_motion import gestures, lip_movement, without_gaps
-from avsr.recognizers.enrolled_warping import EDGE_COST, STEP_COSTS, Chains
+from avsr.recognizers.enrolled.motion import gestures, lip_movement, without_gaps
+from avsr.recognizers.enrolled.warping import EDGE_COST, STEP_COSTS, Chains
 from tests.recognizers.mouths import mouthed
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from avsr.data.example import Example, framed
 from avsr.errors import UserError
 from avsr.media.audio import read_audio
-from avsr.recognizers.whisper import WhisperRecognizer, cut_at_pauses
-from avsr.recognizers.whisper_writing import FreeWriter, GrammarWriter, spell_grammar
+from avsr.recognizers.whisper.recognizer import WhisperRecognizer, cut_at_pauses
+from avsr.recognizers.whisper.writing import FreeWriter, GrammarWriter, spell_grammar
 from avsr.text.grammar import Grammar
 from avsr.text.normalise import normalise_words
 from tests import published, toy

@@ -15,8 +15,8 @@ from avsr.corpora.demo.voice import speak
 from avsr.data.directory import read_directory, read_table
 from avsr.data.manifest import Manifest
 from avsr.media.write import write_clip
-from avsr.workflows import check_text
-from avsr.workflows.check import _sheet_path
+from avsr.workflows.checking import characters
+from avsr.workflows.checking.check import _sheet_path
 from avsr.workflows.experiment import Experiment
 
 RUN = Path(__file__).parents[2] / "egs" / "custom" / "run.sh"
@@ -88,14 +88,14 @@ def test_folders_of_phrases_get_a_classifier(prepare, tmp_path):
 
 def test_unknown_characters():
     texts = {"a:1": "set blue at seven again please", "a:2": "l\u0430y red"}
-    assert [each[:15] for each in check_text.strangers(texts)] == ["a:2: '\u0430' (U+043"]
+    assert [each[:15] for each in characters.strangers(texts)] == ["a:2: '\u0430' (U+043"]
     assert not list(
-        check_text.strangers(
+        characters.strangers(
             {"a": "今日はとても天気がいいですからみんなで一緒に公園へ行きましょうコーヒー"}
         )
     )
-    assert len(list(check_text.symbols({"a": "5 € & more, ok?"}, ""))) == 2
-    assert not list(check_text.symbols({"a": "$5 & more"}, "en"))
+    assert len(list(characters.symbols({"a": "5 € & more, ok?"}, ""))) == 2
+    assert not list(characters.symbols({"a": "$5 & more"}, "en"))
 
 
 @pytest.mark.slow

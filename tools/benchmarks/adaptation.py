@@ -15,7 +15,7 @@ from avsr.models.device import choose_device
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.score.counts import count_word_errors
-from avsr.workflows.adapt import adapt
+from avsr.workflows.adaptation.adapt import adapt
 
 FOLDS = 5
 

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from avsr.corpora.custom.alignment import time_words
 from avsr.corpora.protocols import draw
 from avsr.data.directory import read_directory
-from avsr.workflows.alignment import time_words
 
 
 def main(directory: str, *sizes: str) -> None:

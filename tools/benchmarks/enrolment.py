@@ -23,7 +23,7 @@ from avsr.data.example import Example
 from avsr.face.clip import read_mouths
 from avsr.media.video import read_pictures
 from avsr.media.write import write_clip
-from avsr.recognizers.enrolled import EnrolledRecognizer
+from avsr.recognizers.enrolled.recognizer import EnrolledRecognizer
 
 Takes = dict[str, list[Utterance]]
 PLACES = 0, 4  # of a phrase's first word in the sentence

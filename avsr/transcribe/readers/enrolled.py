@@ -13,7 +13,7 @@ class EnrolledReader(Reader):
     whole_clips = True
 
     def __init__(self, folder: Path, allow_plugins: bool) -> None:
-        from avsr.recognizers.enrolled import EnrolledRecognizer
+        from avsr.recognizers.enrolled.recognizer import EnrolledRecognizer
 
         self._recognizer = EnrolledRecognizer.load(folder, allow_plugins)
         self.name, self.views, self.crop = str(folder), ["v"], self._recognizer.crop

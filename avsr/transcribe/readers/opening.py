@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from avsr.errors import UserError
-from avsr.recognizers.enrolled_config import is_enrolled
+from avsr.recognizers.enrolled.config import is_enrolled
 from avsr.transcribe.readers.base import Reader
 from avsr.transcribe.readers.enrolled import EnrolledReader
 from avsr.transcribe.readers.saved import SavedReader

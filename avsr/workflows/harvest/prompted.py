@@ -10,7 +10,7 @@ from transformers import WhisperTokenizer
 from avsr.data.example import Example
 from avsr.models.hub import fetching
 from avsr.recognizers.whisper import WhisperRecognizer
-from avsr.recognizers.whisper_writing import FreeWriter, GrammarWriter
+from avsr.recognizers.whisper.writing import FreeWriter, GrammarWriter
 from avsr.search.word_times import Word
 
 _LONGEST = 160  # tokens, of the 448 that the decoder has room for

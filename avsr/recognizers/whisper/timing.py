@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from avsr.models.frontends.pretrained import STEPS
-from avsr.recognizers.whisper_writing import Written
+from avsr.recognizers.whisper.writing import Written
 from avsr.search.automaton import Automaton
 from avsr.search.best_path import Viterbi
 

@@ -24,8 +24,8 @@ from avsr.models.device import uses_bfloat16
 from avsr.models.frontends.pretrained import STEPS, WINDOW
 from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
 from avsr.models.hub import fetching, published_model
-from avsr.recognizers.whisper_timing import LAGS, word_steps
-from avsr.recognizers.whisper_writing import FreeWriter, GrammarWriter, spell_grammar
+from avsr.recognizers.whisper.timing import LAGS, word_steps
+from avsr.recognizers.whisper.writing import FreeWriter, GrammarWriter, spell_grammar
 from avsr.search.config import Precision
 from avsr.search.word_times import Word
 from avsr.text.grammar import Grammar

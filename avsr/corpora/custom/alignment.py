@@ -6,6 +6,7 @@ from pathlib import Path
 
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.console import log, progress
+from avsr.corpora.custom.letter_model import STEPS_A_SECOND, LetterModel, Speech
 from avsr.corpora.protocols import rank
 from avsr.corpora.tree import warn_of
 from avsr.data.directory import TimedWord, Utterance, read_ctm, write_ctm
@@ -13,7 +14,6 @@ from avsr.data.segments import frame_range
 from avsr.errors import SetupError, UserError
 from avsr.media.audio import read_audio
 from avsr.stages import file_state, fingerprint, producing, stamp_of
-from avsr.workflows.alignment_model import STEPS_A_SECOND, LetterModel, Speech
 
 _LEARNT_MINUTES = 20
 _CLIPS_AT_ONCE = 200

@@ -19,10 +19,10 @@ from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
-from avsr.recognizers.enrolled_config import START_FOLDER, EnrolledConfig
-from avsr.recognizers.enrolled_features import Describer
-from avsr.recognizers.enrolled_motion import gestures, lip_movement, without_gaps
-from avsr.recognizers.enrolled_templates import Match, Templates
+from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig
+from avsr.recognizers.enrolled.features import Describer
+from avsr.recognizers.enrolled.motion import gestures, lip_movement, without_gaps
+from avsr.recognizers.enrolled.templates import Match, Templates
 from avsr.search.word_times import Word
 
 

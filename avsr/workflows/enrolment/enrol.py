@@ -9,16 +9,16 @@ from avsr.console import log
 from avsr.corpora.tree import names_in
 from avsr.errors import UserError
 from avsr.files import replacing, settle, write_text
-from avsr.recognizers.enrolled_config import START_FOLDER, EnrolledConfig, is_enrolled
-from avsr.recognizers.enrolled_features import Describer
-from avsr.workflows.enrol_takes import (
+from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig, is_enrolled
+from avsr.recognizers.enrolled.features import Describer
+from avsr.workflows.enrolment.takes import (
     TAKES,
     find_recordings,
     load_takes,
     read_takes,
     save_takes,
 )
-from avsr.workflows.enrol_teaching import Taught, teach
+from avsr.workflows.enrolment.teaching import Taught, teach
 
 _REPORT = "enrolment.json"
 _OWN = {"config.yaml", "model.safetensors", START_FOLDER, TAKES, _REPORT}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avsr.recognizers.enrolled_templates import Match, Templates
-from avsr.workflows.enrol_learning import Sample, learn
+from avsr.recognizers.enrolled.templates import Match, Templates
+from avsr.workflows.enrolment.learning import Sample, learn
 
 _FOLDS = 5
 _UNTAUGHT_LET_IN = 0.16

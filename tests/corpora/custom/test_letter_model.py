@@ -2,10 +2,10 @@ from itertools import product
 
 import numpy as np
 
+from avsr.corpora.custom import letter_model
+from avsr.corpora.custom.letter_model import LetterModel, Speech
 from avsr.corpora.demo.script import plan_takes
 from avsr.corpora.demo.voice import speak
-from avsr.workflows import alignment_model
-from avsr.workflows.alignment_model import LetterModel, Speech
 
 
 def test_words_are_timed_and_a_clip_too_short_for_its_text_is_not():
@@ -26,7 +26,7 @@ def test_words_are_timed_and_a_clip_too_short_for_its_text_is_not():
 def test_posteriors_equal_a_sum_over_every_path():
     states = np.array([0, 1, 2, 0, 3, 4, 0])
     scores = np.random.default_rng(0).normal(size=(6, len(states)))
-    pause = alignment_model._PAUSE**0.5
+    pause = letter_model._PAUSE**0.5
     moves = {(2, 3): pause, (3, 4): pause, (2, 4): 1}
     expected = np.zeros_like(scores)
     for first, *steps in product((0, 1), *[(0, 1, 2)] * 5):
@@ -36,6 +36,6 @@ def test_posteriors_equal_a_sum_over_every_path():
                 moves.get((a, a + step), step < 2) for a, step in zip(path, steps, strict=False)
             ]
             expected[range(6), path] += np.prod(ways) * np.exp(scores[range(6), path].sum())
-    chains = [alignment_model._Chain(None, each) for each in (states, states[:4])]
-    found, _ = alignment_model._posteriors(chains, [scores, np.zeros((9, 4))], 1)
+    chains = [letter_model._Chain(None, each) for each in (states, states[:4])]
+    found, _ = letter_model._posteriors(chains, [scores, np.zeros((9, 4))], 1)
     np.testing.assert_allclose(found, expected / expected.sum(1, keepdims=True), atol=1e-12)

@@ -8,14 +8,14 @@ import numpy as np
 
 from avsr.console import log, progress
 from avsr.errors import UserError
-from avsr.recognizers.enrolled import EnrolledRecognizer
-from avsr.recognizers.enrolled_config import EnrolledConfig
-from avsr.recognizers.enrolled_features import Describer, another_sitting
-from avsr.recognizers.enrolled_motion import Gesture, gestures, lip_movement
-from avsr.recognizers.enrolled_templates import Templates
-from avsr.workflows.enrol_learning import Sample, learn, principal_components
-from avsr.workflows.enrol_takes import Take
-from avsr.workflows.enrol_validation import Validation, folds
+from avsr.recognizers.enrolled.config import EnrolledConfig
+from avsr.recognizers.enrolled.features import Describer, another_sitting
+from avsr.recognizers.enrolled.motion import Gesture, gestures, lip_movement
+from avsr.recognizers.enrolled.recognizer import EnrolledRecognizer
+from avsr.recognizers.enrolled.templates import Templates
+from avsr.workflows.enrolment.learning import Sample, learn, principal_components
+from avsr.workflows.enrolment.takes import Take
+from avsr.workflows.enrolment.validation import Validation, folds
 
 _SITTINGS = 4  # imagined for each take
 _LEAST_MOVEMENT = 0.004  # of a typical phrase; what is less is the camera's noise

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avsr.recognizers.enrolled_warping import Chains
+from avsr.recognizers.enrolled.warping import Chains
 
 Span = tuple[int, int]
 

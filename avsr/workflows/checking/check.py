@@ -18,8 +18,8 @@ from avsr.data.manifest import Manifest, protocol_directory, whole_id
 from avsr.errors import UserError
 from avsr.score.plain import screen
 from avsr.score.tables import Table
-from avsr.workflows import check_text
-from avsr.workflows.check_looks import Look, look_at, lookalikes
+from avsr.workflows.checking import characters
+from avsr.workflows.checking.looks import Look, look_at, lookalikes
 from avsr.workflows.contact_sheet import write_contact_sheet
 
 _SHEET = "avsr_check.png"
@@ -87,7 +87,7 @@ def _read_own(root: Path, language: str, faults: Faults, jobs: int | None) -> _C
     if not (entries or faults):
         raise UserError(f"{root}: lists no clips; add some")
     written = {each.clip.origin: without_markup(each.clip.text) for each in entries}
-    faults[Fault.CHARACTER] += check_text.symbols(written, language)
+    faults[Fault.CHARACTER] += characters.symbols(written, language)
     parts = {each.utterance.id: each.clip.part or "train" for each in entries}
     return _Corpus(form, entries, [parts] if len(set(parts.values())) > 1 else [])
 
@@ -147,10 +147,10 @@ def _unknown_characters(corpus: _Corpus) -> Iterator[str]:
         own = (x for x in corpus.entries if homes.get(x.utterance.id, "") in names)
         return {each.clip.origin: each.utterance.text for each in own}
 
-    yield from check_text.strangers(texts({}, ""))
+    yield from characters.strangers(texts({}, ""))
     for homes in corpus.splits:
         if training := texts(homes, "train"):
-            yield from check_text.untrained(texts(homes, "dev", "test"), training)
+            yield from characters.untrained(texts(homes, "dev", "test"), training)
 
 
 def _repeats(corpus: _Corpus, looks: dict[str, Look]) -> Iterator[tuple[Fault, str]]:

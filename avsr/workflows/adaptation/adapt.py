@@ -17,7 +17,7 @@ from avsr.errors import UserError
 from avsr.files import read_text, settle, write_text
 from avsr.models.device import choose_device
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
-from avsr.recognizers.enrolled_config import is_enrolled
+from avsr.recognizers.enrolled.config import is_enrolled
 from avsr.recognizers.saved import SavedModel
 from avsr.stages import file_state, fingerprint, producing
 from avsr.text.normalise import normalise
@@ -25,8 +25,8 @@ from avsr.text.scripts import language_code, lower_case
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import ExperimentConfig
 from avsr.transcribe.readers.whisper import DEFAULT
-from avsr.workflows.adapt_clips import find_videos, read_clips, store_clips
-from avsr.workflows.adapt_tuning import Tuning, tuning_config
+from avsr.workflows.adaptation.clips import find_videos, read_clips, store_clips
+from avsr.workflows.adaptation.tuning import Tuning, tuning_config
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
 from avsr.workflows.pseudo_labels import NoLabelsError, PseudoLabelling

@@ -17,9 +17,9 @@ from avsr.score.counts import count_word_errors
 from avsr.search.word_times import Word
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import PseudoLabelConfig
-from avsr.workflows import adapt_clips
-from avsr.workflows.adapt import _heard, _writable, adapt
-from avsr.workflows.adapt_clips import find_videos
+from avsr.workflows.adaptation import clips as adapt_clips
+from avsr.workflows.adaptation.adapt import _heard, _writable, adapt
+from avsr.workflows.adaptation.clips import find_videos
 from avsr.workflows.layout import Layout
 from avsr.workflows.pseudo_labels import PseudoLabelling
 from tests import toy

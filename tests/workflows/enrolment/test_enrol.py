@@ -13,13 +13,13 @@ from avsr.errors import UserError
 from avsr.media.video import read_pictures
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
-from avsr.recognizers.enrolled import EnrolledRecognizer
+from avsr.recognizers.enrolled.recognizer import EnrolledRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
 from avsr.transcribe.job import Job
 from avsr.transcribe.reading import read_window
-from avsr.workflows import enrol_takes
-from avsr.workflows.enrol import enrol
+from avsr.workflows.enrolment import takes as enrol_takes
+from avsr.workflows.enrolment.enrol import enrol
 from tests import toy
 from tests.recognizers.mouths import mouthed
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from avsr.face.spec import CropSpec
-from avsr.recognizers.enrolled_features import mouth_views
+from avsr.recognizers.enrolled.features import mouth_views
 
 PAUSE = 20  # frames of stillness that part two phrases
 _MARGIN = 8  # still frames that are kept either side, since a phrase may begin with a held shape

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg import block_diag, eigh
 from scipy.ndimage import convolve1d
 
-from avsr.recognizers.enrolled_features import Describer
-from avsr.recognizers.enrolled_templates import Span, Templates, in_context, unit
-from avsr.recognizers.enrolled_warping import Chains
+from avsr.recognizers.enrolled.features import Describer
+from avsr.recognizers.enrolled.templates import Span, Templates, in_context, unit
+from avsr.recognizers.enrolled.warping import Chains
 
 # Chosen on phrases cut from the training clips of GRID's s1.
 _COMPONENTS = 80, 40  # of the edges, and of a starting model's features

@@ -20,7 +20,7 @@ from avsr.face.clip import read_mouths
 from avsr.face.spec import CropSpec
 from avsr.media.source import FileSource
 from avsr.parallel import run_jobs
-from avsr.recognizers.enrolled_motion import without_gaps
+from avsr.recognizers.enrolled.motion import without_gaps
 
 TAKES = "takes.safetensors"
 _LONGEST_SECONDS = 30

@@ -1,0 +1,1 @@
+"""A personal vocabulary, read by time warping against a template for each phrase."""

@@ -1,0 +1,5 @@
+"""A published Whisper model as a recognizer: what it writes, and when that was said."""
+
+from avsr.recognizers.whisper.recognizer import WhisperRecognizer
+
+__all__ = ["WhisperRecognizer"]

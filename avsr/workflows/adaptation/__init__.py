@@ -1,0 +1,1 @@
+"""`avsr adapt`: from a minute or two of a new speaker to a model that reads them."""

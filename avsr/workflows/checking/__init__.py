@@ -1,0 +1,1 @@
+"""`avsr check`: what is wrong with videos and transcripts."""
