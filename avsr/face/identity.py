@@ -28,7 +28,7 @@ def portrait(picture: Picture, points: np.ndarray) -> np.ndarray:
     """A unit vector that is alike for one person, whatever the background, colour and mouth."""
     import cv2
 
-    window = crop_window(anchors(points), _FACE)
+    window = crop_window(anchors(points).tolist(), _FACE)
     image = picture.view(window, _FACE.width, _ROWS, colour=False)
     places = cv2.transform(points[None], cv2.invertAffineTransform(window[:2]))[0]
     forehead = places[17:27] + places[27] - places[33]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from avsr.face.crop import crop_window
+from avsr.face.crop import Anchors, crop_window
 from avsr.face.spec import CropSpec
 from avsr.media.picture import Picture
 
@@ -26,7 +26,7 @@ class LipMeter:
     def __init__(self) -> None:
         self._last: tuple[np.ndarray, float] | None = None
 
-    def measure(self, picture: Picture, face: np.ndarray) -> np.ndarray:
+    def measure(self, picture: Picture, face: Anchors) -> np.ndarray:
         """The features of the face with these anchors; zeros for its first frame."""
         import cv2
 

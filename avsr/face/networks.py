@@ -32,15 +32,13 @@ _DETECTOR = """
         input_stream: "IMAGE:image" output_stream: "DETECTIONS:result"
     }}
 """
-# The bare network: the FaceMesh solution keeps the last face, and so would join clips.
+# The bare network: the FaceMesh solution keeps the last face, and so would join clips. The image
+# already has the network's size, so it is only scaled to [0, 1], and not warped again.
 _MESH = Template("""
     node {
-        calculator: "ImageToTensorCalculator"
+        calculator: "TensorConverterCalculator"
         input_stream: "IMAGE:image" output_stream: "TENSORS:pixels"
-        options { [mediapipe.ImageToTensorCalculatorOptions.ext] {
-            output_tensor_width: 192 output_tensor_height: 192
-            output_tensor_float_range { min: 0 max: 1 }
-        } }
+        options { [mediapipe.TensorConverterCalculatorOptions.ext] { zero_center: false } }
     }
     node { calculator: "TfLiteCustomOpResolverCalculator" output_side_packet: "OP_RESOLVER:ops" }
     node {
@@ -104,7 +102,7 @@ def _infer(image: np.ndarray, model: str, **outputs: int) -> list[np.ndarray]:
     packets = _mesh_graph(model, **outputs).run(image)
     from mediapipe import packet_getter
 
-    return [np.array(packet_getter.get_float_list(packets[name])) for name in outputs]
+    return [np.array(packet_getter.get_float_list(packets[name]), float) for name in outputs]
 
 
 @cache

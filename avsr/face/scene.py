@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face.crop import Smoother, anchors, crop_mouth
+from avsr.face.crop import Anchors, Smoother, crop_mouth
 from avsr.face.crowd import Followed, follow_all
 from avsr.face.identity import Newcomer, Roster, portrait
 from avsr.face.landmarks import Face, measure
@@ -108,7 +108,7 @@ class _Track:
         if self.age % (STRIDE if self.age < _AUDITION else FPS) == 0:
             self.portraits.append(portrait(picture, face.points))
         self._last, self.age = (picture, face), self.age + 1
-        for item, placed in self._smoother.add((picture, face, draft), anchors(face.points)):
+        for item, placed in self._smoother.add((picture, face, draft), face.points):
             self._sight(*item, placed)
         return True
 
@@ -119,7 +119,7 @@ class _Track:
         for item, placed in self._smoother.flush():
             self._sight(*item, placed)
 
-    def _sight(self, picture: Picture, face: Face, draft: _Draft, placed: np.ndarray) -> None:
+    def _sight(self, picture: Picture, face: Face, draft: _Draft, placed: Anchors) -> None:
         yaw, pitch, roll = face.pose.tolist()
         lips = self._meter.measure(picture, placed)
         mouth = crop_mouth(picture, placed, self._crop) if self._crop else None

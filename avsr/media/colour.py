@@ -1,7 +1,7 @@
 """From a video's stored values to full-range 8-bit grey or RGB."""
 
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ _WHITE_NITS = 203  # diffuse white in HDR, ITU-R BT.2408
 _KNEE = 0.75  # light above this share of white is compressed, not clipped
 
 
-@dataclass(frozen=True)
-class Encoding:
+class Encoding(NamedTuple):
     """What the values of Y, U and V planes mean."""
 
     bits: int

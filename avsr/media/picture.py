@@ -13,6 +13,7 @@ from avsr.media.colour import Encoding
 
 if TYPE_CHECKING:
     from av import VideoFrame
+    from av.video.plane import VideoPlane
 
 SKETCH_SIDE = 24
 _PLANAR_YUV = re.compile(r"yuv[aj]?4\d\dp(?:(\d+)le)?")
@@ -37,14 +38,15 @@ class Picture:
         """Full-range uint8, (height, width) grey or (height, width, 3) RGB; black outside."""
         import cv2
 
-        encoding, planes = self._planes
+        encoding, luma, chroma = self._stored
         stored = self._to_stored @ window
+        channels = [_warp(luma, stored, width, height, encoding.black[0])]
         if not colour and not encoding.hdr:
-            return encoding.grey(_warp(planes[0], stored, width, height, encoding.black[0]))
-        channels = [
-            _warp(plane, _subsampling(planes[0].shape, plane.shape) @ stored, width, height, black)
-            for plane, black in zip(planes, encoding.black, strict=True)
-        ]
+            return encoding.grey(channels[0])
+        for plane in chroma:
+            values = _values(plane, encoding.bits)
+            coarse = _subsampling(luma.shape, values.shape) @ stored
+            channels.append(_warp(values, coarse, width, height, encoding.black[1]))
         rgb = encoding.rgb(cv2.merge(channels))
         return rgb if colour else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
 
@@ -59,35 +61,29 @@ class Picture:
         """A small grid of luma samples, of a window or of everything, to notice change cheaply."""
         import cv2
 
-        encoding, planes = self._planes
+        encoding, luma, _ = self._stored
         size = SKETCH_SIDE, SKETCH_SIDE
         if window is None:
-            samples = cv2.resize(planes[0], size, interpolation=cv2.INTER_NEAREST)
+            samples = cv2.resize(luma, size, interpolation=cv2.INTER_NEAREST)
         else:
             flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-            samples = cv2.warpAffine(planes[0], (self._to_stored @ window)[:2], size, flags=flags)
+            samples = cv2.warpAffine(luma, (self._to_stored @ window)[:2], size, flags=flags)
         return samples if encoding.bits == 8 else encoding.grey(samples)
 
     @cached_property
-    def _planes(self) -> tuple[Encoding, list[np.ndarray]]:
+    def _stored(self) -> tuple[Encoding, np.ndarray, tuple[VideoPlane, ...]]:
+        """Of most frames only the luma is read, so the two chroma planes wait to be asked for."""
         frame = self._frame
-        if not _PLANAR_YUV.fullmatch(frame.format.name):
+        if (bits := _yuv_bits(frame.format.name)) is None:
+            bits = 8
             frame = frame.reformat(
                 format="yuv444p", dst_colorspace="ITU601", dst_color_range="JPEG", threads=1
             )
-        bits = _bits(frame.format.name)
-        full_range = frame.color_range == _FULL_RANGE
+        full_range, planes = frame.color_range == _FULL_RANGE, frame.planes
         encoding = Encoding(
             bits, full_range, frame.colorspace, frame.color_trc, frame.color_primaries
         )
-        kind = np.dtype(np.uint8 if bits == 8 else np.uint16)
-        return (
-            encoding,
-            [
-                np.ndarray((p.height, p.width), kind, p, strides=(p.line_size, kind.itemsize))  # type: ignore[arg-type]
-                for p in frame.planes[:3]
-            ],
-        )
+        return encoding, _values(planes[0], bits), planes[1:3]
 
 
 def difference(sketch: np.ndarray, other: np.ndarray) -> float:
@@ -103,8 +99,17 @@ def scaling(x: float, y: float) -> np.ndarray:
 
 
 @cache
-def _bits(pixel_format: str) -> int:
-    return int(_PLANAR_YUV.findall(pixel_format)[0] or 8)
+def _yuv_bits(pixel_format: str) -> int | None:
+    """None unless the format has a plane each for Y, U and V."""
+    match = _PLANAR_YUV.fullmatch(pixel_format)
+    return int(match[1] or 8) if match else None
+
+
+def _values(plane: VideoPlane, bits: int) -> np.ndarray:
+    """Without a copy. Rows are padded and, if `line_size` is negative, stored from the bottom."""
+    kind = np.uint8 if bits == 8 else np.uint16
+    rows = np.frombuffer(plane, kind).reshape(plane.height, -1)
+    return rows[:: 1 if plane.line_size > 0 else -1, : plane.width]
 
 
 @cache
