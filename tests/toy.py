@@ -7,9 +7,10 @@ import numpy as np
 from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.config import read_config, validate
 from avsr.data.archive import write_archive
-from avsr.data.directory import TimedWord, Utterance, write_directory, write_table
+from avsr.data.directory import TimedWord, Utterance, write_directory
 from avsr.data.example import PCM_SCALE, Example, WordSpan
 from avsr.data.manifest import Manifest, Split, protocol_directory
+from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
 from avsr.stages import producing
 from avsr.train.config import ExperimentConfig

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from avsr.corpora.protocols import HoldOut, Partition, joint_partition, resize_dev
-from avsr.data.directory import Utterance, read_table
+from avsr.data.directory import Utterance
 from avsr.data.manifest import Published, Task
+from avsr.data.table import read_table
 from avsr.errors import UserError
 
 

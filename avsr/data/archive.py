@@ -10,11 +10,9 @@ from typing import BinaryIO
 
 import kaldiio
 import numpy as np
-from kaldiio.matio import read_kaldi
 
 from avsr.data.compressed import MAGIC, CompressedCrops, compressed
-from avsr.data.directory import write_table
-from avsr.data.table import Table
+from avsr.data.table import Table, write_table
 from avsr.errors import UserError
 
 
@@ -54,7 +52,10 @@ def write_archive(index: Path, arrays: Mapping[str, np.ndarray], compress: bool 
 
 
 class Archive(Mapping[str, np.ndarray]):
-    """The arrays that an `.scp` file lists, read from disk on request."""
+    """The arrays that an `.scp` file lists, read from disk on request.
+
+    Not through kaldiio, which would run a `cmd |` entry and unpickle a `PKL` one.
+    """
 
     def __init__(self, index: Path) -> None:
         self.index = index
@@ -62,8 +63,6 @@ class Archive(Mapping[str, np.ndarray]):
 
     def __getitem__(self, key: str) -> np.ndarray:
         with self._opened(key) as file:
-            if file.peek(2).startswith(b"\0B"):  # kaldiio would also unpickle a `PKL` entry
-                return read_kaldi(file)
             entry = _entry(file)
             array = np.empty(entry.shape, entry.dtype)
             entry.fill(array, 0)

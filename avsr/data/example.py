@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from avsr.clock import FPS, SAMPLES_PER_FRAME
-from avsr.data.directory import Segment, Segments, Utterance
-from avsr.data.segments import Cuts
+from avsr.data.cuts import Cuts
+from avsr.data.directory import Segment, Utterance
+from avsr.data.segments import Segments
 from avsr.data.table import Counts, id_array
 from avsr.errors import UserError
 

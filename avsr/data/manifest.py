@@ -15,7 +15,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from avsr.config import optional
-from avsr.data.directory import read_segments
+from avsr.data.segments import read_segments
 from avsr.data.table import Table, id_array, id_list
 from avsr.errors import UserError
 from avsr.files import read_text, write_text

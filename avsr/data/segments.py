@@ -1,14 +1,22 @@
-"""An archive of recordings, read as the utterances that are cut from them."""
+"""Utterances that are parts of recordings, and the `segments` file that lists them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.data.archive import Archive
-from avsr.data.directory import Segment, Segments, read_table
-from avsr.data.table import Counts, id_list
+from avsr.data.table import Keyed, Table, id_array, id_list, write_table
+from avsr.errors import UserError
+
+_LONGEST_SEGMENT = 3600  # seconds; a segment is padded to its length, whatever its recording's
+
+
+class Segment(NamedTuple):
+    recording: str
+    start: float  # seconds; either end may lie outside the recording
+    end: float
 
 
 def frame_range(segment: Segment) -> range:
@@ -17,47 +25,67 @@ def frame_range(segment: Segment) -> range:
     return range(first, first + max(1, round((segment.end - segment.start) * FPS)))
 
 
-class Cuts(Mapping[str, np.ndarray]):
-    """Arrays by utterance id, with zeros where a segment reaches outside its recording.
+class Segments(Keyed[Segment | None]):
+    """Each utterance's segment, or None for a whole recording."""
 
-    With no `segments`, each recording is an utterance.
-    """
+    def __init__(self, ids: np.ndarray, recordings: np.ndarray, times: np.ndarray) -> None:
+        self.ids, self.recordings = ids, recordings
+        self.starts, self.ends = times
+        self.whole = (recordings == ids) & (self.starts == 0) & (self.ends == -1)
 
-    def __init__(
-        self, index: Path, segments: Mapping[str, Segment | None], rows_a_frame: int = 1
-    ) -> None:
-        self._archive, self._rows_a_frame = Archive(index), rows_a_frame
-        self._segments = cuts = Segments.of(segments)
-        self.frames = Counts.read(index.with_name("utt2num_frames"))
-        self.failures = read_table(index.with_name("failed"))  # the cause, for each unreadable one
-        if not cuts:
-            return
-        lengths, known = self.frames.of(cuts.recordings), self.frames.rows(cuts.recordings) >= 0
-        first = np.rint(cuts.starts * FPS)  # as in frame_range
-        counts = np.where(cuts.whole, lengths, np.rint((cuts.ends - cuts.starts) * FPS).clip(1))
-        inside = known & (first + counts > 0) & (first < lengths)
-        self.frames = Counts(cuts.ids[inside], counts[inside].astype(int))
-        failed, self.failures = self.failures, {}
-        lost = (id_list(column[~inside]) for column in (cuts.ids, cuts.recordings))
-        for key, recording, is_known in zip(*lost, known[~inside], strict=True):
-            if is_known:
-                self.failures[key] = f"its segment lies wholly outside {recording}"
-            elif recording in failed:
-                self.failures[key] = failed[recording]
+    @classmethod
+    def of(cls, segments: Mapping[str, Segment | None]) -> "Segments":
+        if isinstance(segments, Segments):
+            return segments
+        parts = [segments[key] or _whole(key) for key in sorted(segments)]
+        times = np.reshape([each[1:] for each in parts], (-1, 2)).T
+        return cls(id_array(sorted(segments)), id_array(each.recording for each in parts), times)
 
-    def __getitem__(self, key: str) -> np.ndarray:
-        if key not in self.frames:
-            raise KeyError(key)
-        if (segment := self._segments.get(key)) is None:
-            return self._archive[key]
-        frames, rows = frame_range(segment), self._rows_a_frame
-        return self._archive.rows(segment.recording, frames.start * rows, frames.stop * rows)
+    def at(self, row: int) -> Segment | None:
+        if self.whole[row]:
+            return None
+        return Segment(self.recordings[row].decode(), self.starts.item(row), self.ends.item(row))
 
-    def __contains__(self, key: object) -> bool:
-        return key in self.frames
+    def in_frames(self) -> tuple[np.ndarray, np.ndarray]:
+        """The start and the length of every `frame_range`."""
+        return np.rint(self.starts * FPS), np.rint((self.ends - self.starts) * FPS).clip(1)
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.frames)
+    def recordings_of(self, ids: np.ndarray) -> np.ndarray:
+        """An utterance that is not listed is its own."""
+        rows = self.rows(ids)
+        return np.where(rows < 0, ids, self.recordings[rows]) if len(self) else ids
 
-    def __len__(self) -> int:
-        return len(self.frames)
+
+def read_segments(folder: Path) -> Segments:
+    """Empty without a `segments` file."""
+    table = Table(path := folder / "segments", optional=True)
+    try:
+        recordings, *columns = table.fields(3)
+        times = np.array([np.fromiter(map(float, column), float) for column in columns])
+    except ValueError:
+        key = next(key for key, entry in table.items() if not _is_segment(entry))
+        raise UserError(f"{path}: '{key}' must be followed by 'recording start end'") from None
+    segments = Segments(table.ids, np.array(recordings, bytes), times)
+    seconds = segments.ends - segments.starts
+    if odd := id_list(table.ids[~(segments.whole | (seconds > 0) & (seconds <= _LONGEST_SEGMENT))]):
+        raise UserError(
+            f"{path}: '{odd[0]}' must end after it starts, and within an hour; give seconds"
+        )
+    return segments
+
+
+def write_segments(folder: Path, segments: Mapping[str, Segment | None]) -> None:
+    parts = ((key, *(segment or _whole(key))) for key, segment in segments.items())
+    lines = {key: f"{recording} {start:.3f} {end:.3f}" for key, recording, start, end in parts}
+    write_table(folder / "segments", lines)
+
+
+def _is_segment(entry: str) -> bool:
+    try:
+        return len([float(time) for time in entry.encode().split()[1:]]) == 2
+    except ValueError:
+        return False
+
+
+def _whole(key: str) -> Segment:
+    return Segment(key, 0, -1)  # as Kaldi writes it

@@ -1,7 +1,8 @@
-"""Kaldi tables as a few arrays, which open quickly at any size and which workers share.
+"""Kaldi's tables: as a dict, or as a few arrays that open quickly at any size.
 
 A forked worker that reads a dict's entries changes their reference counts, and so comes to hold a
-copy of it. Here an array of ids is an array of their UTF-8 bytes, and values are made on request.
+copy of it. Workers share a `Table`: its ids are one array of UTF-8 bytes, and values are made on
+request.
 """
 
 import hashlib
@@ -14,12 +15,27 @@ from typing import TypeVar
 import numpy as np
 
 from avsr.errors import UserError
-from avsr.files import read_text
+from avsr.files import read_text, write_text
 
 Value = TypeVar("Value")
 
 _CHUNK = 2**18  # bytes that are scanned at a time
 _LONGEST_ID = 1000  # bytes; every id takes the room of the longest
+
+
+def read_table(path: Path) -> dict[str, str]:
+    """A Kaldi table: an id, then white space and a value (which may be empty), on each line."""
+    table: dict[str, str] = {}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if fields := line.split(maxsplit=1):
+            if fields[0] in table:
+                raise UserError(f"{path}:{number}: id '{fields[0]}' is repeated; keep one line")
+            table[fields[0]] = fields[1].strip() if len(fields) > 1 else ""
+    return table
+
+
+def write_table(path: Path, table: Mapping[str, object]) -> None:
+    write_text(path, "".join(f"{key} {table[key]}".rstrip() + "\n" for key in sorted(table)))
 
 
 def id_array(keys: Iterable[str]) -> np.ndarray:
@@ -136,6 +152,16 @@ class Table(Lines):
         if words[:: count + 1] != self.ids.tolist() or len(words) != len(self) * (count + 1):
             raise ValueError
         return [words[field + 1 :: count + 1] for field in range(count)]
+
+
+def read_scp(path: Path, optional: bool = False) -> Table:
+    """A table of locations. Kaldi would run an entry such as `cmd |`; here it is refused."""
+    table = Table(path, optional)
+    for row, entry in enumerate(table.column()):
+        if not entry or entry[0] == "|" or entry[-1] == "|":
+            key = table.ids[row].decode()
+            raise UserError(f"{path}: '{key}' must name a file; commands are never run")
+    return table
 
 
 def _read(path: Path) -> bytes:

@@ -8,7 +8,8 @@ from typing import overload
 
 import numpy as np
 
-from avsr.data.directory import Directory, Utterance, fewest_frames
+from avsr.data.ctm import fewest_frames
+from avsr.data.directory import Directory, Utterance
 from avsr.data.table import id_array, id_list
 from avsr.stages import fingerprint
 

@@ -7,8 +7,8 @@ from typing import Any, Self, get_args
 from pydantic import Field
 
 from avsr.config import dump_yaml, read_yaml, validate
-from avsr.data.directory import read_table
 from avsr.data.streams import VIEWS, View
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.files import remove, write_text
 from avsr.models.config import ModelConfig, PartConfig, SystemConfig

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from avsr.config import read_yaml, validate
-from avsr.data.directory import write_table
+from avsr.data.table import write_table
 from avsr.errors import UserError
 from avsr.models.config import PartConfig
 from avsr.models.model import Model

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from avsr.console import log
-from avsr.data.directory import read_table
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.score.counts import WORD_ERRORS, count
 from avsr.score.scores import Scores, score

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from avsr.data.damage import Damage
-from avsr.data.directory import read_directory, read_table
+from avsr.data.directory import read_directory
 from avsr.data.example import ExampleStore
 from avsr.data.noise import Noise, WhiteNoise, babble, competitor, noise_files, recorded_noise
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.score.condition import Condition
 from avsr.stages import file_state, fingerprint

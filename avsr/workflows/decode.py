@@ -6,9 +6,10 @@ from pathlib import Path
 from avsr.config import apply_overrides, validate
 from avsr.console import log
 from avsr.data.damage import OF_PIXELS
-from avsr.data.directory import read_directory, read_table
+from avsr.data.directory import read_directory
 from avsr.data.manifest import Manifest, Split, check_disjoint
 from avsr.data.streams import VIEWS, View, streams_of
+from avsr.data.table import read_table
 from avsr.data.usable import check_timed
 from avsr.errors import UserError
 from avsr.files import read_text, remove

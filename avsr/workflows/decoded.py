@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from avsr.data.directory import read_segments, read_table
 from avsr.data.manifest import Manifest
+from avsr.data.segments import read_segments
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.score.accuracy import TOPS, accuracy, hits, label_of, read_nbest
 from avsr.score.bootstrap import Marks, by_unit

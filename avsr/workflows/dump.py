@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from avsr.data.directory import read_segments
 from avsr.data.example import ExampleStore
+from avsr.data.segments import read_segments
 from avsr.data.table import Table
 from avsr.face.spec import CropSpec
 from avsr.files import read_text

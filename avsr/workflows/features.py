@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from avsr.console import log
 from avsr.data.archive import append_array
 from avsr.data.config import AudioConfig, AugmentConfig
-from avsr.data.directory import Directory, Utterance, write_table
+from avsr.data.directory import Directory, Utterance
 from avsr.data.example import ExampleStore
 from avsr.data.manifest import Manifest
-from avsr.data.table import Table
+from avsr.data.table import Table, write_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.models.config import SystemConfig

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from avsr.console import log
-from avsr.data.directory import read_directory, read_table, write_directory
+from avsr.data.directory import read_directory, write_directory
 from avsr.data.manifest import Manifest, Split
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import read_text, remove, write_text

@@ -12,11 +12,13 @@ import torch
 
 from avsr.console import progress
 from avsr.data.batch import Stream
+from avsr.data.ctm import write_ctm
 from avsr.data.damage import Damage
-from avsr.data.directory import TimedWord, Utterance, write_ctm, write_table
+from avsr.data.directory import TimedWord, Utterance
 from avsr.data.example import Example, ExampleStore
 from avsr.data.noise import add_test_noise
 from avsr.data.streams import VIEWS, View
+from avsr.data.table import write_table
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.models.device import choose_device

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from avsr.console import log, progress
-from avsr.data.directory import Utterance, read_directory, read_table, write_table
+from avsr.data.directory import Utterance, read_directory
 from avsr.data.example import ExampleStore
 from avsr.data.manifest import Manifest, check_disjoint
 from avsr.data.noise import add_test_noise, babble
+from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.parallel import one_gpu, run_on_gpus

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avsr.config import is_config
-from avsr.data.directory import read_table
 from avsr.data.manifest import Split, leaked, opaque_id
 from avsr.data.streams import VIEWS, View
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, read_grammar, read_words
 from avsr.stages import file_state, stamp_of

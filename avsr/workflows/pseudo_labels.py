@@ -11,17 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avsr.console import log, progress
-from avsr.data.directory import (
-    TimedWord,
-    Utterance,
-    read_directory,
-    read_table,
-    write_directory,
-    write_table,
-)
+from avsr.data.directory import TimedWord, Utterance, read_directory, write_directory
 from avsr.data.example import Example
 from avsr.data.manifest import Manifest
 from avsr.data.streams import VIEWS, View
+from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.parallel import run_on_gpus

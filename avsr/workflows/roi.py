@@ -10,9 +10,10 @@ import numpy as np
 
 from avsr.console import log
 from avsr.data.archive import Archive, writing
-from avsr.data.directory import Directory, read_segments, read_table, write_table
-from avsr.data.segments import Cuts
-from avsr.data.table import Table
+from avsr.data.cuts import Cuts
+from avsr.data.directory import Directory
+from avsr.data.segments import read_segments
+from avsr.data.table import Table, read_table, write_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec

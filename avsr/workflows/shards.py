@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from avsr.console import log, progress
-from avsr.data.directory import read_table, write_table
+from avsr.data.table import read_table, write_table
 from avsr.errors import SetupError, UserError
 from avsr.files import remove, write_text
 from avsr.parallel import run_jobs

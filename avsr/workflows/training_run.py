@@ -13,7 +13,7 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.console import log
 from avsr.data.config import AugmentConfig
-from avsr.data.directory import write_table
+from avsr.data.table import write_table
 from avsr.data.usable import usable
 from avsr.errors import UserError
 from avsr.files import remove, write_text

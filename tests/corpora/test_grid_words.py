@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.corpora.grid.words import GridWords
-from avsr.data.directory import TimedWord, Utterance, read_directory, read_table
+from avsr.data.directory import TimedWord, Utterance, read_directory
 from avsr.data.example import word_spans
 from avsr.data.segments import frame_range
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.workflows.prepare import prepare
 from tests.corpora.builders import put, tree, utterances

@@ -10,7 +10,8 @@ from avsr.corpora.lrw import demo
 from avsr.corpora.lrw.corpus import Lrw, LrwAr
 from avsr.corpora.lrw.sidecars import DURATION, TABLE
 from avsr.corpora.protocols import HoldOut
-from avsr.data.directory import TimedWord, Utterance, read_directory, read_table
+from avsr.data.directory import TimedWord, Utterance, read_directory
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.workflows.dump import Dump

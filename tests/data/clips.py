@@ -6,8 +6,9 @@ import numpy as np
 
 from avsr.clock import FPS, SAMPLES_PER_FRAME
 from avsr.data.archive import write_archive
-from avsr.data.directory import TimedWord, Utterance, write_table
+from avsr.data.directory import TimedWord, Utterance
 from avsr.data.example import Example, ExampleStore, WordSpan
+from avsr.data.table import write_table
 from avsr.text.grammar import Grammar
 
 GRAMMAR = Grammar({"verb": ("bin", "lay"), "colour": ("red", "blue"), "letter": ("a", "b", "c")})

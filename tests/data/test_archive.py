@@ -38,12 +38,12 @@ def test_arrays_are_read_back_after_their_folder_has_moved(tmp_path_factory, wri
         np.testing.assert_array_equal(archive[key], array, strict=True)
 
 
-def test_kaldiio_reads_ours_and_we_read_kaldis_matrices(tmp_path):
-    matrix = np.arange(6, dtype=np.float32).reshape(2, 3)
-    write_archive(tmp_path / "ours.scp", {"a": matrix})
-    np.testing.assert_array_equal(dict(kaldiio.load_ark(str(tmp_path / "ours.ark")))["a"], matrix)
-    kaldiio.save_ark(str(tmp_path / "k.ark"), {"a": matrix}, scp=str(tmp_path / "k.scp"))
-    np.testing.assert_array_equal(Archive(tmp_path / "k.scp")["a"], matrix)
+def test_kaldiio_reads_ours_from_within_their_folder(tmp_path, monkeypatch):
+    written = {"é": np.arange(6, dtype=np.int16), "b": np.ones((70, 32, 32), np.uint8)}
+    write_archive(tmp_path / "ours.scp", written)
+    monkeypatch.chdir(tmp_path)
+    np.testing.assert_equal(dict(kaldiio.load_ark("ours.ark")), written)
+    np.testing.assert_equal(dict(kaldiio.load_scp("ours.scp")), written)
 
 
 @pytest.mark.parametrize("form", ["pickle", "numpy"])

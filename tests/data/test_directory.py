@@ -5,15 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.data.directory import (
-    TimedWord,
-    Utterance,
-    read_ctm,
-    read_directory,
-    read_scp,
-    read_table,
-    write_directory,
-)
+from avsr.data.ctm import read_ctm
+from avsr.data.directory import TimedWord, Utterance, read_directory, write_directory
+from avsr.data.table import read_scp, read_table
 from avsr.errors import UserError
 from tests.data.clips import make_clips
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.data.directory import write_table
 from avsr.data.manifest import Manifest, Published, Split, check_disjoint, protocol_directory
+from avsr.data.table import write_table
 from avsr.errors import UserError
 
 SPLIT = Split(name="partial", protocols=["overlapped", "unseen"], comparable=False, note="Å")

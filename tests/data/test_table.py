@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.data import table
-from avsr.data.directory import TimedWord, Utterance, read_ctm, read_table, write_directory
+from avsr.data.ctm import read_ctm
+from avsr.data.directory import TimedWord, Utterance, write_directory
 from avsr.data.donors import Donors
-from avsr.data.table import Table, id_array
+from avsr.data.table import Table, id_array, read_table
 from avsr.data.usable import usable
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import avsr
-from avsr.data.directory import read_table
+from avsr.data.table import read_table
 from tests import toy
 
 ROOT = Path(__file__).parents[2]

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from avsr.data.directory import read_table
+from avsr.data.table import read_table
 from avsr.media.write import write_clip
 from tests.corpora.test_lrs import put
 from tests.egs.test_grid import ROOT, run

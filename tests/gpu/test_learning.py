@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from avsr.data.directory import read_table
+from avsr.data.table import read_table
 from tests import toy
 
 

@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 
 from avsr.data.archive import write_archive
-from avsr.data.directory import write_table
 from avsr.data.manifest import Manifest, Published, Split
+from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
 from avsr.workflows.layout import Decoding, Layout
 

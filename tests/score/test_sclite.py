@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from avsr.data.directory import write_table
+from avsr.data.table import write_table
 from avsr.score.files import score_files
 from tests.score.experiment import garble, sentence
 from tests.score.sclite import COMMAND, sclite

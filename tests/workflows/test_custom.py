@@ -12,8 +12,9 @@ from avsr.config import read_yaml
 from avsr.corpora.demo.face import film
 from avsr.corpora.demo.script import plan_takes
 from avsr.corpora.demo.voice import speak
-from avsr.data.directory import read_directory, read_table
+from avsr.data.directory import read_directory
 from avsr.data.manifest import Manifest
+from avsr.data.table import read_table
 from avsr.media.write import write_clip
 from avsr.workflows.checking import characters
 from avsr.workflows.checking.check import _sheet_path

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from avsr.data.directory import read_ctm, read_table, write_table
+from avsr.data.ctm import read_ctm
+from avsr.data.table import read_table, write_table
 from avsr.files import write_text
 from avsr.recognizers.config import SavedConfig
 from avsr.stages import fingerprint

@@ -5,8 +5,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from avsr.data.directory import read_directory, read_table, write_directory
+from avsr.data.directory import read_directory, write_directory
 from avsr.data.manifest import Manifest, opaque_id
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recognizers.recognizer import Recognizer
 from avsr.train.module import Training

@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from avsr.data.directory import read_ctm, read_table, write_table
+from avsr.data.ctm import read_ctm
 from avsr.data.manifest import Manifest
+from avsr.data.table import read_table, write_table
 from avsr.workflows import given_model
 from avsr.workflows.layout import Layout
 from tests import toy

@@ -5,7 +5,7 @@ import shutil
 import pytest
 import torch
 
-from avsr.data.directory import read_table
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import TokenConfig, Tokenizer

@@ -8,7 +8,7 @@ import torch
 
 import avsr as package
 from avsr.config import validate
-from avsr.data.directory import read_table, write_table
+from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig

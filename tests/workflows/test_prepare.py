@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from avsr.corpora.base import Corpus
-from avsr.data.directory import Utterance, read_directory, read_table
+from avsr.data.directory import Utterance, read_directory
 from avsr.data.manifest import Manifest
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.stages import locked, stamp_of
 from avsr.workflows.prepare import prepare

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from avsr.data.directory import write_table
+from avsr.data.table import write_table
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.score.files import score_files

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from avsr.data.archive import Archive, write_archive
-from avsr.data.directory import read_table
+from avsr.data.table import read_table
 from avsr.errors import SetupError, UserError
 from avsr.stages import producing, stamp_of
 from avsr.workflows.shards import cut, extract

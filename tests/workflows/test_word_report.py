@@ -6,8 +6,8 @@ import pytest
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import TextPath
 
-from avsr.data.directory import read_table, write_table
 from avsr.data.manifest import Manifest
+from avsr.data.table import read_table, write_table
 from avsr.score import word_errors
 from avsr.workflows.report import report
 from tests import toy

@@ -19,8 +19,8 @@ import numpy as np
 
 from avsr.clock import FPS, SAMPLES_PER_FRAME
 from avsr.data.archive import write_archive
-from avsr.data.directory import read_table
 from avsr.data.manifest import Manifest, Split, segment_id
+from avsr.data.table import read_table
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
 from avsr.stages import write_stamp

@@ -12,7 +12,7 @@ from pathlib import Path
 import jiwer
 import sacrebleu
 
-from avsr.data.directory import write_table
+from avsr.data.table import write_table
 from avsr.score.files import read_transcripts, score_files
 
 

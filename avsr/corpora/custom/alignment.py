@@ -9,7 +9,8 @@ from avsr.console import log, progress
 from avsr.corpora.custom.letter_model import STEPS_A_SECOND, LetterModel, Speech
 from avsr.corpora.protocols import rank
 from avsr.corpora.tree import warn_of
-from avsr.data.directory import TimedWord, Utterance, read_ctm, write_ctm
+from avsr.data.ctm import read_ctm, write_ctm
+from avsr.data.directory import TimedWord, Utterance
 from avsr.data.segments import frame_range
 from avsr.errors import SetupError, UserError
 from avsr.media.audio import read_audio

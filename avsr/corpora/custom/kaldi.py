@@ -4,8 +4,10 @@ from pathlib import Path
 
 from avsr.corpora.custom.clip import Clip, Faults
 from avsr.corpora.custom.paths import Finder, is_video
-from avsr.data.directory import read_ctm, read_scp, read_segments, read_table
+from avsr.data.ctm import read_ctm
 from avsr.data.manifest import whole_id
+from avsr.data.segments import read_segments
+from avsr.data.table import read_scp, read_table
 from avsr.errors import UserError
 
 

@@ -15,8 +15,9 @@ from avsr.console import log
 from avsr.corpora.lrs.naming import PRETRAIN, clip_id
 from avsr.corpora.lrs.transcripts import spoken
 from avsr.corpora.tree import warn_of
-from avsr.data.directory import Utterance, read_table
+from avsr.data.directory import Utterance
 from avsr.data.manifest import segment_id
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.text.tokenizer import TokenConfig, Tokenizer

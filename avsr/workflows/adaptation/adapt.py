@@ -11,8 +11,9 @@ from tempfile import TemporaryDirectory
 from avsr.clock import FPS
 from avsr.console import log
 from avsr.corpora.tree import names_in
-from avsr.data.directory import Utterance, read_table, write_directory, write_table
+from avsr.data.directory import Utterance, write_directory
 from avsr.data.example import ExampleStore
+from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
 from avsr.files import read_text, settle, write_text
 from avsr.models.device import choose_device

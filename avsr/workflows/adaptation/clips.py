@@ -16,9 +16,10 @@ from avsr.corpora.custom.paths import is_video
 from avsr.corpora.custom.written import without_markup
 from avsr.corpora.tree import entries, walk
 from avsr.data.archive import write_archive
-from avsr.data.directory import Utterance, write_directory, write_table
+from avsr.data.directory import Utterance, write_directory
 from avsr.data.example import PCM_SCALE, Example, framed
 from avsr.data.manifest import Manifest
+from avsr.data.table import write_table
 from avsr.errors import SetupError, UserError
 from avsr.face.clip import read_clip, read_points
 from avsr.media.source import FileSource
