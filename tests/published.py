@@ -11,7 +11,8 @@ from transformers import (
     WhisperTokenizer,
 )
 
-SPECIAL = ["endoftext", "startoftranscript", "en", "fr", "transcribe", "nospeech", "notimestamps"]
+SPECIAL = ["endoftext", "startoftranscript", "en", "fr", "transcribe"]
+SPECIAL += ["startofprev", "nospeech", "notimestamps"]
 TOKENS = {name: 256 + at for at, name in enumerate(SPECIAL)}
 
 

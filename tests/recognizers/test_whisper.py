@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -6,10 +7,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration, WhisperTokenizer
 
 from avsr.data.example import Example, framed
 from avsr.errors import UserError
 from avsr.media.audio import read_audio
+from avsr.models.frontends.whisper import LEVEL
 from avsr.recognizers.whisper.recognizer import WhisperRecognizer, cut_at_pauses
 from avsr.recognizers.whisper.writing import FreeWriter, GrammarWriter, spell_grammar
 from avsr.text.grammar import Grammar
@@ -18,6 +21,7 @@ from tests import published, toy
 
 CPU, END = torch.device("cpu"), 256
 GRAMMAR = Grammar({"verb": ("go", "goes", "up"), "letter": ("f", "s"), "digit": ("two", "ten")})
+NOISE = Example("", {"audio": np.random.default_rng(0).uniform(-0.5, 0.5, (30, 640)).astype("f4")})
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +118,71 @@ def test_a_long_clip_keeps_its_times_but_is_refused_under_a_grammar(folder):
     assert words and all(20 <= each.start < each.end <= 36 for each in words)
     with pytest.raises(UserError, match="long: too long for one sentence"):
         WhisperRecognizer(folder, CPU, grammar=GRAMMAR).recognize([clip], "a")
+
+
+def with_settings(folder, copy, **settings):
+    path = shutil.copytree(folder, copy) / "generation_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+    return copy
+
+
+def tokens_written(recognizer, monkeypatch):
+    written = []
+    monkeypatch.setattr(FreeWriter, "words", lambda writer: written.extend(writer.tokens) or [])
+    recognizer.recognize([NOISE], "a")
+    return written
+
+
+@pytest.mark.parametrize(
+    ("settings", "language", "shown"),
+    [
+        ({}, "fr", None),
+        ({}, "French", "Go on."),
+        ({"language": "french"}, None, None),
+        ({"is_multilingual": False}, None, None),
+    ],
+)
+def test_free_writing_equals_the_librarys_greedy_search(
+    folder, tmp_path, monkeypatch, settings, language, shown
+):
+    # Whatever it would write first is barred there.
+    first = tokens_written(WhisperRecognizer(folder, CPU, "fr"), monkeypatch)[0]
+    special = list(range(END + 1, END + len(published.SPECIAL)))
+    barred = {"begin_suppress_tokens": [first, END], "suppress_tokens": [7, *special]}
+    own = with_settings(folder, tmp_path / "own", **barred, **settings)
+    recognizer, options = WhisperRecognizer(own, CPU, language), {"language": language}
+    library = WhisperForConditionalGeneration.from_pretrained(own)
+    if shown:
+        recognizer = recognizer.primed([shown], language)
+        text = WhisperTokenizer.from_pretrained(own).encode(f" {shown}", add_special_tokens=False)
+        options["prompt_ids"] = torch.tensor([published.TOKENS["startofprev"], *text])
+    if not settings.get("is_multilingual", True):
+        del library.generation_config.lang_to_id  # as in the published English models
+    sound = NOISE.arrays["audio"].ravel()
+    sound = (sound - sound.mean()) * LEVEL / sound.std()
+    features = WhisperFeatureExtractor()(sound, sampling_rate=16_000, return_tensors="pt")
+    written = tokens_written(recognizer, monkeypatch)
+    expected = library.generate(features.input_features, max_new_tokens=len(written), **options)
+    assert len(written) > 10 and written == expected[0].tolist()
+
+
+def test_an_english_model_has_no_other_language_whatever_it_lists(folder, tmp_path):
+    english = with_settings(folder, tmp_path / "english", is_multilingual=False)
+    with pytest.raises(UserError, match="knows no language 'fr'; choose from en"):
+        WhisperRecognizer(english, CPU, "fr")
+
+
+def test_it_can_be_shown_text_made_to_copy_it_or_held_and_stays_as_it_was(folder):
+    whisper = WhisperRecognizer(folder, CPU, "en")
+    free, primed = whisper.recognize([NOISE], "a"), whisper.primed(["Set blue soon."] * 99, "en")
+    assert primed.recognize([NOISE], "a") != free
+    assert primed.align(NOISE, "too long " * 50) == []
+    first, second, third = whisper.align(NOISE, "Lay red, now.")
+    assert (first.word, second.word, third.word) == ("Lay", "red,", "now.")
+    assert first.end <= second.start
+    held = WhisperRecognizer(folder, CPU, grammar=GRAMMAR).recognize([NOISE], "a")
+    assert whisper.held_to(GRAMMAR).recognize([NOISE], "a") == held
+    assert whisper.recognize([NOISE], "a") == free
 
 
 def test_an_unknown_language_is_refused(folder):

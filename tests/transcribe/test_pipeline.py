@@ -62,7 +62,7 @@ class ScriptedWhisper:
 
 def whisper(**options):
     reader = WhisperReader("whisper", None, {})
-    reader._recognizer = ScriptedWhisper(**options)
+    reader.recognizer = ScriptedWhisper(**options)
     return reader
 
 

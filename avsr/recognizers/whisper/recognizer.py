@@ -2,30 +2,32 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from scipy.ndimage import uniform_filter1d
 from scipy.special import softmax
 from torch import Tensor
-from transformers import WhisperForConditionalGeneration, WhisperTokenizer
+from transformers import WhisperForConditionalGeneration
 
 from avsr.clock import FPS
 from avsr.console import log
 from avsr.data.example import Example, framed
 from avsr.data.streams import VIEWS, View
-from avsr.errors import UserError, suggest
+from avsr.errors import UserError
 from avsr.models.device import uses_bfloat16
 from avsr.models.frontends.pretrained import STEPS, WINDOW
 from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
-from avsr.models.hub import fetching, published_model
+from avsr.models.hub import published_model
 from avsr.recognizers.whisper.timing import LAGS, word_steps
-from avsr.recognizers.whisper.writing import FreeWriter, GrammarWriter, spell_grammar
+from avsr.recognizers.whisper.vocabulary import Vocabulary
+from avsr.recognizers.whisper.writing import Copyist, FreeWriter, GrammarWriter, Slot, spell_grammar
 from avsr.search.config import Precision
 from avsr.search.word_times import Word
 from avsr.text.grammar import Grammar
@@ -36,6 +38,7 @@ _SILENT = 2e-5  # a deviation of less than one step of 16-bit sound
 _NO_SPEECH = 0.6  # the least probability of it for which words are dropped
 _TOKENS_A_FRAME = 1.5  # more than any script needs
 _SURE_LANGUAGE = 0.9  # the probability at which a recording is believed to change language
+_MOST_SHOWN = 160  # tokens, of the 448 that the decoder has room for
 
 
 class _Piece(NamedTuple):
@@ -54,8 +57,9 @@ class _Heard(NamedTuple):
 class WhisperRecognizer:
     """Words come as Whisper writes them, with capitals and punctuation, or as `grammar` does.
 
-    `language` is a code such as `en`. Without one, it is detected in each 30 seconds of sound,
-    but a grammar is taken to be English: detection fails on one short sentence, unpadded.
+    `language` is a code such as `en`. Without one, a tuned model keeps to its own, and any other
+    detects it in each 30 seconds of sound. But a grammar is taken to be English: detection fails
+    on one short sentence, unpadded.
     """
 
     def __init__(
@@ -69,30 +73,38 @@ class WhisperRecognizer:
         name = str(name_or_folder)
         self.dtype = torch.bfloat16 if uses_bfloat16(precision, device) else torch.float32
         self.model = published_model(WhisperForConditionalGeneration, name).to(device, self.dtype)
-        with fetching(name) as source:
-            tokenizer = WhisperTokenizer.from_pretrained(source)
-        self.settings = settings = self.model.generation_config
-        if not hasattr(settings, "no_timestamps_token_id"):
-            raise UserError(f"{name}: has no full generation_config.json; copy its base model's")
-        if len(tokenizer) <= settings.no_timestamps_token_id:
-            raise UserError(f"{name}: has no tokenizer.json; copy its base model's")
-        codes = getattr(settings, "lang_to_id", {})  # none in a model for English only
-        self.languages: dict[str, int] = {code.strip("<|>"): codes[code] for code in codes}
-        if language and language not in (known := self.languages or ["en"]):
-            raise UserError(f"{name}: knows no language '{language}'; {suggest(language, known)}")
-        self.device, self.language = device, language or ("en" if grammar else None)
-        self.end = tokenizer.convert_tokens_to_ids("<|endoftext|>")  # special tokens follow it
-        self.decode = partial(tokenizer.decode, clean_up_tokenization_spaces=False)
-        encode = partial(tokenizer.encode, add_special_tokens=False, split_special_tokens=True)
-        self.slots = grammar and spell_grammar(grammar, encode, self.end)
+        self._vocabulary = Vocabulary(name, self.model.generation_config)
+        self.device, self.language = device, self._vocabulary.language(language)
+        self._slots = self._spelt(grammar) if grammar else None
+        self._shown: list[int] = []
+        self._script: list[int] | None = None
         config = self.model.config
-        self.log_mel = LogMel(config.num_mel_bins).to(device)
-        self.lag = LAGS.get(config.d_model, 0) if self.languages else 0
-        self.timing_heads = getattr(settings, "alignment_heads", None) or [
+        self._log_mel = LogMel(config.num_mel_bins).to(device)
+        self._lag = LAGS.get(config.d_model, 0) if self._vocabulary.languages else 0
+        self._timing_heads = getattr(self.model.generation_config, "alignment_heads", None) or [
             (layer, head)
             for layer in range(config.decoder_layers // 2, config.decoder_layers)
             for head in range(config.decoder_attention_heads)
         ]
+
+    def held_to(self, grammar: Grammar) -> Self:
+        """A recognizer that shares this one's model, and writes only sentences of `grammar`."""
+        held = copy(self)
+        held._slots = self._spelt(grammar)
+        return held
+
+    def primed(self, sentences: list[str], language: str) -> Self:
+        """One that is shown the first `sentences`, as if they had been said just before."""
+        primed = copy(self)
+        primed.language = self._vocabulary.language(language)
+        primed._shown = self._vocabulary.earlier(sentences, _MOST_SHOWN)
+        return primed
+
+    def align(self, example: Example, text: str) -> list[Word]:
+        """The words of `text`, timed in at most 30 s of sound; none if they do not fit."""
+        copying = copy(self)
+        copying._script = self._vocabulary.encode(f" {text}")
+        return copying.recognize([example], "a")[0]
 
     def recognize(
         self, examples: Sequence[Example], view: View, languages: Counter[str] | None = None
@@ -102,45 +114,50 @@ class WhisperRecognizer:
         Words are placed within an example's (T,) `speech`, if it has that array. For parts of one
         recording, `languages` counts the frames heard of each, and settles doubtful cases.
         """
-        pieces = []
+        results: list[list[Word]] = [[] for _ in examples]
+        pieces = sorted(self._pieces(examples) if "audio" in VIEWS[view] else (), key=self._padded)
+        for frames, alike in groupby(pieces, self._padded):
+            group = list(alike)
+            for batch in (group[at : at + _BATCH] for at in range(0, len(group), _BATCH)):
+                heard = self._write(self._encode(batch, frames), batch, languages)
+                for piece, each in zip(batch, heard, strict=True):
+                    words = _timed(each, piece, self._lag)
+                    if words and each.writer.ran_on:
+                        log.warning(
+                            "%s%s: Whisper did not finish; words may be missing",
+                            examples[piece.clip].id,
+                            f", from {piece.start / FPS:g} s" if piece.start else "",
+                        )
+                    results[piece.clip] += words
+        return results
+
+    def _spelt(self, grammar: Grammar) -> list[Slot]:
+        return spell_grammar(grammar, self._vocabulary.encode, self._vocabulary.end)
+
+    def _pieces(self, examples: Sequence[Example]) -> Iterator[_Piece]:
         for clip, example in enumerate(examples):
-            if "audio" not in VIEWS[view] or "audio" not in example.arrays:
+            if "audio" not in example.arrays:
                 continue
-            if self.slots and len(example) > WINDOW:
+            if self._slots and len(example) > WINDOW:
                 raise UserError(
                     f"{example.id}: too long for one sentence of a grammar; cut it to "
                     f"{WINDOW // FPS} s or less, or give Whisper no grammar"
                 )
             speech = example.arrays.get("speech")
-            pieces += [
-                _Piece(clip, at, sound, None if speech is None else speech[at : at + len(sound)])
-                for at, sound in cut_at_pauses(example.arrays["audio"])
-                if sound.std() > _SILENT
-            ]
-        results: list[list[Word]] = [[] for _ in examples]
-        for frames, alike in groupby(sorted(pieces, key=self._padded), self._padded):
-            group = list(alike)
-            for batch in (group[at : at + _BATCH] for at in range(0, len(group), _BATCH)):
-                heard = self._write(self._encode(batch, frames), batch, languages)
-                for piece, each in zip(batch, heard, strict=True):
-                    words = _timed(each, piece, self.lag)
-                    if words and each.writer.ran_on:
-                        at = examples[piece.clip].id + f", from {piece.start / FPS:g} s" * bool(
-                            piece.start
-                        )
-                        log.warning("%s: Whisper did not finish; words may be missing", at)
-                    results[piece.clip] += words
-        return results
+            for start, sound in cut_at_pauses(example.arrays["audio"]):
+                if sound.std() > _SILENT:
+                    own = None if speech is None else speech[start : start + len(sound)]
+                    yield _Piece(clip, start, sound, own)
 
     def _padded(self, piece: _Piece) -> int:
         """Frames that the encoder hears. Given under 30 s, a free decoder repeats itself."""
-        return -(-len(piece.sound) // FPS) * FPS if self.slots else WINDOW
+        return -(-len(piece.sound) // FPS) * FPS if self._slots else WINDOW
 
     @torch.no_grad()
     def _encode(self, pieces: list[_Piece], frames: int) -> Tensor:
         sounds = [(x.sound - x.sound.mean()).ravel() * (LEVEL / x.sound.std()) for x in pieces]
         samples = torch.from_numpy(np.stack([framed(each, frames) for each in sounds]))
-        log_mel = self.log_mel(samples.flatten(1).to(self.device))
+        log_mel = self._log_mel(samples.flatten(1).to(self.device))
         mask = torch.ones(len(pieces), frames, dtype=torch.bool, device=self.device)
         encoder = self.model.get_encoder()
         self.model.set_attn_implementation("sdpa")
@@ -152,59 +169,57 @@ class WhisperRecognizer:
         self, encoded: Tensor, pieces: list[_Piece], so_far: Counter[str] | None
     ) -> list[_Heard]:
         self.model.set_attn_implementation("eager")  # the only one that gives its weights
-        settings, cache = self.settings, None
+        vocabulary, cache = self._vocabulary, None
+        decoder = partial(self.model.get_decoder(), encoder_hidden_states=encoded, use_cache=True)
+        if self._shown:  # apart, since their attention weights would be large
+            cache = decoder(torch.tensor([self._shown] * len(pieces), device=self.device)).cache
 
         def step(tokens: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
             nonlocal cache
-            output = self.model.get_decoder()(
-                input_ids=torch.tensor(tokens, device=self.device),
-                encoder_hidden_states=encoded,
-                cache=cache,
-                use_cache=True,
-                output_attentions=True,
-            )
+            ids = torch.tensor(tokens, device=self.device)
+            output = decoder(ids, cache=cache, output_attentions=True)
             cache, logits = output.cache, self.model.proj_out(output.last_hidden_state[:, -1])
-            looks = [output.cross_attentions[at][:, head, -1] for at, head in self.timing_heads]
+            looks = [output.cross_attentions[at][:, head, -1] for at, head in self._timing_heads]
             return logits.float().cpu().numpy(), torch.stack(looks, 1).float().cpu().numpy()
 
-        logits, _ = step([[settings.decoder_start_token_id]] * len(pieces))
-        no_speech = softmax(logits, 1)[:, settings.no_timestamps_token_id - 1].tolist()
+        logits, _ = step([[vocabulary.start]] * len(pieces))
+        no_speech = softmax(logits, 1)[:, vocabulary.no_speech].tolist()
         languages = [self._language(*each, so_far) for each in zip(logits, pieces, strict=True)]
-        tokens = [self._prompt(language) for language in languages]
+        tokens = [vocabulary.task(language) for language in languages]
         writers = [self._writer(*each) for each in zip(pieces, languages, strict=True)]
         attention: list[list[np.ndarray]] = [[] for _ in pieces]
+        barred = vocabulary.never + vocabulary.never_first
         while live := [row for row, x in enumerate(writers) if not x.done]:
             logits, looks = step(tokens)
-            if not self.slots:
-                logits[:, self.end + 1 :] = logits[:, settings.suppress_tokens or []] = -np.inf
-            tokens = [[self.end] for _ in pieces]
+            if not self._slots:
+                logits[:, vocabulary.end + 1 :] = logits[:, barred] = -np.inf
+            tokens, barred = [[vocabulary.end] for _ in pieces], vocabulary.never
             for row in live:
                 tokens[row] = [writers[row].choose(logits[row])]
                 attention[row].append(looks[row, :, : STEPS * len(pieces[row].sound)])
         return list(map(_Heard, writers, map(np.array, attention), no_speech))
 
     def _language(self, logits: np.ndarray, piece: _Piece, so_far: Counter[str] | None) -> str:
-        if self.language or not self.languages:
+        known = self._vocabulary.languages
+        if self.language or self._slots or not known:
             return self.language or "en"
-        chances = softmax(logits[list(self.languages.values())])
-        best = list(self.languages)[chances.argmax()]
+        chances = softmax(logits[list(known.values())])
+        best = list(known)[chances.argmax()]
         if so_far is None:
             return best
         so_far[best] += int(chances.max() * len(piece.sound))
         return best if chances.max() > _SURE_LANGUAGE else so_far.most_common(1)[0][0]
 
-    def _prompt(self, language: str) -> list[int]:
-        plain = self.settings.no_timestamps_token_id
-        if not self.languages:
-            return [plain]
-        return [self.languages[language], self.settings.task_to_id["transcribe"], plain]
-
     def _writer(self, piece: _Piece, language: str) -> FreeWriter | GrammarWriter:
-        if self.slots:
-            return GrammarWriter(self.slots)
-        room = self.model.config.max_target_positions - 1 - len(self._prompt(language))
+        if self._slots:
+            return GrammarWriter(self._slots)
+        vocabulary = self._vocabulary
+        taken = len(self._shown) + 1 + len(vocabulary.task(language))
+        room = self.model.config.max_target_positions - taken
         limit = min(room, int(_TOKENS_A_FRAME * len(piece.sound)) + 1)
-        return FreeWriter(self.decode, language, self.end, limit)
+        if self._script is not None:
+            return Copyist(vocabulary.decode, language, vocabulary.end, limit, self._script)
+        return FreeWriter(vocabulary.decode, language, vocabulary.end, limit)
 
 
 def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

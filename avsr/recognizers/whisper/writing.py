@@ -1,4 +1,4 @@
-"""Greedy choice of Whisper's tokens for one clip: freely, or held to a closed grammar."""
+"""Greedy choice of Whisper's tokens for one clip: free, copied, or held to a closed grammar."""
 
 import math
 import re
@@ -67,6 +67,29 @@ class FreeWriter:
     def _starts_word(self, tokens: list[int]) -> bool:
         first = self.decode(tokens[:_LONGEST_CHARACTER])[:1]
         return first.isspace() or (not self.spaced and first.isalpha())
+
+
+class Copyist(FreeWriter):
+    """Writes `script` whatever it hears, with full confidence: a person knows rare words better."""
+
+    def __init__(
+        self,
+        decode: Callable[[list[int]], str],
+        language: str,
+        end: int,
+        limit: int,
+        script: list[int],
+    ) -> None:
+        super().__init__(decode, language, end, limit)
+        self._script = script if len(script) <= limit else []
+
+    def choose(self, logits: np.ndarray) -> int:
+        self.done = len(self.tokens) == len(self._script)
+        if self.done:
+            return self.end
+        self.tokens.append(token := self._script[len(self.tokens)])
+        self.chances.append(1.0)
+        return token
 
 
 def _is_mark(text: str) -> bool:

@@ -45,13 +45,13 @@ class WhisperReader(Reader):
             raise UserError(f"--{option}: {name} has no such setting; leave it out")
         self.name, self.views, self._language = name, ["a"], language
         self._precision = validate(SearchConfig, dict(search), "search").precision
-        self._languages: Counter[str] = Counter()
+        self.languages: Counter[str] = Counter()
 
     def prepare(self) -> None:
-        _ = self._recognizer
+        _ = self.recognizer
 
     @cached_property
-    def _recognizer(self) -> WhisperRecognizer:
+    def recognizer(self) -> WhisperRecognizer:
         from avsr.models.device import choose_device
         from avsr.recognizers.whisper import WhisperRecognizer
 
@@ -61,7 +61,7 @@ class WhisperReader(Reader):
     def for_recording(self) -> Self:
         self.prepare()
         reader = copy(self)
-        reader._languages = Counter()
+        reader.languages = Counter()
         return reader
 
     def read(self, excerpts: Sequence[Excerpt], view: View) -> list[list[Phrase]]:
@@ -89,7 +89,7 @@ class WhisperReader(Reader):
         """Each excerpt's words."""
         joined = list(map(_joined, packs))
         examples = [Example(f"after {at[0] / FPS:.0f} s", arrays) for at, arrays in joined]
-        heard = self._recognizer.recognize(examples, "a", self._languages)
+        heard = self.recognizer.recognize(examples, "a", self.languages)
         results = []
         for pack, (frames, _), words in zip(packs, joined, heard, strict=True):
             placed = [_placed(word, frames) for word in words]

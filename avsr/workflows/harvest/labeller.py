@@ -1,13 +1,12 @@
 """The costly part of building a corpus: watching and hearing each video, once."""
 
-from __future__ import annotations
-
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from avsr.console import progress
 from avsr.corpora.custom.cues import Cue, read_cues
@@ -23,7 +22,6 @@ from avsr.transcribe.readers.whisper import WhisperReader
 from avsr.transcribe.transcriber import Transcriber
 from avsr.transcribe.turns import Excerpt
 from avsr.workflows.harvest.examples import example_sentences
-from avsr.workflows.harvest.listening import Listener
 from avsr.workflows.harvest.rereading import (
     Read,
     Readings,
@@ -60,6 +58,20 @@ class Heard:
         return self.folder / f"reading{self.guide}.jsonl"
 
 
+class _Listener(WhisperReader):
+    """Reads one video at a time, so that its language can be asked for meanwhile."""
+
+    def for_recording(self) -> Self:
+        self.languages = Counter()
+        return self
+
+    @property
+    def heard_language(self) -> str:
+        """The one that was given or, so far in this video, heard most."""
+        commonest = max(self.languages, key=self.languages.__getitem__, default="en")
+        return self.recognizer.language or commonest
+
+
 class Labeller:
     """No model is loaded until a video needs it."""
 
@@ -70,7 +82,7 @@ class Labeller:
         self._model = self._transcriber.name
         if not isinstance(self._transcriber.reader, WhisperReader):
             raise UserError(f"--model {self._model}: is no Whisper; try openai/whisper-small")
-        self._listener = Listener(self._model, labelling.language, {})
+        self._transcriber.reader = self._listener = _Listener(self._model, labelling.language, {})
 
     def hear(self, video: Video) -> Heard:
         """Twice: freely, and then guided by subtitles, a grammar or the first reading.
@@ -111,18 +123,18 @@ class Labeller:
             survey(source, heard.first, self._watch, advance)
 
     def _watch(self, rest: Source, first: int) -> Iterator[Passage]:
-        self._transcriber.reader = self._whisper
+        self._whisper()
         with closing(self._transcriber.stretches(rest)) as stretches:
             for stretch in stretches:
-                yield passage_of(stretch, first, self._whisper.language)
+                yield passage_of(stretch, first, self._listener.heard_language)
 
     def _time(self, heard: Heard, turns: list[Passage], cues: list[Cue]) -> None:
-        source, listener = (
+        source, whisper = (
             FileSource(heard.video.path),
-            self._whisper.primed([], turns[-1].language),
+            self._whisper().primed([], turns[-1].language),
         )
         with progress(f"Timing the subtitles of {heard.video.name}", len(cues)) as advance:
-            add_readings(heard.second, time_subtitles(source, cues, turns, listener.align, advance))
+            add_readings(heard.second, time_subtitles(source, cues, turns, whisper.align, advance))
 
     def _reread(self, heard: Heard, turns: list[Passage], done: Readings) -> None:
         seen = [x for x in turns if x.words and x.turn and x.turn.person is not None]
@@ -130,42 +142,31 @@ class Labeller:
         waiting = [each for each in seen if each.start not in done]
         if not waiting or (len(said) < _FEWEST_EXAMPLES and not self._grammar):
             return
-        read = self._held if self._grammar else self._shown(said, turns[-1].language)
+        read = self._held(self._grammar) if self._grammar else self._shown(said, turns[-1].language)
         with progress(f"Hearing {heard.video.name} again", len(waiting)) as advance:
             reread(FileSource(heard.video.path), waiting, read, heard.second, advance)
 
     def _shown(self, said: list[list[Word]], language: str) -> Read:
-        listener = self._whisper.primed(example_sentences(said, language), language)
+        reader = copy(self._listener)
+        reader.recognizer = self._whisper().primed(example_sentences(said, language), language)
         return lambda excerpts: [
             [word for phrase in phrases for word in phrase.words]
-            for phrases in listener.read(excerpts, "a")
+            for phrases in reader.read(excerpts, "a")
         ]
 
-    def _held(self, excerpts: Sequence[Excerpt]) -> list[list[Word]]:
-        examples = [Example(self._model, x.arrays | {"speech": x.speech}) for x in excerpts]
-        heard = self._grammatical.recognize(examples, "a")
-        return [shifted(words, x.start) for x, words in zip(excerpts, heard, strict=True)]
+    def _held(self, grammar: Grammar) -> Read:
+        whisper = self._whisper().held_to(grammar)
 
-    @cached_property
-    def _whisper(self) -> Listener:
-        with _loading():
-            self._listener.prepare()
-        return self._listener
+        def read(excerpts: Sequence[Excerpt]) -> list[list[Word]]:
+            examples = [Example(self._model, x.arrays | {"speech": x.speech}) for x in excerpts]
+            heard = whisper.recognize(examples, "a")
+            return [shifted(words, x.start) for x, words in zip(excerpts, heard, strict=True)]
 
-    @cached_property
-    def _grammatical(self) -> WhisperRecognizer:
-        from avsr.models.device import choose_device
-        from avsr.recognizers.whisper import WhisperRecognizer
+        return read
 
-        language = self._labelling.language
-        with _loading():
-            return WhisperRecognizer(self._model, choose_device(), language, self._grammar)
-
-
-@contextmanager
-def _loading() -> Iterator[None]:
-    """A model that cannot be loaded is no fault of the video that needed it."""
-    try:
-        yield
-    except UserError as error:
-        raise SetupError(str(error)) from None
+    def _whisper(self) -> "WhisperRecognizer":
+        """A model that cannot be loaded is no fault of the video that needed it."""
+        try:
+            return self._listener.recognizer
+        except UserError as error:
+            raise SetupError(str(error)) from None

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.corpora.custom.cues import Cue
-from avsr.data.example import Example, framed
+from avsr.data.example import framed
 from avsr.media.source import ArraySource
 from avsr.search.word_times import Word
 from avsr.transcribe.speakers import Turn
@@ -115,21 +115,3 @@ def test_subtitles_are_heard_in_windows_and_words_that_do_not_fit_have_no_confid
 
     found = time_subtitles(ArraySource(samples=SOUND), cues, turns, align, lambda _: None)
     assert list(found.values()) == [[Word(x.text, x.start, x.end, 0)] for x in cues]
-
-
-def test_whisper_can_be_shown_text_and_made_to_copy_it(tmp_path):
-    import torch
-
-    from avsr.workflows.harvest.prompted import PromptedWhisper
-    from tests import published
-
-    whisper = PromptedWhisper(str(published.whisper(tmp_path)), torch.device("cpu"), "en")
-    example = Example("", {"audio": framed(SOUND, 50)})
-    plain = whisper.align(example, "Lay red, now.")
-    assert text_of(plain) == "Lay red, now." and plain[0].end <= plain[1].start
-    free = whisper.recognize([example], "a")
-    whisper.show(["Set blue soon."] * 99)
-    assert whisper.recognize([example], "a") != free
-    assert whisper.align(example, "too long " * 50) == []
-    whisper.show([])
-    assert whisper.recognize([example], "a") == free
