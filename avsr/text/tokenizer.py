@@ -126,7 +126,7 @@ class Tokenizer:
         if self.config.kind == "character":
             return [WORD_START, *word]
         if self._unigram:
-            return self._unigram.encode(word, out_type=str)
+            return self._unigram.encode_as_pieces(word)
         # An imported vocabulary has no probabilities, and is often all in one case.
         forms = (_fewest_pieces(form, self._ids) for form in (word, word.upper(), word.lower()))
         return next(filter(None, forms), [])
@@ -189,7 +189,7 @@ def _train_unigram(sentences: Sequence[str], size: int) -> "SentencePieceProcess
             num_threads=1,  # the pieces depend on the number of threads
             minloglevel=2,
         )
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         cause = " ".join(str(error).split())[-200:]
         raise UserError(
             f"SentencePiece cannot learn the training text ({cause}); set tokens.kind=character"

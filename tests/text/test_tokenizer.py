@@ -115,6 +115,11 @@ def test_pieces_are_learnt_quietly_and_the_same_each_time(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_size_that_sentencepiece_refuses_gives_one_line():
+    with pytest.raises(UserError, match="SentencePiece cannot learn"):
+        Tokenizer.fit(TokenConfig(kind="sentencepiece", size=2**40), ["bin blue"])
+
+
 @pytest.mark.parametrize("content", [b"", b"not a model"])
 def test_a_damaged_model_is_named(tmp_path, content):
     Tokenizer.fit(PIECES, ["bin blue"]).save(tmp_path)
