@@ -1,5 +1,6 @@
 """The entry point. Commands import their work when they run, so that `--help` is quick."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -64,8 +65,14 @@ class _Lines(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
+def _spare_the_garbage_collector() -> None:
+    """Imports make many lasting objects, which it would search as they come, and again at exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> int:
-    gc.set_threshold(50_000)  # or a fifth of the time to import torch goes on looking for cycles
+    _spare_the_garbage_collector()
     log.handlers, log.propagate = [_Lines()], False
     log.setLevel(logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments

@@ -1,7 +1,5 @@
 """avsr transcribe"""
 
-import atexit
-import gc
 import os
 import sys
 from pathlib import Path
@@ -40,7 +38,6 @@ def transcribe(
     # Decoding, tracking and reading share the cores, so no library's threads may spin for one.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
-    atexit.register(gc.freeze)  # or Python searches all of torch for cycles before it exits
     from avsr.transcribe.transcriber import Transcriber
     from avsr.transcribe.writers import FORMATS
     from avsr.workflows.subtitle_files import PREVIEW_ENDING, Request, check_free, named, targets

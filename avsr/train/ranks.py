@@ -4,8 +4,6 @@ Lightning would start the others by running the whole command again. Here they a
 fit, so they need no lock and repeat no earlier work. Torch is imported on use.
 """
 
-import gc
-import importlib
 import multiprocessing
 import os
 import pickle
@@ -13,7 +11,6 @@ import signal
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from multiprocessing.connection import wait
 from multiprocessing.queues import SimpleQueue
 from typing import TYPE_CHECKING
@@ -46,7 +43,6 @@ Work = Callable[[Ranks], None]
 
 def on_ranks(work: Work, gpus: int | None, nodes: int = 1) -> None:
     """Call `work` on every rank. In a cluster job they exist already, and each comes here."""
-    _import_lightning()
     from lightning.fabric.plugins.environments.lightning import find_free_network_port
     from lightning.pytorch.plugins.environments import SLURMEnvironment
 
@@ -61,15 +57,6 @@ def on_ranks(work: Work, gpus: int | None, nodes: int = 1) -> None:
         raise UserError(f"--num-nodes {nodes}: needs Slurm; choose it in cmd.sh, or use --ngpu")
     else:
         _lead(work, Ranks(device, 0, count, port=find_free_network_port()))
-
-
-@cache
-def _import_lightning() -> None:
-    """It makes many lasting objects, which the garbage collector would visit time and again."""
-    gc.disable()
-    importlib.import_module("lightning")
-    gc.freeze()
-    gc.enable()
 
 
 def _take_part(work: Work, ranks: Ranks) -> None:
@@ -115,7 +102,6 @@ def _lead(work: Work, ranks: Ranks) -> None:
 def _follow(pickled: bytes, ranks: Ranks, errors: "SimpleQueue[str]") -> None:
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # rank 0 gets it too
-    _import_lightning()
     try:
         _take_part(pickle.loads(pickled), ranks)
     except (UserError, OSError) as error:
