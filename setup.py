@@ -49,6 +49,7 @@ setup(
         "transformers>=5.27,<6",
         "typer>=0.15",
         "unicode-rbnf>=2.4",
+        "urllib3>=2",
     ],
     extras_require={
         "onnx": ["onnx>=1.17"],

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from avsr.corpora.demo.generate import generate_demo
 from avsr.corpora.demo.script import plan_takes
 from avsr.corpora.grid.corpus import Grid
+from avsr.corpora.grid.demo import generate_demo
 from tests import toy
 from tests.egs.test_grid import ROOT, environment
 

@@ -1,10 +1,13 @@
 """What stage 0 asks of a corpus."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from avsr.corpora.protocols import HoldOut, Partition, joint_partition, resize_dev
+from avsr.corpora.synthetic import has_drawn_clips
+from avsr.data.ctm import TimedWord
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Published, Task
 from avsr.data.table import read_table
@@ -36,6 +39,16 @@ class Corpus(ABC):
         """The same, with dev sets of the size that the user asked for."""
         return [resize_dev(each, dev_clips) for each in self.partition(utterances, hold_out)]
 
+    def missing_timings(
+        self, partitions: list[Partition], folder: Path
+    ) -> Mapping[str, Sequence[TimedWord]]:
+        """By id, word timings that take the training set to find. They may be kept in `folder`."""
+        return {}
+
+    def suited_config(self, partitions: list[Partition]) -> dict[str, Any]:
+        """What to train, where that depends on the clips. It becomes `data/<corpus>.yaml`."""
+        return {}
+
     def cut(self, utterance: Utterance) -> list[Utterance]:
         """What `utterance` becomes once the sets are settled, so that its parts stay together."""
         return [utterance]
@@ -54,4 +67,4 @@ class Corpus(ABC):
 
     def is_synthetic(self, utterances: list[Utterance]) -> bool:
         """Whether any of `utterances` was made by `generate`."""
-        return False
+        return has_drawn_clips(each.video for each in utterances)

@@ -3,10 +3,11 @@
 import math
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from avsr.clock import FPS
+from avsr.corpora.grouped import map_grouped
 from avsr.corpora.lrs.timings import LONGEST_FRAMES
 from avsr.corpora.tree import warn_of
 from avsr.data.directory import Segment, Utterance
@@ -14,26 +15,20 @@ from avsr.data.manifest import segment_id
 from avsr.errors import SetupError, UserError
 from avsr.face.spec import CropSpec
 from avsr.media.container import MAX_SECONDS, MediaFile
-from avsr.parallel import run_jobs
 
 _VIDEOS_A_JOB = 2000
 
 
 def cut_footage(videos: list[Utterance], cropped: bool, jobs: int | None) -> list[Utterance]:
     """Where the corpus is `cropped`, videos of that size are taken for mouth crops too."""
-    groups = [videos[at : at + _VIDEOS_A_JOB] for at in range(0, len(videos), _VIDEOS_A_JOB)]
-    done = run_jobs(partial(_cut_group, cropped), groups, jobs)
-    pieces = sorted((piece for group in done for piece in group), key=lambda each: each.id)
+    cut = map_grouped("opening the videos", partial(_cut, cropped), videos, _VIDEOS_A_JOB, jobs)
+    pieces = sorted(chain.from_iterable(cut), key=lambda each: each.id)
     long = sorted({each.video for each in pieces if each.segment})
     warn_of(f"unlabelled videos cut into pieces of at most {LONGEST_FRAMES // FPS} s", long)
     return pieces
 
 
-def _cut_group(cropped: bool, videos: list[Utterance]) -> list[Utterance]:
-    return [piece for video in videos for piece in _cut(video, cropped)]
-
-
-def _cut(whole: Utterance, cropped: bool) -> list[Utterance]:
+def _cut(cropped: bool, whole: Utterance) -> list[Utterance]:
     try:
         seconds, sizes = measure(whole.video)
     except SetupError:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from avsr.data.directory import Utterance
-from avsr.data.manifest import Split
+from avsr.data.manifest import Split, protocol_directory
 from avsr.errors import UserError
 
 _DEV_SHARE, _FEWEST_DEV, _MOST_DEV = 0.04, 8, 500
@@ -54,6 +54,16 @@ class Partition:
     unlabelled: list[Utterance] = field(default_factory=list)
     drawn_dev: bool = False  # cut from the training clips, and not the corpus's own
     apart: frozenset[str] = frozenset()  # talks of which nothing may be trained on
+
+    def directories(self, data: Path = Path()) -> dict[Path, list[Utterance]]:
+        """Each set, by where it lies under `data`."""
+        name = self.split.name
+        return {
+            data / name / "train": self.train,
+            data / name / "dev": self.dev,
+            **({data / name / "unlabelled": self.unlabelled} if self.unlabelled else {}),
+            **{protocol_directory(data, name, key): test for key, test in self.tests.items()},
+        }
 
     def noting(self, change: str) -> "Partition":
         """With a `change` to the training data that sets it apart from published work."""

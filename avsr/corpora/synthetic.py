@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
-from avsr.console import log, progress
+from avsr.console import log
 from avsr.corpora.demo.script import Take
+from avsr.corpora.grouped import map_grouped
 from avsr.files import write_text
-from avsr.parallel import run_jobs
 from avsr.stages import fingerprint, producing, stamp_of
 
 _MARKER = "SYNTHETIC.txt"
@@ -22,11 +22,10 @@ def draw_corpus(
     if stamp_of(folder) == stamp and all((folder / name).is_file() for name in files):
         return
     log.info("No corpus was given: drawing %d synthetic clips for a demo", len(takes))
-    with producing(folder, stamp) as draft, progress("Drawing the demo", len(takes)) as advance:
+    with producing(folder, stamp) as draft:
         for name, text in {_MARKER: "Drawn faces and synthetic voices.\n", **texts}.items():
             write_text(draft / name, text)
-        for _ in run_jobs(partial(_record, draft), takes, jobs):
-            advance(1)
+        map_grouped("Drawing the demo", partial(_record, draft), takes, 1, jobs)
 
 
 def has_drawn_clips(videos: Iterable[Path]) -> bool:

@@ -1,5 +1,6 @@
 """Finding the files under a folder, through links and past what archivers leave behind."""
 
+import hashlib
 import heapq
 import os
 import re
@@ -7,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from avsr.console import log
+from avsr.errors import UserError
+from avsr.stages import file_state
 
 VIDEO_EXTENSION = re.compile(
     "mpe?g|mp4|m[124]v|mov|qt|mkv|webm|avi|divx|f[l4]v|wmv|asf|m?ts|m2ts|vob|og[gvm]|3g[p2]"
@@ -53,10 +56,22 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
     return sorted(kept, key=lambda entry: entry.name)
 
 
-def names_in(folder: Path) -> set[str]:
-    """With the hidden files, but for those that a file browser leaves."""
-    litter = ".DS_Store", "._", "Thumbs.db", "desktop.ini"
-    return {each.name for each in folder.iterdir() if not each.name.startswith(litter)}
+def videos_under(root: Path) -> list[Path]:
+    return [Path(path) for _, path, _, kind in walk(root) if VIDEO_EXTENSION.fullmatch(kind)]
+
+
+def size_of(path: Path) -> int:
+    """0 for a file that is missing, as behind a broken link."""
+    state = file_state(path)
+    return state[0] if state else 0
+
+
+def content_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}; make it readable or remove it") from None
 
 
 def is_folder(entry: os.DirEntry[str]) -> bool:

@@ -1,6 +1,5 @@
 """Training clips without transcripts: those whose text is withheld, and a folder of others."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -8,11 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from avsr.corpora.protocols import Partition, draw
-from avsr.corpora.tree import VIDEO_EXTENSION, walk, warn_of
+from avsr.corpora.tree import content_digest, size_of, videos_under, warn_of
 from avsr.data.directory import Utterance
 from avsr.data.manifest import opaque_id
 from avsr.errors import UserError
-from avsr.stages import file_state
 
 
 def keep_labelled(partition: Partition, count: int) -> Partition:
@@ -47,8 +45,7 @@ def read_unlabelled(folder: Path) -> list[Utterance]:
     """Every video under `folder`. Nobody knows who speaks, so each is a speaker of its own."""
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder; give --unlabelled a folder of videos")
-    videos = [Path(path) for _, path, _, kind in walk(folder) if VIDEO_EXTENSION.fullmatch(kind)]
-    if not videos:
+    if not (videos := videos_under(folder)):
         raise UserError(f"{folder}: holds no videos; check --unlabelled")
     keys = (opaque_id("unlabelled", video.relative_to(folder).as_posix()) for video in videos)
     return [Utterance(key, key, "", video) for key, video in zip(keys, videos, strict=True)]
@@ -56,7 +53,7 @@ def read_unlabelled(folder: Path) -> list[Utterance]:
 
 def add_unlabelled(partition: Partition, videos: list[Utterance], folder: Path) -> Partition:
     """Add `videos`, but for those that the split is judged on."""
-    is_held_out = _recogniser(partition.dev + [u for t in partition.tests.values() for u in t])
+    is_held_out = _known_by(partition.dev + [u for t in partition.tests.values() for u in t])
     apart = partition.apart | {each.speaker for each in partition.tests.get("unseen", ())}
     added, left_out = [], []
     for each in videos:
@@ -79,31 +76,21 @@ def add_unlabelled(partition: Partition, videos: list[Utterance], folder: Path) 
     return replace(partition, unlabelled=[*partition.unlabelled, *added])
 
 
-def _recogniser(utterances: Iterable[Utterance]) -> Callable[[Path], bool]:
+def _known_by(utterances: Iterable[Utterance]) -> Callable[[Path], bool]:
     """Knows a link or a copy by its bytes, and a converted copy by its folder and name."""
 
     def name(video: Path) -> tuple[str, str]:
         return video.parent.name, video.stem
 
-    def size(video: Path) -> int:
-        return (file_state(video) or (0,))[0]
-
-    @cache
-    def digest(video: Path) -> bytes:
-        try:
-            with video.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
-        except OSError as error:
-            raise UserError(f"{video}: {error.strerror}; make it readable or remove it") from None
-
+    digest = cache(content_digest)
     names, by_size = set(), defaultdict(list)
     for video in {each.video for each in utterances}:
         names.add(name(video))
-        if length := size(video):
+        if length := size_of(video):
             by_size[length].append(video)
 
     def knows(video: Path) -> bool:
-        twins = by_size.get(size(video), ())
+        twins = by_size.get(size_of(video), ())
         return name(video) in names or any(digest(video) == digest(each) for each in twins)
 
     return knows

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import requests
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
 
 from avsr.console import log, progress
 from avsr.errors import UserError
@@ -15,7 +17,10 @@ from avsr.files import replacing
 
 _TIMEOUT = 60  # seconds of silence
 _CHUNK = 1 << 16
-_IDLE_ATTEMPTS = 3  # in a row that bring no new byte
+# Over about half a minute, or as long as the server asks. By default, requests tries only once.
+_RETRY = Retry(
+    4, backoff_factor=2, status_forcelist=(429, 500, 502, 503, 504), raise_on_status=False
+)
 
 
 class _File(BaseModel):
@@ -51,9 +56,17 @@ def fetch_archives(site: str, record: int, names: Sequence[str], folder: Path) -
         raise UserError(f"{folder}: {error.strerror}; download into another folder") from None
 
 
+def _session() -> requests.Session:
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
+    return session
+
+
 def _list_files(url: str) -> dict[str, _File]:
     try:
-        response = requests.get(url, timeout=_TIMEOUT)
+        with _session() as session:
+            response = session.get(url, timeout=_TIMEOUT)
         response.raise_for_status()
         return {file.name: file for file in _Record.model_validate_json(response.content).files}
     except requests.RequestException as error:
@@ -71,18 +84,15 @@ def _check_space(folder: Path, needed: int) -> None:
 
 
 def _download(url: str, file: _File, part: Path) -> None:
+    """A connection that breaks is taken up again, for as long as each one gets further."""
     part.touch()
-    idle = furthest = 0
     while (held := part.stat().st_size) < file.size:
         cause = "the connection closed early"
         try:
             _append(url, file, part, held)
         except requests.RequestException as error:
             cause = _cause(error)
-        reached = part.stat().st_size
-        idle = 0 if reached > max(furthest, held) else idle + 1
-        furthest = max(furthest, reached)
-        if idle == _IDLE_ATTEMPTS:
+        if part.stat().st_size <= held:
             raise UserError(f"{url}: {cause}; run again to resume the download")
     with part.open("rb") as stream:
         digest = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False))
@@ -93,7 +103,10 @@ def _download(url: str, file: _File, part: Path) -> None:
 
 def _append(url: str, file: _File, part: Path, held: int) -> None:
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
-    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
+    with (
+        _session() as session,
+        session.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response,
+    ):
         response.raise_for_status()
         resumed = response.status_code == requests.codes.partial_content
         with (

@@ -1,31 +1,26 @@
 """Stage 0: from a corpus on disk to the data directories of its protocols."""
 
 import os
-from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import yaml
-
-from avsr.console import log
 from avsr.corpora import BUILTIN
 from avsr.corpora.base import Corpus
-from avsr.corpora.custom.alignment import time_words
 from avsr.corpora.custom.corpus import Custom
 from avsr.corpora.footage import cut_footage
 from avsr.corpora.protocols import HoldOut, Partition
 from avsr.corpora.unlabelled import add_unlabelled, hidden, keep_labelled, read_unlabelled
-from avsr.data.directory import Utterance, write_directory
-from avsr.data.manifest import Manifest, check_disjoint, protocol_directory
+from avsr.corpora.writing import check_utterances, write_data
+from avsr.data.ctm import TimedWord
+from avsr.data.directory import Utterance
+from avsr.data.manifest import Manifest
 from avsr.errors import UserError
-from avsr.files import write_text
 from avsr.plugins import resolve
-from avsr.stages import fingerprint, locked, producing, stamp_of
+from avsr.stages import locked
 from avsr.text.scripts import language_code
 from avsr.workflows.layout import Layout
-
-_CONFIG_HEADING = "# Stage 0 chose this from the data, and will rewrite it. Change it with --set.\n"
 
 
 def prepare(
@@ -43,7 +38,7 @@ def prepare(
     jobs: int | None = None,
 ) -> Manifest:
     """Write `out/data` from the folder `corpus`, from a download or, with neither, from a demo."""
-    source = _load_corpus(name, language, jobs)
+    source, layout = _load_corpus(name, language, jobs), Layout(out)
     own = isinstance(source, Custom)
     hold_out = HoldOut(
         _speakers(unseen_speakers, spaced=own),
@@ -57,7 +52,7 @@ def prepare(
     if unlabelled:
         unlabelled = Path(os.path.abspath(unlabelled))  # noqa: PTH100
         videos = read_unlabelled(unlabelled)
-        _check_utterances(videos, unlabelled)
+        check_utterances(videos, unlabelled)
     with locked(out):
         if download is not None:
             source.download(download, folder, hold_out)
@@ -66,106 +61,44 @@ def prepare(
             if source.demo_unlabelled and not unlabelled:
                 videos = read_unlabelled(unlabelled := folder / source.demo_unlabelled)
         utterances = sorted(source.read(folder), key=lambda each: each.id)
-        _check_utterances(utterances, folder)
+        check_utterances(utterances, folder)
         if dev_clips is None:
             partitions = source.partition(utterances, hold_out)
         else:
             partitions = source.partition_with_dev(utterances, hold_out, dev_clips)
         if labelled is not None:
             partitions = [keep_labelled(each, labelled) for each in partitions]
-        if isinstance(source, Custom):
-            utterances, partitions = _timed(source, utterances, partitions[0], Layout(out))
-        partitions = [_finished(source, each, folder) for each in partitions]
-        utterances = [part for each in utterances for part in source.cut(each)]
+        finish = partial(_finished, source, source.missing_timings(partitions, layout.timings))
+        utterances = finish(utterances)
+        partitions = [_finished_sets(each, finish, folder) for each in partitions]
         if unlabelled:
             videos = cut_footage(videos, any(each.cropped for each in utterances), jobs)
             partitions = [add_unlabelled(each, videos, unlabelled) for each in partitions]
-        return _write_data(name, source, folder, utterances, partitions, Layout(out).data)
+        return write_data(name, source, folder, utterances, partitions, layout.data)
 
 
-def _timed(
-    source: Custom, utterances: list[Utterance], partition: Partition, layout: Layout
-) -> tuple[list[Utterance], list[Partition]]:
-    """With word timings from the sound, where there are none and the text may be used."""
-    wanted = source.untimed() - {each.id for each in partition.unlabelled}
-    clips, trained = [x for x in utterances if x.id in wanted], {x.id for x in partition.train}
-    found = time_words(clips, trained, layout.timings) if wanted & trained else {}
-
-    def timed(members: list[Utterance]) -> list[Utterance]:
-        return [replace(x, words=tuple(found.get(x.id, x.words))) for x in members]
-
-    tests = {protocol: timed(test) for protocol, test in partition.tests.items()}
-    sets = replace(partition, train=timed(partition.train), dev=timed(partition.dev), tests=tests)
-    return timed(utterances), [sets]
+def _finished(
+    source: Corpus, timings: Mapping[str, Sequence[TimedWord]], members: list[Utterance]
+) -> list[Utterance]:
+    """As they are written: timed, and cut as the corpus wishes."""
+    timed = (replace(x, words=tuple(timings[x.id])) if x.id in timings else x for x in members)
+    return [part for each in timed for part in source.cut(each)]
 
 
-def _finished(source: Corpus, partition: Partition, folder: Path) -> Partition:
-    """The sets as they are written: cut as the corpus wishes, and the unlabelled clips hidden."""
-
-    def cut(members: list[Utterance]) -> list[Utterance]:
-        return [part for each in members for part in source.cut(each)]
-
+def _finished_sets(
+    planned: Partition, finish: Callable[[list[Utterance]], list[Utterance]], folder: Path
+) -> Partition:
     finished = replace(
-        partition,
-        train=cut(partition.train),
-        dev=cut(partition.dev),
-        tests={protocol: cut(test) for protocol, test in partition.tests.items()},
-        unlabelled=[hidden(each) for each in cut(partition.unlabelled)],
+        planned,
+        train=finish(planned.train),
+        dev=finish(planned.dev),
+        tests={protocol: finish(test) for protocol, test in planned.tests.items()},
+        unlabelled=[hidden(each) for each in finish(planned.unlabelled)],
     )
-    planned = _directories(Path(), partition)
-    for directory, members in _directories(Path(), finished).items():
-        if planned[directory] and not members:
+    for directory, members in finished.directories().items():
+        if planned.directories()[directory] and not members:
             raise UserError(f"{folder}: no usable clip is left for {directory}; add recordings")
     return finished
-
-
-def _write_data(
-    name: str,
-    source: Corpus,
-    folder: Path,
-    utterances: list[Utterance],
-    partitions: list[Partition],
-    data: Path,
-) -> Manifest:
-    synthetic = source.is_synthetic(utterances)
-    if synthetic:
-        for split in (each.split for each in partitions):
-            split.comparable, split.note = False, f"Synthetic faces and voices. {split.note}"
-    manifest = Manifest(
-        corpus=name,
-        synthetic=synthetic,
-        task=source.task,
-        splits=[each.split for each in partitions],
-        published=list(source.published),
-        published_note=source.published_note,
-        slots=list(source.slots),
-        unspaced=source.unspaced,
-        language=source.language,
-    )
-    config = source.config(partitions[0]) if isinstance(source, Custom) else None
-    _log_summary(folder, utterances, partitions, synthetic)
-
-    if any(each.unlabelled or each.apart for each in partitions):
-        # A clip that one split tests on and another trains on without text is here under both ids,
-        # and one that is in no set is not here.
-        sets = (members for p in partitions for members in _directories(data, p).values())
-        listed = {each.id: each for members in sets for each in members}
-        utterances = [listed[key] for key in sorted(listed)]
-    stamp = _fingerprint(manifest, utterances, partitions)
-    stamp = fingerprint(stamp, config) if config else stamp
-    if stamp_of(data) == stamp:
-        log.info("%s is up to date", data)
-        return manifest
-    with producing(data, stamp) as draft:
-        write_directory(draft / "all", utterances)
-        for partition in partitions:
-            for directory, members in _directories(draft, partition).items():
-                write_directory(directory, members)
-            check_disjoint(draft, partition.split)
-        manifest.write(draft)
-        if config:
-            write_text(draft / f"{name}.yaml", _CONFIG_HEADING + yaml.safe_dump(config))
-    return manifest
 
 
 def _load_corpus(name: str, language: str | None, jobs: int | None) -> Corpus:
@@ -202,71 +135,3 @@ def _check_folders(folder: Path, out: Path, must_exist: bool) -> None:
         raise UserError(f"{out}: lies in the corpus folder {folder}; choose an --out outside it")
     if folder.resolve().is_relative_to(Layout(out).data.resolve()):
         raise UserError(f"{folder}: lies in data/, which stage 0 replaces; choose another --out")
-
-
-def _check_utterances(utterances: list[Utterance], folder: Path) -> None:
-    """Refuse what a data directory would lose or garble."""
-    if not utterances:
-        raise UserError(f"{folder}: holds no clips of this corpus; check --corpus")
-    key, count = Counter(each.id for each in utterances).most_common(1)[0]
-    if count > 1:
-        raise UserError(f"{folder}: {count} clips have the id '{key}'; give each its own")
-    files: dict[str, tuple[Path, Path | None]] = {}
-    for each in utterances:
-        own = each.video, each.audio
-        if each.segment and files.setdefault(each.recording, own) != own:
-            raise UserError(
-                f"{each.video}: its recording id is another file's too; give it its own"
-            )
-        if len(f"{each.id} {each.speaker} {each.recording}".split()) != 3:
-            raise UserError(f"{each.video}: its id and speaker must be one word each; rename it")
-        for line in (str(each.video), each.text):
-            if "\n" in line or "\r" in line or line.encode(errors="replace").decode() != line:
-                raise UserError(f"{line!r}: not one line of UTF-8 text; rename or rewrite it")
-
-
-def _directories(data: Path, partition: Partition) -> dict[Path, list[Utterance]]:
-    name = partition.split.name
-    return {
-        data / name / "train": partition.train,
-        data / name / "dev": partition.dev,
-        **({data / name / "unlabelled": partition.unlabelled} if partition.unlabelled else {}),
-        **{protocol_directory(data, name, key): test for key, test in partition.tests.items()},
-    }
-
-
-def _fingerprint(
-    manifest: Manifest, utterances: list[Utterance], partitions: list[Partition]
-) -> str:
-    # What only word corpora use counts only there, so that stamps made without it stay valid.
-    unused: dict[str, Any] = {"task": True, "published": {"__all__": {"top1"}}}
-    return fingerprint(
-        manifest.model_dump(exclude=unused if manifest.task == "sentences" else None),
-        [
-            (u.id, u.speaker, u.text, u.video, u.audio, u.words, *(u.segment or ()))
-            for u in utterances
-        ],
-        [
-            (directory, sorted(each.id for each in members))
-            for partition in partitions
-            for directory, members in _directories(Path(), partition).items()
-        ],
-        *(each.id for each in utterances if each.cropped),
-    )
-
-
-def _log_summary(
-    folder: Path, utterances: list[Utterance], partitions: list[Partition], synthetic: bool
-) -> None:
-    log.info(
-        "%s: %d %s, %d with word timings; speakers: %d",
-        folder,
-        len(utterances),
-        "synthetic clips" if synthetic else "clips",
-        sum(bool(each.words) for each in utterances),
-        len({each.speaker for each in utterances}),
-    )
-    for partition in partitions:
-        sets = _directories(Path(), partition).items()
-        sizes = ", ".join(f"{directory.name} {len(members)}" for directory, members in sets)
-        log.info("%s: %s. %s", partition.split.name, sizes, partition.split.note)

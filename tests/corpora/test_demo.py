@@ -6,10 +6,10 @@ import pytest
 
 from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.corpora.demo.face import film
-from avsr.corpora.demo.generate import generate_demo
 from avsr.corpora.demo.phonemes import LEXICON, PHONEMES
 from avsr.corpora.demo.script import CAST, plan_takes
 from avsr.corpora.demo.voice import speak
+from avsr.corpora.grid.demo import generate_demo
 from avsr.corpora.grid.naming import SLOTS
 from avsr.corpora.grid.reader import read_grid
 from avsr.data.directory import read_directory

@@ -62,7 +62,8 @@ def site(monkeypatch):
         "alignments.zip": zipped({"alignments/s5/bbaf2n.align": ALIGNMENT}),
     }
     server.requests, server.faults, server.tampered = [], {}, {}
-    server.ranges, server.record = True, None
+    server.ranges, server.record, server.waits = True, None, []
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=server.waits.append))
     monkeypatch.setenv("AVSR_GRID_URL", f"http://127.0.0.1:{server.server_port}/")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -92,7 +93,7 @@ def test_nothing_is_fetched_twice_and_a_rerun_asks_for_nothing(site, tmp_path):
 
 @pytest.mark.parametrize("ranges", [True, False])
 def test_a_broken_download_resumes_in_the_next_run(site, tmp_path, ranges):
-    site.ranges, site.faults = ranges, {"s1.zip": ["cut", "busy", "busy", "busy"]}
+    site.ranges, site.faults = ranges, {"s1.zip": ["cut", *["busy"] * 5]}
     options = {"download": "s1", "corpus": tmp_path / "my grid"}
     with pytest.raises(UserError, match="answered 503; run again to resume"):
         prepare("grid", tmp_path / "out", **options)
@@ -100,6 +101,13 @@ def test_a_broken_download_resumes_in_the_next_run(site, tmp_path, ranges):
     prepare("grid", tmp_path / "out", **options)
     assert (starts(site, "s1.zip")[-1] > 0) == ranges
     assert (tmp_path / "my grid/s1/bbaf2n.mpg").read_bytes() == VIDEO
+
+
+def test_a_busy_server_is_waited_for(site, tmp_path):
+    site.faults = {"/api/records/3625687": ["busy"], "s1.zip": ["busy"] * 3}
+    prepare("grid", tmp_path, download="s1")
+    assert (tmp_path / "downloads/s1/bbaf2n.mpg").read_bytes() == VIDEO
+    assert site.waits == [4, 8]
 
 
 def test_a_wrong_checksum_is_refused_and_then_fetched_afresh(site, tmp_path):

@@ -55,13 +55,12 @@ def collect(
         if recording.failure:
             faults[Fault.UNREADABLE].append(recording.failure)
     names = _recording_ids(root if root.is_dir() else root.parent, list(recordings))
-    # A name typed once as "anna" must not become an unseen speaker.
     spellings = sorted({one_word(each.speaker) for each in clips}, reverse=True)
-    speakers = {loosely(name): name for name in spellings}
+    speakers = {speaker_key(name): name for name in spellings}
     entries: dict[str, Entry] = {}
     firsts: dict[tuple[object, ...], Clip] = {}
     for clip in sorted(clips, key=lambda x: (_KEPT_FIRST[x.part], names[x.video], x.start or 0)):
-        speaker = speakers[loosely(one_word(clip.speaker))] or UNKNOWN
+        speaker = speakers[speaker_key(clip.speaker)] or UNKNOWN
         entry = _entry(clip, recordings[clip.video], names[clip.video], speaker, language)
         key, text = entry.utterance.id, entry.utterance.text
         same = entry.recording.content, clip.start, clip.end, text, clip.part
@@ -81,6 +80,12 @@ def one_word(name: str) -> str:
     """A name as Kaldi's tables can hold it; `@` is kept for the parts of a recording."""
     name = unicodedata.normalize("NFC", name).encode(errors="replace").decode()
     return re.sub(r"[\s@/\x00-\x1f]+", "_", name.strip())
+
+
+def speaker_key(name: str) -> str:
+    """The same for "Anna", "anna" and "Anna.": a slip must not become an unseen speaker."""
+    word = one_word(name)
+    return loosely(unicodedata.normalize("NFKC", word)).rstrip(".,:;_") or word
 
 
 def too_many_letters(text: str, seconds: float) -> str | None:

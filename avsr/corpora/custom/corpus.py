@@ -7,15 +7,16 @@ from typing import Any
 from avsr.console import log
 from avsr.corpora.base import Corpus
 from avsr.corpora.custom import settings
+from avsr.corpora.custom.alignment import time_words
 from avsr.corpora.custom.clip import Fault, Faults
-from avsr.corpora.custom.collection import Entry, collect, one_word
+from avsr.corpora.custom.collection import Entry, collect, speaker_key
 from avsr.corpora.custom.division import divide
 from avsr.corpora.custom.folder import Form
-from avsr.corpora.custom.paths import loosely
 from avsr.corpora.demo.script import CAST, plan_takes
 from avsr.corpora.protocols import HoldOut, Partition
-from avsr.corpora.synthetic import draw_corpus, has_drawn_clips
+from avsr.corpora.synthetic import draw_corpus
 from avsr.corpora.tree import warn_of
+from avsr.data.ctm import TimedWord
 from avsr.data.directory import Utterance
 from avsr.errors import UserError
 from avsr.text.scripts import is_unspaced
@@ -50,8 +51,8 @@ class Custom(Corpus):
     ) -> list[Partition]:
         if hold_out.test_list:
             raise UserError("--overlapped-list: give the table a column headed split instead")
-        present = {loosely(each.speaker): each.speaker for each in utterances}
-        speakers = tuple(present.get(loosely(one_word(x)), x) for x in hold_out.speakers)
+        present = {speaker_key(each.speaker): each.speaker for each in utterances}
+        speakers = tuple(present.get(speaker_key(x), x) for x in hold_out.speakers)
         HoldOut(speakers).check_speakers(set(present.values()))
         partition = divide(self._entries, speakers, dev_clips, by_text=self.task == "words")
         if self.task == "words":
@@ -64,13 +65,20 @@ class Custom(Corpus):
             )
         return [partition]
 
-    def untimed(self) -> set[str]:
-        """The ids of the sentences that have sound and no word timings."""
+    def missing_timings(
+        self, partitions: list[Partition], folder: Path
+    ) -> dict[str, list[TimedWord]]:
+        """From the sound, for the sentences that have none and whose text is not withheld."""
+        (partition,) = partitions
+        withheld, trained = ({x.id for x in own} for own in (partition.unlabelled, partition.train))
         heard = (x.utterance for x in self._entries if x.recording.audible and x.seconds)
-        return {each.id for each in heard if not each.words and self.task == "sentences"}
+        untimed = [each for each in heard if not each.words and each.id not in withheld]
+        if self.task != "sentences" or trained.isdisjoint(each.id for each in untimed):
+            return {}
+        return time_words(untimed, trained, folder)
 
-    def config(self, partition: Partition) -> dict[str, Any]:
-        """What to train, judged by the training clips."""
+    def suited_config(self, partitions: list[Partition]) -> dict[str, Any]:
+        (partition,) = partitions
         trained = {each.id for each in partition.train}
         train = [each for each in self._entries if each.utterance.id in trained]
         choose = settings.label_settings if self.task == "words" else settings.sentence_settings
@@ -91,6 +99,3 @@ class Custom(Corpus):
         sentences = (" ".join(each.word for each in take.words).capitalize() for take in takes)
         texts = {f"{x.clip}.txt": f"{text}.\n" for x, text in zip(takes, sentences, strict=True)}
         draw_corpus(folder, takes, texts, jobs)
-
-    def is_synthetic(self, utterances: list[Utterance]) -> bool:
-        return has_drawn_clips(each.video for each in utterances)

@@ -16,6 +16,8 @@ _TIMING = re.compile(r"\s*(\S*)\s*-->\s*(\S*)")
 _LIKE_TIMING = re.compile(r"\s*\d+:\d\d\S*\W+\d+:\d\d[\d:]*[.,]\d")
 _NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s|$)")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
+_NAME = re.compile(r"^[-\u2013>\s]*([^\W\d][^:,!?]{0,39}): +(?=\S)")  # as in "Ann Lee: Hello"
+_FEWEST_NAMED = 3  # cues
 _WORD_TIME = re.compile(r"<\d+:\d\d[\d:.]*>")
 _UNSPOKEN = re.compile(
     r"\[[^\[\]]*\]|[(\uff08][^()\uff08\uff09]*[)\uff09]|【[^【】]*】|♪[^♪]*♪?|\\[Nnh]"
@@ -44,7 +46,21 @@ def read_cues(path: Path) -> list[Cue]:
         voices = {html.unescape(name).strip() for name in _VOICE.findall(" ".join(lines))}
         if said := " ".join(_UNSPOKEN.sub(" ", " ".join(shown[repeats:])).split()):
             cues.append(Cue(start, end, said, voices.pop() if len(voices) == 1 else "", number))
-    return sorted(cues)
+    return sorted(_without_names(cues))
+
+
+def _without_names(cues: list[Cue]) -> list[Cue]:
+    """A meeting's transcript names who speaks in every cue, and captions do so in capitals."""
+    names = [_NAME.match(cue.text) for cue in cues]
+    everywhere = len(cues) >= _FEWEST_NAMED and all(names)
+    plain = []
+    for cue, name in zip(cues, names, strict=True):
+        if name and everywhere:
+            cue = cue._replace(text=cue.text[name.end() :], speaker=cue.speaker or name[1])
+        elif name and name[1].isupper() and not cue.text.isupper():
+            cue = cue._replace(text=cue.text[name.end() :])  # the cues after it name nobody
+        plain.append(cue)
+    return plain
 
 
 def _blocks(path: Path, lines: list[str]) -> list[tuple[int, tuple[str, ...], list[str]]]:

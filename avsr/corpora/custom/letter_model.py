@@ -77,12 +77,12 @@ class LetterModel:
         self._spreads = [np.eye(size), np.eye(size)]  # covariances of the pause and of speech
         # At first, all that is known is that speech is louder than a pause.
         self._means[0, 0], self._means[1:, 0] = -1, 1
-        for number, weight in enumerate([1.0, *_WEIGHTS] if chains else []):
-            fits = self._learn(chains, weight, by_word=number >= _LETTER_ROUNDS)
-        typical = np.median(fits) if chains else np.inf
-        self._least_fit = (
-            typical - _OUTLIER * np.median(np.abs(fits - typical)) if chains else np.inf
-        )
+        self._least_fit = np.inf
+        if chains:
+            for number, weight in enumerate([1.0, *_WEIGHTS]):
+                fits = self._learn(chains, weight, by_word=number >= _LETTER_ROUNDS)
+            typical = np.median(fits)
+            self._least_fit = typical - _OUTLIER * np.median(np.abs(fits - typical))
 
     def align(self, clips: Sequence[Speech]) -> list[tuple[TimedWord, ...]]:
         """No words for a clip that is too short for its text, or that sounds unlike it."""

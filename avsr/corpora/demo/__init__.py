@@ -1,1 +1,1 @@
-"""A small synthetic corpus in GRID's layout: drawn faces and formant voices."""
+"""The speakers of every demo corpus: drawn faces and formant voices."""

@@ -4,8 +4,8 @@ from collections import Counter
 from pathlib import Path
 
 from avsr.corpora.base import Corpus
-from avsr.corpora.demo.generate import generate_demo, has_demo_clips
 from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.grid.demo import generate_demo
 from avsr.corpora.grid.download import download_grid
 from avsr.corpora.grid.lists import publisher, read_list
 from avsr.corpora.grid.naming import SLOTS, SPEAKERS, utterance_id
@@ -76,9 +76,6 @@ class Grid(Corpus):
         ]
         self.partition(planned, hold_out)  # refuses a wrong option before anything is drawn
         generate_demo(folder, takes, jobs)
-
-    def is_synthetic(self, utterances: list[Utterance]) -> bool:
-        return has_demo_clips(each.video for each in utterances)
 
 
 def _is_complete(clips: Counter[str]) -> bool:

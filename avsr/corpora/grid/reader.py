@@ -11,11 +11,10 @@ from avsr.corpora.grid.naming import (
     speaker_named,
     utterance_id,
 )
-from avsr.corpora.tree import VIDEO_EXTENSION, walk, warn_of
+from avsr.corpora.tree import VIDEO_EXTENSION, size_of, walk, warn_of
 from avsr.data.directory import TimedWord, Utterance
 from avsr.errors import UserError
 from avsr.files import read_text
-from avsr.stages import file_state
 
 _INSIDE_SPEAKER = ("video", "mpg_6000", "mpg_vcd")
 _PAUSES = ("sil", "sp")
@@ -108,8 +107,7 @@ def _enclosing_speaker(folder: Path) -> tuple[str | None, Path]:
 
 def _preference(path: str) -> tuple[bool, bool, bool, str]:
     """Lowest for a file with content, then for the usual 360x288, then for an original."""
-    size, *_ = file_state(Path(path)) or (0,)
-    return size == 0, "mpg_6000" in path, not path.lower().endswith(".mpg"), path
+    return not size_of(Path(path)), "mpg_6000" in path, not path.lower().endswith(".mpg"), path
 
 
 def _read_alignment(path: Path, clip: str) -> tuple[TimedWord, ...]:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from avsr.corpora.base import Corpus
-from avsr.corpora.lrw.demo import ARABIC, ENGLISH, Demo, generate_words
+from avsr.corpora.lrw.demo import ARABIC, ENGLISH, Demo
 from avsr.corpora.lrw.reader import SETS, read_words, set_of
 from avsr.corpora.lrw.sidecars import DURATION, TABLE, Sidecar
 from avsr.corpora.protocols import HoldOut, Partition
-from avsr.corpora.synthetic import has_drawn_clips
+from avsr.corpora.synthetic import draw_corpus
 from avsr.corpora.tree import warn_of
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Published, Split
@@ -64,10 +64,9 @@ class _WordCorpus(Corpus):
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
         hold_out.check_empty(self.title)
-        generate_words(folder, self.demo.takes(), self.sidecar, jobs)
-
-    def is_synthetic(self, utterances: list[Utterance]) -> bool:
-        return has_drawn_clips(each.video for each in utterances)
+        takes, sidecar = self.demo.takes(), self.sidecar
+        texts = {f"{take.clip}.{sidecar.extension}": sidecar.text(take.words[0]) for take in takes}
+        draw_corpus(folder, takes, texts, jobs)
 
 
 class Lrw(_WordCorpus):

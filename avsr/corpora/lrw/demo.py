@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from random import Random
 
 from avsr.clock import FPS
 from avsr.corpora.demo.phonemes import PHONEMES, SILENCE
 from avsr.corpora.demo.script import CAST, Phone, Take
-from avsr.corpora.lrw.sidecars import LRW_AR_FRAMES, LRW_FRAMES, Sidecar
-from avsr.corpora.synthetic import draw_corpus
+from avsr.corpora.lrw.sidecars import LRW_AR_FRAMES, LRW_FRAMES
 from avsr.data.directory import TimedWord
 
 _CLIPS = {"train": 16, "val": 4, "test": 4}  # of each word
@@ -74,8 +72,3 @@ ARABIC = Demo(
     LRW_AR_FRAMES,
     "{part}/{word}/{number:08}_{word}",
 )
-
-
-def generate_words(folder: Path, takes: list[Take], sidecar: Sidecar, jobs: int | None) -> None:
-    sidecars = {f"{take.clip}.{sidecar.extension}": sidecar.text(take.words[0]) for take in takes}
-    draw_corpus(folder, takes, sidecars, jobs)

@@ -136,6 +136,25 @@ def test_cues_hold_what_is_spoken(tmp_path, name, text):
     assert [each[:3] for each in cues] == [(1, 2.5, "One two"), (3, 4, "42")]
 
 
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (
+            ["Ann Lee: Go on", "Bo: Note: it is 5:30", "Ann Lee: No"],
+            [("Go on", "Ann Lee"), ("Note: it is 5:30", "Bo"), ("No", "Ann Lee")],
+        ),
+        (
+            [">> DR. LEE: Go on", "He said: no", "RULE ONE: STOP", "Yes"],
+            [("Go on", ""), ("He said: no", ""), ("RULE ONE: STOP", ""), ("Yes", "")],
+        ),
+    ],
+)
+def test_the_name_of_a_speaker_is_not_spoken(tmp_path, lines, expected):
+    text = "".join(f"00:00:0{at},0 --> 00:00:0{at},9\n{x}\n\n" for at, x in enumerate(lines))
+    cues = read_cues(made(tmp_path, {"a.srt": text}) / "a.srt")
+    assert [(each.text, each.speaker) for each in cues] == expected
+
+
 @pytest.mark.parametrize("timing", ["00:00:03,000 -> 00:00:04,000", "3 --> x", "5 --> 4", "soon"])
 def test_a_broken_cue_names_its_line(tmp_path, timing):
     made(tmp_path, {"a.srt": SRT.replace("00:00:03,000 --> 00:00:04,000", timing)})
@@ -219,6 +238,16 @@ def test_a_kaldi_command_is_never_run(tmp_path):
 def test_the_headings_of_an_lrs_transcript_are_not_words(tmp_path):
     files = {"a.mp4": "", "a.txt": "Text:  GO ON\r\nConf:  4\r\n\r\nWORD START END\r\n"}
     assert [each.text.split() for each in read(made(tmp_path, files))[1]] == [["GO", "ON"]]
+
+
+def test_a_slip_in_a_name_makes_no_new_speaker(tmp_path, monkeypatch):
+    names = ["Bo", "BO.", "Ｂｏ", "bo :", "Bo 2"]
+    rows = "".join(f"a.mp4,go,{name},{at},{at + 1}\n" for at, name in enumerate(names))
+    made(tmp_path, {"a.mp4": "", "a.csv": "path,text,speaker,start,end\n" + rows})
+    monkeypatch.setattr(collection, "survey", lambda x, _: dict.fromkeys(x, Recording("a", 9)))
+    _, entries = collection.collect(tmp_path, "", Faults(), 1)
+    speakers = {each.clip.speaker: each.utterance.speaker for each in entries}
+    assert len({speakers[name] for name in names[:4]}) == 1 and speakers["Bo 2"] == "Bo_2"
 
 
 def test_a_clip_listed_for_training_and_test_stays_in_the_test(tmp_path, monkeypatch):

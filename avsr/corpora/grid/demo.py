@@ -1,0 +1,29 @@
+"""The demo in GRID's layout: `sN/<clip>.mp4` and `alignments/sN/<clip>.align`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from avsr.clock import FPS
+from avsr.corpora.demo.script import Take
+from avsr.corpora.grid.naming import TICKS_PER_SECOND
+from avsr.corpora.synthetic import draw_corpus
+
+
+def generate_demo(folder: Path, takes: list[Take], jobs: int | None) -> None:
+    takes = [replace(take, clip=f"{take.speaker.name}/{take.clip}") for take in takes]
+    alignments = {f"alignments/{take.clip}.align": _alignment(take) for take in takes}
+    draw_corpus(folder, takes, alignments, jobs)
+
+
+def _alignment(take: Take) -> str:
+    rows, now = [], 0.0
+    for word, start, end in take.words:
+        if start > now:
+            rows.append((now, start, "sp" if now else "sil"))
+        rows.append((start, end, word))
+        now = end
+    rows.append((now, take.frames / FPS, "sil"))
+    return "".join(
+        f"{round(start * TICKS_PER_SECOND)} {round(end * TICKS_PER_SECOND)} {word}\n"
+        for start, end, word in rows
+    )
