@@ -14,7 +14,7 @@ def info(
     config: Annotated[str, Argument(help="A config in conf/, or a YAML file.")],
     overrides: o.Overrides = None,
     streams: o.Streams = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: o.AsJson = False,
 ) -> None:
     """A model's layers, parameters and GMAC."""
     from avsr.models.summary import summarise

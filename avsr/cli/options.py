@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder of results: data/, dump/ and exp/.")]
-Config = Annotated[str, Option(metavar="NAME", help="A config in conf/, or a YAML file.")]
+Configs = Annotated[str, Option(metavar="A[,B]", help="Configs in conf/, or YAML files.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the config.")
 ]
@@ -54,11 +54,11 @@ AllowPlugins = Annotated[
 Spelling = Annotated[
     str | None, Option(metavar="CODE", help="Whose spelling rules to apply, such as ar or el.")
 ]
-
-CONFIG = "compact"
-SNR = "clean,5,0,-5"
-NOISE = ["babble"]
 Reader = Annotated[
     str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
 ]
 SpokenLanguage = Annotated[str | None, Option(help="For Whisper, as de. Default: detected.")]
+
+CONFIG = "compact"
+SNR = "clean,5,0,-5"
+NOISE = ["babble"]

@@ -1,18 +1,19 @@
 """The archives that training and decoding read."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from avsr.data.example import ExampleStore
+from avsr.data.archive import write_archive
+from avsr.data.example import PCM_SCALE, Example, ExampleStore
 from avsr.data.segments import read_segments
-from avsr.data.table import Table
+from avsr.data.table import Table, write_table
 from avsr.face.spec import CropSpec
 from avsr.files import read_text
-from avsr.stages import fingerprint, stamp_of
+from avsr.stages import fingerprint, producing, stamp_of
 from avsr.workflows.layout import Layout
 from avsr.workflows.points import extract_points, points_folder
 from avsr.workflows.roi import COMPRESSED, check_precropped, crop_corpus
@@ -53,6 +54,10 @@ class Dump:
             extract_sound(layout)
         return cls(crops, audio, points, everything if (everything / "segments").exists() else None)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A worker or a cluster's job reads the indexes itself."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @property
     def stamps(self) -> dict[str, str | None]:
         folders = {"video": self.crops, "audio": self.audio, "landmarks": self.points}
@@ -65,3 +70,27 @@ class Dump:
     def store(self) -> ExampleStore:
         segments = read_segments(self.segmented) if self.segmented else None
         return ExampleStore(self.crops, self.audio, self.points, segments)
+
+
+def dump_examples(layout: Layout, spec: CropSpec, examples: Sequence[Example]) -> None:
+    """Archives that `Dump.of` takes as complete, of clips that were cut in memory."""
+    contents = {
+        layout.crops(spec): {"video": "mouth.scp", "found": "found.scp"},
+        points_folder(layout): {"landmarks": "points.scp", "found": "found.scp"},
+        layout.audio: {"audio": "audio.scp"},
+    }
+    for folder, indexes in contents.items():
+        having = {x.id: x for x in examples if indexes.keys() <= x.arrays.keys()}
+        lacking = {x.id: "has no such stream" for x in examples if x.id not in having}
+        with producing(folder, "examples") as draft:
+            write_table(draft / "utt2num_frames", {key: len(x) for key, x in having.items()})
+            write_table(draft / "failed", lacking)
+            for stream, index in indexes.items():
+                write_archive(draft / index, {key: _stored(x, stream) for key, x in having.items()})
+
+
+def _stored(example: Example, stream: str) -> np.ndarray:
+    array = example.arrays[stream]
+    if stream == "audio":
+        return np.round(array.ravel().clip(-1, 1) * PCM_SCALE).astype(np.int16)
+    return array

@@ -3,16 +3,16 @@
 import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from avsr.console import log, progress
-from avsr.data.directory import Utterance, read_directory
+from avsr.data.directory import Utterance
 from avsr.data.example import ExampleStore
 from avsr.data.manifest import Manifest, check_disjoint
 from avsr.data.noise import add_test_noise, babble
 from avsr.data.table import read_table, write_table
+from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.parallel import one_gpu, run_on_gpus
@@ -42,37 +42,37 @@ def fuse_experiments(
     """Make the experiment `tag` from two trained ones, for every split."""
     checked_tag(tag)
     for split in Manifest.read(layout.data).splits:
-        *models, folder = (layout.model(x, split.name) for x in (video_tag, audio_tag, tag))
-        for model in models:
+        video, audio, folder = (layout.model(x, split.name) for x in (video_tag, audio_tag, tag))
+        for model in (video, audio):
             if stamp_of(model) is None:
                 raise UserError(f"{model}: no trained model; run stage 3, or check the tag")
         if folder.exists() and not isinstance(SavedConfig.read(folder), FusedConfig):
             raise UserError(f"{folder}: holds a trained model; choose another --tag")
         check_disjoint(layout.data, split)
-        seen = seen_by(models[0], layout, split) | seen_by(models[1], layout, split)
-        dev = read_directory(layout.data / split.name / "dev")
+        seen = seen_by(video, layout, split) | seen_by(audio, layout, split)
+        dev = Utterances.read(layout.data / split.name / "dev")
         stamp = fingerprint(
-            [reading_identity(model) for model in models],
-            [(x.id, x.speaker, x.text) for x in dev],
+            [reading_identity(video), reading_identity(audio)],
+            list(zip(dev.utt2spk(), dev.speakers(), dev.texts(), strict=True)),
             stamp_of(layout.data),
         )
         if stamp_of(folder) == stamp:
             log.info("model: %s, up to date", folder)
             continue
-        config = FusedConfig.joining(*models)
+        config = FusedConfig.joining(video, audio)
         dump = Dump.of(layout, config.crop, config.model.streams_from(["video", "audio"]))
-        talkers = layout.data / split.name / "train"
         with producing(folder, stamp) as draft:
-            _assemble(config, models[0], models[1], draft)
+            _assemble(config, video, audio, draft)
             if clips := _weighing_clips(dev, dump.store):
-                work = partial(_dev_wers, draft, replace(dump), clips, talkers, gpus, allow_plugins)
+                talkers = layout.data / split.name / "train"
+                work = partial(_dev_wers, draft, dump, clips, talkers, gpus, allow_plugins)
                 wers = run_on_gpus(work, one_gpu(gpus))
                 config = config.model_copy(update={"audio_weight": best_weight(wers)})
+                config.write(draft)
                 _record(wers, len(clips), draft)
             else:
                 log.warning("%s: no dev clips to choose a weight on", layout.data / split.name)
-            config.write(draft)
-            write_table(draft / "utt2spk", seen | {each.id: each.speaker for each in dev})
+            write_table(draft / "utt2spk", seen | dev.utt2spk())
         log.info("model: %s, with an audio weight of %g", folder, config.audio_weight)
 
 

@@ -4,18 +4,19 @@ The result is a data directory of the clips that were kept, with `labelled_by`, 
 `confidence` for every clip that the model read.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avsr.console import log, progress
-from avsr.data.directory import TimedWord, Utterance, read_directory, write_directory
+from avsr.data.directory import Directory, TimedWord, Utterance, write_directory
 from avsr.data.example import Example
 from avsr.data.manifest import Manifest
 from avsr.data.streams import VIEWS, View
 from avsr.data.table import read_table, write_table
+from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.parallel import run_on_gpus
@@ -31,12 +32,18 @@ from avsr.workflows.lenders import is_whisper, load_named, reading_identity, tea
 if TYPE_CHECKING:
     from avsr.recognizers.recognizer import Recognizer
     from avsr.search.word_times import Word
-
-Reader = Callable[[Sequence[Example]], list[list["Word"]]]
+    from avsr.workflows.stored_clips import Read
 
 
 class NoLabelsError(UserError):
     """The teacher was sure of no clip."""
+
+
+class _Labels(Directory):
+    @property
+    def digest(self) -> str:
+        """That of a list of its utterances, which the stamps of trained models hold."""
+        return fingerprint([(x.id, x.speaker, x.text, list(x.words)) for x in self.values()])
 
 
 @dataclass(frozen=True)
@@ -53,30 +60,33 @@ class PseudoLabelling:
         assert self.student.train.pseudo_labels
         return self.student.train.pseudo_labels
 
-    def run(self, source: Path, folder: Path) -> list[Utterance]:
-        clips, models = read_directory(source), filter(None, [self.teacher, self.aligner])
+    def run(self, source: Path, folder: Path) -> Utterances:
+        clips, models = Utterances.read(source), filter(None, [self.teacher, self.aligner])
         inputs = [(reading_identity(model), self._dumps[model].stamps) for model in models]
         # Whisper writes lower case and Auto-AVSR capitals, and the student's tokens know only one.
         texts = " ".join(read_table(source.with_name("train") / "text").values())
         case = str.upper if texts.isupper() else str.lower if texts.islower() else str
         capitals = ["capitals"] if case is str.upper else []
-        stamp = fingerprint(clips, inputs, self.settings, self.grammar, *capitals)
+        stamp = fingerprint(list(map(str, clips)), inputs, self.settings, self.grammar, *capitals)
         if stamp_of(folder) != stamp:
             run_on_gpus(partial(self._label, source, case, folder, stamp), self.gpus)
-        kept = read_directory(folder)
+        kept = Utterances([_Labels(folder)])
         log.info("pseudo-labels for %d of %d clips: %s", len(kept), len(clips), folder)
         return kept
 
     def _label(self, source: Path, case: Callable[[str], str], folder: Path, stamp: str) -> None:
-        clips = read_directory(source)
-        found = self._read(self.teacher, self._transcriber(), clips, "labelling")
-        confidences = {key: min(x.confidence for x in found[key]) for key in found}
-        sure = (x for x in clips if confidences.get(x.id, -1) >= self.settings.confidence)
-        labelled = (replace(x, text=case(" ".join(y.word for y in found[x.id]))) for x in sure)
-        kept = [x for x in labelled if not self.grammar or self.grammar.accepts(x.text)]
+        clips, confidences, kept = Utterances.read(source), {}, []
+        for clip, words in self._read(self.teacher, self._transcriber(), clips, "labelling"):
+            if not words:
+                continue
+            confidences[clip.id] = min(each.confidence for each in words)
+            text = case(" ".join(each.word for each in words))
+            allowed = not self.grammar or self.grammar.accepts(text)
+            if allowed and confidences[clip.id] >= self.settings.confidence:
+                kept.append(replace(clip, text=text))
         if not kept:
             raise NoLabelsError(
-                f"{self.teacher}: none of its {len(found)} transcripts was kept; lower "
+                f"{self.teacher}: none of its {len(confidences)} transcripts was kept; lower "
                 "train.pseudo_labels.confidence, or choose a better teacher"
             )
         kept = self._timed(kept)
@@ -85,7 +95,7 @@ class PseudoLabelling:
             write_table(draft / "confidence", {k: f"{x:.3f}" for k, x in confidences.items()})
             write_text(draft / "labelled_by", f"model-labelled by {self.settings.teacher}\n")
 
-    def _transcriber(self) -> Reader:
+    def _transcriber(self) -> "Read":
         if not is_whisper(self.teacher):
             return partial(self._recognizer(self.teacher).recognize, view=self._view(self.teacher))
         from avsr.models.device import choose_device
@@ -108,10 +118,9 @@ class PseudoLabelling:
         if is_whisper(aligner := self.aligner or self.teacher):
             return clips
         align = partial(self._recognizer(aligner).align, view=self._view(aligner))
-        found = self._read(aligner, align, clips, "aligning")
         return [
-            replace(x, words=tuple(TimedWord(y.word, y.start, y.end) for y in found.get(x.id, ())))
-            for x in clips
+            replace(clip, words=tuple(TimedWord(x.word, x.start, x.end) for x in words))
+            for clip, words in self._read(aligner, align, clips, "aligning")
         ]
 
     def _recognizer(self, model: Path) -> "Recognizer":
@@ -129,34 +138,29 @@ class PseudoLabelling:
 
     @cached_property
     def _dumps(self) -> dict[Path, Dump]:
-        return {model: self._dump(model) for model in {self.teacher, self.aligner or self.teacher}}
-
-    def _dump(self, model: Path) -> Dump:
-        if is_whisper(model):
-            return Dump.of(self.layout, self.student.crop, {"audio"})
-        config = SavedConfig.read(model)
-        return Dump.of(
-            self.layout, config.crop, config.model.streams_from(VIEWS[self._view(model)])
-        )
+        """A teacher and an aligner that read the same streams share one."""
+        dump, dumps = cache(partial(Dump.of, self.layout)), {}
+        for model in {self.teacher, self.aligner or self.teacher}:
+            if is_whisper(model):
+                dumps[model] = dump(self.student.crop, frozenset({"audio"}))
+            else:
+                config, streams = SavedConfig.read(model), VIEWS[self._view(model)]
+                dumps[model] = dump(config.crop, frozenset(config.model.streams_from(streams)))
+        return dumps
 
     def _read(
-        self, model: Path, read: Reader, clips: list[Utterance], description: str
-    ) -> dict[str, list["Word"]]:
-        """The words of each clip in which any were found."""
+        self, model: Path, read: "Read", clips: Sequence[Utterance], description: str
+    ) -> Iterator[tuple[Utterance, list["Word"]]]:
         from avsr.models.device import choose_device
-        from avsr.workflows.hypotheses import batches_by_length
+        from avsr.workflows.stored_clips import read_stored
 
         # Whisper pads each clip to 30 s, so its batches stay small.
         large = choose_device(self.gpus).type != "cpu" and not is_whisper(model)
         store, most = self._dumps[model].store, self.student.search.frames_at_once(large)
-        readable = [each for each in clips if each.id in store.frames]
-        found: dict[str, list[Word]] = {}
-        with progress(description, len(readable)) as advance:
-            for batch in batches_by_length(readable, lambda each: store.frames[each.id], most):
-                sentences = read([store.load(each) for each in batch])
-                found |= {x.id: words for x, words in zip(batch, sentences, strict=True) if words}
-                advance(len(batch))
-        return found
+        with progress(description, len(clips)) as advance:
+            for found in read_stored(read, clips, store, most):
+                yield found
+                advance(1)
 
 
 def check_labelling(settings: PseudoLabelConfig, source: Path) -> None:

@@ -1,4 +1,4 @@
-"""Stage 0 and `avsr check` on a user's own folder."""
+"""Stage 0 on a user's own folder."""
 
 import json
 import shutil
@@ -16,8 +16,6 @@ from avsr.data.directory import read_directory
 from avsr.data.manifest import Manifest
 from avsr.data.table import read_table
 from avsr.media.write import write_clip
-from avsr.workflows.checking import characters
-from avsr.workflows.checking.check import _sheet_path
 from avsr.workflows.experiment import Experiment
 
 RUN = Path(__file__).parents[2] / "egs" / "custom" / "run.sh"
@@ -87,56 +85,6 @@ def test_folders_of_phrases_get_a_classifier(prepare, tmp_path):
     assert config.model.window is None
 
 
-def test_unknown_characters():
-    texts = {"a:1": "set blue at seven again please", "a:2": "l\u0430y red"}
-    assert [each[:15] for each in characters.strangers(texts)] == ["a:2: '\u0430' (U+043"]
-    assert not list(
-        characters.strangers(
-            {"a": "今日はとても天気がいいですからみんなで一緒に公園へ行きましょうコーヒー"}
-        )
-    )
-    assert len(list(characters.symbols({"a": "5 € & more, ok?"}, ""))) == 2
-    assert not list(characters.symbols({"a": "$5 & more"}, "en"))
-
-
-@pytest.mark.slow
-def test_check_finds_each_fault_and_none_in_a_clean_folder(avsr, prepare, tmp_path, monkeypatch):
-    own, takes = tmp_path / "own", plan_takes()[:3]
-    for take, part in zip(takes, ["train", "train", "test"], strict=True):
-        (own / part).mkdir(parents=True, exist_ok=True)
-        write_clip(own / part / f"{take.clip}.mp4", film(take), speak(take))
-        (own / part / f"{take.clip}.txt").write_text("bin blue")
-    monkeypatch.chdir(tmp_path)
-    assert avsr("check", own, "--nj", 1).status == 0
-    assert (tmp_path / "avsr_check.png").is_file()
-    data, _ = prepare()
-    assert avsr("check", data.parent, "--nj", 1).status == 0
-    shutil.rmtree(data / "main/dev")
-    shutil.copytree(data / "main/train", data / "main/dev")
-    assert "is in train and dev" in avsr("check", data, "--nj", 1).out
-
-    write_clip(own / "test/converted.mp4", (x // 8 * 8 for x in film(takes[0])), speak(takes[0]))
-    blank(own / "test/wall.mp4", 1)
-    blank(own / "train/wordy.mp4", 2)
-    (own / "train/broken.mp4").write_text("no video")
-    texts = {"test/converted": "bin blue", "test/wall": "biz", "train/wordy": "bin " * 20}
-    for name, text in (texts | {"train/broken": "bin"}).items():
-        (own / f"{name}.txt").write_text(text)
-    before = contents(own)
-    monkeypatch.chdir(own)
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    result = avsr("check", ".", "--nj", 1)
-    assert (result.status, contents(own)) == (1, before)
-    for case in (
-        "broken.mp4: not a",
-        "wall.mp4: a face",
-        "wordy.txt: 60",
-        "'z'",
-        "converted.txt (test)",
-    ):
-        assert case in result.out
-
-
 @pytest.mark.slow
 def test_the_recipe_on_one_recording_in_a_script_without_spaces(tmp_path):
     takes, cues, start = plan_takes()[:6], [], 0
@@ -158,11 +106,3 @@ def test_the_recipe_on_one_recording_in_a_script_without_spaces(tmp_path):
     assert "WER" not in done.stdout
     assert read_yaml(out / "exp/t/config.yaml")["tokens"]["kind"] == "character"
     assert all(row["unspaced"] for row in json.loads((out / "exp/t/results.json").read_text()))
-
-
-def test_the_contact_sheet_is_not_put_beside_a_table(tmp_path, monkeypatch):
-    (own := tmp_path / "own").mkdir()
-    (own / "clips.csv").touch()
-    monkeypatch.chdir(own)
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    assert not _sheet_path(None, Path("clips.csv")).resolve().is_relative_to(own)

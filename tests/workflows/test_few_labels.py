@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from avsr.data.directory import read_directory, write_directory
 from avsr.data.manifest import Manifest, opaque_id
 from avsr.data.table import read_table
+from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.recognizers.recognizer import Recognizer
 from avsr.train.module import Training
@@ -167,6 +168,7 @@ def test_pseudo_labels_take_the_case_of_the_training_text(layout, toy_run):
     labelling = PseudoLabelling(layout, student, toy_run.model("toy", "partial"), None, None, 0)
     labelled = labelling.run(train.with_name("unlabelled"), layout.out / "labels")
     assert labelled and all(each.text.isupper() for each in labelled)
+    assert labelled.digest == Utterances.of(list(labelled)).digest  # as in the stamps of models
 
 
 @pytest.mark.parametrize("frames", [1, 10_000])

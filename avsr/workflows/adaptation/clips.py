@@ -6,8 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from avsr.clock import FPS
 from avsr.console import log, progress
 from avsr.corpora.custom.clip import Clip
@@ -15,21 +13,18 @@ from avsr.corpora.custom.folder import files_beside, transcribed
 from avsr.corpora.custom.paths import is_video
 from avsr.corpora.custom.written import without_markup
 from avsr.corpora.tree import entries, walk
-from avsr.data.archive import write_archive
 from avsr.data.directory import Utterance, write_directory
-from avsr.data.example import PCM_SCALE, Example, framed
+from avsr.data.example import Example, framed
 from avsr.data.manifest import Manifest
-from avsr.data.table import write_table
 from avsr.errors import SetupError, UserError
 from avsr.face.clip import read_clip, read_points
 from avsr.media.source import FileSource
 from avsr.models.config import SystemConfig
-from avsr.stages import producing
 from avsr.transcribe.moments import moments
 from avsr.transcribe.pauses import windows
 from avsr.transcribe.turns import CLIP, turn_parts
+from avsr.workflows.dump import dump_examples
 from avsr.workflows.layout import Layout
-from avsr.workflows.points import points_folder
 
 SPEAKER = "adapted"
 _LONGEST_TRANSCRIBED = 30  # seconds
@@ -59,28 +54,33 @@ def _words(video: Path, transcript: Path) -> str:
 def read_clips(videos: dict[Path, str], system: SystemConfig) -> list[tuple[Path, Example]]:
     """Those that show a face. A video that cannot be read is left out, with a warning."""
     clips: list[tuple[Path, Example]] = []
+    seconds = 0.0
     with progress("finding the lips", len(videos)) as advance:
         for path, text in videos.items():
-            left = _MOST_MINUTES * 60 - sum(len(each) for _, each in clips) / FPS
-            try:
-                source = FileSource(path)
-                found = list(_read(path, source, text, system)) if source.seconds <= left else None
-            except SetupError:
-                raise
-            except UserError as error:
-                log.warning("%s (left out)", error)
-                continue
-            finally:
-                advance(1)
-            if found is None:
-                raise UserError(
-                    f"{path}: brings the video to over {_MOST_MINUTES} minutes; give a few "
-                    "minutes, or train on all of it with --init"
-                )
-            if not found:
-                log.warning("%s: no face is seen to speak (left out)", path)
+            found = _read_or_warn(path, text, system, _MOST_MINUTES * 60 - seconds)
             clips += [(path, each) for each in found]
+            seconds += sum(map(len, found)) / FPS
+            advance(1)
     return [(path, replace(x, id=f"{SPEAKER}_{at:05}")) for at, (path, x) in enumerate(clips)]
+
+
+def _read_or_warn(path: Path, text: str, system: SystemConfig, room: float) -> list[Example]:
+    """`room` is the seconds of video that may still be taken."""
+    try:
+        source = FileSource(path)
+        if source.seconds <= room:
+            if not (found := list(_read(path, source, text, system))):
+                log.warning("%s: no face is seen to speak (left out)", path)
+            return found
+    except SetupError:
+        raise
+    except UserError as error:
+        log.warning("%s (left out)", error)
+        return []
+    raise UserError(
+        f"{path}: brings the video to over {_MOST_MINUTES} minutes; give a few minutes, or train "
+        "on all of it with --init"
+    )
 
 
 def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> Iterator[Example]:
@@ -129,22 +129,5 @@ def store_clips(
     utterances = [Utterance(x.id, SPEAKER, x.text, path.absolute()) for path, x in clips]
     write_directory(layout.data / "all", utterances)
     Manifest(corpus=SPEAKER, synthetic=False, splits=[]).write(layout.data)
-    contents = {
-        layout.crops(system.crop): {"video": "mouth.scp", "found": "found.scp"},
-        points_folder(layout): {"landmarks": "points.scp", "found": "found.scp"},
-        layout.audio: {"audio": "audio.scp"},
-    }
-    for folder, indexes in contents.items():
-        having = [x for _, x in clips if indexes.keys() <= x.arrays.keys()]
-        lacking = {x.id for _, x in clips} - {x.id for x in having}
-        with producing(folder, SPEAKER) as draft:
-            write_table(draft / "utt2num_frames", {x.id: len(x) for x in having})
-            write_table(draft / "failed", dict.fromkeys(sorted(lacking), "has no such stream"))
-            for stream, index in indexes.items():
-                write_archive(draft / index, {x.id: _stored(x, stream) for x in having})
+    dump_examples(layout, system.crop, [example for _, example in clips])
     return utterances
-
-
-def _stored(example: Example, stream: str) -> np.ndarray:
-    array = example.arrays[stream]
-    return (array.ravel().clip(-1, 1) * PCM_SCALE).astype(np.int16) if stream == "audio" else array

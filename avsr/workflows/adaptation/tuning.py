@@ -1,7 +1,7 @@
 """Tuning a saved model on a few clips, with the one trainer."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ import torch
 from avsr.config import apply_overrides, validate
 from avsr.data.config import AugmentConfig
 from avsr.data.directory import TimedWord, Utterance
-from avsr.data.example import Example, ExampleStore
+from avsr.data.example import ExampleStore
 from avsr.data.loading import Batches
 from avsr.data.streams import View
 from avsr.models.model import Model
@@ -24,7 +24,7 @@ from avsr.train.fit import fit
 from avsr.train.objective import Objective
 from avsr.train.ranks import Ranks
 from avsr.train.recognition import Recognition
-from avsr.workflows.hypotheses import batches_by_length
+from avsr.workflows.stored_clips import Read, read_stored
 
 _SMALL = 20e6  # parameters; a larger model has more to forget, and less memory to spare
 _CLIPS_A_ROUND = 440  # seen, counting repeats
@@ -100,11 +100,6 @@ class Tuning:
     def _recognizer(self) -> Recognizer:
         return Recognizer(self.saved, self.config.search, self.device)
 
-    def _read(
-        self, read: Callable[[Sequence[Example]], list[list[Word]]], clips: Sequence[Utterance]
-    ) -> dict[str, list[Word]]:
-        frames, found = self.config.search.batch_frames, dict[str, list[Word]]()
-        for batch in batches_by_length(clips, lambda each: self.store.frames[each.id], frames):
-            words = read([self.store.load(each) for each in batch])
-            found |= {clip.id: own for clip, own in zip(batch, words, strict=True)}
-        return found
+    def _read(self, read: Read, clips: Sequence[Utterance]) -> dict[str, list[Word]]:
+        found = read_stored(read, clips, self.store, self.config.search.batch_frames)
+        return {clip.id: words for clip, words in found}

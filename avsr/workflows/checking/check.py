@@ -1,39 +1,26 @@
-"""`avsr check`: what is wrong with a user's folder, or with a prepared corpus."""
+"""The faults of a corpus, and the report of them."""
 
 import tempfile
 import zlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from avsr.clock import FPS
-from avsr.corpora.custom.clip import Clip, Fault, Faults
-from avsr.corpora.custom.collection import Entry, collect, too_many_letters
+from avsr.corpora.custom.clip import Fault, Faults
+from avsr.corpora.custom.collection import Entry, too_many_letters
 from avsr.corpora.custom.division import sources
-from avsr.corpora.custom.recordings import survey
-from avsr.corpora.custom.written import without_markup
-from avsr.data.directory import Utterance, read_directory
-from avsr.data.manifest import Manifest, protocol_directory, whole_id
 from avsr.errors import UserError
 from avsr.score.plain import screen
 from avsr.score.tables import Table
 from avsr.workflows.checking import characters
+from avsr.workflows.checking.listing import Listing, read_listing
 from avsr.workflows.checking.looks import Look, look_at, lookalikes
 from avsr.workflows.contact_sheet import write_contact_sheet
 
 _SHEET = "avsr_check.png"
 _SHEET_CANDIDATES = 200
 _LISTED = 20  # cases of each kind
-
-
-@dataclass
-class _Corpus:
-    form: str
-    entries: list[Entry]
-    # For each training run, the set that each clip is in.
-    splits: list[dict[str, str]] = field(default_factory=list)
-    shares_recordings: bool = False
 
 
 def check(
@@ -43,11 +30,7 @@ def check(
     if not data.exists():
         raise UserError(f"{data}: no such file or folder; check the path")
     sheet, faults = _sheet_path(sheet, data), Faults()
-    prepared = next((x for x in (data, data / "data") if (x / "corpus.json").is_file()), None)
-    if prepared:
-        corpus = _read_prepared(prepared, jobs)
-    else:
-        corpus = _read_own(data.absolute(), language, faults, jobs)
+    corpus = read_listing(data, language, faults, jobs)
     clips = [each.utterance for each in corpus.entries]
     shuffled = sorted(clips, key=lambda each: zlib.crc32(each.id.encode()))
     shown = [*shuffled[:_SHEET_CANDIDATES], *{each.speaker: each for each in shuffled}.values()]
@@ -72,47 +55,15 @@ def check(
 
 
 def _sheet_path(sheet: Path | None, data: Path) -> Path:
-    own = data.parent if data.is_file() and not sheet else data  # a table lies with its videos
-    if not (sheet or Path(_SHEET)).resolve().is_relative_to(own.resolve()):
-        if sheet and sheet.suffix.lower() != ".png":
-            return _sheet_path(sheet / _SHEET, data)
-        return sheet or Path(_SHEET)
-    if sheet:
+    """Never among the data."""
+    if sheet is None:
+        own = data.parent if data.is_file() else data  # a table lies with its videos
+        inside = Path.cwd().is_relative_to(own.resolve())
+        return Path(tempfile.mkdtemp(prefix="avsr_") if inside else "", _SHEET)
+    path = sheet if sheet.suffix.lower() == ".png" else sheet / _SHEET
+    if path.resolve().is_relative_to(data.resolve()):
         raise UserError(f"{sheet}: lies in {data}, which is never changed; choose another --out")
-    return Path(tempfile.mkdtemp(prefix="avsr_"), _SHEET)
-
-
-def _read_own(root: Path, language: str, faults: Faults, jobs: int | None) -> _Corpus:
-    form, entries = collect(root, language, faults, jobs)
-    if not (entries or faults):
-        raise UserError(f"{root}: lists no clips; add some")
-    written = {each.clip.origin: without_markup(each.clip.text) for each in entries}
-    faults[Fault.CHARACTER] += characters.symbols(written, language)
-    parts = {each.utterance.id: each.clip.part or "train" for each in entries}
-    return _Corpus(form, entries, [parts] if len(set(parts.values())) > 1 else [])
-
-
-def _read_prepared(data: Path, jobs: int | None) -> _Corpus:
-    """The sets themselves are read, since a user may have edited them."""
-    manifest, splits = Manifest.read(data), []
-    clips: dict[str, tuple[Utterance, str]] = {}
-    for split in manifest.splits:
-        folders = [data / split.name / name for name in ("train", "unlabelled", "dev")]
-        folders += [protocol_directory(data, split.name, each) for each in split.protocols]
-        homes: dict[str, str] = {}
-        for folder in (x for x in folders if x.name != "unlabelled" or x.exists()):
-            for each in read_directory(folder):
-                clips.setdefault(each.id, (each, f"{folder / 'text'}, '{each.id}'"))
-                name = "train" if folder.name == "unlabelled" else folder.name.partition("_")[0]
-                homes[each.id] = f"{homes[each.id]} and {name}" if each.id in homes else name
-        splits.append(homes)
-    recordings, entries = survey((each.video for each, _ in clips.values()), jobs), []
-    for each, origin in clips.values():
-        start, end = each.segment[1:] if each.segment else (0, recordings[each.video].seconds)
-        clip = Clip(each.video, each.text, source=whole_id(each.recording), origin=origin)
-        entries.append(Entry(each, clip, recordings[each.video], end - start))
-    shares = any(each.shares_recordings for each in manifest.splits)
-    return _Corpus(f"the prepared corpus '{manifest.corpus}'", entries, splits, shares)
+    return path
 
 
 def _judge_clips(entries: list[Entry], looks: dict[str, Look], faults: Faults) -> list[str]:
@@ -142,7 +93,7 @@ def _judge_clips(entries: list[Entry], looks: dict[str, Look], faults: Faults) -
     return list(dict.fromkeys(notes))
 
 
-def _unknown_characters(corpus: _Corpus) -> Iterator[str]:
+def _unknown_characters(corpus: Listing) -> Iterator[str]:
     def texts(homes: dict[str, str], *names: str) -> dict[str, str]:
         own = (x for x in corpus.entries if homes.get(x.utterance.id, "") in names)
         return {each.clip.origin: each.utterance.text for each in own}
@@ -153,7 +104,7 @@ def _unknown_characters(corpus: _Corpus) -> Iterator[str]:
             yield from characters.untrained(texts(homes, "dev", "test"), training)
 
 
-def _repeats(corpus: _Corpus, looks: dict[str, Look]) -> Iterator[tuple[Fault, str]]:
+def _repeats(corpus: Listing, looks: dict[str, Look]) -> Iterator[tuple[Fault, str]]:
     """One id, one recording, the same bytes or the same movement, in two sets."""
     origins = {each.utterance.id: each.clip.origin for each in corpus.entries}
     clips = [each.utterance for each in corpus.entries]
@@ -178,11 +129,11 @@ def _repeats(corpus: _Corpus, looks: dict[str, Look]) -> Iterator[tuple[Fault, s
 
 
 def _hours(entries: list[Entry], looks: dict[str, Look]) -> Table:
-    clips, frames = Counter[str](), defaultdict[str, int](int)
+    clips, frames = Counter[str](), Counter[str]()
     for utterance, *_ in entries:
         clips[utterance.speaker] += 1
         frames[utterance.speaker] += looks[utterance.id].frames
-    rows = [(name, clips[name], frames[name]) for name in sorted(clips, key=lambda x: -frames[x])]
-    rows.append(("(all)", clips.total(), sum(frames.values())))
+    rows = [(name, clips[name], frames[name]) for name, _ in frames.most_common()]
+    rows.append(("(all)", clips.total(), frames.total()))
     cells = [[x, str(n), f"{t / FPS / 3600:.3f}", f"{t / FPS / 60:.1f}"] for x, n, t in rows]
     return Table("Hours by speaker", ["Speaker"], ["Clips", "Hours", "Minutes"], cells)

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avsr.console import progress
+from avsr.corpora.grouped import map_grouped
 from avsr.data.directory import Utterance
 from avsr.data.segments import frame_range
 from avsr.errors import SetupError, UserError
 from avsr.face.spec import CropSpec
-from avsr.parallel import run_jobs
 
 _VIDEOS_A_JOB = 16
 _SHOWN_FRAMES = 12
@@ -38,13 +37,8 @@ def look_at(
         [(each, each.id in shown) for each in own]
         for _, own in groupby(sorted(clips, key=video), video)
     ]
-    groups = [videos[at : at + _VIDEOS_A_JOB] for at in range(0, len(videos), _VIDEOS_A_JOB)]
-    looks: dict[str, Look] = {}
-    with progress("looking for faces", len(clips)) as advance:
-        for group in run_jobs(_look_at_group, groups, jobs):
-            looks |= group
-            advance(len(group))
-    return looks
+    found = map_grouped("looking for faces", _look_at_video, videos, _VIDEOS_A_JOB, jobs)
+    return {key: look for own in found for key, look in own.items()}
 
 
 def lookalikes(
@@ -64,32 +58,31 @@ def lookalikes(
                 yield own[first], clip
 
 
-def _look_at_group(videos: list[list[tuple[Utterance, bool]]]) -> dict[str, Look]:
+def _look_at_video(clips: list[tuple[Utterance, bool]]) -> dict[str, Look]:
+    """Its clips, each with whether it is shown."""
     from avsr.face.clip import read_mouths
     from avsr.face.precropped import read_precropped
 
-    looks: dict[str, Look] = {}
-    for own in videos:
-        first = own[0][0]
-        try:
-            read = (read_precropped if first.cropped else read_mouths)(first.video, CropSpec())
-        except SetupError:
-            raise
-        except UserError as error:
-            looks |= {clip.id: Look(failure=str(error)) for clip, _ in own}
-            continue
-        for clip, shown in own:
-            span = frame_range(clip.segment) if clip.segment else range(len(read.found))
-            part = slice(max(0, span.start), max(0, span.stop))
-            mouths, found = read.mouth[part], read.found[part]
-            few = np.linspace(0, len(found) - 1, _SHOWN_FRAMES).astype(int)
-            looks[clip.id] = Look(
-                len(found),
-                int(found.sum()),
-                _movement(mouths[found]) if found.sum() > 2 else None,
-                mouths[few] if shown and found.any() else None,
-                read.warnings,
-            )
+    first, _ = clips[0]
+    try:
+        read = (read_precropped if first.cropped else read_mouths)(first.video, CropSpec())
+    except SetupError:
+        raise
+    except UserError as error:
+        return {clip.id: Look(failure=str(error)) for clip, _ in clips}
+    looks = {}
+    for clip, shown in clips:
+        span = frame_range(clip.segment) if clip.segment else range(len(read.found))
+        part = slice(max(0, span.start), max(0, span.stop))
+        mouths, found = read.mouth[part], read.found[part]
+        few = np.linspace(0, len(found) - 1, _SHOWN_FRAMES).astype(int)
+        looks[clip.id] = Look(
+            len(found),
+            int(found.sum()),
+            _movement(mouths[found]) if found.sum() > 2 else None,
+            mouths[few] if shown and found.any() else None,
+            read.warnings,
+        )
     return looks
 
 

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from avsr.console import log
-from avsr.corpora.tree import names_in
 from avsr.errors import UserError
 from avsr.files import replacing, settle, write_text
 from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig, is_enrolled
@@ -19,6 +18,7 @@ from avsr.workflows.enrolment.takes import (
     save_takes,
 )
 from avsr.workflows.enrolment.teaching import Taught, teach
+from avsr.workflows.out_folder import check_holds_only
 
 _REPORT = "enrolment.json"
 _OWN = {"config.yaml", "model.safetensors", START_FOLDER, TAKES, _REPORT}
@@ -119,9 +119,4 @@ def _check_out(folder: Path, out: Path, model: Path | None) -> None:
             raise UserError(
                 f"{out}: lies in {source}, which is never changed; choose another --out"
             )
-    held = names_in(out) if out.is_dir() else {out.name} if out.exists() else set()
-    if others := held - _OWN if is_enrolled(out) else held:
-        raise UserError(
-            f"{out}: holds {min(others)}, which avsr enrol did not make; move that away, or "
-            "choose another --out"
-        )
+    check_holds_only(out, _OWN if is_enrolled(out) else set(), "avsr enrol")

@@ -1,6 +1,5 @@
 """Recordings of phrases: from the user's folder, or as an earlier enrolment kept them."""
 
-import hashlib
 import json
 import unicodedata
 from collections.abc import Sequence
@@ -13,13 +12,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from avsr.clock import FPS
-from avsr.console import log, progress
-from avsr.corpora.tree import VIDEO_EXTENSION, entries, is_folder, walk, warn_of
+from avsr.console import log
+from avsr.corpora.grouped import map_grouped
+from avsr.corpora.tree import VIDEO_EXTENSION, content_digest, entries, is_folder, walk, warn_of
 from avsr.errors import SetupError, UserError
 from avsr.face.clip import read_mouths
 from avsr.face.spec import CropSpec
 from avsr.media.source import FileSource
-from avsr.parallel import run_jobs
 from avsr.recognizers.enrolled.motion import without_gaps
 
 TAKES = "takes.safetensors"
@@ -47,9 +46,7 @@ def find_recordings(folder: Path) -> dict[str, tuple[str, Path]]:
         if not videos:
             log.warning("%s: holds no video, so nothing is learnt from it", entry.path)
         for path in videos:
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            other, copy = found.setdefault(digest, (phrase, path))
+            other, copy = found.setdefault(content_digest(path), (phrase, path))
             if other != phrase and path.stat().st_size:
                 raise UserError(f"{path}: is the same recording as {copy}; remove the wrong one")
     if not found:
@@ -69,14 +66,12 @@ def read_takes(
     recordings: dict[str, tuple[str, Path]], spec: CropSpec, workers: int | None
 ) -> list[Take]:
     """A recording that cannot be used is left out, with a warning."""
-    takes = []
-    with progress("finding the lips", len(recordings)) as advance:
-        for take, warnings in run_jobs(partial(_read, spec), list(recordings.items()), workers):
-            takes += [take] if take else []
-            for warning in warnings:
-                log.warning("%s", warning)
-            advance(1)
-    return takes
+    jobs = list(recordings.items())
+    found = map_grouped("finding the lips", partial(_read, spec), jobs, 1, workers)
+    for _, warnings in found:
+        for warning in warnings:
+            log.warning("%s", warning)
+    return [take for take, _ in found if take]
 
 
 def _read(spec: CropSpec, job: tuple[str, tuple[str, Path]]) -> tuple[Take | None, list[str]]:

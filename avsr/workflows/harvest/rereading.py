@@ -12,7 +12,8 @@ from avsr.media.source import Source
 from avsr.search.word_times import Word
 from avsr.transcribe.turns import Excerpt
 from avsr.workflows.harvest.sound import sounds_at
-from avsr.workflows.harvest.survey import Passage, append, entries, read_passages
+from avsr.workflows.harvest.survey import Passage, read_passages
+from avsr.workflows.json_lines import append_line, read_lines
 
 Readings = dict[int, list[Word]]  # by the first frame of a passage
 Read = Callable[[Sequence[Excerpt]], list[list[Word]]]
@@ -27,11 +28,13 @@ def turns_of(journal: Path) -> list[Passage]:
 
 
 def add_readings(journal: Path, readings: Readings) -> None:
-    append(journal, _READINGS, readings)
+    append_line(journal, _READINGS, readings)
 
 
 def read_readings(journal: Path) -> Readings:
-    return {start: words for each in entries(journal, _READINGS) for start, words in each.items()}
+    return {
+        start: words for each in read_lines(journal, _READINGS) for start, words in each.items()
+    }
 
 
 def reread(
@@ -52,7 +55,7 @@ def reread(
 def _batches(turns: Sequence[Passage]) -> Iterator[list[Passage]]:
     batch: list[Passage] = []
     for turn in turns:
-        if sum(each.end - each.start for each in [*batch, turn]) > _BATCH_FRAMES:
+        if batch and sum(each.end - each.start for each in [*batch, turn]) > _BATCH_FRAMES:
             yield batch
             batch = []
         batch.append(turn)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from avsr.clock import FPS
 from avsr.workflows.harvest.candidates import (
     Candidate,
     Sentence,
@@ -19,9 +20,11 @@ from avsr.workflows.harvest.rereading import read_readings
 from avsr.workflows.harvest.settings import Limits
 from avsr.workflows.harvest.spelling import variants
 from avsr.workflows.harvest.survey import read_passages
-from avsr.workflows.harvest.verdicts import faults
 
 CLIPS = "clips"
+
+_SEEN = 0.95  # the least share of a clip's frames that must show the speaker
+_FASTEST = FPS  # characters a second: CTC needs a frame for each
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,7 @@ def select(videos: Sequence[Heard], limits: Limits, words: int | None) -> Select
         if not heard.guide:  # a person's spelling stands
             own = [respelt(each, spellings) for each in own]
         clips = (word_candidates if words else sentence_candidates)(own, Footage(heard.first))
-        choices += _distinct([Choice(heard, x, faults(x, limits, bool(words))) for x in clips])
+        choices += _distinct([Choice(heard, x, _faults(x, limits, bool(words))) for x in clips])
     if not words:
         return Selection(choices, spellings, 0)
     counts = Counter(each.clip.text for each in choices if not each.faults)
@@ -67,6 +70,29 @@ def _sentences(heard: Heard) -> list[Sentence]:
     second = read_readings(heard.second)
     passages = read_passages(heard.first)
     return [each for passage in passages for each in said_in(passage, second, passage.language)]
+
+
+def _faults(clip: Candidate, limits: Limits, is_word: bool) -> list[str]:
+    """Every reason, the gravest first. Where an option decides, the reason names it."""
+    if clip.person is None:
+        return ["no visible face speaks"]
+    seconds, spoken = len(clip.frames) / FPS, clip.words[-1].end - clip.words[0].start
+    found = {
+        "a cut inside the clip": clip.cut,
+        "the face is lost": clip.seen < _SEEN,
+        "small face (--min-face)": 0 < clip.size < limits.min_face,
+        "head turned (--max-yaw)": clip.yaw > limits.max_yaw,
+        "head tilted (--max-pitch)": clip.pitch > limits.max_pitch,
+        "lips and sound disagree (--min-agreement)": clip.agreement < limits.min_agreement,
+        "not in the subtitles or the second reading": clip.missed,
+        "low confidence (--min-confidence)": clip.confidence < limits.min_confidence,
+        "two readings differ (--max-disagreement)": clip.disagreement > limits.max_disagreement,
+        "a number that cannot be spelt out": any(map(str.isdigit, clip.text)),
+        "few words (--min-words)": not is_word and len(clip.words) < limits.min_words,
+        "more text than fits the clip": len(clip.text) > _FASTEST * seconds,
+        "the word outlasts the clip": is_word and spoken > seconds,
+    }
+    return [reason for reason, holds in found.items() if holds]
 
 
 def _distinct(choices: list[Choice]) -> list[Choice]:

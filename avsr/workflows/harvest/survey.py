@@ -1,23 +1,24 @@
 """What transcription saw and heard in a video, kept so that no choice of clips repeats it."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
-from avsr.files import write_text, writing
+from avsr.files import write_text
 from avsr.media.picture import Picture
 from avsr.media.source import Source
 from avsr.search.word_times import Word
 from avsr.transcribe.readers.base import shifted
 from avsr.transcribe.speakers import Turn
 from avsr.transcribe.stretch import Stretch
+from avsr.workflows.json_lines import append_line, read_lines
 
 
 class Head(NamedTuple):
@@ -45,7 +46,6 @@ class Passage:
     heads: list[Head]
 
 
-Entry = TypeVar("Entry")
 _PASSAGE = TypeAdapter(Passage)
 
 
@@ -72,21 +72,7 @@ def passage_of(stretch: Stretch, offset: int, language: str) -> Passage:
 
 
 def read_passages(journal: Path) -> Iterator[Passage]:
-    return entries(journal, _PASSAGE)
-
-
-def append(journal: Path, kind: TypeAdapter[Entry], entry: Entry) -> None:
-    with writing(journal), journal.open("ab") as file:
-        file.write(b"\n" + kind.dump_json(entry))  # the line before may have been cut short
-
-
-def entries(journal: Path, kind: TypeAdapter[Entry]) -> Iterator[Entry]:
-    """In order, without a line that a kill or a full disk has damaged."""
-    if journal.exists():
-        with journal.open("rb") as lines:
-            for line in lines:
-                with suppress(ValidationError):
-                    yield kind.validate_json(line)
+    return read_lines(journal, _PASSAGE)
 
 
 def is_surveyed(journal: Path) -> bool:
@@ -106,7 +92,7 @@ def survey(
     journal.parent.mkdir(parents=True, exist_ok=True)
     if not done or any(block.any() for block in rest.sound()):
         for passage in watch(rest, done):
-            append(journal, _PASSAGE, passage)
+            append_line(journal, _PASSAGE, passage)
             advance((passage.end - passage.start) / FPS)
     write_text(journal.with_suffix(".done"), "")
 

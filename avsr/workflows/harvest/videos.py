@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from avsr.corpora.custom.folder import files_beside
-from avsr.corpora.custom.paths import is_video, loosely
-from avsr.corpora.tree import entries, walk
+from avsr.corpora.custom.paths import loosely
+from avsr.corpora.tree import entries, videos_under
 from avsr.errors import UserError
 
 WORK = ".work"  # hidden, so that nothing takes it for a part of the corpus
@@ -39,7 +39,7 @@ def find_videos(given: Sequence[Path], out: Path) -> list[Video]:
         _check_apart(each, out)
         found = {each: each.name}
         if each.is_dir():
-            paths = sorted(filter(is_video, (Path(path) for _, path, _, _ in walk(each))))
+            paths = sorted(videos_under(each))
             found = {path: path.relative_to(each).as_posix() for path in paths}
         if not found:
             raise UserError(f"{each}: holds no videos; give another folder")

@@ -18,8 +18,9 @@ from avsr.search.word_times import Word
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import PseudoLabelConfig
 from avsr.workflows.adaptation import clips as adapt_clips
-from avsr.workflows.adaptation.adapt import _heard, _writable, adapt
+from avsr.workflows.adaptation.adapt import adapt
 from avsr.workflows.adaptation.clips import find_videos
+from avsr.workflows.adaptation.labels import heard_by_teacher, writable
 from avsr.workflows.layout import Layout
 from avsr.workflows.pseudo_labels import PseudoLabelling
 from tests import toy
@@ -74,7 +75,7 @@ def test_labels_are_spelt_as_the_model_spells(spelling):
         Utterance("a", "s", "Καλό νερό!", Path("a.mp4")),
         SimpleNamespace(frames={"a": 50}),
     )
-    assert [each.text for each in _writable([clip], tokenizer, "el", store)] == [spelling]
+    assert [each.text for each in writable([clip], tokenizer, "el", store)] == [spelling]
 
 
 def test_whisper_labels_other_languages_than_english(tmp_path, monkeypatch):
@@ -87,15 +88,17 @@ def test_whisper_labels_other_languages_than_english(tmp_path, monkeypatch):
     )
     example = replace(toy.example("go at", 0), id="a", text="")
     clips = adapt_clips.store_clips([(tmp_path / "a.mp4", example)], config, layout)
-    (labelled,) = _heard(clips, layout, SimpleNamespace(grammar=None), config, 0)
+    (labelled,) = heard_by_teacher(clips, layout, SimpleNamespace(grammar=None), config, 0)
     assert labelled.text == "νερό"
 
     heard.recognize = lambda examples, view: [[Word("ίσως", 0, 1, 0.1)]]
     remove(layout.data / "labelled")
     with pytest.raises(UserError, match="none of its 1 transcripts was kept"):
-        _heard(clips, layout, SimpleNamespace(grammar=None), config, 0)
+        heard_by_teacher(clips, layout, SimpleNamespace(grammar=None), config, 0)
     written = replace(clips[0], id="b", text="νερό")
-    assert _heard([*clips, written], layout, SimpleNamespace(grammar=None), config, 0) == []
+    assert (
+        heard_by_teacher([*clips, written], layout, SimpleNamespace(grammar=None), config, 0) == []
+    )
 
 
 @pytest.mark.slow

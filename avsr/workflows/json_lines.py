@@ -1,0 +1,26 @@
+"""Files that grow by a line of JSON at a time, from which interrupted work resumes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from avsr.files import writing
+
+Line = TypeVar("Line")
+
+
+def append_line(path: Path, kind: TypeAdapter[Line], line: Line) -> None:
+    with writing(path), path.open("ab") as file:
+        file.write(b"\n" + kind.dump_json(line))  # the line before may have been cut short
+
+
+def read_lines(path: Path, kind: TypeAdapter[Line]) -> Iterator[Line]:
+    """In order, without a line that a kill or a full disk has damaged."""
+    if path.exists():
+        with path.open("rb") as lines:
+            for line in lines:
+                with suppress(ValidationError):
+                    yield kind.validate_json(line)
