@@ -88,7 +88,7 @@ if [ -z "$given" ]; then plugins=(--allow-plugins); else decoding+=(--model "$gi
 training+=(${named[@]+"${named[@]}"})
 if [ -n "$grammar" ]; then training+=(--grammar "$grammar"); fi
 
-# Checks the options, and sets configs and tags. $1 is the default, which --config replaces.
+# Checks the options, and sets configs, tags and tagged. $1 is the default, which --config replaces.
 plan() {
     local planned tag trains=--trains config=$1
     if $single; then config=${config%%,*}; fi # these options cannot serve two models
@@ -97,10 +97,8 @@ plan() {
     if [ "$stage" -gt 3 ]; then trains=--no-trains; fi
     planned=$(avsr plan --config "$config" "${training[@]}" ${noise[@]+"${noise[@]}"} $trains \
         ${slurm[@]+"${slurm[@]}"})
-    IFS=, read -r -a configs <<<"$config"
-    if [ -f "$config" ]; then configs=("$config"); fi # a path may hold a comma
-    tags=()
-    while IFS= read -r tag; do tags+=("$tag"); done <<<"$planned"
+    configs=$config tags=() tagged=()
+    while IFS= read -r tag; do tags+=("$tag") tagged+=(--tag "$tag"); done <<<"$planned"
 }
 if [ "$stage" = 0 ] && $demo; then
     config=$demo_config
@@ -136,34 +134,24 @@ if [ "${chosen:-$config}" = custom ] && [ "$stop_stage" != 0 ]; then
 fi
 
 if begins 1 "landmarks and mouth crops"; then
-    for each in "${configs[@]}"; do
-        run "${cpu[@]}" roi --config "$each" "${model[@]}" ${cpu_jobs[@]+"${cpu_jobs[@]}"} \
-            ${storage[@]+"${storage[@]}"}
-    done
+    run "${cpu[@]}" roi --config "$configs" "${model[@]}" ${cpu_jobs[@]+"${cpu_jobs[@]}"} \
+        ${storage[@]+"${storage[@]}"}
 fi
 
 if begins 2 "sound, statistics and tokens"; then
-    for each in "${configs[@]}"; do
-        run "${cpu[@]}" features --config "$each" "${model[@]}" ${cpu_jobs[@]+"${cpu_jobs[@]}"}
-    done
+    run "${cpu[@]}" features --config "$configs" "${model[@]}" ${cpu_jobs[@]+"${cpu_jobs[@]}"}
 fi
 
 if begins 3 "train"; then
-    for each in "${configs[@]}"; do
-        run "${gpu[@]}" train --config "$each" "${training[@]}" ${slurm[@]+"${slurm[@]:2:2}"}
-    done
+    run "${gpu[@]}" train --config "$configs" "${training[@]}" ${slurm[@]+"${slurm[@]:2:2}"}
 fi
 
 if begins 4 "decode"; then
-    for tag in "${tags[@]}"; do
-        run "${gpu[@]}" decode --tag "$tag" "${decoding[@]}" ${plugins[@]+"${plugins[@]}"}
-    done
+    run "${gpu[@]}" decode "${tagged[@]}" "${decoding[@]}" ${plugins[@]+"${plugins[@]}"}
 fi
 
 if begins 5 "score and report"; then
-    report=(avsr report --out "$out")
-    for tag in "${tags[@]}"; do report+=(--tag "$tag"); done
-    run "${report[@]}"
+    run avsr report --out "$out" "${tagged[@]}"
     for tag in "${tags[@]}"; do echo "report: $out/exp/$tag/report.html" >&2; done
     if grep -qs '"synthetic": true' "$out/data/corpus.json"; then
         printf '\nThat was the synthetic demo. For real speakers:\n%s\n' "$after_demo" >&2

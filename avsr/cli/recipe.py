@@ -3,20 +3,23 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from avsr.cli import options as o
+from avsr.errors import UserError
 
 if TYPE_CHECKING:
+    from avsr.workflows.experiment import Experiment
     from avsr.workflows.layout import Layout
 
 
 def plan(
     out: o.Out = Path(),
-    config: Annotated[str, Option(metavar="A[,B]", help="Configs or YAML files.")] = o.CONFIG,
+    config: o.Configs = o.CONFIG,
     overrides: o.Overrides = None,
     streams: o.Streams = None,
     seed: o.Seed = None,
@@ -37,7 +40,7 @@ def plan(
 ) -> None:
     """Check a run's options and print the tag of each config."""
     from avsr.workflows.conditions import Conditions
-    from avsr.workflows.experiment import Experiment, init_overrides
+    from avsr.workflows.experiment import init_overrides
     from avsr.workflows.layout import Layout
     from avsr.workflows.plan import check_machines, plan, plan_given
 
@@ -47,8 +50,7 @@ def plan(
     if model:
         print(plan_given(Layout(out), model, tag, overrides, streams))
         return
-    names = [config] if Path(config).is_file() else config.split(",")
-    experiments = [Experiment.named(name, overrides, streams, seed, tag) for name in names]
+    experiments = _experiments(config, overrides, streams, seed, tag)
     print(*plan(Layout(out), experiments, trains, grammar), sep="\n")
 
 
@@ -59,6 +61,22 @@ def hold(out: o.Out = Path()) -> None:
 
     lock_open_file(0, out)
     wait_for_earlier_jobs(out)
+
+
+def _experiments(
+    configs: str,
+    overrides: list[str] | None,
+    streams: str | None,
+    seed: int | None = None,
+    tag: str | None = None,
+) -> list["Experiment"]:
+    from avsr.workflows.experiment import Experiment
+
+    names = [configs] if Path(configs).is_file() else configs.split(",")  # a path may hold a comma
+    experiments = [Experiment.named(name, overrides or (), streams, seed, tag) for name in names]
+    if len({each.tag for each in experiments}) < len(experiments):
+        raise UserError("--config: two configs would share one tag; rename one, or drop --tag")
+    return experiments
 
 
 @contextmanager
@@ -81,7 +99,7 @@ def roi(
     out: Annotated[
         Path, Option(help="CROPS.npz for one file; else the folder of results.")
     ] = Path(),
-    config: o.Config = o.CONFIG,
+    config: o.Configs = o.CONFIG,
     overrides: o.Overrides = None,
     streams: o.Streams = None,
     jobs: o.Jobs = None,
@@ -92,21 +110,24 @@ def roi(
     slurm: o.Slurm = None,
 ) -> None:
     """Stage 1: find landmarks and crop the mouth."""
-    from avsr.workflows.experiment import Experiment
     from avsr.workflows.roi import check_precropped, crop_corpus, crop_file
 
-    experiment = Experiment.named(config, overrides or (), streams)
+    first, *others = experiments = _experiments(config, overrides, streams)
+    if video and others:
+        raise UserError(f"--config {config}: one file holds one kind of crop; give one config")
     if video:
-        crop_file(video, out, experiment.config.crop, "landmarks" in experiment.streams)
-    elif "video" in experiment.streams:
+        crop_file(video, out, first.config.crop, "landmarks" in first.streams)
+    elif seeing := [each for each in experiments if "video" in each.streams]:
         with _stage(out, "roi", slurm) as layout:
-            check_precropped(layout, experiment.config.crop, experiment.streams)
-            crop_corpus(layout, experiment.config.crop, jobs, most_failed, compress)
+            for each in seeing:
+                check_precropped(layout, each.config.crop, each.streams)
+            for crop in dict.fromkeys(each.config.crop for each in seeing):
+                crop_corpus(layout, crop, jobs, most_failed, compress)
 
 
 def features(
     out: o.Out = Path(),
-    config: o.Config = o.CONFIG,
+    config: o.Configs = o.CONFIG,
     overrides: o.Overrides = None,
     streams: o.Streams = None,
     jobs: o.Jobs = None,
@@ -115,19 +136,21 @@ def features(
     slurm: o.Slurm = None,
 ) -> None:
     """Stage 2: extract the sound, and fit tokens and statistics."""
-    from avsr.workflows.experiment import Experiment
     from avsr.workflows.features import dump_kaldi_features, make_features
 
-    experiment = Experiment.named(config, overrides or (), streams)
+    experiments = _experiments(config, overrides, streams)
+    if kaldi and len(experiments) > 1:
+        raise UserError(f"--config {config}: --kaldi writes one kind of features; give one config")
     with _stage(out, "features", slurm) as layout:
-        make_features(layout, experiment.config, jobs, most_failed)
+        for each in experiments:
+            make_features(layout, each.config, jobs, most_failed)
         if kaldi:
-            dump_kaldi_features(layout, experiment.config)
+            dump_kaldi_features(layout, experiments[0].config)
 
 
 def train(
     out: o.Out = Path(),
-    config: o.Config = o.CONFIG,
+    config: o.Configs = o.CONFIG,
     overrides: o.Overrides = None,
     streams: o.Streams = None,
     seed: o.Seed = None,
@@ -139,19 +162,21 @@ def train(
     slurm: o.Slurm = None,
 ) -> None:
     """Stage 3: train a model for each split, or resume."""
-    from avsr.workflows.experiment import Experiment, init_overrides
+    from avsr.workflows.experiment import init_overrides
     from avsr.workflows.train import train
 
     overrides = [*(overrides or ()), *init_overrides(init)]
-    experiment = Experiment.named(config, overrides, streams, seed, tag)
+    experiments = _experiments(config, overrides, streams, seed, tag)
     with _stage(out, "train", slurm) as layout:
-        train(layout, experiment, grammar, _gpus(gpus, slurm), nodes)
+        for each in experiments:
+            train(layout, each, grammar, _gpus(gpus, slurm), nodes)
 
 
 def decode(
     out: o.Out = Path(),
     tag: Annotated[
-        str | None, Option(help=f"The folder in exp/. Default: {o.CONFIG}, or made from --model.")
+        list[str] | None,
+        Option(help=f"A folder in exp/; may be repeated. Default: {o.CONFIG}, or from --model."),
     ] = None,
     model: o.GivenModel = None,
     overrides: o.Overrides = None,
@@ -184,7 +209,9 @@ def decode(
         streams, conditions, seed or 0, overrides or (), in_all, allow_plugins, on_dev, jobs
     )
     with _stage(out, "decode", slurm) as layout:
-        decode(layout, given_tag(layout, model, tag) if model else tag or o.CONFIG, options, model)
+        for each in tag or [""]:
+            named = given_tag(layout, model, each) if model else each or o.CONFIG
+            decode(layout, named, options, model)
 
 
 def score(
@@ -196,7 +223,7 @@ def score(
     from avsr.score.files import score_files
 
     scores = score_files(ref, hyp)
-    print(json.dumps(scores.as_dict()) if as_json else scores.summary())
+    print(json.dumps(asdict(scores)) if as_json else scores.summary())
 
 
 def report(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from avsr.config import apply_overrides, validate
 from avsr.console import log
 from avsr.data.damage import OF_PIXELS
 from avsr.data.directory import read_directory
@@ -12,18 +11,18 @@ from avsr.data.streams import VIEWS, View, streams_of
 from avsr.data.table import read_table
 from avsr.data.usable import check_timed
 from avsr.errors import UserError
-from avsr.files import read_text, remove
-from avsr.recognizers.config import LM_FOLDER, SavedConfig, read_grammar, read_words
+from avsr.recognizers.config import SavedConfig, read_words
 from avsr.score.condition import Condition
-from avsr.search.config import BATCH_KEYS, Method, SearchConfig
+from avsr.search.config import BATCH_KEYS
 from avsr.stages import fingerprint, stamp_of
 from avsr.workflows.conditions import Conditions, folder_name
 from avsr.workflows.dump import Dump
-from avsr.workflows.experiment import choose_views, is_search_override
+from avsr.workflows.experiment import choose_views
 from avsr.workflows.given_model import adopt, held_out_dump, is_given
-from avsr.workflows.jobs import BASIS, DecodeOptions, Job
+from avsr.workflows.jobs import DecodeOptions, Job
 from avsr.workflows.layout import DEV, Decoding, Layout
 from avsr.workflows.lenders import seen_by
+from avsr.workflows.searches import Searches, drop_stale_decodings
 
 
 def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None = None) -> None:
@@ -35,27 +34,13 @@ def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None 
 
 def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions) -> None:
     model = layout.model(tag, split.name)
-    if stamp_of(model) is None:
-        raise UserError(f"{model}: no trained model; run stage 3 with the same options first")
-    # Stage 0 may have divided the corpus anew since the model was trained.
-    seen_by(model, layout, split, "rerun from stage 3")
-    config, searches = SavedConfig.read(model), _Searches(model)
-    if not config.readers:
-        raise UserError(
-            f"{model}: has no head that reads words, so it is only a starting point; "
-            "stop at stage 3, and give it to another config with --init"
-        )
+    config, searches = _checked_config(layout, model, split), Searches(model)
     views = choose_views(config.streams, options.streams, model)
     talkers, noises = _talkers(layout, split, options.on_dev), options.conditions.noises
     sources = {name: noise.source(talkers) for name, noise in noises.items()}
     asked = list(searches.asked(options.overrides).items())
     cases = _cases(views, options.conditions, talkers)
-    for view, condition in cases:
-        if condition.damage in OF_PIXELS and "landmarks" in _streams(config, view):
-            raise UserError(
-                f"--damage {condition.damage}: would not reach the landmarks that {model} reads; "
-                "leave it out"
-            )
+    _check_damage(cases, config, model)
 
     # Without a dev set, or on it, the other voices come from the training clips.
     held_out_only = is_given(model) and not (talkers.name == "train" and _has_clips(talkers))
@@ -111,6 +96,29 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
     log.info("hypotheses: %s%s", model.with_name("decode"), "" if pending else ", up to date")
 
 
+def _checked_config(layout: Layout, model: Path, split: Split) -> SavedConfig:
+    if stamp_of(model) is None:
+        raise UserError(f"{model}: no trained model; run stage 3 with the same options first")
+    # Stage 0 may have divided the corpus anew since the model was trained.
+    seen_by(model, layout, split, "rerun from stage 3")
+    config = SavedConfig.read(model)
+    if not config.readers:
+        raise UserError(
+            f"{model}: has no head that reads words, so it is only a starting point; "
+            "stop at stage 3, and give it to another config with --init"
+        )
+    return config
+
+
+def _check_damage(cases: list[tuple[View, Condition]], config: SavedConfig, model: Path) -> None:
+    for view, condition in cases:
+        if condition.damage in OF_PIXELS and "landmarks" in _streams(config, view):
+            raise UserError(
+                f"--damage {condition.damage}: would not reach the landmarks that {model} reads; "
+                "leave it out"
+            )
+
+
 def _cases(
     views: Sequence[View], conditions: Conditions, talkers: Path
 ) -> list[tuple[View, Condition]]:
@@ -146,44 +154,3 @@ def _talkers(layout: Layout, split: Split, on_dev: bool) -> Path:
 def _level(condition: Condition) -> str:
     noise, snr, damage = condition
     return "+".join(filter(None, (noise and f"{noise}_{snr:g}dB", damage))) or "clean"
-
-
-def drop_stale_decodings(model: Path) -> None:
-    """Remove the decodings of another grammar, language model or default search."""
-    searches = _Searches(model)
-    for path in model.with_name("decode").glob("[!.]*/decoding.json"):
-        decoding, basis = Decoding.model_validate_json(read_text(path)), path.with_name(BASIS)
-        if not (
-            basis.is_file()
-            and read_text(basis) == searches.basis(decoding.search)
-            and decoding.default_search == (decoding.search == searches.name(searches.default))
-        ):
-            remove(path.parent)
-
-
-class _Searches:
-    """A model's searches, each named by its method and by how it differs from the default."""
-
-    def __init__(self, model: Path) -> None:
-        config = SavedConfig.read(model)
-        self.default, self.readers = config.search, config.readers
-        self.grammar, self.lm = read_grammar(model), stamp_of(model / LM_FOLDER)
-
-    def asked(self, overrides: Sequence[str]) -> dict[str, SearchConfig]:
-        """The search that was asked for and, if it uses a grammar, the same without it."""
-        values = {"search": self.default.model_dump(mode="json")}
-        values = apply_overrides(values, [each for each in overrides if is_search_override(each)])
-        asked = validate(SearchConfig, values["search"], "--set", "search.")
-        free = asked.model_copy(update={"grammar": False})
-        return {self.name(search): search for search in (asked, free)}
-
-    def name(self, search: SearchConfig) -> str:
-        method = Method.of(search, self.readers, self.grammar is not None, self.lm is not None)
-        settings = [(key, new) for key, new in search if key not in ("grammar", *BATCH_KEYS)]
-        changes = [f"{key}={new}" for key, new in settings if new != getattr(self.default, key)]
-        return " ".join([method.name, *changes])
-
-    def basis(self, name: str) -> str:
-        default = self.default.model_dump(exclude=BATCH_KEYS)
-        grammar = self.grammar if "grammar" in name else None
-        return fingerprint(default, grammar, self.lm if "+lm" in name else None)

@@ -16,7 +16,7 @@ from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import TrainConfig
 from avsr.train.lm_config import LMConfig
 from avsr.train.ranks import Ranks, on_ranks
-from avsr.workflows.decode import drop_stale_decodings
+from avsr.workflows.searches import drop_stale_decodings
 
 _LONGEST_SENTENCE = 1000  # tokens
 _CHECKPOINTS = "lm_checkpoints"

@@ -46,8 +46,6 @@ def plan(
         for model in layout.experiment(tags[-1]).glob("*/model"):
             if read_grammar(model) != sentences:
                 raise UserError(f"{grammar}: changed since stage 3; rerun with --stage 3")
-    if len(set(tags)) < len(tags):
-        raise UserError("--config: two configs would share one tag; rename one, or drop --tag")
     return tags
 
 
@@ -113,9 +111,11 @@ def _build_parts(experiment: Experiment) -> None:
 
     from avsr.models.model import Model
     from avsr.models.registry import build
+    from avsr.recognizers.weights import Uninitialised
 
     size = experiment.config.tokens.nominal_size
-    with torch.device("meta"):
+    # A random draw on the meta device would import torch's compiler, which doubles the time.
+    with torch.device("meta"), Uninitialised():
         Model(experiment.config, size, source=experiment.source)
         if lm := experiment.config.lm:
             build("language model", lm.model, (size,), experiment.source, "lm.model")

@@ -23,6 +23,27 @@ def test_help_needs_no_heavy_library():
     assert result.returncode == 0 and "transcribe" in result.stdout
 
 
+def test_checking_the_options_does_not_import_torchs_compiler(tmp_path):
+    configs = "demo,demo_conformer,lipnet,transducer,words,auto_avsr_av"
+    result = run_without(["torch._dynamo"], "plan", "--config", configs, "--out", tmp_path)
+    assert result.stdout.split() == configs.split(","), result.stderr
+
+
+def test_two_configs_in_one_command_give_the_weights_that_each_gives_alone(avsr, tmp_path):
+    first, second = (toy.SCALED / name for name in ("transducer.yaml", "compact.yaml"))
+    weights = []
+    for name, configs in {"alone": second, "together": f"{first},{second}"}.items():
+        out = toy.prepared(tmp_path / name).out
+        result = avsr("train", "--out", out, "--config", configs, "--set", "train.epochs=1")
+        assert result.status == 0, result.err
+        [file] = out.glob("exp/compact*/partial/model/model.safetensors")
+        weights.append(file.read_bytes())
+    assert weights[0] == weights[1]
+    tags = [f"--tag={each.name}" for each in out.glob("exp/*")]
+    assert avsr("decode", "--out", out, "--snr", "clean", *tags).status == 0
+    assert len(list(out.glob("exp/*/partial/decode"))) == 2
+
+
 def test_a_node_without_video_libraries_trains_and_decodes_from_archives(tmp_path):
     out, absent = toy.prepared(tmp_path).out, ["av", "mediapipe", "cv2"]
     train = ["train", "--config", toy.SCALED / "compact.yaml", "--set", "train.epochs=1"]
@@ -59,6 +80,9 @@ def test_doctor_gives_the_fix_for_what_is_missing():
         ("plan --ngpu 99", "--ngpu 99"),
         ("plan --init nowhere", "not a saved model"),
         ("plan --config compact,compact", "one tag"),
+        ("train --config compact,lipnet --tag t", "one tag"),
+        ("roi clip.mp4 --out x.npz --config compact,lipnet", "give one config"),
+        ("features --kaldi --config compact,lipnet", "give one config"),
         ("train --epochs 3", "--epochs"),
         ("train --out nowhere", "run stage 0"),
         ("transcribe clip.mp4 --model nowhere", "not a saved model"),
