@@ -40,10 +40,6 @@ class Accuracy:
         return self.top1_interval
 
 
-def label_of(text: str) -> str:
-    return " ".join(words_of(text))
-
-
 def read_nbest(path: Path) -> dict[str, list[str]]:
     """Each clip's labels, the best first, from lines of an id, a rank, a score and a label."""
     ranked: dict[str, list[str]] = defaultdict(list)

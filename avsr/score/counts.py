@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 BLEU_ORDER = 4
 
-# The columns. Tokens are BLEU's: words with their punctuation split off.
+# The columns. Tokens are BLEU's: words with their punctuation split off, or characters.
 WORDS, SUBSTITUTIONS, DELETIONS, INSERTIONS, CHARACTERS, CHARACTER_ERRORS, TOKENS = range(7)
 WORD_ERRORS = slice(SUBSTITUTIONS, INSERTIONS + 1)
 MATCHED = slice(TOKENS + 1, TOKENS + 1 + BLEU_ORDER)  # n-grams that the reference has too
@@ -24,10 +24,16 @@ def words_of(text: str) -> list[str]:
     return unicodedata.normalize("NFC", text).split()
 
 
-def count(references: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
-    """(utterances, columns) integers."""
+def label_of(text: str) -> str:
+    return " ".join(words_of(text))
+
+
+def count(
+    references: Sequence[str], hypotheses: Sequence[str], unspaced: bool = False
+) -> np.ndarray:
+    """(utterances, columns) integers. In an `unspaced` script, BLEU's tokens are characters."""
     counts = np.zeros((len(references), PROPOSED.stop), np.int64)
-    tokens = _TokenIds()
+    tokens = _TokenIds(list if unspaced else _tokens_13a)
     for batch in _batches(references, hypotheses):
         said = list(map(words_of, references[batch]))
         heard = list(map(words_of, hypotheses[batch]))
@@ -44,7 +50,8 @@ def count_word_errors(references: Sequence[str], hypotheses: Sequence[str]) -> n
 
 def count_character_errors(references: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
     """(utterances, 2): errors and characters."""
-    return count(references, hypotheses)[:, [CHARACTER_ERRORS, CHARACTERS]]
+    pairs = zip(map(label_of, references), map(label_of, hypotheses), strict=True)
+    return np.array([(Levenshtein.distance(said, heard), len(said)) for said, heard in pairs])
 
 
 def _batches(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[slice]:
@@ -72,22 +79,25 @@ def _count_edits(said: list[str], heard: list[str]) -> tuple[int, ...]:
 
 
 class _TokenIds(dict[str, list[int]]):
-    """A word's tokens. No rule of 13a looks across a space, so each word is split only once."""
+    """A word's tokens. No rule looks across a space, so each word is split only once."""
 
-    def __init__(self) -> None:
-        self.ids: dict[str, int] = {}
+    def __init__(self, split: Callable[[str], list[str]]) -> None:
+        self.split, self.ids = split, dict[str, int]()
 
     def __missing__(self, word: str) -> list[int]:
-        tokens = [word] if word.isalnum() else _tokenizer()(word).split()
-        self[word] = ids = [self.ids.setdefault(token, len(self.ids)) for token in tokens]
+        self[word] = ids = [self.ids.setdefault(x, len(self.ids)) for x in self.split(word)]
         return ids
+
+
+def _tokens_13a(word: str) -> list[str]:
+    return [word] if word.isalnum() else _tokenizer()(word).split()
 
 
 @cache
 def _tokenizer() -> Callable[[str], str]:
-    from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+    from sacrebleu.metrics import BLEU
 
-    return Tokenizer13a()
+    return BLEU(tokenize="13a").tokenizer
 
 
 def _count_ngrams(said: list[list[str]], heard: list[list[str]], tokens: _TokenIds) -> np.ndarray:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from avsr.console import log
 from avsr.data.table import read_table
 from avsr.errors import UserError
-from avsr.score.counts import WORD_ERRORS, count
+from avsr.score.counts import count, count_word_errors
 from avsr.score.scores import Scores, score
+from avsr.text.scripts import is_unspaced
 
 LONGEST_UTTERANCE = 200_000  # characters; an alignment takes time by the square of the length
-_CASE_SAMPLE_CHARACTERS = 50_000
+_SAMPLE_CHARACTERS = 50_000
 
 
 class Transcripts(NamedTuple):
@@ -23,14 +24,16 @@ class Transcripts(NamedTuple):
 
 def score_files(ref: Path, hyp: Path) -> Scores:
     _, references, hypotheses = read_transcripts(ref, hyp)
-    if _case_differs(references, hypotheses):
+    step = 1 + sum(map(len, references)) // _SAMPLE_CHARACTERS
+    if _case_differs(references[::step], hypotheses[::step]):
         log.warning(
             "%s: many words differ from %s only in case, and count as errors; "
             "put both files in one case if that is not meant",
             hyp,
             ref,
         )
-    return score(count(references, hypotheses))
+    unspaced = is_unspaced(references[::step])
+    return score(count(references, hypotheses, unspaced), unspaced)
 
 
 def read_transcripts(ref: Path, hyp: Path) -> Transcripts:
@@ -59,8 +62,7 @@ def _first(ids: set[str]) -> str:
 
 
 def _case_differs(references: list[str], hypotheses: list[str]) -> bool:
-    """Whether case alone makes over a quarter of the word errors, in an even sample."""
-    step = 1 + sum(map(len, references)) // _CASE_SAMPLE_CHARACTERS
-    sample = references[::step], hypotheses[::step]
-    folded = ([text.casefold() for text in texts] for texts in sample)
-    return bool(count(*folded)[:, WORD_ERRORS].sum() < 0.75 * count(*sample)[:, WORD_ERRORS].sum())
+    """Whether case alone makes over a quarter of the word errors."""
+    folded = ([text.casefold() for text in texts] for texts in (references, hypotheses))
+    errors = count_word_errors(references, hypotheses)[:, 0].sum()
+    return bool(count_word_errors(*folded)[:, 0].sum() < 0.75 * errors)

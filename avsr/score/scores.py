@@ -1,8 +1,7 @@
 """CER, WER and BLEU of a set of utterances, with 95% intervals."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,6 +29,7 @@ class Scores:
     insertions: int
     characters: int
     character_errors: int
+    bleu_signature: str  # the settings with which sacrebleu gives the same, as it writes them
 
     @property
     def rate(self) -> float:
@@ -40,9 +40,6 @@ class Scores:
     def interval(self) -> Interval:
         return self.wer_interval
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
     def summary(self) -> str:
         kinds = (
             f"{self.substitutions} substituted, {self.deletions} deleted, "
@@ -52,7 +49,7 @@ class Scores:
         lines = [
             ("WER", self.wer, self.wer_interval, f"{self.errors} of {self.words} words: {kinds}"),
             ("CER", self.cer, self.cer_interval, letters),
-            ("BLEU", self.bleu, self.bleu_interval, ""),
+            ("BLEU", self.bleu, self.bleu_interval, self.bleu_signature),
             ("Unigram precision", self.unigram_precision, self.unigram_precision_interval, ""),
         ]
         return f"Utterances: {self.utterances}. In percent, with 95% intervals.\n" + "\n".join(
@@ -68,8 +65,8 @@ def format_interval(interval: Interval, decimals: int) -> str:
     return f"({math.floor(low) / scale:.{decimals}f}-{math.ceil(high) / scale:.{decimals}f})"
 
 
-def score(counts: np.ndarray) -> Scores:
-    """The scores of one or more rows of `counts.count`."""
+def score(counts: np.ndarray, unspaced: bool = False) -> Scores:
+    """The scores of one or more rows of `counts.count`, which was given the same `unspaced`."""
     total = counts.sum(0)
     rates = _rates(total)
     resampled = _rates(resample(counts))
@@ -94,6 +91,7 @@ def score(counts: np.ndarray) -> Scores:
         insertions=int(total[column.INSERTIONS]),
         characters=int(total[column.CHARACTERS]),
         character_errors=int(total[column.CHARACTER_ERRORS]),
+        bleu_signature=f"nrefs:1|case:mixed|eff:no|tok:{'char' if unspaced else '13a'}|smooth:exp",
     )
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from avsr.score.accuracy import label_of
 from avsr.score.confusions import Matrix, Pair, mistakes
+from avsr.score.counts import label_of
 
 
 class WordScore(NamedTuple):

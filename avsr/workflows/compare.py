@@ -11,9 +11,9 @@ from avsr.data.manifest import Manifest
 from avsr.data.streams import VIEWS, View, parse_views
 from avsr.errors import UserError, suggest
 from avsr.score import plain, tables
-from avsr.score.accuracy import label_of
 from avsr.score.bootstrap import Difference, paired
 from avsr.score.condition import Condition
+from avsr.score.counts import label_of
 from avsr.score.results import name_of_set
 from avsr.workflows.decoded import Decoded, Rows
 from avsr.workflows.layout import Decoding, Layout
@@ -106,13 +106,14 @@ class Comparison:
     def _row(
         self, case: _Case, first: tuple[Path, Decoding], second: tuple[Path, Decoding]
     ) -> _Row | None:
-        a, b = Decoded.of(self.a.layout, *first), Decoded.of(self.b.layout, *second)
+        a = Decoded.of(self.a.layout, self.manifest, *first)
+        b = Decoded.of(self.b.layout, self.manifest, *second)
         rows_a, rows_b = self._chosen(a), self._chosen(b)
         if not (rows_a or rows_b):
             return None
         self._check_clips(case, _references(a, rows_a), _references(b, rows_b))
         self._check_noise(case, a.decoding, b.decoding)
-        marks = a.marks(self.manifest, rows_a), b.marks(self.manifest, rows_b)
+        marks = a.marks(rows_a), b.marks(rows_b)
         if marks[0].trials.tolist() != marks[1].trials.tolist():
             raise self._refusal(f"their '{case.test_set}' segments differ", "run stage 0 again")
         rates = marks[0].rate, marks[1].rate
@@ -191,10 +192,9 @@ class Comparison:
             if self.a.view:  # the legend names them
                 del labels["Streams"]
             empty = tables.Table(title, list(labels), ["A", "B", *tables.DIFFERENCE], [])
-            figures = [f"{rate:.2f}" for rate in row.rates] + tables.difference_cells(
-                row.difference
-            )
-            shown.setdefault(title, empty).rows.append([*labels.values(), *figures])
+            rates = (f"{rate:.2f}" for rate in row.rates)
+            cells = [*labels.values(), *rates, *tables.difference_cells(row.difference)]
+            shown.setdefault(title, empty).rows.append(cells)
         legend = f"A is {self.a.text}; B is {self.b.text}. The change and the verdict are B's."
         return f"{legend}\n\n{plain.screen(list(shown.values()))}"
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from avsr.data.manifest import Manifest
 from avsr.data.segments import read_segments
 from avsr.data.table import read_table
 from avsr.errors import UserError
-from avsr.score.accuracy import TOPS, accuracy, hits, label_of, read_nbest
+from avsr.score.accuracy import TOPS, accuracy, hits, read_nbest
 from avsr.score.bootstrap import Marks, by_unit
-from avsr.score.counts import count, count_character_errors, count_word_errors
+from avsr.score.counts import count, count_character_errors, count_word_errors, label_of
 from avsr.score.files import Transcripts, read_transcripts
 from avsr.score.results import Tally, WordTally
 from avsr.score.scores import score
@@ -28,10 +28,11 @@ class Decoded:
     folder: Path
     decoding: Decoding
     test_set: Path
+    manifest: Manifest
 
     @classmethod
-    def of(cls, layout: Layout, folder: Path, decoding: Decoding) -> "Decoded":
-        return cls(folder, decoding, layout.test_set(decoding.split, decoding.protocol))
+    def of(cls, layout: Layout, manifest: Manifest, folder: Path, decoding: Decoding) -> "Decoded":
+        return cls(folder, decoding, layout.test_set(decoding.split, decoding.protocol), manifest)
 
     @property
     def files(self) -> list[Path]:
@@ -61,29 +62,28 @@ class Decoded:
     def rows(self) -> Rows:
         return range(len(self.transcripts.ids))
 
-    def sentence_tally(self, rows: Rows) -> Tally:
-        return Tally(**asdict(score(self._counts[rows])), failed=self._failures(rows))
+    def tally(self, rows: Rows) -> Tally | WordTally:
+        failed = sum(self.transcripts.ids[row] in self.failed for row in rows)
+        if self.manifest.task == "words":
+            scores = accuracy(self._hits[rows], self._recordings[rows])
+            return WordTally(**vars(scores), failed=failed)
+        return Tally(**vars(score(self._counts[rows], self.manifest.unspaced)), failed=failed)
 
-    def word_tally(self, rows: Rows) -> WordTally:
-        scores = accuracy(self._hits[rows], self._recordings[rows])
-        return WordTally(**asdict(scores), failed=self._failures(rows))
-
-    def marks(self, manifest: Manifest, rows: Rows) -> Marks:
+    def marks(self, rows: Rows) -> Marks:
         """Errors for each utterance or, with words, right clips for each recording."""
-        if manifest.task == "words":
+        if words := self.manifest.task == "words":
             right = self._hits[rows, 0]
             sums = by_unit(np.column_stack([right, np.ones_like(right)]), self._recordings[rows])
         else:
-            errors = count_character_errors if manifest.unspaced else count_word_errors
+            errors = count_character_errors if self.manifest.unspaced else count_word_errors
             sums = errors(*self.transcripts[1:])[rows]
-        return Marks(sums[:, 0], sums[:, 1], more_is_better=manifest.task == "words")
-
-    def _failures(self, rows: Rows) -> int:
-        return sum(self.transcripts.ids[row] in self.failed for row in rows)
+        return Marks(sums[:, 0], sums[:, 1], more_is_better=words)
 
     @cached_property
     def _counts(self) -> np.ndarray:
-        return count(*self.transcripts[1:])
+        return count(
+            self.transcripts.references, self.transcripts.hypotheses, self.manifest.unspaced
+        )
 
     @cached_property
     def _hits(self) -> np.ndarray:

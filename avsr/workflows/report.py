@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +63,12 @@ class _Experiment:
 
     def _write(self) -> None:
         scored, marks, folders = [], {}, {}
-        for folder in self.decodings:
+        standing = cache(self._standing)
+        for folder, decoding in self.decodings.items():
             decoded = self._decoded(folder)
-            scored.append(result := self._score(decoded))
-            marks[result.key] = decoded.marks(self.manifest, decoded.rows)
+            result = self._score(decoded, *standing(decoding.split, decoding.protocol == DEV))
+            scored.append(result)
+            marks[result.key] = decoded.marks(decoded.rows)
             folders[result.key] = folder
         protocols = [name for split in self.manifest.splits for name in split.protocols]
         rows = results.in_order(results.completed(scored, marks), [*protocols, DEV])
@@ -77,31 +79,34 @@ class _Experiment:
         write_text(self.folder / "RESULTS.md", plain.markdown(title, shown))
         write_text(self.folder / "report.html", self._page(folders, rows))
 
-    def _score(self, decoded: Decoded) -> Result:
-        decoding, on_dev = decoded.decoding, decoded.decoding.protocol == DEV
-        split = next(each for each in self.manifest.splits if each.name == decoding.split)
+    def _score(self, decoded: Decoded, comparable: bool, note: str) -> Result:
+        decoding, manifest = decoded.decoding, self.manifest
         named = {"protocol", "streams", "snr", "condition", "damage", "search", "default_search"}
         row: dict[str, Any] = decoding.model_dump(include=named) | {
-            "corpus": self.manifest.corpus,
-            "model": self.layout.model(self.tag, split.name).relative_to(self.folder).as_posix(),
-            "synthetic": self.manifest.synthetic,
-            "unspaced": self.manifest.unspaced,
-            "comparable": split.comparable and not (self.manifest.synthetic or on_dev),
-            "note": _DEV_NOTE if on_dev else split.note,
+            "corpus": manifest.corpus,
+            "model": self.layout.model(self.tag, decoding.split)
+            .relative_to(self.folder)
+            .as_posix(),
+            "synthetic": manifest.synthetic,
+            "unspaced": manifest.unspaced,
+            "comparable": comparable,
+            "note": note,
+            "by_speaker": {name: decoded.tally(own) for name, own in decoded.speakers.items()},
         }
-        record = self.folder / "config.yaml"
+        kind = WordResult if manifest.task == "words" else SentenceResult
+        return kind(**vars(decoded.tally(decoded.rows)), **row)
+
+    def _standing(self, split_name: str, on_dev: bool) -> tuple[bool, str]:
+        """Whether a test set's figures can be compared with published ones, and a note on why."""
+        split = next(each for each in self.manifest.splits if each.name == split_name)
+        comparable = split.comparable and not (self.manifest.synthetic or on_dev)
+        note, record = _DEV_NOTE if on_dev else split.note, self.folder / "config.yaml"
         if record.is_file() and read_yaml(record)["train"].get("words"):
-            row |= {
-                "comparable": False,
-                "note": f"{row['note']} Trained on only some of the words.",
-            }
+            comparable, note = False, f"{note} Trained on only some of the words."
         if is_given(model := self.layout.model(self.tag, split.name)):
-            alike, note = provenance(self.layout, model, split.name)
-            row |= {"comparable": row["comparable"] and alike, "note": f"{row['note']} {note}"}
-        words = self.manifest.task == "words"
-        tally = decoded.word_tally if words else decoded.sentence_tally
-        row["by_speaker"] = {name: tally(own) for name, own in decoded.speakers.items()}
-        return (WordResult if words else SentenceResult)(**asdict(tally(decoded.rows)), **row)
+            alike, origin = provenance(self.layout, model, split.name)
+            comparable, note = comparable and alike, f"{note} {origin}"
+        return comparable, note
 
     def _page(self, folders: dict[Key, Path], rows: list[Result]) -> str:
         from avsr.score.page import Evidence, page
@@ -120,7 +125,7 @@ class _Experiment:
         return page(self.tag, self.manifest, rows, headline, histories)
 
     def _decoded(self, folder: Path) -> Decoded:
-        return Decoded.of(self.layout, folder, self.decodings[folder])
+        return Decoded.of(self.layout, self.manifest, folder, self.decodings[folder])
 
     def _history_file(self, split: str) -> Path:
         return self.layout.model(self.tag, split) / "history.json"

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import asdict
 
 import pytest
 
@@ -23,7 +24,7 @@ def scored(tmp_path):
 
 def test_figures(scored, caplog):
     scores = scored(REF, HYP)
-    figures = json.loads(json.dumps(scores.as_dict()))
+    figures = json.loads(json.dumps(asdict(scores)))
     assert [figures[key] for key in ("errors", "words", "utterances")] == [2, 12, 2]
     assert figures["wer"] == pytest.approx(100 * 2 / 12)
     assert "2 of 12 words: 1 substituted, 0 deleted, 1 inserted" in scores.summary()
@@ -80,3 +81,11 @@ def test_plain_words_need_no_heavy_import(tmp_path):
     )
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert not {"torch", "matplotlib", "scipy", "sacrebleu"} & set(modules)
+
+
+def test_bleu_counts_characters_in_a_script_without_spaces(tmp_path):
+    (tmp_path / "ref").write_text("u1 今天天气很好\n", "utf-8")
+    (tmp_path / "hyp").write_text("u1 今天天气很冷\n", "utf-8")
+    scores = score_files(tmp_path / "ref", tmp_path / "hyp")
+    assert scores.bleu == pytest.approx(100 * (5 / 6 * 4 / 5 * 3 / 4 * 2 / 3) ** 0.25)
+    assert "tok:char" in scores.summary()

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avsr.score import counts
-from avsr.score.counts import count
+from avsr.score.counts import count, label_of
 from avsr.score.scores import format_interval, score
 from tests.score.experiment import garble, sentence
 
@@ -58,6 +58,16 @@ def assert_equals_peers(references, hypotheses):
 @given(st.lists(pairs, min_size=1, max_size=6))
 def test_scores_equal_jiwers_and_sacrebleus(corpus):
     assert_equals_peers(*zip(*corpus, strict=True))
+
+
+@settings(max_examples=50)
+@given(st.lists(pairs, min_size=1, max_size=6), st.booleans())
+def test_sacrebleu_gives_the_same_bleu_under_the_same_signature(corpus, unspaced):
+    references, hypotheses = ([*map(label_of, side)] for side in zip(*corpus, strict=True))
+    ours = score(count(references, hypotheses, unspaced), unspaced)
+    metric = sacrebleu.BLEU(tokenize="char" if unspaced else None, force=True)
+    assert ours.bleu == pytest.approx(metric.corpus_score(hypotheses, [references]).score)
+    assert str(metric.get_signature()).startswith(f"{ours.bleu_signature}|version:")
 
 
 def test_batches_do_not_change_the_scores(monkeypatch):

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import asdict
 from itertools import product
 
 import pytest
@@ -69,7 +70,7 @@ def test_rows_equal_the_score_command_and_speakers_add_up(typical):
         for r in rows_of(out)
         if (r["protocol"], r["streams"], r["snr"]) == ("overlapped", "av", 0)
     )
-    assert json.loads(json.dumps(scores.as_dict())).items() <= row.items()
+    assert json.loads(json.dumps(asdict(scores))).items() <= row.items()
     assert list(row["by_speaker"]) == ["s1", "s4", "s26"]
     for key in ("errors", "words", "utterances"):
         assert sum(each[key] for each in row["by_speaker"].values()) == row[key]
