@@ -12,7 +12,9 @@ import pytest
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.parallel import run_jobs, run_on_gpus, run_shares
-from avsr.slurm import on_slurm, parse_options, wait_for_earlier_jobs
+from avsr.slurm.jobs import on_slurm
+from avsr.slurm.options import minutes, parse_options
+from avsr.slurm.queue import wait_for_earlier_jobs
 from tests import slurm
 
 OPTIONS = "--time=30"
@@ -21,7 +23,7 @@ DRIVER = """
 import sys, time
 from pathlib import Path
 from avsr.parallel import run_on_gpus
-from avsr.slurm import on_slurm
+from avsr.slurm.jobs import on_slurm
 out = Path(sys.argv[1])
 def work():
     with (out / "starts").open("a") as file:
@@ -57,6 +59,12 @@ def test_a_mistake_in_the_options_names_cmd_sh(text, message, monkeypatch, tmp_p
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(UserError, match=f"cmd.sh.*{message}"):
         parse_options(text)
+
+
+def test_a_time_limit_is_read_in_each_of_sbatchs_forms():
+    limits = ["90", "90:30", "1:30:00", "2-1", "2-1:30", "2-1:30:15", "0-1"]
+    assert list(map(minutes, limits)) == [90, 90, 90, 2940, 2970, 2970, 60]
+    assert minutes("0") == minutes("UNLIMITED") > minutes("100-0")
 
 
 def test_a_folder_that_jobs_may_work_in_is_refused_away_from_the_cluster(monkeypatch, tmp_path):
@@ -145,6 +153,17 @@ class TestOnSlurm:
         (tmp_path / "go").touch()
         wait_for_earlier_jobs(tmp_path)
         assert (tmp_path / "done").exists() and not slurm.queue()
+
+    def test_submitit_knows_the_time_limit_and_sends_our_signal(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("SUBMITIT_PREEMPT_SIGNAL", "USR1")
+        with driver(tmp_path) as process:
+            slurm.ask("scancel", "--signal=USR2", *slurm.queue())
+            [log], [script] = (list(tmp_path.rglob(x)) for x in ("*_log.out", "*_submission.sh"))
+            slurm.until(lambda: "Caught signal" in log.read_text())
+            process.send_signal(signal.SIGINT)
+            process.wait()
+        assert "out of requested 30 minutes" in log.read_text()
+        assert "--signal=USR2@90" in script.read_text()
 
     def test_a_job_is_requeued_when_it_is_pre_empted(self, tmp_path):
         with driver(tmp_path) as process:

@@ -23,7 +23,7 @@ def export(
         raise UserError(f"--out {out}: give the name of a file that ends in .onnx")
     if out.exists() and not overwrite:
         raise UserError(f"{out}: exists; choose another --out, or add --overwrite")
-    from avsr.recognizers.export import export
+    from avsr.recognizers.exporting.export import export
 
     difference = export(model, out, streams, allow_plugins)
     print(f"{out}: in onnxruntime, its log-probabilities are within {difference:.1g} of torch's")

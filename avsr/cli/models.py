@@ -40,6 +40,6 @@ def import_checkpoint(
     ] = None,
 ) -> None:
     """Turn a checkpoint of Auto-AVSR, MS-TCN or DC-TCN into a saved model."""
-    from avsr.recognizers.importer import import_checkpoint
+    from avsr.recognizers.importing.importer import import_checkpoint
 
     import_checkpoint(file, tokens, out, config)

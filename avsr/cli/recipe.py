@@ -56,7 +56,7 @@ def plan(
 
 def hold(out: o.Out = Path()) -> None:
     """For run.sh: lock the folder whose .run_lock is open as standard input."""
-    from avsr.slurm import wait_for_earlier_jobs
+    from avsr.slurm.queue import wait_for_earlier_jobs
     from avsr.stages import lock_open_file
 
     lock_open_file(0, out)
@@ -81,7 +81,7 @@ def _experiments(
 
 @contextmanager
 def _stage(out: Path, name: str, slurm: str | None) -> Iterator["Layout"]:
-    from avsr.slurm import on_slurm
+    from avsr.slurm.jobs import on_slurm
     from avsr.workflows.layout import Layout
 
     backend = nullcontext() if slurm is None else on_slurm(out, name, slurm)

@@ -12,7 +12,7 @@ from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import read_text
-from avsr.slurm import wait_for_earlier_jobs
+from avsr.slurm.queue import wait_for_earlier_jobs
 from avsr.stages import locked, stamp_of
 
 DEV = "dev"  # the protocol of a decoded dev set

@@ -9,7 +9,7 @@ from avsr.data.noise import noise_files
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.recognizers.config import SavedConfig, read_grammar
-from avsr.slurm import parse_options
+from avsr.slurm.options import parse_options
 from avsr.text.grammar import Grammar
 from avsr.train.config import ExperimentConfig
 from avsr.workflows.experiment import Experiment, choose_views, is_search_override

@@ -161,6 +161,6 @@ def test_mistakes_are_named(name, options, message, avsr, tmp_path, monkeypatch)
 
 def test_a_missing_extra_is_named(avsr, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "avsr.recognizers.onnx_graph", raising=False)
+    monkeypatch.delitem(sys.modules, "avsr.recognizers.exporting.graph", raising=False)
     result = avsr("export", tmp_path, "--out", tmp_path / "a.onnx")
     assert (result.status, "pip install '.[onnx]'" in result.err) == (2, True)

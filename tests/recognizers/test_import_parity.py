@@ -13,7 +13,7 @@ import torch
 from avsr.data.batch import collate_streams
 from avsr.data.example import Example, framed
 from avsr.models.model import Model
-from avsr.recognizers.importer import import_checkpoint
+from avsr.recognizers.importing.importer import import_checkpoint
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.workflows.experiment import Experiment

@@ -32,7 +32,7 @@ def export(folder: Path, out: Path, view: View | None = None, allow_plugins: boo
     try:
         import onnxruntime
 
-        from avsr.recognizers.onnx_graph import to_onnx
+        from avsr.recognizers.exporting.graph import to_onnx
     except ImportError as error:
         raise SetupError(
             f"exporting needs the onnx extra ({error}); run pip install '.[onnx]' in the clone"

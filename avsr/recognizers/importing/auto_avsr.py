@@ -8,7 +8,8 @@ from torch import Tensor
 
 from avsr.errors import UserError
 from avsr.files import read_text
-from avsr.recognizers.foreign import ACTIVATIONS, Layout, Settings, Weights, resnet_source
+from avsr.recognizers.importing.files import Settings, Weights
+from avsr.recognizers.importing.layout import ACTIVATIONS, Layout, resnet_source
 from avsr.text.tokenizer import WORD_START, TokenConfig, Tokenizer
 
 _SEARCH = {"beam": 40, "pre_beam": 60, "ctc_weight": 0.1}

@@ -9,9 +9,9 @@ from avsr.errors import UserError
 from avsr.files import replacing
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
-from avsr.recognizers.foreign import read_checkpoint, some
-from avsr.recognizers.import_keys import AutoAVSRLayout
-from avsr.recognizers.import_tcn import TCNLayout
+from avsr.recognizers.importing.auto_avsr import AutoAVSRLayout
+from avsr.recognizers.importing.files import read_checkpoint, some
+from avsr.recognizers.importing.tcn import TCNLayout
 from avsr.recognizers.saved import SavedModel
 
 

@@ -18,7 +18,7 @@ from avsr.data.streams import View
 from avsr.models.heads.cascaded_ctc import CascadedCTC
 from avsr.models.heads.classifier import Classifier
 from avsr.models.model import Model
-from avsr.recognizers.onnx_operators import PlainOperators
+from avsr.recognizers.exporting.operators import PlainOperators
 
 _OPSET = 18
 _OUTPUT = "log_probs"

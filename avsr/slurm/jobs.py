@@ -1,76 +1,32 @@
-"""A stage's jobs on Slurm, through submitit. The stage's command submits them and waits.
-
-Their state comes from squeue, since the sacct that submitit asks needs an accounting database.
-Every job of one `--out` has one name, by which a later run finds those that outlived their command.
-"""
+"""Submitting a stage's jobs through submitit, and waiting for their results."""
 
 import os
-import re
-import shlex
-import shutil
-import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from avsr.console import log
 from avsr.errors import UserError
-from avsr.files import remove, write_text
+from avsr.files import remove
 from avsr.parallel import Job, Result, Share, cluster, shares
-from avsr.slurm_task import CAUSE, Task
-from avsr.stages import fingerprint
+from avsr.slurm.options import Options, minutes, parse_options
+from avsr.slurm.queue import cancel_jobs, job_name, note_submission, unfinished, watch
+from avsr.slurm.task import CAUSE, Task
 
 if TYPE_CHECKING:
     import submitit
 
-_SUBMITTED = ".slurm_jobs"  # lies in `--out` while jobs of it may be in the queue
-_ENDED = {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "PREEMPTED"}
-_ENDED |= {"NODE_FAIL", "BOOT_FAIL", "DEADLINE"}
-_OURS = {"array", "nodes", "ntasks", "ntasks-per-node", "job-name", "output", "error", "chdir"}
 _GPU_OPTIONS = {"gres", "gpus", "gpus-per-node"}
 _TRACEBACK = "Traceback (most recent call last):"
 _MOST_TASKS = 32
 _JOBS_A_CORE = 8  # at least, or a task would spend more time on starting than on its work
 _MOST_REQUEUES = 100
-_LONGEST_PAUSE = 30  # seconds between looks at the queue
-
-Options = dict[str, str | bool]
-
-
-def parse_options(text: str) -> Options:
-    """From sbatch's long options, as they are written in `cmd.sh`."""
-
-    def mistake(fix: str) -> UserError:
-        return UserError(f"cmd.sh (--slurm '{text}'): {fix}")
-
-    try:
-        words = shlex.split(text)
-    except ValueError:
-        raise mistake("a quotation mark is not closed; close it") from None
-    options: Options = {}
-    key = ""
-    for word in words:
-        if word.startswith("--"):
-            key, equals, value = word[2:].partition("=")
-            options[key] = value if equals else True
-        elif options.get(key) is True and not word.startswith("-"):
-            options[key] = word
-        else:
-            raise mistake(f"cannot read '{word}'; write long options, such as --partition=gpu")
-    if taken := _OURS & options.keys():
-        raise mistake(f"avsr sets --{min(taken)} itself; remove it (see --nj, --ngpu, --num-nodes)")
-    if "time" not in options:
-        raise mistake("has no time limit; add one, such as --time=4:00:00")
-    if not re.fullmatch("[1-9][0-9]*", str(options.get("cpus-per-task", 1))):
-        raise mistake("--cpus-per-task needs a whole number")
-    if not shutil.which("srun"):
-        raise mistake("this machine has no Slurm; run on a login node, or set backend=local")
-    return options
+# Tasks answer this signal. Left to submitit, it would follow SUBMITIT_PREEMPT_SIGNAL.
+_NOTICE = "USR2@90"
 
 
 @contextmanager
@@ -82,27 +38,7 @@ def on_slurm(out: Path, stage: str, options: str) -> Iterator[None]:
         yield
     finally:
         cluster.reset(token)
-        if (out / _SUBMITTED).exists() and _unfinished(_states(out)):
-            log.info("cancelling the Slurm jobs of this stage")
-            subprocess.run(["scancel", "--me", f"--name={_name(out)}"], check=False)
-        _wait(out)
-
-
-def wait_for_earlier_jobs(out: Path) -> None:
-    """The jobs of a killed command go on, and keep what they finish: two must not do one job."""
-    if not (out / _SUBMITTED).exists():
-        return
-    if not shutil.which("squeue"):
-        raise UserError(
-            f"{out / _SUBMITTED}: Slurm jobs may still work in this folder; rerun on the cluster, "
-            "or delete this file if they have ended"
-        )
-    if _unfinished(_states(out)):
-        log.info(
-            "%s: waiting for an earlier run's Slurm jobs; to end them: scancel --name %s",
-            *(out, _name(out)),
-        )
-    _wait(out)
+        cancel_jobs(out)
 
 
 @dataclass(frozen=True)
@@ -138,9 +74,8 @@ class _Slurm:
             log.info("Slurm jobs %s to %s; logs in %s", first.job_id, [*waiting][-1], self.logs)
         else:
             log.info("Slurm job %s; its log is %s", first.job_id, self._log(first.task(0)))
-        for _ in _now_and_then():
-            states = _states(self.out)
-            for key in sorted(waiting.keys() - _unfinished(states)):
+        for states in watch(self.out):
+            for key in sorted(waiting.keys() - unfinished(states)):
                 yield self._result(waiting.pop(key), states.get(key))
             if not waiting:
                 return
@@ -151,11 +86,12 @@ class _Slurm:
         import submitit
         from submitit.core.utils import FailedJobError, FailedSubmissionError
 
-        executor = submitit.SlurmExecutor(self.logs, _MOST_REQUEUES)
+        executor = submitit.SlurmExecutor(self.logs, max_num_timeout=_MOST_REQUEUES)
         # As submitit spells them, so that these replace its own.
         options = {key.replace("-", "_"): value for key, value in self.options.items()}
         executor.update_parameters(
-            job_name=_name(self.out),
+            job_name=job_name(self.out),
+            time=minutes(str(options["time"])),  # by which it tells a time-out from a pre-emption
             nodes=nodes,
             ntasks_per_node=gpus or 1,
             gpus_per_node=gpus if gpus and not _GPU_OPTIONS & self.options.keys() else None,
@@ -163,9 +99,9 @@ class _Slurm:
             stderr_to_stdout=True,
             # The other ranks would wait for a failed one until the time limit.
             srun_args=["--kill-on-bad-exit=1", f"--cpus-per-task={self.cores}"],
-            additional_parameters={"requeue": True, **options},
+            additional_parameters={"requeue": True, "signal": _NOTICE, **options},
         )
-        write_text(self.out / _SUBMITTED, _name(self.out) + "\n")
+        note_submission(self.out)
         site = {k: x for k, x in os.environ.items() if k.startswith(("SLURM_CONF", "SBATCH_"))}
         try:
             with submitit.helpers.clean_env():  # this command may itself be in a job
@@ -205,37 +141,3 @@ def _succeeded(task: "submitit.Job[Any]") -> bool:
 
 def _lines(path: Path) -> list[str]:
     return path.read_text(errors="replace").splitlines() if path.exists() else []
-
-
-def _name(out: Path) -> str:
-    return f"avsr-{fingerprint(out.resolve())[:8]}"
-
-
-def _states(out: Path) -> dict[str, str]:
-    """Of each job and array task of `out` that the controller remembers."""
-    command = ["squeue", "--me", "--all", "--array", "--states=all", "--noheader", "--format=%i %T"]
-    command.append(f"--name={_name(out)}")
-    env = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
-    while (answer := subprocess.run(command, capture_output=True, text=True, env=env)).returncode:
-        # A busy controller must not end a run of days.
-        log.warning("%s; asking again in %d s", answer.stderr.strip(), _LONGEST_PAUSE)
-        time.sleep(_LONGEST_PAUSE)
-    return dict(line.split() for line in answer.stdout.splitlines())
-
-
-def _unfinished(states: dict[str, str]) -> set[str]:
-    return {key for key, state in states.items() if state not in _ENDED}
-
-
-def _wait(out: Path) -> None:
-    for _ in _now_and_then():
-        if not ((out / _SUBMITTED).exists() and _unfinished(_states(out))):
-            break
-    remove(out / _SUBMITTED)
-
-
-def _now_and_then() -> Iterator[None]:
-    """Often at first, and then seldom, to spare the controller."""
-    for looks in count():
-        yield
-        time.sleep(min(_LONGEST_PAUSE, 1.05**looks))

@@ -1,0 +1,70 @@
+"""Reading another project's checkpoint, and the settings that it was trained with."""
+
+import json
+import re
+import warnings
+from argparse import Namespace
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from avsr.errors import UserError
+from avsr.files import read_text
+
+Weights = Mapping[str, Tensor]
+
+
+def read_checkpoint(file: Path) -> Weights:
+    try:
+        # Lightning keeps the training's arguments beside the weights, as plain data.
+        with (
+            torch.serialization.safe_globals([Namespace]),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            content = torch.load(file, map_location="cpu", weights_only=True)
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise UserError(f"{file}: {error.strerror}; check the path") from None
+    except Exception:  # noqa: BLE001 (the unpickler fails in many ways on a foreign file)
+        raise UserError(
+            f"{file}: not a PyTorch file of plain weights: it is damaged, still zipped, or holds "
+            "objects that could run code; give the .pth file that holds the state_dict alone"
+        ) from None
+    if isinstance(content, dict):
+        content = content.get("state_dict", content.get("model_state_dict", content))
+    if not (isinstance(content, dict) and content):
+        raise UserError(f"{file}: holds no named weights; give the model's state_dict")
+    if others := [str(key) for key, value in content.items() if not isinstance(value, Tensor)]:
+        raise UserError(f"{file}: {some(others)}: not weights; give the model's state_dict")
+    # The prefixes of Lightning and of DataParallel.
+    return {re.sub(r"^(model\.|module\.)+", "", str(key)): x for key, x in content.items()}
+
+
+class Settings:
+    """A JSON file of a training's settings."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            content = json.loads(read_text(path))
+        except ValueError as error:
+            raise UserError(f"{path}: not valid JSON ({error}); copy it again") from None
+        values = content[-1] if isinstance(content, list) and content else content
+        if not isinstance(values, dict):
+            raise UserError(f"{path}: holds no settings; give the JSON file of this checkpoint")
+        self.path, self.values = path, values
+
+    def require(self, key: str, default: object, *supported: object) -> Any:
+        if (value := self.values.get(key, default)) not in supported:
+            choices = " or ".join(map(json.dumps, supported))
+            raise UserError(
+                f"{self.path}: {key} is {json.dumps(value)}; this checkpoint can be imported only "
+                f"if it was trained with {choices}"
+            )
+        return value
+
+
+def some(keys: Collection[str]) -> str:
+    shown = ", ".join(repr(key[:80]) for key in sorted(keys)[:3])
+    return f"{shown} and {len(keys) - 3} more" if len(keys) > 3 else shown

@@ -1,0 +1,1 @@
+"""A stage's jobs on a Slurm cluster."""

@@ -1,0 +1,89 @@
+"""The jobs of one `--out` in Slurm's queue.
+
+They all have one name, by which a later run finds those that outlived their command. Their state
+comes from squeue, since the sacct that submitit asks needs an accounting database.
+"""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from avsr.console import log
+from avsr.errors import UserError
+from avsr.files import remove, write_text
+from avsr.stages import fingerprint
+
+_SUBMITTED = ".slurm_jobs"  # lies in `--out` while jobs of it may be in the queue
+_ENDED = {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "PREEMPTED"}
+_ENDED |= {"NODE_FAIL", "BOOT_FAIL", "DEADLINE"}
+_LONGEST_PAUSE = 30  # seconds between looks at the queue
+
+States = dict[str, str]  # by job id
+
+
+def job_name(out: Path) -> str:
+    return f"avsr-{fingerprint(out.resolve())[:8]}"
+
+
+def note_submission(out: Path) -> None:
+    write_text(out / _SUBMITTED, job_name(out) + "\n")
+
+
+def watch(out: Path) -> Iterator[States]:
+    """The states, without end: often at first, and then seldom, to spare the controller."""
+    for looks in count():
+        yield _states(out)
+        time.sleep(min(_LONGEST_PAUSE, 1.05**looks))
+
+
+def unfinished(states: States) -> set[str]:
+    return {key for key, state in states.items() if state not in _ENDED}
+
+
+def cancel_jobs(out: Path) -> None:
+    if not (out / _SUBMITTED).exists():
+        return
+    if unfinished(_states(out)):
+        log.info("cancelling the Slurm jobs of this stage")
+        subprocess.run(["scancel", "--me", f"--name={job_name(out)}"], check=False)
+    _wait(out)
+
+
+def wait_for_earlier_jobs(out: Path) -> None:
+    """The jobs of a killed command go on, and keep what they finish: two must not do one job."""
+    if not (out / _SUBMITTED).exists():
+        return
+    if not shutil.which("squeue"):
+        raise UserError(
+            f"{out / _SUBMITTED}: Slurm jobs may still work in this folder; rerun on the cluster, "
+            "or delete this file if they have ended"
+        )
+    if unfinished(_states(out)):
+        log.info(
+            "%s: waiting for an earlier run's Slurm jobs; to end them: scancel --name %s",
+            *(out, job_name(out)),
+        )
+    _wait(out)
+
+
+def _wait(out: Path) -> None:
+    for states in watch(out):
+        if not unfinished(states):
+            break
+    remove(out / _SUBMITTED)
+
+
+def _states(out: Path) -> States:
+    """Of each job and array task of `out` that the controller remembers."""
+    command = ["squeue", "--me", "--all", "--array", "--states=all", "--noheader", "--format=%i %T"]
+    command.append(f"--name={job_name(out)}")
+    env = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
+    while (answer := subprocess.run(command, capture_output=True, text=True, env=env)).returncode:
+        # A busy controller must not end a run of days.
+        log.warning("%s; asking again in %d s", answer.stderr.strip(), _LONGEST_PAUSE)
+        time.sleep(_LONGEST_PAUSE)
+    return dict(line.split() for line in answer.stdout.splitlines())
