@@ -108,6 +108,10 @@ class ExampleStore:
     def samples(self, key: str) -> np.ndarray:
         return self.sounds[key].astype(np.float32) / PCM_SCALE
 
+    def sound(self, key: str) -> np.ndarray:
+        """(T, 640), as long as the utterance's other streams."""
+        return framed(self.samples(key), self.frames[key])
+
     def load(self, utterance: Utterance) -> Example:
         key, arrays = utterance.id, {}
         if utterance.segment and utterance.segment != self._segments.get(key):
@@ -120,6 +124,6 @@ class ExampleStore:
                     array = np.pad(array, [(0, missing)] + [(0, 0)] * (array.ndim - 1))
                 arrays[name] = array
         if key in self.sounds:
-            arrays["audio"] = framed(self.samples(key), self.frames[key])
+            arrays["audio"] = self.sound(key)
         words = _within(word_spans(utterance), self.frames.get(key, 0))
         return Example(key, arrays, utterance.text, words, utterance.speaker)

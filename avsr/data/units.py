@@ -1,47 +1,60 @@
 """Clusters of the sound, one a frame: the targets of self-supervised pretraining."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy.fft import dct
+from scipy.spatial.distance import cdist
 
 from avsr.data.audio_input import AudioInput
 from avsr.data.batch import collate_streams
 from avsr.data.config import AudioConfig, AugmentConfig
-from avsr.data.directory import Utterance
-from avsr.data.example import ExampleStore
+from avsr.data.example import Example, ExampleStore
+from avsr.data.table import id_list
+from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 
 _CEPSTRA = 13
 _FITTED_CLIPS = 1000
 
 
-def sound_units(
-    store: ExampleStore, train: Sequence[Utterance], dev: Sequence[Utterance], count: int, seed: int
-) -> dict[str, np.ndarray]:
-    """Each frame's cluster, for every clip with sound. The clusters are fitted to `train` alone."""
-    from sklearn.cluster import MiniBatchKMeans
+class SoundUnits(Mapping[str, np.ndarray]):
+    """Each frame's cluster, for any clip with sound, worked out when its batch is made.
 
-    audio = AudioInput(AudioConfig(bins=40), AugmentConfig())
-    audio.fit([])
+    The clusters are fitted to `train` alone.
+    """
 
-    def described(utterance: Utterance) -> np.ndarray:
-        log_mel = audio.features(collate_streams([store.load(utterance)], ["audio"])["audio"])
-        cepstra = dct(log_mel[0].numpy(), norm="ortho")[..., :_CEPSTRA]  # (T, 4, cepstra)
-        frames = cepstra.mean(1)
+    def __init__(self, store: ExampleStore, train: Utterances, count: int, seed: int) -> None:
+        from sklearn.cluster import MiniBatchKMeans
+
+        self._store, self._audio = store, AudioInput(AudioConfig(bins=40), AugmentConfig())
+        self._audio.fit([])
+        heard = train.ids[store.has("audio", train.ids)]
+        sample = [self._cepstra(key) for key in id_list(heard[:: 1 + len(heard) // _FITTED_CLIPS])]
+        if sum(map(len, sample)) < count:
+            raise UserError(
+                f"too little sound for {count} units; add clips with sound, or lower units"
+            )
+        frames = np.vstack(sample)
+        # Half-way to equal variances: loudness would otherwise decide nearly every cluster.
+        self._scale = (frames.std(0) + 1e-3) ** -0.5
+        clusters = MiniBatchKMeans(count, n_init=1, random_state=seed).fit(frames * self._scale)
+        self._centres = clusters.cluster_centers_
+
+    def _cepstra(self, key: str) -> np.ndarray:
+        """(T, 26): less their mean over the clip, then their changes."""
+        clip = Example(key, {"audio": self._store.sound(key)})
+        log_mel = self._audio.features(collate_streams([clip], ["audio"])["audio"])
+        frames = dct(log_mel[0].numpy(), norm="ortho")[..., :_CEPSTRA].mean(1)
         frames = np.pad(frames - frames.mean(0), [(1, 1), (0, 0)], "edge")
         return np.hstack([frames[1:-1], frames[2:] - frames[:-2]])
 
-    heard = [each for each in train if each.id in store.sounds]
-    sample = [described(each) for each in heard[:: 1 + len(heard) // _FITTED_CLIPS]]
-    if sum(map(len, sample)) < count:
-        raise UserError(f"too little sound for {count} units; add clips with sound, or lower units")
-    frames = np.vstack(sample)
-    # Half-way to equal variances: loudness would otherwise decide nearly every cluster.
-    scale = (frames.std(0) + 1e-3) ** -0.5
-    clusters = MiniBatchKMeans(count, n_init=1, random_state=seed).fit(frames * scale)
-    return {
-        each.id: clusters.predict(described(each) * scale).astype(np.int16)
-        for each in (*train, *dev)
-        if each.id in store.sounds
-    }
+    def __getitem__(self, key: str) -> np.ndarray:
+        # Not scikit-learn's `predict`, whose threads can hang a forked loader worker.
+        return cdist(self._cepstra(key) * self._scale, self._centres, "sqeuclidean").argmin(1)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._store.sounds)
+
+    def __len__(self) -> int:
+        return len(self._store.sounds)

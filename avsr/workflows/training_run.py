@@ -94,7 +94,7 @@ class TrainingRun:
         self, model: "Model", tokenizer: Tokenizer, teacher: "Teacher | None"
     ) -> tuple["Batches", "Batches"]:
         from avsr.data.loading import Batches
-        from avsr.data.units import sound_units
+        from avsr.data.units import SoundUnits
         from avsr.models.heads.masked_units import MaskedUnits
 
         config, store, units = self.experiment.config, self.dump.store, None
@@ -103,7 +103,7 @@ class TrainingRun:
             usable(each, store, name, config.model.frontends) for name, each in sets
         )
         if counts := [head.units for head in model.heads.values() if isinstance(head, MaskedUnits)]:
-            units = sound_units(store, train + unlabelled, dev, min(counts), config.train.seed)
+            units = SoundUnits(store, train + unlabelled, min(counts), config.train.seed)
         batches = partial(
             Batches, store=store, tokenizer=tokenizer, streams=model.streams, units=units
         )
