@@ -1,30 +1,45 @@
-"""A linear layer for a beam search, which multiplies the same few rows at every step."""
+"""A linear layer for a beam search, which multiplies a few rows by the same matrix at each step."""
 
 import torch
 from torch import Tensor, nn
 
-_ROWS = range(8, 257)  # with fewer the product is bound by memory, and with more packing is cheap
+from avsr.models.device import uses_bfloat16
+from avsr.models.twins import versions
+
+_FEWEST_ROWS = 4  # with fewer, the product is bound by memory
+_USUAL_ROWS = 40  # a hint for the arrangement, which then serves any number
 _LARGE_MATRIX = 2**18
-_HAS_PACKING = hasattr(torch.ops.mkl, "_mkl_linear")  # x86 builds; torch's compiler uses it too
+_IS_X86 = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+_HAS_BFLOAT16 = uses_bfloat16("auto", torch.device("cpu"))
 
 
 class PackedLinear(nn.Linear):
-    """MKL rearranges a matrix for each product. This keeps the result while the shape repeats."""
+    """A CPU's matrix library rearranges the matrix for each product. This keeps the result.
 
-    _last: tuple[int, ...] | None = None
-    _packed: Tensor | None = None
+    It calls oneDNN as torch's compiler does. MKL can do the same, but only on Intel's CPUs and
+    only in float32.
+    """
+
+    _packed: tuple[object, Tensor] | None = None
 
     def forward(self, x: Tensor) -> Tensor:
-        rows, weight = x.shape[:-1].numel(), self.weight
-        plain = self.training or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu")
-        fits = x.is_cpu and x.dtype == torch.float32 and weight.numel() >= _LARGE_MATRIX
         if self.training:
-            self._last = None  # a fused optimiser may change the weight unseen
-        if plain or not (_HAS_PACKING and fits and rows in _ROWS):
+            self._packed = None  # a fused optimiser may change the weight unseen
+        if not self._pays(x):
             return super().forward(x)
-        if self._last != (now := (rows, weight.data_ptr(), weight._version)):
-            self._last, self._packed = now, None
-            return super().forward(x)
-        if self._packed is None:
-            self._packed = torch.ops.mkl._mkl_reorder_linear_weight(weight, rows)
-        return torch.ops.mkl._mkl_linear(x, self._packed, weight, self.bias, rows)
+        weight, onednn = self.weight, torch.ops.mkldnn
+        if not self._packed or self._packed[0] != versions(weight):
+            self._packed = versions(weight), onednn._reorder_linear_weight(weight, _USUAL_ROWS)
+        return onednn._linear_pointwise(
+            x.to(weight.dtype), self._packed[1], self.bias, "none", [], ""
+        )
+
+    def _pays(self, x: Tensor) -> bool:
+        if self.training or torch.is_grad_enabled() or not (_IS_X86 and x.is_cpu):
+            return False
+        if torch.is_autocast_enabled("cpu"):
+            suits = _HAS_BFLOAT16 and self.weight.dtype == torch.bfloat16
+        else:
+            suits = x.dtype == self.weight.dtype == torch.float32
+        large = self.weight.numel() >= _LARGE_MATRIX and x.shape[:-1].numel() >= _FEWEST_ROWS
+        return suits and large

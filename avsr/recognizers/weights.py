@@ -1,9 +1,8 @@
 """A network's `model.safetensors`, read with no random start and no second copy."""
 
-import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -14,8 +13,7 @@ from torch.overrides import TorchFunctionMode
 from avsr.errors import UserError
 from avsr.files import replacing
 from avsr.models.heads.cascaded_ctc import CascadedCTC
-
-Network = TypeVar("Network", bound=nn.Module)
+from avsr.models.twins import SomeModule, twin, with_children
 
 _FILE = "model.safetensors"
 _DRAWS = {
@@ -66,14 +64,10 @@ def write_weights(network: nn.Module, folder: Path) -> None:
         draft.write_bytes(save(weights))
 
 
-def with_bfloat16_matrices(network: Network) -> Network:
+def with_bfloat16_matrices(network: SomeModule) -> SomeModule:
     """A twin to run under autocast, which would otherwise cast every linear layer for each clip."""
     if isinstance(network, CascadedCTC | nn.RNNBase):  # these run in float32
         return network
-    twin = copy.copy(network)
-    children = network._modules.items()
-    twin._modules = {name: child and with_bfloat16_matrices(child) for name, child in children}
     if isinstance(network, nn.Linear):
-        weight = nn.Parameter(network.weight.bfloat16(), requires_grad=False)
-        twin._parameters = network._parameters | {"weight": weight}
-    return twin
+        return twin(network, weight=network.weight.bfloat16())
+    return with_children(network, with_bfloat16_matrices)

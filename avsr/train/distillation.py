@@ -57,9 +57,8 @@ class Teacher:
         frames = output.present.unflatten(0, (-1, len(lesson.present))) & lesson.present  # V, B, T
         for (_, ours), target in zip(self.heads, lesson.log_probs, strict=True):
             guess = _softened(ours(output), heat).unflatten(0, frames.shape[:2])
-            gaps = F.kl_div(guess, target.expand_as(guess), reduction="none", log_target=True).sum(
-                -1
-            )
+            terms = F.kl_div(guess, target.expand_as(guess), reduction="none", log_target=True)
+            gaps = terms.sum(-1)
             known = frames if gaps.ndim == frames.ndim else frames.any(-1)
             total = total + gaps.where(known, 0).sum() / known.sum().clamp(min=1)
         return self.config.weight * heat**2 * total

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
-from avsr.models.frontends.resnet_weights import imagenet_weights
+from avsr.models.frontends.resnet_weights import load_imagenet_weights
 from avsr.models.frontends.timeline import Timeline, convolve
 from avsr.models.packing import Packing
 from avsr.models.parts import Frontend
@@ -73,8 +73,7 @@ class ALSOS(Frontend):
     def load_pretrained(self) -> None:
         """Start the ResNet's stages from ImageNet weights, if the config names any."""
         if self.pretrained:
-            weights = imagenet_weights(self.pretrained, self.stages.state_dict())
-            self.stages.load_state_dict(weights, strict=False)
+            load_imagenet_weights(self.stages, self.pretrained)
 
     def forward(self, stream: Stream) -> Stream:
         if self.training or torch.is_grad_enabled():

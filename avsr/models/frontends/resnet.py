@@ -1,7 +1,6 @@
 """The residual stages that the video and waveform ResNets share."""
 
-import copy
-from typing import Literal, TypeVar
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -9,10 +8,10 @@ from torch.nn import functional as F
 
 from avsr.models.frontends.winograd import WinogradConv2d
 from avsr.models.speed import block
+from avsr.models.twins import SomeModule, twin, versions, with_children
 
 Activation = Literal["relu", "prelu", "silu"]
 Pair = tuple[int, int]
-SomeModule = TypeVar("SomeModule", bound=nn.Module)
 
 
 def make_activation(kind: Activation, channels: int) -> nn.Module:
@@ -49,14 +48,11 @@ class ConvNorm(nn.Module):
         """One convolution that does both in evaluation. It is kept until the weights change."""
         weight, norm = self.conv.weight, self.norm
         assert norm.running_mean is not None and norm.running_var is not None
-        used = (weight, norm.weight, norm.bias, norm.running_mean, norm.running_var)
-        state = [(each.data_ptr(), each.is_inference() or each._version) for each in used]
+        state = versions(weight, norm.weight, norm.bias, norm.running_mean, norm.running_var)
         if not self._folded or self._folded[0] != state:
-            conv, scale = copy.copy(self.conv), norm.weight * (norm.running_var + norm.eps).rsqrt()
-            conv._parameters = {
-                "weight": nn.Parameter(weight * scale[:, None, None, None], False),
-                "bias": nn.Parameter(norm.bias - norm.running_mean * scale, False),
-            }
+            scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+            bias = norm.bias - norm.running_mean * scale
+            conv = twin(self.conv, weight=weight * scale[:, None, None, None], bias=bias)
             conv.kept = {}
             self._folded = state, conv.eval()
         return self._folded[1]
@@ -64,12 +60,9 @@ class ConvNorm(nn.Module):
 
 def folded(module: SomeModule) -> SomeModule:
     """A twin for evaluation, with each batch norm folded into the convolution before it."""
-    twin = copy.copy(module)
     if isinstance(module, ConvNorm):
-        twin._modules = {"conv": module.folded_conv(), "norm": nn.Identity()}
-    else:
-        twin._modules = {name: folded(child) for name, child in module.named_children()}
-    return twin
+        return twin(module, conv=module.folded_conv(), norm=nn.Identity())
+    return with_children(module, folded)
 
 
 class _SqueezeExcitation(nn.Module):

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
-from avsr.models.frontends.resnet_weights import imagenet_weights
+from avsr.models.frontends.resnet_weights import load_imagenet_weights
 from avsr.models.packing import Packing
 from avsr.models.parts import Frontend
 from avsr.models.speed import block
@@ -52,8 +52,7 @@ class ResNet3D(Frontend):
     def load_pretrained(self) -> None:
         """Start the stages from ImageNet weights, if the config names any."""
         if self.pretrained:
-            weights = imagenet_weights(self.pretrained, self.stages.state_dict())
-            self.stages.load_state_dict(weights, strict=False)
+            load_imagenet_weights(self.stages, self.pretrained)
 
     def forward(self, stream: Stream) -> Stream:
         frames, margin = stream.present.shape[1], self.span // 2

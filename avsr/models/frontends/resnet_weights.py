@@ -1,12 +1,11 @@
 """ResNet weights under the names that torchvision, timm and Auto-AVSR give them."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import nn
 
 from avsr.errors import UserError
 
@@ -29,21 +28,22 @@ def published_name(key: str) -> str:
     return f"layer{int(stage) + 1}.{block}.{_NAMES.get(module, module)}.{kind}"
 
 
-def imagenet_weights(source: str, stages: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def load_imagenet_weights(stages: nn.Module, source: str) -> None:
     """The convolutions and batch norms of `stages`, from a file or a Hugging Face repository."""
     try:
         theirs = load_file(_fetched(source))
     except SafetensorError as error:
         raise UserError(f"{source}: not a safetensors file ({error})") from None
-    names = {published_name(key): key for key in stages if re.search(r"\.(conv|norm)\.", key)}
-    wanted = {name: stages[key].shape for name, key in names.items()}
+    ours = stages.state_dict()
+    names = {published_name(key): key for key in ours if re.search(r"\.(conv|norm)\.", key)}
+    wanted = {name: ours[key].shape for name, key in names.items()}
     found = {name: value.shape for name, value in theirs.items() if name.startswith("layer")}
     if misfits := sorted({name for name, _ in wanted.items() ^ found.items()}):
         raise UserError(
             f"{source}: does not fit this ResNet at {misfits[0]} and {len(misfits) - 1} more keys; "
             "keep the default widths, with blocks [2, 2, 2, 2] for ResNet-18 or [3, 4, 6, 3] for 34"
         )
-    return {key: theirs[name] for name, key in names.items()}
+    stages.load_state_dict({key: theirs[name] for name, key in names.items()}, strict=False)
 
 
 def _fetched(source: str) -> Path:

@@ -55,9 +55,8 @@ class Wav2Vec2(PretrainedFrontend):
         dropout: Rate = 0.1,
     ) -> None:
         kernels, strides = pretrained.conv_kernel, pretrained.conv_stride
-        if math.prod(strides) != _HOP or not len(kernels) == len(strides) == len(
-            pretrained.conv_dim
-        ):
+        equally_many = len(kernels) == len(strides) == len(pretrained.conv_dim)
+        if math.prod(strides) != _HOP or not equally_many:
             raise ValueError(f"its convolutions must step {_HOP} samples in all; choose another")
         layers = kept_layers(layers, pretrained.num_hidden_layers)
         settings = pretrained.architecture | {"num_hidden_layers": layers, "mask_time_prob": 0.0}
