@@ -15,4 +15,4 @@ if ! "$PYTHON" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; 
     exit 2
 fi
 "$PYTHON" -m pytest -q tests/gpu
-"$PYTHON" tools/benchmarks/gpu.py "$@"
+"$PYTHON" -m tools.benchmarks.gpu "$@"

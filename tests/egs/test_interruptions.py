@@ -1,4 +1,4 @@
-"""A recipe that is killed or meets another. The long form is tools/benchmarks/interruptions.py."""
+"""A recipe that is killed or meets another. The long form is in tools/benchmarks/studies."""
 
 import random
 
@@ -10,7 +10,7 @@ from avsr.workflows.experiment import Experiment
 from tests import toy
 from tests.egs import tiny
 from tests.slurm import until
-from tools.benchmarks.interruptions import Run, killed
+from tools.benchmarks.studies.interruptions import Run, killed
 
 
 @pytest.mark.slow

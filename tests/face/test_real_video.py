@@ -9,7 +9,7 @@ from avsr.errors import UserError
 from avsr.face.clip import read_clip, read_mouths
 from avsr.face.crop import anchors, crop_window
 from avsr.face.spec import CropSpec
-from tools.benchmarks.crops import centre_errors
+from tools.benchmarks.studies.crops import centre_errors
 
 read_once = cache(read_clip)
 

@@ -10,61 +10,42 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 from lightning.fabric.utilities import move_data_to_device
 from lightning_utilities import apply_to_collection
 from torch.utils.flop_counter import FlopCounterMode
 
-from avsr.clock import SAMPLES_PER_FRAME
 from avsr.data.batch import Batch, collate
 from avsr.data.example import Example
 from avsr.models.model import Model
 from avsr.models.speed import prepare_for_training
-from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.recognizer import Recognizer
-from avsr.recognizers.saved import SavedModel
-from avsr.text.tokenizer import TokenConfig, Tokenizer
 from avsr.train.objective import Objective
 from avsr.train.optimizer import make_optimizer
-from avsr.workflows.experiment import Experiment
+from tools.benchmarks.networks import MOST_TOKENS, Network
 
-# The frames of each batch's longest clip, the clips in a batch, and the frames that a token takes.
+# The frames of each batch's longest clip, and the clips in a batch.
 SHAPES = {
-    "resnet_conformer": ([(75, 32), (60, 32)], 10),
-    "auto_avsr_video": ([(100, 16), (50, 32), (200, 8), (400, 4), (145, 11)], 7),
-    "mstcn": ([(29, 32)], 29),
+    "resnet_conformer": [(75, 32), (60, 32)],
+    "auto_avsr_video": [(100, 16), (50, 32), (200, 8), (400, 4), (145, 11)],
+    "mstcn": [(29, 32)],
 }
 MODES = ("avsr", "float32", "float16")
-MOST_TOKENS = 20  # random weights would never end a sentence
 
 
-class Bench:
+class OnDevice(Network):
     def __init__(self, name: str, device: torch.device) -> None:
-        self.experiment, self.device = Experiment.named(name), device
-        self.config = self.experiment.config
-        words = [f"w{number}" for number in range(1, self.config.tokens.nominal_size)]
-        self.tokenizer, rng = Tokenizer.fit(TokenConfig(), words), np.random.default_rng(0)
-        shapes, pace = SHAPES[name]
-
-        def clip(frames: int) -> Example:
-            arrays = {
-                "video": rng.integers(0, 256, (frames, 96, 96), np.uint8),
-                "found": np.ones(frames, bool),
-                "audio": rng.normal(0, 0.1, (frames, SAMPLES_PER_FRAME)).astype(np.float32),
-            }
-            return Example("", arrays, " ".join(rng.choice(words, max(1, frames // pace))))
-
+        super().__init__(name)
+        self.device = device
         self.groups = [
-            [clip(longest - row % (longest // 10)) for row in range(clips)]
-            for longest, clips in shapes
+            self.clips([longest - row % (longest // 10) for row in range(clips)])
+            for longest, clips in SHAPES[name]
         ]
         self.frames = sum(len(each) for group in self.groups for each in group)
 
     def model(self) -> Model:
-        torch.manual_seed(0)
         with self.device:
-            return Model(self.config, len(self.tokenizer), self.config.augment)
+            return super().model()
 
     def batches(self, model: Model) -> list[Batch]:
         batches = [collate(group, self.tokenizer, model.streams) for group in self.groups]
@@ -76,7 +57,7 @@ class Bench:
         model = self.model()
         with FlopCounterMode(display=False) as counter:
             for batch in self.batches(model):
-                objective = Objective(model, self.experiment.views)
+                objective = Objective(model, self.views)
                 objective(move_data_to_device(batch, self.device)).backward()
         return counter.get_total_flops()
 
@@ -87,7 +68,7 @@ class Bench:
         if mode == "avsr":
             prepare_for_training(model, self.device, settings.compile)
             optimizer = make_optimizer(model, settings.model_copy(update={"learning_rate": 1e-5}))
-        objective = Objective(model, self.experiment.views, self.config.augment.mixup)
+        objective = Objective(model, self.views, self.config.augment.mixup)
         scaler, batches = torch.GradScaler(kind, enabled=mode == "float16"), self.batches(model)
         half = torch.float16 if mode == "float16" else torch.bfloat16
 
@@ -106,8 +87,7 @@ class Bench:
 
     def search(self, mode: str) -> tuple[Callable[[], object], int]:
         """Recognition from crops to timed words, and its number of frames."""
-        views, first = self.experiment.views, self.groups[0]
-        saved = SavedModel(SavedConfig.of(self.config, streams=views), self.model(), self.tokenizer)
+        saved, first = self.saved(), self.groups[0]
         changes = {"max_tokens": MOST_TOKENS, "precision": "auto" if mode == "avsr" else "fp32"}
         search = self.config.search.model_copy(update=changes)
         reader = (_Float16 if mode == "float16" else Recognizer)(saved, search, self.device)
@@ -116,7 +96,7 @@ class Bench:
             clips = reader.batch_frames // len(first[0])
             batches = [list(itertools.islice(itertools.cycle(first), clips))]
         frames = sum(len(each) for batch in batches for each in batch)
-        return lambda: [reader.recognize(batch, views[-1]) for batch in batches], frames
+        return lambda: [reader.recognize(batch, self.views[-1]) for batch in batches], frames
 
 
 class _Float16(Recognizer):
@@ -152,7 +132,7 @@ def main() -> None:
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}: {peak / 1e12:.0f} TFLOP/s")
     print("config | mode | training frames/s | share of peak | GB | search frames/s")
     for name in names:
-        bench = Bench(name, device)
+        bench = OnDevice(name, device)
         operations = bench.operations()
         for mode in MODES:
             torch.cuda.reset_peak_memory_stats()

@@ -1,6 +1,6 @@
-"""How far the aligner's word times lie from a corpus's own: alignment.py DATA_DIRECTORY 20 100"""
+"""How far the aligner's word times lie from a corpus's own."""
 
-import sys
+import argparse
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +12,14 @@ from avsr.corpora.protocols import draw
 from avsr.data.directory import read_directory
 
 
-def main(directory: str, *sizes: str) -> None:
-    timed = [each for each in read_directory(Path(directory)) if each.words]
-    for size in sizes:
-        clips, start = draw(timed, int(size), "benchmark"), time.process_time()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a data directory with word timings")
+    parser.add_argument("sizes", type=int, nargs="+", help="numbers of clips to learn from")
+    args = parser.parse_args()
+    timed = [each for each in read_directory(args.data) if each.words]
+    for size in args.sizes:
+        clips, start = draw(timed, size, "benchmark"), time.process_time()
         with TemporaryDirectory() as scratch:
             found = time_words(clips, {each.id for each in clips}, Path(scratch, "timings"))
         pairs = (zip(x.words, found[x.id], strict=True) for x in clips if x.id in found)
@@ -28,4 +32,4 @@ def main(directory: str, *sizes: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,6 +1,6 @@
 """Whether a recipe that is killed, or runs out of disk, ends as an undisturbed run does.
 
-    python tools/benchmarks/interruptions.py WORK --kills 20 -- egs/grid/run.sh --corpus DIR ...
+    python tools/benchmarks/studies/interruptions.py WORK -- egs/grid/run.sh --corpus DIR ...
 
 `--full-disk` mounts a small tmpfs, which needs root.
 """

@@ -1,0 +1,1 @@
+"""The timings of `tools/benchmark.sh`, and in `studies/` what measures accuracy."""

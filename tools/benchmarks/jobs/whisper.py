@@ -1,0 +1,40 @@
+"""Transcribing and corpus building with Whisper, beside its library alone on the same sound."""
+
+from collections.abc import Iterator
+
+from tools.benchmarks.bench import Bench
+from tools.benchmarks.table import Reference, Row
+from tools.benchmarks.timing import avsr, python
+from tools.benchmarks.videos import long_video
+
+_DOWNLOAD = "import sys, avsr; avsr.load(sys.argv[1])"
+# The library's own way with long sound, at the same precision. Without the times of words,
+# which would slow it.
+_LIBRARY = """
+import sys, torch
+from pathlib import Path
+from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from avsr.media.audio import read_audio
+from avsr.models.device import choose_device, uses_bfloat16
+name, device = sys.argv[1], choose_device()
+dtype = torch.bfloat16 if uses_bfloat16("auto", device) else torch.float32
+model = WhisperForConditionalGeneration.from_pretrained(name, dtype=dtype).to(device)
+inputs = WhisperProcessor.from_pretrained(name)(
+    read_audio(Path(sys.argv[2])), sampling_rate=16000, return_tensors="pt",
+    truncation=False, padding="longest", return_attention_mask=True,
+).to(device, dtype)
+model.generate(**inputs, return_timestamps=True, language="en")
+"""
+# Whisper cannot follow a drawn speaker's voice, so the subtitles are trusted.
+_KEEP_ALL = "--max-disagreement", 1, "--min-confidence", 0, "--min-agreement", -1
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    python(_DOWNLOAD, bench.whisper)
+    model, name = ("--model", bench.whisper, "--language", "en"), bench.whisper.rpartition("/")[2]
+    seconds = 30 if bench.small_only else 60
+    video, size = long_video(bench, seconds), f"{seconds} s of 720p"
+    library = Reference("transformers, on the sound alone", python(_LIBRARY, bench.whisper, video))
+    yield Row(f"`avsr transcribe`, `{name}`", size, avsr("transcribe", video, *model), library)
+    timing = avsr("corpus", "build", video, "--out", bench.work / "built", *model, *_KEEP_ALL)
+    yield Row(f"`avsr corpus build`, `{name}`", size, timing, library)

@@ -1,0 +1,1 @@
+"""Scripts that measure accuracy and robustness for the pages in docs/."""
