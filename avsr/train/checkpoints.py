@@ -45,7 +45,8 @@ class Resumable(Checkpoint):
 
     def on_train_start(self, trainer: lightning.Trainer, _: Any) -> None:
         # Lightning answers SIGTERM with a broadcast from within the handler, and has every step
-        # wait for the device to look for it. It puts the former handlers back at the end.
+        # wait for the device to look for it; no option or hook turns that off. It puts the former
+        # handlers back at the end.
         vars(trainer.fit_loop.epoch_loop)["_broadcast_sigterm_tensor"] = lambda: None
         for number in [signal.SIGTERM, *[signal.SIGUSR2] * in_cluster_job()]:
             self._handlers[number] = signal.signal(number, self._note)

@@ -72,13 +72,15 @@ def fit(
             strategy=ddp,
             plugins=[_environment(ranks), WholeFiles()],
             precision="bf16-mixed" if bfloat16 else "32-true",
-            max_epochs=config.epochs,
+            max_epochs=config.epochs,  # the module stops a resumed run sooner
             accumulate_grad_batches=train.turns,
             reload_dataloaders_every_n_epochs=1,  # for their lengths, which a curriculum changes
             use_distributed_sampler=False,
             limit_val_batches=None if len(dev) else 0,
             callbacks=[display, Resumable(checkpoint, config.checkpoint_minutes, train.hosts)],
             inference_mode=False,  # Gloo's threads cannot write to the tensors that it makes
+            # Within a Slurm job, Lightning would resume from any hpc_ckpt_* of the current folder.
+            default_root_dir=checkpoint.parent,
             logger=False,
             enable_progress_bar=False,
             enable_model_summary=False,
@@ -88,6 +90,10 @@ def fit(
             trainer.fit(training, ckpt_path=resume, weights_only=True)
         except SIGTERMException:  # an exit with status 0, after which a recipe would go on
             raise SystemExit(128 + signal.SIGTERM) from None
+        except SystemExit as ending:  # Lightning turns Ctrl-C into a failure, with status 1
+            if isinstance(ending.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
         except RuntimeError as error:
             if not any(words in str(error) for words in _OUT_OF_MEMORY):
                 raise
@@ -131,7 +137,11 @@ class _OneMachine(LightningEnvironment):
 
     def __init__(self, rank: int, port: int) -> None:
         super().__init__()
-        self._rank, self._main_port = rank, port
+        self._rank, self._port = rank, port
+
+    @property
+    def main_port(self) -> int:
+        return self._port
 
     def local_rank(self) -> int:
         return self._rank

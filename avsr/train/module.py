@@ -47,16 +47,21 @@ class Training(lightning.LightningModule):
         return math.ceil(batches / self.pieces)
 
     @property
+    def epoch(self) -> int:
+        """From 0, since the run began. Lightning's count starts afresh when a run resumes."""
+        return len(self.epochs.history)
+
+    @property
     def step(self) -> int:
         """Of the optimiser, since the run began."""
-        return sum(self.steps[: len(self.epochs.history)]) + self._steps(self._so_far["batches"])
+        return sum(self.steps[: self.epoch]) + self._steps(self._so_far["batches"])
 
     def train_dataloader(self) -> Feed:
-        self.train_feed.sampler.start(self.current_epoch, int(self._so_far["batches"]))
+        self.train_feed.sampler.start(self.epoch, int(self._so_far["batches"]))
         return self.train_feed
 
     def val_dataloader(self) -> Feed:
-        self.dev_feed.sampler.start(self.current_epoch)
+        self.dev_feed.sampler.start(self.epoch)
         return self.dev_feed
 
     def configure_optimizers(self) -> Any:
@@ -75,7 +80,7 @@ class Training(lightning.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Seeded afresh, so that a resumed run draws what an unbroken one would.
-        seeds = np.random.SeedSequence([self.config.seed, self.current_epoch, self.global_rank])
+        seeds = np.random.SeedSequence([self.config.seed, self.epoch, self.global_rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
         if self.global_rank < len(self._random):
             states = self._random[self.global_rank]
@@ -133,7 +138,7 @@ class Training(lightning.LightningModule):
 
     def _diverged(self, where: str = ";") -> NoReturn:
         raise UserError(
-            f"training diverged in epoch {self.current_epoch + 1}{where} "
+            f"training diverged in epoch {self.epoch + 1}{where} "
             f"lower {self.task.section}.learning_rate"
         )
 
@@ -153,10 +158,10 @@ class Training(lightning.LightningModule):
     def on_train_epoch_end(self) -> None:
         self._look()
         self._check_weights()
-        totals, epoch = Counter[str](), self.current_epoch + 1
+        totals, epoch = Counter[str](), self.epoch + 1
         for own in self.hosts.gather(self._dev):
             totals.update(own)
-        figures = {"train_loss": self._so_far["loss"] / self.steps[self.current_epoch]}
+        figures = {"train_loss": self._so_far["loss"] / self.steps[self.epoch]}
         figures |= self.task.figures(totals) if totals else {}
         if not all(map(math.isfinite, figures.values())):
             self._diverged()
@@ -170,7 +175,10 @@ class Training(lightning.LightningModule):
             self.epochs.keep(self.model.state_dict())
         if self.epochs.stopped_early:
             log.info("stopping early: no lower dev loss for %d epochs", self.epochs.since_best)
-            self.trainer.should_stop = True
+        self._stop_if_done()
+
+    def _stop_if_done(self) -> None:
+        self.trainer.should_stop = self.epoch == self.config.epochs or self.epochs.stopped_early
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(history=self.epochs.history, kept=self.epochs.kept)
@@ -188,11 +196,8 @@ class Training(lightning.LightningModule):
         # Lightning cannot find its place again in a loader, nor on another number of ranks. So
         # it is made to begin a fresh epoch, which holds the batches that are left.
         del checkpoint["loops"]
-        loop, done = self.trainer.fit_loop, len(self.epochs.history)
-        vars(loop.epoch_progress.current)["processed"] = checkpoint["epoch"] = done
         checkpoint["lr_schedulers"][0]["last_epoch"] = self.step
-        if self.epochs.stopped_early:
-            loop.max_epochs = done
+        self._stop_if_done()
 
 
 def _new_epoch() -> dict[str, float]:

@@ -7,6 +7,7 @@ import os
 import signal
 from unittest import mock
 
+import lightning
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -141,8 +142,35 @@ def test_a_run_that_stopped_early_trains_no_further_when_resumed(avsr, out, monk
     assert avsr(*early).status == 0 and len(results(out)[1]) == 2
 
 
+def test_a_run_stopped_after_its_last_epoch_trains_no_further(avsr, out, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr("avsr.recognizers.saved.SavedModel.save", _raise_memory_error)
+        avsr(*command(out))
+    assert avsr(*command(out)).status == 0 and len(results(out)[1]) == 2
+
+
 def _raise_memory_error(*_):
     raise MemoryError
+
+
+def test_ctrl_c_ends_training_as_it_ends_other_commands(avsr, out, at_batch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    at_batch(2, interrupt)
+    assert avsr(*command(out)).status == 130
+
+
+def test_another_programs_checkpoint_is_not_resumed_from(avsr, out, tmp_path, monkeypatch):
+    (tmp_path / "hpc_ckpt_1.ckpt").write_text("what Lightning saves when it requeues a job")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SLURM_NTASKS", "1")
+    assert avsr(*command(out, "train.epochs=1")).status == 0
+
+
+@pytest.mark.filterwarnings("ignore:The `srun` command")
+def test_lightning_still_has_the_broadcast_that_resumable_replaces():
+    assert callable(lightning.Trainer(logger=False).fit_loop.epoch_loop._broadcast_sigterm_tensor)
 
 
 @pytest.mark.slow
