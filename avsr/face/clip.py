@@ -78,8 +78,7 @@ def read_points(path: Path, landmarks: Landmarks) -> np.ndarray:
 def _read(path: Path, spec: CropSpec, landmarks: Landmarks | None, samples: int) -> Mouths:
     """The crops, with black frames added to cover `samples` of sound."""
     warnings: list[str] = []
-    shape = (spec.height, spec.width, 3) if spec.colour else (spec.height, spec.width)
-    blank = np.zeros(shape, np.uint8), _NO_FACE
+    blank = np.zeros(spec.shape, np.uint8), _NO_FACE
     pixels, points = bytearray(), bytearray()  # these grow in place, unlike arrays
     with (
         closing(read_pictures(path, warnings)) as pictures,
@@ -102,7 +101,8 @@ def _read(path: Path, spec: CropSpec, landmarks: Landmarks | None, samples: int)
         warnings.append(f"{path}: no face was found; the lips need a lit face, seen from the front")
     if tracker.saw_several:
         warnings.append(f"{path}: several faces; one was followed, so crop the video to choose")
-    return Mouths(np.frombuffer(pixels, np.uint8).reshape(-1, *shape), found, landmarks, warnings)
+    mouth = np.frombuffer(pixels, np.uint8).reshape(-1, *spec.shape)
+    return Mouths(mouth, found, landmarks, warnings)
 
 
 def _pair(

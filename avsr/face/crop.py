@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from avsr.face.spec import CropSpec
-from avsr.media.picture import Picture
+from avsr.media.pacing import in_bursts
+from avsr.media.picture import Picture, pixels
 
 # The eyes, nose and mouth of the 256x256 reference face, as x + iy.
 REFERENCE = np.array([102.07 + 94.27j, 156.36 + 93.58j, 129.00 + 135.90j, 129.31 + 157.82j])
@@ -58,7 +59,8 @@ def crop_mouths(
     tracked: Iterable[Tracked], spec: CropSpec
 ) -> Iterator[tuple[np.ndarray, np.ndarray] | None]:
     """Yield each frame's crop and landmarks, or None where it has no face."""
-    for picture, points, face in smooth(tracked):
+    placed = smooth(in_bursts(tracked, lambda each: pixels(each[0])))
+    for picture, points, face in in_bursts(placed, lambda each: pixels(each[0])):
         if picture is None or points is None or face is None:
             yield None
         else:

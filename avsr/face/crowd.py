@@ -7,7 +7,7 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.errors import UserError
-from avsr.face.landmarks import Face, find_others, follow
+from avsr.face.landmarks import Face, find_others, follow, follow_if_moved
 from avsr.face.track import STEADY_DISTANCE, STRIDE, steady
 from avsr.media.picture import Picture
 
@@ -114,13 +114,14 @@ def _trace(pictures: list[Picture], start: Face, end: Face | None = None) -> lis
         return []
     if pictures[-1] is pictures[0]:
         return [start] * steps
-    if steps == 1 or steady(pictures, start):
-        end = end or follow(pictures[-1], start)
-        # The shorter the leap, the straighter the path, and so the further it may go.
-        if end and (steps == 1 or end.distance(start) * steps <= STEADY_DISTANCE * STRIDE):
-            return [*(start.towards(end, step / steps) for step in range(1, steps)), end]
     if steps == 1:
-        return []
+        end = end or follow(pictures[-1], start)
+        return [end] if end else []
+    if steady(pictures, start):
+        end = end or follow_if_moved(pictures[-1], start)
+        # The shorter the leap, the straighter the path, and so the further it may go.
+        if end and end.distance(start) * steps <= STEADY_DISTANCE * STRIDE:
+            return [*(start.towards(end, step / steps) for step in range(1, steps)), end]
     half = steps // 2
     first = _trace(pictures[: half + 1], start)
     return first if len(first) < half else first + _trace(pictures[half:], first[-1], end)

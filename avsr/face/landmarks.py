@@ -9,7 +9,7 @@ import numpy as np
 
 from avsr.face import networks
 from avsr.face.networks import SIDE
-from avsr.media.picture import SKETCH_SIDE, Picture
+from avsr.media.picture import SKETCH_SIDE, Picture, difference
 
 # fmt: off
 _MESH_POINTS = np.array([
@@ -21,9 +21,16 @@ _MESH_POINTS = np.array([
     78, 82, 13, 312, 308, 317, 14, 87,  # inner lips
 ])
 # fmt: on
+_AXES = np.array([[263, 454, 152], [33, 234, 10]])  # ends and starts: eyes, ears, brow to chin
+_MOUTH = np.repeat([0, 1 / 20], [48, 20])  # weights of the landmarks, that give its centre
+_CORNERS = np.array([[0, SIDE], [0, SIDE], [1, 1]])
+_STEP = SIDE / 2 / SKETCH_SIDE
+_MIDDLE = np.array([[_STEP, 0, SIDE / 4], [0, _STEP, SIDE / 4], [0, 0, 1]])  # of a window
+_NUDGED = np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1]]) @ _MIDDLE
 _MARGIN = 1.5  # the mesh was trained on windows this many times as wide as the face
 _FOREHEAD = 0.21  # how far the mesh reaches above the brows, as a share of brows to chin
 _OFF_CENTRE = 0.06  # share of the window by which a face may stray before the mesh is run again
+_AT_REST = 0.5  # of the change that moving by one pixel of the window, down and across, would make
 _TILED_ABOVE = 960  # in a smaller picture, a face that the detector misses is too small to read
 
 
@@ -32,6 +39,7 @@ class Face:
     points: np.ndarray  # (68, 2) float32, in the picture's coordinates
     window: np.ndarray  # where to look for it in the next picture
     pose: np.ndarray  # yaw, pitch and roll in degrees: 0 facing us; + to the right, down, clockwise
+    picture: Picture  # in which it was measured
 
     @property
     def size(self) -> float:
@@ -40,8 +48,7 @@ class Face:
     @property
     def middle(self) -> np.ndarray:
         """The window of a sketch of the features, without hair or background."""
-        step = SIDE / 2 / SKETCH_SIDE
-        return self.window @ np.array([[step, 0, SIDE / 4], [0, step, SIDE / 4], [0, 0, 1]])
+        return self.window @ _MIDDLE
 
     def distance(self, other: "Face") -> float:
         """How far the points lie from those of `other` on average, in face sizes."""
@@ -55,6 +62,7 @@ class Face:
             self.points + share * (other.points - self.points),
             self.window + share * (other.window - self.window),
             self.pose + share * (other.pose - self.pose),
+            self.picture,
         )
 
     def covers(self, point: np.ndarray) -> bool:
@@ -83,6 +91,15 @@ def follow(picture: Picture, face: Face) -> Face | None:
     return _settle(picture, face.window)
 
 
+def follow_if_moved(picture: Picture, face: Face) -> Face | None:
+    """The same, but a face that still looks as it did when it was measured keeps its landmarks."""
+    middle = face.middle
+    before = face.picture.sketch(middle)
+    one_pixel = difference(before, face.picture.sketch(face.window @ _NUDGED))
+    at_rest = difference(before, picture.sketch(middle)) < _AT_REST * one_pixel
+    return face if at_rest else follow(picture, face)
+
+
 def measure(picture: Picture, rough: np.ndarray) -> np.ndarray:
     """The picture's own landmarks, for the face near `rough`; those, if the mesh sees none."""
     across = rough[45] - rough[36]
@@ -91,7 +108,7 @@ def measure(picture: Picture, rough: np.ndarray) -> np.ndarray:
     upright = rough @ turn
     low, high = upright.min(axis=0), upright.max(axis=0)
     low[1] -= _FOREHEAD * (high[1] - low[1])
-    window = _square(turn @ (low + high) / 2, _MARGIN * max(high - low), across)
+    window = _square(turn @ (low + high) / 2, _MARGIN * max(high - low), (cos, sin))
     mesh = networks.lip_mesh(picture.view(window, SIDE, SIDE, colour=True))
     return rough if mesh is None else _placed(mesh, window)
 
@@ -123,8 +140,7 @@ def _search(
             if any(face.covers((window @ [*centre, 1])[:2]) for face in known):
                 continue
             guess = window @ _square(centre, _MARGIN * width, across)
-            rough = _fit(picture, guess)
-            face = rough and follow(picture, rough)
+            face = _settle(picture, guess)
             if face and not any(face.overlaps(other) for other in (*known, *faces)):
                 faces.append(face)
     return faces
@@ -132,42 +148,41 @@ def _search(
 
 def _settle(picture: Picture, window: np.ndarray) -> Face | None:
     """Fit the mesh until the face is in the middle of its window, where the mesh is accurate."""
-    corners = np.array([[0, SIDE], [0, SIDE], [1, 1]])
     for _ in range(3):
         face = _fit(picture, window)
         if face is None:
             return None
-        moved = np.abs((face.window - window) @ corners).max()
+        moved = np.abs((face.window - window) @ _CORNERS).max()
         window = face.window
         if moved < _OFF_CENTRE * _side(window):
             break
     assert face is not None
-    mouth = face.points[48:].mean(axis=0)
-    return face if (mouth >= 0).all() and (mouth < picture.size).all() else None
+    x, y = (_MOUTH @ face.points).tolist()
+    return face if 0 <= x < picture.size[0] and 0 <= y < picture.size[1] else None
 
 
 def _fit(picture: Picture, window: np.ndarray) -> Face | None:
     mesh = networks.mesh(picture.view(window, SIDE, SIDE, colour=True))
     if mesh is None:
         return None
-    flat = mesh[:, :2]
-    low, high = flat.min(axis=0), flat.max(axis=0)
-    around = window @ _square((low + high) / 2, _MARGIN * max(high - low), flat[263] - flat[33])
-    across, down = mesh[454] - mesh[234], mesh[152] - mesh[10]  # ear to ear; brow to chin
-    yaw, pitch = (math.atan2(axis[2], math.hypot(*axis[:2])) for axis in (across, down))
+    flat = np.ascontiguousarray(mesh[:, :2].T)  # along rows, extremes take a tenth of the time
+    low, high = flat.min(axis=1), flat.max(axis=1)
+    eyes, across, down = (mesh[_AXES[0]] - mesh[_AXES[1]]).tolist()
+    around = window @ _square((low + high) / 2, _MARGIN * max(high - low), eyes)
+    yaw, pitch = (math.atan2(z, math.hypot(x, y)) for x, y, z in (across, down))
     roll = math.atan2(around[1, 0], around[0, 0])
-    return Face(_placed(flat, window), around, np.degrees([yaw, pitch, roll]))
+    return Face(_placed(mesh, window), around, np.degrees([yaw, pitch, roll]), picture)
 
 
 def _placed(mesh: np.ndarray, window: np.ndarray) -> np.ndarray:
-    return (mesh[_MESH_POINTS] @ window[:2, :2].T + window[:2, 2]).astype(np.float32)
+    return (mesh[_MESH_POINTS, :2] @ window[:2, :2].T + window[:2, 2]).astype(np.float32)
 
 
-def _square(centre: np.ndarray, side: float, across: np.ndarray | None = None) -> np.ndarray:
+def _square(centre: np.ndarray, side: float, across: Sequence[float] = (1, 0)) -> np.ndarray:
     """The window on a square whose rows run in the direction `across`."""
-    angle = 0 if across is None else math.atan2(across[1], across[0])
+    angle = math.atan2(across[1], across[0])
     cos, sin = side / SIDE * math.cos(angle), side / SIDE * math.sin(angle)
-    x, y = centre - (SIDE - 1) / 2 * np.array([cos - sin, sin + cos])
+    x, y = centre[0] - (SIDE - 1) / 2 * (cos - sin), centre[1] - (SIDE - 1) / 2 * (sin + cos)
     return np.array([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
 
 

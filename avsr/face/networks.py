@@ -12,7 +12,7 @@ from string import Template
 from tempfile import TemporaryFile
 from threading import Lock
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ SIDE = 192  # of the square images that the networks read
 # A logit. Whole faces score about 25; at MediaPipe's 0, a mouth is placed on half a face.
 _PRESENT = 2.0
 _NATIVE_LINE = re.compile(rb"(INFO: Created Tensor|WARNING: All log messages|[IW]\d{4} \d\d:).*\n")
+_MESH_FILE = "face_landmark/face_landmark.tflite"  # the last release to hold it is 0.10.21
 _STARTING = Lock()
 _DRAWING = [f"mediapipe.python.solutions.drawing_{x}" for x in ("styles", "utils")]
 
@@ -69,8 +70,13 @@ _LIP_POINTS = [  # of the mesh, that the lip network's first outputs replace
 # fmt: on
 
 
-def detect(image: np.ndarray, close_up: bool) -> list[tuple[np.ndarray, float, np.ndarray]]:
-    """Each face's centre, width and the direction from its left-hand to its right-hand eye."""
+class Detection(NamedTuple):
+    centre: np.ndarray
+    width: float
+    across: tuple[float, float]  # the direction from the left-hand to the right-hand eye
+
+
+def detect(image: np.ndarray, close_up: bool) -> list[Detection]:
     packets = _graph(_DETECTOR.format(range="Short" if close_up else "Full"), "result").run(image)
     from mediapipe import packet_getter
 
@@ -79,7 +85,7 @@ def detect(image: np.ndarray, close_up: bool) -> list[tuple[np.ndarray, float, n
         box = detection.location_data.relative_bounding_box
         one, other = detection.location_data.relative_keypoints[:2]
         centre = SIDE * np.array([box.xmin + box.width / 2, box.ymin + box.height / 2]) - 0.5
-        faces.append((centre, SIDE * box.width, np.array([other.x - one.x, other.y - one.y])))
+        faces.append(Detection(centre, SIDE * box.width, (other.x - one.x, other.y - one.y)))
     return faces
 
 
@@ -119,13 +125,7 @@ class _Graph:
     def __init__(self, nodes: str, outputs: tuple[str, ...]) -> None:
         import mediapipe as mp
 
-        root = Path(mp.__file__).parent
-        if not (root / "modules/face_landmark/face_landmark.tflite").is_file():
-            raise SetupError(
-                f"mediapipe {mp.__version__} holds no face models; "
-                "run: pip install 'mediapipe<=0.10.21'"
-            )
-        mp.resource_util.set_resource_dir(str(root.parent))
+        mp.resource_util.set_resource_dir(str(Path(mp.__file__).parents[1]))
         head = 'input_stream: "image" executor { type: "ApplicationThreadExecutor" }'
         self._graph = mp.CalculatorGraph(graph_config=head + nodes)
         self._packets: dict[str, Any] = {}
@@ -151,9 +151,9 @@ class _Graph:
 def _graph(nodes: str, *outputs: str) -> _Graph:
     with _STARTING:
         _import_mediapipe()
-    with _STARTING, _no_native_logs():
-        graph = _Graph(nodes, outputs)
-        graph.run(np.zeros((SIDE, SIDE, 3), np.uint8))  # some lines come with the first image
+        with _no_native_logs():
+            graph = _Graph(nodes, outputs)
+            graph.run(np.zeros((SIDE, SIDE, 3), np.uint8))  # some lines come with the first image
     return graph
 
 
@@ -173,6 +173,12 @@ def _import_mediapipe() -> None:
     finally:
         for name in put_off:
             del sys.modules[name]
+    mp = import_module("mediapipe")
+    if not Path(str(mp.__file__)).with_name("modules").joinpath(_MESH_FILE).is_file():
+        raise SetupError(
+            f"mediapipe {mp.__version__} holds no face models; "
+            "run: pip install 'mediapipe<=0.10.21'"
+        )
     for name, module in put_off.items():
         package, _, own = name.rpartition(".")
         setattr(sys.modules[package], own, module)

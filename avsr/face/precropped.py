@@ -14,7 +14,7 @@ from avsr.media.video import read_pictures
 def read_precropped(path: Path, spec: CropSpec) -> Mouths:
     """Its frames as they are. No face is looked for, so there are no landmarks."""
     warnings: list[str] = []
-    blank = np.zeros((spec.height, spec.width, *([3] if spec.colour else [])), np.uint8)
+    blank = np.zeros(spec.shape, np.uint8)
     pixels, found = bytearray(), []  # this grows in place, unlike an array
     with closing(read_pictures(path, warnings)) as pictures:
         for picture in pictures:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,7 +15,7 @@ from avsr.face.lips import LipMeter
 from avsr.face.points import align
 from avsr.face.spec import CropSpec
 from avsr.face.track import STRIDE
-from avsr.media.background import read_ahead
+from avsr.media.pacing import read_ahead
 from avsr.media.picture import Picture
 from avsr.media.source import Source
 from avsr.media.video import CutDetector
@@ -58,10 +57,11 @@ def watch(
 ) -> Generator[Scene, None, None]:
     """One scene a tick while there are pictures. Threads work ahead until this is closed."""
     with (
-        closing(read_ahead(source.pictures(), STRIDE)) as pictures,
-        closing(read_ahead(follow_all(pictures, source.name), STRIDE)) as followed,
+        read_ahead(source.pictures(), STRIDE) as pictures,
+        read_ahead(follow_all(pictures, source.name), STRIDE) as followed,
+        read_ahead(_numbered(_drafts(followed, crop, points)), _AHEAD) as scenes,
     ):
-        yield from read_ahead(_numbered(_drafts(followed, crop, points)), _AHEAD)
+        yield from scenes
 
 
 def streams_of(scenes: Sequence[Scene], person: int) -> dict[str, np.ndarray]:

@@ -14,5 +14,9 @@ class CropSpec(BaseModel):
     colour: bool = False
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.height, self.width, 3) if self.colour else (self.height, self.width)
+
+    @property
     def key(self) -> str:
         return f"{self.height}x{self.width}_{'rgb' if self.colour else 'grey'}_x{self.scale:g}"

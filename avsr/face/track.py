@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face.landmarks import Face, find_faces, follow
+from avsr.face.landmarks import Face, find_faces, follow, follow_if_moved
 from avsr.media.picture import Picture, difference
 
 STRIDE = 8  # frames from one keyframe to the next
@@ -53,7 +53,7 @@ class Tracker:
                 return None
             self._advance(len(span), last, None)
             return [None] * len(span)
-        end = follow(last, start) if steady(pictures, start) else None
+        end = follow_if_moved(last, start) if steady(pictures, start) else None
         if end is None or end.distance(start) > STEADY_DISTANCE:
             return None
         self._advance(len(span), last, end)

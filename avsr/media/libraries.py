@@ -1,6 +1,7 @@
 """The video libraries, which a machine that only trains from archives need not have."""
 
 import importlib
+from functools import cache
 
 from avsr.errors import SetupError
 
@@ -22,3 +23,10 @@ def require(*modules: str) -> None:
                     f"pip install --force-reinstall --no-deps {_OPENCV}"
                 )
             raise SetupError(f"cannot import {module} ({cause}); run: {fix}") from None
+
+
+@cache
+def require_opencv() -> None:
+    """On one thread: images are small, and the cores are shared out by files or by steps."""
+    require("cv2")
+    importlib.import_module("cv2").setNumThreads(1)

@@ -31,7 +31,7 @@ class Picture:
     def __init__(self, frame: VideoFrame, size: tuple[float, float], to_stored: np.ndarray) -> None:
         self.size = size
         self.cut = False  # whether a new shot starts here
-        self._frame = frame
+        self.frame = frame
         self._to_stored = to_stored
 
     def view(self, window: np.ndarray, width: int, height: int, colour: bool) -> np.ndarray:
@@ -73,7 +73,7 @@ class Picture:
     @cached_property
     def _stored(self) -> tuple[Encoding, np.ndarray, tuple[VideoPlane, ...]]:
         """Of most frames only the luma is read, so the two chroma planes wait to be asked for."""
-        frame = self._frame
+        frame = self.frame
         if (bits := _yuv_bits(frame.format.name)) is None:
             bits = 8
             frame = frame.reformat(
@@ -84,6 +84,11 @@ class Picture:
             bits, full_range, frame.colorspace, frame.color_trc, frame.color_primaries
         )
         return encoding, _values(planes[0], bits), planes[1:3]
+
+
+def pixels(picture: Picture | None) -> int:
+    """As stored, which is what takes memory."""
+    return 0 if picture is None else picture.frame.width * picture.frame.height
 
 
 def difference(sketch: np.ndarray, other: np.ndarray) -> float:

@@ -15,8 +15,9 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.errors import UserError
 from avsr.media.container import MediaFile
-from avsr.media.libraries import require
-from avsr.media.picture import Picture, difference
+from avsr.media.libraries import require_opencv
+from avsr.media.pacing import in_bursts
+from avsr.media.picture import Picture, difference, pixels
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
@@ -33,11 +34,12 @@ _CUT_RATIO = 3.0  # and by this many times as much as the frame before did
 
 def read_pictures(path: Path, warnings: list[str]) -> Generator[Picture | None, None, None]:
     """Yield the picture at each tick of the clock, or None where there is none to show."""
-    require("av", "cv2")
+    require_opencv()
     with MediaFile(path, warnings) as media:
         if (stream := video_stream(media)) is not None:
-            frames = _deinterlace(media.decode(stream))
-            yield from mark_cuts(on_clock(_upright(path, stream, frames), media.stated_seconds))
+            upright = _upright(path, stream, _deinterlace(media.decode(stream)))
+            timed = in_bursts(upright, lambda each: pixels(each[1]))
+            yield from in_bursts(mark_cuts(on_clock(timed, media.stated_seconds)), pixels)
 
 
 def video_stream(media: MediaFile) -> VideoStream | None:

@@ -1,6 +1,6 @@
 """A recording of any length to timed text with speakers, in one streamed pass."""
 
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -10,10 +10,10 @@ import numpy as np
 from avsr.data.streams import View, parse_views
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
-from avsr.media.background import read_ahead
+from avsr.media.pacing import read_ahead
 from avsr.media.source import ArraySource, FileSource, Source
 from avsr.transcribe.job import LIP_MODEL, Job
-from avsr.transcribe.moments import Moment, moments
+from avsr.transcribe.moments import moments
 from avsr.transcribe.pauses import windows
 from avsr.transcribe.readers.opening import open_reader
 from avsr.transcribe.reading import read_window
@@ -91,9 +91,8 @@ class Transcriber:
         job.check(source)
         found = moments(source, self.crop if looks else crop, points, views != ["v"])
         # Frame by frame, since the thread can be stopped only between two items.
-        with closing(read_ahead(_announced(found), 2 * self.reader.batch_frames)) as coming:
-            next(coming)
-            yield from job.run(windows(filter(None, coming)), whole=False)
+        with read_ahead(found, 2 * self.reader.batch_frames) as coming:
+            yield from job.run(windows(coming), whole=False)
 
     def _views(self, streams: str | None) -> list[View]:
         """The views that may be used, the best last."""
@@ -118,9 +117,3 @@ def opened(video: Input, samples: np.ndarray | None = None) -> Source | Path:
     if not isinstance(video, str | PathLike):
         return video
     return path if (path := Path(video)).suffix.lower() == ".npz" else FileSource(path)
-
-
-def _announced(found: Iterable[Moment]) -> Generator[Moment | None, None, None]:
-    """None comes at once, so that the thread can be started without waiting for its work."""
-    yield None
-    yield from found

@@ -7,6 +7,7 @@ import pytest
 
 from avsr.errors import UserError
 from avsr.face import clip as clip_module
+from avsr.face import networks
 from avsr.face.clip import read_clip, read_mouths
 from avsr.face.spec import CropSpec
 from avsr.media.video import read_pictures
@@ -63,6 +64,20 @@ def test_sudden_movement_between_keyframes_is_followed(tmp_path):
     xs = [150] * 10 + [158, 166, 174, 166, 158] + [150] * 5
     mouths = read_mouths(write_media(tmp_path / "a.mkv", [scene((x, 150, 1, 2)) for x in xs]))
     assert centres(mouths)[:, 0] == pytest.approx(xs, abs=2)
+
+
+def test_a_face_at_rest_is_measured_once_and_a_slow_drift_is_still_followed(tmp_path, monkeypatch):
+    measured, mesh = [], networks.mesh
+    monkeypatch.setattr(networks, "mesh", lambda image: measured.append(1) or mesh(image))
+    frames = [scene((150, 150, 1, 2))] * 41
+    read_mouths(write_media(tmp_path / "first.mkv", frames[:1]))
+    first = len(measured)
+    assert read_mouths(write_media(tmp_path / "rest.mkv", frames)).found.all()
+    assert len(measured) == 2 * first
+
+    xs = 150 + np.arange(121) / 30  # a quarter of a pixel from keyframe to keyframe
+    mouths = read_mouths(write_media(tmp_path / "a.mkv", [scene((x, 150, 1, 2)) for x in xs]))
+    assert np.ptp(centres(mouths)[:, 0] - xs) < 1.5
 
 
 def test_nothing_is_carried_across_a_cut(tmp_path, two_shots):
@@ -142,9 +157,10 @@ def test_only_a_few_pictures_are_held_at_once(tmp_path, monkeypatch):
             yield picture
 
     monkeypatch.setattr(clip_module, "read_pictures", counted)
-    path = write_media(tmp_path / "a.mp4", [scene(*talking(1))] * 100, codec="libx264")
+    large, quick = scene((700, 450, 4.5, 3), size=(1280, 720)), {"preset": "ultrafast"}
+    path = write_media(tmp_path / "a.mp4", [large] * 100, codec="libx264", options=quick)
     assert read_mouths(path).found.all()
-    assert max(counts) < 25
+    assert max(counts) < 40
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,8 @@ def watched(frames, *args):
 
 
 def test_people_enter_leave_and_return():
-    left, right = (90, 150, 1, 0), (290, 150, 1, 0)
+    # Too small for a coming to look like a cut, after which twins could not be told apart.
+    left, right = (90, 150, 0.6, 0), (290, 150, 0.6, 0)
     casts = [(left,)] * 20 + [(left, right)] * 20 + [(left,)] * 10 + [(left, right)] * 15
     scenes = watched([scene(*cast, size=(380, 240)) for cast in casts], CropSpec())
     assert [each.frame for each in scenes] == list(range(65))

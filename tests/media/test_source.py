@@ -1,8 +1,5 @@
-import subprocess
 import sys
-import threading
 import tracemalloc
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +7,6 @@ import pytest
 
 from avsr.errors import UserError
 from avsr.media.audio import SOUND_BLOCK, read_audio
-from avsr.media.background import read_ahead
 from avsr.media.source import ArraySource, FileSource
 from tests.media.builders import flat, tone, write_media
 
@@ -77,37 +73,6 @@ def test_arrays_are_put_on_the_clock(grey):
 def test_arrays_of_the_wrong_form_are_refused(arrays, cause):
     with pytest.raises(UserError, match=cause):
         ArraySource(**arrays)
-
-
-def test_reading_ahead_gives_the_items_and_then_the_error():
-    def failing():
-        yield from range(5)
-        raise UserError("broken")
-
-    items = read_ahead(failing(), 2)
-    assert [next(items) for _ in range(5)] == list(range(5))
-    with pytest.raises(UserError, match="broken"):
-        next(items)
-
-
-def test_reading_ahead_is_bounded_and_stops_when_closed():
-    made, threads = count(), set(threading.enumerate())
-    items = read_ahead((each for each in made), 3)
-    next(items)
-    items.close()
-    assert next(made) <= 6
-    assert set(threading.enumerate()) <= threads
-
-
-def test_a_program_can_end_while_one_thread_waits_for_another():
-    program = """
-import itertools, time
-from avsr.media.background import read_ahead
-pictures = read_ahead((time.sleep(0.05) for _ in itertools.count()), 8)
-scenes = read_ahead((x for x in itertools.islice(pictures, 0, None, 1000)), 8)
-next(scenes)
-"""
-    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts native threads in /proc")

@@ -77,6 +77,15 @@ def test_pictures_are_turned_and_mirrored_as_tagged(tmp_path, turns, mirrored):
     assert np.abs(image - (expected[:, ::-1] if mirrored else expected)).mean() <= 2
 
 
+def test_rows_that_are_stored_from_the_bottom_are_read(tmp_path):
+    path = write_media(tmp_path / "a.nut", [corners()], codec="rawvideo", extradata=b"BottomUp\0")
+    with av.open(path) as container:
+        frame = next(container.decode(video=0))
+        assert frame.planes[0].line_size < 0
+        expected = frame.to_ndarray(format="gray")
+    assert np.abs(shown(path)[0] - expected).max() <= 1
+
+
 def test_wide_pixels_are_widened(tmp_path):
     path = tmp_path / "a.mp4"
     [image] = shown(

@@ -1,0 +1,71 @@
+"""When the steps of a stream run: in bursts, or ahead on another core."""
+
+import atexit
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from queue import Empty, Queue
+from threading import Event, Thread
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+_BURST_ITEMS = 100
+_BURST_SIZE = 8_000_000  # bytes or pixels: 3 s of a small video, or 4 pictures of 1080p
+
+
+def in_bursts(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[Item]:
+    """The same items, made many at a time.
+
+    Steps that take turns on every frame drive one another's code out of the processor's caches.
+    With small pictures that costs a sixth of the time.
+    """
+    burst: list[Item] = []
+    held = 0
+    for item in items:
+        burst.append(item)
+        held += size(item)
+        if held >= _BURST_SIZE or len(burst) == _BURST_ITEMS:
+            yield from burst
+            burst, held = [], 0
+    yield from burst
+
+
+@contextmanager
+def read_ahead(items: Generator[Item, None, None], most: int) -> Iterator[Iterator[Item]]:
+    """The same items and errors, made by a thread that starts at once and is `most` ahead."""
+    queue: Queue[tuple[bool, Any]] = Queue(most)  # whether it is the end; an item or an error
+    unwanted = Event()
+
+    def work() -> None:
+        try:
+            with closing(items):
+                for item in items:
+                    queue.put((False, item))
+                    if unwanted.is_set():
+                        return
+            queue.put((True, None))
+        except BaseException as error:  # noqa: BLE001 (raised again by the reader)
+            queue.put((True, error))
+
+    def take() -> Iterator[Item]:
+        while not (entry := queue.get())[0]:
+            yield entry[1]
+        if entry[1] is not None:
+            raise entry[1]
+
+    def stop() -> None:
+        unwanted.set()
+        while thread.is_alive() or not queue.empty():
+            with suppress(Empty):
+                queue.get_nowait()
+            thread.join(0.001)
+        queue.put((True, SystemExit()))  # at exit, another such thread may still wait for items
+
+    thread = Thread(target=work, daemon=True)
+    thread.start()
+    atexit.register(stop)  # a thread that is still in native code at the end aborts the process
+    try:
+        yield take()
+    finally:
+        stop()
+        atexit.unregister(stop)
