@@ -29,7 +29,10 @@ def serve(
 
     from werkzeug.serving import make_server
 
+    from avsr.media.libraries import require_opencv
     from avsr.transcribe.transcriber import Transcriber
+
+    require_opencv()  # which the page's modules import
     from avsr.web.app import make_app
 
     transcriber = Transcriber(model, allow_plugins, {}, language)

@@ -1,6 +1,5 @@
 """avsr transcribe"""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -35,9 +34,6 @@ def transcribe(
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Write what is said in a video, and by whom, as text or subtitles."""
-    # Decoding, tracking and reading share the cores, so no library's threads may spin for one.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     from avsr.transcribe.transcriber import Transcriber
     from avsr.transcribe.writers import FORMATS
     from avsr.workflows.subtitle_files import PREVIEW_ENDING, Request, check_free, named, targets

@@ -9,6 +9,8 @@ import numpy as np
 
 from avsr.clock import FPS, SAMPLE_RATE
 
+_BT601 = 6  # matrix coefficients, as ITU-T H.273 numbers them
+
 
 class ClipWriter:
     """Takes RGB frames (H, W, 3; uint8; even sides) and samples in [-1, 1], in any turns."""
@@ -22,6 +24,8 @@ class ClipWriter:
         options = {"preset": preset, "crf": "20", "threads": "1"}
         self._video = self._file.add_stream("libx264", FPS, options)
         self._video.width, self._video.height, self._video.pix_fmt = width, height, "yuv420p"
+        # As PyAV converts RGB. Untagged, a large picture is taken for BT.709 by players.
+        self._video.codec_context.colorspace = _BT601
         self._audio = self._file.add_stream(
             "aac", SAMPLE_RATE, {"aac_coder": "fast"}, layout="mono"
         )

@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from avsr.search.word_times import Word
-from avsr.transcribe.segment import OFF_SCREEN, Segment, spaced
-from avsr.transcribe.stretch import Stretch
+from avsr.transcribe.segment import OFF_SCREEN, Segment, Stretch, spaced
 
 LINE = 42  # characters; a cue has one line or two
 SHORTEST, LONGEST = 1000, 7000  # ms

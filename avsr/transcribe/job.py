@@ -1,88 +1,48 @@
-"""The reading of one recording: its turns in batches, and what the user must be told of it."""
+"""From a recording's windows to its words: turns are found, batched, read and labelled."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from avsr.clock import FPS
-from avsr.console import log
 from avsr.data.streams import VIEWS, View
-from avsr.errors import UserError
-from avsr.media.source import Source
-from avsr.transcribe.pauses import Window
+from avsr.transcribe.checks import Checks
 from avsr.transcribe.readers.base import Phrase, Reader, middle_frame
-from avsr.transcribe.segment import OFF_SCREEN, Segment, spaced
-from avsr.transcribe.stretch import Stretch
+from avsr.transcribe.segment import OFF_SCREEN, Segment, Stretch, spaced
 from avsr.transcribe.turns import Excerpt, Part, is_clip, main_person, turn_parts, whole_part
+from avsr.transcribe.windows import Window
 
-LIP_MODEL = (
-    "to read lips, give --model a lip model: import one with avsr import-checkpoint, "
-    "train one with egs/grid/run.sh, or teach one your phrases with avsr enrol"
-)
-_LACKS = {"video": "no face", "audio": "no sound"}
 _DRIFT = 8  # frames by which two readings of one word may differ in time
-_OVERSTATED = FPS // 2  # frames by which a header may exceed the true length
 
 
-@dataclass
 class Job:
-    reader: Reader
-    name: str
-    warnings: list[str]  # that the source adds to as it is read
-    views: list[View]  # that may be used, the best last
-    face: int | None
+    """One recording, to be read from any of `views` (the best last), and only `face` if given."""
 
-    _people: set[int] = field(default_factory=set)
-    _has_sound: bool = False
-    _told: set[str] = field(default_factory=set)
-    _said_until: float = 0  # the frame at which the last word ended
-
-    def check(self, source: Source) -> None:
-        """Refuse what can be known to fail, before any face is tracked or model loaded."""
-        self._check_length(int(source.seconds * FPS) - _OVERSTATED)
-        if self.views == ["a"]:
-            with closing(source.sound()) as blocks:
-                if not any(block.any() for block in blocks):
-                    raise self._lacking(["audio"])
+    def __init__(
+        self, reader: Reader, name: str, warnings: list[str], views: list[View], face: int | None
+    ) -> None:
+        self.reader, self.views, self.face = reader, views, face
+        self.checks = Checks(reader, name, warnings, views, face)
+        self._said_until = 0.0  # the frame at which the last word ended
 
     def run(self, windows: Iterable[Window], whole: bool) -> Iterator[Stretch]:
         """With `whole`, the one window is read as it is."""
-        self.reader = self.reader.for_recording()
         self.reader.prepare()
+        self.reader = self.reader.for_recording()
         waiting: list[Part] = []
         for window in windows:
-            self._note(window)
+            self.checks.during(window)
             waiting += self._parts(window, whole)
-            # The first batches are short, so that text comes soon and tracking is not waited for.
+            # The first window is read alone, so that text comes soon; full batches cost less.
             done = waiting[0][0].start
-            if window.end - done >= min(self.reader.batch_frames, done):
+            if not done or window.end - done >= self.reader.batch_frames:
                 yield from self._read(waiting)
                 waiting = []
         yield from self._read(waiting)
-        self._conclude()
-
-    def _check_length(self, frames: int) -> None:
-        if (longest := self.reader.longest) and frames > longest:
-            raise UserError(
-                f"{self.name}: {self.reader.name} reads one word a clip; cut the video to at most "
-                f"{longest // FPS} s, with the word in the middle"
-            )
-
-    def _note(self, window: Window) -> None:
-        self._check_length(window.end)
-        self._people.update(*(scene.faces for scene in window.scenes))
-        self._has_sound |= bool(window.sound.any())
-        self._warn()
-
-    def _warn(self) -> None:
-        for warning in dict.fromkeys(self.warnings.copy()):
-            if warning not in self._told:
-                self._told.add(warning)
-                log.warning("%s", warning)
+        self.checks.after(any_words=self._said_until > 0)
 
     def _parts(self, window: Window, whole: bool) -> list[Part]:
         # Such a reader finds its own phrases, also those too slight to count as a turn.
-        alone = len({person for scene in window.scenes for person in scene.faces}) == 1
+        alone = len(window.people) == 1
         if whole or (self.reader.whole_clips and (alone or is_clip(window))):
             return [whole_part(window, self.face or main_person(window), clear=True)]
         parts = list(turn_parts(window, self.reader.margin))
@@ -132,31 +92,3 @@ class Job:
                 segments.append(Segment(speaker, *span, spaced(words), words, view, uncertain))
                 self._said_until = words[-1].end * FPS
         return segments
-
-    def _conclude(self) -> None:
-        self._warn()
-        has = {"video": bool(self._people), "audio": self._has_sound}
-        usable = [view for view in self.views if all(has[name] for name in VIEWS[view])]
-        if not usable:
-            raise self._lacking([name for name in VIEWS[self.views[-1]] if not has[name]])
-        if self.face and self.face not in self._people:
-            shown = ", ".join(map(str, sorted(self._people))) or "none"
-            raise UserError(
-                f"{self.name}: has no face {self.face} (its faces: {shown}); change --face"
-            )
-        if usable[-1] != self.views[-1]:
-            log.warning("%s: one stream is missing; read from '%s' alone", self.name, usable[-1])
-        if not self._said_until:
-            mouthed = "v" in self.views and usable[-1] == "av"
-            hint = "; if the words are only mouthed, try --streams v" if mouthed else ""
-            verdict = "not recognised" if self.reader.whole_clips else "no speech was found"
-            log.warning("%s: %s%s", self.name, verdict, hint)
-
-    def _lacking(self, streams: list[str]) -> UserError:
-        fix = "check that it plays"
-        if len(self.views) < len(self.reader.views):
-            fix = "try other --streams"
-        elif self.reader.views == ["a"]:
-            fix = LIP_MODEL
-        lacks = " and ".join(_LACKS[name] for name in streams)
-        return UserError(f"{self.name}: has {lacks} for this model to read; {fix}")

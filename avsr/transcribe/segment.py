@@ -1,11 +1,15 @@
-"""A stretch of one person's speech."""
+"""What transcription gives: segments of speech, and the stretches of a recording that hold them."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
+import numpy as np
+
+from avsr.face.scene import Scene
 from avsr.search.word_times import Word
+from avsr.transcribe.speakers import Turn
 
 OFF_SCREEN = "off-screen"
 
@@ -25,6 +29,21 @@ class Segment:
     words: list[Word]
     streams: str  # what it was read from: v, a or av
     uncertain: bool = False  # outside the model's grammar, cut short, or of low confidence
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """One speaker's turn with a margin of quiet, or a pause. A file's stretches make it up."""
+
+    start: int  # frames from the start of playback
+    scenes: list[Scene]
+    sound: np.ndarray  # (T, 640); zeros where there is none, or it was not asked for
+    turn: Turn | None = None  # None in a pause
+    segments: list[Segment] = field(default_factory=list)
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.scenes)
 
 
 def spaced(words: Sequence[Word]) -> str:

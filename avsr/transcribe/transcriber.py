@@ -1,5 +1,6 @@
 """A recording of any length to timed text with speakers, in one streamed pass."""
 
+import os
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from os import PathLike
@@ -7,18 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from avsr.data.streams import View, parse_views
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.media.pacing import read_ahead
 from avsr.media.source import ArraySource, FileSource, Source
-from avsr.transcribe.job import LIP_MODEL, Job
+from avsr.transcribe.checks import allowed_views
+from avsr.transcribe.crops_file import read_window
+from avsr.transcribe.job import Job
 from avsr.transcribe.moments import moments
-from avsr.transcribe.pauses import windows
 from avsr.transcribe.readers.opening import open_reader
-from avsr.transcribe.reading import read_window
-from avsr.transcribe.segment import Segment
-from avsr.transcribe.stretch import Stretch
+from avsr.transcribe.segment import Segment, Stretch
+from avsr.transcribe.windows import windows
 
 Input = str | PathLike[str] | np.ndarray | Source | None
 
@@ -33,6 +33,9 @@ class Transcriber:
         search: Mapping[str, object] | None = None,
         language: str | None = None,
     ) -> None:
+        # Torch shares the cores with decoding and tracking, so its idle threads must not spin.
+        # OpenMP reads this when torch is first imported.
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
         self.reader = open_reader(model, language, allow_plugins, search or {})
         self.name, self.crop = self.reader.name, self.reader.crop
 
@@ -77,10 +80,10 @@ class Transcriber:
         crop: CropSpec | None = None,
     ) -> Generator[Stretch, None, None]:
         """All of the recording in order. `crop` has mouths cut for a model that reads none."""
-        views = self._views(streams)
+        views = allowed_views(self.reader, streams)
         if face is not None and face < 1:
             raise UserError(f"--face {face}: faces are numbered from 1")
-        looks = views != ["a"]
+        looks, listens = views != ["a"], views != ["v"]
         points = looks and self.reader.landmarks
         source = opened(video, samples)
         if isinstance(source, Path):
@@ -88,24 +91,11 @@ class Transcriber:
             yield from Job(self.reader, str(source), [], views, face).run([window], whole=True)
             return
         job = Job(self.reader, source.name, source.warnings, views, face)
-        job.check(source)
-        found = moments(source, self.crop if looks else crop, points, views != ["v"])
+        job.checks.before(source)
+        frames = moments(source, self.crop if looks else crop, points, listens)
         # Frame by frame, since the thread can be stopped only between two items.
-        with read_ahead(found, 2 * self.reader.batch_frames) as coming:
+        with read_ahead(frames, 2 * self.reader.batch_frames) as coming:
             yield from job.run(windows(coming), whole=False)
-
-    def _views(self, streams: str | None) -> list[View]:
-        """The views that may be used, the best last."""
-        known = self.reader.views
-        if streams is None:
-            return known
-        asked = parse_views(streams)
-        if len(asked) > 1 or asked[0] not in known:
-            fix = f"; {LIP_MODEL}" if known == ["a"] and len(asked) == 1 else ""
-            raise UserError(
-                f"--streams {streams}: {self.name} reads one of {', '.join(known)}{fix}"
-            )
-        return known if asked == ["av"] else asked
 
 
 def opened(video: Input, samples: np.ndarray | None = None) -> Source | Path:

@@ -9,9 +9,9 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.face.scene import streams_of
 from avsr.search.word_times import Word
-from avsr.transcribe.pauses import Window
+from avsr.transcribe.segment import Stretch
 from avsr.transcribe.speakers import Turn, find_turns
-from avsr.transcribe.stretch import Stretch
+from avsr.transcribe.windows import Window
 
 CLIP = 8 * FPS  # a recording no longer than this is read with all of its silence
 

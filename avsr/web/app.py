@@ -5,7 +5,7 @@ import secrets
 import shutil
 from pathlib import Path
 
-from flask import Flask, Response, abort, render_template, request, send_from_directory
+from flask import Flask, Response, render_template, request, send_from_directory
 
 from avsr.files import remove
 from avsr.transcribe.transcriber import Transcriber
@@ -21,6 +21,7 @@ def make_app(
     app, jobs = Flask(__name__), Jobs(transcriber)
     # A page elsewhere could otherwise point its own name at this machine, and read the results.
     app.config["TRUSTED_HOSTS"] = hosts
+    app.config["MAX_CONTENT_LENGTH"] = most_bytes
     too_large = (
         f"is over the limit of {most_bytes // 2**20} MB; use avsr transcribe, or raise --max-upload"
     )
@@ -33,12 +34,7 @@ def make_app(
 
     # PUT, which a browser does not let a page of another site send.
     @app.put("/videos")
-    def transcribe() -> Response | tuple[dict[str, str], int]:
-        name = request.args.get("name", "the video")
-        if request.content_length is None:
-            abort(411)
-        if request.content_length > most_bytes:
-            return {"error": f"{name}: {too_large}"}, 413
+    def transcribe() -> Response:
         own = folder / secrets.token_urlsafe()
         own.mkdir()
         try:
@@ -47,8 +43,12 @@ def make_app(
         except BaseException:
             remove(own)
             raise
-        lines = (json.dumps(event) + "\n" for event in jobs.run(own, name))
+        lines = (json.dumps(event) + "\n" for event in jobs.run(own, _name()))
         return Response(lines, mimetype="application/x-ndjson")
+
+    @app.errorhandler(413)
+    def refuse(_: Exception) -> tuple[dict[str, str], int]:
+        return {"error": f"{_name()}: {too_large}"}, 413
 
     @app.get("/results/<job>/<name>")
     def result(job: str, name: str) -> Response:
@@ -63,3 +63,7 @@ def make_app(
         return response
 
     return app
+
+
+def _name() -> str:
+    return request.args.get("name", "the video")

@@ -16,11 +16,10 @@ from avsr.errors import UserError
 from avsr.files import remove, write_text
 from avsr.media.source import FileSource
 from avsr.transcribe.cues import Captioner, speaker_name
-from avsr.transcribe.segment import Segment
-from avsr.transcribe.stretch import Stretch
+from avsr.transcribe.segment import Segment, Stretch
 from avsr.transcribe.transcriber import Transcriber
 from avsr.transcribe.writers import FORMATS
-from avsr.workflows.subtitles import watch
+from avsr.workflows.subtitles import transcribed
 
 UPLOAD, PREVIEW, SUBTITLES = "upload", "preview.mp4", "subtitles"
 
@@ -59,7 +58,7 @@ class Jobs:
             remove(video if folder in self._finished else folder)
 
     def _transcribe(self, source: FileSource, folder: Path) -> Iterator[Event]:
-        seen = watch(self._transcriber, source, preview=folder / PREVIEW, with_captions=False)
+        seen = transcribed(self._transcriber, source, preview=folder / PREVIEW, with_captions=False)
         said, captioner = [], Captioner()
         with closing(seen):
             for stretch in seen:

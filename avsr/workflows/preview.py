@@ -17,7 +17,7 @@ from avsr.media.picture import Picture
 from avsr.media.source import Source
 from avsr.media.write import ClipWriter
 from avsr.transcribe.cues import Caption, cues, speaker_name
-from avsr.transcribe.stretch import Stretch
+from avsr.transcribe.segment import Stretch
 from avsr.workflows.contact_sheet import label_font
 
 _WIDTH, _TALLEST = 768, 576  # of the picture

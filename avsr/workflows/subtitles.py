@@ -13,7 +13,7 @@ from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.media.source import Source
 from avsr.transcribe.cues import Caption, Captioner
-from avsr.transcribe.stretch import Stretch
+from avsr.transcribe.segment import Stretch
 from avsr.transcribe.transcriber import Transcriber, opened
 from avsr.transcribe.writers import FORMATS, Format
 from avsr.workflows.subtitle_files import Request
@@ -21,7 +21,7 @@ from avsr.workflows.subtitle_files import Request
 _WORTH_A_BAR = 20  # seconds of a recording
 
 
-def watch(
+def transcribed(
     transcriber: Transcriber,
     source: Source | Path,
     streams: str | None = None,
@@ -56,7 +56,7 @@ def subtitle(
     stdout = sys.stdout  # before a progress bar takes its place
     with ExitStack() as stack:
         stretches: Iterable[Stretch] = stack.enter_context(
-            closing(watch(transcriber, source, streams, face, preview))
+            closing(transcribed(transcriber, source, streams, face, preview))
         )
         lasts = 0 if isinstance(source, Path) else source.seconds
         if lasts > _WORTH_A_BAR and (out or not stdout.isatty()):

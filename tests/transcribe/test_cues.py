@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from avsr.face.scene import Scene
 from avsr.search.word_times import Word
 from avsr.transcribe.cues import Caption, Captioner, cues
-from avsr.transcribe.segment import OFF_SCREEN, Segment, spaced
-from avsr.transcribe.stretch import Stretch
+from avsr.transcribe.segment import OFF_SCREEN, Segment, Stretch, spaced
 from avsr.transcribe.writers import FORMATS
 
 

@@ -14,12 +14,12 @@ from avsr.search.word_times import Word
 from avsr.transcribe import turns
 from avsr.transcribe.job import Job
 from avsr.transcribe.moments import Moment, _heard
-from avsr.transcribe.pauses import CONTEXT, LONGEST, windows
 from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, shifted
 from avsr.transcribe.readers.whisper import WhisperReader
 from avsr.transcribe.segment import OFF_SCREEN, spaced
 from avsr.transcribe.speakers import Turn
 from avsr.transcribe.voice import VoiceDetector
+from avsr.transcribe.windows import CONTEXT, LONGEST, windows
 
 FACES = {x: Sighting(x, np.zeros((68, 2)), 1, 0, 0, 0, np.zeros(0)) for x in (1, 2)}
 NOBODY = 3  # speaks off the screen
@@ -143,6 +143,20 @@ def test_text_comes_before_much_more_is_read():
         assert ahead <= Listener.batch_frames + LONGEST + CONTEXT
 
 
+def test_the_first_window_is_read_alone_and_the_others_in_full_batches():
+    spans = []
+
+    class Counting(Listener):
+        batch_frames = 120 * 25
+
+        def read(self, excerpts, view):
+            spans.append(excerpts[-1].end - excerpts[0].start)
+            return super().read(excerpts, view)
+
+    list(run(Counting(), conversation([(1, 6, 30)] * 27)[1]))  # 2 minutes
+    assert len(spans) == 2 and spans[0] <= LONGEST + CONTEXT
+
+
 def test_one_face_is_kept_and_an_absent_one_is_named():
     words, moments = conversation([(1, 3, 20), (2, 4, 0), (NOBODY, 2, 20)])
     assert said(run(whisper(), moments, face=2)) == [x for x in words if x[0] == "2"]
@@ -222,7 +236,7 @@ def test_a_long_video_is_refused_for_a_word_classifier_before_it_is_read():
     reader = Listener()
     reader.longest = 125
     with pytest.raises(UserError, match="one word a clip"):
-        Job(reader, "talk", [], ["a"], None).check(ArraySource(samples=np.ones(96000)))
+        Job(reader, "talk", [], ["a"], None).checks.before(ArraySource(samples=np.ones(96000)))
 
 
 def test_in_noise_the_faint_end_of_a_sentence_stays_with_its_face():

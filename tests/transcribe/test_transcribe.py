@@ -1,14 +1,17 @@
 import json
+import os
 import shutil
 import threading
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
 import avsr as package
 from avsr.face.scene import Scene
+from avsr.media.source import ArraySource
 from avsr.transcribe.moments import Moment
 from avsr.transcribe.transcriber import Transcriber
 from avsr.workflows.subtitle_files import named, targets
@@ -55,6 +58,12 @@ def test_a_fused_model_reads_the_stream_that_is_left(model, clip, lost, left):
     assert [(each.text, each.streams) for each in transcriber.transcribe(path)] == [("up by", left)]
     with pytest.raises(package.UserError, match=r"clip.npz: has no (sound|face)"):
         transcriber.transcribe(path, streams={"v": "a", "a": "v"}[left])
+
+
+def test_python_gets_the_commands_thread_settings(model, monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    package.load(model), ArraySource(samples=np.ones(16000))
+    assert (os.environ["GOMP_SPINCOUNT"], cv2.getNumThreads()) == ("3000", 1)
 
 
 def test_the_grammar_does_not_put_words_into_a_still_mouth(model, clip):

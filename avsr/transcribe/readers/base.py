@@ -36,7 +36,7 @@ class Reader:
         """Load the model, unless that is done."""
 
     def for_recording(self) -> Self:
-        """A reader that may remember what it learns of one recording."""
+        """After `prepare`: a reader that may remember what it learns of one recording."""
         return self
 
     def read(self, excerpts: Sequence[Excerpt], view: View) -> list[list[Phrase]]:

@@ -31,9 +31,7 @@ _WINDOW = 30 * FPS
 _SURE = 0.4  # mean confidence
 _SURELY_SPOKEN = 0.7  # the same, where the sound may be only babble
 _PASSES = 3
-_MISSED = (
-    FPS * 3 // 4
-)  # frames of clear speech in which no word at all means that Whisper skipped them
+_MISSED = FPS * 3 // 4  # frames of clear speech without a word, which Whisper must have skipped
 
 
 class WhisperReader(Reader):
@@ -59,7 +57,6 @@ class WhisperReader(Reader):
         return WhisperRecognizer(self.name, device, self._language, precision=self._precision)
 
     def for_recording(self) -> Self:
-        self.prepare()
         reader = copy(self)
         reader.languages = Counter()
         return reader

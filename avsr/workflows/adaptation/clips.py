@@ -21,8 +21,8 @@ from avsr.face.clip import read_clip, read_points
 from avsr.media.source import FileSource
 from avsr.models.config import SystemConfig
 from avsr.transcribe.moments import moments
-from avsr.transcribe.pauses import windows
 from avsr.transcribe.turns import CLIP, turn_parts
+from avsr.transcribe.windows import windows
 from avsr.workflows.dump import dump_examples
 from avsr.workflows.layout import Layout
 

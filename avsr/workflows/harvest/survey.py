@@ -16,8 +16,8 @@ from avsr.media.picture import Picture
 from avsr.media.source import Source
 from avsr.search.word_times import Word
 from avsr.transcribe.readers.base import shifted
+from avsr.transcribe.segment import Stretch
 from avsr.transcribe.speakers import Turn
-from avsr.transcribe.stretch import Stretch
 from avsr.workflows.json_lines import append_line, read_lines
 
 

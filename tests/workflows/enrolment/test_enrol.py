@@ -16,8 +16,8 @@ from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.enrolled.recognizer import EnrolledRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
+from avsr.transcribe.crops_file import read_window
 from avsr.transcribe.job import Job
-from avsr.transcribe.reading import read_window
 from avsr.workflows.enrolment import takes as enrol_takes
 from avsr.workflows.enrolment.enrol import enrol
 from tests import toy

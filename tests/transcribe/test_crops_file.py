@@ -4,7 +4,7 @@ import pytest
 from avsr.errors import UserError
 from avsr.face.scene import streams_of
 from avsr.face.spec import CropSpec
-from avsr.transcribe.reading import read_window
+from avsr.transcribe.crops_file import read_window
 
 SPEC = CropSpec()
 

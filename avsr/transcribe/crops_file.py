@@ -9,7 +9,7 @@ from avsr.clock import FPS, SAMPLES_PER_FRAME
 from avsr.errors import UserError
 from avsr.face.scene import Scene, Sighting
 from avsr.face.spec import CropSpec
-from avsr.transcribe.pauses import Window
+from avsr.transcribe.windows import Window
 
 _LONGEST_SECONDS = 120
 
@@ -58,7 +58,7 @@ def read_window(path: Path, spec: CropSpec | None, landmarks: bool = False) -> W
 def _check_crops(
     path: Path, mouth: np.ndarray, made_for: str | None, spec: CropSpec, frames: int
 ) -> None:
-    shape = (frames, spec.height, spec.width, *([3] if spec.colour else []))
+    shape = (frames, *spec.shape)
     if mouth.shape != shape or mouth.dtype != np.uint8 or made_for not in (None, spec.key):
         raise UserError(
             f"{path}: the model reads {spec.key} crops of uint8, one for each value of 'found'; "

@@ -1,4 +1,4 @@
-"""Where speech starts and stops, and where a long recording can be cut."""
+"""A recording in windows of up to 20 s, cut in pauses, and where speech lies in each."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -48,6 +48,10 @@ class Window:
     def is_whole(self) -> bool:
         """Whether this is all of the recording."""
         return self.end - self.start == len(self.scenes)
+
+    @property
+    def people(self) -> set[int]:
+        return {person for scene in self.scenes for person in scene.faces}
 
     def rows(self, start: int, end: int) -> slice:
         return slice(start - self.first, end - self.first)

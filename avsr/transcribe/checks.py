@@ -1,0 +1,102 @@
+"""What makes a recording unfit for a model, and what else the user must be told of it."""
+
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from avsr.clock import FPS
+from avsr.console import log
+from avsr.data.streams import VIEWS, View, parse_views
+from avsr.errors import UserError
+from avsr.media.source import Source
+from avsr.transcribe.readers.base import Reader
+from avsr.transcribe.windows import Window
+
+_LIP_MODEL = (
+    "to read lips, give --model a lip model: import one with avsr import-checkpoint, "
+    "train one with egs/grid/run.sh, or teach one your phrases with avsr enrol"
+)
+_LACKS = {"video": "no face", "audio": "no sound"}
+_OVERSTATED = FPS // 2  # frames by which a header may exceed the true length
+
+
+def allowed_views(reader: Reader, streams: str | None) -> list[View]:
+    """The views that `--streams` leaves to the reader, the best last."""
+    known = reader.views
+    if streams is None:
+        return known
+    asked = parse_views(streams)
+    if len(asked) > 1 or asked[0] not in known:
+        fix = f"; {_LIP_MODEL}" if known == ["a"] and len(asked) == 1 else ""
+        raise UserError(f"--streams {streams}: {reader.name} reads one of {', '.join(known)}{fix}")
+    return known if asked == ["av"] else asked
+
+
+@dataclass
+class Checks:
+    """Of one recording: before it is read, on each of its windows, and afterwards."""
+
+    reader: Reader
+    name: str
+    warnings: list[str]  # that the source adds to as it is read
+    views: list[View]
+    face: int | None
+
+    _people: set[int] = field(default_factory=set)
+    _has_sound: bool = False
+    _told: int = 0  # of the warnings
+
+    def before(self, source: Source) -> None:
+        """Refuse what can be known to fail, before any face is tracked or model loaded."""
+        self._check_length(int(source.seconds * FPS) - _OVERSTATED)
+        if self.views == ["a"]:
+            with closing(source.sound()) as blocks:
+                if not any(block.any() for block in blocks):
+                    raise self._lacking(["audio"])
+
+    def during(self, window: Window) -> None:
+        self._check_length(window.end)
+        self._people |= window.people
+        self._has_sound |= bool(window.sound.any())
+        self._warn()
+
+    def after(self, any_words: bool) -> None:
+        self._warn()
+        has = {"video": bool(self._people), "audio": self._has_sound}
+        usable = [view for view in self.views if all(has[name] for name in VIEWS[view])]
+        if not usable:
+            raise self._lacking([name for name in VIEWS[self.views[-1]] if not has[name]])
+        if self.face and self.face not in self._people:
+            shown = ", ".join(map(str, sorted(self._people))) or "none"
+            raise UserError(
+                f"{self.name}: has no face {self.face} (its faces: {shown}); change --face"
+            )
+        if usable[-1] != self.views[-1]:
+            log.warning("%s: one stream is missing; read from '%s' alone", self.name, usable[-1])
+        if not any_words:
+            mouthed = "v" in self.views and usable[-1] == "av"
+            hint = "; if the words are only mouthed, try --streams v" if mouthed else ""
+            verdict = "not recognised" if self.reader.whole_clips else "no speech was found"
+            log.warning("%s: %s%s", self.name, verdict, hint)
+
+    def _check_length(self, frames: int) -> None:
+        if (longest := self.reader.longest) and frames > longest:
+            raise UserError(
+                f"{self.name}: {self.reader.name} reads one word a clip; cut the video to at most "
+                f"{longest // FPS} s, with the word in the middle"
+            )
+
+    def _warn(self) -> None:
+        """Pictures and sound are read apart, and both may meet the same fault."""
+        distinct = list(dict.fromkeys(self.warnings.copy()))
+        for warning in distinct[self._told :]:
+            log.warning("%s", warning)
+        self._told = len(distinct)
+
+    def _lacking(self, streams: list[str]) -> UserError:
+        fix = "check that it plays"
+        if len(self.views) < len(self.reader.views):
+            fix = "try other --streams"
+        elif self.reader.views == ["a"]:
+            fix = _LIP_MODEL
+        lacks = " and ".join(_LACKS[name] for name in streams)
+        return UserError(f"{self.name}: has {lacks} for this model to read; {fix}")
