@@ -8,12 +8,6 @@ from pathlib import Path
 from avsr.errors import UserError
 
 _LARGEST = 500 * 2**20  # bytes
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # it starts like the next but one
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _LINE_END = re.compile(r"\r*\n|\r")
 _MARKUP = re.compile(r"<rt>[^<]*|</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}|\x1b\[[\d;]*m")
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?|[.,]\d+) ?s?")
@@ -27,7 +21,7 @@ def read_written(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}; check the path") from None
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8")
+    encoding = "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
     text = _LINE_END.sub("\n", data.decode(encoding, "replace"))
     if odd := re.search("[\0\ufffd]", text):
         line = text.count("\n", 0, odd.start()) + 1

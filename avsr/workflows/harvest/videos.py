@@ -28,7 +28,8 @@ class Video:
         return re.sub(r"[^\w-]+", "_", Path(self.name).stem)[:_LONGEST_LABEL]
 
     def subtitles(self, language: str | None) -> Path | None:
-        tagged = [x for x in self.neighbours if re.search(rf"\.{language}([-_]\w+)?$", x.stem)]
+        tag = re.compile(rf"\.{language}([-_]\w+)?$", re.IGNORECASE)
+        tagged = [each for each in self.neighbours if language and tag.search(each.stem)]
         return files_beside([self.path, *(tagged or self.neighbours)]).get(self.path)
 
 

@@ -179,7 +179,7 @@ def test_subtitles_give_the_words_where_they_agree_with_what_is_heard(build, tmp
             return [replace(x, word=y) for x, y in zip(words, text.split(), strict=True)]
 
     monkeypatch.setattr(Labeller, "_whisper", lambda _: Whisper())
-    (tmp_path / "in/talk.en.srt").write_text(
+    (tmp_path / "in/talk.EN.srt").write_text(
         "1\n00:00:00,000 --> 00:00:02,000\nLay red at S2\n\n"
         "2\n00:00:20,000 --> 00:00:22,000\nPosez rouge\n"
     )
