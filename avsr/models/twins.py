@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torch import Tensor, nn
 
@@ -19,7 +19,7 @@ def twin(module: SomeModule, /, **changed: nn.Module | Tensor) -> SomeModule:
     return other
 
 
-def with_children(module: SomeModule, change: Callable[[nn.Module], nn.Module]) -> SomeModule:
+def with_children(module: SomeModule, change: Callable[[Any], Any]) -> SomeModule:
     return twin(module, **{name: change(child) for name, child in module.named_children()})
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -69,5 +69,5 @@ def with_bfloat16_matrices(network: SomeModule) -> SomeModule:
     if isinstance(network, CascadedCTC | nn.RNNBase):  # these run in float32
         return network
     if isinstance(network, nn.Linear):
-        return cast(SomeModule, twin(network, weight=network.weight.bfloat16()))
+        return twin(network, weight=network.weight.bfloat16())
     return with_children(network, with_bfloat16_matrices)

@@ -1,6 +1,6 @@
 """The residual stages that the video and waveform ResNets share."""
 
-from typing import Literal, cast
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -61,7 +61,7 @@ class ConvNorm(nn.Module):
 def folded(module: SomeModule) -> SomeModule:
     """A twin for evaluation, with each batch norm folded into the convolution before it."""
     if isinstance(module, ConvNorm):
-        return cast(SomeModule, twin(module, conv=module.folded_conv(), norm=nn.Identity()))
+        return twin(module, conv=module.folded_conv(), norm=nn.Identity())
     return with_children(module, folded)
 
 
