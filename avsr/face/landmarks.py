@@ -27,6 +27,7 @@ _CORNERS = np.array([[0, SIDE], [0, SIDE], [1, 1]])
 _STEP = SIDE / 2 / SKETCH_SIDE
 _MIDDLE = np.array([[_STEP, 0, SIDE / 4], [0, _STEP, SIDE / 4], [0, 0, 1]])  # of a window
 _NUDGED = np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1]]) @ _MIDDLE
+_EYES_AND_MOUTH = np.s_[:16], np.s_[16:, 6:18]  # of its sketch; still eyes must not hide speech
 _MARGIN = 1.5  # the mesh was trained on windows this many times as wide as the face
 _FOREHEAD = 0.21  # how far the mesh reaches above the brows, as a share of brows to chin
 _OFF_CENTRE = 0.06  # share of the window by which a face may stray before the mesh is run again
@@ -94,9 +95,12 @@ def follow(picture: Picture, face: Face) -> Face | None:
 def follow_if_moved(picture: Picture, face: Face) -> Face | None:
     """The same, but a face that still looks as it did when it was measured keeps its landmarks."""
     middle = face.middle
-    before = face.picture.sketch(middle)
-    one_pixel = difference(before, face.picture.sketch(face.window @ _NUDGED))
-    at_rest = difference(before, picture.sketch(middle)) < _AT_REST * one_pixel
+    before, now = face.picture.sketch(middle), picture.sketch(middle)
+    nudged = face.picture.sketch(face.window @ _NUDGED)
+    at_rest = all(
+        difference(before[part], now[part]) < _AT_REST * difference(before[part], nudged[part])
+        for part in _EYES_AND_MOUTH
+    )
     return face if at_rest else follow(picture, face)
 
 
@@ -162,7 +166,7 @@ def _settle(picture: Picture, window: np.ndarray) -> Face | None:
 
 
 def _fit(picture: Picture, window: np.ndarray) -> Face | None:
-    mesh = networks.mesh(picture.view(window, SIDE, SIDE, colour=True))
+    mesh = networks.mesh(picture.view(window, SIDE, SIDE, colour=True, chroma_step=2))
     if mesh is None:
         return None
     flat = np.ascontiguousarray(mesh[:, :2].T)  # along rows, extremes take a tenth of the time

@@ -34,8 +34,13 @@ class Picture:
         self.frame = frame
         self._to_stored = to_stored
 
-    def view(self, window: np.ndarray, width: int, height: int, colour: bool) -> np.ndarray:
-        """Full-range uint8, (height, width) grey or (height, width, 3) RGB; black outside."""
+    def view(
+        self, window: np.ndarray, width: int, height: int, colour: bool, chroma_step: int = 1
+    ) -> np.ndarray:
+        """Full-range uint8, (height, width) grey or (height, width, 3) RGB; black outside.
+
+        With a `chroma_step` of 2, colour has half the detail, as in most video, and costs less.
+        """
         import cv2
 
         encoding, luma, chroma = self._stored
@@ -43,10 +48,13 @@ class Picture:
         channels = [_warp(luma, stored, width, height, encoding.black[0])]
         if not colour and not encoding.hdr:
             return encoding.grey(channels[0])
+        coarse = stored @ scaling(chroma_step, chroma_step)
+        size = width // chroma_step, height // chroma_step
         for plane in chroma:
             values = _values(plane, encoding.bits)
-            coarse = _subsampling(luma.shape, values.shape) @ stored
-            channels.append(_warp(values, coarse, width, height, encoding.black[1]))
+            to_plane = _subsampling(luma.shape, values.shape) @ coarse
+            part = _warp(values, to_plane, *size, encoding.black[1])
+            channels.append(cv2.resize(part, (width, height)))
         rgb = encoding.rgb(cv2.merge(channels))
         return rgb if colour else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
 

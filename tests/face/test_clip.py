@@ -66,7 +66,9 @@ def test_sudden_movement_between_keyframes_is_followed(tmp_path):
     assert centres(mouths)[:, 0] == pytest.approx(xs, abs=2)
 
 
-def test_a_face_at_rest_is_measured_once_and_a_slow_drift_is_still_followed(tmp_path, monkeypatch):
+def test_a_face_at_rest_is_measured_once_but_lips_and_a_slow_drift_are_followed(
+    tmp_path, monkeypatch
+):
     measured, mesh = [], networks.mesh
     monkeypatch.setattr(networks, "mesh", lambda image: measured.append(1) or mesh(image))
     frames = [scene((150, 150, 1, 2))] * 41
@@ -75,9 +77,14 @@ def test_a_face_at_rest_is_measured_once_and_a_slow_drift_is_still_followed(tmp_
     assert read_mouths(write_media(tmp_path / "rest.mkv", frames)).found.all()
     assert len(measured) == 2 * first
 
+    openings = [0] * 8 + [3] * 9
+    frames = [scene((150, 150, 1, each)) for each in openings]
+    points = read_mouths(write_media(tmp_path / "lips.mkv", frames)).landmarks
+    assert points[-1, 57, 1] - points[0, 57, 1] > 1  # the lower lip
+
     xs = 150 + np.arange(121) / 30  # a quarter of a pixel from keyframe to keyframe
     mouths = read_mouths(write_media(tmp_path / "a.mkv", [scene((x, 150, 1, 2)) for x in xs]))
-    assert np.ptp(centres(mouths)[:, 0] - xs) < 1.5
+    assert centres(mouths)[:, 0] == pytest.approx(xs, abs=1.5)
 
 
 def test_nothing_is_carried_across_a_cut(tmp_path, two_shots):

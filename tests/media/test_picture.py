@@ -55,6 +55,8 @@ def test_a_view_equals_warping_the_converted_frame(angle, step, shift):
         plain = cv2.warpAffine(frame.to_ndarray(format=pixels), window[:2], (16, 16), flags=flags)
         view = picture_of(frame).view(window, 16, 16, colour)
         assert np.abs(view - plain.astype(int)).mean() < 2
+        quick = picture_of(frame).view(window, 16, 16, colour, chroma_step=2)
+        assert np.abs(quick - plain.astype(int)).mean() < 2
 
 
 @pytest.mark.parametrize("step", [1.9, 3.1, 6.3])
