@@ -1,4 +1,7 @@
-"""A linear layer for a beam search, which multiplies a few rows by the same matrix at each step."""
+"""Linear layers that multiply with oneDNN on a CPU, calling it as torch's compiler does.
+
+In float32 torch would take MKL, which has half the speed on AMD's newer CPUs.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -13,26 +16,17 @@ _IS_X86 = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_availab
 _HAS_BFLOAT16 = uses_bfloat16("auto", torch.device("cpu"))
 
 
-class PackedLinear(nn.Linear):
-    """A CPU's matrix library rearranges the matrix for each product. This keeps the result.
-
-    It calls oneDNN as torch's compiler does. MKL can do the same, but only on Intel's CPUs and
-    only in float32.
-    """
-
-    _packed: tuple[object, Tensor] | None = None
+class OneDNNLinear(nn.Linear):
+    """In evaluation without gradients; otherwise it is the plain layer."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training:
-            self._packed = None  # a fused optimiser may change the weight unseen
         if not self._pays(x):
             return super().forward(x)
-        weight, onednn = self.weight, torch.ops.mkldnn
-        if not self._packed or self._packed[0] != versions(weight):
-            self._packed = versions(weight), onednn._reorder_linear_weight(weight, _USUAL_ROWS)
-        return onednn._linear_pointwise(
-            x.to(weight.dtype), self._packed[1], self.bias, "none", [], ""
-        )
+        x = x.to(self.weight.dtype)
+        return torch.ops.mkldnn._linear_pointwise(x, self._matrix(), self.bias, "none", [], "")
+
+    def _matrix(self) -> Tensor:
+        return self.weight
 
     def _pays(self, x: Tensor) -> bool:
         if self.training or torch.is_grad_enabled() or not (_IS_X86 and x.is_cpu):
@@ -43,3 +37,23 @@ class PackedLinear(nn.Linear):
             suits = x.dtype == self.weight.dtype == torch.float32
         large = self.weight.numel() >= _LARGE_MATRIX and x.shape[:-1].numel() >= _FEWEST_ROWS
         return suits and large
+
+
+class PackedLinear(OneDNNLinear):
+    """For a beam search, which multiplies a few rows by the same matrix at each step.
+
+    oneDNN rearranges the matrix for each product. This keeps the result, as a second copy.
+    """
+
+    _packed: tuple[object, Tensor] | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training:
+            self._packed = None  # a fused optimiser may change the weight unseen
+        return super().forward(x)
+
+    def _matrix(self) -> Tensor:
+        weight, onednn = self.weight, torch.ops.mkldnn
+        if not self._packed or self._packed[0] != versions(weight):
+            self._packed = versions(weight), onednn._reorder_linear_weight(weight, _USUAL_ROWS)
+        return self._packed[1]

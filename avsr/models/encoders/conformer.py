@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
 from avsr.models.encoders.blocks import FeedForward, SelfAttention, layer_norm, sinusoids
+from avsr.models.packed_linear import OneDNNLinear
 from avsr.models.packing import Packing
 from avsr.models.parts import Encoder, Rate
 from avsr.models.speed import block
@@ -31,7 +32,7 @@ class Conformer(Encoder):
         if kernel % 2 == 0:
             raise ValueError("the kernel's size must be odd")
         self.dim, self.depth = dim, layers
-        self.project, self.dropout = nn.Linear(input_dim, dim), Dropout(dropout)
+        self.project, self.dropout = OneDNNLinear(input_dim, dim), Dropout(dropout)
         self.layers = nn.ModuleList(
             _Layer(dim, heads, feedforward, kernel, dropout) for _ in range(layers)
         )
@@ -69,7 +70,7 @@ class _RelativeAttention(SelfAttention):
 
     def __init__(self, dim: int, heads: int) -> None:
         super().__init__(dim, heads)
-        self.position = nn.Linear(dim, dim, bias=False)
+        self.position = OneDNNLinear(dim, dim, bias=False)
         self.content_bias = nn.Parameter(torch.zeros(dim))
         self.position_bias = nn.Parameter(torch.zeros(dim))
 
@@ -92,7 +93,7 @@ class _Convolution(nn.Module):
     def __init__(self, dim: int, kernel: int) -> None:
         super().__init__()
         self.norm = layer_norm(dim)
-        self.expand, self.contract = nn.Linear(dim, 2 * dim), nn.Linear(dim, dim)
+        self.expand, self.contract = OneDNNLinear(dim, 2 * dim), OneDNNLinear(dim, dim)
         # 2D, because only 2D convolutions take channels last, which is how frames lie.
         self.depthwise = nn.Conv2d(dim, dim, (1, kernel), padding=(0, kernel // 2), groups=dim)
         self.batch_norm = nn.BatchNorm1d(dim)

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
 from avsr.models.encoders.blocks import FeedForward, layer_norm, sinusoids
-from avsr.models.packed_linear import PackedLinear
+from avsr.models.packed_linear import OneDNNLinear, PackedLinear
 from avsr.models.parts import Decoder, Rate
 from avsr.models.speed import block
 
@@ -73,7 +73,7 @@ class _MemoryAttention(nn.Module):
         self.heads, self.dropout = heads, dropout
         self.norm = layer_norm(dim)
         self.query = PackedLinear(dim, dim)
-        self.key_value = nn.Linear(input_dim, 2 * dim)
+        self.key_value = OneDNNLinear(input_dim, 2 * dim)
         self.out = PackedLinear(dim, dim)
 
     def remember(self, stream: Stream) -> list[Memory]:
