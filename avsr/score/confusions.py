@@ -1,9 +1,9 @@
 """Which words, letters and visemes were taken for which."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from rapidfuzz.distance import Levenshtein
 
@@ -37,7 +37,23 @@ def align(said: Sequence[str], heard: Sequence[str]) -> list[Pair]:
     return pairs
 
 
-def by_slot(alignments: Sequence[list[Pair]], slots: int) -> list[Counter[Pair]]:
+def count_pairs(
+    said: Sequence[Sequence[str]], heard: Sequence[Sequence[str]]
+) -> tuple[Counter[Pair], list[int]]:
+    """The pairs of all the sentences' alignments, and each one's errors. It visits only those."""
+    wrong, errors = Counter[Pair](), []
+    for one, other in zip(said, heard, strict=True):
+        edits = Levenshtein.editops(one, other).as_list()
+        errors.append(len(edits))
+        for kind, at, to in edits:
+            wrong["" if kind == "insert" else one[at], "" if kind == "delete" else other[to]] += 1
+    right = Counter(chain.from_iterable(said))
+    for (word, _), times in wrong.items():
+        right[word] -= times
+    return wrong + Counter({(word, word): times for word, times in right.items()}), errors
+
+
+def by_slot(alignments: Iterable[list[Pair]], slots: int) -> list[Counter[Pair]]:
     """The pairs at each position, from the sentences that have one word a slot."""
     spoken = ([pair for pair in alignment if pair[0]] for alignment in alignments)
     regular = [pairs for pairs in spoken if len(pairs) == slots]

@@ -4,7 +4,6 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -135,23 +134,22 @@ def _analyse_words(evidence: Evidence, corpus: str) -> _WordAnalysis:
 
 def _analyse(result: SentenceResult, evidence: Evidence, slots: int) -> _Analysis:
     ids, references, hypotheses = evidence.transcripts
-    alignments = list(map(confusions.align, map(words_of, references), map(words_of, hypotheses)))
-    words = Counter(chain.from_iterable(alignments))
-    slot_pairs = confusions.by_slot(alignments, slots)
+    said, heard = list(map(words_of, references)), list(map(words_of, hypotheses))
+    words, errors = confusions.count_pairs(said, heard)
+    slot_pairs = confusions.by_slot(map(confusions.align, said, heard), slots) if slots else []
     # Failed clips are listed apart, or they would crowd out the model's own mistakes.
-    examples = (
-        _Example(key, sum(said != heard for said, heard in alignment), alignment, None)
-        for key, alignment in zip(ids, alignments, strict=True)
-        if key not in evidence.failed
-    )
-    worst = heapq.nlargest(_WORST_UTTERANCES, examples, key=lambda example: example.errors)
+    rows = (row for row, key in enumerate(ids) if errors[row] and key not in evidence.failed)
+    worst = [
+        _Example(ids[x], errors[x], confusions.align(said[x], heard[x]), _strip(evidence, ids[x]))
+        for x in heapq.nlargest(_WORST_UTTERANCES, rows, key=errors.__getitem__)
+    ]
     return _Analysis(
         result,
         slot_pairs,
         confusions.mistakes(words).most_common(_COMMONEST_CONFUSIONS),
         confusions.letter_matrix(slot_pairs),
         confusions.viseme_matrix(words),
-        [each._replace(strip=_strip(evidence, each.id)) for each in worst if each.errors],
+        worst,
         evidence.failed,
     )
 

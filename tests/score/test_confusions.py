@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.score.confusions import align, by_slot, letter_matrix, viseme_matrix
+from avsr.score.confusions import align, by_slot, count_pairs, letter_matrix, viseme_matrix
 from avsr.score.counts import WORD_ERRORS, count
 
 sentences = st.lists(st.sampled_from(["a", "b", "now"]), max_size=8)
@@ -27,6 +27,14 @@ def test_alignment_holds_both_sentences_and_the_counted_errors(said, heard):
     kinds = Counter((bool(a), bool(b)) for a, b in pairs if a != b)
     expected = count([" ".join(said)], [" ".join(heard)])[0, WORD_ERRORS].tolist()
     assert [kinds[True, True], kinds[True, False], kinds[False, True]] == expected
+
+
+@given(st.lists(st.tuples(sentences, sentences), min_size=1, max_size=4))
+def test_counted_pairs_are_those_of_the_alignments(corpus):
+    alignments = [align(*each) for each in corpus]
+    pairs, errors = count_pairs(*zip(*corpus, strict=True))
+    assert dict(pairs) == dict(Counter(pair for each in alignments for pair in each))
+    assert errors == [sum(a != b for a, b in each) for each in alignments]
 
 
 def test_slots_and_letters_follow_the_alignment():
