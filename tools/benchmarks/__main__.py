@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--corpus", type=Path, metavar="DIR", help="a copy of GRID (default: drawn clips)")
     add("--peer", action="append", default=[], metavar="NAME=COMMAND", help="crops, or a config")
     add("--whisper", default="openai/whisper-tiny", metavar="MODEL", help="(default: %(default)s)")
-    add("--minutes", type=int, default=3, metavar="N", help="of the long video (default: 3)")
+    add("--minutes", type=int, default=2, metavar="N", help="of the long video (default: 2)")
     add("--seed", type=int, default=random.randrange(10**6), help="of the inputs (default: new)")
     add("--json", action="store_true", help="print a list of rows")
     add("--update", type=Path, metavar="PAGE", help="also put the table in docs/performance.md")

@@ -12,7 +12,7 @@ from tools.benchmarks.videos import clips, long_video
 
 def rows(bench: Bench) -> Iterator[Row]:
     videos = clips(bench, 24)
-    floor = importing("av", "mediapipe").plus(decoding(videos[:1], "video", "audio"))
+    floor = importing("av", "cv2").plus(decoding(videos[:1], "video", "audio"))
     yield Row("`avsr roi`", "1 clip", avsr("roi", videos[0], "--out", bench.work / "x.npz"), floor)
     read_mouths(videos[0])  # starts the networks
     timing, size = timed(lambda: list(map(read_mouths, videos))), f"{len(videos)} clips"

@@ -33,7 +33,7 @@ _SMALL = [
 ]
 _LARGE = [
     ("lipnet", 8, 75),
-    ("lcanet", 4, 75),
+    ("lcanet", 2, 75),
     ("tm_seq2seq", 1, 75),
     ("mstcn", 8, 29),
     ("auto_avsr_video", 2, 100),

@@ -1,13 +1,15 @@
 """Transcribing and corpus building with Whisper, beside its library alone on the same sound."""
 
 from collections.abc import Iterator
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
 
 from tools.benchmarks.bench import Bench
 from tools.benchmarks.table import Reference, Row
 from tools.benchmarks.timing import avsr, python
 from tools.benchmarks.videos import long_video
 
-_DOWNLOAD = "import sys, avsr; avsr.load(sys.argv[1])"
 # The library's own way with long sound, at the same precision. Without the times of words,
 # which would slow it.
 _LIBRARY = """
@@ -30,9 +32,10 @@ _KEEP_ALL = "--max-disagreement", 1, "--min-confidence", 0, "--min-agreement", -
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    python(_DOWNLOAD, bench.whisper)
+    if not Path(bench.whisper).is_dir():  # or the first run would time the download
+        snapshot_download(bench.whisper, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     model, name = ("--model", bench.whisper, "--language", "en"), bench.whisper.rpartition("/")[2]
-    seconds = 30 if bench.small_only else 60
+    seconds = bench.sizes(15, 45)[-1]
     video, size = long_video(bench, seconds), f"{seconds} s of 720p"
     library = Reference("transformers, on the sound alone", python(_LIBRARY, bench.whisper, video))
     yield Row(f"`avsr transcribe`, `{name}`", size, avsr("transcribe", video, *model), library)
