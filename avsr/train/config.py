@@ -1,5 +1,6 @@
 """An experiment's config: a system, and how it is trained and searched."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -20,6 +21,8 @@ from avsr.train.lm_config import LMConfig
 
 # Keys of `train` that do not bear on what is learnt.
 EXECUTION_KEYS = {"compile", "checkpoint_activations", "checkpoint_minutes"}
+
+_FEWEST_CLIPS = 100  # fewer than these get no more epochs
 
 _Decay = Annotated[float, Field(ge=0, lt=1)]
 
@@ -50,7 +53,8 @@ class CurriculumStage(Section):
 class TrainConfig(Section):
     # The views that every batch is trained on; null for all that the frontends allow.
     streams: list[View] | None = Field(None, min_length=1)
-    epochs: NonNegativeInt = 40  # 0 takes `init` as it is, to score it
+    epochs: NonNegativeInt | Literal["auto"] = 40  # 0 takes `init` as it is, to score it
+    auto_epochs: PositiveInt = optional(40)  # what `auto` comes to for 1,000 clips
     batch_size: PositiveInt = 8
     batch_frames: PositiveInt | None = optional(None)  # with padding; it replaces `batch_size`
     accumulate: PositiveInt = optional(1)  # batches in a step, which the GPUs share
@@ -84,15 +88,21 @@ class TrainConfig(Section):
             raise ValueError("epochs is 0, and there is no model to start from; give --init")
         return self
 
-    @property
-    def longest_clips(self) -> list[int | None]:
+    def epochs_for(self, clips: int) -> int:
+        """With `auto`, four times the clips get half the epochs, and so twice the time."""
+        if self.epochs != "auto":
+            return self.epochs
+        return math.ceil(self.auto_epochs * math.sqrt(1000 / max(clips, _FEWEST_CLIPS)))
+
+    def longest_clips(self, clips: int) -> list[int | None]:
         """Each epoch's limit on the frames of a clip."""
+        epochs = self.epochs_for(clips)
         limits: list[int | None] = [
             min(stage.max_frames, self.max_frames or stage.max_frames)
             for stage in self.curriculum
             for _ in range(stage.epochs)
         ]
-        return (limits + [self.max_frames] * self.epochs)[: self.epochs]
+        return (limits + [self.max_frames] * epochs)[:epochs]
 
     @property
     def curriculum_epochs(self) -> int:

@@ -11,6 +11,7 @@ from avsr.train.config import TrainConfig
 @dataclass
 class Epochs:
     config: TrainConfig
+    planned: int
     slack: float  # an epoch replaces the kept one up to so many times the lowest dev loss
     history: list[dict[str, float]] = field(default_factory=list)
     kept: dict[str, Tensor] = field(default_factory=dict)  # the one copy of the weights
@@ -31,7 +32,7 @@ class Epochs:
     @property
     def _into_the_last(self) -> int:
         """How many of the last `average` epochs are done; 0 or less before them."""
-        return min(len(self.history), len(self.history) - self.config.epochs + self.config.average)
+        return min(len(self.history), len(self.history) - self.planned + self.config.average)
 
     def keep(self, weights: Mapping[str, Tensor]) -> None:
         """Take, average in or pass over the weights of the epoch last recorded."""

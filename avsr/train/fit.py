@@ -4,20 +4,18 @@ import logging
 import math
 import signal
 import warnings
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import lightning
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
-from torch.utils.tensorboard import SummaryWriter
 
-from avsr.console import log, progress
+from avsr.console import log
 from avsr.data.plans import BatchPlans
 from avsr.errors import UserError
 from avsr.files import remove
@@ -26,6 +24,7 @@ from avsr.models.device import uses_bfloat16
 from avsr.models.speed import prepare_for_training
 from avsr.train.checkpoints import Resumable, WholeFiles
 from avsr.train.config import TrainConfig
+from avsr.train.display import Display
 from avsr.train.feed import Feed, loader_workers
 from avsr.train.hosts import Hosts
 from avsr.train.module import Training
@@ -59,10 +58,10 @@ def fit(
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
-        display = _Display(stack, logs)
+        display = Display(stack, logs)
         training = Training(task, config, train, dev, display.report)
-        if training.pieces > 1:
-            log.info("a step is %d batches; there are %d", training.pieces, sum(training.steps))
+        batches = f" of {training.pieces} batches" * (training.pieces > 1)
+        log.info("%d epochs, %d steps%s", training.epochs.planned, sum(training.steps), batches)
         # A batch may lack a stream, and so leave its frontend unused.
         ddp = DDPStrategy(find_unused_parameters=True) if ranks.count > 1 else "auto"
         trainer = lightning.Trainer(
@@ -72,7 +71,7 @@ def fit(
             strategy=ddp,
             plugins=[_environment(ranks), WholeFiles()],
             precision="bf16-mixed" if bfloat16 else "32-true",
-            max_epochs=config.epochs,  # the module stops a resumed run sooner
+            max_epochs=training.epochs.planned,  # the module stops a resumed run sooner
             accumulate_grad_batches=train.turns,
             reload_dataloaders_every_n_epochs=1,  # for their lengths, which a curriculum changes
             use_distributed_sampler=False,
@@ -114,7 +113,7 @@ def _feeds(task: Task[Any], config: TrainConfig, ranks: Ranks) -> tuple[Feed, Fe
         ranks=ranks.count,
     )
     hosts, workers, pinned = Hosts(ranks.count), loader_workers(ranks), ranks.device.type == "cuda"
-    train = plans(task.train.frames, limits=config.longest_clips)
+    train = plans(task.train.frames, limits=config.longest_clips(len(task.train.frames)))
     turns = math.ceil(config.accumulate / ranks.count)
     return (
         Feed(task.train.batches, train, hosts, workers, pinned, turns, task.counts),
@@ -148,27 +147,3 @@ class _OneMachine(LightningEnvironment):
 
     def node_rank(self) -> int:
         return 0
-
-
-class _Display(lightning.Callback):
-    """Rank 0's progress bar and TensorBoard log."""
-
-    def __init__(self, stack: ExitStack, logs: Path) -> None:
-        self._stack, self._logs = stack, logs
-        self._advance: Callable[[float], None] = lambda _: None
-        self._writer: SummaryWriter | None = None
-
-    def on_train_start(self, trainer: lightning.Trainer, module: lightning.LightningModule) -> None:
-        if trainer.is_global_zero:
-            training, enter = cast(Training, module), self._stack.enter_context
-            self._advance = enter(progress("training", sum(training.steps), training.step))
-            # What a killed run logged after its last checkpoint is hidden.
-            self._writer = enter(SummaryWriter(self._logs, purge_step=training.step + 1))
-
-    def on_before_optimizer_step(self, *_: Any) -> None:
-        self._advance(1)
-
-    def report(self, figures: dict[str, float], step: int) -> None:
-        if self._writer:
-            for name, value in figures.items():
-                self._writer.add_scalar(name, value, step)

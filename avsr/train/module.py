@@ -31,9 +31,9 @@ class Training(lightning.LightningModule):
         super().__init__()
         self.model, self.task, self.config, self.report = task.model, task, config, report
         self.train_feed, self.dev_feed, self.hosts = train, dev, train.hosts
-        self.epochs = Epochs(config, task.dev_loss_slack)
+        self.epochs = Epochs(config, len(train.sampler.limits), task.dev_loss_slack)
         self.pieces = train.turns * self.hosts.count  # batches in a step
-        self.steps = [self._steps(train.sampler.batches(epoch)) for epoch in range(config.epochs)]
+        self.steps = [self._steps(train.sampler.batches(x)) for x in range(self.epochs.planned)]
         self._so_far = _new_epoch()
         self._random: list[list[Tensor]] = []  # each rank's generators, at a resumed step
         self._dev: Counter[str] = Counter()
@@ -166,7 +166,7 @@ class Training(lightning.LightningModule):
         if not all(map(math.isfinite, figures.values())):
             self._diverged()
         shown = ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
-        log.info("epoch %d/%d: %s", epoch, self.config.epochs, shown)
+        log.info("epoch %d/%d: %s", epoch, self.epochs.planned, shown)
         self.report({f"epoch/{name}": value for name, value in figures.items()}, self.step)
         seconds = self._so_far["seconds"] + time.monotonic() - self._looked
         self.epochs.history.append({"epoch": epoch, "seconds": seconds} | figures)
@@ -178,7 +178,7 @@ class Training(lightning.LightningModule):
         self._stop_if_done()
 
     def _stop_if_done(self) -> None:
-        self.trainer.should_stop = self.epoch == self.config.epochs or self.epochs.stopped_early
+        self.trainer.should_stop = self.epoch == self.epochs.planned or self.epochs.stopped_early
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(history=self.epochs.history, kept=self.epochs.kept)

@@ -22,8 +22,11 @@ _MOMENTUM = 0.9
 class Muon(torch.optim.AdamW):
     """AdamW, except that groups marked `orthogonal` step along their orthogonalised momentum.
 
-    torch.optim.Muon takes no convolution kernels, and works in bfloat16, which many CPUs emulate.
+    torch.optim.Muon takes no convolution kernels, and always works in bfloat16, which many CPUs
+    emulate.
     """
+
+    bfloat16 = False  # whether the orthogonalising is done in it
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -51,19 +54,18 @@ class Muon(torch.optim.AdamW):
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
         torch._foreach_lerp_(gradients, momenta, _MOMENTUM)
         matrices = torch.stack(gradients).flatten(2)
-        steps = orthogonalised(matrices).reshape(-1, *weights[0].shape).unbind()
+        steps = orthogonalised(matrices, self.bfloat16).reshape(-1, *weights[0].shape).unbind()
         torch._foreach_mul_(weights, 1 - rate * decay)
         torch._foreach_sub_(
             weights, steps, alpha=rate * _ADAM_SIZE * max(matrices.shape[1:]) ** 0.5
         )
 
 
-def orthogonalised(matrices: Tensor) -> Tensor:
+def orthogonalised(matrices: Tensor, bfloat16: bool = False) -> Tensor:
     """(N, rows, columns), each with its singular values brought near 1."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = (matrices.mT if tall else matrices) / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    if x.is_cuda and uses_bfloat16("auto", x.device):
-        x = x.bfloat16()
+    x = x.to(torch.bfloat16 if bfloat16 else x.dtype, memory_format=torch.contiguous_format)
     a, b, c = _NEWTON_SCHULZ
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
@@ -86,9 +88,11 @@ def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:
     if pretrained:
         rate = config.learning_rate * config.pretrained_rate
         groups.append({"params": pretrained, "orthogonal": False, "lr": rate})
-    return Muon(
+    optimizer = Muon(
         groups, config.learning_rate, config.betas, weight_decay=config.weight_decay, fused=True
     )
+    optimizer.bfloat16 = uses_bfloat16(config.precision, next(model.parameters()).device)
+    return optimizer
 
 
 def make_schedule(optimizer: Muon, steps: int, config: TrainConfig) -> LambdaLR:

@@ -71,7 +71,7 @@ class TrainingRun:
         log.info(
             "%s: %.2f M parameters, streams %s, %d training and %d dev clips",
             *(self.experiment.tag, size / 1e6, ",".join(views)),
-            *(len(train.utterances), len(dev.utterances)),
+            *(len(np.unique(train.utterances.ids)), len(dev.utterances)),
         )
         task, history = (
             Recognition(Objective(model, views, config.augment.mixup, teacher), train, dev),
@@ -155,7 +155,7 @@ class TrainingRun:
 
 def _check_limits(config: TrainConfig, frames: np.ndarray) -> None:
     """Say what the limits on a clip's length leave out."""
-    limits = [limit or int(frames.max()) for limit in config.longest_clips]
+    limits = [limit or int(frames.max()) for limit in config.longest_clips(len(frames))]
     if min(limits) < frames.min():
         key = "max_frames" if min(limits) == config.max_frames else "curriculum"
         raise UserError(

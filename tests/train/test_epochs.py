@@ -10,7 +10,7 @@ from avsr.train.epochs import Epochs
 
 def run(losses, **settings):
     """The epochs run, and the weight kept, where an epoch's weight is its number squared."""
-    epochs = Epochs(TrainConfig(epochs=len(losses), **settings), slack=1)
+    epochs = Epochs(TrainConfig(**settings), len(losses), slack=1)
     for number, loss in enumerate(losses, 1):
         epochs.history.append({"dev_loss": loss} if loss else {})
         epochs.keep({"weight": torch.tensor(float(number**2))})
@@ -38,3 +38,11 @@ def test_patience_begins_after_the_curriculum_and_needs_a_dev_set():
     curriculum = (CurriculumStage(epochs=3, max_frames=50),)
     assert run([1, 5, 6, 4, 7, 8, 9], patience=1, curriculum=curriculum)[0] == 5
     assert run([None] * 4, patience=1) == (4, 16)
+
+
+@pytest.mark.parametrize(
+    ("clips", "epochs"), [(1000, 40), (4000, 20), (250, 80), (3, 127), (10**7, 1)]
+)
+def test_auto_fits_the_epochs_to_the_clips_and_a_number_stays(clips, epochs):
+    assert len(TrainConfig(epochs="auto").longest_clips(clips)) == epochs
+    assert len(TrainConfig(epochs=7, auto_epochs=60).longest_clips(clips)) == 7

@@ -16,6 +16,13 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values(shape):
     assert 0.6 < middle.diag().min() <= middle.diag().max() < 1.25
 
 
+def test_bfloat16_gives_nearly_the_same_direction():
+    matrices = torch.randn(2, 96, 24, generator=torch.Generator().manual_seed(0))
+    exact, rounded = orthogonalised(matrices), orthogonalised(matrices, bfloat16=True)
+    assert rounded.dtype == torch.float32
+    assert 0 < (rounded - exact).norm() < 0.05 * exact.norm()
+
+
 def models_with_gradients():
     for _ in range(2):
         torch.manual_seed(0)
