@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.data.batch import Stream, standardised
 from avsr.data.config import AudioConfig, AugmentConfig
+from avsr.data.disguise import other_voices
 from avsr.data.pitch import PITCH_FEATURES, pitch_features
 from avsr.data.spectrum import power_spectrum
 
@@ -73,10 +74,14 @@ class AudioInput(nn.Module):
         pitch = pitch_features(samples, audio.present.repeat_interleave(_STEPS, 1), _HOP)
         return torch.cat([x, pitch.view(batch, frames, _STEPS, -1)], -1)
 
-    def forward(self, audio: Stream) -> Stream:
+    def forward(self, audio: Stream, disguised: int = 0) -> Stream:
+        """The first `disguised` clips get other voices, if they are read as spectra."""
         if self.config.kind == "waveform":
             return standardised(audio, 1e-8)
-        x = (self.features(audio) - self.mean) / self.deviation
+        x = self.features(audio)
+        if disguised:
+            x[:disguised, ..., : self.bins] = other_voices(x[:disguised, ..., : self.bins])
+        x = (x - self.mean) / self.deviation
         if self.training and self.augment.frequency_mask:
             centre, width = torch.rand(2, len(x), 1, 1, 1, device=x.device)
             bins = torch.linspace(0, 1, self.bins, device=x.device)

@@ -7,8 +7,11 @@ import numpy as np
 
 from avsr.data.damage import hidden
 from avsr.data.directory import Utterance
+from avsr.data.disguise import other_pace
 from avsr.data.donors import Donors
 from avsr.data.example import Example, WordSpan
+
+_EXCERPT = 20  # frames: a word, and about one on either side
 
 
 class Splicer:
@@ -24,7 +27,10 @@ class Splicer:
     ) -> None:
         self._load, self._donors = load, Donors(utterances)
 
-    def splice(self, utterance: Utterance, chance: float, rng: np.random.Generator) -> Example:
+    def splice(
+        self, utterance: Utterance, chance: float, rng: np.random.Generator, near: int | None = None
+    ) -> Example:
+        """With `near`, joins are made only at that word and the ones beside it."""
         first = clip = self._load(utterance)
         if not (clip.words and chance):
             return clip
@@ -34,7 +40,8 @@ class Splicer:
         while (position := len(words)) < len(clip.words):
             word, begin, end = clip.words[position]
             words.append(WordSpan(word, begin + offset, end + offset))
-            if position + 1 == len(clip.words) or rng.random() >= chance:
+            far = near is not None and abs(position - near) > 1
+            if far or position + 1 == len(clip.words) or rng.random() >= chance:
                 continue
             inside = rng.random() < 0.5
             at, wanted = (position, word) if inside else (position + 1, None)
@@ -70,6 +77,20 @@ def trim(example: Example, margin: int, rng: np.random.Generator) -> Example:
     return _select(example, np.arange(start, min(len(example), example.words[-1].end + after)))
 
 
+def excerpt(example: Example, position: int, rng: np.random.Generator) -> Example:
+    """A short stretch about one word. Its text is the words that lie mostly within it."""
+    _, start, end = example.words[min(position, len(example.words) - 1)]
+    frames = min(len(example), max(_EXCERPT, end - start))
+    slack = (frames - end + start) // 4
+    first = (start + end - frames) // 2 + rng.integers(-slack, slack + 1)
+    cut = _select(example, np.arange(frames) + np.clip(first, 0, len(example) - frames))
+    pairs = zip(cut.words, example.words, strict=True)
+    said = [
+        part.word for part, whole in pairs if 2 * (part.end - part.start) > whole.end - whole.start
+    ]
+    return replace(cut, text=" ".join(said), words=[x for x in cut.words if x.end > x.start])
+
+
 def vary_length(example: Example, rng: np.random.Generator) -> Example:
     """Cut anywhere before the first word and after the last (Martinez et al., 2020)."""
     if not example.words:
@@ -87,6 +108,11 @@ def change_speed(example: Example, factor: float) -> Example:
     times = np.arange(count * audio.shape[1]) * (len(example) / count)
     samples = np.interp(times, np.arange(audio.size), audio.ravel()).astype(np.float32)
     return replace(faster, arrays=faster.arrays | {"audio": samples.reshape(count, -1)})
+
+
+def change_pace(example: Example, rng: np.random.Generator) -> Example:
+    """As another speaker might say it. Frames are doubled or dropped, so the voice stays."""
+    return _select(example, other_pace(len(example), rng))
 
 
 def mask_time(example: Example, longest: float, rng: np.random.Generator) -> Example:

@@ -93,6 +93,7 @@ class Batch(NamedTuple):
     labelled: Tensor | None = None  # (B,) bool, where some clips have no transcript
     clean: dict[str, Stream] | None = None  # before noise and damage, for a teacher
     noise: NoisePlan | None = None
+    disguised: int = 0  # so many first clips are to pass for other speakers
 
 
 def rolled(tensors: Nest) -> Nest:

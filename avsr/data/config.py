@@ -40,14 +40,17 @@ def _share() -> Any:
 
 
 class AugmentConfig(Section):
-    # These three need word timings.
+    # These four need word timings.
     splice: float = Field(0, ge=0, le=1)  # chance, at each word, of going on in another clip
     trim: float = Field(0, ge=0, le=1)  # share of batches that lose most of their outer silence
+    excerpts: float = _share()  # of the batches, which hold short stretches about rare words
     variable_length: bool = optional(False)  # cut each clip anywhere outside its words
 
     stutter: float = Field(0, ge=0, le=0.4)  # chance of dropping a frame, and of doubling it
     speed: float = optional(0.0, ge=0, le=0.5)  # largest change of pace, and so of pitch
     mixup: float = optional(0.0, ge=0)  # the beta distribution's parameter
+    disguise: float = _share()  # of the clips, which are made to pass for other speakers
+    balance: float = _share()  # how far a speaker's clips are repeated to match the others'
 
     shift: float = Field(0, ge=0)  # crop pixels
     zoom: float = Field(0, ge=0, lt=0.5)

@@ -1,5 +1,6 @@
 """Training and dev batches. An epoch's batches depend only on the seed and the epoch's number."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,16 @@ import torch
 from torch.utils.data import Dataset
 
 from avsr.clock import FPS
-from avsr.data.augment import Splicer, change_speed, mask_time, stutter, trim, vary_length
+from avsr.data.augment import (
+    Splicer,
+    change_pace,
+    change_speed,
+    excerpt,
+    mask_time,
+    stutter,
+    trim,
+    vary_length,
+)
 from avsr.data.batch import IGNORE, Batch, collate, collate_streams
 from avsr.data.config import AugmentConfig
 from avsr.data.damage import KINDS, damaged
@@ -20,6 +30,8 @@ from avsr.data.utterances import Utterances
 from avsr.text.tokenizer import Tokenizer
 
 _TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
+_EXCERPTS_A_CLIP = 2
+_MOST_REPEATS = 8
 
 
 class Batches(Dataset[Batch]):
@@ -40,22 +52,37 @@ class Batches(Dataset[Batch]):
         clean_streams: Collection[str] = (),
         units: Mapping[str, np.ndarray] | None = None,
     ) -> None:
-        self.utterances, self.labelled = Utterances.of(utterances) + unlabelled, len(utterances)
+        repeated = balanced(Utterances.of(utterances), augment.balance)
+        self.utterances, self.labelled = repeated + unlabelled, len(repeated)
         self.store, self.tokenizer, self.augment, self.units = store, tokenizer, augment, units
         self.streams, self.clean_streams = streams, clean_streams
         self.splicer = Splicer(utterances if augment.splice else (), self._load)
+        # Part of a word stands for all of it only where the word is one token.
+        texts = repeated.texts() if augment.excerpts and tokenizer.config.kind == "word" else []
+        self._word_counts = Counter(word for text in texts for word in text.split())
+        voices = Utterances.of(utterances) + unlabelled
         heard = "audio" in streams and store.sounds and augment.changes_sound
-        self.noise = TrainingNoise(augment, store, self.utterances) if heard else None
+        self.noise = TrainingNoise(augment, store, voices) if heard else None
 
     def __getitem__(self, plan: BatchPlan) -> Batch:
         seed, clips = plan[:2]
-        rng = np.random.default_rng(seed)
+        rng, augment = np.random.default_rng(seed), self.augment
+        utterances = [self.utterances[clip] for clip in clips]
+        excerpts = self._word_counts and rng.random() < augment.excerpts
+        if excerpts := excerpts and all(each.words for each in utterances):
+            clips, utterances = clips * _EXCERPTS_A_CLIP, utterances * _EXCERPTS_A_CLIP
         # One margin for the whole batch, or its longest clip would undo the saving.
-        margin = _TRIMMED_MARGIN if rng.random() < self.augment.trim else _FULL_MARGIN
-        clean = [self._retimed(self.utterances[clip], margin, rng) for clip in clips]
+        margin = _TRIMMED_MARGIN if rng.random() < augment.trim and not excerpts else _FULL_MARGIN
+        disguised, clean = int(rng.binomial(len(clips), augment.disguise)), []
+        for row, utterance in enumerate(utterances):
+            about = self._rare_word(utterance, rng) if excerpts else None
+            example = self.splicer.splice(utterance, augment.splice, rng, about)
+            example = self._retimed(example, margin, rng)
+            example = change_pace(example, rng) if row < disguised else example
+            clean.append(example if about is None else excerpt(example, about, rng))
         audible = np.zeros((len(clean), max(map(len, clean))), bool)
         examples = [self._spoilt(x, row, rng) for x, row in zip(clean, audible, strict=True)]
-        batch = collate(examples, self.tokenizer, self.streams)
+        batch = collate(examples, self.tokenizer, self.streams)._replace(disguised=disguised)
         if self.noise and "audio" in batch.streams:
             batch = batch._replace(noise=self.noise.plan(clean, audible, rng))
         if self.labelled < len(self.utterances):
@@ -75,9 +102,13 @@ class Batches(Dataset[Batch]):
         units = self.units.get(utterance.id, np.full(len(example), IGNORE))
         return replace(example, arrays=example.arrays | {"units": units})
 
-    def _retimed(self, utterance: Utterance, margin: int, rng: np.random.Generator) -> Example:
+    def _rare_word(self, utterance: Utterance, rng: np.random.Generator) -> int:
+        """A position in the clip, drawn so that each word of the vocabulary gets as many turns."""
+        weights = 1 / np.array([self._word_counts[each.word] for each in utterance.words])
+        return int(rng.choice(len(weights), p=weights / weights.sum()))
+
+    def _retimed(self, example: Example, margin: int, rng: np.random.Generator) -> Example:
         augment = self.augment
-        example = self.splicer.splice(utterance, augment.splice, rng)
         if augment.trim:
             example = trim(example, margin, rng)
         if augment.variable_length:
@@ -106,3 +137,13 @@ class Batches(Dataset[Batch]):
             return example
         audible[: len(sound)] = example.arrays["audio"]
         return replace(example, arrays=example.arrays | {"audio": sound})
+
+
+def balanced(utterances: Utterances, balance: float) -> Utterances:
+    """With the clips of speakers who have few repeated; at 1, until they have the usual number."""
+    if not (balance and utterances):
+        return utterances
+    _, speakers, counts = np.unique(utterances.speakers(), return_inverse=True, return_counts=True)
+    own = counts[speakers]
+    repeats = ((np.median(own) / own) ** balance).round().clip(1, _MOST_REPEATS)
+    return utterances[np.arange(len(own)).repeat(repeats.astype(int))]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from avsr.data import disguise
 from avsr.data.batch import Stream, standardised
 from avsr.data.config import AugmentConfig, VideoConfig
 
@@ -17,19 +18,25 @@ class Framing(NamedTuple):
     down: Tensor
     right: Tensor
     flip: Tensor
+    disguised: int = 0  # so many first clips are to pass for other speakers
 
     def window(self, augment: AugmentConfig) -> tuple[Tensor, Tensor]:
         """The region's stretch, negative if flipped, and its shift in crop pixels: (B, 2) x, y."""
-        scale = 1 + augment.zoom * self.zoom
+        more = torch.arange(self.zoom.shape[0], device=self.zoom.device) < self.disguised
+        zoom, shift = augment.zoom + disguise.ZOOM * more, augment.shift + disguise.SHIFT * more
+        scale = 1 + zoom * self.zoom
         wide = scale * torch.where(self.flip * augment.flip < 0, -1, 1)
-        tall = scale * (1 + augment.zoom / 2 * self.aspect)
-        return torch.stack([wide, tall], 1), augment.shift * torch.stack([self.right, self.down], 1)
+        tall = scale * (1 + zoom / 2 * self.aspect)
+        return torch.stack([wide, tall], 1), (shift * torch.stack([self.right, self.down])).T
 
 
-def draw_framing(batch_size: int, training: bool, device: torch.device) -> Framing:
+def draw_framing(
+    batch_size: int, training: bool, device: torch.device, disguised: int = 0
+) -> Framing:
     """Random in training; otherwise every draw is 0: the central region, unflipped."""
-    draws = torch.zeros(len(Framing._fields), batch_size, device=device)
-    return Framing(*(draws.uniform_(-1, 1) if training else draws))
+    draws = torch.zeros(5, batch_size, device=device)
+    zoom, aspect, down, right, flip = draws.uniform_(-1, 1) if training else draws
+    return Framing(zoom, aspect, down, right, flip, disguised)
 
 
 class VideoInput(nn.Module):
@@ -48,9 +55,13 @@ class VideoInput(nn.Module):
         tall, wide = self.config.region
         rows = _resampling(height, self.shape[1], tall * stretch[:, 1], shift[:, 1])
         columns = _resampling(width, self.shape[2], wide * stretch[:, 0], shift[:, 0]) / 255
-        x = x.contiguous().float().view(batch, -1, width) @ columns.mT
-        x = rows[:, None] @ x.view(batch, frames * channels, height, -1)
-        video = self._normalised(video.holding(x.view(batch, frames, *self.shape)))
+        near = _reach(height, tall, self.shape[1], self.augment)
+        x = x[..., near, :].contiguous().float().view(batch, -1, width) @ columns.mT
+        x = rows[:, None, :, near] @ x.view(batch, frames * channels, -1, self.shape[2])
+        x = x.view(batch, frames, *self.shape)
+        if framing.disguised:
+            x[: framing.disguised] = disguise.other_faces(x, video.present, framing.disguised)
+        video = self._normalised(video.holding(x))
         if self.training and self.augment.cutout:
             _cut_out(video.x, self.augment.cutout)
         return video
@@ -74,6 +85,15 @@ def _cut_out(x: Tensor, share: float) -> None:
 
     hidden = span(x.shape[-2])[:, :, None] & span(x.shape[-1])[:, None]
     x.mul_(~hidden[:, None, None])
+
+
+def _reach(pixels: int, extent: int, outputs: int, augment: AugmentConfig) -> slice:
+    """The rows that any framing may draw on. The others need not be turned into floats."""
+    zoom = augment.zoom + disguise.ZOOM * bool(augment.disguise)
+    shift = augment.shift + disguise.SHIFT * bool(augment.disguise)
+    tallest = extent * (1 + zoom) * (1 + zoom / 2)
+    spare = max(0, int((pixels - tallest) / 2 - shift - max(1, tallest / outputs)))
+    return slice(spare, pixels - spare)
 
 
 def _resampling(pixels: int, outputs: int, extent: Tensor, shift: Tensor) -> Tensor:

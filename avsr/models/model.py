@@ -93,7 +93,10 @@ class Model(nn.Module):
             return {name: stream}
         with torch.autocast(stream.x.device.type, enabled=False):
             reader = self.inputs[name]
-            read = reader(stream) if name == "audio" else reader(stream, framing)
+            if name == "audio":
+                read = reader(stream, framing.disguised if framing else 0)
+            else:
+                read = reader(stream, framing)
         frontend = cast(Frontend, self.frontends[name])
         read = frontend(read) if self.training else _in_pieces(frontend, read)
         named = _encode(getattr(self.stream_encoders, name, None), read, name, name)
@@ -122,11 +125,13 @@ class Model(nn.Module):
             stream = stream.holding(torch.cat([stream.x, within.to(stream.x.dtype)], -1))
         return {"fused": stream} | _encode(self.encoder, stream, "encoder", "output")
 
-    def forward(self, streams: dict[str, Stream], views: Sequence[View]) -> dict[str, Stream]:
+    def forward(
+        self, streams: dict[str, Stream], views: Sequence[View], disguised: int = 0
+    ) -> dict[str, Stream]:
         """Every named stream. Each frontend runs once, however many views there are."""
         embedded: dict[str, Stream] = {}
-        seen = streams.get("video") or streams.get("landmarks")
-        framing = seen and draw_framing(len(seen.x), self.training, seen.x.device)
+        some, *_ = streams.values()
+        framing = draw_framing(len(some.x), self.training, some.x.device, disguised)
         for name, stream in streams.items():
             embedded |= self.embed(name, stream, framing)
         return embedded | self.combine(embedded, views)

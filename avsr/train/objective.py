@@ -25,10 +25,11 @@ class Objective:
         """The loss of a training batch. `shares` weigh each head's term, and last the teacher's."""
         lesson = self.teacher.read(batch) if self.teacher else None
         if not self.mixup:
-            return self._taught(self.model(batch.streams, self.views), batch, lesson, shares)
+            encoded = self.model(batch.streams, self.views, batch.disguised)
+            return self._taught(encoded, batch, lesson, shares)
         share, other = float(Beta(self.mixup, self.mixup).sample()), rolled(batch)
         mixed = {key: mix(each, other.streams[key], share) for key, each in batch.streams.items()}
-        encoded = self.model(mixed, self.views)
+        encoded = self.model(mixed, self.views, batch.disguised)
         first = self._taught(encoded, batch, lesson, shares)
         return share * first + (1 - share) * self._taught(encoded, other, rolled(lesson), shares)
 

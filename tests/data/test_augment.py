@@ -4,8 +4,17 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.data.augment import Splicer, change_speed, mask_time, stutter, trim, vary_length
-from avsr.data.example import Example
+from avsr.data.augment import (
+    Splicer,
+    change_pace,
+    change_speed,
+    excerpt,
+    mask_time,
+    stutter,
+    trim,
+    vary_length,
+)
+from avsr.data.example import Example, WordSpan
 from tests.data.clips import CLIP, FRAME, GRAMMAR, WORD, WORDS, make_clips
 
 seeds = st.integers(0, 9999)
@@ -132,3 +141,29 @@ def test_a_time_mask_hides_one_short_stretch_of_each_stream(seed):
         gone = np.flatnonzero(~shown)
         assert len(gone) <= 10 and np.all(np.diff(gone) == 1)
     assert all(array.all() for array in example.arrays.values())
+
+
+@given(seeds, st.lists(st.integers(1, 25), min_size=1, max_size=8), st.data())
+def test_an_excerpt_holds_its_word_and_says_those_mostly_within_it(seed, lengths, data):
+    ends = np.cumsum(lengths) + 3
+    words = [WordSpan(str(at), end - lengths[at], end) for at, end in enumerate(ends)]
+    spoken = np.array([-1] * 3 + [*np.arange(len(lengths)).repeat(lengths)] + [-1] * 3)
+    position = data.draw(st.integers(0, len(words) - 1))
+    cut = excerpt(Example("", {"video": spoken}, "", words), position, np.random.default_rng(seed))
+    seen = cut.arrays["video"]
+    assert len(cut) == min(len(spoken), max(20, lengths[position]))
+    assert (seen == position).sum() == lengths[position]
+    assert cut.text.split() == [str(k) for k, x in enumerate(lengths) if (seen == k).sum() > x / 2]
+    for word, start, end in cut.words:
+        assert np.flatnonzero(seen == int(word)).tolist() == list(range(start, end))
+
+
+@given(seeds)
+def test_another_pace_keeps_the_streams_in_step(seed):
+    utterances, examples, _, rng = setting(seed)
+    clip = examples[utterances[0].id]
+    paced = change_pace(clip, rng)
+    assert 0.8 * len(clip) <= len(paced) <= 1.55 * len(clip)
+    np.testing.assert_array_equal(paced.arrays["audio"][:, :3], marks(paced))
+    for word, start, end in paced.words:
+        assert {WORDS[number] for number in marks(paced)[start:end, WORD]} <= {word}

@@ -1,4 +1,5 @@
 import pickle
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,10 @@ import torch
 from avsr.data.batch import collate
 from avsr.data.config import AugmentConfig
 from avsr.data.damage import KINDS
-from avsr.data.loading import Batches
+from avsr.data.loading import Batches, balanced
 from avsr.data.noise import speech_power
 from avsr.data.usable import usable
+from avsr.data.utterances import Utterances
 from avsr.text.tokenizer import TokenConfig, Tokenizer
 from tests.data.clips import GRAMMAR, WORDS, make_clips, write_store
 
@@ -19,7 +21,7 @@ UTTERANCES, EXAMPLES = make_clips(8, 0)
 MOUTHS = {key: each.arrays["video"] for key, each in EXAMPLES.items()}
 SOUNDS = {key: each.arrays["audio"].astype(np.int16).ravel() for key, each in EXAMPLES.items()}
 EVERYTHING = AugmentConfig(
-    **dict.fromkeys(["splice", "trim", "time_mask", *KINDS], 0.5),
+    **dict.fromkeys(["splice", "trim", "disguise", "time_mask", *KINDS], 0.5),
     **dict.fromkeys(["stutter", "speed", "babble", "white", "speaker"], 0.2),
     variable_length=True,
 )
@@ -131,3 +133,23 @@ def test_clips_that_are_unreadable_or_cut_short_are_left_out_and_counted(tmp_pat
     clips = [*UTTERANCES[:3], replace(UTTERANCES[3], words=())]
     assert list(usable(clips, write_store(tmp_path, cut, {}), "train")) == clips[:1]
     assert "train: 3 clips are left out" in caplog.text
+
+
+def test_excerpts_need_timings_and_words_for_tokens(store):
+    augment, untimed = AugmentConfig(excerpts=1), [replace(x, words=()) for x in UTTERANCES]
+    ids = [UTTERANCES[clip].id for clip in PLAN[1]]
+    assert Batches(UTTERANCES, store, TOKENIZER, augment)[PLAN].ids == 2 * ids
+    assert Batches(untimed, store, TOKENIZER, augment)[PLAN].ids == ids
+    letters = Tokenizer.fit(TokenConfig(kind="character"), WORDS)
+    assert Batches(UTTERANCES, store, letters, augment)[PLAN].ids == ids
+
+
+@pytest.mark.parametrize(
+    ("balance", "expected"), [(0, [36, 9, 1]), (0.5, [36, 18, 6]), (1, [36, 36, 8])]
+)
+def test_balancing_repeats_the_speakers_who_have_few_clips(balance, expected):
+    speakers = "a" * 36 + "b" * 9 + "c"
+    clips = [replace(UTTERANCES[0], id=f"{x}{at}", speaker=x) for at, x in enumerate(speakers)]
+    repeated = balanced(Utterances.of(clips), balance)
+    assert list(Counter(repeated.speakers()).values()) == expected
+    assert {each.id for each in repeated} == {each.id for each in clips}

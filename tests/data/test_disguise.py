@@ -1,0 +1,27 @@
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from avsr.data.disguise import other_faces, other_voices
+
+seeds = st.integers(0, 999)
+
+
+@given(seeds, st.integers(1, 3))
+def test_frames_without_a_face_do_not_bear_on_a_disguise(seed, count):
+    pictures, present = torch.rand(3, 5, 1, 8, 10), torch.rand(3, 5) < 0.6
+    results = []
+    for x in (pictures, pictures * present[..., None, None, None]):
+        torch.manual_seed(seed)
+        results.append(other_faces(x, present, count)[present[:count]])
+    torch.testing.assert_close(*results)
+
+
+@given(seeds)
+def test_another_voice_moves_a_peak_a_little_and_alike_in_every_frame(seed):
+    torch.manual_seed(seed)
+    spectra = torch.full((4, 3, 4, 40), -15.0)
+    spectra[..., 20] = 0
+    peaks = other_voices(spectra).argmax(-1).flatten(1)
+    assert (peaks == peaks[:, :1]).all()
+    assert 18 <= peaks.min() <= peaks.max() <= 23
