@@ -1,5 +1,6 @@
 """A shipped config with random weights, and random clips for it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from string import ascii_lowercase
 
@@ -39,7 +40,7 @@ class Network:
     def saved(self) -> SavedModel:
         config = self.config.model_copy(update={"tokens": self.tokenizer.config})
         settings = SavedConfig.of(config, streams=self.views, search=config.search)
-        return SavedModel(settings, self.model().eval(), self.tokenizer)
+        return SavedModel(settings, self.model().eval(), self.tokenizer, words=Counter(self.words))
 
     def clips(self, lengths: Sequence[int]) -> list[Example]:
         return [self._clip(frames) for frames in lengths]
