@@ -121,7 +121,7 @@ def _yuv_bits(pixel_format: str) -> int | None:
 def _values(plane: VideoPlane, bits: int) -> np.ndarray:
     """Without a copy. Rows are padded and, if `line_size` is negative, stored from the bottom."""
     kind = np.uint8 if bits == 8 else np.uint16
-    rows = np.frombuffer(plane, kind).reshape(plane.height, -1)
+    rows = np.frombuffer(plane, kind).reshape(plane.height, -1)  # type: ignore[call-overload]
     return rows[:: 1 if plane.line_size > 0 else -1, : plane.width]
 
 
