@@ -74,7 +74,7 @@ def _floors(layout: Layout) -> dict[str, Reference]:
     return {
         "plan": torch,
         "prepare": _encoding(videos, layout.out / "encoded.mp4"),
-        "roi": decoding(videos, "video"),
+        "roi": importing("av", "cv2").plus(decoding(videos, "video")),
         "features": torch.plus(decoding(videos, "audio")),
         "train": torch.plus(multiplying(trained)),
         "decode": torch.plus(multiplying(decoded)),
