@@ -1,5 +1,5 @@
-# compact, fused in the decoder: a BiLSTM a stream, and a small decoder that attends to each.
-base: compact
+# basic, fused in the decoder: a BiLSTM a stream, and a small decoder that attends to each.
+base: basic
 model:
   stream_encoders:
     video: {name: bilstm}

@@ -1,3 +1,3 @@
-# The default model, with the short training that the synthetic demo needs.
-base: compact
+# basic, with the short training that the synthetic demo needs.
+base: basic
 train: {epochs: 14}

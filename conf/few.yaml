@@ -1,5 +1,5 @@
-# compact for about a hundred transcribed clips: a smaller audio frontend, more splicing and epochs.
-base: compact
+# basic for about a hundred transcribed clips: a smaller audio frontend, more splicing and epochs.
+base: basic
 model:
   frontends:
     audio: {maps: []}

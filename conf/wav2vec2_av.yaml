@@ -1,4 +1,4 @@
-# The compact model, hearing through the frozen lower half of wav2vec 2.0. See docs/pretrained.md.
+# basic, hearing through the frozen lower half of wav2vec 2.0. See docs/pretrained.md.
 base: whisper_av
 
 model:

@@ -1,5 +1,5 @@
-# The compact model, hearing through Whisper's frozen encoder. See docs/pretrained.md.
-base: compact
+# basic, hearing through Whisper's frozen encoder. See docs/pretrained.md.
+base: basic
 audio: {kind: waveform}
 
 model:

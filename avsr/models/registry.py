@@ -23,6 +23,7 @@ _PARTS = {
     },
     "landmarks frontend": {
         "landmark_graph": "frontends.landmark_graph:LandmarkGraph",
+        "landmark_motion": "frontends.landmark_motion:LandmarkMotion",
     },
     "audio frontend": {
         "conv_subsampling": "frontends.subsampling:ConvSubsampling",

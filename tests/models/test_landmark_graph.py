@@ -8,9 +8,9 @@ from avsr.data.batch import Stream
 from avsr.models.frontends.landmark_graph import (
     GraphAttention,
     LandmarkGraph,
-    movements,
     nearest_neighbours,
 )
+from avsr.models.frontends.landmark_motion import movements
 
 
 @given(st.integers(0, 99), st.integers(1, 8))

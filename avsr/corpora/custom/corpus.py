@@ -87,7 +87,7 @@ class Custom(Corpus):
             log.info("many of the clips have no sound, so the model reads lips alone")
             config["train"]["streams"] = ["v"]
         if self.task == "sentences" and self.is_synthetic(partition.train):
-            config["base"], config["train"]["epochs"] = "compact", _DEMO_EPOCHS
+            config["base"], config["train"]["epochs"] = "basic", _DEMO_EPOCHS
         return config
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:

@@ -51,7 +51,7 @@ def sentence_settings(train: Sequence[Entry]) -> dict[str, Any]:
     # Through the two sizes that were tuned: 120 epochs for 5 minutes, and 45 for 41.
     epochs = min(max(round(45 * (41 / minutes) ** 0.47), 10), 120)
     return {
-        "base": "few" if minutes < _FEW_MINUTES else "compact",
+        "base": "few" if minutes < _FEW_MINUTES else "basic",
         "tokens": _tokens([each.utterance.text for each in train], minutes / 60),
         "train": {"epochs": epochs},
     }

@@ -9,11 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.data.landmark_input import UNIT
 from avsr.models.encoders.transformer import Transformer
+from avsr.models.frontends.landmark_motion import movements
 from avsr.models.parts import Frontend, Rate
-
-_MOVEMENT = 2 / UNIT  # about how far the lips move in speech
 
 
 class LandmarkGraph(Frontend):
@@ -80,12 +78,3 @@ def nearest_neighbours(points: Tensor, count: int) -> Tensor:
     x, y = (axis[..., None] - axis[..., None, :] for axis in points.movedim(-1, 0).contiguous())
     distances = x * x + y * y
     return distances <= distances.topk(count + 1, largest=False).values[..., -1:]
-
-
-def movements(stream: Stream) -> Tensor:
-    """(B, T, N, 4): each point's offsets from its mean in the clip and from the frame before."""
-    present = stream.present[..., None, None]
-    mean = stream.zeroed().sum(1, keepdim=True) / present.sum(1, keepdim=True).clamp(min=1)
-    steps = stream.x.diff(dim=1) * (present[:, 1:] & present[:, :-1])
-    steps = F.pad(steps, (0, 0, 0, 0, 1, 0))
-    return torch.cat([(stream.x - mean) * present, steps], -1) / _MOVEMENT

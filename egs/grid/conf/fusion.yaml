@@ -1,5 +1,5 @@
 # The short training on which RESULTS.md compares the fusion blocks.
-base: compact
+base: basic
 model:
   frontends:
     audio: {maps: []}

@@ -1,0 +1,12 @@
+# The most accurate reading of the lips on a CPU: compact with the chin, landmarks and more epochs.
+base: compact
+video: {region: [60, 60], size: [60, 60]}
+
+model:
+  frontends:
+    video: {channels: [32, 64, 96]}
+    landmarks: {name: landmark_motion}
+    audio: null
+  fusion: {synchronise: 0}
+
+train: {auto_epochs: 80}

@@ -1,0 +1,7 @@
+base: best
+video: {size: [16, 16]}
+model:
+  frontends:
+    video: {channels: [8, 16], strides: [2, 2], dim: 32, dropout: 0}
+    landmarks: {dim: 16}
+  encoder: {hidden: 24, dropout: 0}
