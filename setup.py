@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="avsr",
-    version="0.3.0",
+    version="0.4.0",
     description="Audio-visual speech recognition: from raw video to words and error rates",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -46,7 +46,7 @@ setup(
         "tensorboard>=2.17",
         "torch>=2.13",
         "transformers>=5.27,<6",
-        "typer>=0.15",
+        "typer>=0.32",
         "unicode-rbnf>=2.4",
         "urllib3>=2",
     ],
