@@ -37,6 +37,7 @@ SMALLER = {
     r"--snr clean,5,0,-5,-10": "--snr 0",
     r"--noise (?!.*--snr)": "--snr 0 --noise ",
     r"(--labelled|--dev-clips) \d+": r"\1 6",
+    r"avsr adapt ": r"\g<0>--set train.epochs=1 ",
     r"--clip 3": "--clip 0",
     r"/complete/": "/partial/",
     # Whisper understands little of a synthetic voice.
