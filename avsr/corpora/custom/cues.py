@@ -5,6 +5,7 @@ Subtitle libraries pass over a malformed cue, or add it to the one before. Here 
 
 import html
 import re
+from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ _NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s|$)")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
 _NAME = re.compile(r"^[-\u2013>\s]*([^\W\d][^:,!?]{0,39}): +(?=\S)")  # as in "Ann Lee: Hello"
 _FEWEST_NAMED = 3  # cues
+_NEW_SPEAKER = ">>"  # in television's captions
 _WORD_TIME = re.compile(r"<\d+:\d\d[\d:.]*>")
 _UNSPOKEN = re.compile(
     r"\[[^\[\]]*\]|[(\uff08][^()\uff08\uff09]*[)\uff09]|【[^【】]*】|♪[^♪]*♪?|\\[Nnh]"
@@ -50,17 +52,34 @@ def read_cues(path: Path) -> list[Cue]:
 
 
 def _without_names(cues: list[Cue]) -> list[Cue]:
-    """A meeting's transcript names who speaks in every cue, and captions do so in capitals."""
-    names = [_NAME.match(cue.text) for cue in cues]
-    everywhere = len(cues) >= _FEWEST_NAMED and all(names)
+    """Speech has colons too, so what stands before one is kept unless there is more to go by."""
+    starts = [None if cue.speaker else _NAME.match(cue.text) for cue in cues]
+    uses = Counter(start[1].strip() for start in starts if start)
+    is_meeting = uses.total() == len(cues) and _are_participants(uses)
     plain = []
-    for cue, name in zip(cues, names, strict=True):
-        if name and everywhere:
-            cue = cue._replace(text=cue.text[name.end() :], speaker=cue.speaker or name[1])
-        elif name and name[1].isupper() and not cue.text.isupper():
-            cue = cue._replace(text=cue.text[name.end() :])  # the cues after it name nobody
+    for cue, start in zip(cues, starts, strict=True):
+        if start:
+            name, said = start[1].strip(), cue.text[start.end() :]
+            is_label = uses[name] > 1 or cue.text.startswith(_NEW_SPEAKER)
+            if is_meeting:
+                cue = cue._replace(text=said, speaker=name)
+            elif is_label and _in_capitals(name) and not said.isupper():
+                cue = cue._replace(text=said)  # the cues after it name nobody
         plain.append(cue)
     return plain
+
+
+def _are_participants(uses: Counter[str]) -> bool:
+    """People speak again, unlike "Step 1" and "Step 2", and are not called "Say the word"."""
+    if uses.total() < _FEWEST_NAMED or len(uses) > (uses.total() + 1) // 2:
+        return False
+    phrases = (name for name in uses if " " in name and name.split()[-1].islower())
+    return 2 * sum(uses[name] for name in phrases) < uses.total()
+
+
+def _in_capitals(name: str) -> bool:
+    """Letter by letter, since `isupper` passes over a script that has no case."""
+    return name != "OK" and all(each.isupper() for each in name if each.isalpha())
 
 
 def _blocks(path: Path, lines: list[str]) -> list[tuple[int, tuple[str, ...], list[str]]]:

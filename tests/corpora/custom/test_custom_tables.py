@@ -147,12 +147,39 @@ def test_cues_hold_what_is_spoken(tmp_path, name, text):
             [">> DR. LEE: Go on", "He said: no", "RULE ONE: STOP", "Yes"],
             [("Go on", ""), ("He said: no", ""), ("RULE ONE: STOP", ""), ("Yes", "")],
         ),
+        (
+            ["ANN: Go on", "Yes", "ANN: No", "NASA: a history"],
+            [("Go on", ""), ("Yes", ""), ("No", ""), ("NASA: a history", "")],
+        ),
+        (
+            ["Zoé : Oui", "bo's laptop: Non", "Zoé : Si"],
+            [("Oui", "Zoé"), ("Non", "bo's laptop"), ("Si", "Zoé")],
+        ),
     ],
 )
 def test_the_name_of_a_speaker_is_not_spoken(tmp_path, lines, expected):
+    assert [(each.text, each.speaker) for each in cues_of(tmp_path, lines)] == expected
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Step 1: mix", "Step 2: stir", "Step 3: bake"],
+        ["Say the word: apple", "Say the word: pear", "Say the word: plum"],
+        ["He said: no", "She said: yes", "He said: why"],
+        ["OK: here we go", "Yes", "OK: once more"],
+        ["我喜欢 NBA: it is fun", "对", "我喜欢 NBA: it is"],
+        ["<v Ann>Note: one", "<v Ann>Note: two", "<v Ann>Note: three"],
+    ],
+)
+def test_spoken_words_before_a_colon_are_kept(tmp_path, lines):
+    said = [line.removeprefix("<v Ann>") for line in lines]
+    assert [each.text for each in cues_of(tmp_path, lines)] == said
+
+
+def cues_of(folder, lines):
     text = "".join(f"00:00:0{at},0 --> 00:00:0{at},9\n{x}\n\n" for at, x in enumerate(lines))
-    cues = read_cues(made(tmp_path, {"a.srt": text}) / "a.srt")
-    assert [(each.text, each.speaker) for each in cues] == expected
+    return read_cues(made(folder, {"a.srt": text}) / "a.srt")
 
 
 @pytest.mark.parametrize("timing", ["00:00:03,000 -> 00:00:04,000", "3 --> x", "5 --> 4", "soon"])
