@@ -9,7 +9,9 @@ _LITTER = ".DS_Store", "._", "Thumbs.db", "desktop.ini"  # that a file browser l
 
 
 def check_holds_only(out: Path, own: Set[str], command: str) -> None:
-    held = {out.name} if out.is_file() else {each.name for each in out.glob("*")}
+    if out.exists() and not out.is_dir():
+        raise UserError(f"{out}: is a file, which {command} did not make; give --out a folder")
+    held = {each.name for each in out.iterdir()} if out.exists() else set()
     if others := {name for name in held - own if not name.startswith(_LITTER)}:
         raise UserError(
             f"{out}: holds {min(others)}, which {command} did not make; move that away, or "
