@@ -1,5 +1,6 @@
 """A saved model's `config.yaml`, and its other files that can be read without torch."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -102,6 +103,14 @@ def _read_half(folder: Path, view: View) -> SavedConfig:
             "lips first and one of the sound second"
         )
     return config
+
+
+def is_whisper(model: str | Path) -> bool:
+    """A mistyped folder is not looked for on Hugging Face, unless it is named like a Whisper."""
+    folder, name = Path(model), str(model)
+    if folder.exists():
+        return (folder / "config.json").is_file() and not (folder / "config.yaml").exists()
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and "whisper" in name.lower()
 
 
 def read_grammar(folder: Path) -> Grammar | None:

@@ -9,7 +9,7 @@ from avsr.data.manifest import Split, leaked, opaque_id
 from avsr.data.streams import VIEWS, View
 from avsr.data.table import read_table
 from avsr.errors import UserError
-from avsr.recognizers.config import LM_FOLDER, SavedConfig, read_grammar, read_words
+from avsr.recognizers.config import LM_FOLDER, SavedConfig, is_whisper, read_grammar, read_words
 from avsr.stages import file_state, stamp_of
 from avsr.train.config import ExperimentConfig
 from avsr.workflows.experiment import Experiment
@@ -35,12 +35,6 @@ def prerequisites(experiment: Experiment, waiting: Sequence[str] = ()) -> dict[s
                 f"--tag {each.tag}: {name} is trained first, under that tag; choose another"
             )
     return needed
-
-
-def is_whisper(teacher: Path) -> bool:
-    if teacher.exists():
-        return (teacher / "config.json").is_file()
-    return "whisper" in teacher.name.lower() and len(teacher.parts) == 2
 
 
 def load_named(folder: Path, config: ExperimentConfig) -> "SavedModel":

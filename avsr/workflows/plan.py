@@ -8,14 +8,14 @@ from avsr.console import log
 from avsr.data.noise import noise_files
 from avsr.errors import UserError
 from avsr.files import read_text
-from avsr.recognizers.config import SavedConfig, read_grammar
+from avsr.recognizers.config import SavedConfig, is_whisper, read_grammar
 from avsr.slurm.options import parse_options
 from avsr.text.grammar import Grammar
 from avsr.train.config import ExperimentConfig
 from avsr.workflows.experiment import Experiment, choose_views, is_search_override
 from avsr.workflows.given_model import given_tag
 from avsr.workflows.layout import Layout
-from avsr.workflows.lenders import is_whisper, prerequisites
+from avsr.workflows.lenders import prerequisites
 from avsr.workflows.train import check_tag_is_free
 
 
@@ -89,7 +89,7 @@ def _trained_tag(layout: Layout, experiment: Experiment) -> str:
 def _check_training(layout: Layout, experiment: Experiment) -> None:
     check_tag_is_free(layout, experiment)
     for name in filter(None, experiment.config.train.lenders):
-        if not (is_config(name) or is_whisper(Path(name))):
+        if not (is_config(name) or is_whisper(name)):
             SavedConfig.read(Path(name))
     for each in prerequisites(experiment).values():
         _check_training(layout, each)

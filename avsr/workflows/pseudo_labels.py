@@ -20,14 +20,14 @@ from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.parallel import run_on_gpus
-from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.config import SavedConfig, is_whisper
 from avsr.search.config import BATCH_KEYS
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
 from avsr.train.config import ExperimentConfig, PseudoLabelConfig
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
-from avsr.workflows.lenders import is_whisper, load_named, reading_identity, teaching_view
+from avsr.workflows.lenders import load_named, reading_identity, teaching_view
 
 if TYPE_CHECKING:
     from avsr.recognizers.recognizer import Recognizer
@@ -168,5 +168,5 @@ def check_labelling(settings: PseudoLabelConfig, source: Path) -> None:
     if not source.exists():
         raise UserError(f"{source}: no clips to label; give stage 0 --unlabelled or --labelled")
     # Whisper would otherwise guess, and write each clip's numbers and script accordingly.
-    if is_whisper(Path(settings.teacher)) and not settings.language:
+    if is_whisper(settings.teacher) and not settings.language:
         raise UserError(f"{settings.teacher}: set train.pseudo_labels.language, such as en")

@@ -1,11 +1,11 @@
 """The reader for whatever a user names as a model."""
 
-import re
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
 
 from avsr.errors import UserError
+from avsr.recognizers.config import is_whisper
 from avsr.recognizers.enrolled.config import is_enrolled
 from avsr.transcribe.readers.base import Reader
 from avsr.transcribe.readers.enrolled import EnrolledReader
@@ -20,7 +20,7 @@ def open_reader(
     search: Mapping[str, object],
 ) -> Reader:
     name = DEFAULT if model is None else fspath(model)
-    if _is_whisper(name):
+    if is_whisper(name):
         return WhisperReader(name, language, search)
     folder = Path(name)
     reader: Reader
@@ -33,11 +33,3 @@ def open_reader(
     if language:
         raise UserError(f"--language {language}: is for Whisper; {name} reads what it was taught")
     return reader
-
-
-def _is_whisper(name: str) -> bool:
-    """A mistyped folder is not looked for on Hugging Face, unless it is named like a Whisper."""
-    folder = Path(name)
-    if folder.exists():
-        return (folder / "config.json").is_file() and not (folder / "config.yaml").exists()
-    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and "whisper" in name.lower()
