@@ -34,6 +34,8 @@ def hidden(example: Example, stream: str, frames: slice) -> Arrays:
 def _stretch(example: Example, rng: np.random.Generator) -> slice:
     words = example.words
     first, last = (words[0].start, words[-1].end) if words else (0, len(example))
+    if first == last:  # a quicker pace dropped the one frame of the only word
+        first, last = 0, len(example)
     length = max(1, round(rng.uniform(*_STRETCH) * (last - first)))
     start = int(rng.integers(first, last - length + 1))
     return slice(start, start + length)

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.data.damage import KINDS, Damage
-from avsr.data.example import Example
+from avsr.data.example import Example, WordSpan
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from tests import toy
@@ -60,3 +62,9 @@ def test_a_clip_that_lacks_the_stream_is_left_alone(name):
 def test_an_unknown_damage_is_refused_with_the_choices(text):
     with pytest.raises(UserError, match="choose from covered"):
         Damage.parse(text)
+
+
+@pytest.mark.parametrize("name", ["covered", "turned", "muted"])
+def test_a_clip_whose_only_word_has_lost_its_frames_is_damaged_all_the_same(name):
+    clip = replace(CLIP, words=[WordSpan("go", 5, 5)])
+    assert changed(clip, Damage(name).apply(clip, 0))
