@@ -58,7 +58,8 @@ class Batches(Dataset[Batch]):
         self.streams, self.clean_streams = streams, clean_streams
         self.splicer = Splicer(utterances if augment.splice else (), self._load)
         # Part of a word stands for all of it only where the word is one token.
-        texts = repeated.texts() if augment.excerpts and tokenizer.config.kind == "word" else []
+        by_word = tokenizer.config.kind == "word" and not tokenizer.config.phrases
+        texts = repeated.texts() if augment.excerpts and by_word else []
         self._word_counts = Counter(word for text in texts for word in text.split())
         voices = Utterances.of(utterances) + unlabelled
         heard = "audio" in streams and store.sounds and augment.changes_sound

@@ -142,6 +142,8 @@ def test_excerpts_need_timings_and_words_for_tokens(store):
     assert Batches(untimed, store, TOKENIZER, augment)[PLAN].ids == ids
     letters = Tokenizer.fit(TokenConfig(kind="character"), WORDS)
     assert Batches(UTTERANCES, store, letters, augment)[PLAN].ids == ids
+    phrases = Tokenizer.fit(TokenConfig(phrases=True), [each.text for each in UTTERANCES])
+    assert Batches(UTTERANCES, store, phrases, augment)[PLAN].ids == ids
 
 
 @pytest.mark.parametrize(
