@@ -49,9 +49,10 @@ def other_voices(x: Tensor) -> Tensor:
     """(B, T, steps, bins) log spectra, stretched along the bins and given another timbre."""
     count, bins = len(x), x.shape[-1]
     steps = torch.arange(bins, device=x.device)
-    source = (steps / _uniform(x, _TRACT, count, 1, 1, 1)).clamp(max=bins - 1)
+    source = (steps / _uniform(x, _TRACT, count, 1, 1)).clamp(max=bins - 1)
     weights = (1 - (source - steps[:, None]).abs()).clamp(min=0)
-    return x @ weights + _smooth(x, _LOG_TIMBRE, (count, 1, 1, 5), (1, bins))
+    stretched = (x.flatten(1, 2) @ weights).view_as(x)  # broadcast, each frame would copy them
+    return stretched + _smooth(x, _LOG_TIMBRE, (count, 1, 1, 5), (1, bins))
 
 
 def _warping(x: Tensor) -> Tensor:

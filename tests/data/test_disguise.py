@@ -25,3 +25,10 @@ def test_another_voice_moves_a_peak_a_little_and_alike_in_every_frame(seed):
     peaks = other_voices(spectra).argmax(-1).flatten(1)
     assert (peaks == peaks[:, :1]).all()
     assert 18 <= peaks.min() <= peaks.max() <= 23
+
+
+def test_another_voice_takes_memory_in_proportion_to_the_spectra():
+    spectra = torch.zeros(2, 100, 4, 201)
+    with torch.profiler.profile(profile_memory=True, acc_events=True) as profile:
+        other_voices(spectra)
+    assert max(each.cpu_memory_usage for each in profile.events()) <= 2 * spectra.nbytes
