@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -150,6 +153,10 @@ def validate(kind: type[Settings], values: Any, source: object, prefix: str = ""
         raise UserError(f"{source}: key '{key}' is missing; add it")
     if error["type"] == "value_error":
         raise UserError(f"{source}: {key and key + ': '}{error['ctx']['error']}")
+    with suppress(LookupError, TypeError):
+        # Where a key may have one of several types, pydantic ends its location with a type's name.
+        if reduce(getitem, error["loc"][:-1], values) == error["input"]:
+            key = prefix + ".".join(location[:-1])
     raise UserError(f"{source}: '{key}' is {error['input']!r}; {error['msg'].lower()}")
 
 

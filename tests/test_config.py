@@ -146,3 +146,10 @@ def test_a_shipped_config_is_valid_and_survives_being_saved(name):
 def test_an_optional_key_enters_a_fingerprint_only_when_it_is_set():
     assert str(TokenConfig()) == "kind='word' size=None alphabet=None"
     assert str(TokenConfig(phrases=True)).endswith("phrases=True")
+
+
+@pytest.mark.parametrize("setting", ["epochs=-1", "epochs=many", "compile=often", "words=[1]"])
+def test_a_key_of_several_types_is_named_as_it_was_typed(setting):
+    values = apply_overrides(read_config(find_config("compact")), [f"train.{setting}"])
+    with pytest.raises(UserError, match=f"'train.{setting.partition('=')[0]}' is "):
+        validate(ExperimentConfig, values, "--set")
