@@ -3,12 +3,12 @@
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from avsr.errors import UserError
+from avsr.errors import AvsrError, SetupError, UserError
 
 if TYPE_CHECKING:
     from avsr.transcribe.transcriber import Transcriber
 
-__all__ = ["UserError", "load"]
+__all__ = ["AvsrError", "SetupError", "UserError", "load"]
 
 
 def load(

@@ -1,15 +1,19 @@
-"""Mistakes that a user can put right."""
+"""Faults that a user can put right."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
-class UserError(Exception):
-    """Bad input. The message is one line that names the file, the cause and the fix."""
+class AvsrError(Exception):
+    """Reported without a traceback: the message is one line with the cause and the fix."""
 
 
-class SetupError(UserError):
-    """A library is missing or broken: the fault is the installation's, not an input file's."""
+class UserError(AvsrError):
+    """Bad input, which the message names. Work on many files may note it and go on."""
+
+
+class SetupError(AvsrError):
+    """A library is missing or broken, which would fail every file alike."""
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from typer import Exit
 
-from avsr.errors import SetupError, UserError
+from avsr.errors import AvsrError, SetupError
 from avsr.parallel import usable_cores
 
 _LIBRARIES = {
@@ -32,7 +32,7 @@ def doctor() -> None:
     for name, check in checks.items():
         try:
             print(f"ok       {name:9} {check()}", flush=True)
-        except UserError as error:
+        except AvsrError as error:
             print(f"MISSING  {name:9} {error}", flush=True)
             healthy = False
     if not healthy:

@@ -23,7 +23,7 @@ from avsr.cli import (
     transcribe,
 )
 from avsr.console import log
-from avsr.errors import UserError
+from avsr.errors import AvsrError
 
 app = typer.Typer(
     help="Audio-visual speech recognition: from raw video to words and error rates.",
@@ -78,7 +78,7 @@ def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         return app(arguments or ["--help"], prog_name="avsr", standalone_mode=False) or 0
-    except UserError as error:
+    except AvsrError as error:
         message = str(error)
     except typer.TyperException as error:
         message = f"{error.format_message()} See avsr {arguments[0]} --help."

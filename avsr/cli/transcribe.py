@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from avsr.cli import options as o
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 
 Format = Literal["txt", "json", "srt", "vtt"]
 
@@ -57,7 +57,7 @@ def transcribe(
             check_free(request, names, overwrite)
             subtitle(transcriber, request, kind, streams, face, one_line=several)
         except UserError as error:
-            if not several or isinstance(error, SetupError):
+            if not several:
                 raise
             print(f"avsr: {error}", file=sys.stderr)
             failed = True

@@ -12,7 +12,7 @@ from avsr.corpora.lrs.timings import LONGEST_FRAMES
 from avsr.corpora.tree import warn_of
 from avsr.data.directory import Segment, Utterance
 from avsr.data.manifest import segment_id
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.media.container import MAX_SECONDS, MediaFile
 
@@ -31,8 +31,6 @@ def cut_footage(videos: list[Utterance], cropped: bool, jobs: int | None) -> lis
 def _cut(cropped: bool, whole: Utterance) -> list[Utterance]:
     try:
         seconds, sizes = measure(whole.video)
-    except SetupError:
-        raise
     except UserError:
         return [whole]  # stage 1 lists it among the failed clips, with the cause
     if seconds > MAX_SECONDS:

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Generic
 
 from avsr.console import log
-from avsr.errors import UserError
+from avsr.errors import AvsrError
 from avsr.parallel import Result, cores_of_task
 
 CAUSE = "avsr: "  # begins the line of the log that tells a user's mistake
@@ -29,7 +29,7 @@ class Task(Generic[Result]):
         _take_signals()
         try:
             return self.work()
-        except (UserError, OSError) as error:
+        except (AvsrError, OSError) as error:
             named = isinstance(error, OSError) and error.filename
             cause = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
             sys.exit(CAUSE + " ".join(cause.splitlines()))

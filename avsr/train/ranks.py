@@ -16,7 +16,7 @@ from multiprocessing.queues import SimpleQueue
 from typing import TYPE_CHECKING
 
 from avsr.console import log
-from avsr.errors import UserError
+from avsr.errors import AvsrError, UserError
 from avsr.parallel import end_with_parent, in_cluster_job
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _follow(pickled: bytes, ranks: Ranks, errors: "SimpleQueue[str]") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # rank 0 gets it too
     try:
         _take_part(pickle.loads(pickled), ranks)
-    except (UserError, OSError) as error:
+    except (AvsrError, OSError) as error:
         errors.put(str(error))
         os._exit(2)  # a tidy exit would wait for the other ranks
     threading.Event().wait()  # until rank 0, which has yet to save the model, ends it

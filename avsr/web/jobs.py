@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.errors import UserError
+from avsr.errors import AvsrError
 from avsr.files import remove, write_text
 from avsr.media.source import FileSource
 from avsr.transcribe.cues import Captioner, speaker_name
@@ -52,7 +52,7 @@ class Jobs:
                 "done": folder.name,
                 "warnings": [told(x) for x in dict.fromkeys(source.warnings)],
             }
-        except UserError as error:
+        except AvsrError as error:
             yield {"error": told(error)}
         finally:
             remove(video if folder in self._finished else folder)

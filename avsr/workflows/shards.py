@@ -12,7 +12,7 @@ from pathlib import Path
 
 from avsr.console import log, progress
 from avsr.data.table import read_table, write_table
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 from avsr.files import remove, write_text
 from avsr.parallel import run_jobs
 from avsr.stages import file_state, fingerprint, stamp_of, write_stamp
@@ -38,8 +38,6 @@ class Shard:
         for key, path in self.clips.items():
             try:
                 frames[key] = read(key, path)
-            except SetupError:
-                raise
             except UserError as error:
                 failed[key] = " ".join(str(error).split())
         write_table(draft / "utt2num_frames", frames)

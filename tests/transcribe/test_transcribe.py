@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sys
 import threading
 import time
 from pathlib import Path
@@ -68,6 +69,15 @@ def test_python_gets_the_commands_thread_settings(model, monkeypatch):
 
 def test_the_grammar_does_not_put_words_into_a_still_mouth(model, clip):
     assert package.load(model).transcribe(clip(""), "v") == []
+
+
+def test_a_missing_library_stops_several_videos_with_one_line(avsr, model, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    videos = [tmp_path / "a.mp4", tmp_path / "b.mp4"]
+    for video in videos:
+        video.write_text("video")
+    result = avsr("transcribe", *videos, "--model", model)
+    assert (result.status, result.err.count("cannot import av")) == (2, 1)
 
 
 def test_one_bad_clip_does_not_stop_the_others(avsr, model, clip, tmp_path):

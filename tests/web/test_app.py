@@ -1,3 +1,4 @@
+import sys
 from io import BytesIO
 from types import SimpleNamespace
 
@@ -23,3 +24,9 @@ def test_an_upload_need_not_state_its_length_and_a_refused_one_is_not_kept(
     assert response.status_code == status
     assert '"talk: ' in response.text and cause in response.text
     assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_library_is_told_on_the_page(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    client = make_app(SimpleNamespace(name="model"), tmp_path, 2**20, None).test_client()
+    assert '{"error": "cannot import av' in client.put("/videos", data=b"x").text

@@ -12,7 +12,7 @@ from avsr.corpora.tree import warn_of
 from avsr.data.ctm import read_ctm, write_ctm
 from avsr.data.directory import TimedWord, Utterance
 from avsr.data.segments import frame_range
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 from avsr.media.audio import read_audio
 from avsr.stages import file_state, fingerprint, producing, stamp_of
 
@@ -61,8 +61,6 @@ def _heard(clips: Iterable[Utterance]) -> Iterator[tuple[str, Speech]]:
     for path, own in groupby(ordered, _sound):
         try:
             whole = read_audio(path)
-        except SetupError:
-            raise
         except UserError:
             continue  # stage 2 lists it, with the cause
         if whole is None:

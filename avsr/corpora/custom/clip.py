@@ -9,7 +9,7 @@ from pathlib import Path
 
 from avsr.corpora.tree import warn_of
 from avsr.data.directory import TimedWord
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 
 _PARTS = {
     "train": ("train", "training"),
@@ -69,8 +69,6 @@ class Faults(defaultdict[Fault, list[str]]):
         """Note a mistake and go on, so that one check can list them all."""
         try:
             yield
-        except SetupError:
-            raise
         except UserError as error:
             self[Fault.MISTAKE].append(str(error))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from avsr.corpora.footage import measure
 from avsr.corpora.grouped import map_grouped
 from avsr.corpora.tree import content_digest, size_of
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 from avsr.media.audio import stream_audio
 
 _FILES_A_JOB = 250
@@ -40,8 +40,6 @@ def _recording(file: tuple[Path, bool]) -> Recording:
             raise UserError(f"{video}: has no pictures; give a video")
         with closing(stream_audio(video, [])) as blocks:
             audible = any(abs(block).max(initial=0) > _SILENT for block in blocks)
-    except SetupError:
-        raise
     except UserError as error:
         return Recording(str(video), failure=str(error))
     return Recording(content_digest(video) if compared else str(video), seconds, audible)

@@ -16,7 +16,7 @@ from avsr.corpora.tree import entries, walk
 from avsr.data.directory import Utterance, write_directory
 from avsr.data.example import Example, framed
 from avsr.data.manifest import Manifest
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 from avsr.face.clip import read_clip, read_points
 from avsr.media.source import FileSource
 from avsr.models.config import SystemConfig
@@ -72,8 +72,6 @@ def _read_or_warn(path: Path, text: str, system: SystemConfig, room: float) -> l
             if not (found := list(_read(path, source, text, system))):
                 log.warning("%s: no face is seen to speak (left out)", path)
             return found
-    except SetupError:
-        raise
     except UserError as error:
         log.warning("%s (left out)", error)
         return []

@@ -11,7 +11,7 @@ import numpy as np
 from avsr.corpora.grouped import map_grouped
 from avsr.data.directory import Utterance
 from avsr.data.segments import frame_range
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 
 _VIDEOS_A_JOB = 16
@@ -66,8 +66,6 @@ def _look_at_video(clips: list[tuple[Utterance, bool]]) -> dict[str, Look]:
     first, _ = clips[0]
     try:
         read = (read_precropped if first.cropped else read_mouths)(first.video, CropSpec())
-    except SetupError:
-        raise
     except UserError as error:
         return {clip.id: Look(failure=str(error)) for clip, _ in clips}
     looks = {}

@@ -15,7 +15,7 @@ from avsr.clock import FPS
 from avsr.console import log
 from avsr.corpora.grouped import map_grouped
 from avsr.corpora.tree import VIDEO_EXTENSION, content_digest, entries, is_folder, walk, warn_of
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 from avsr.face.clip import read_mouths
 from avsr.face.spec import CropSpec
 from avsr.media.source import FileSource
@@ -80,8 +80,6 @@ def _read(spec: CropSpec, job: tuple[str, tuple[str, Path]]) -> tuple[Take | Non
         _check_length(path, FileSource(path).seconds)
         mouths = read_mouths(path, spec)
         _check_length(path, len(mouths.found) / FPS)
-    except SetupError:
-        raise
     except UserError as error:
         return None, [f"{error} (left out)"]
     if not mouths.found.any():

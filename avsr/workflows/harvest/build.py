@@ -12,7 +12,7 @@ from avsr.console import log, progress
 from avsr.corpora.custom.clip import Clip
 from avsr.corpora.custom.table import write_clips
 from avsr.data.directory import TimedWord
-from avsr.errors import SetupError, UserError
+from avsr.errors import UserError
 from avsr.files import remove, write_text
 from avsr.media.source import FileSource
 from avsr.stages import fingerprint, locked
@@ -69,8 +69,6 @@ def build(
 def _noting_failure(video: Video, failed: dict[Video, str]) -> Iterator[None]:
     try:
         yield
-    except SetupError:
-        raise
     except UserError as error:
         failed[video] = str(error)
         log.warning("%s", error)

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from avsr.data.batch import Stream
-from avsr.errors import UserError
+from avsr.errors import SetupError, UserError
 from avsr.models.frontends.timm_trunk import TimmTrunk
 
 SHAPE = (1, 8, 12)
@@ -69,5 +69,5 @@ def test_an_unknown_trunk_and_a_failed_download_are_named(timm):
 
 def test_without_timm_the_message_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(UserError, match=r"pip install '\.\[timm\]'"):
+    with pytest.raises(SetupError, match=r"pip install '\.\[timm\]'"):
         TimmTrunk(SHAPE)
