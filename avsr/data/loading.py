@@ -32,6 +32,7 @@ from avsr.text.tokenizer import Tokenizer
 _TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
 _EXCERPTS_A_CLIP = 2
 _MOST_REPEATS = 8
+_MOST_GROWTH = 0.5  # of a set; or a crowd of speakers with a clip each would swamp the others
 
 
 class Batches(Dataset[Batch]):
@@ -146,5 +147,6 @@ def balanced(utterances: Utterances, balance: float) -> Utterances:
         return utterances
     _, speakers, counts = np.unique(utterances.speakers(), return_inverse=True, return_counts=True)
     own = counts[speakers]
-    repeats = ((np.median(own) / own) ** balance).round().clip(1, _MOST_REPEATS)
-    return utterances[np.arange(len(own)).repeat(repeats.astype(int))]
+    more = ((np.median(own) / own) ** balance).round().clip(1, _MOST_REPEATS) - 1
+    more *= min(1, _MOST_GROWTH * len(own) / max(1, more.sum()))
+    return utterances[np.arange(len(own)).repeat(1 + more.astype(int))]

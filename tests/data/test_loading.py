@@ -147,7 +147,7 @@ def test_excerpts_need_timings_and_words_for_tokens(store):
 
 
 @pytest.mark.parametrize(
-    ("balance", "expected"), [(0, [36, 9, 1]), (0.5, [36, 18, 6]), (1, [36, 36, 8])]
+    ("balance", "expected"), [(0, [36, 9, 1]), (0.5, [36, 18, 6]), (1, [36, 27, 5])]
 )
 def test_balancing_repeats_the_speakers_who_have_few_clips(balance, expected):
     speakers = "a" * 36 + "b" * 9 + "c"
