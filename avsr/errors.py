@@ -16,6 +16,13 @@ class SetupError(AvsrError):
     """A library is missing or broken, which would fail every file alike."""
 
 
+def one_line(error: AvsrError | OSError) -> str:
+    message = str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}"
+    return " ".join(message.splitlines())
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown `name`: the nearest valid one, or all of them."""
     names = sorted(valid)

@@ -23,7 +23,7 @@ from avsr.cli import (
     transcribe,
 )
 from avsr.console import log
-from avsr.errors import AvsrError
+from avsr.errors import AvsrError, one_line
 
 app = typer.Typer(
     help="Audio-visual speech recognition: from raw video to words and error rates.",
@@ -78,13 +78,12 @@ def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         return app(arguments or ["--help"], prog_name="avsr", standalone_mode=False) or 0
-    except AvsrError as error:
-        message = str(error)
+    except (AvsrError, OSError) as error:
+        message = one_line(error)
     except typer.TyperException as error:
-        message = f"{error.format_message()} See avsr {arguments[0]} --help."
+        cause = " ".join(error.format_message().splitlines())
+        message = f"{cause} See avsr {arguments[0]} --help."
     except typer.Abort:
         return 130
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    print("avsr: " + " ".join(message.splitlines()), file=sys.stderr)
+    print(f"avsr: {message}", file=sys.stderr)
     return 2

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Generic
 
 from avsr.console import log
-from avsr.errors import AvsrError
+from avsr.errors import AvsrError, one_line
 from avsr.parallel import Result, cores_of_task
 
 CAUSE = "avsr: "  # begins the line of the log that tells a user's mistake
@@ -30,9 +30,7 @@ class Task(Generic[Result]):
         try:
             return self.work()
         except (AvsrError, OSError) as error:
-            named = isinstance(error, OSError) and error.filename
-            cause = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
-            sys.exit(CAUSE + " ".join(cause.splitlines()))
+            sys.exit(CAUSE + one_line(error))
 
     def checkpoint(self) -> object:
         """What submitit requeues shortly before the time limit: the same work, which resumes."""

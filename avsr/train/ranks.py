@@ -16,7 +16,7 @@ from multiprocessing.queues import SimpleQueue
 from typing import TYPE_CHECKING
 
 from avsr.console import log
-from avsr.errors import AvsrError, UserError
+from avsr.errors import AvsrError, UserError, one_line
 from avsr.parallel import end_with_parent, in_cluster_job
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _follow(pickled: bytes, ranks: Ranks, errors: "SimpleQueue[str]") -> None:
     try:
         _take_part(pickle.loads(pickled), ranks)
     except (AvsrError, OSError) as error:
-        errors.put(str(error))
+        errors.put(one_line(error))
         os._exit(2)  # a tidy exit would wait for the other ranks
     threading.Event().wait()  # until rank 0, which has yet to save the model, ends it
 
