@@ -45,7 +45,7 @@ def count_pairs(
     for one, other in zip(said, heard, strict=True):
         edits = Levenshtein.editops(one, other).as_list()
         errors.append(len(edits))
-        for kind, at, to in edits:
+        for kind, at, to in edits:  # type: ignore[misc]  # rapidfuzz's stub is of opcodes
             wrong["" if kind == "insert" else one[at], "" if kind == "delete" else other[to]] += 1
     right = Counter(chain.from_iterable(said))
     for (word, _), times in wrong.items():
