@@ -35,7 +35,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     if not Path(bench.whisper).is_dir():  # or the first run would time the download
         snapshot_download(bench.whisper, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     model, name = ("--model", bench.whisper, "--language", "en"), bench.whisper.rpartition("/")[2]
-    seconds = bench.sizes(15, 45)[-1]
+    seconds = bench.sizes(15, 30)[-1]
     video, size = long_video(bench, seconds), f"{seconds} s of 720p"
     library = Reference("transformers, on the sound alone", python(_LIBRARY, bench.whisper, video))
     yield Row(f"`avsr transcribe`, `{name}`", size, avsr("transcribe", video, *model), library)
