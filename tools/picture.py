@@ -35,7 +35,7 @@ def with_babble(speech: np.ndarray, talkers: list[Utterance]) -> np.ndarray:
 
 def draw_face(axes: Axes, picture: np.ndarray, landmarks: np.ndarray) -> None:
     axes.imshow(picture, interpolation="lanczos")
-    axes.scatter(*landmarks.T, s=4, color="white", linewidths=0)
+    axes.scatter(landmarks[:, 0], landmarks[:, 1], s=4, color="white", linewidths=0)
     axes.set_title("synthetic demo clip", fontsize=10)
 
 
