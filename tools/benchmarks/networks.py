@@ -48,7 +48,7 @@ class Network:
     def _clip(self, frames: int) -> Example:
         crop, rng = self.config.crop, self.rng
         pixels = frames, crop.height, crop.width, *[3] * crop.colour
-        arrays = {
+        arrays: dict[str, np.ndarray] = {
             "video": rng.integers(0, 256, pixels, np.uint8),
             "landmarks": rng.normal(128, 20, (frames, 68, 2)).astype(np.float32),
             "found": np.ones(frames, bool),
