@@ -54,16 +54,15 @@ def _covered(example: Example, rng: np.random.Generator) -> Arrays:
 
 
 def _blurred(example: Example, rng: np.random.Generator) -> Arrays:
-    import cv2
+    from scipy.ndimage import gaussian_filter1d  # not OpenCV, which a training node may lack
 
     video = example.arrays["video"]
-    # Three box filters come close to a Gaussian, at a cost that does not grow with its width.
-    width = 2 * round(rng.uniform(*_BLUR) * video.shape[1]) + 1
-    blurred = video.copy()
-    for frame in blurred:
-        for _ in range(3):
-            cv2.blur(frame, (width, width), dst=frame)
-    return {"video": blurred}
+    deviation = rng.uniform(*_BLUR) * video.shape[1]
+    # As two matrices, the cost does not grow with the blur.
+    down, across = (gaussian_filter1d(np.eye(n, dtype="f4"), deviation) for n in video.shape[1:3])
+    planes = np.moveaxis(video, (1, 2), (-2, -1)).astype(np.float32)
+    blurred = np.moveaxis(down @ planes @ across.T, (-2, -1), (1, 2))
+    return {"video": blurred.round().astype(video.dtype, order="C")}
 
 
 def _dropped(example: Example, rng: np.random.Generator) -> Arrays:

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
 
-from avsr.data.damage import KINDS, Damage
+from avsr.data.damage import KINDS, Damage, damaged
 from avsr.data.example import Example, WordSpan
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
@@ -68,3 +69,12 @@ def test_an_unknown_damage_is_refused_with_the_choices(text):
 def test_a_clip_whose_only_word_has_lost_its_frames_is_damaged_all_the_same(name):
     clip = replace(CLIP, words=[WordSpan("go", 5, 5)])
     assert changed(clip, Damage(name).apply(clip, 0))
+
+
+@pytest.mark.parametrize("shape", [(3, 40, 50), (3, 40, 50, 3)])
+def test_blurring_is_a_gaussian_over_each_picture(shape):
+    video = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    found = damaged(replace(CLIP, arrays={"video": video}), "blurred", np.random.default_rng(1))
+    deviation = 40 * np.random.default_rng(1).uniform(0.03, 0.06)
+    expected = gaussian_filter(video.astype(float), deviation, axes=(1, 2))
+    np.testing.assert_allclose(found.arrays["video"], expected, atol=0.51)
