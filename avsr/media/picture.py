@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -121,7 +121,7 @@ def _yuv_bits(pixel_format: str) -> int | None:
 def _values(plane: VideoPlane, bits: int) -> np.ndarray:
     """Without a copy. Rows are padded and, if `line_size` is negative, stored from the bottom."""
     kind = np.uint8 if bits == 8 else np.uint16
-    rows = np.frombuffer(plane, kind).reshape(plane.height, -1)  # type: ignore[call-overload]
+    rows = np.frombuffer(cast(bytes, plane), kind).reshape(plane.height, -1)
     return rows[:: 1 if plane.line_size > 0 else -1, : plane.width]
 
 
