@@ -9,4 +9,4 @@ model:
     audio: null
   fusion: {synchronise: 0}
 
-train: {auto_epochs: 64}
+train: {auto_epochs: 56}

@@ -13,9 +13,10 @@ augment:
   disguise: 0.35
   balance: 0.4
   stutter: 0
-  zoom: 0.03
+  shift: 1
+  zoom: 0.02
   babble: 0.4
   speaker: 0.12
   snr: [-8, 20]
 
-train: {epochs: auto, auto_epochs: 42, learning_rate: 8e-3}
+train: {epochs: auto, auto_epochs: 42, settle: 0.3, learning_rate: 8e-3}

@@ -67,7 +67,7 @@ class Batches(Dataset[Batch]):
         self.noise = TrainingNoise(augment, store, voices) if heard else None
 
     def __getitem__(self, plan: BatchPlan) -> Batch:
-        seed, clips = plan[:2]
+        seed, clips, _, settling = BatchPlan(*plan)
         rng, augment = np.random.default_rng(seed), self.augment
         utterances = [self.utterances[clip] for clip in clips]
         excerpts = self._word_counts and rng.random() < augment.excerpts
@@ -75,7 +75,7 @@ class Batches(Dataset[Batch]):
             clips, utterances = clips * _EXCERPTS_A_CLIP, utterances * _EXCERPTS_A_CLIP
         # One margin for the whole batch, or its longest clip would undo the saving.
         margin = _TRIMMED_MARGIN if rng.random() < augment.trim and not excerpts else _FULL_MARGIN
-        disguised, clean = int(rng.binomial(len(clips), augment.disguise)), []
+        disguised, clean = int(rng.binomial(len(clips), 0 if settling else augment.disguise)), []
         for row, utterance in enumerate(utterances):
             about = self._rare_word(utterance, rng) if excerpts else None
             example = self.splicer.splice(utterance, augment.splice, rng, about)

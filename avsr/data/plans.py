@@ -14,6 +14,7 @@ class BatchPlan(NamedTuple):
     seed: tuple[int, ...]  # of the batch's augmentation
     clips: list[int]
     filler: bool = False  # it counts for nothing, and only keeps a rank in step with the others
+    settling: bool = False  # it is of the last epochs, which have no disguises
 
 
 @dataclass
@@ -29,6 +30,7 @@ class BatchPlans(Sampler[BatchPlan]):
     seed: int
     budget: int | None = None
     limits: Sequence[int | None] = ()  # of each epoch: longer clips sit it out
+    settle: float = 0  # the share of the epochs, at the end, whose batches are `settling`
     rank: int = 0
     ranks: int = 1
 
@@ -52,7 +54,8 @@ class BatchPlans(Sampler[BatchPlan]):
     def __iter__(self) -> Iterator[BatchPlan]:
         limit, rng = self._limit(self.epoch), np.random.default_rng([self.seed, self.epoch])
         order, sizes = rng.permutation(self._within(limit)), self._sizes(limit)
-        ends = sizes.cumsum()
+        ends, epochs = sizes.cumsum(), len(self.limits)
+        settling = 0 < epochs - self.epoch <= self.settle * epochs
         if self.budget:
             order = order[self._buckets[order].argsort(kind="stable")]
             shuffled = rng.permutation(len(sizes))
@@ -60,7 +63,7 @@ class BatchPlans(Sampler[BatchPlan]):
         for at in range(self.done + self.rank, self.done + len(self) * self.ranks, self.ranks):
             own = min(at, len(sizes) - 1)
             clips = order[ends[own] - sizes[own] : ends[own]].tolist()
-            yield BatchPlan((self.seed, self.epoch, own + 1), clips, filler=own < at)
+            yield BatchPlan((self.seed, self.epoch, own + 1), clips, own < at, settling)
 
     def _limit(self, epoch: int) -> int | None:
         return self.limits[epoch] if epoch < len(self.limits) else None

@@ -113,7 +113,9 @@ def _feeds(task: Task[Any], config: TrainConfig, ranks: Ranks) -> tuple[Feed, Fe
         ranks=ranks.count,
     )
     hosts, workers, pinned = Hosts(ranks.count), loader_workers(ranks), ranks.device.type == "cuda"
-    train = plans(task.train.frames, limits=config.longest_clips(len(task.train.frames)))
+    train = plans(
+        task.train.frames, limits=config.longest_clips(len(task.train.frames)), settle=config.settle
+    )
     turns = math.ceil(config.accumulate / ranks.count)
     return (
         Feed(task.train.batches, train, hosts, workers, pinned, turns, task.counts),

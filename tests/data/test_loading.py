@@ -11,6 +11,7 @@ from avsr.data.config import AugmentConfig
 from avsr.data.damage import KINDS
 from avsr.data.loading import Batches, balanced
 from avsr.data.noise import speech_power
+from avsr.data.plans import BatchPlan
 from avsr.data.usable import usable
 from avsr.data.utterances import Utterances
 from avsr.text.tokenizer import TokenConfig, Tokenizer
@@ -155,3 +156,8 @@ def test_balancing_repeats_the_speakers_who_have_few_clips(balance, expected):
     repeated = balanced(Utterances.of(clips), balance)
     assert list(Counter(repeated.speakers()).values()) == expected
     assert {each.id for each in repeated} == {each.id for each in clips}
+
+
+def test_no_clip_is_disguised_while_settling(store):
+    batches = Batches(UTTERANCES, store, TOKENIZER, AugmentConfig(disguise=1))
+    assert [batches[BatchPlan(*PLAN, settling=x)].disguised for x in (False, True)] == [4, 0]

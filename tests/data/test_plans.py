@@ -54,3 +54,12 @@ def test_budgeted_batches_are_full_little_padded_and_new_each_epoch():
     assert frames.sum() > 0.95 * padded and padded > 0.85 * 1600 * len(first)
     assert abs(np.corrcoef(longest, np.arange(len(first)))[0, 1]) < 0.1
     assert len({*map(frozenset, first)} & {*map(frozenset, second)}) < 0.02 * len(first)
+
+
+@pytest.mark.parametrize(("settle", "expected"), [(0, []), (0.3, [7, 8, 9]), (1, [*range(10)])])
+def test_the_last_epochs_settle(settle, expected):
+    plans, settling = BatchPlans(np.ones(3), 2, 0, limits=[None] * 10, settle=settle), []
+    for epoch in range(10):
+        plans.start(epoch)
+        settling += [epoch] * all(plan.settling for plan in plans)
+    assert settling == expected
