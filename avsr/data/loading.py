@@ -67,21 +67,18 @@ class Batches(Dataset[Batch]):
         self.noise = TrainingNoise(augment, store, voices) if heard else None
 
     def __getitem__(self, plan: BatchPlan) -> Batch:
-        seed, clips, _, settling = BatchPlan(*plan)
-        rng, augment = np.random.default_rng(seed), self.augment
-        utterances = [self.utterances[clip] for clip in clips]
-        excerpts = self._word_counts and rng.random() < augment.excerpts
-        if excerpts := excerpts and all(each.words for each in utterances):
+        rng, augment = np.random.default_rng(plan.seed), self.augment
+        clips, utterances = plan.clips, [self.utterances[clip] for clip in plan.clips]
+        excerpts = self._draws_excerpts(utterances, rng)
+        if excerpts:
             clips, utterances = clips * _EXCERPTS_A_CLIP, utterances * _EXCERPTS_A_CLIP
         # One margin for the whole batch, or its longest clip would undo the saving.
         margin = _TRIMMED_MARGIN if rng.random() < augment.trim and not excerpts else _FULL_MARGIN
-        disguised, clean = int(rng.binomial(len(clips), 0 if settling else augment.disguise)), []
-        for row, utterance in enumerate(utterances):
-            about = self._rare_word(utterance, rng) if excerpts else None
-            example = self.splicer.splice(utterance, augment.splice, rng, about)
-            example = self._retimed(example, margin, rng)
-            example = change_pace(example, rng) if row < disguised else example
-            clean.append(example if about is None else excerpt(example, about, rng))
+        disguised = int(rng.binomial(len(clips), 0 if plan.settling else augment.disguise))
+        clean = [
+            self._retimed(utterance, margin, row < disguised, excerpts, rng)
+            for row, utterance in enumerate(utterances)
+        ]
         audible = np.zeros((len(clean), max(map(len, clean))), bool)
         examples = [self._spoilt(x, row, rng) for x, row in zip(clean, audible, strict=True)]
         batch = collate(examples, self.tokenizer, self.streams)._replace(disguised=disguised)
@@ -104,13 +101,25 @@ class Batches(Dataset[Batch]):
         units = self.units.get(utterance.id, np.full(len(example), IGNORE))
         return replace(example, arrays=example.arrays | {"units": units})
 
+    def _draws_excerpts(self, utterances: Sequence[Utterance], rng: np.random.Generator) -> bool:
+        drawn = bool(self._word_counts) and rng.random() < self.augment.excerpts
+        return drawn and all(each.words for each in utterances)
+
     def _rare_word(self, utterance: Utterance, rng: np.random.Generator) -> int:
         """A position in the clip, drawn so that each word of the vocabulary gets as many turns."""
         weights = 1 / np.array([self._word_counts[each.word] for each in utterance.words])
         return int(rng.choice(len(weights), p=weights / weights.sum()))
 
-    def _retimed(self, example: Example, margin: int, rng: np.random.Generator) -> Example:
-        augment = self.augment
+    def _retimed(
+        self,
+        utterance: Utterance,
+        margin: int,
+        disguised: bool,
+        short: bool,
+        rng: np.random.Generator,
+    ) -> Example:
+        augment, about = self.augment, self._rare_word(utterance, rng) if short else None
+        example = self.splicer.splice(utterance, augment.splice, rng, about)
         if augment.trim:
             example = trim(example, margin, rng)
         if augment.variable_length:
@@ -119,7 +128,9 @@ class Batches(Dataset[Batch]):
             example = stutter(example, augment.stutter, rng)
         if augment.speed:
             example = change_speed(example, 1 + augment.speed * rng.uniform(-1, 1))
-        return example
+        if disguised:
+            example = change_pace(example, rng)
+        return example if about is None else excerpt(example, about, rng)
 
     def _spoilt(self, example: Example, audible: np.ndarray, rng: np.random.Generator) -> Example:
         """With damage and masks. Those of the sound must follow the noise, so go in `audible`."""

@@ -26,7 +26,7 @@ EVERYTHING = AugmentConfig(
     **dict.fromkeys(["stutter", "speed", "babble", "white", "speaker"], 0.2),
     variable_length=True,
 )
-PLAN = ((0, 0, 1), [5, 0, 3, 6])
+PLAN = BatchPlan((0, 0, 1), [5, 0, 3, 6])
 
 
 @pytest.fixture
@@ -50,13 +50,13 @@ def test_without_augmentation_a_batch_is_its_clips(store):
 
 def test_the_text_is_the_target_where_the_timings_lack_a_word(store):
     clip = replace(UTTERANCES[0], words=UTTERANCES[0].words[:2])
-    assert Batches([clip], store, TOKENIZER, AugmentConfig())[(0,), [0]].texts == [clip.text]
+    assert Batches([clip], store, TOKENIZER, AugmentConfig())[BatchPlan((0,), [0])].texts == [clip.text]
 
 
 def test_a_batch_depends_on_its_plan_alone_in_any_worker(store):
     batches = Batches(UTTERANCES, store, TOKENIZER, EVERYTHING)
     worker = pickle.loads(pickle.dumps(batches))
-    other = batches[(0, 1, 1), PLAN[1]]
+    other = batches[PLAN._replace(seed=(0, 1, 1))]
     assert_same(batches[PLAN], worker[PLAN])
     assert not torch.equal(other.streams["video"].x, batches[PLAN].streams["video"].x)
     assert all(map(GRAMMAR.accepts, other.texts))
@@ -160,4 +160,4 @@ def test_balancing_repeats_the_speakers_who_have_few_clips(balance, expected):
 
 def test_no_clip_is_disguised_while_settling(store):
     batches = Batches(UTTERANCES, store, TOKENIZER, AugmentConfig(disguise=1))
-    assert [batches[BatchPlan(*PLAN, settling=x)].disguised for x in (False, True)] == [4, 0]
+    assert [batches[PLAN._replace(settling=x)].disguised for x in (False, True)] == [4, 0]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from avsr.data.plans import BatchPlans
+from avsr.data.plans import BatchPlan, BatchPlans
 
 LENGTHS = st.lists(st.integers(1, 700), max_size=80).map(lambda each: np.array(each, int))
 BUDGETS = st.none() | st.integers(1, 2000)
@@ -20,7 +20,7 @@ def plans(frames, epoch=0, done=0, **options):
 def test_without_a_budget_a_seeded_order_is_cut_evenly(clips, size, seed, epoch):
     order = np.random.default_rng([seed, epoch]).permutation(clips)
     parts = np.array_split(order, -(-clips // size)) if clips else []
-    expected = [((seed, epoch, at), part.tolist(), False) for at, part in enumerate(parts, 1)]
+    expected = [BatchPlan((seed, epoch, at), part.tolist()) for at, part in enumerate(parts, 1)]
     assert plans(np.arange(clips), epoch, batch_size=size, seed=seed) == expected
 
 
