@@ -59,7 +59,8 @@ def check_command(step, checkout):
         assert status == (0 if line.endswith("--help") and status != PARSED else PARSED), output
         return
     program = next(word for word in line.split() if "=" not in word and word != ".")
-    found = (ROOT / program).is_file() or shutil.which(program)
+    folders = ROOT, (ROOT / step.page).parent
+    found = any((each / program).is_file() for each in folders) or shutil.which(program)
     assert found or Path(sys.executable).with_name(program).exists(), "if no command, mark it text"
     for extra in re.findall(r"pip install .*\[(\w+)\]", line):
         assert f'"{extra}": [' in (ROOT / "setup.py").read_text()
