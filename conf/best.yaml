@@ -9,4 +9,4 @@ model:
     audio: null
   fusion: {synchronise: 0}
 
-train: {auto_epochs: 56}
+train: {auto_epochs: 52}

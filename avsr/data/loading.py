@@ -31,6 +31,7 @@ from avsr.text.tokenizer import Tokenizer
 
 _TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
 _EXCERPTS_A_CLIP = 2
+_WHILE_SETTLING = 1 / 3  # of the disguises; with none, what they taught is forgotten
 _MOST_REPEATS = 8
 _MOST_GROWTH = 0.5  # of a set; or a crowd of speakers with a clip each would swamp the others
 
@@ -74,7 +75,8 @@ class Batches(Dataset[Batch]):
             clips, utterances = clips * _EXCERPTS_A_CLIP, utterances * _EXCERPTS_A_CLIP
         # One margin for the whole batch, or its longest clip would undo the saving.
         margin = _TRIMMED_MARGIN if rng.random() < augment.trim and not excerpts else _FULL_MARGIN
-        disguised = int(rng.binomial(len(clips), 0 if plan.settling else augment.disguise))
+        share = augment.disguise * (_WHILE_SETTLING if plan.settling else 1)
+        disguised = int(rng.binomial(len(clips), share))
         clean = [
             self._retimed(utterance, margin, row < disguised, excerpts, rng)
             for row, utterance in enumerate(utterances)

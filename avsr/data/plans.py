@@ -14,7 +14,7 @@ class BatchPlan(NamedTuple):
     seed: tuple[int, ...]  # of the batch's augmentation
     clips: list[int]
     filler: bool = False  # it counts for nothing, and only keeps a rank in step with the others
-    settling: bool = False  # it is of the last epochs, which have no disguises
+    settling: bool = False  # it is of the last epochs, which have fewer disguises
 
 
 @dataclass

@@ -55,7 +55,9 @@ class TrainConfig(Section):
     streams: list[View] | None = Field(None, min_length=1)
     epochs: NonNegativeInt | Literal["auto"] = 40  # 0 takes `init` as it is, to score it
     auto_epochs: PositiveInt = optional(40)  # what `auto` comes to for 1,000 clips
-    settle: float = optional(0.0, ge=0, le=1)  # share of the epochs, at the end, with no disguises
+    settle: float = optional(
+        0.0, ge=0, le=1
+    )  # share of the epochs, at the end, with fewer disguises
     batch_size: PositiveInt = 8
     batch_frames: PositiveInt | None = optional(None)  # with padding; it replaces `batch_size`
     accumulate: PositiveInt = optional(1)  # batches in a step, which the GPUs share

@@ -50,7 +50,9 @@ def test_without_augmentation_a_batch_is_its_clips(store):
 
 def test_the_text_is_the_target_where_the_timings_lack_a_word(store):
     clip = replace(UTTERANCES[0], words=UTTERANCES[0].words[:2])
-    assert Batches([clip], store, TOKENIZER, AugmentConfig())[BatchPlan((0,), [0])].texts == [clip.text]
+    assert Batches([clip], store, TOKENIZER, AugmentConfig())[BatchPlan((0,), [0])].texts == [
+        clip.text
+    ]
 
 
 def test_a_batch_depends_on_its_plan_alone_in_any_worker(store):
@@ -158,6 +160,8 @@ def test_balancing_repeats_the_speakers_who_have_few_clips(balance, expected):
     assert {each.id for each in repeated} == {each.id for each in clips}
 
 
-def test_no_clip_is_disguised_while_settling(store):
+def test_a_third_as_many_clips_are_disguised_while_settling(store):
     batches = Batches(UTTERANCES, store, TOKENIZER, AugmentConfig(disguise=1))
-    assert [batches[PLAN._replace(settling=x)].disguised for x in (False, True)] == [4, 0]
+    assert batches[PLAN].disguised == 4
+    plans = [PLAN._replace(seed=(seed,), settling=True) for seed in range(60)]
+    assert sum(batches[plan].disguised for plan in plans) / 240 == pytest.approx(1 / 3, abs=0.08)
