@@ -1,4 +1,4 @@
-base: compact
+base: basic  # compact's parts; its disguises would slow the learning of the toy language
 video: {size: [16, 16]}
 audio: {bins: 16}
 model:
