@@ -11,7 +11,7 @@ from tools.benchmarks.timing import Timing, best, python, steady, timed
 @cache
 def importing(*modules: str) -> Reference:
     program = f"import {', '.join(modules)}" if modules else "pass"
-    name = f"`{program}`" if modules else "`python -c pass`"
+    name = f"`{program}`" if modules else "bare Python"
     # Without the search for cycles, and the tidying up at the end, which a program can skip.
     bare = f"import gc, os; gc.disable(); {program}; os._exit(0)"
     return Reference(name, best(lambda: python(bare), 0.3))
