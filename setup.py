@@ -44,6 +44,7 @@ setup(
         "silero-vad>=6.3,<7",
         "submitit>=1.5",
         "tensorboard>=2.17",
+        "threadpoolctl>=3.1",
         "torch>=2.13",
         "transformers>=5.27,<6",
         "typer>=0.32",

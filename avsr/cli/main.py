@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 
 import typer
@@ -73,6 +74,8 @@ def _spare_the_garbage_collector() -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     _spare_the_garbage_collector()
+    # Or NumPy's threads spin for 0.1 s after its import and after each product, in every worker.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # 2**16 cycles
     log.handlers, log.propagate = [_Lines()], False
     log.setLevel(logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from avsr.console import log, progress
 from avsr.errors import UserError
@@ -27,6 +28,7 @@ class Taught(NamedTuple):
     validation: Validation  # with a trial for each
 
 
+@threadpool_limits.wrap(1, "blas")  # on matrices this small, threads only wait for each other
 def teach(takes: Sequence[Take], describe: Describer) -> Taught:
     """There are takes of two phrases or more."""
     takes = sorted(takes, key=lambda each: (each.phrase, each.digest))
