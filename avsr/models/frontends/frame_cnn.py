@@ -2,15 +2,18 @@
 
 import torch
 from pydantic import PositiveInt
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_weights
 
 from avsr.data.batch import Stream
 from avsr.models.dropout import Dropout
-from avsr.models.packing import Packing
+from avsr.models.frontends.context import context_layers, in_context
+from avsr.models.packing import Packing, counts_frames
 from avsr.models.parts import Frontend, Rate
 
 _DIFFERENCE_GAIN = 3  # brings the differences near the frames' own scale
+_CACHED = 128  # frames that a CPU works through at once, at inference
 
 
 class FrameCNN(Frontend):
@@ -36,8 +39,7 @@ class FrameCNN(Frontend):
             inputs, height, width = outputs, -(-height // stride), -(-width // stride)
         self.convolutions = nn.Sequential(*layers)
         self.project = nn.Sequential(Dropout(dropout), nn.Linear(inputs * height * width, dim))
-        self.context = nn.Conv1d(dim, dim, 5, padding=2)
-        self.norm = nn.LayerNorm(dim)
+        self.context, self.norm = context_layers(dim)
 
     def forward(self, stream: Stream) -> Stream:
         x, present, packing = stream.x.movedim(2, -1), stream.present, Packing(stream.mask)
@@ -45,7 +47,22 @@ class FrameCNN(Frontend):
         change = F.pad(x.diff(dim=1) * moved, (0, 0, 0, 0, 0, 0, 1, 1))
         # Padding is skipped: it would cost time and skew the batch statistics.
         frames = packing.pack(torch.cat([x, change[:, :-1], change[:, 1:]], -1))
-        maps = self.convolutions(frames.permute(0, 3, 1, 2))  # channels last in memory
+        frames = frames.permute(0, 3, 1, 2)  # channels last in memory
+        plain = self.training or torch.is_grad_enabled() or not counts_frames(frames)
+        maps = self.convolutions(frames) if plain else self._inferred(frames)
         vectors = self.project(maps.permute(0, 2, 3, 1).flatten(1))
-        x = stream.holding(packing.unpack(vectors)).zeroed()
-        return stream.holding(self.norm(x + self.context(x.relu().mT).mT))
+        return in_context(stream.holding(packing.unpack(vectors)), self.context, self.norm)
+
+    def _inferred(self, frames: Tensor) -> Tensor:
+        """What `convolutions` gives, with each batch norm folded into the layer before it."""
+        layers = []
+        for conv, norm in zip(self.convolutions[::3], self.convolutions[1::3], strict=True):
+            statistics = norm.running_mean, norm.running_var, norm.eps
+            folded = fuse_conv_bn_weights(conv.weight, None, *statistics, norm.weight, norm.bias)
+            layers.append((*folded, conv.stride, conv.padding))
+        parts = []
+        for part in frames.split(_CACHED):
+            for layer in layers:
+                part = F.conv2d(part, *layer).relu_()
+            parts.append(part)
+        return torch.cat(parts)

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.data.landmark_input import UNIT
+from avsr.models.frontends.context import context_layers, in_context
 from avsr.models.parts import Frontend
 
 _MOVEMENT = 2 / UNIT  # about how far the lips move in speech
@@ -17,12 +18,11 @@ class LandmarkMotion(Frontend):
         super().__init__()
         self.dim = dim
         self.layers = nn.Sequential(nn.Linear(4 * shape[0], dim), nn.ReLU(), nn.Linear(dim, dim))
-        self.context = nn.Conv1d(dim, dim, 5, padding=2)
-        self.norm = nn.LayerNorm(dim)
+        self.context, self.norm = context_layers(dim)
 
     def forward(self, stream: Stream) -> Stream:
-        x = stream.holding(self.layers(movements(stream).flatten(2))).zeroed()
-        return stream.holding(self.norm(x + self.context(x.relu().mT).mT))
+        vectors = stream.holding(self.layers(movements(stream).flatten(2)))
+        return in_context(vectors, self.context, self.norm)
 
 
 def movements(stream: Stream) -> Tensor:
