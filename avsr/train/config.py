@@ -55,9 +55,7 @@ class TrainConfig(Section):
     streams: list[View] | None = Field(None, min_length=1)
     epochs: NonNegativeInt | Literal["auto"] = 40  # 0 takes `init` as it is, to score it
     auto_epochs: PositiveInt = optional(40)  # what `auto` comes to for 1,000 clips
-    settle: float = optional(
-        0.0, ge=0, le=1
-    )  # share of the epochs, at the end, with fewer disguises
+    settle: float = optional(0.0, ge=0, le=1)  # share of the epochs, the last, with fewer disguises
     batch_size: PositiveInt = 8
     batch_frames: PositiveInt | None = optional(None)  # with padding; it replaces `batch_size`
     accumulate: PositiveInt = optional(1)  # batches in a step, which the GPUs share
@@ -91,15 +89,11 @@ class TrainConfig(Section):
             raise ValueError("epochs is 0, and there is no model to start from; give --init")
         return self
 
-    def epochs_for(self, clips: int) -> int:
-        """With `auto`, four times the clips get half the epochs, and so twice the time."""
-        if self.epochs != "auto":
-            return self.epochs
-        return math.ceil(self.auto_epochs * math.sqrt(1000 / max(clips, _FEWEST_CLIPS)))
-
     def longest_clips(self, clips: int) -> list[int | None]:
         """Each epoch's limit on the frames of a clip."""
-        epochs = self.epochs_for(clips)
+        epochs = self.epochs
+        if epochs == "auto":  # four times the clips get half the epochs, and so twice the time
+            epochs = math.ceil(self.auto_epochs * math.sqrt(1000 / max(clips, _FEWEST_CLIPS)))
         limits: list[int | None] = [
             min(stage.max_frames, self.max_frames or stage.max_frames)
             for stage in self.curriculum

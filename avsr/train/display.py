@@ -1,10 +1,8 @@
 """What the user sees of a run: the expected time, a progress bar and the TensorBoard log."""
 
-import statistics
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -42,7 +40,7 @@ class Display(lightning.Callback):
         self._times.append(time.monotonic())
         timed, training = self._times[_WARM_STEPS:], cast(Training, module)
         if len(timed) > _TIMED_STEPS or (timed and timed[-1] - timed[0] > _TIMED_SECONDS):
-            step = statistics.mean(after - before for before, after in pairwise(timed))
+            step = (timed[-1] - timed[0]) / (len(timed) - 1)
             log.info("expected time: %s", duration(step * (sum(training.steps) - training.step)))
             self._times = None
 

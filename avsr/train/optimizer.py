@@ -26,7 +26,10 @@ class Muon(torch.optim.AdamW):
     emulate.
     """
 
-    bfloat16 = False  # whether the orthogonalising is done in it
+    def __init__(self, groups: list[dict], bfloat16: bool, **settings: Any) -> None:
+        """`bfloat16` says whether the orthogonalising is done in it."""
+        super().__init__(groups, fused=True, **settings)
+        self.bfloat16 = bfloat16
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -81,18 +84,20 @@ def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:
         is_table = name.endswith(("output.weight", "embedding.weight"))
         orthogonal = config.optimizer == "muon" and is_matrix and not is_table
         if weight.requires_grad:
-            (pretrained if ".pretrained." in name else hidden if orthogonal else others).append(
-                weight
-            )
+            group = pretrained if ".pretrained." in name else hidden if orthogonal else others
+            group.append(weight)
     groups = [{"params": hidden, "orthogonal": True}, {"params": others, "orthogonal": False}]
     if pretrained:
         rate = config.learning_rate * config.pretrained_rate
         groups.append({"params": pretrained, "orthogonal": False, "lr": rate})
-    optimizer = Muon(
-        groups, config.learning_rate, config.betas, weight_decay=config.weight_decay, fused=True
+    bfloat16 = uses_bfloat16(config.precision, next(model.parameters()).device)
+    return Muon(
+        groups,
+        bfloat16,
+        lr=config.learning_rate,
+        betas=config.betas,
+        weight_decay=config.weight_decay,
     )
-    optimizer.bfloat16 = uses_bfloat16(config.precision, next(model.parameters()).device)
-    return optimizer
 
 
 def make_schedule(optimizer: Muon, steps: int, config: TrainConfig) -> LambdaLR:
