@@ -7,7 +7,7 @@ import numpy as np
 
 from avsr.data.damage import hidden
 from avsr.data.directory import Utterance
-from avsr.data.disguise import other_pace
+from avsr.data.disguise import other_duration
 from avsr.data.donors import Donors
 from avsr.data.example import Example, WordSpan
 
@@ -101,8 +101,8 @@ def vary_length(example: Example, rng: np.random.Generator) -> Example:
 
 def change_speed(example: Example, factor: float) -> Example:
     """Play the clip `factor` times as fast. The voice rises with it, as in Kaldi."""
-    count = max(1, round(len(example) / factor))
-    faster = _select(example, ((np.arange(count) + 0.5) * len(example) / count).astype(int))
+    faster = _stretched(example, 1 / factor, 0.5)
+    count = len(faster)
     if (audio := example.arrays.get("audio")) is None:
         return faster
     times = np.arange(count * audio.shape[1]) * (len(example) / count)
@@ -112,7 +112,7 @@ def change_speed(example: Example, factor: float) -> Example:
 
 def change_pace(example: Example, rng: np.random.Generator) -> Example:
     """As another speaker might say it. Frames are doubled or dropped, so the voice stays."""
-    return _select(example, other_pace(len(example), rng))
+    return _stretched(example, other_duration(rng), rng.random())
 
 
 def mask_time(example: Example, longest: float, rng: np.random.Generator) -> Example:
@@ -131,6 +131,12 @@ def stutter(example: Example, chance: float, rng: np.random.Generator) -> Exampl
     kept = [0, *(span.start for span in example.words)]  # no word vanishes
     copies[kept] = np.maximum(copies[kept], 1)
     return _select(example, np.repeat(np.arange(len(example)), copies))
+
+
+def _stretched(example: Example, factor: float, phase: float) -> Example:
+    """`factor` times as many frames, evenly spaced; the first lies `phase` of a space in."""
+    count = max(1, round(len(example) * factor))
+    return _select(example, ((np.arange(count) + phase) * len(example) / count).astype(int))
 
 
 def _select(example: Example, frames: np.ndarray) -> Example:

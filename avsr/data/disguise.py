@@ -20,26 +20,29 @@ _TURN = math.radians(6)
 _WARP = 0.07  # of half the picture
 _LOG_GAMMA = (-0.5, 0.9)  # further towards dark skin than light
 _LOG_LIGHT = 0.35
+_GRAIN = 0.6  # the largest tap of a filter that shades edges, or blurs or sharpens them
+_NEGATIVE = 0.25  # of the disguises; between dark lips, an open mouth is the brighter part
 _TRACT = (0.92, 1.14)  # stretch of the spectrum, as by a longer or shorter throat
 _LOG_TIMBRE = 1.5  # of the power
 
 
-def other_pace(frames: int, rng: np.random.Generator) -> np.ndarray:
-    """Which frames to show, in order."""
-    count = max(1, round(frames * math.exp(rng.uniform(*_LOG_DURATION))))
-    return ((np.arange(count) + rng.random()) * frames / count).astype(int)
+def other_duration(rng: np.random.Generator) -> float:
+    """How many times as long the same words take."""
+    return math.exp(rng.uniform(*_LOG_DURATION))
 
 
 def other_faces(x: Tensor, present: Tensor, count: int) -> Tensor:
     """The first `count` clips of (B, T, channels, height, width) pictures from 0 to 1, disguised.
 
-    Each is warped and relit, and its still face is blended into that of another clip of the batch.
+    Each is warped, relit and filtered, and its still face is blended into that of another clip of the batch.
     """
     own, size = x[:count], x.shape[-2:]
     own = F.grid_sample(own.flatten(1, 2), _warping(own), "bilinear", "border", False).view_as(own)
     gamma = _uniform(x, _LOG_GAMMA, count, 1, 1, 1, 1).exp()
     light = _smooth(x, _LOG_LIGHT, (count, 1, 4, 5), size)[:, None]
-    own = ((own + 0.01).log() * gamma + light).exp()
+    own = _filtered(((own + 0.01).log() * gamma + light).exp())
+    middle = _mean_face(own, present[:count]).mean((3, 4), keepdim=True)
+    own = own.where(_uniform(x, (0, 1), count, 1, 1, 1, 1) > _NEGATIVE, 2 * middle - own)
     faces = _mean_face(own, present[:count]), _mean_face(x[count:], present[count:])
     others = torch.cat(faces).roll(1, 0)[:count]
     return own + _uniform(x, (0, 1), count, 1, 1, 1, 1) * (others - faces[0])
@@ -63,6 +66,14 @@ def _warping(x: Tensor) -> Tensor:
     rows = cos, -sin * height / width, zero, sin * width / height, cos, zero
     grid = F.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), [count, 1, height, width], False)
     return grid + _smooth(x, _WARP, (count, 2, 4, 4), (height, width)).movedim(1, -1)
+
+
+def _filtered(x: Tensor) -> Tensor:
+    """Each clip through its own random 3x3 filter, which leaves a flat area as it is."""
+    taps = _uniform(x, (-_GRAIN, _GRAIN), len(x), 1, 3, 3)
+    taps -= taps.mean((2, 3), keepdim=True)
+    pictures = F.pad(x.flatten(1, 2), (1, 1, 1, 1), "replicate").transpose(0, 1)
+    return x + F.conv2d(pictures, taps, groups=len(x)).transpose(0, 1).view_as(x)
 
 
 def _mean_face(x: Tensor, present: Tensor) -> Tensor:

@@ -17,6 +17,13 @@ def test_frames_without_a_face_do_not_bear_on_a_disguise(seed, count):
     torch.testing.assert_close(*results)
 
 
+def test_a_quarter_of_the_disguises_are_negatives():
+    torch.manual_seed(0)
+    flashes = torch.tensor([0.2, 0.6]).view(1, 2, 1, 1, 1).expand(400, 2, 1, 8, 10)
+    first, second = other_faces(flashes, torch.ones(400, 2, dtype=bool), 400).mean((2, 3, 4)).T
+    assert 0.18 < (first > second).float().mean() < 0.32
+
+
 @given(seeds)
 def test_another_voice_moves_a_peak_a_little_and_alike_in_every_frame(seed):
     torch.manual_seed(seed)
