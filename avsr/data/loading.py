@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, get_worker_info
 
 from avsr.clock import FPS
 from avsr.data.augment import (
@@ -32,6 +32,7 @@ from avsr.text.tokenizer import Tokenizer
 _TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
 _EXCERPTS_A_CLIP = 2
 _WHILE_SETTLING = 1 / 3  # of the disguises; with none, what they taught is forgotten
+_KEPT_FRAMES = 80_000  # about 1 GB
 _MOST_REPEATS = 8
 _MOST_GROWTH = 0.5  # of a set; or a crowd of speakers with a clip each would swamp the others
 
@@ -59,11 +60,14 @@ class Batches(Dataset[Batch]):
         self.store, self.tokenizer, self.augment, self.units = store, tokenizer, augment, units
         self.streams, self.clean_streams = streams, clean_streams
         self.splicer = Splicer(utterances if augment.splice else (), self._load)
+        voices = Utterances.of(utterances) + unlabelled
+        # Splicing reads several clips for each one, so a small set is kept in memory.
+        frames = store.frames.of(voices.ids).sum()
+        self._keeps, self._kept = augment.splice and frames <= _KEPT_FRAMES, dict[str, Example]()
         # Part of a word stands for all of it only where the word is one token.
         by_word = tokenizer.config.kind == "word" and not tokenizer.config.phrases
         texts = repeated.texts() if augment.excerpts and by_word else []
         self._word_counts = Counter(word for text in texts for word in text.split())
-        voices = Utterances.of(utterances) + unlabelled
         heard = "audio" in streams and store.sounds and augment.changes_sound
         self.noise = TrainingNoise(augment, store, voices) if heard else None
 
@@ -97,11 +101,14 @@ class Batches(Dataset[Batch]):
         return self.noise.mixed(batch) if self.noise and batch.noise else batch
 
     def _load(self, utterance: Utterance) -> Example:
+        if utterance.id in self._kept:
+            return self._kept[utterance.id]
         example = self.store.load(utterance)
-        if self.units is None:
-            return example
-        units = self.units.get(utterance.id, np.full(len(example), IGNORE))
-        return replace(example, arrays=example.arrays | {"units": units})
+        if self.units is not None:
+            example.arrays["units"] = self.units.get(utterance.id, np.full(len(example), IGNORE))
+        if self._keeps and not get_worker_info():  # each worker would hold a copy
+            self._kept[utterance.id] = example
+        return example
 
     def _draws_excerpts(self, utterances: Sequence[Utterance], rng: np.random.Generator) -> bool:
         drawn = bool(self._word_counts) and rng.random() < self.augment.excerpts

@@ -64,6 +64,16 @@ def test_a_batch_depends_on_its_plan_alone_in_any_worker(store):
     assert all(map(GRAMMAR.accepts, other.texts))
 
 
+def test_clips_that_are_kept_in_memory_are_never_changed(store, monkeypatch):
+    kept = Batches(UTTERANCES, store, TOKENIZER, EVERYTHING)
+    for seed in range(20):
+        kept.finish(kept[BatchPlan((seed,), list(range(8)))])
+    monkeypatch.setattr("avsr.data.loading._KEPT_FRAMES", 0)
+    read = Batches(UTTERANCES, store, TOKENIZER, EVERYTHING)[PLAN]
+    monkeypatch.setattr(store, "load", None)
+    assert_same(kept[PLAN], read)
+
+
 @pytest.mark.parametrize(("noise", "snr"), [("babble", 0), ("babble", -5), ("white", 3)])
 def test_training_noise_has_the_configured_snr(store, noise, snr):
     augment = AugmentConfig(**{noise: 1}, snr=(snr, snr))
