@@ -9,4 +9,5 @@ model:
     audio: null
   fusion: {synchronise: 0}
 
-train: {auto_epochs: 52}
+augment: {covered: 0, blurred: 0, turned: 0}
+train: {auto_epochs: 64}

@@ -6,6 +6,8 @@ model:
   frontends:
     video: {channels: [32, 64, 64], strides: [3, 2, 2], dropout: 0.1}
   encoder: {dropout: 0.1}
+  heads:
+    phonemes: {name: phoneme_ctc}
 
 augment:
   excerpts: 0.7

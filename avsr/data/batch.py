@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.example import Example
 from avsr.data.streams import source_of
+from avsr.text.phonemes import phoneme_ids
 from avsr.text.tokenizer import BLANK, Tokenizer
 
 IGNORE = -100
@@ -71,6 +72,7 @@ class Targets(NamedTuple):
     lengths: Tensor  # (B,)
     frames: Tensor  # (B, T): the token being spoken, BLANK in silence, IGNORE where unknown
     units: Tensor | None = None  # (B, T): the sound's cluster, or IGNORE; for pretraining
+    phonemes: Tensor | None = None  # (B, P), padded with BLANK; none where a word is unknown
 
     def repeat(self, times: int) -> "Targets":
         return _each(self, lambda tensor: torch.cat([tensor] * times))
@@ -137,22 +139,23 @@ def _boundary(example: Example) -> np.ndarray:
 def collate(
     examples: Sequence[Example], tokenizer: Tokenizer, names: Iterable[str] = _STREAMS
 ) -> Batch:
-    tokens = [torch.tensor(tokenizer.encode(each.text), dtype=torch.long) for each in examples]
+    tokens = [tokenizer.encode(each.text) for each in examples]
     frames = [frame_labels(example, tokenizer) for example in examples]
     units = [each.arrays["units"] for each in examples if "units" in each.arrays]
     targets = Targets(
-        pad_sequence(tokens, batch_first=True, padding_value=BLANK),
+        _padded(tokens, BLANK),
         torch.tensor([len(each) for each in tokens]),
-        _padded_labels(frames),
-        _padded_labels(units) if units else None,
+        _padded(frames, IGNORE),
+        _padded(units, IGNORE) if units else None,
+        _padded([phoneme_ids(each.text) for each in examples], BLANK),
     )
     ids, texts = [each.id for each in examples], [each.text for each in examples]
     return Batch(ids, texts, collate_streams(examples, names), targets)
 
 
-def _padded_labels(rows: Sequence[np.ndarray]) -> Tensor:
-    tensors = [torch.from_numpy(row).long() for row in rows]
-    return pad_sequence(tensors, batch_first=True, padding_value=IGNORE)
+def _padded(rows: Sequence[np.ndarray | list[int]], padding: int) -> Tensor:
+    tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
+    return pad_sequence(tensors, batch_first=True, padding_value=padding)
 
 
 def frame_labels(example: Example, tokenizer: Tokenizer) -> np.ndarray:

@@ -50,6 +50,7 @@ _PARTS = {
     },
     "head": {
         "ctc": "heads.ctc:CTC",
+        "phoneme_ctc": "heads.phoneme_ctc:PhonemeCTC",
         "cascaded_ctc": "heads.cascaded_ctc:CascadedCTC",
         "recurrent_decoder": "heads.recurrent_decoder:RecurrentDecoder",
         "transducer": "heads.transducer:Transducer",

@@ -92,7 +92,8 @@ def summarise(config: SystemConfig, source: object, frames: int | None = None) -
         output, fused = [frames, model.encoder.dim], clip(model.dims["fused"])
         add("encoder", config.model.encoder.name, output, model.encoder, fused)
     labels = torch.ones(1, frames, dtype=torch.long)
-    targets = Targets(labels[:, :tokens], torch.tensor([tokens]), labels, units=labels)
+    text = labels[:, :tokens]
+    targets = Targets(text, torch.tensor([tokens]), labels, units=labels, phonemes=text)
     for key, head in config.model.heads.items():
         module, encoded = model.heads[key], clip(model.dims[head.reads])
         assert isinstance(module, Head)

@@ -1,5 +1,7 @@
 """Visemes: classes of phonemes that look alike on the lips."""
 
+from avsr.text.phonemes import phonemes_of
+
 # The 12 classes of Neti et al. (2000), which LipNet is analysed with; sources in docs/scoring.md.
 VISEMES = {
     "V1": "ao ah aa er oy aw hh",
@@ -16,24 +18,9 @@ VISEMES = {
     "H": "ng k g w",
 }
 
-# GRID's words in ARPAbet. Its speakers are British: z is "zed", and no r follows a vowel.
-_PHONEMES = {
-    "bin": "b ih n", "lay": "l ey", "place": "p l ey s", "set": "s eh t",
-    "blue": "b l uw", "green": "g r iy n", "red": "r eh d", "white": "w ay t",
-    "at": "ae t", "by": "b ay", "in": "ih n", "with": "w ih dh",
-    "a": "ey", "b": "b iy", "c": "s iy", "d": "d iy", "e": "iy", "f": "eh f", "g": "jh iy",
-    "h": "ey ch", "i": "ay", "j": "jh ey", "k": "k ey", "l": "eh l", "m": "eh m", "n": "eh n",
-    "o": "ow", "p": "p iy", "q": "k y uw", "r": "aa", "s": "eh s", "t": "t iy", "u": "y uw",
-    "v": "v iy", "x": "eh k s", "y": "w ay", "z": "z eh d",
-    "zero": "z ih r ow", "one": "w ah n", "two": "t uw", "three": "th r iy", "four": "f ao",
-    "five": "f ay v", "six": "s ih k s", "seven": "s eh v ax n", "eight": "ey t", "nine": "n ay n",
-    "again": "ax g eh n", "now": "n aw", "please": "p l iy z", "soon": "s uw n",
-}  # fmt: skip
-
 _VISEME_OF = {phoneme: name for name, members in VISEMES.items() for phoneme in members.split()}
 
 
 def visemes_of(word: str) -> list[str] | None:
     """None for a word whose pronunciation is not known."""
-    phonemes = _PHONEMES.get(word.lower())
-    return [_VISEME_OF[phoneme] for phoneme in phonemes.split()] if phonemes else None
+    return [_VISEME_OF[phoneme] for phoneme in phonemes_of(word)] or None

@@ -18,15 +18,20 @@ class CTC(Head):
         return self.output(stream.x).float().log_softmax(-1)
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
-        # The one place in a step where the host waits for a GPU, to fetch the lengths. cuDNN's
-        # loss does not, but it leaves the gradient of the padding unwritten.
-        losses = F.ctc_loss(
-            self(stream).transpose(0, 1),
-            targets.tokens,
-            stream.lengths,
-            targets.lengths,
-            BLANK,
-            reduction="none",
-            zero_infinity=True,  # a clip with fewer frames than tokens teaches nothing
-        )
-        return losses / targets.lengths.clamp(min=1)
+        return ctc_losses(self(stream), stream.lengths, targets.tokens, targets.lengths)
+
+
+def ctc_losses(log_probs: Tensor, frames: Tensor, labels: Tensor, counts: Tensor) -> Tensor:
+    """(B,): for each label, given each clip's numbers of frames and of labels."""
+    # The one place in a step where the host waits for a GPU, to fetch the lengths. cuDNN's loss
+    # does not, but it leaves the gradient of the padding unwritten.
+    losses = F.ctc_loss(
+        log_probs.transpose(0, 1),
+        labels,
+        frames,
+        counts,
+        BLANK,
+        reduction="none",
+        zero_infinity=True,  # a clip with fewer frames than labels teaches nothing
+    )
+    return losses / counts.clamp(min=1)

@@ -1,0 +1,22 @@
+"""CTC over phonemes, as a further loss: a rare word learns from others that have its sounds."""
+
+from torch import Tensor, nn
+
+from avsr.data.batch import Stream, Targets
+from avsr.models.heads.ctc import ctc_losses
+from avsr.models.parts import Head
+from avsr.text.phonemes import PHONEMES
+from avsr.text.tokenizer import BLANK
+
+
+class PhonemeCTC(Head):
+    def __init__(self, input_dim: int, vocabulary: int) -> None:
+        super().__init__()
+        self.phoneme_output = nn.Linear(input_dim, 1 + len(PHONEMES))
+
+    def loss(self, stream: Stream, targets: Targets) -> Tensor:
+        """Zero for a clip with a word whose pronunciation is not known."""
+        assert targets.phonemes is not None
+        log_probs = self.phoneme_output(stream.x).float().log_softmax(-1)
+        counts = (targets.phonemes != BLANK).sum(1)
+        return ctc_losses(log_probs, stream.lengths, targets.phonemes, counts) * (counts > 0)

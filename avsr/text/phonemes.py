@@ -1,0 +1,30 @@
+"""Pronunciations, of the words for which they are known."""
+
+# GRID's words in ARPAbet. Its speakers are British: z is "zed", and no r follows a vowel.
+_LEXICON = {
+    "bin": "b ih n", "lay": "l ey", "place": "p l ey s", "set": "s eh t",
+    "blue": "b l uw", "green": "g r iy n", "red": "r eh d", "white": "w ay t",
+    "at": "ae t", "by": "b ay", "in": "ih n", "with": "w ih dh",
+    "a": "ey", "b": "b iy", "c": "s iy", "d": "d iy", "e": "iy", "f": "eh f", "g": "jh iy",
+    "h": "ey ch", "i": "ay", "j": "jh ey", "k": "k ey", "l": "eh l", "m": "eh m", "n": "eh n",
+    "o": "ow", "p": "p iy", "q": "k y uw", "r": "aa", "s": "eh s", "t": "t iy", "u": "y uw",
+    "v": "v iy", "x": "eh k s", "y": "w ay", "z": "z eh d",
+    "zero": "z ih r ow", "one": "w ah n", "two": "t uw", "three": "th r iy", "four": "f ao",
+    "five": "f ay v", "six": "s ih k s", "seven": "s eh v ax n", "eight": "ey t", "nine": "n ay n",
+    "again": "ax g eh n", "now": "n aw", "please": "p l iy z", "soon": "s uw n",
+}  # fmt: skip
+
+PHONEMES = sorted({phoneme for said in _LEXICON.values() for phoneme in said.split()})
+
+_IDS = {phoneme: number for number, phoneme in enumerate(PHONEMES, 1)}  # 0 is the blank
+
+
+def phonemes_of(word: str) -> list[str]:
+    """Empty for a word whose pronunciation is not known."""
+    return _LEXICON.get(word.lower(), "").split()
+
+
+def phoneme_ids(text: str) -> list[int]:
+    """Empty unless every word is known."""
+    words = [phonemes_of(word) for word in text.split()]
+    return [_IDS[phoneme] for word in words for phoneme in word] if all(words) else []
