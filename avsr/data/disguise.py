@@ -34,7 +34,7 @@ def other_duration(rng: np.random.Generator) -> float:
 def other_faces(x: Tensor, present: Tensor, count: int) -> Tensor:
     """The first `count` clips of (B, T, channels, height, width) pictures from 0 to 1, disguised.
 
-    Each is warped, relit and filtered, and its still face is blended into that of another clip of the batch.
+    Each is warped, relit and filtered, and its still face is blended into that of another clip.
     """
     own, size = x[:count], x.shape[-2:]
     own = F.grid_sample(own.flatten(1, 2), _warping(own), "bilinear", "border", False).view_as(own)
