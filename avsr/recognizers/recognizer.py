@@ -137,10 +137,11 @@ class Recognizer:
                 return PairOutput(video, audio, self.model.audio_weight)
             if view == "av" and self.model.fusion:
                 embedded = self.model.fusion.in_step(embedded)
-            output = self.model.combine(embedded, [view])["output"]
             if view == "av" and self.blends and (ctc := self.model.output_head(CTC)):
-                return blended(output, self.model.combine(embedded, ["a"])["output"], ctc)
-            return output
+                stacked = self.model.combine(embedded, ["av", "a"])["output"]
+                both, sound = map(Stream, *(each.chunk(2) for each in stacked))
+                return blended(both, sound, ctc)
+            return self.model.combine(embedded, [view])["output"]
 
     def _encode_one(self, embedded: dict[str, Stream], view: View, shown: bool) -> Stream:
         """The output of one model of a pair; absent throughout if it has nothing to read."""
