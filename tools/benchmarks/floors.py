@@ -12,8 +12,10 @@ from tools.benchmarks.timing import Timing, best, python, steady, timed
 def importing(*modules: str) -> Reference:
     program = f"import {', '.join(modules)}" if modules else "pass"
     name = f"`{program}`" if modules else "bare Python"
-    # Without the search for cycles, and the tidying up at the end, which a program can skip.
-    bare = f"import gc, os; gc.disable(); {program}; os._exit(0)"
+    # Without what a program can skip: the search for cycles, the spinning of NumPy's idle
+    # threads, and the tidying up at the end.
+    asleep = "os.environ['OPENBLAS_THREAD_TIMEOUT'] = '16'"
+    bare = f"import gc, os; gc.disable(); {asleep}; {program}; os._exit(0)"
     return Reference(name, best(lambda: python(bare), 0.3))
 
 

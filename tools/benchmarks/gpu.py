@@ -65,6 +65,7 @@ class OnDevice(Network):
         """One pass over the batches."""
         model, settings, kind = self.model(), self.config.train, self.device.type
         optimizer: torch.optim.Optimizer = torch.optim.AdamW(model.parameters(), 1e-5)
+        torch.backends.cuda.enable_cudnn_sdp(True)  # torch's default, which ours turns off
         if mode == "avsr":
             prepare_for_training(model, self.device, settings.compile)
             optimizer = make_optimizer(model, settings.model_copy(update={"learning_rate": 1e-5}))
@@ -144,6 +145,7 @@ def main() -> None:
                 f"{frames / seconds(search, 0.5):.0f}",
                 flush=True,
             )
+            del search  # or its network would count in the next peak
 
 
 if __name__ == "__main__":

@@ -26,5 +26,5 @@ def rows(bench: Bench) -> Iterator[Row]:
                 silence = np.zeros((len(frames) - take) * SAMPLES_PER_FRAME)
                 write_clip(folder / clip.stem / f"{take}.mp4", frames[take:], silence)
         timing = avsr("enrol", folder, "--out", bench.work / f"vocabulary_{phrases}")
-        floor = importing("torch").plus(decoding(folder.rglob("*.mp4"), "video"))
+        floor = importing("av", "cv2").plus(decoding(folder.rglob("*.mp4"), "video"))
         yield Row("`avsr enrol`", f"{phrases} phrases, {takes} takes each", timing, floor)

@@ -16,41 +16,44 @@ from avsr.files import write_text
 from avsr.workflows.layout import Decoding, Layout
 from tools.benchmarks.bench import Bench
 from tools.benchmarks.table import Reference, Row
-from tools.benchmarks.timing import AVSR, avsr, output_of
+from tools.benchmarks.timing import AVSR, avsr, output_of, python
 
 _SPEAKERS = 4
-_PEER = """
-import json, sys, jiwer, sacrebleu
-said, heard = ([x.partition(" ")[2].strip() for x in open(path)] for path in sys.argv[1:])
-wer, cer = 100 * jiwer.wer(said, heard), 100 * jiwer.cer(said, heard)
-print(json.dumps({"wer": wer, "cer": cer, "bleu": sacrebleu.corpus_bleu(heard, [said]).score}))
+_READING = """
+import json, sys, jiwer
+said, *heard = ([x.partition(" ")[2].strip() for x in open(path)] for path in sys.argv[1:])
 """
+_SCORES = """
+import sacrebleu
+wer, cer = 100 * jiwer.wer(said, *heard), 100 * jiwer.cer(said, *heard)
+print(json.dumps({"wer": wer, "cer": cer, "bleu": sacrebleu.corpus_bleu(*heard, [said]).score}))
+"""
+_WERS = "for each in heard: jiwer.wer(said, each)"
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     for utterances in bench.sizes(250, 100_000):
         layout, size = Layout(bench.work / f"scored_{utterances}"), f"{utterances:,} utterances"
-        files = _write_experiment(layout, utterances, random.Random(bench.seed))
+        *files, other = _write_experiments(layout, utterances, random.Random(bench.seed))
         timing, ours = output_of(AVSR, "score", *files, "--json")
-        peer_timing, theirs = output_of(sys.executable, "-c", _PEER, *files)
+        peer_timing, theirs = output_of(sys.executable, "-c", _READING + _SCORES, *files)
         for key, value in json.loads(theirs).items():
             assert math.isclose(json.loads(ours)[key], value), f"{key} differs from the peer's"
         peer = Reference("jiwer and sacrebleu", peer_timing)
         yield Row("`avsr score`", size, timing, peer)
         yield Row("`avsr report`", size, avsr("report", "--out", layout.out, "--tag", "x"), peer)
-        yield Row("`avsr compare`", size, avsr("compare", "x", "x", "--out", layout.out), peer)
+        peer = Reference("jiwer, for the two WERs", python(_READING + _WERS, *files, other))
+        yield Row("`avsr compare`", size, avsr("compare", "x", "y", "--out", layout.out), peer)
 
 
-def _write_experiment(layout: Layout, utterances: int, rng: random.Random) -> tuple[Path, Path]:
-    """As stage 4 leaves it, with one decoding. Returns the references and the hypotheses."""
-    references, hypotheses = _sentences(utterances, rng)
+def _write_experiments(layout: Layout, utterances: int, rng: random.Random) -> list[Path]:
+    """`x` and `y` as stage 4 leaves them. Returns the references, then each one's hypotheses."""
+    references, *hypotheses = _sentences(utterances, rng)
     split = Split(name="all", protocols=["test"], comparable=False, note="Made up.")
     Manifest(corpus="sentences", synthetic=True, splits=[split]).write(layout.data)
-    test_set, decoded = layout.test_set("all", "test"), layout.experiment("x") / "all/decode/v"
+    test_set = layout.test_set("all", "test")
     write_table(test_set / "text", references)
     write_table(test_set / "utt2spk", {key: key.partition("_")[0] for key in references})
-    write_table(decoded / "text", hypotheses)
-    write_table(decoded / "failed", {})
     decoding = Decoding(
         split="all",
         protocol="test",
@@ -63,12 +66,16 @@ def _write_experiment(layout: Layout, utterances: int, rng: random.Random) -> tu
         model_stamp=None,
         data_stamp=None,
     )
-    write_text(decoded / "decoding.json", decoding.model_dump_json())
-    return test_set / "text", decoded / "text"
+    folders = [layout.experiment(tag) / "all/decode/v" for tag in "xy"]
+    for folder, heard in zip(folders, hypotheses, strict=True):
+        write_table(folder / "text", heard)
+        write_table(folder / "failed", {})
+        write_text(folder / "decoding.json", decoding.model_dump_json())
+    return [folder / "text" for folder in (test_set, *folders)]
 
 
-def _sentences(count: int, rng: random.Random) -> tuple[dict[str, str], dict[str, str]]:
-    """Of 3 to 20 words, by Zipf's law from 20,000, and the same with about 15% of them wrong."""
+def _sentences(count: int, rng: random.Random) -> list[dict[str, str]]:
+    """Of 3 to 20 words, by Zipf's law from 20,000; then twice with about 15% of them wrong."""
     endings = [""] * 18 + [",", "'s"]
     vocabulary = [
         "".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 8))) + rng.choice(endings)
@@ -79,10 +86,11 @@ def _sentences(count: int, rng: random.Random) -> tuple[dict[str, str], dict[str
     def draw(words: int) -> list[str]:
         return rng.choices(vocabulary, cum_weights=weights, k=words)
 
-    references, hypotheses = {}, {}
-    for number in range(count):
-        key, said, heard = f"s{number % _SPEAKERS}_{number}", draw(rng.randint(3, 20)), []
-        for word in said:
+    def misheard(sentence: str) -> str:
+        heard = []
+        for word in sentence.split():
             heard += draw(rng.choice([0, 1, 1, 1, 2])) if rng.random() < 0.125 else [word]
-        references[key], hypotheses[key] = " ".join(said), " ".join(heard)
-    return references, hypotheses
+        return " ".join(heard)
+
+    said = {f"s{n % _SPEAKERS}_{n}": " ".join(draw(rng.randint(3, 20))) for n in range(count)}
+    return [said, *({key: misheard(text) for key, text in said.items()} for _ in range(2))]

@@ -69,7 +69,9 @@ class Run:
     def results(self) -> dict[Path, bytes]:
         patterns = ("*/model/model.safetensors", "*/decode/[!.]*/text", "*/decode/[!.]*/ctm")
         files = (x for each in (*patterns, "results.json") for x in self.out.glob(f"exp/*/{each}"))
-        return {file.relative_to(self.out): file.read_bytes() for file in files}
+        results = {file.relative_to(self.out): file.read_bytes() for file in files}
+        assert results, f"{self.out}: holds no results to compare"
+        return results
 
 
 def killed(run: Run, stages: Sequence[int], seconds: Sequence[float], rng: random.Random) -> int:
