@@ -136,7 +136,7 @@ _MAKERS = {
     "~/videos /path/to/videos my_videos DATA": partial(clips, count=12),
     "lectures news": lectures,
     "phrases my_phrases": phrases,
-    "/data/cafe RECORDINGS": noises,
+    "/data/cafe": noises,
     "REF HYP": partial(text, "one bin blue at f two now\n"),
     "vsr_trlrs3_base.pth": auto_avsr,
     "unigram5000_units.txt": partial(text, checkpoints.UNITS),

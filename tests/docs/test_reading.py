@@ -56,7 +56,7 @@ def check_command(step, checkout):
         line = re.sub(r"(--corpus|--overlapped-list) \S+", rf"\1 {checkout.top}/bin/avsr", line)
         line = re.sub(r"--out [~/]\S*", "--out out", line)
         status, output = checkout.type_in(step, line, parse)
-        assert status == (0 if line.endswith("--help") and status != PARSED else PARSED), output
+        assert status == PARSED or (status == 0 and line.endswith("--help")), output
         return
     program = next(word for word in line.split() if "=" not in word and word != ".")
     folders = ROOT, (ROOT / step.page).parent
