@@ -32,7 +32,7 @@ from avsr.text.tokenizer import Tokenizer
 _TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
 _EXCERPTS_A_CLIP = 2
 _WHILE_SETTLING = 1 / 3  # of the disguises; with none, what they taught is forgotten
-_KEPT_FRAMES = 80_000  # about 1 GB
+_KEPT_BYTES = 2**30
 _MOST_REPEATS = 8
 _MOST_GROWTH = 0.5  # of a set; or a crowd of speakers with a clip each would swamp the others
 
@@ -61,9 +61,7 @@ class Batches(Dataset[Batch]):
         self.streams, self.clean_streams = streams, clean_streams
         self.splicer = Splicer(utterances if augment.splice else (), self._load)
         voices = Utterances.of(utterances) + unlabelled
-        # Splicing reads several clips for each one, so a small set is kept in memory.
-        frames = store.frames.of(voices.ids).sum()
-        self._keeps, self._kept = augment.splice and frames <= _KEPT_FRAMES, dict[str, Example]()
+        self._frames, self._kept = int(store.frames.of(voices.ids).sum()), dict[str, Example]()
         # Part of a word stands for all of it only where the word is one token.
         by_word = tokenizer.config.kind == "word" and not tokenizer.config.phrases
         texts = repeated.texts() if augment.excerpts and by_word else []
@@ -101,12 +99,15 @@ class Batches(Dataset[Batch]):
         return self.noise.mixed(batch) if self.noise and batch.noise else batch
 
     def _load(self, utterance: Utterance) -> Example:
+        """Splicing reads several clips for each one, so it keeps a small set in memory."""
         if utterance.id in self._kept:
             return self._kept[utterance.id]
         example = self.store.load(utterance)
         if self.units is not None:
             example.arrays["units"] = self.units.get(utterance.id, np.full(len(example), IGNORE))
-        if self._keeps and not get_worker_info():  # each worker would hold a copy
+        a_frame = sum(array[:1].nbytes for array in example.arrays.values())
+        small = self.augment.splice and a_frame * self._frames <= _KEPT_BYTES
+        if small and not get_worker_info():  # each worker would hold a copy
             self._kept[utterance.id] = example
         return example
 

@@ -1,5 +1,6 @@
 """Running the Lightning trainer on one rank."""
 
+import gc
 import logging
 import math
 import signal
@@ -41,6 +42,7 @@ def fit(
 
     Rank 0 is left with the chosen weights in its model.
     """
+    gc.collect()  # an earlier trainer is in cycles of references, with its model and kept clips
     device, resume = ranks.device, checkpoint if checkpoint.exists() else None
     bfloat16, (train, dev) = uses_bfloat16(config.precision, device), _feeds(task, config, ranks)
     place = device.type.upper() + f", {ranks.count} processes," * (ranks.count > 1)
