@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avsr.clock import FPS, SAMPLES_PER_FRAME
+from avsr.clock import CODEC_PADDING, FPS, SAMPLES_PER_FRAME
 from avsr.data.cuts import Cuts
 from avsr.data.directory import Segment, Utterance
 from avsr.data.segments import Segments
@@ -95,8 +95,7 @@ class ExampleStore:
         if len(others := self.frames.ids[cuts.frames.rows(self.frames.ids) < 0]):
             ids = np.sort(np.append(ids, others), kind="stable")
         own, sound = cuts.frames.of(ids), self.frames.of(ids)
-        # Codecs pad sound by a frame or two, which is no reason to lengthen a clip.
-        self.frames = Counts(ids, np.where((own == 0) | (sound > own + 2), sound, own))
+        self.frames = Counts(ids, np.where((own == 0) | (sound > own + CODEC_PADDING), sound, own))
         return cuts
 
     def has(self, stream: str, ids: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from avsr.clock import SAMPLES_PER_FRAME
+from avsr.clock import CODEC_PADDING, SAMPLES_PER_FRAME
 from avsr.errors import UserError
 from avsr.face.crop import Tracked, crop_mouths
 from avsr.face.landmarks import measure
@@ -24,7 +24,6 @@ Landmarks = np.ndarray  # (T, 68, 2) float32 in upright, square pixels; NaN wher
 
 _STANDARD = CropSpec()
 _NO_FACE = np.full((68, 2), np.nan, np.float32)
-_CODEC_PADDING = 2 * SAMPLES_PER_FRAME  # sound that outlasts the picture by no more is dropped
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def _read(path: Path, spec: CropSpec, landmarks: Landmarks | None, samples: int)
             pixels += image.tobytes()
             points += face.tobytes()
     frames = len(points) // _NO_FACE.nbytes
-    if not frames or samples > frames * SAMPLES_PER_FRAME + _CODEC_PADDING:
+    if not frames or samples > (frames + CODEC_PADDING) * SAMPLES_PER_FRAME:
         for _ in range(frames * SAMPLES_PER_FRAME, samples, SAMPLES_PER_FRAME):
             pixels += blank[0].tobytes()
             points += _NO_FACE.tobytes()

@@ -5,22 +5,21 @@ import numpy as np
 from avsr.face.crop import Anchors, Smoother, reference_step
 
 
-def aligned_points(raw: np.ndarray, measured: np.ndarray | None = None) -> np.ndarray:
+def aligned_points(raw: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """(T, 68, 2) float32 offsets from the crop's centre, in pixels of the reference face.
 
     `raw` are the landmarks that placed the crop, NaN where there is no face; the result is 0
     there. A point is at the crop's pixel `(width, height) / 2 + scale * offset`. The tracker
-    interpolates between keyframes, so only landmarks `measured` on every frame show speech;
-    if given, they are aligned in place of `raw`. A model's input comes from `clip.read_points`.
+    interpolates between keyframes, so only landmarks `measured` on every frame show speech,
+    and it is those that are aligned.
     """
-    points = raw if measured is None else measured
     smoother: Smoother[int] = Smoother()
     placed = []
     for frame, rough in enumerate(raw):
         placed += smoother.flush() if np.isnan(rough).any() else smoother.add(frame, rough)
     aligned = np.zeros(raw.shape, np.float32)
     for frame, face in placed + smoother.flush():
-        aligned[frame] = align(points[frame], face)
+        aligned[frame] = align(measured[frame], face)
     return aligned
 
 

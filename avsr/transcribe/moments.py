@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avsr.clock import SAMPLES_PER_FRAME
+from avsr.clock import CODEC_PADDING, SAMPLES_PER_FRAME
 from avsr.data.example import framed
 from avsr.face.scene import Scene, watch
 from avsr.face.spec import CropSpec
@@ -16,7 +16,6 @@ from avsr.transcribe.speakers import lip_speech
 from avsr.transcribe.voice import VoiceDetector
 
 _MUTE_SECONDS = 5  # digital silence that lasts so long is no pause, but a lack of sound
-_CODEC_PADDING = 2  # frames; sound that outlasts the picture by no more is dropped
 
 
 class Moment(NamedTuple):
@@ -41,7 +40,7 @@ def moments(
         waiting = []
         for frame, sound in zip(count(frames), heard):
             waiting.append(Moment(Scene(frame, False, {}), 0, *sound))
-            if not frames or frame - frames >= _CODEC_PADDING:
+            if not frames or frame - frames >= CODEC_PADDING:
                 yield from waiting
                 waiting.clear()
 

@@ -51,7 +51,7 @@ def test_lips_that_move_between_keyframes_are_followed(tmp_path):
     openings = [0, 0, 4, 4, 0, 0, 4, 4, 0]
     path = write_media(tmp_path / "a.mkv", [scene((160, 150, 1, each)) for each in openings])
     kept = read_mouths(path).landmarks
-    assert np.ptp(opening(aligned_points(kept))) < 1
+    assert np.ptp(opening(aligned_points(kept, kept))) < 1
     assert np.corrcoef(opening(read_points(path, kept)), openings)[0, 1] > 0.95
 
 
