@@ -9,5 +9,5 @@ model:
     audio: null
   fusion: {synchronise: 0}
 
-augment: {covered: 0, blurred: 0, turned: 0}
+augment: {covered: 0, blurred: 0, turned: 0}  # they teach a model to fall back on the sound
 train: {auto_epochs: 64}

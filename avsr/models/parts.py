@@ -62,6 +62,7 @@ class Head(nn.Module):
     """Built from `input_dim` and `vocabulary`, the number of tokens with the blank."""
 
     needs_text = True  # or it also learns from clips that have no transcript
+    classes: int | None = None  # how many it tells apart, if they are not the tokens
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         """(B,): each clip's loss, per token or per frame."""

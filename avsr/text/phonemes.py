@@ -14,7 +14,11 @@ _LEXICON = {
     "again": "ax g eh n", "now": "n aw", "please": "p l iy z", "soon": "s uw n",
 }  # fmt: skip
 
-PHONEMES = sorted({phoneme for said in _LEXICON.values() for phoneme in said.split()})
+# A saved model has an output for each of these, in this order.
+PHONEMES = (
+    "aa", "ae", "ah", "ao", "aw", "ax", "ay", "b", "ch", "d", "dh", "eh", "ey", "f", "g", "ih",
+    "iy", "jh", "k", "l", "m", "n", "ow", "p", "r", "s", "t", "th", "uw", "v", "w", "y", "z",
+)  # fmt: skip
 
 _IDS = {phoneme: number for number, phoneme in enumerate(PHONEMES, 1)}  # 0 is the blank
 

@@ -102,7 +102,9 @@ class TrainingRun:
         train, dev, unlabelled = (
             usable(each, store, name, config.model.frontends) for name, each in sets
         )
-        if counts := [head.units for head in model.heads.values() if isinstance(head, MaskedUnits)]:
+        if counts := [
+            head.classes for head in model.heads.values() if isinstance(head, MaskedUnits)
+        ]:
             units = SoundUnits(store, train + unlabelled, min(counts), config.train.seed)
         batches = partial(
             Batches, store=store, tokenizer=tokenizer, streams=model.streams, units=units

@@ -12,7 +12,7 @@ def gpu(monkeypatch):
         if torch.cuda.is_available():
             monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
             return torch.device("cuda")
-        for module in ("packing", "frontends.stcnn", "frontends.timeline"):
+        for module in ("packing", "frontends.frame_cnn", "frontends.stcnn", "frontends.timeline"):
             monkeypatch.setattr(f"avsr.models.{module}.counts_frames", lambda _: False)
         return torch.device("cpu")
 

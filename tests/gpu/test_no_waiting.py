@@ -29,6 +29,7 @@ def test_a_step_needs_no_value_on_the_host(name, monkeypatch):
     model, examples, tokenizer, views = build(name)
     device = torch.device("cuda" if torch.cuda.is_available() else "meta")
     batch = move_data_to_device(collate(examples, tokenizer, model.streams), device)
+    batch = batch._replace(disguised=1)
     objective = Objective(model.to(device), views, mixup=0.4)
     monkeypatch.setattr("torch.nn.functional.ctc_loss", lambda x, *_, **__: x.sum((0, 2)))
     if device.type == "meta":  # which has no autocast

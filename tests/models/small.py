@@ -14,7 +14,7 @@ NAMES = sorted(path.stem for path in toy.SCALED.glob("*.yaml"))
 
 def build(name):
     config = toy.scaled_config(name)
-    texts = ["go at up by", "up in", "go"]
+    texts = ["go at up by", "by in", "go"]
     examples = [toy.example(text, seed, config.crop) for seed, text in enumerate(texts)]
     examples[1].arrays["found"][3:6] = False
     rng = np.random.default_rng(0)

@@ -14,10 +14,11 @@ from avsr.models.parts import Head
 
 class MaskedUnits(Head):
     needs_text = False
+    classes: int
 
     def __init__(self, input_dim: int, vocabulary: int, *, units: PositiveInt = 100) -> None:
         super().__init__()
-        self.units = units
+        self.classes = units
         self.predict = nn.Linear(input_dim, units)
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:

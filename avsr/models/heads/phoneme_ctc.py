@@ -10,9 +10,11 @@ from avsr.text.tokenizer import BLANK
 
 
 class PhonemeCTC(Head):
+    classes: int = 1 + len(PHONEMES)
+
     def __init__(self, input_dim: int, vocabulary: int) -> None:
         super().__init__()
-        self.phoneme_output = nn.Linear(input_dim, 1 + len(PHONEMES))
+        self.phoneme_output = nn.Linear(input_dim, self.classes)
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         """Zero for a clip with a word whose pronunciation is not known."""
