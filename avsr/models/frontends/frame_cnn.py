@@ -1,5 +1,7 @@
 """A small 2D network over each frame and its two differences in time."""
 
+from typing import Any
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -55,8 +57,8 @@ class FrameCNN(Frontend):
 
     def _inferred(self, frames: Tensor) -> Tensor:
         """What `convolutions` gives, with each batch norm folded into the layer before it."""
-        layers = []
-        for conv, norm in zip(self.convolutions[::3], self.convolutions[1::3], strict=True):
+        modules, layers = list[Any](self.convolutions), []
+        for conv, norm in zip(modules[::3], modules[1::3], strict=True):
             statistics = norm.running_mean, norm.running_var, norm.eps
             folded = fuse_conv_bn_weights(conv.weight, None, *statistics, norm.weight, norm.bias)
             layers.append((*folded, conv.stride, conv.padding))
