@@ -87,7 +87,9 @@ def test_a_video_is_played_with_captions_and_its_subtitles_are_downloaded(
 
 def test_a_recording_from_the_camera_is_read(page):
     page.click("#record")
-    page.wait_for_function("() => document.querySelector('#camera').currentTime > 2")
+    page.wait_for_selector("text=stop recording")
+    begun = page.locator("#camera").evaluate("x => x.currentTime")
+    page.wait_for_function("t => document.querySelector('#camera').currentTime > t + 2", arg=begun)
     page.click("text=stop recording")
     expect(page.locator("#status")).to_contain_text("no speech", timeout=PATIENCE)
     page.wait_for_function("() => document.querySelector('#player').duration > 0.5")

@@ -90,16 +90,18 @@ async function record() {
   const parts = [];
   recorder = new MediaRecorder(stream);
   recorder.ondataavailable = (event) => parts.push(event.data);
+  // A busy machine takes seconds to begin, and a recording that is stopped before then is empty.
+  recorder.onstart = () => Object.assign($("record"), { disabled: false, textContent: "stop recording" });
   recorder.onstop = () => {
     stream.getTracks().forEach((track) => track.stop());
     $("camera").hidden = true;
-    $("record").textContent = "record";
+    Object.assign($("record"), { disabled: false, textContent: "record" });
     transcribe(new File(parts, "recording"));
   };
   recorder.start();
   $("camera").srcObject = stream;
   $("camera").hidden = false;
-  $("record").textContent = "stop recording";
+  Object.assign($("record"), { disabled: true, textContent: "starting" });
 }
 
 $("record").onclick = record;
