@@ -1,4 +1,4 @@
-# The most accurate reading of the lips on a CPU: compact with the chin, landmarks and more epochs.
+# The best reading of new faces on a CPU: compact with the chin, landmarks and more epochs.
 base: compact
 video: {region: [60, 60], size: [60, 60]}
 
