@@ -5,6 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_weights
 
 from avsr.models.frontends.winograd import WinogradConv2d
 from avsr.models.speed import block
@@ -50,9 +51,9 @@ class ConvNorm(nn.Module):
         assert norm.running_mean is not None and norm.running_var is not None
         state = versions(weight, norm.weight, norm.bias, norm.running_mean, norm.running_var)
         if not self._folded or self._folded[0] != state:
-            scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-            bias = norm.bias - norm.running_mean * scale
-            conv = twin(self.conv, weight=weight * scale[:, None, None, None], bias=bias)
+            statistics = norm.running_mean, norm.running_var, norm.eps
+            kernel, bias = fuse_conv_bn_weights(weight, None, *statistics, norm.weight, norm.bias)
+            conv = twin(self.conv, weight=kernel, bias=bias)
             conv.kept = {}
             self._folded = state, conv.eval()
         return self._folded[1]
