@@ -97,9 +97,8 @@ def summarise(config: SystemConfig, source: object, frames: int | None = None) -
     for key, head in config.model.heads.items():
         module, encoded = model.heads[key], clip(model.dims[head.reads])
         assert isinstance(module, Head)
-        add(
-            f"heads.{key}", head.name, [module.classes or vocabulary], module.loss, encoded, targets
-        )
+        output = [module.classes or vocabulary]
+        add(f"heads.{key}", head.name, output, module.loss, encoded, targets)
     gmac = sum(each.gmac for each in parts)
     return Summary(sizes[""], gmac, frames, tokens, vocabulary, word_model, parts)
 

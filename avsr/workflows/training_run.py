@@ -102,9 +102,7 @@ class TrainingRun:
         train, dev, unlabelled = (
             usable(each, store, name, config.model.frontends) for name, each in sets
         )
-        if counts := [
-            head.classes for head in model.heads.values() if isinstance(head, MaskedUnits)
-        ]:
+        if counts := [x.classes for x in model.heads.values() if isinstance(x, MaskedUnits)]:
             units = SoundUnits(store, train + unlabelled, min(counts), config.train.seed)
         batches = partial(
             Batches, store=store, tokenizer=tokenizer, streams=model.streams, units=units

@@ -45,7 +45,7 @@ def test_targets_say_what_is_spoken_in_each_clip_and_frame(seed):
     examples = list(make_clips(3, seed)[1].values())
     examples[2] = replace(examples[2], text="", words=())
     batch = collate(examples, TOKENIZER)
-    tokens, lengths, frames, *_ = batch.targets
+    tokens, lengths, frames, _, _ = batch.targets
     assert (batch.ids, batch.texts) == ([e.id for e in examples], [e.text for e in examples])
     assert lengths.tolist() == [3, 3, 0]
     assert (tokens[2] == BLANK).all() and (frames[2] == IGNORE).all()
