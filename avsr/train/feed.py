@@ -55,9 +55,13 @@ class Feed(DataLoader[Any]):
         )
         self.hosts, self.turns, self.counts = hosts, turns, counts
 
+    def batches(self) -> Iterator[Any]:
+        """Without shares, for which the ranks would have to talk."""
+        return super().__iter__()
+
     def __iter__(self) -> Iterator[Piece]:  # type: ignore[override]
         fillers = (plan.filler for plan in self.sampler)
-        pieces = map(Piece, super().__iter__(), fillers)
+        pieces = map(Piece, self.batches(), fillers)
         if not self.counts or self.turns * self.hosts.count == 1:
             yield from pieces
             return

@@ -30,6 +30,7 @@ from avsr.train.feed import Feed, loader_workers
 from avsr.train.hosts import Hosts
 from avsr.train.module import Training
 from avsr.train.ranks import Ranks
+from avsr.train.rehearsal import duration, expected_seconds
 from avsr.train.task import Task
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory")  # as CUDA says it, and the CPU
@@ -88,6 +89,9 @@ def fit(
             num_sanity_val_steps=0,
         )
         try:
+            first = ranks.rank == 0 and not resume
+            if first and (seconds := expected_seconds(task, config, train, device)):
+                log.info("expected time: %s", duration(seconds))
             trainer.fit(training, ckpt_path=resume, weights_only=True)
         except SIGTERMException:  # an exit with status 0, after which a recipe would go on
             raise SystemExit(128 + signal.SIGTERM) from None

@@ -4,7 +4,10 @@ import errno
 import json
 import multiprocessing
 import os
+import re
 import signal
+from functools import partial
+from itertools import count
 from unittest import mock
 
 import lightning
@@ -124,6 +127,19 @@ def test_what_is_not_finite_reaches_no_checkpoint(avsr, out, at_batch, fault):
     saved = torch.load(checkpoint)
     assert saved["so_far"]["batches"] == 2
     assert all(each.isfinite().all() for each in saved["state_dict"].values())
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_the_steps_that_foretell_the_time_leave_no_trace(avsr, out, tmp_path, monkeypatch, workers):
+    plain = toy.prepared(tmp_path / "plain").out
+    assert "expected time" not in avsr(*command(plain)).err
+    monkeypatch.setattr("avsr.train.rehearsal._SHARE", 0.5)
+    monkeypatch.setattr("avsr.train.fit.loader_workers", lambda _: workers)
+    monkeypatch.setattr("avsr.train.rehearsal.monotonic", partial(next, count(0, 60)))
+    told = avsr(*command(out)).err
+    assert_same_run(out, plain)
+    steps, minutes = re.search(r"(\d+) steps .*\nexpected time: about (\d+) min", told).groups()
+    assert 0 <= 2 * int(steps) - int(minutes) <= 2  # an epoch's last step may lack a batch
 
 
 def test_limits_on_length_are_told_or_refused(avsr, out):
