@@ -44,12 +44,12 @@ class FrameCNN(Frontend):
         self.context, self.norm = context_layers(dim)
 
     def forward(self, stream: Stream) -> Stream:
-        x, present, packing = stream.x, stream.present, Packing(stream.mask)
+        x, present, packing = stream.x.movedim(2, -1), stream.present, Packing(stream.mask)
         moved = (present[:, 1:] & present[:, :-1])[..., None, None, None] * _DIFFERENCE_GAIN
         change = F.pad(x.diff(dim=1) * moved, (0, 0, 0, 0, 0, 0, 1, 1))
         # Padding is skipped: it would cost time and skew the batch statistics.
-        frames = packing.pack(torch.cat([x, change[:, :-1], change[:, 1:]], 2))
-        frames = frames.contiguous(memory_format=torch.channels_last)
+        frames = packing.pack(torch.cat([x, change[:, :-1], change[:, 1:]], -1))
+        frames = frames.movedim(-1, 1)  # its channels stay last in memory
         plain = self.training or torch.is_grad_enabled() or not counts_frames(frames)
         maps = self.convolutions(frames) if plain else self._inferred(frames)
         vectors = self.project(maps.permute(0, 2, 3, 1).flatten(1))
