@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from avsr.data.damage import Damage
 from avsr.data.streams import VIEWS, View
 
 
@@ -30,6 +29,8 @@ class Condition(NamedTuple):
         """Without the parts that cannot change what this view reads."""
         felt = self if "audio" in VIEWS[view] else Condition(damage=self.damage)
         if self.damage:
+            from avsr.data.damage import Damage  # it brings the readers of archives
+
             damage = Damage.parse(self.damage)
             if damage.streams.isdisjoint(VIEWS[view]) or (damage.needs_both and view != "av"):
                 return felt._replace(damage=None)

@@ -90,7 +90,8 @@ class _TokenIds(dict[str, list[int]]):
 
 
 def _tokens_13a(word: str) -> list[str]:
-    return [word] if word.isalnum() else _tokenizer()(word).split()
+    """Words such as "don't" stay whole, and are not worth the import of sacrebleu."""
+    return [word] if word.replace("'", "").isalnum() else _tokenizer()(word).split()
 
 
 @cache

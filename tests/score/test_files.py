@@ -74,13 +74,13 @@ def test_case_counts_with_a_warning(scored, caplog):
 
 
 def test_plain_words_need_no_heavy_import(tmp_path):
-    (tmp_path / "text").write_bytes(REF.encode())
+    (tmp_path / "text").write_text("u1 it's plain\n")
     code = (
-        "import sys, pathlib, avsr.score.files as files; text = pathlib.Path('text');"
-        "files.score_files(text, text); print(*sys.modules)"
+        "import sys, pathlib, avsr.score.results, avsr.score.files as files;"
+        "text = pathlib.Path('text'); files.score_files(text, text); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
-    assert not {"torch", "matplotlib", "scipy", "sacrebleu"} & set(modules)
+    assert not {"torch", "matplotlib", "scipy", "sacrebleu", "avsr.data.damage"} & set(modules)
 
 
 def test_bleu_counts_characters_in_a_script_without_spaces(tmp_path):
