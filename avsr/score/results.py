@@ -82,6 +82,7 @@ class SentenceResult(_Row, Tally):
 
     @property
     def rate(self) -> float:
+        """The one figure that stands for the rest in a table."""
         return self.cer if self.unspaced else self.wer
 
     @property

@@ -19,7 +19,7 @@ def noise_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
         return []  # the headline has it all
     repeated = any(each.streams == "v" and each.snr is not None for _, each in shown)
     notes = ["Noise cannot touch video alone, so its clean figure is repeated."] if repeated else []
-    return _by_noise(f"{corpus_name(manifest)}: {measure(manifest)} (%) by noise", shown, notes)
+    return _by_noise(manifest, "by noise", shown, notes)
 
 
 def damage_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
@@ -27,19 +27,23 @@ def damage_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
     tags = tables.distinct(tag for tag, _ in shown)
     sets = tables.distinct(each.test_set for _, each in shown)
     shown.sort(key=lambda row: (tags.index(row[0]), sets.index(row[1].test_set), row[1].damage))
-    title = f"{corpus_name(manifest)}: {measure(manifest)} (%) with damage"
-    return _by_noise(title, shown, ["A stream that the damage cannot change is left out."])
+    note = "A stream that the damage cannot change is left out."
+    return _by_noise(manifest, "with damage", shown, [note])
 
 
-def _by_noise(title: str, tagged: Tagged, notes: list[str]) -> list[Table]:
+def _title(manifest: Manifest, subject: str, tagged: Tagged) -> str:
+    return f"{corpus_name(manifest)}: {subject}{tables.search_phrase(each for _, each in tagged)}"
+
+
+def _by_noise(manifest: Manifest, subject: str, tagged: Tagged, notes: list[str]) -> list[Table]:
     if not tagged:
         return []
-    results = [result for _, result in tagged]
     labels, label_cells = tables.row_labels(tagged, without=["Noise"])
     cells: Cells = defaultdict(dict)
     for tag, result in tagged:
         cells[label_cells(tag, result)][tables.noise_level(result)] = f"{result.rate:.1f}"
-    title, parts = title + tables.search_phrase(results), _columns(results)
+    title = _title(manifest, f"{measure(manifest)} (%) {subject}", tagged)
+    parts = _columns([result for _, result in tagged])
     return [
         Table(title, labels, part, rows_of(cells, part), notes if part is parts[-1] else [])
         for part in parts
@@ -71,8 +75,7 @@ def gain_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
     for tag, each in shown:
         cells[*label_cells(tag, each), each.condition][f"at {each.snr:g} dB"] = str(each.lip_gain)
     levels = [f"at {snr:g} dB" for snr in snrs]
-    title = f"{corpus_name(manifest)}: gain from lips (dB)"
-    title += tables.search_phrase(each for _, each in shown)
+    title = _title(manifest, "gain from lips (dB)", shown)
     note = (
         f"How much more noise both streams bear for the {measure(manifest)} that audio alone has "
         "at that level."
@@ -98,8 +101,7 @@ def verdict_counts(manifest: Manifest, tagged: Tagged) -> list[Table]:
     for key, names in worse.items():
         more = f" and {len(names) - _WORSE_NAMED} more" if len(names) > _WORSE_NAMED else ""
         notes.append(f"Worse ({', '.join(key)}): {', '.join(names[:_WORSE_NAMED])}{more}.")
-    title = f"{corpus_name(manifest)}: both streams against the better one"
-    title += tables.search_phrase(each for _, each in judged)
+    title = _title(manifest, "both streams against the better one", judged)
     return [Table(title, labels, [name.capitalize() for name in _VERDICTS], rows, notes)]
 
 
@@ -120,9 +122,7 @@ def verdict_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
         for tag, each in judged
         if (against := each.against_better_stream)
     ]
-    title = (
-        f"{corpus_name(manifest)}: {measure(manifest)} (%) of both streams and of the better one"
-    )
-    title += tables.search_phrase(each for _, each in judged)
+    subject = f"{measure(manifest)} (%) of both streams and of the better one"
+    title = _title(manifest, subject, judged)
     labels += ["Condition", "Better stream"]
     return [Table(title, labels, ["Alone", "Both", *tables.DIFFERENCE], rows)]

@@ -31,15 +31,6 @@ class Scores:
     character_errors: int
     bleu_signature: str  # the settings with which sacrebleu gives the same, as it writes them
 
-    @property
-    def rate(self) -> float:
-        """The one figure that stands for the rest in a table."""
-        return self.wer
-
-    @property
-    def interval(self) -> Interval:
-        return self.wer_interval
-
     def summary(self) -> str:
         kinds = (
             f"{self.substitutions} substituted, {self.deletions} deleted, "
