@@ -11,8 +11,8 @@ from avsr.models.heads.frame_classifier import FrameClassifier
 from avsr.models.model import Model
 from avsr.search.alignment import align
 from avsr.search.late_fusion import SLIGHT_GAP, Opinion, fused_search, without_the_broken
-from avsr.search.searcher import Found, Searcher
-from avsr.search.word_times import Guess, Word, timed_words
+from avsr.search.searcher import Searcher
+from avsr.search.word_times import Found, Guess, Word, timed_words
 from avsr.text.tokenizer import Tokenizer
 
 

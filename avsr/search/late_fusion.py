@@ -14,7 +14,8 @@ from torch.nn import functional as F
 from avsr.data.batch import Stream
 from avsr.search.ctc_prefix import CTCPrefixScorer
 from avsr.search.scorers import Scorer
-from avsr.search.searcher import Found, Searcher, best_words
+from avsr.search.searcher import Searcher, best_words
+from avsr.search.word_times import Found
 
 SLIGHT_GAP = 2  # frames in a clip: codecs pad by as much, and no word fits
 _LEAST_BEAM = 8  # where the models disagree, the best beginning is often not the best sentence

@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -25,7 +24,7 @@ from avsr.search.pair import ModelPair
 from avsr.search.scorers import DecoderScorer, LengthBonus, Scorer
 from avsr.search.transducer import transducer_search
 from avsr.search.transducer_prefix import TransducerPrefixScorer
-from avsr.search.word_times import Guess, spread_evenly
+from avsr.search.word_times import Found, Guess, spread_evenly
 
 _HEADS: dict[Reader, type[Head]] = {
     "ctc": CTC,
@@ -38,12 +37,6 @@ _FEWEST_WORDS = 10  # that a classifier lists, for top-10 accuracy
 
 def readers_of(model: Model | ModelPair) -> tuple[Reader, ...]:
     return tuple(name for name, kind in _HEADS.items() if model.output_head(kind))
-
-
-class Found(NamedTuple):
-    tokens: list[int]
-    score: float
-    guesses: list[Guess]  # for want of a CTC alignment
 
 
 def best_words(log_probs: Tensor, lengths: Tensor, nbest: int) -> list[list[Found]]:
@@ -90,14 +83,22 @@ class Searcher:
 
     def __call__(self, output: Stream, ctc: Tensor | None) -> list[list[Found]]:
         """Each clip's best hypotheses. `ctc` is what the head `self.ctc` makes of `output`."""
+        config = self.config
         if self.classifier:
-            return best_words(self.classifier(output), output.lengths, self.config.nbest)
+            return best_words(self.classifier(output), output.lengths, config.nbest)
         if self.transducer:
-            return self._transduce(self.transducer, output)
+            return transducer_search(
+                self.transducer,
+                output,
+                config.beam,
+                config.nbest,
+                self.automaton,
+                config.max_tokens,
+            )
         if ctc is not None and self.method.kind == "greedy":
             return self._best_paths(ctc, output.lengths.tolist())
         proposer, *judges = self.scorers(1, output, ctc)
-        return self.beam_search([proposer], judges, output, self.config.beam)
+        return self.beam_search([proposer], judges, output, config.beam)
 
     def _best_paths(self, ctc: Tensor, lengths: list[int]) -> list[list[Found]]:
         peaks, labels = (each.cpu().numpy() for each in ctc.max(2))
@@ -110,19 +111,6 @@ class Searcher:
                 path = self.viterbi(log_probs[row, :length].numpy())
             results.append([Found(path.tokens, path.score, [])] if path.score > -torch.inf else [])
         return results
-
-    def _transduce(self, head: Transducer, output: Stream) -> list[list[Found]]:
-        config = self.config
-        clips = transducer_search(
-            head, output, config.beam, config.nbest, self.automaton, config.max_tokens
-        )
-        return [
-            [
-                Found(tokens, score, [Guess(*at, p) for at, p in zip(spans, shares, strict=True)])
-                for tokens, spans, score, shares in paths
-            ]
-            for paths in clips
-        ]
 
     def scorers(self, weight: float, output: Stream, ctc: Tensor | None) -> list[Scorer]:
         """The model's own, which share `weight`. The first proposes tokens; any other judges."""

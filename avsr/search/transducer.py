@@ -5,7 +5,6 @@ therefore at the same frame and can be merged exactly, and a frame may hold any 
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,19 +14,11 @@ from avsr.data.batch import Stream
 from avsr.models.heads.transducer import Transducer
 from avsr.search.automaton import Automaton
 from avsr.search.beam import steps_between_looks
+from avsr.search.word_times import Found, Guess
 from avsr.text.tokenizer import BLANK
 
 _HASH_FACTOR = 6364136223846793005  # Knuth's multiplier for arithmetic modulo 2**64
 _NEVER = 2**30  # tokens to go, where no sentence can be finished
-
-
-class TransducerPath(NamedTuple):
-    """A `best_path.Path` with its tokens' probabilities."""
-
-    tokens: list[int]
-    spans: list[tuple[int, int]]  # one frame each; neighbours may share it
-    score: float  # the log-probability of all the alignments that the beam kept
-    probabilities: list[float]  # each token's among the tokens, since the blank only says "later"
 
 
 class _Rules:
@@ -63,10 +54,12 @@ def transducer_search(
     nbest: int = 1,
     automaton: Automaton | None = None,
     max_tokens: int | None = None,
-) -> list[list[TransducerPath]]:
+) -> list[list[Found]]:
     """Each clip's best paths, best first; none if no sentence of the automaton fits.
 
-    A path has at most `max_tokens` tokens, and no more than its clip has frames.
+    A path has at most `max_tokens` tokens, and no more than its clip has frames. Its score is
+    the log-probability of all the alignments that the beam kept. A token lasts one frame, which
+    its neighbours may share; its probability is among the tokens, as the blank only says "later".
     """
     frames, lengths = head.from_frames(output.x), output.lengths[:, None]
     device, vocabulary = frames.device, head.output.out_features
@@ -160,7 +153,7 @@ def _merge(candidates: Tensor, hashes: Tensor, last: Tensor) -> None:
     candidates[..., BLANK] = total.where(write <= wait, -math.inf)
 
 
-def _trace(history: list[list[Tensor]], nbest: int) -> list[list[TransducerPath]]:
+def _trace(history: list[list[Tensor]], nbest: int) -> list[list[Found]]:
     """Follow the best of the ended hypotheses back to the start."""
     parents, moves, times, log_probs, ended = (
         torch.cat(steps, 1).cpu().numpy() for steps in zip(*history, strict=True)
@@ -168,17 +161,14 @@ def _trace(history: list[list[Tensor]], nbest: int) -> list[list[TransducerPath]
     widths = [step[0].shape[1] for step in history]
     starts, step_of = np.cumsum([0, *widths]), np.repeat(np.arange(len(widths)), widths)
 
-    def path(clip: int, end: int) -> TransducerPath:
+    def path(clip: int, end: int) -> Found:
         places = [end]
         for step in reversed(range(step_of[end])):
             places.append(starts[step] + parents[clip, places[-1]])
         written = [place for place in reversed(places) if moves[clip, place] != BLANK]
-        return TransducerPath(
-            moves[clip, written].tolist(),
-            [(time, time + 1) for time in times[clip, written].tolist()],
-            float(ended[clip, end]),
-            np.exp(log_probs[clip, written]).tolist(),
-        )
+        at, chances = times[clip, written].tolist(), np.exp(log_probs[clip, written]).tolist()
+        guesses = [Guess(time, time + 1, p) for time, p in zip(at, chances, strict=True)]
+        return Found(moves[clip, written].tolist(), float(ended[clip, end]), guesses)
 
     return [
         [path(clip, end) for end in np.argsort(-row, kind="stable")[:nbest] if row[end] > -np.inf]

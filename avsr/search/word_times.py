@@ -25,6 +25,14 @@ class Guess(NamedTuple):
     probability: float
 
 
+class Found(NamedTuple):
+    """A hypothesis, as every search gives it."""
+
+    tokens: list[int]
+    score: float
+    guesses: list[Guess]  # for want of a CTC alignment
+
+
 def timed_words(
     tokens: Sequence[int], tokenizer: Tokenizer, guesses: Sequence[Guess], spans: Sequence[Guess]
 ) -> list[Word]:
