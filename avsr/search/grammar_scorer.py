@@ -20,15 +20,16 @@ class ArcTable:
 
         # owed[n][arc]: the fewest frames in which CTC finishes a sentence in n more tokens or less
         none = torch.tensor([torch.inf], device=device)
-        self.owed = [torch.cat([torch.where(self.is_final, 0, none), none])]
+        owed = [torch.cat([torch.where(self.is_final, 0, none), none])]
         while True:
-            frames, choices = (1 + self.owed[-1][self.leaving]).topk(2, largest=False)
+            frames, choices = (1 + owed[-1][self.leaving]).topk(2, largest=False)
             best, second = frames[self.targets].T
             best = best + (choices[self.targets, 0] == tokens)  # a blank between equal tokens
-            owed = torch.cat([best.minimum(second), none]).minimum(self.owed[-1])
-            if owed.equal(self.owed[-1]):
+            fewer = torch.cat([best.minimum(second), none]).minimum(owed[-1])
+            if fewer.equal(owed[-1]):
                 break
-            self.owed.append(owed)
+            owed.append(fewer)
+        self.owed = torch.stack(owed)
 
 
 class GrammarScorer(Scorer):
@@ -39,8 +40,7 @@ class GrammarScorer(Scorer):
 
     def __init__(self, table: ArcTable, limits: Tensor, frames: Tensor | None) -> None:
         super().__init__(1.0)
-        self.table, self.owed = table, torch.stack(table.owed)
-        self.tokens_left = limits
+        self.table, self.tokens_left = table, limits
         self.arcs = self.last = torch.zeros_like(limits)[:, None]
         self.frames_left = (2 * limits if frames is None else frames)[:, None]
         self.started = False
@@ -54,8 +54,8 @@ class GrammarScorer(Scorer):
             self.frames_left = self.frames_left.gather(1, parents) - spent
         self.started, self.last, self.tokens_left = True, tokens, self.tokens_left - 1
 
-        budget = self.tokens_left.clamp(0, len(self.owed) - 1)[:, None, None]
-        needed = 1 + self.owed[budget, table.leaving[table.targets[self.arcs]]]
+        budget = self.tokens_left.clamp(0, len(table.owed) - 1)[:, None, None]
+        needed = 1 + table.owed[budget, table.leaving[table.targets[self.arcs]]]
         needed.scatter_add_(2, tokens[..., None], torch.ones_like(needed[..., :1]))
         allowed = needed <= self.frames_left[..., None]
         allowed[..., END] = table.is_final[self.arcs]

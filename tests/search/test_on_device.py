@@ -43,8 +43,7 @@ def test_a_step_neither_waits_for_the_device_nor_sends_it_anything(decoder, lm, 
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())  # meta has none
     system = System(0, 9, [7, 4], decoder, lm).to(META)
     output, table = system.output.to(META), ArcTable(Automaton.chain([1, 2]), 9, CPU)
-    table.owed = [each.to(META) for each in table.owed]
-    for name in ("targets", "leaving", "is_final"):
+    for name in ("targets", "leaving", "is_final", "owed"):
         setattr(table, name, getattr(table, name).to(META))
     with NothingFromTheHost():
         proposers = [DecoderScorer(0.5, each, output) for each in (system.decoder, system.lm)]
