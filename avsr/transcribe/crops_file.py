@@ -1,6 +1,5 @@
 """The `.npz` that `avsr roi` writes: one face's crops and the sound, as a clip to read whole."""
 
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from avsr.face.spec import CropSpec
 from avsr.transcribe.windows import Window
 
 _LONGEST_SECONDS = 120
+_REMAKE = "give it the video, or run avsr roi with the model's --config"
 
 
 def read_window(path: Path, spec: CropSpec | None, landmarks: bool = False) -> Window:
@@ -23,8 +23,10 @@ def read_window(path: Path, spec: CropSpec | None, landmarks: bool = False) -> W
             points = arrays.get("points") if landmarks else None
     except FileNotFoundError:
         raise UserError(f"{path}: no such file; check the path") from None
-    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile):
-        raise UserError(f"{path}: lacks mouth, found or audio; write it with avsr roi") from None
+    except Exception:  # noqa: BLE001 (zipfile, zlib and NumPy each fail in their own ways)
+        raise UserError(
+            f"{path}: is damaged, or lacks mouth, found or audio; write it with avsr roi"
+        ) from None
     frames = found.size
     if not 0 < frames <= _LONGEST_SECONDS * FPS:
         raise UserError(
@@ -62,15 +64,14 @@ def _check_crops(
     if mouth.shape != shape or mouth.dtype != np.uint8 or made_for not in (None, spec.key):
         raise UserError(
             f"{path}: the model reads {spec.key} crops of uint8, one for each value of 'found'; "
-            "give it the video, or run avsr roi with the model's --config"
+            f"{_REMAKE}"
         )
 
 
 def _checked_points(path: Path, points: np.ndarray | None, frames: int) -> np.ndarray:
     # The file's 'landmarks' are no substitute: they are interpolated between keyframes.
-    fix = "give it the video, or run avsr roi with the model's --config"
     if points is None:
-        raise UserError(f"{path}: lacks 'points', the landmarks that this model reads; {fix}")
+        raise UserError(f"{path}: lacks 'points', the landmarks that this model reads; {_REMAKE}")
     if points.shape != (frames, 68, 2) or points.dtype.kind != "f" or not np.isfinite(points).all():
-        raise UserError(f"{path}: 'points' must be 68 x 2 finite floats a frame; {fix}")
+        raise UserError(f"{path}: 'points' must be 68 x 2 finite floats a frame; {_REMAKE}")
     return points.astype(np.float32)

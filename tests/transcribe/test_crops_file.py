@@ -23,6 +23,20 @@ def test_arrays_give_landmarks_only_if_asked(tmp_path):
     assert streams_of(read_window(path, SPEC).scenes, 1).keys() == {"video", "found"}
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_damaged_file_is_read_or_refused_in_one_line(tmp_path, save):
+    path = tmp_path / "a.npz"
+    save(path, mouth=np.arange(128, dtype=np.uint8), found=np.ones(2, bool), audio=np.zeros(1280))
+    whole, refused = path.read_bytes(), 0
+    for at in range(200):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        try:
+            read_window(path, None)
+        except UserError as error:
+            refused += "is damaged" in str(error)
+    assert refused > 50
+
+
 @pytest.mark.parametrize(
     "more",
     [
