@@ -26,8 +26,12 @@ def progress(description: str, total: float, done: int = 0) -> Iterator[Callable
             nonlocal last_line
             bar.advance(task, amount)
             now, completed = time.monotonic(), bar.tasks[0].completed
-            if bar.disable and now - last_line > _SECONDS_BETWEEN_LINES and completed > done:
-                last_line = now
+            if not bar.disable or now - last_line <= _SECONDS_BETWEEN_LINES or completed <= done:
+                return
+            last_line = now
+            if completed > total:  # as with a recording that does not state its length
+                log.info("%s: %.1f min so far", description, (now - start) / 60)
+            else:
                 minutes = (now - start) * (total - completed) / (completed - done) / 60
                 log.info("%s: %.0f%%, %.1f min left", description, 100 * completed / total, minutes)
 
