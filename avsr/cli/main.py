@@ -85,7 +85,9 @@ def main(arguments: list[str] | None = None) -> int:
         message = one_line(error)
     except typer.TyperException as error:
         cause = " ".join(error.format_message().splitlines())
-        message = f"{cause} See avsr {arguments[0]} --help."
+        context = getattr(error, "ctx", None)  # an option that lacks its value has none
+        usage = context.command_path if context else f"avsr {arguments[0]}"
+        message = f"{cause} See {usage} --help."
     except typer.Abort:
         return 130
     print(f"avsr: {message}", file=sys.stderr)

@@ -45,7 +45,9 @@ def plan(
         tags.append(_trained_tag(layout, experiment))
         for model in layout.experiment(tags[-1]).glob("*/model"):
             if read_grammar(model) != sentences:
-                raise UserError(f"{grammar}: changed since stage 3; rerun with --stage 3")
+                raise UserError(
+                    f"{grammar or '--grammar'}: changed since stage 3; rerun with --stage 3"
+                )
     return tags
 
 

@@ -89,7 +89,10 @@ def test_doctor_gives_the_fix_for_what_is_missing():
         ("roi nowhere.mp4 --out x.npz", "nowhere.mp4"),
         ("roi clip.mp4 --out clip.mp4", ".npz"),
         ("score ref hyp", "ref"),
-        ("nonsense", "nonsense"),
+        ("nonsense", "'nonsense'. See avsr --help"),
+        ("--nonsense", "See avsr --help"),
+        ("corpus build", "See avsr corpus build --help"),
+        ("train --out", "See avsr train --help"),
     ],
 )
 def test_a_mistake_gets_one_line_and_status_2(avsr, arguments, message, tmp_path, monkeypatch):

@@ -152,6 +152,7 @@ def test_changes_are_neither_passed_over_nor_written_over_another_file(avsr, tmp
     assert avsr("train", *options, first).status == 0
     assert "give this one a --tag" in avsr("train", *options, second).err
     assert avsr("plan", *options, first, "--no-trains", "--streams", "v").out == "my\n"
+    assert "--grammar: changed" in avsr("plan", "--out", out, "--config", first, "--no-trains").err
     (out / "grammar.txt").write_text(toy.GRAMMAR.replace("go", "go stay"))
     assert "grammar.txt: changed since" in avsr("plan", *options, first, "--no-trains").err
     first.write_text(f"base: {CONFIG}\n")
