@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from avsr.data.archive import write_archive
-from avsr.data.example import PCM_SCALE, Example, ExampleStore
+from avsr.data.example import Example, ExampleStore
 from avsr.data.segments import read_segments
 from avsr.data.table import Table, write_table
 from avsr.face.spec import CropSpec
@@ -17,7 +17,7 @@ from avsr.stages import fingerprint, producing, stamp_of
 from avsr.workflows.layout import Layout
 from avsr.workflows.points import extract_points, points_folder
 from avsr.workflows.roi import COMPRESSED, check_precropped, crop_corpus
-from avsr.workflows.sound import extract_sound
+from avsr.workflows.sound import as_pcm, extract_sound
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,4 @@ def dump_examples(layout: Layout, spec: CropSpec, examples: Sequence[Example]) -
 
 def _stored(example: Example, stream: str) -> np.ndarray:
     array = example.arrays[stream]
-    if stream == "audio":
-        return np.round(array.ravel().clip(-1, 1) * PCM_SCALE).astype(np.int16)
-    return array
+    return as_pcm(array) if stream == "audio" else array

@@ -9,7 +9,6 @@ from avsr.data.archive import writing
 from avsr.data.directory import Directory
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
-from avsr.stages import producing
 from avsr.workflows.layout import Layout
 from avsr.workflows.roi import check_precropped, kept_landmarks
 from avsr.workflows.shards import Shard, cut, extract
@@ -27,7 +26,7 @@ def extract_points(layout: Layout, jobs: int | None = None) -> None:
     extract("landmarks", folder, cut(videos, folder), work, jobs, most_failed=100, advice="")
 
 
-def _measure_shard(landmark_folder: Path, shard: Shard) -> Shard:
+def _measure_shard(landmark_folder: Path, shard: Shard, draft: Path) -> None:
     from avsr.face.clip import read_mouths, read_points
 
     known = kept_landmarks(landmark_folder, shard)
@@ -40,10 +39,5 @@ def _measure_shard(landmark_folder: Path, shard: Shard) -> Shard:
         add_found(key, seen)
         return len(seen)
 
-    with (
-        producing(shard.folder, shard.stamp) as draft,
-        writing(draft / "points.scp") as add_points,
-        writing(draft / "found.scp") as add_found,
-    ):
+    with writing(draft / "points.scp") as add_points, writing(draft / "found.scp") as add_found:
         shard.attempts(read, draft)
-    return shard

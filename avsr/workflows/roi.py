@@ -104,7 +104,7 @@ def _kept(landmark_folder: Path, shard: Shard) -> Path:
     return landmark_folder / "shards" / shard.stamp
 
 
-def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard) -> Shard:
+def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard, draft: Path) -> None:
     """Each recording is written as soon as it is read, so only one is ever in memory."""
     from avsr.face.clip import read_mouths
     from avsr.face.precropped import read_precropped
@@ -125,7 +125,7 @@ def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard) -> Shard:
             warnings[key] = "; ".join(result.warnings)
         return len(result.found)
 
-    with producing(shard.folder, shard.stamp) as draft, ExitStack() as stack:
+    with ExitStack() as stack:
         add_landmarks = None
         if not stamp_of(kept):
             landmark_draft = stack.enter_context(producing(kept, shard.stamp))
@@ -134,7 +134,6 @@ def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard) -> Shard:
         add_found = stack.enter_context(writing(draft / "found.scp"))
         shard.attempts(read, draft)
         write_table(draft / "warnings", warnings)
-    return shard
 
 
 def crop_file(video: Path, out: Path, spec: CropSpec, points: bool = False) -> None:

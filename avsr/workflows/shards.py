@@ -15,7 +15,7 @@ from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
 from avsr.files import remove, write_text
 from avsr.parallel import run_jobs
-from avsr.stages import file_state, fingerprint, stamp_of, write_stamp
+from avsr.stages import file_state, fingerprint, producing, stamp_of, write_stamp
 
 _MEAN_CLIPS = 32
 
@@ -75,12 +75,12 @@ def extract(
     what: str,
     folder: Path,
     shards: Sequence[Shard],
-    work: Callable[[Shard], Shard],
+    fill: Callable[[Shard, Path], None],
     jobs: int | None,
     most_failed: float | None,
     advice: str,
 ) -> bool:
-    """Run `work` on the unfinished shards, and join all. Returns whether anything changed."""
+    """`fill` a draft of each unfinished shard, and join all. Returns whether anything changed."""
     total = sum(len(shard.clips) for shard in shards)
     # By default a tenth, but a few in a small corpus.
     limit = max(total / 10, min(5, total / 3)) if most_failed is None else total * most_failed / 100
@@ -108,7 +108,7 @@ def extract(
         write_stamp(folder, None)
         done = total - sum(len(shard.clips) for shard in pending)
         with progress(what, total, done) as advance:
-            for shard in run_jobs(partial(_unless_done, work), pending, jobs):
+            for shard in run_jobs(partial(_produce, fill), pending, jobs):
                 count(shard)
                 advance(len(shard.clips))
         join(folder, shards)
@@ -121,9 +121,11 @@ def extract(
     return changed
 
 
-def _unless_done(work: Callable[[Shard], Shard], shard: Shard) -> Shard:
-    """A cluster's job that is requeued begins its shards again."""
-    return shard if shard.is_done else work(shard)
+def _produce(fill: Callable[[Shard, Path], None], shard: Shard) -> Shard:
+    if not shard.is_done:  # a cluster's job that is requeued begins its shards again
+        with producing(shard.folder, shard.stamp) as draft:
+            fill(shard, draft)
+    return shard
 
 
 def join(folder: Path, shards: Sequence[Shard]) -> None:

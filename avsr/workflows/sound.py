@@ -9,7 +9,6 @@ from avsr.data.archive import writing
 from avsr.data.directory import Directory
 from avsr.data.example import PCM_SCALE
 from avsr.errors import UserError
-from avsr.stages import producing
 from avsr.workflows.layout import Layout
 from avsr.workflows.shards import Shard, cut, extract
 
@@ -22,15 +21,18 @@ def extract_sound(
     extract("sound", layout.audio, cut(clips, layout.audio), _read_shard, jobs, most_failed, advice)
 
 
-def _read_shard(shard: Shard) -> Shard:
+def as_pcm(samples: np.ndarray) -> np.ndarray:
+    return np.round(samples.ravel().clip(-1, 1) * PCM_SCALE).astype(np.int16)
+
+
+def _read_shard(shard: Shard, draft: Path) -> None:
     from avsr.media.audio import read_audio
 
     def read(key: str, path: Path) -> int:
         if (samples := read_audio(path)) is None:
             raise UserError(f"{path}: no sound")
-        add(key, np.round(samples.clip(-1, 1) * PCM_SCALE).astype(np.int16))
+        add(key, as_pcm(samples))
         return -(-len(samples) // SAMPLES_PER_FRAME)
 
-    with producing(shard.folder, shard.stamp) as draft, writing(draft / "audio.scp") as add:
+    with writing(draft / "audio.scp") as add:
         shard.attempts(read, draft)
-    return shard

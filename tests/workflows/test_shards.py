@@ -6,11 +6,11 @@ import pytest
 from avsr.data.archive import Archive, write_archive
 from avsr.data.table import read_table
 from avsr.errors import SetupError, UserError
-from avsr.stages import producing, stamp_of
+from avsr.stages import stamp_of
 from avsr.workflows.shards import cut, extract
 
 
-def work(calls, shard):
+def work(calls, shard, draft):
     arrays = {}
 
     def read(key, path):
@@ -22,10 +22,8 @@ def work(calls, shard):
         arrays[key] = np.array([int(text)])
         return 1
 
-    with producing(shard.folder, shard.stamp) as draft:
-        shard.attempts(read, draft)
-        write_archive(draft / "values.scp", arrays)
-    return shard
+    shard.attempts(read, draft)
+    write_archive(draft / "values.scp", arrays)
 
 
 @pytest.fixture
