@@ -1,12 +1,11 @@
 """One pass over the test sets that serves every view, condition and search."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 
@@ -31,22 +30,7 @@ from avsr.stages import producing
 from avsr.workflows.dump import Dump
 from avsr.workflows.jobs import BASIS, DecodeOptions, Job
 from avsr.workflows.journal import Entry, Hypotheses, append_entry, read_entries
-
-Clip = TypeVar("Clip")
-
-
-def batches_by_length(
-    clips: Sequence[Clip], length: Callable[[Clip], int], frames: int
-) -> Iterator[list[Clip]]:
-    """Clips of like lengths, in batches of at most `frames` frames with the padding, or alone."""
-    batch: list[Clip] = []
-    for clip in sorted(clips, key=length):
-        if batch and (len(batch) + 1) * length(clip) > frames:
-            yield batch
-            batch = []
-        batch.append(clip)
-    if batch:
-        yield batch
+from avsr.workflows.stored_clips import batches_by_length
 
 
 class Clips(NamedTuple):
@@ -68,15 +52,14 @@ def decode_sets(
     search = sets[0].jobs[0].search
     on_gpu = options.gpus or choose_device(options.gpus).type != "cpu"
     most = search.frames_at_once(bool(on_gpu))
-    batches = []
-    for utterances, jobs in sets:
-        readable = [each for each in utterances if each.id in store.frames]
-        groups = batches_by_length(readable, lambda each: store.frames[each.id], most)
-        batches += [Clips(group, jobs) for group in groups]
+    batches = [
+        Clips(batch, jobs)
+        for clips, jobs in sets
+        for batch in batches_by_length(clips, store, most)
+    ]
 
     results = read_entries(folder.glob(".journal*"))
-    # A new Dump, which goes to other processes without its open store.
-    work = partial(_decode_share, model, replace(dump), talkers, options)
+    work = partial(_decode_share, model, dump, talkers, options)
     run_shares(work, [x for x in batches if not x.are_in(results)], options.gpus, options.tasks)
     journals = list(folder.glob(".journal*"))
     results = read_entries(journals)

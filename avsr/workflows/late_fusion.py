@@ -30,6 +30,7 @@ from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import checked_tag
 from avsr.workflows.layout import Layout
 from avsr.workflows.lenders import reading_identity, seen_by
+from avsr.workflows.stored_clips import batches_by_length
 
 WEIGHTS = [tenths / 10 for tenths in range(11)]  # of the sound
 _SNRS = (None, 5, 0, -5, -10)
@@ -118,7 +119,6 @@ def _dev_wers(
     from avsr.recognizers.recognizer import PairOutput, Recognizer
     from avsr.recognizers.saved import SavedModel
     from avsr.score.counts import WORD_ERRORS, count, words_of
-    from avsr.workflows.hypotheses import batches_by_length
 
     saved, store = SavedModel.load(model, allow_plugins), dump.store
     noise = babble(store, read_table(talkers / "utt2spk"))
@@ -126,8 +126,7 @@ def _dev_wers(
     recognizer = Recognizer(saved, search, choose_device(one_gpu(gpus)))
     errors = {weight: [0] * len(_SNRS) for weight in WEIGHTS}
     with progress("choosing the weight", len(clips)) as advance:
-        most = recognizer.batch_frames
-        for batch in batches_by_length(clips, lambda x: store.frames[x.id], most):
+        for batch in batches_by_length(clips, store, recognizer.batch_frames):
             examples, said = [store.load(each) for each in batch], [each.text for each in batch]
             video = recognizer.embed(examples, ["video"])
             for level, snr in enumerate(_SNRS):

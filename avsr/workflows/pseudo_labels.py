@@ -22,17 +22,19 @@ from avsr.files import write_text
 from avsr.parallel import run_on_gpus
 from avsr.recognizers.config import SavedConfig, is_whisper
 from avsr.search.config import BATCH_KEYS
+from avsr.search.word_times import Word
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
 from avsr.train.config import ExperimentConfig, PseudoLabelConfig
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
 from avsr.workflows.lenders import load_named, reading_identity, teaching_view
+from avsr.workflows.stored_clips import Read, read_stored
 
 if TYPE_CHECKING:
+    import torch
+
     from avsr.recognizers.recognizer import Recognizer
-    from avsr.search.word_times import Word
-    from avsr.workflows.stored_clips import Read
 
 
 class NoLabelsError(UserError):
@@ -59,6 +61,12 @@ class PseudoLabelling:
     def settings(self) -> PseudoLabelConfig:
         assert self.student.train.pseudo_labels
         return self.student.train.pseudo_labels
+
+    @property
+    def _device(self) -> "torch.device":
+        from avsr.models.device import choose_device
+
+        return choose_device(self.gpus)
 
     def run(self, source: Path, folder: Path) -> Utterances:
         clips, models = Utterances.read(source), filter(None, [self.teacher, self.aligner])
@@ -95,19 +103,18 @@ class PseudoLabelling:
             write_table(draft / "confidence", {k: f"{x:.3f}" for k, x in confidences.items()})
             write_text(draft / "labelled_by", f"model-labelled by {self.settings.teacher}\n")
 
-    def _transcriber(self) -> "Read":
+    def _transcriber(self) -> Read:
         if not is_whisper(self.teacher):
             return partial(self._recognizer(self.teacher).recognize, view=self._view(self.teacher))
-        from avsr.models.device import choose_device
         from avsr.recognizers.whisper import WhisperRecognizer
         from avsr.text.normalise import normalise_words
 
         language = self.settings.language or ""
-        whisper = WhisperRecognizer(self.teacher, choose_device(self.gpus), language, self.grammar)
+        whisper = WhisperRecognizer(self.teacher, self._device, language, self.grammar)
         # Variant spellings are joined only if the corpus's own were.
         rules = language if language == "en" else Manifest.read(self.layout.data).language
 
-        def read(examples: Sequence[Example]) -> list[list["Word"]]:
+        def read(examples: Sequence[Example]) -> list[list[Word]]:
             found = whisper.recognize(examples, "a")
             return found if self.grammar else [normalise_words(each, rules) for each in found]
 
@@ -124,14 +131,13 @@ class PseudoLabelling:
         ]
 
     def _recognizer(self, model: Path) -> "Recognizer":
-        from avsr.models.device import choose_device
         from avsr.recognizers.recognizer import Recognizer
 
         saved = replace(load_named(model, self.student), grammar=self.grammar)
         # The student's batch sizes, since its config is the one that the user can edit.
         sizes = {key: getattr(self.student.search, key) for key in BATCH_KEYS}
         search = saved.config.search.model_copy(update=sizes)
-        return Recognizer(saved, search, choose_device(self.gpus))
+        return Recognizer(saved, search, self._device)
 
     def _view(self, model: Path) -> View:
         return teaching_view(model, self.settings.streams if model == self.teacher else None)
@@ -149,13 +155,10 @@ class PseudoLabelling:
         return dumps
 
     def _read(
-        self, model: Path, read: "Read", clips: Sequence[Utterance], description: str
-    ) -> Iterator[tuple[Utterance, list["Word"]]]:
-        from avsr.models.device import choose_device
-        from avsr.workflows.stored_clips import read_stored
-
+        self, model: Path, read: Read, clips: Sequence[Utterance], description: str
+    ) -> Iterator[tuple[Utterance, list[Word]]]:
         # Whisper pads each clip to 30 s, so its batches stay small.
-        large = choose_device(self.gpus).type != "cpu" and not is_whisper(model)
+        large = self._device.type != "cpu" and not is_whisper(model)
         store, most = self._dumps[model].store, self.student.search.frames_at_once(large)
         with progress(description, len(clips)) as advance:
             for found in read_stored(read, clips, store, most):

@@ -8,18 +8,30 @@ from avsr.data.directory import Utterance
 from avsr.data.example import Example, ExampleStore
 from avsr.data.utterances import Utterances
 from avsr.search.word_times import Word
-from avsr.workflows.hypotheses import batches_by_length
 
 Read = Callable[[Sequence[Example]], list[list[Word]]]
+
+
+def batches_by_length(
+    clips: Sequence[Utterance], store: ExampleStore, frames: int
+) -> Iterator[list[Utterance]]:
+    """Those in `store`, shortest first: at most `frames` frames with the padding, or one clip."""
+    lengths = store.frames.of(Utterances.of(clips).ids)
+    batch: list[Utterance] = []
+    for row in sorted(np.flatnonzero(lengths).tolist(), key=lengths.item):
+        if batch and (len(batch) + 1) * lengths[row] > frames:
+            yield batch
+            batch = []
+        batch.append(clips[row])
+    if batch:
+        yield batch
 
 
 def read_stored(
     read: Read, clips: Sequence[Utterance], store: ExampleStore, batch_frames: int
 ) -> Iterator[tuple[Utterance, list[Word]]]:
-    """Each clip with its words, shortest first. One that `store` lacks has none."""
+    """Each clip with its words. One that `store` lacks has none."""
     clips = Utterances.of(clips)
-    frames = store.frames.of(clips.ids)
-    yield from ((clip, []) for clip in clips[np.flatnonzero(frames == 0)])
-    for rows in batches_by_length(np.flatnonzero(frames).tolist(), frames.item, batch_frames):
-        batch = [clips[row] for row in rows]
+    yield from ((clip, []) for clip in clips[store.frames.of(clips.ids) == 0])
+    for batch in batches_by_length(clips, store, batch_frames):
         yield from zip(batch, read([store.load(each) for each in batch]), strict=True)
