@@ -18,6 +18,7 @@ from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import checked_tag, tag_from
 from avsr.workflows.layout import DEV, Layout
 from avsr.workflows.lenders import seen_by
+from avsr.workflows.out_folder import check_outside
 
 _ORIGIN = ".origin"  # in the copy of a given model: where it came from
 
@@ -25,9 +26,8 @@ _ORIGIN = ".origin"  # in the copy of a given model: where it came from
 def given_tag(layout: Layout, model: Path, tag: str | None) -> str:
     """The folder in exp/ for the model's results, which is never that of a trained experiment."""
     SavedConfig.read(model)
+    check_outside(layout.out, model)
     source = model.resolve()
-    if layout.out.resolve().is_relative_to(source):
-        raise UserError(f"{layout.out}: lies in the model's folder; choose an --out outside it")
     tag = checked_tag(tag) if tag else tag_from([source.name, fingerprint(source)[:6]])
     folder = layout.experiment(tag)
     trained = [each for each in folder.glob("*/model") if not is_given(each)]

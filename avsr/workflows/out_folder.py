@@ -1,4 +1,4 @@
-"""Making sure that a command's `--out` holds nothing of the user's before it is replaced."""
+"""Making sure that a command's `--out` can be written without harm to the user's files."""
 
 from collections.abc import Set
 from pathlib import Path
@@ -6,6 +6,17 @@ from pathlib import Path
 from avsr.errors import UserError
 
 _LITTER = ".DS_Store", "._", "Thumbs.db", "desktop.ini"  # that a file browser leaves
+
+
+def check_outside(out: Path, source: Path) -> None:
+    if out.resolve().is_relative_to(source.resolve()):
+        raise UserError(f"{out}: lies in {source}, which is only read; choose another --out")
+
+
+def check_apart(out: Path, source: Path) -> None:
+    check_outside(out, source)
+    if source.resolve().is_relative_to(out.resolve()):
+        raise UserError(f"{out}: holds {source}, which is only read; choose another --out")
 
 
 def check_holds_only(out: Path, own: Set[str], command: str) -> None:

@@ -72,7 +72,7 @@ def test_hypotheses_take_the_case_of_the_references(score, out):
 def test_a_trained_experiment_and_the_models_own_folder_are_never_written(avsr, toy_run, model):
     taken = avsr("plan", "--out", toy_run.out, "--model", model, "--tag=toy")
     assert "give another --tag" in taken.err
-    assert "outside it" in avsr("plan", "--out", model / "results", "--model", model).err
+    assert "only read" in avsr("plan", "--out", model / "results", "--model", model).err
     assert "trains nothing" in avsr("plan", "--model", model, "--set=train.epochs=1").err
 
 

@@ -25,7 +25,7 @@ from avsr.workflows.adaptation.labels import heard_by_teacher, writable
 from avsr.workflows.adaptation.tuning import Tuning, tuning_config
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
-from avsr.workflows.out_folder import check_holds_only
+from avsr.workflows.out_folder import check_apart, check_holds_only
 
 _REPORT = "adaptation.json"
 _GRAMMAR_WHISPER = "openai/whisper-tiny"  # held to a grammar, larger ones are no better
@@ -132,11 +132,8 @@ def _check(model: Path, clips: Path, out: Path, teacher: str | None) -> None:
         raise UserError(f"{model}: reads words or phrases, not sentences; use avsr enrol")
     if config.streams == ["a"]:
         raise UserError(f"{model}: reads only sound; give a model that reads lips")
-    for source in (model.resolve(), clips.resolve(), Path(teacher or model).resolve()):
-        if out.resolve().is_relative_to(source) or source.is_relative_to(out.resolve()):
-            raise UserError(
-                f"{out}: overlaps {source}, which is never changed; choose another --out"
-            )
+    for source in (model, clips, Path(teacher or model)):
+        check_apart(out, source)
     settle(out.resolve())
     check_holds_only(out, _made_in(out), "avsr adapt")
 

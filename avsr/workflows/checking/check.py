@@ -17,6 +17,7 @@ from avsr.workflows.checking import characters
 from avsr.workflows.checking.listing import Listing, read_listing
 from avsr.workflows.checking.looks import Look, look_at, lookalikes
 from avsr.workflows.contact_sheet import write_contact_sheet
+from avsr.workflows.out_folder import check_outside
 
 _SHEET = "avsr_check.png"
 _SHEET_CANDIDATES = 200
@@ -61,8 +62,7 @@ def _sheet_path(sheet: Path | None, data: Path) -> Path:
         inside = Path.cwd().is_relative_to(own.resolve())
         return Path(tempfile.mkdtemp(prefix="avsr_") if inside else "", _SHEET)
     path = sheet if sheet.suffix.lower() == ".png" else sheet / _SHEET
-    if path.resolve().is_relative_to(data.resolve()):
-        raise UserError(f"{sheet}: lies in {data}, which is never changed; choose another --out")
+    check_outside(path, data)
     return path
 
 

@@ -18,7 +18,7 @@ from avsr.workflows.enrolment.takes import (
     save_takes,
 )
 from avsr.workflows.enrolment.teaching import Taught, teach
-from avsr.workflows.out_folder import check_holds_only
+from avsr.workflows.out_folder import check_holds_only, check_outside
 
 _REPORT = "enrolment.json"
 _OWN = {"config.yaml", "model.safetensors", START_FOLDER, TAKES, _REPORT}
@@ -113,10 +113,7 @@ def enrol(
 
 
 def _check_out(folder: Path, out: Path, model: Path | None) -> None:
-    in_place = model and is_enrolled(model) and model.resolve() == out.resolve()
-    for source in (folder, None if in_place else model):
-        if source and out.resolve().is_relative_to(source.resolve()):
-            raise UserError(
-                f"{out}: lies in {source}, which is never changed; choose another --out"
-            )
+    check_outside(out, folder)
+    if model and not (is_enrolled(model) and model.resolve() == out.resolve()):
+        check_outside(out, model)
     check_holds_only(out, _OWN if is_enrolled(out) else set(), "avsr enrol")

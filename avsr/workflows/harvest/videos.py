@@ -10,6 +10,7 @@ from avsr.corpora.custom.folder import files_beside
 from avsr.corpora.custom.paths import loosely
 from avsr.corpora.tree import entries, videos_under
 from avsr.errors import UserError
+from avsr.workflows.out_folder import check_apart
 
 WORK = ".work"  # hidden, so that nothing takes it for a part of the corpus
 _SUBTITLES = ".srt", ".vtt"
@@ -37,7 +38,9 @@ def find_videos(given: Sequence[Path], out: Path) -> list[Video]:
     """Each once, however often it is named or linked to."""
     names: dict[Path, tuple[Path, str]] = {}
     for each in given:
-        _check_apart(each, out)
+        if not each.exists():
+            raise UserError(f"{each}: no such file or folder; check the path")
+        check_apart(out, each)
         found = {each: each.name}
         if each.is_dir():
             paths = sorted(videos_under(each))
@@ -56,15 +59,6 @@ def find_videos(given: Sequence[Path], out: Path) -> list[Video]:
         )
         for path, name in names.values()
     ]
-
-
-def _check_apart(given: Path, out: Path) -> None:
-    if not given.exists():
-        raise UserError(f"{given}: no such file or folder; check the path")
-    if given.is_dir() and out.resolve().is_relative_to(given.resolve()):
-        raise UserError(f"--out {out}: lies in {given}, which is only read; choose another")
-    if given.resolve().is_relative_to(out.resolve()):
-        raise UserError(f"--out {out}: holds {given}, which is only read; choose another")
 
 
 def _subtitles_in(folder: Path) -> dict[str, list[Path]]:

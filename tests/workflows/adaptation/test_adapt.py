@@ -61,7 +61,7 @@ def test_no_other_folder_is_overwritten(model, tmp_path):
         with pytest.raises(UserError, match="choose another --out"):
             adapt(model, tmp_path / "clips", out)
     (earlier := tmp_path / "other").joinpath("adaptation.json").write_text('{"files": []}')
-    with pytest.raises(UserError, match="overlaps"):
+    with pytest.raises(UserError, match="only read"):
         adapt(model, tmp_path / "clips", earlier, teacher=str(earlier))
     (earlier / "notes.txt").touch()
     with pytest.raises(UserError, match=r"holds notes\.txt"):

@@ -77,5 +77,5 @@ def test_a_given_sheet_is_a_file_or_a_folder_outside_the_data(tmp_path):
     assert _sheet_path(tmp_path / "a.PNG", own) == tmp_path / "a.PNG"
     assert _sheet_path(tmp_path, own) == tmp_path / "avsr_check.png"
     for inside in (own, own / "a.png"):
-        with pytest.raises(UserError, match="never changed"):
+        with pytest.raises(UserError, match="only read"):
             _sheet_path(inside, own)

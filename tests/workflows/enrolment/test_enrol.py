@@ -114,7 +114,7 @@ def test_old_takes_stay_whole_even_after_a_kill(model, tmp_path):
 
 def test_nothing_else_in_a_vocabulary_is_lost_or_added(model, tmp_path):
     out, takes = shutil.copytree(model, tmp_path / "out"), model.with_name("takes")
-    with pytest.raises(UserError, match="never changed"):
+    with pytest.raises(UserError, match="only read"):
         taught(takes, out / "more", out)
     (out / ".DS_Store").touch()
     (out / ".git").mkdir()
@@ -139,7 +139,7 @@ def test_mistakes_are_named_and_nothing_is_overwritten(tmp_path):
     for given, target, message in [
         (folder / "no", out, "no sub-folder"),
         (folder, out, "one phrase"),
-        (folder, folder / "model", "never changed"),
+        (folder, folder / "model", "only read"),
         (folder, tmp_path, "did not make"),
     ]:
         with pytest.raises(UserError, match=message):
