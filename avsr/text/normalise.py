@@ -28,6 +28,12 @@ _NUMBER = re.compile(
     r"(?P<whole>[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)"
     r"(?:\.(?P<fraction>[0-9]+)|:(?P<minutes>[0-5][0-9])(?![0-9])|(?P<ending>st|nd|rd|th|'?s)\b)?"
 )
+_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion", "tn": "trillion"}
+_LARGE_SUM = re.compile(
+    r"(?P<currency>[$£€])(?P<amount>[0-9][0-9,]*(?:\.[0-9]+)?)"
+    rf"(?:(?P<short>{'|'.join(_SCALES)})|(?P<scale>[\s-]+(?:{'|'.join(_SCALES.values())})))\b",
+    re.IGNORECASE,
+)
 _LONGEST = 15  # digits; a longer number is read one digit at a time
 
 
@@ -56,7 +62,7 @@ def normalise(text: str, language: str = "en") -> str:
     text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     text = one_spelling(lower_case(text, language), language).translate(_APOSTROPHES)
     if language == "en":
-        text = _NUMBER.sub(lambda number: f" {_spoken(number)} ", text)
+        text = _NUMBER.sub(lambda number: f" {_spoken(number)} ", _currency_last(text))
         text = "".join(f" {_SYMBOLS[each]} " if each in _SYMBOLS else each for each in text)
     kept = "".join(each if _is_spelling(each) else " " for each in text)
     words = (part.strip("'") for word in kept.split() for part in word.split("''"))
@@ -66,9 +72,11 @@ def normalise(text: str, language: str = "en") -> str:
 
 def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[SomeWord]:
     """A word that becomes several shares its time evenly among them; one of punctuation goes."""
-    results = []
-    for each in words:
-        parts = normalise(each.word, language).split()
+    words, results = list(words), []
+    lines = "\n".join(each.word.replace("\n", " ") for each in words)  # a sum may span two words
+    texts = (_currency_last(lines) if language == "en" else lines).split("\n")
+    for each, text in zip(words, texts, strict=False):
+        parts = normalise(text, language).split()
         step = (each.end - each.start) / max(1, len(parts))
         times = [each.start + at * step for at in range(len(parts))] + [each.end]
         for at, part in enumerate(parts):
@@ -78,6 +86,16 @@ def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[Som
 
 def _is_spelling(character: str) -> bool:
     return unicodedata.category(character)[0] in "LMN" or character in _SIGNS
+
+
+def _currency_last(text: str) -> str:
+    """`$2m` and `$2 million` as `2 million dollars`."""
+
+    def said(match: re.Match[str]) -> str:
+        scale = match["scale"] or f" {_SCALES[match['short'].lower()]}"
+        return f"{match['amount']}{scale} {_CURRENCIES[match['currency']]}s"
+
+    return _LARGE_SUM.sub(said, text)
 
 
 def _spoken(number: re.Match[str]) -> str:

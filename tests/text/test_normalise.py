@@ -19,6 +19,9 @@ from avsr.text.normalise import normalise, normalise_words
         ("the 21st, 1999", "the twenty first nineteen ninety nine"),
         ("1980s, 6s", "nineteen eighties sixes"),
         ("10:05 or 09:00", "ten oh five or nine"),
+        ("$1.25 Million", "one point two five million dollars"),
+        ("£1bn, €50K or $5 more", "one billion pounds fifty thousand euros or five dollars more"),
+        ("a $2-billion deal", "a two billion dollars deal"),
         ("$1 & £5.50 is 3%", "one dollar and five pounds fifty is three percent"),
         ("4 seats", "four seats"),
         ("1" * 5000, " ".join(["one"] * 5000)),
@@ -53,6 +56,11 @@ def test_a_split_word_shares_its_time_and_keeps_its_confidence():
     words = [Word("F2,", 1, 2, 0.5), Word("-", 2, 2.5, 1), Word("Now.", 2.5, 3, 0.9)]
     expected = [Word("f", 1, 1.5, 0.5), Word("two", 1.5, 2, 0.5), Word("now", 2.5, 3, 0.9)]
     assert normalise_words(words) == expected
+
+
+def test_a_sum_of_two_words_ends_with_its_currency():
+    found = normalise_words([Word("$2", 0, 1, 0.5), Word(" Million,", 1, 2, 1)])
+    assert found == [Word("two", 0, 1, 0.5), Word("million", 1, 1.5, 1), Word("dollars", 1.5, 2, 1)]
 
 
 @pytest.mark.parametrize("mark", "'\u2018\u2019\u00b4`")
