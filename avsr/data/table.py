@@ -23,9 +23,11 @@ _CHUNK = 2**18  # bytes that are scanned at a time
 _LONGEST_ID = 1000  # bytes; every id takes the room of the longest
 
 
-def read_table(path: Path) -> dict[str, str]:
+def read_table(path: Path, optional: bool = False) -> dict[str, str]:
     """A Kaldi table: an id, then white space and a value (which may be empty), on each line."""
     table: dict[str, str] = {}
+    if optional and not path.exists():
+        return table
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if fields := line.split(maxsplit=1):
             if fields[0] in table:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from avsr.errors import UserError
 
@@ -43,6 +43,12 @@ def lower_case(text: str, language: str) -> str:
     """Of NFC text. Turkish has two letters i, each with its capital."""
     dotless = "\u0131" if language in ("tr", "az") else "i"
     return text.replace("I", dotless).replace("\u0130", "i").lower()
+
+
+def case_of(texts: Iterable[str]) -> Callable[[str], str]:
+    """What puts text in the case of these, if they have only one."""
+    text = " ".join(texts)
+    return str.lower if text.islower() else str.upper if text.isupper() else str
 
 
 def one_spelling(text: str, language: str) -> str:

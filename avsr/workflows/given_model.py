@@ -77,7 +77,7 @@ def provenance(layout: Layout, model: Path, split: str) -> tuple[bool, str]:
     if not (model / "utt2spk").exists():
         return False, f"{name}, whose training data are unknown: overlap was NOT checked."
     tables = (layout.data / split / part / "utt2spk" for part in ("train", "dev", "unlabelled"))
-    train, *others = (set(read_table(table)) if table.exists() else set() for table in tables)
+    train, *others = (set(read_table(table, optional=True)) for table in tables)
     if train <= set(read_table(model / "utt2spk")) <= train.union(*others):
         return True, f"{name}, which was trained on this split."
     return False, f"{name}, which was trained on other clips; no test clip is listed among them."

@@ -1,7 +1,7 @@
 """One pass over the test sets that serves every view, condition and search."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from avsr.recognizers.saved import SavedModel
 from avsr.score.condition import Condition
 from avsr.search.searcher import readers_of
 from avsr.stages import producing
+from avsr.text.scripts import case_of
 from avsr.workflows.dump import Dump
 from avsr.workflows.jobs import BASIS, DecodeOptions, Job
 from avsr.workflows.journal import Entry, Hypotheses, append_entry, read_entries
@@ -143,7 +144,7 @@ def _write(
     job: Job, utterances: Sequence[Utterance], found: Hypotheses, store: ExampleStore
 ) -> None:
     """A clip has failed if none of the view's streams could be read."""
-    ids, cased = [each.id for each in utterances], _case_of(utterances)
+    ids, cased = [each.id for each in utterances], case_of(each.text for each in utterances)
     first, *others = (store.failures[name] for name in VIEWS[job.decoding.streams])
     failed = {key: first[key] for key in ids if all(key in each for each in (first, *others))}
     best = {key: sentences[0] for key, sentences in found.items() if sentences}
@@ -166,12 +167,6 @@ def _write(
                 for rank, sentence in enumerate(found[key], 1)
             )
             write_text(draft / "nbest", "".join(lines))
-
-
-def _case_of(utterances: Sequence[Utterance]) -> Callable[[str], str]:
-    """To the case of the references, where they have only one; the model's may be the other."""
-    text = " ".join(each.text for each in utterances)
-    return str.lower if text.islower() else str.upper if text.isupper() else str
 
 
 def _done_to(stream: str, condition: Condition) -> Condition:

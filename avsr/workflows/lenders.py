@@ -81,11 +81,11 @@ def seen_by(
     folder: Path, layout: Layout, split: Split, advice: str = "choose another model"
 ) -> dict[str, str]:
     """The utterances and speakers that a model was trained on, as far as it says."""
-    seen = read_table(folder / "utt2spk") if (folder / "utt2spk").exists() else {}
+    seen = read_table(folder / "utt2spk", optional=True)
     if leak := leaked(layout.data, split, seen):
         raise UserError(f"{folder}: was trained on '{leak}', a test case here; {advice}")
     unlabelled = layout.data / split.name / "unlabelled" / "utt2spk"
-    bare = read_table(unlabelled) if unlabelled.exists() else {}
+    bare = read_table(unlabelled, optional=True)
     if leak := next((key for key, who in seen.items() if opaque_id(who, key) in bare), None):
         raise UserError(f"{folder}: was trained on the text of '{leak}', withheld here; {advice}")
     return seen

@@ -25,6 +25,7 @@ from avsr.search.config import BATCH_KEYS
 from avsr.search.word_times import Word
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
+from avsr.text.scripts import case_of
 from avsr.train.config import ExperimentConfig, PseudoLabelConfig
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
@@ -72,8 +73,7 @@ class PseudoLabelling:
         clips, models = Utterances.read(source), filter(None, [self.teacher, self.aligner])
         inputs = [(reading_identity(model), self._dumps[model].stamps) for model in models]
         # Whisper writes lower case and Auto-AVSR capitals, and the student's tokens know only one.
-        texts = " ".join(read_table(source.with_name("train") / "text").values())
-        case = str.upper if texts.isupper() else str.lower if texts.islower() else str
+        case = case_of(read_table(source.with_name("train") / "text").values())
         capitals = ["capitals"] if case is str.upper else []
         stamp = fingerprint(list(map(str, clips)), inputs, self.settings, self.grammar, *capitals)
         if stamp_of(folder) != stamp:

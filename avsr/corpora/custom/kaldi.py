@@ -17,13 +17,10 @@ def is_kaldi(folder: Path) -> bool:
 
 def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
     """Without `video.scp`, the videos are those of `wav.scp`."""
-
-    def table(name: str) -> dict[str, str]:
-        return read_table(folder / name) if (folder / name).exists() else {}
-
     listing = folder / ("video.scp" if (folder / "video.scp").exists() else "wav.scp")
     videos, sounds = read_scp(listing), read_scp(folder / "wav.scp", optional=True)
-    texts, speakers, cropped = read_table(folder / "text"), table("utt2spk"), table("cropped")
+    texts = read_table(folder / "text")
+    speakers, cropped = (read_table(folder / x, optional=True) for x in ("utt2spk", "cropped"))
     segments = read_segments(folder)
     timings = read_ctm(folder / "ctm") if (folder / "ctm").exists() else {}
     # Kaldi's own paths start from the recipe, above data/.

@@ -150,7 +150,7 @@ def _save(tuned: SavedModel, model: Path, folder: Path, clips: list[Utterance]) 
     tuned.save(folder)
     if tuned.lm:
         shutil.copytree(model / LM_FOLDER, folder / LM_FOLDER)
-    seen = read_table(model / "utt2spk") if (model / "utt2spk").exists() else {}
+    seen = read_table(model / "utt2spk", optional=True)
     write_table(folder / "utt2spk", seen | {each.id: each.speaker for each in clips})
 
 
