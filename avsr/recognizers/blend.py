@@ -1,4 +1,4 @@
-"""Leaning on the sound alone, where the lips only add doubt."""
+"""Leaning on one stream alone, where the other misleads."""
 
 import torch
 from torch import Tensor
@@ -14,15 +14,26 @@ _LEAST_AGREEMENT = 0.5
 _NEARBY = 15  # frames over which a token's probability is spread, to compare two readings
 
 
-def blended(both: Stream, sound: Stream, ctc: CTC) -> Stream:
-    """A mean of one model's two encodings, weighted for each clip by how sure each is.
+def blended(ctc: CTC, both: Stream, sound: Stream, lips: Stream | None = None) -> Stream:
+    """A mean of one model's encodings, weighted for each clip by how sure each is.
 
-    Sound that tells of other words altogether, as of a louder speaker, has no say.
+    Sound that tells of other words, as of a louder speaker, has no say, and gives way to lips that
+    are sure of theirs.
     """
-    fused, heard = (ctc(each).exp() * each.mask[..., None] for each in (both, sound))
+    fused, heard = _probabilities(ctc, both), _probabilities(ctc, sound)
+    agreement, x = _agreement(fused, heard), both.x
+    needed = torch.full_like(agreement, _LEAST_AGREEMENT)
+    if lips is not None:
+        sureness = (-_doubt(_probabilities(ctc, lips))).exp() * lips.present.any(1)
+        shares = (sureness - agreement).clamp(min=0)[:, None] * lips.present
+        x, needed = x + shares[..., None] * (lips.x - x), needed.maximum(sureness)
     share = (_SHARPNESS * (_doubt(fused) / _doubt(heard)).log()).sigmoid()
-    share *= sound.present.any(1) & (_agreement(fused, heard) >= _LEAST_AGREEMENT)
-    return both.holding(both.x + share[:, None, None] * (sound.x - both.x))
+    share *= sound.present.any(1) & (agreement >= needed)
+    return both.holding(x + share[:, None, None] * (sound.x - x))
+
+
+def _probabilities(ctc: CTC, stream: Stream) -> Tensor:
+    return ctc(stream).exp() * stream.mask[..., None]
 
 
 def _doubt(probabilities: Tensor) -> Tensor:

@@ -82,7 +82,8 @@ class Recognizer:
             )
             for x in models
         ]
-        self.blends = search.blend and "a" in saved.config.streams
+        trained = [x for x in reversed(_SINGLE_VIEWS) if x in saved.config.streams]
+        self._blended: list[View] = ["av", *trained] if search.blend and "a" in trained else []
         self.speller = None
         if search.spelling and not (automaton or one_word):  # listed words need no correction
             if not saved.words:
@@ -137,10 +138,9 @@ class Recognizer:
                 return PairOutput(video, audio, self.model.audio_weight)
             if view == "av" and self.model.fusion:
                 embedded = self.model.fusion.in_step(embedded)
-            if view == "av" and self.blends and (ctc := self.model.output_head(CTC)):
-                stacked = self.model.combine(embedded, ["av", "a"])["output"]
-                both, sound = map(Stream, *(each.chunk(2) for each in stacked))
-                return blended(both, sound, ctc)
+            if view == "av" and self._blended and (ctc := self.model.output_head(CTC)):
+                stacked = self.model.combine(embedded, self._blended)["output"]
+                return blended(ctc, *map(Stream, *(x.chunk(len(self._blended)) for x in stacked)))
             return self.model.combine(embedded, [view])["output"]
 
     def _encode_one(self, embedded: dict[str, Stream], view: View, shown: bool) -> Stream:

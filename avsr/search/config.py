@@ -23,7 +23,7 @@ class SearchConfig(Section):
     max_tokens: PositiveInt | None = None  # never more than one a frame
     nbest: int = Field(1, ge=1, le=1000)
     spelling: bool = False  # replace each word by the nearest one of the training text
-    blend: bool = optional(False)  # for av, also read the sound alone, and lean on the surer
+    blend: bool = optional(False)  # for av, also read each stream alone, and lean on the surer
     precision: Precision = "auto"
     batch_frames: PositiveInt = 2400  # of the clips that are decoded together
     gpu_batch_frames: PositiveInt = optional(12800)  # on a GPU, where frontends take them in parts

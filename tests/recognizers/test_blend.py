@@ -17,8 +17,8 @@ def reading(tokens, sureness, present=True):
     return Stream(x, torch.tensor([len(labels)]), torch.full((1, len(labels)), present))
 
 
-def said(both, sound):
-    return blended(both, sound, HEAD).x[0, ::10].argmax(1).tolist()
+def said(*readings):
+    return blended(HEAD, *readings).x[0, ::10].argmax(1).tolist()
 
 
 def test_the_surer_reading_settles_a_word():
@@ -34,3 +34,18 @@ def test_sound_that_is_missing_or_silent_or_another_speakers_has_no_say():
         reading(words[::-1], 20),
     ):
         assert said(reading(words, 4), sound) == words
+
+
+def test_sure_lips_outweigh_another_speaker_and_unsure_or_missing_ones_do_not():
+    words, misled = [1, 1, 1, 2, 2, 2], [1, 1, 1, 2, 2, 1]
+    both, other = reading(misled, 3), reading([2, 2, 2, 1, 1, 1], 20)
+    assert said(both, other, reading(words, 8)) == words
+    assert said(both, other, reading(words, 1)) == misled
+    assert said(both, other, reading(words, 8, False)) == misled
+
+
+def test_sound_that_half_agrees_is_heeded_only_if_the_lips_are_unsure():
+    words, heard = [1, 1, 1, 2, 2, 2], [1, 1, 1, 2, 1, 1]
+    both, sound = reading(words, 5), reading(heard, 20)
+    assert said(both, sound, reading(words, 1)) == said(both, sound) == heard
+    assert said(both, sound, reading(words, 8)) == words
