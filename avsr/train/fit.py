@@ -13,6 +13,7 @@ from typing import Any
 import lightning
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
 from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.utilities import CombinedLoader
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
@@ -61,6 +62,8 @@ def fit(
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
+        # Lightning ends a loader's workers, but not if the rehearsal fails before it has begun.
+        stack.callback(CombinedLoader(train).reset)
         display = Display(stack, logs)
         training = Training(task, config, train, dev, display.report)
         batches = f" of {training.pieces} batches" * (training.pieces > 1)

@@ -21,11 +21,7 @@ _SLOW_BATCHES = 6  # that are taken however long they last, since the first ones
 def expected_seconds(
     task: Task[Any], config: TrainConfig, feed: Feed, device: torch.device
 ) -> float | None:
-    """None for a run too short to spare the steps. The time that ranks take to talk is not in it.
-
-    The batches are of the last epoch, so clips too long for the memory show before a curriculum
-    reaches them.
-    """
+    """From batches of the last epoch, past any curriculum. None if the run is too short."""
     plans, epochs = feed.sampler, len(feed.sampler.limits)
     batches = sum(map(plans.batches, range(epochs))) / plans.ranks
     plans.start(epochs - 1)
@@ -37,7 +33,8 @@ def expected_seconds(
     task.move(device)
     optimizer, ends = make_optimizer(model.to(device), config), list[float]()
     for number, batch in enumerate(islice(feed.batches(), count)):
-        with torch.autocast(device.type, torch.bfloat16, bfloat16):
+        # Without a cache, as in Lightning, or compiled blocks would be compiled again.
+        with torch.autocast(device.type, torch.bfloat16, bfloat16, cache_enabled=False):
             loss = task.loss(move_data_to_device(batch, device), None)
         loss.backward()
         if number % feed.turns == 0:

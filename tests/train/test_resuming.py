@@ -142,6 +142,16 @@ def test_the_steps_that_foretell_the_time_leave_no_trace(avsr, out, tmp_path, mo
     assert 0 <= 2 * int(steps) - int(minutes) <= 2  # an epoch's last step may lack a batch
 
 
+def test_a_fault_while_the_time_is_foretold_leaves_no_worker(avsr, out, at_batch, monkeypatch):
+    monkeypatch.setattr("avsr.train.rehearsal._SHARE", 0.5)
+    monkeypatch.setattr("avsr.train.fit.loader_workers", lambda _: 1)
+    before = set(multiprocessing.active_children())
+    at_batch(1, lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError) as _:  # whose traceback keeps the loader alive
+        avsr(*command(out))
+    assert set(multiprocessing.active_children()) <= before
+
+
 def test_limits_on_length_are_told_or_refused(avsr, out):
     assert "no clip has 5 frames or fewer" in avsr(*command(out, "train.max_frames=5")).err
     result = avsr(*command(out, "train.max_frames=18", "train.epochs=1"))
