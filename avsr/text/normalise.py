@@ -30,8 +30,9 @@ _NUMBER = re.compile(
 )
 _SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion", "tn": "trillion"}
 _LARGE_SUM = re.compile(
-    r"(?P<currency>[$£€])(?P<amount>[0-9][0-9,]*(?:\.[0-9]+)?)"
-    rf"(?:(?P<short>{'|'.join(_SCALES)})|(?P<scale>[\s-]+(?:{'|'.join(_SCALES.values())})))\b",
+    r"(?P<currency>[$£€])(?P<whole>[0-9]{1,3}(?:,[0-9]{3}){1,4}|[0-9]{1,15})(?P<fraction>\.[0-9]+)?"
+    rf"(?:(?P<short>{'|'.join(_SCALES)})|(?P<scale>[\s-]+(?:{'|'.join(_SCALES.values())})))\b"
+    rf"(?P<named>\s+(?:{'|'.join(_CURRENCIES.values())})s?\b)?",
     re.IGNORECASE,
 )
 _LONGEST = 15  # digits; a longer number is read one digit at a time
@@ -58,9 +59,7 @@ def normalise(text: str, language: str = "en") -> str:
 
     Every mark on a letter stays, unless `language` is one that is written with or without it.
     """
-    text = _SHAPES.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
-    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    text = one_spelling(lower_case(text, language), language).translate(_APOSTROPHES)
+    text = one_spelling(lower_case(_plain(text), language), language).translate(_APOSTROPHES)
     if language == "en":
         text = _NUMBER.sub(lambda number: f" {_spoken(number)} ", _currency_last(text))
         text = "".join(f" {_SYMBOLS[each]} " if each in _SYMBOLS else each for each in text)
@@ -74,7 +73,7 @@ def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[Som
     """A word that becomes several shares its time evenly among them; one of punctuation goes."""
     words, results = list(words), []
     lines = "\n".join(each.word.replace("\n", " ") for each in words)  # a sum may span two words
-    texts = (_currency_last(lines) if language == "en" else lines).split("\n")
+    texts = (_currency_last(_plain(lines)) if language == "en" else lines).split("\n")
     for each, text in zip(words, texts, strict=False):
         parts = normalise(text, language).split()
         step = (each.end - each.start) / max(1, len(parts))
@@ -82,6 +81,11 @@ def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[Som
         for at, part in enumerate(parts):
             results.append(replace(each, word=part, start=times[at], end=times[at + 1]))
     return results
+
+
+def _plain(text: str) -> str:
+    text = _SHAPES.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
 def _is_spelling(character: str) -> bool:
@@ -93,7 +97,10 @@ def _currency_last(text: str) -> str:
 
     def said(match: re.Match[str]) -> str:
         scale = match["scale"] or f" {_SCALES[match['short'].lower()]}"
-        return f"{match['amount']}{scale} {_CURRENCIES[match['currency']]}s"
+        unit = match["named"] or f" {_CURRENCIES[match['currency']]}s"
+        whole = int(match["whole"].replace(",", ""))  # it gets commas, or it might be a year
+        gap = " " * text[match.start() - 1 : match.start()].isdigit()
+        return f"{gap}{whole:,}{match['fraction'] or ''}{scale}{unit}"
 
     return _LARGE_SUM.sub(said, text)
 

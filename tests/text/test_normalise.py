@@ -21,6 +21,9 @@ from avsr.text.normalise import normalise, normalise_words
         ("10:05 or 09:00", "ten oh five or nine"),
         ("$1.25 Million", "one point two five million dollars"),
         ("£1bn, €50K or $5 more", "one billion pounds fifty thousand euros or five dollars more"),
+        ("$1250m", "one thousand two hundred fifty million dollars"),
+        ("$2 million dollars in Q3$2m", "two million dollars in q three two million dollars"),
+        ("-$5m, $5, million", "minus five million dollars five dollars million"),
         ("a $2-billion deal", "a two billion dollars deal"),
         ("$1 & £5.50 is 3%", "one dollar and five pounds fifty is three percent"),
         ("4 seats", "four seats"),
@@ -59,7 +62,7 @@ def test_a_split_word_shares_its_time_and_keeps_its_confidence():
 
 
 def test_a_sum_of_two_words_ends_with_its_currency():
-    found = normalise_words([Word("$2", 0, 1, 0.5), Word(" Million,", 1, 2, 1)])
+    found = normalise_words([Word("\uff04\uff12", 0, 1, 0.5), Word(" Million,", 1, 2, 1)])
     assert found == [Word("two", 0, 1, 0.5), Word("million", 1, 1.5, 1), Word("dollars", 1.5, 2, 1)]
 
 
