@@ -76,6 +76,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                     read_words(model) if search.spelling else None,
                     [dump.stamps[stream] for stream in _streams(config, view)],
                     (noises[noise].files, options.seed) if noise else decoding.seed,
+                    *(["blend of three"] if search.blend and view == "av" else []),
                 )
                 label = folder_name(f"{protocol}_{view}_{_level(condition)}_{name}")
                 folder = model.with_name("decode") / label
