@@ -32,7 +32,9 @@ def expected_seconds(
     before = {key: value.to("cpu", copy=True) for key, value in model.state_dict().items()}
     task.move(device)
     optimizer, ends = make_optimizer(model.to(device), config), list[float]()
-    for number, batch in enumerate(islice(feed.batches(), count)):
+    # Twice over: the first pass reads the clips, plans kernels and claims memory.
+    twice = (batch for _ in range(2) for batch in islice(feed.batches(), count // 2))
+    for number, batch in enumerate(twice):
         # Without a cache, as in Lightning, or compiled blocks would be compiled again.
         with torch.autocast(device.type, torch.bfloat16, bfloat16, cache_enabled=False):
             loss = task.loss(move_data_to_device(batch, device), None)
@@ -46,7 +48,7 @@ def expected_seconds(
             break
     model.zero_grad()
     model.load_state_dict(before)
-    timed = ends[len(ends) // 3 :]  # the first steps plan kernels and claim memory
+    timed = ends[(len(ends) - 1) // 2 :]
     return batches * (timed[-1] - timed[0]) / (len(timed) - 1)
 
 
