@@ -20,6 +20,7 @@ from avsr.cli import (
     models,
     prepare,
     recipe,
+    score,
     serve,
     transcribe,
 )
@@ -49,7 +50,7 @@ for command in (
     recipe.train,
     fuse.fuse,
     recipe.decode,
-    recipe.score,
+    score.score,
     recipe.report,
     compare.compare,
 ):

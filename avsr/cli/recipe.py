@@ -1,9 +1,7 @@
 """The commands of a recipe's stages 1 to 5."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -212,18 +210,6 @@ def decode(
         for each in tag or [""]:
             named = given_tag(layout, model, each) if model else each or o.CONFIG
             decode(layout, named, options, model)
-
-
-def score(
-    ref: Annotated[Path, Argument(help="References, as a Kaldi text file.")],
-    hyp: Annotated[Path, Argument(help="Hypotheses, with the same ids.")],
-    as_json: o.AsJson = False,
-) -> None:
-    """WER, CER and BLEU of one file of hypotheses."""
-    from avsr.score.files import score_files
-
-    scores = score_files(ref, hyp)
-    print(json.dumps(asdict(scores)) if as_json else scores.summary())
 
 
 def report(
