@@ -13,6 +13,11 @@ from avsr.transcribe.speakers import Turn
 
 OFF_SCREEN = "off-screen"
 
+# The reasons for which speech has no words in a result.
+UNINTELLIGIBLE = "unintelligible"  # the model could not read it
+OTHER_SPEAKER = "other speaker"  # it was not given to the face that the user chose
+NO_STREAM = "stream missing"  # the model reads lips and no face spoke, or the other way round
+
 # Thai, Lao, Burmese, Khmer, and Chinese and Japanese with their punctuation.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f"
@@ -32,6 +37,16 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """Speech that was heard or seen but has no words in the result. It overlaps no segment."""
+
+    speaker: str  # as a segment's
+    start: float  # seconds from the start of playback
+    end: float
+    reason: str  # UNINTELLIGIBLE, OTHER_SPEAKER or NO_STREAM
+
+
+@dataclass(frozen=True)
 class Stretch:
     """One speaker's turn with a margin of quiet, or a pause. A file's stretches make it up."""
 
@@ -40,6 +55,7 @@ class Stretch:
     sound: np.ndarray  # (T, 640); zeros where there is none, or it was not asked for
     turn: Turn | None = None  # None in a pause
     segments: list[Segment] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
 
     @property
     def end(self) -> int:
