@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
+from avsr.clock import SAMPLES_PER_FRAME
 from avsr.data.batch import Stream, standardised
 from avsr.data.config import AudioConfig, AugmentConfig
 from avsr.data.disguise import other_voices
 from avsr.data.pitch import PITCH_FEATURES, pitch_features
-from avsr.data.spectrum import power_spectrum
+from avsr.data.spectrum import mel_filterbank, power_spectrum
 
 _HOP = 160
 _STEPS = SAMPLES_PER_FRAME // _HOP
@@ -20,8 +20,9 @@ _FLOOR = 1e-7  # 70 dB below the clip's peak
 class AudioInput(nn.Module):
     """(B, T, 640) samples to (B, T, *shape), whatever the level of the recording.
 
-    `shape` is (4, features), or (640,) for the waveform. The filters and statistics of spectral
-    features come from `fit` and are saved with the weights; the waveform has none.
+    `shape` is (4, features), or (640,) for the waveform. Spectral features are normalised by a
+    mean and a deviation, which are 0 and 1 until `fit` estimates them. These statistics and the
+    mel filters are saved with the weights.
     """
 
     filters: Tensor
@@ -36,20 +37,16 @@ class AudioInput(nn.Module):
             return
         self.bins = config.window // 2 + 1
         if config.kind == "logmel":
-            self.register_buffer("filters", torch.ones(config.bins, self.bins))
+            self.register_buffer("filters", mel_filterbank(config.bins, config.window))
             self.bins = config.bins
         self.shape = (_STEPS, self.bins + PITCH_FEATURES * config.pitch)
         self.register_buffer("mean", torch.zeros(self.shape[1]))
         self.register_buffer("deviation", torch.ones(self.shape[1]))
 
     def fit(self, clips: Iterable[Stream]) -> None:
+        """Estimate each feature's mean and deviation from these clips."""
         if self.config.kind == "waveform":
             return
-        if self.config.kind == "logmel":
-            from librosa.filters import mel
-
-            filters = mel(sr=SAMPLE_RATE, n_fft=self.config.window, n_mels=self.bins)
-            self.filters.copy_(torch.from_numpy(filters))
         moments = torch.zeros(3, self.shape[1], dtype=torch.float64)
         for clip in clips:
             rows = self.features(clip)[clip.present].flatten(0, 1).double()

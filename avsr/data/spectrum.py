@@ -1,6 +1,7 @@
-"""What sound features need of Fourier transforms.
+"""Power spectra, autocorrelation and the mel filterbank.
 
-While a network is traced for ONNX they are plain products, since ONNX has no complex numbers.
+While a network is traced for ONNX, Fourier transforms are computed as matrix products, since ONNX
+has no complex numbers.
 """
 
 import numpy as np
@@ -8,6 +9,27 @@ import torch
 from torch import Tensor
 from torch.jit import is_tracing
 from torch.nn import functional as F
+
+from avsr.clock import SAMPLE_RATE
+
+# Slaney's mel scale is linear up to 1 kHz and logarithmic above.
+_BREAK_HZ, _BREAK_MEL = 1000, 15
+_LOG_HZ_PER_MEL = np.log(6.4) / 27
+
+
+def mel_filterbank(bins: int, window: int) -> Tensor:
+    """(bins, window / 2 + 1) triangular filters of equal area, from 0 Hz to half the sample rate.
+
+    They equal `librosa.filters.mel`, whose import would add a second to loading any model.
+    """
+    top = _BREAK_MEL + np.log(SAMPLE_RATE / 2 / _BREAK_HZ) / _LOG_HZ_PER_MEL
+    mels = np.linspace(0, top, bins + 2)[:, None]
+    above_break = np.exp((mels - _BREAK_MEL) * _LOG_HZ_PER_MEL)
+    edges = _BREAK_HZ * np.where(mels < _BREAK_MEL, mels / _BREAK_MEL, above_break)
+    low, centre, high = edges[:-2], edges[1:-1], edges[2:]
+    hertz = np.fft.rfftfreq(window, 1 / SAMPLE_RATE)
+    triangles = np.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
+    return torch.tensor(triangles.clip(min=0) * 2 / (high - low), dtype=torch.float32)
 
 
 def power_spectrum(samples: Tensor, size: int, hop: int, padding: str) -> Tensor:
@@ -18,7 +40,7 @@ def power_spectrum(samples: Tensor, size: int, hop: int, padding: str) -> Tensor
         padded = F.pad(samples[:, None], (size // 2, size // 2), padding)
         real, imaginary = F.conv1d(padded, kernels, stride=hop).split(len(waves), 1)
     else:
-        window = torch.hann_window(size, device=samples.device)
+        window = torch.hann_window(size, dtype=samples.dtype, device=samples.device)
         x = torch.stft(samples, size, hop, window=window, pad_mode=padding, return_complex=True)
         real, imaginary = x.real, x.imag
     return real.square() + imaginary.square()

@@ -16,7 +16,7 @@ from avsr.errors import UserError
 from avsr.train.config import TrainConfig
 from avsr.train.epochs import Epochs
 from avsr.train.feed import Feed, Piece
-from avsr.train.optimizer import make_optimizer, make_schedule
+from avsr.train.optimizer import make_optimizer, make_schedule, upgrade_optimizer_state
 from avsr.train.task import Task
 
 Report = Callable[[dict[str, float], int], None]  # figures, at a step
@@ -196,6 +196,7 @@ class Training(lightning.LightningModule):
         # Lightning cannot find its place again in a loader, nor on another number of ranks. So
         # it is made to begin a fresh epoch, which holds the batches that are left.
         del checkpoint["loops"]
+        upgrade_optimizer_state(checkpoint["optimizer_states"][0], self.model)
         checkpoint["lr_schedulers"][0]["last_epoch"] = self.step
         self._stop_if_done()
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, cast
 
 import torch
@@ -76,16 +77,63 @@ def orthogonalised(matrices: Tensor, bfloat16: bool = False) -> Tensor:
     return (x.mT if tall else x).to(matrices.dtype)
 
 
-def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:
-    hidden, others, pretrained = list[Tensor](), list[Tensor](), list[Tensor]()
+def hidden_matrices(model: nn.Module) -> set[str]:
+    """The names of the weights that Muon orthogonalises: those that map features to features.
+
+    This leaves out vectors, depthwise kernels, tables with a row for each token, and parameters
+    that have two axes but are no layer's weight, such as `taps` or learnt positions.
+    """
+    names = set()
     for name, weight in model.named_parameters():
-        # Not vectors or depthwise kernels, nor the tables that have a row for each token.
-        is_matrix = weight.ndim > 1 and min(weight.shape[:2]) > 1
-        is_table = name.endswith(("output.weight", "embedding.weight"))
-        orthogonal = config.optimizer == "muon" and is_matrix and not is_table
+        owner, _, own_name = name.rpartition(".")
+        layer = model.get_submodule(owner)
+        is_weight = "weight" in (owner if isinstance(layer, nn.ParameterList) else own_name)
+        if is_weight and _has_matrix_shape(name, weight) and _mixes_features(layer):
+            names.add(name)
+    return names
+
+
+def _has_matrix_shape(name: str, weight: Tensor) -> bool:
+    is_table = name.endswith(("output.weight", "embedding.weight"))
+    return weight.ndim > 1 and min(weight.shape[:2]) > 1 and not is_table
+
+
+def _mixes_features(layer: nn.Module) -> bool:
+    return not isinstance(layer, nn.Embedding | nn.EmbeddingBag | nn.LayerNorm | nn.RMSNorm)
+
+
+def _grouped_names(model: nn.Module, orthogonal: set[str]) -> list[list[str]]:
+    """The trainable parameters: those for Muon, those for AdamW, and any pretrained ones."""
+    hidden, others, pretrained = list[str](), list[str](), list[str]()
+    for name, weight in model.named_parameters():
         if weight.requires_grad:
-            group = pretrained if ".pretrained." in name else hidden if orthogonal else others
-            group.append(weight)
+            own = hidden if name in orthogonal else others
+            (pretrained if ".pretrained." in name else own).append(name)
+    return [hidden, others, pretrained]
+
+
+def upgrade_optimizer_state(saved: dict[str, Any], model: nn.Module) -> None:
+    """Regroup the state in a checkpoint of 0.4.0, which chose Muon's weights by shape alone.
+
+    A parameter that moves to AdamW starts with new moments. Any other state is left as it is.
+    """
+    groups = _grouped_names(model, hidden_matrices(model))
+    by_shape = {name for name, x in model.named_parameters() if _has_matrix_shape(name, x)}
+    old_groups = _grouped_names(model, by_shape)
+    moved = set(old_groups[0]) - set(groups[0])
+    if moved and len(saved["param_groups"][0]["params"]) == len(old_groups[0]):
+        index = {name: number for number, name in enumerate(chain(*old_groups))}
+        for name in moved:
+            saved["state"].pop(index[name], None)
+        for group, names in zip(saved["param_groups"], groups, strict=False):
+            group["params"] = [index[name] for name in names]
+
+
+def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:
+    orthogonal = hidden_matrices(model) if config.optimizer == "muon" else set()
+    hidden, others, pretrained = (
+        [model.get_parameter(name) for name in names] for names in _grouped_names(model, orthogonal)
+    )
     groups = [{"params": hidden, "orthogonal": True}, {"params": others, "orthogonal": False}]
     if pretrained:
         rate = config.learning_rate * config.pretrained_rate

@@ -45,6 +45,22 @@ def test_a_clip_is_the_same_alone_in_a_batch_and_at_any_level(options, shape):
     assert not together[~batch.present].any()
 
 
+@pytest.mark.parametrize(("bins", "window"), [(1, 160), (40, 400), (80, 401), (128, 4096)])
+def test_the_filterbank_is_librosas_without_fitting(bins, window):
+    from librosa.filters import mel
+
+    reader = AudioInput(AudioConfig(bins=bins, window=window), AugmentConfig())
+    expected = mel(sr=SAMPLE_RATE, n_fft=window, n_mels=bins)
+    np.testing.assert_allclose(reader.filters, expected, rtol=1e-6, atol=1e-12)
+
+
+def test_stored_filters_replace_the_computed_ones():
+    reader = AudioInput(AudioConfig(bins=20), AugmentConfig())
+    reader.load_state_dict(reader.state_dict() | {"filters": torch.eye(20, 201)})
+    reader.fit([sounds(5)])
+    assert torch.equal(reader.filters, torch.eye(20, 201))
+
+
 @pytest.mark.parametrize("kind", ["logmel", "spectrogram"])
 def test_spectra_are_librosas(kind):
     from librosa.filters import mel

@@ -3,7 +3,13 @@ import torch
 
 from avsr.models.model import Model
 from avsr.train.config import TrainConfig
-from avsr.train.optimizer import make_optimizer, make_schedule, orthogonalised
+from avsr.train.optimizer import (
+    hidden_matrices,
+    make_optimizer,
+    make_schedule,
+    orthogonalised,
+    upgrade_optimizer_state,
+)
 from tests import toy
 
 
@@ -23,24 +29,56 @@ def test_bfloat16_gives_nearly_the_same_direction():
     assert 0 < (rounded - exact).norm() < 0.05 * exact.norm()
 
 
-def models_with_gradients():
+def models_with_gradients(config="compact"):
     for _ in range(2):
         torch.manual_seed(0)
-        model = Model(toy.scaled_config("compact"), 6)
+        model = Model(toy.scaled_config(config), 6)
         for weight in model.parameters():
             weight.grad = torch.randn_like(weight)
         yield model
 
 
+@pytest.mark.parametrize("config", ["compact", "depthwise_tcn_ctc", "auto_avsr_video", "lipnet"])
 @pytest.mark.parametrize("name", ["adamw", "muon"])
-def test_only_hidden_matrices_leave_the_path_of_adamw(name):
-    ours, plain = models_with_gradients()
+def test_only_hidden_matrices_leave_the_path_of_adamw(name, config):
+    ours, plain = models_with_gradients(config)
     make_optimizer(ours, TrainConfig(optimizer=name, learning_rate=0.01, weight_decay=0.1)).step()
     torch.optim.AdamW(plain.parameters(), 0.01, weight_decay=0.1).step()
     for (key, weight), expected in zip(ours.named_parameters(), plain.parameters(), strict=True):
-        is_matrix = weight.ndim > 1 and weight.shape[1] > 1
-        hidden = name == "muon" and is_matrix and not key.startswith("heads.")
+        is_matrix = weight.ndim > 1 and weight.shape[1] > 1 and not key.endswith("taps")
+        is_table = key.endswith(("output.weight", "embedding.weight"))
+        hidden = name == "muon" and is_matrix and not is_table
         assert torch.allclose(weight, expected, atol=1e-6) != hidden, key
+
+
+def test_a_plug_ins_tables_and_positions_are_not_hidden_matrices():
+    part = torch.nn.Module()
+    part.positions = torch.nn.Parameter(torch.zeros(10, 8))
+    part.speakers, part.norm = torch.nn.Embedding(5, 8), torch.nn.LayerNorm((4, 8))
+    part.depthwise = torch.nn.Conv1d(8, 8, 3, groups=8)
+    part.attention = torch.nn.MultiheadAttention(8, 2)
+    assert hidden_matrices(part) == {"attention.in_proj_weight", "attention.out_proj.weight"}
+
+
+@pytest.mark.parametrize("taps_were_orthogonalised", [False, True])
+def test_a_checkpoint_resumes_whichever_group_held_the_taps(taps_were_orthogonalised, monkeypatch):
+    model = next(models_with_gradients("depthwise_tcn_ctc"))
+    taps = {name for name, _ in model.named_parameters() if name.endswith("taps")}
+    with monkeypatch.context() as patch:
+        if taps_were_orthogonalised:
+            chosen = hidden_matrices(model) | taps
+            patch.setattr("avsr.train.optimizer.hidden_matrices", lambda _: chosen)
+        old = make_optimizer(model, TrainConfig())
+    old.step()
+    saved, new = old.state_dict(), make_optimizer(model, TrainConfig())
+    upgrade_optimizer_state(saved, model)
+    new.load_state_dict(saved)
+    for name, weight in model.named_parameters():
+        restarted = taps_were_orthogonalised and name in taps
+        torch.testing.assert_close(new.state[weight], {} if restarted else old.state[weight])
+        weight.grad = torch.randn_like(weight)
+    new.step()
+    assert taps and all("exp_avg" in new.state[model.get_parameter(name)] for name in taps)
 
 
 @pytest.mark.parametrize(("shape", "late"), [("linear", 1 / 3), ("cosine", 0.25)])
