@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -9,15 +10,41 @@ from pathlib import Path
 
 from avsr.errors import UserError
 
+_LARGEST_TEXT = 2**31  # bytes; the word timings of the largest corpora take a tenth of this
+# Windows-1252 has symbols where other code pages, and the bytes of UTF-8, have letters.
+_SYMBOL_IN_WORD = re.compile(r"[^\W\d_][\xa1-\xa9\xac\xaf-\xb3\xb6\xb8\xb9\xbc-\xbf][^\W\d_]")
+
 
 def read_text(path: Path) -> str:
-    """A UTF-8 file's text, without a byte-order mark and with plain line ends."""
+    """The text of a UTF-8, UTF-16 or Windows-1252 file, with plain line ends."""
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+        if path.stat().st_size > _LARGEST_TEXT:
+            raise UserError(f"{path}: is over 2 GB, which is too large for text; check the path")
+        data = path.read_bytes()
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}; check the path") from None
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        text = _decode_windows_text(path, data, line=data.count(b"\n", 0, error.start) + 1)
+    if "\0" in text:
+        raise UserError(f"{path}: not text, or UTF-16 with no byte-order mark; save it as UTF-8")
+    if "\r" in text:
+        text = re.sub(r"\r\r?\n|\r", "\n", text)
+    # Joined files have a byte-order mark at each join, and DOS files end in Ctrl-Z.
+    return text.replace("\ufeff", "").rstrip("\x1a")
+
+
+def _decode_windows_text(path: Path, data: bytes, line: int) -> str:
+    """Other code pages are refused: in short files they cannot be told from one another."""
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=["utf_16", "utf_32", "cp1252"], threshold=0.5).best()
+    if match is None or (match.encoding == "cp1252" and _SYMBOL_IN_WORD.search(str(match))):
+        raise UserError(
+            f"{path}:{line}: not UTF-8, UTF-16 or Windows-1252 text, or damaged; save it as UTF-8"
+        )
+    return str(match)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -30,12 +57,15 @@ def write_text(path: Path, text: str) -> None:
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Yield a free path beside `target`; the file or folder made there then takes its place."""
-    draft, old = _beside(target)
+    """Yield a free path beside `target`; the file or folder made there then takes its place.
+
+    A folder that is replaced is not deleted but moved to `displaced(target)`. Commands therefore
+    write folders through `avsr.outputs.replacing_folder`, which decides what is kept of it.
+    """
+    draft, old = _draft(target), displaced(target)
     with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         settle(target)
-        remove(old)
         remove(draft)
         try:
             yield draft
@@ -52,15 +82,13 @@ def replacing(target: Path) -> Iterator[Path]:
             remove(draft)
         if target.is_dir():
             _flush(target.parent)  # before the caller deletes what it was made from
-        remove(old)
 
 
 def settle(target: Path) -> None:
     """Put a finished folder in place, if the one that it replaces has been moved aside."""
-    draft, old = _beside(target)
-    if old.exists() and not target.exists():
+    if displaced(target).exists() and not target.exists():
         with suppress(FileNotFoundError):  # another process was quicker
-            draft.rename(target)
+            _draft(target).rename(target)
 
 
 @contextmanager
@@ -76,7 +104,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def remove(path: Path) -> None:
-    """Delete a file or folder, if it exists. A folder is never left with half of its files."""
+    """Delete a temporary file or folder, if it exists. Results go by `avsr.outputs.discard`."""
     doomed = path.with_name(f".{path.name}.deleted")
     if doomed.exists():
         shutil.rmtree(doomed)
@@ -86,9 +114,13 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _beside(target: Path) -> tuple[Path, Path]:
-    folder = target.parent
-    return folder / f".{target.stem}.draft{target.suffix}", folder / f".{target.name}.old"
+def displaced(target: Path) -> Path:
+    """The hidden place of the earlier `target` while it is being replaced."""
+    return target.parent / f".{target.name}.old"
+
+
+def _draft(target: Path) -> Path:
+    return target.parent / f".{target.stem}.draft{target.suffix}"
 
 
 def _flush(path: Path) -> None:

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from avsr.errors import UserError
-from avsr.files import remove, replacing, settle, write_text
+from avsr.files import remove, settle, write_text
+from avsr.outputs import FINGERPRINT, replacing_folder
 
-_STAMP = ".fingerprint"
 # A recipe locks this file from its first stage to its last, and tells its own commands so.
 _RUN_LOCK, _RUN_HOLDS = ".run_lock", "AVSR_HOLDS"
 
@@ -34,36 +34,43 @@ def file_state(path: Path) -> tuple[int, int, bool] | None:
 def stamp_of(folder: Path) -> str | None:
     """The fingerprint that `folder` was made with; None if no stage has finished it."""
     settle(folder)
-    stamp = folder / _STAMP
+    stamp = folder / FINGERPRINT
     return stamp.read_text() if stamp.is_file() else None
 
 
 def write_stamp(folder: Path, stamp: str | None) -> None:
     """Mark a folder that is filled in place as finished or, with None, as unfinished."""
     if stamp is None:
-        remove(folder / _STAMP)
+        remove(folder / FINGERPRINT)
     else:
-        write_text(folder / _STAMP, stamp)
+        write_text(folder / FINGERPRINT, stamp)
 
 
 @contextmanager
-def producing(folder: Path, stamp: str) -> Iterator[Path]:
-    """Yield an empty folder that, once filled, becomes `folder` and carries `stamp`."""
+def producing(folder: Path, stamp: str, keep_old: bool = False) -> Iterator[Path]:
+    """Yield an empty folder that, once filled, becomes `folder` and carries `stamp`.
+
+    With `keep_old`, as for a trained model, the earlier folder is kept under a dated name.
+    """
     if folder.exists() and stamp_of(folder) is None and any(folder.iterdir()):
         raise UserError(f"{folder}: holds files that avsr did not make; choose another --out")
-    with replacing(folder) as draft:
-        draft.mkdir()
+    with replacing_folder(folder, keep_old) as draft:
         yield draft
         write_stamp(draft, stamp)
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Hold `folder` for this process. The lock goes with the process, however it ends."""
+def locked(folder: Path, beside: bool = False) -> Iterator[None]:
+    """Hold `folder` for this process. The lock goes with the process, however it ends.
+
+    For a folder that is itself replaced, the lock file must lie `beside` it rather than in it.
+    """
     from filelock import FileLock, Timeout
 
-    folder.mkdir(parents=True, exist_ok=True)
-    lock, recipe_lock = FileLock(folder / ".lock", blocking=False), folder / _RUN_LOCK
+    place = folder.resolve()
+    lock_file = place.with_name(f".{place.name}.lock") if beside else folder / ".lock"
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock, recipe_lock = FileLock(lock_file, blocking=False), folder / _RUN_LOCK
     try:
         lock.acquire()
     except Timeout:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from avsr.errors import UserError
 from avsr.files import read_text, remove, replacing, write_text
 
-lines = st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\r\n\ufeff")))
+lines = st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\r\n\ufeff\0\x1a")))
 
 
 @given(lines, st.sampled_from(["\n", "\r\n", "\r"]), st.sampled_from(["", "\ufeff"]))
@@ -17,10 +17,33 @@ def test_line_ends_and_a_byte_order_mark_make_no_difference(tmp_path_factory, li
     assert read_text(path) == "\n".join(lines)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_is_named(tmp_path, encoding):
-    (tmp_path / "text").write_text("café", encoding)
-    with pytest.raises(UserError, match="text: not UTF-8"):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "text", ["café", "u1 Müller sagt „schön“ – größer\n", "u1 Não há informação\nu2 ¿Qué pasó?\n"]
+)
+def test_text_is_read_as_windows_saves_it(tmp_path, encoding, text):
+    (tmp_path / "text").write_text(text, encoding, newline="\r\n")
+    assert read_text(tmp_path / "text") == text
+
+
+def test_files_that_were_joined_lose_their_byte_order_marks(tmp_path):
+    (tmp_path / "text").write_bytes("u1 a\n".encode("utf-8-sig") + "u2 b\n".encode("utf-8-sig"))
+    assert read_text(tmp_path / "text") == "u1 a\nu2 b\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "u1 Привет, как дела".encode("cp1251"),
+        "u1 你好，世界。这是一个测试".encode("gbk"),
+        "u1 jak się masz, mały".encode("cp1250"),
+        "u1 il a été à la mer\n".encode() + "u2 café".encode("cp1252"),
+        "u1 bin blue".encode("utf-16-le"),
+    ],
+)
+def test_text_that_would_be_garbled_is_refused(tmp_path, data):
+    (tmp_path / "text").write_bytes(data)
+    with pytest.raises(UserError, match=r"text.*save it as UTF-8"):
         read_text(tmp_path / "text")
 
 

@@ -1,16 +1,14 @@
 import errno
 import os
-import shutil
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.errors import UserError
-from avsr.files import remove
+from avsr.outputs import discard
 from avsr.stages import file_state, fingerprint, locked, producing, stamp_of, write_stamp
 
 values = st.recursive(
@@ -86,22 +84,6 @@ def test_a_killed_stage_leaves_the_old_result_and_does_not_taint_the_next(tmp_pa
     assert result(folder) == ("new", ["new.txt"]) and list(tmp_path.iterdir()) == [folder]
 
 
-def test_an_interruption_while_the_old_result_is_deleted_leaves_a_whole_one(tmp_path, monkeypatch):
-    folder, rmtree = tmp_path / "out", shutil.rmtree
-    produce(folder, "old")
-
-    def interrupted(path):
-        if (path / "old.txt").exists():
-            (path / "old.txt").unlink()
-            raise KeyboardInterrupt
-        rmtree(path)
-
-    monkeypatch.setattr(shutil, "rmtree", interrupted)
-    with suppress(KeyboardInterrupt):
-        produce(folder, "new")
-    assert result(folder) in [("old", ["old.txt"]), ("new", ["new.txt"])]
-
-
 def test_the_users_own_files_are_never_replaced(tmp_path):
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(UserError, match="avsr did not make"):
@@ -116,23 +98,32 @@ def test_a_lock_excludes_a_second_run_and_dies_with_its_process(tmp_path):
             pass
 
 
-# Replaces one folder and removes another, and dies before its n-th step on the disk.
+def test_a_lock_beside_a_folder_outlasts_its_replacement(tmp_path):
+    folder = tmp_path / "out"
+    with locked(folder, beside=True):
+        produce(folder, "new")
+        with pytest.raises(UserError, match="another run"), locked(folder, beside=True):
+            pass
+
+
+# Replaces one folder and discards another, and dies before its n-th step on the disk.
 DYING = """
 import os, pathlib, sys
-from avsr.files import remove
+from avsr.outputs import discard
 from avsr.stages import producing
-for steps in range(1, 100):
+for steps in range(1, 200):
     home = pathlib.Path(sys.argv[1], str(steps))
     def produce(name, stamp):
         with producing(home / name, stamp) as draft:
             (draft / f"{stamp}.txt").write_text(stamp)
     os.fsync = lambda _: None
     produce("out", "old"), produce("stale", "old")
+    (home / "out" / "notes.md").write_text("mine")
     if not os.fork():
         left = iter(range(steps))
         changes = ("open", "os.rename", "os.remove", "os.rmdir", "os.mkdir")
         sys.addaudithook(lambda event, _: event in changes and next(left, -1) < 0 and os._exit(9))
-        produce("out", "new"), remove(home / "stale"), os._exit(0)
+        produce("out", "new"), discard(home / "stale"), os._exit(0)
     if not os.wait()[1]:
         break
 """
@@ -147,8 +138,9 @@ def test_a_kill_at_any_step_leaves_the_old_result_or_the_new(tmp_path, monkeypat
         assert result(home / "out") == (stamp, [f"{stamp}.txt"])
         assert not (home / "stale").exists() or result(home / "stale") == ("old", ["old.txt"])
         produce(home / "out", "next")
-        remove(home / "stale")
+        discard(home / "stale")
         assert [path.name for path in home.iterdir()] == ["out"]
+        assert (home / "out" / "notes.md").read_text() == "mine"
     assert set(stamps) == {"old", "new"} and stamps == sorted(stamps, reverse=True)
 
 

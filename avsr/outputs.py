@@ -1,0 +1,140 @@
+"""Replacing and deleting results without destroying anything that a user would miss.
+
+Each folder of results lists the files that avsr wrote there, with their checksums. Only those
+files are ever deleted, and only while they are unchanged. A user's own files stay in place, and
+whatever else must make way (an edited file, or a trained model) is kept under a dated name.
+"""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from avsr.console import log
+from avsr.errors import UserError
+from avsr.files import displaced, remove, replacing, settle
+
+FINGERPRINT = ".fingerprint"  # the file that marks a folder as finished
+
+_CHECKSUMS = ".checksums"
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    """Refuse to write over an existing file unless the user asked for that."""
+    if os.path.lexists(path) and not overwrite:
+        raise UserError(f"{path}: exists; choose another --out, or add --overwrite")
+
+
+@contextmanager
+def replacing_folder(folder: Path, keep_old: bool = False) -> Iterator[Path]:
+    """Yield an empty folder that, once filled, takes the place of `folder` in one step.
+
+    With `keep_old`, the earlier folder is kept whole under a dated name. Otherwise the user's own
+    files move to the new folder.
+    """
+    folder = _through_link(folder)
+    settle(folder)
+    _clear_displaced(folder, keep_old)  # left by a run that was killed
+    with replacing(folder) as draft:
+        draft.mkdir()
+        yield draft
+        entries = (each for each in sorted(draft.rglob("*")) if each != draft / _CHECKSUMS)
+        checksums = {each.relative_to(draft).as_posix(): _checksum(each) for each in entries}
+        (draft / _CHECKSUMS).write_text(json.dumps(checksums, indent=0))
+    _clear_displaced(folder, keep_old)
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder of results that is out of date, apart from files that avsr did not write."""
+    if folder.match(".*.draft*"):
+        remove(folder)
+        return
+    folder = _through_link(folder)
+    settle(folder)
+    _clear_displaced(folder, keep_old=False)
+    if (folder / _CHECKSUMS).exists() or (folder / FINGERPRINT).exists():
+        folder.rename(displaced(folder))  # so that no half of it is ever taken for a result
+        _clear_displaced(folder, keep_old=False)
+
+
+def set_aside(path: Path, name: Path | None = None) -> Path:
+    """Rename `path` to `name` (by default its own) followed by the date; return the new path."""
+    name = name or path
+    stem, suffix = (name.name, "") if path.is_dir() else (name.stem, name.suffix)
+    dated = f"{stem}.{datetime.now():%Y-%m-%d_%H%M%S}"
+    choices = (name.with_name(f"{dated}{f'_{n}' * (n > 1)}{suffix}") for n in count(1))
+    return path.rename(next(each for each in choices if not os.path.lexists(each)))
+
+
+def _through_link(folder: Path) -> Path:
+    """Users link large folders to other disks, and the link must go on working."""
+    return folder.resolve() if folder.is_symlink() or not folder.name else folder
+
+
+def _clear_displaced(folder: Path, keep_old: bool) -> None:
+    """Deal with the earlier contents of `folder`. This is safe to repeat after an interruption."""
+    old = displaced(folder)
+    if not old.exists():
+        return
+    if not keep_old:
+        _delete_own_files(old, folder)
+    if not any(old.iterdir()):
+        old.rmdir()
+    elif keep_old:
+        log.warning("%s: the earlier one is kept in %s", folder, set_aside(old, folder))
+    else:
+        kept = set_aside(old, folder)
+        log.warning("%s: files that were added or edited there are kept in %s", folder, kept)
+
+
+def _delete_own_files(old: Path, new: Path) -> None:
+    """Move the user's files from `old` to `new` where they fit, and delete those of avsr."""
+    entries = sorted(old.rglob("*"))
+    if (old / _CHECKSUMS).exists():
+        written = json.loads((old / _CHECKSUMS).read_text())
+        for path in entries:
+            name = path.relative_to(old).as_posix()
+            if name not in written and new.exists() and not os.path.lexists(new / name):
+                with suppress(OSError):  # it has moved with its folder, or has no place there
+                    (new / name).parent.mkdir(parents=True, exist_ok=True)
+                    path.rename(new / name)
+    else:
+        written = _written_without_checksums(old, new, entries)
+    for name, checksum in sorted(written.items(), reverse=True):  # folders after their files
+        with suppress(OSError):  # it is gone already, or is a folder that holds the user's files
+            if _checksum(path := old / name) == checksum:
+                path.rmdir() if path.is_dir() else path.unlink()
+    (old / FINGERPRINT).unlink(missing_ok=True)
+    (old / _CHECKSUMS).unlink(missing_ok=True)
+
+
+def _written_without_checksums(old: Path, new: Path, entries: list[Path]) -> dict[str, int | None]:
+    """Releases up to 0.4.0 kept no list, but wrote the fingerprint last.
+
+    A file counts as theirs if it has not changed since then and, where the folder was made
+    again, has been written again.
+    """
+    if not (old / FINGERPRINT).exists():
+        return {}
+    finished = (old / FINGERPRINT).stat().st_ctime_ns
+    return {
+        path.relative_to(old).as_posix(): _checksum(path)
+        for path in entries
+        if (path.is_dir() or path.lstat().st_ctime_ns <= finished)
+        and (not new.exists() or (new / path.relative_to(old)).exists())
+    }
+
+
+def _checksum(path: Path) -> int | None:
+    """The CRC-32 of a file; None for a folder."""
+    if path.is_dir():
+        return None
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
