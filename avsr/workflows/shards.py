@@ -79,15 +79,23 @@ def extract(
     jobs: int | None,
     most_failed: float | None,
     advice: str,
+    harmless: Callable[[str], bool] = lambda cause: False,
 ) -> bool:
-    """`fill` a draft of each unfinished shard, and join all. Returns whether anything changed."""
+    """`fill` a draft of each unfinished shard, and join all. Returns whether anything changed.
+
+    A failure whose cause is `harmless` is listed, but does not count towards `most_failed`.
+    """
     total = sum(len(shard.clips) for shard in shards)
     # By default a tenth, but a few in a small corpus.
     limit = max(total / 10, min(5, total / 3)) if most_failed is None else total * most_failed / 100
     failed: dict[str, str] = {}
+    unread: list[str] = []
 
     def count(shard: Shard) -> None:
-        failed.update(read_table(shard.folder / "failed"))
+        causes = read_table(shard.folder / "failed")
+        own = [key for key in shard.clips if key in causes]  # the table may also list segments
+        unread.extend(own)
+        failed.update({key: causes[key] for key in own if not harmless(causes[key])})
         if len(failed) > limit:
             write_stamp(folder, None)
             write_table(folder / "failed", failed)
@@ -113,7 +121,7 @@ def extract(
                 advance(len(shard.clips))
         join(folder, shards)
         write_stamp(folder, stamp)
-    log.info("%s: %d clips%s", what, total - len(failed), "" if changed else ", up to date")
+    log.info("%s: %d clips%s", what, total - len(unread), "" if changed else ", up to date")
     if failed:
         log.warning(
             "%s: %d clips failed; the causes are in %s", what, len(failed), folder / "failed"
