@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from avsr.clock import SAMPLE_RATE
+from avsr.errors import UserError
 from avsr.media.container import MediaFile
+from avsr.media.tracks import choose_track, is_audible
 
 if TYPE_CHECKING:
     from av import AudioFrame
@@ -17,15 +21,20 @@ if TYPE_CHECKING:
 SOUND_BLOCK = SAMPLE_RATE  # samples
 _MIXED = 10 * SOUND_BLOCK  # of streamed sound, whose phase and level are judged together
 _JITTER_SECONDS = 0.02  # time stamps that stray less than this mark no gap
-_SILENCE = 0.5 / 32768  # nothing of a quieter track is left in 16 bits
+_SILENCE = 4 / 32768  # a lower peak is only the dither that 16-bit exports add to silence
 _CANCELLED = 4.0  # channels are in opposite phase if their difference has this times the power
 
 
-def read_audio(path: Path, warnings: list[str] | None = None) -> np.ndarray | None:
-    """float32 samples in [-1, 1], or None if there is no sound track or it is digital silence."""
+def read_audio(
+    path: Path, warnings: list[str] | None = None, audio_track: int | None = None
+) -> np.ndarray | None:
+    """float32 samples in [-1, 1], or None if there is no sound track or it is digital silence.
+
+    `audio_track` counts from 1. By default the main track that has sound is read.
+    """
     left, right = bytearray(), bytearray()  # these grow in place, unlike arrays
     with MediaFile(path, [] if warnings is None else warnings) as media:
-        for position, block in _resample(_decode(media)):
+        for position, block in _resample(_decode(media, audio_track)):
             _place(left, position, block[:, 0])
             _place(right, position, block[:, -1])
     samples = _mix(np.frombuffer(left, np.float32), np.frombuffer(right, np.float32))
@@ -36,10 +45,18 @@ def read_audio(path: Path, warnings: list[str] | None = None) -> np.ndarray | No
     return samples
 
 
-def stream_audio(path: Path, warnings: list[str]) -> Generator[np.ndarray, None, None]:
+def stream_audio(
+    path: Path, warnings: list[str], audio_track: int | None = None
+) -> Generator[np.ndarray, None, None]:
     """`read_audio` in blocks of `SOUND_BLOCK`, but the last. Digital silence gives zeros."""
     with MediaFile(path, warnings) as media:
-        yield from sound_blocks(_decode(media))
+        yield from sound_blocks(_decode(media, audio_track))
+
+
+def track_to_read(media: MediaFile, asked: int | None = None) -> int | None:
+    """The number of the audio track that is read, or None if the file has none."""
+    number = choose_track(media, asked, partial(_has_sound, media.path))
+    return number if media.container.streams.audio else None
 
 
 def sound_blocks(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[np.ndarray]:
@@ -67,9 +84,18 @@ def sound_blocks(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[np.ndar
     yield from release(len(sides[0]) // 4)
 
 
-def _decode(media: MediaFile) -> Iterable[tuple[float, AudioFrame]]:
-    streams = media.container.streams
-    return media.decode(streams.best("audio") or streams.audio[0]) if streams.audio else ()
+def _has_sound(path: Path, audio_track: int) -> bool:
+    """Decodes the track up to its first sound."""
+    try:
+        with closing(stream_audio(path, [], audio_track)) as blocks:
+            return any(map(is_audible, blocks))
+    except UserError:  # such as an unknown codec; another track may still be readable
+        return False
+
+
+def _decode(media: MediaFile, asked: int | None) -> Iterable[tuple[float, AudioFrame]]:
+    number = track_to_read(media, asked)
+    return () if number is None else media.decode(media.container.streams.audio[number - 1])
 
 
 def _resample(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[tuple[int, np.ndarray]]:
@@ -82,19 +108,30 @@ def _resample(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[tuple[int,
     def push(frame: AudioFrame | None) -> Iterator[tuple[int, np.ndarray]]:
         nonlocal position
         for block in resampler.resample(frame) if resampler else []:
-            yield position, block.to_ndarray().reshape(block.samples, -1)
+            yield position, _as_stereo(block.to_ndarray().reshape(block.samples, -1))
             position += block.samples
 
     for time, frame in frames:
         new_form = frame.format.name, frame.layout.name, frame.sample_rate
         if new_form != form or abs(time - expected) > _JITTER_SECONDS:
             yield from push(None)
-            layout = "mono" if frame.layout.nb_channels == 1 else "stereo"
-            resampler = av.AudioResampler("flt", layout, SAMPLE_RATE, threads=1)
+            resampler = av.AudioResampler("flt", frame.layout, SAMPLE_RATE, threads=1)
             form, position, expected = new_form, round(time * SAMPLE_RATE), time
         expected += frame.samples / frame.sample_rate
         yield from push(frame)
     yield from push(None)
+
+
+def _as_stereo(block: np.ndarray) -> np.ndarray:
+    """Add any further channels to both sides. The third, the centre, carries a film's dialogue.
+
+    FFmpeg's own downmix drops the subwoofer and height channels, but a multitrack recorder puts
+    microphones in those positions.
+    """
+    if block.shape[1] <= 2:
+        return block
+    further = block[:, 2:3] + block[:, 3:].sum(axis=1, keepdims=True) / 2
+    return block[:, :2] + further * np.float32(0.5**0.5)
 
 
 def _place(track: bytearray, position: int, samples: np.ndarray) -> None:

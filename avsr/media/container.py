@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 MAX_SECONDS = 3 * 3600
 MAX_GAP_SECONDS = 30 * 60
+PICTURE = "is a picture, not a recording; give a video or a sound file"
+# HEIF and AVIF photographs are stored in the same container as MP4 video.
+_PICTURE_BRANDS = b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypavif"
 _RESTART_SECONDS = 0.5  # a longer step back in time is a new recording, joined to the last
 _SHORTFALL_SECONDS = 0.5  # headers of whole files are wrong by less than this
 
@@ -57,7 +60,7 @@ class MediaFile:
         for frame in self._frames(stream):
             time = expected if frame.pts is None else frame.pts * unit - start
             if count and time < latest - _RESTART_SECONDS:
-                self._warn(
+                self.warn(
                     "its time stamps start again part-way; sound may be out of step after that"
                 )
                 start, time = start + time - expected, expected
@@ -98,7 +101,7 @@ class MediaFile:
                     frame.pts = slots.popleft()
                 yield frame
         if self._damaged:
-            self._warn("part of it is damaged; what could be decoded was used")
+            self.warn("part of it is damaged; what could be decoded was used")
 
     def _packets(self, stream: Stream) -> Iterator[Packet | None]:
         """The packets of `stream`, then None, which drains a decoder."""
@@ -119,7 +122,7 @@ class MediaFile:
         seconds = [float(end * (streams[i].time_base or 0)) for i, end in ends.items()]
         reached = max(seconds, default=self._start) - self._start
         if reached < self.stated_seconds - _SHORTFALL_SECONDS:
-            self._warn(
+            self.warn(
                 f"truncated: its data stop at {reached:.1f} s of {self.stated_seconds:.1f} s; "
                 "copy or download it again to get the rest"
             )
@@ -131,7 +134,7 @@ class MediaFile:
                 f"(the limit is {MAX_SECONDS // 3600}); split it into shorter files"
             )
 
-    def _warn(self, cause: str) -> None:
+    def warn(self, cause: str) -> None:
         if (warning := f"{self.path}: {cause}") not in self._warnings:
             self._warnings.append(warning)
 
@@ -151,6 +154,8 @@ def _open(path: Path) -> InputContainer:
             head = file.read(64)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}; give the path of a media file") from None
+    if head[4:12] in _PICTURE_BRANDS:
+        raise UserError(f"{path}: {PICTURE}")
     try:
         # An absolute path, since FFmpeg takes the start of "take:1.mp4" for a protocol.
         container = av.open(

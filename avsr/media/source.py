@@ -10,10 +10,11 @@ import numpy as np
 
 from avsr.clock import FPS, SAMPLE_RATE
 from avsr.errors import UserError
-from avsr.media.audio import sound_blocks, stream_audio
+from avsr.media.audio import sound_blocks, stream_audio, track_to_read
 from avsr.media.container import MAX_SECONDS, MediaFile
 from avsr.media.libraries import require, require_opencv
 from avsr.media.picture import Picture
+from avsr.media.stills import check_recording
 from avsr.media.video import check_size, mark_cuts, on_clock, read_pictures, video_stream
 
 if TYPE_CHECKING:
@@ -35,9 +36,12 @@ class Source(Protocol):
 
 
 class FileSource:
-    """Refuses at once a file that cannot be opened or whose header is past a limit."""
+    """Refuses at once a file that cannot be opened, is a photograph, or is too short or too long.
 
-    def __init__(self, path: Path) -> None:
+    `audio_track` counts from 1. By default the main track that has sound is read.
+    """
+
+    def __init__(self, path: Path, audio_track: int | None = None) -> None:
         require_opencv()
         self.path = path
         self.name = str(path)
@@ -45,13 +49,15 @@ class FileSource:
         with MediaFile(path, self.warnings) as media:
             self.seconds = max(media.stated_seconds, 0)
             media.check_length(self.seconds)
+            check_recording(media)
             video_stream(media)
+            self.audio_track = track_to_read(media, audio_track)
 
     def pictures(self) -> Generator[Picture | None, None, None]:
         return read_pictures(self.path, self.warnings)
 
     def sound(self) -> Generator[np.ndarray, None, None]:
-        return stream_audio(self.path, self.warnings)
+        return stream_audio(self.path, self.warnings, self.audio_track)
 
 
 class ArraySource:

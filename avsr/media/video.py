@@ -48,7 +48,15 @@ def video_stream(media: MediaFile) -> VideoStream | None:
 
     streams = media.container.streams
     videos = [s for s in streams.video if not s.disposition & Disposition.attached_pic]
-    stream = max(videos, key=lambda video: video is streams.best("video"), default=None)
+    thumbnails = Disposition.timed_thumbnails | Disposition.still_image
+
+    def rank(video: VideoStream) -> tuple[bool, bool, bool]:
+        # Some programs store cover art as an ordinary JPEG or PNG stream, without the flag.
+        moves = video.frames != 1 and not video.disposition & thumbnails
+        video_codec = video.codec_context is not None and video.name not in ("mjpeg", "png")
+        return moves, video_codec, video is streams.best("video")
+
+    stream = max(videos, key=rank, default=None)
     if stream is not None and stream.codec_context is not None:
         check_size(media.path, stream.width, stream.height)
     return stream

@@ -38,13 +38,13 @@ def test_streamed_sound_holds_little_even_across_a_long_gap(tmp_path):
 
 
 def test_a_missing_stream_is_empty(tmp_path):
-    assert not list(FileSource(write_media(tmp_path / "a.mkv", [flat(0)])).sound())
+    assert not list(FileSource(write_media(tmp_path / "a.mkv", [flat(0)] * 5)).sound())
     assert not list(ArraySource(samples=np.zeros(100)).pictures())
 
 
 def test_too_large_a_picture_is_refused_on_opening(tmp_path):
     with pytest.raises(UserError, match="limit is 8192"):
-        FileSource(write_media(tmp_path / "a.mkv", [flat(0, 8200, 16)]))
+        FileSource(write_media(tmp_path / "a.mkv", [flat(0, 8200, 16)] * 5))
 
 
 @pytest.mark.parametrize("grey", [False, True])
