@@ -1,14 +1,17 @@
-"""Scoring one Kaldi `text` file against another."""
+"""Scoring a file of hypotheses against a file of references."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from avsr.console import log
-from avsr.data.table import read_table
 from avsr.errors import UserError
+from avsr.files import read_text
 from avsr.score.counts import count, count_word_errors
+from avsr.score.layouts import Entry, Layout, read_entries, read_kaldi, refuse_other_formats
 from avsr.score.scores import Scores, score
-from avsr.text.scripts import is_unspaced
+from avsr.text.scripts import is_unspaced, language_code
 
 LONGEST_UTTERANCE = 200_000  # characters; an alignment takes time by the square of the length
 _SAMPLE_CHARACTERS = 50_000
@@ -22,22 +25,43 @@ class Transcripts(NamedTuple):
     hypotheses: list[str]
 
 
-def score_files(ref: Path, hyp: Path) -> Scores:
-    _, references, hypotheses = read_transcripts(ref, hyp)
-    step = 1 + sum(map(len, references)) // _SAMPLE_CHARACTERS
-    if _case_differs(references[::step], hypotheses[::step]):
+def score_files(
+    ref: Path | str,
+    hyp: Path | str,
+    *,
+    normalise: bool = False,
+    language: str | None = None,
+    layout: Layout = "auto",
+) -> Scores:
+    """WER, CER and BLEU of two Kaldi text, trn, CSV or TSV files.
+
+    With `normalise`, case, punctuation and the way that numbers are written do not count. The
+    rules are those of `language`, which by default is English if the script is Latin.
+    """
+    if language is not None and not normalise:
+        raise UserError(f"--language {language}: only applies with --normalise; add that")
+    code = language_code(language)
+    _, references, hypotheses = read_transcripts(Path(ref), Path(hyp), layout)
+    sample = slice(None, None, 1 + sum(map(len, references)) // _SAMPLE_CHARACTERS)
+    code = code or _default_language(references[sample])
+    if normalise:
+        references, hypotheses = _normalised(references, code), _normalised(hypotheses, code)
+        if not any(references):
+            raise UserError(f"{ref}: no words are left after --normalise; score without it")
+    elif _differ_in_writing(references[sample], hypotheses[sample], code):
         log.warning(
-            "%s: many words differ from %s only in case, and count as errors; "
-            "put both files in one case if that is not meant",
+            "%s: many words differ from %s only in case, punctuation or the way that numbers are "
+            "written, and count as errors; add --normalise if that is not meant",
             hyp,
             ref,
         )
-    unspaced = is_unspaced(references[::step])
+    unspaced = is_unspaced(references[sample])
     return score(count(references, hypotheses, unspaced), unspaced)
 
 
-def read_transcripts(ref: Path, hyp: Path) -> Transcripts:
-    references, hypotheses = read_table(ref), read_table(hyp)
+def read_transcripts(ref: Path, hyp: Path, layout: Layout = "kaldi") -> Transcripts:
+    read = {"auto": _read_any_layout, "kaldi": _read_kaldi, "lines": _read_lines}[layout]
+    references, hypotheses = map(_by_id, read(ref, hyp), (ref, hyp))
     if not any(references.values()):
         raise UserError(f"{ref}: no words to score against; write 'id word word ...' on each line")
     if missing := references.keys() - hypotheses.keys():
@@ -57,12 +81,72 @@ def read_transcripts(ref: Path, hyp: Path) -> Transcripts:
     return Transcripts(ids, [references[key] for key in ids], [hypotheses[key] for key in ids])
 
 
+def _read_kaldi(ref: Path, hyp: Path) -> list[list[Entry]]:
+    return [read_kaldi(read_text(path)) for path in (ref, hyp)]
+
+
+def _read_any_layout(ref: Path, hyp: Path) -> list[list[Entry]]:
+    references = read_entries(read_text(ref), ref, "reference")
+    hypotheses = read_entries(read_text(hyp), hyp, "hypothesis")
+    for path, own, other in ((ref, references, hypotheses), (hyp, hypotheses, references)):
+        if own.has_ids:
+            continue
+        # Ids that look like words are still ids, if the other file surely has them as ids.
+        known = {each.id for each in other.entries} if other.has_ids else set()
+        if 2 * sum(each.id in known for each in own.entries) <= len(own.entries):
+            first = own.entries[0]
+            raise UserError(
+                f"{path}:{first.line}: {first.id[:40]!r} does not look like an utterance id; if "
+                "neither file has ids, add --layout lines to pair their lines in order, or if "
+                "every line starts with one, add --layout kaldi"
+            )
+    return [references.entries, hypotheses.entries]
+
+
+def _read_lines(ref: Path, hyp: Path) -> list[list[Entry]]:
+    """Files without ids. A blank line is an utterance without words."""
+    sides = []
+    for path in (ref, hyp):
+        refuse_other_formats(text := read_text(path), path)
+        sides.append([line.strip() for line in text.removesuffix("\n").split("\n")])
+    shortest = min(map(len, sides))
+    if any(any(lines[shortest:]) for lines in sides):
+        raise UserError(
+            f"{hyp}: has {len(sides[1])} lines, and {ref} has {len(sides[0])}; give one for each "
+            "utterance (a blank line means that nothing was recognised)"
+        )
+    used = [at for at in range(shortest) if sides[0][at] or sides[1][at]]
+    return [[Entry(at + 1, f"line {at + 1}", lines[at]) for at in used] for lines in sides]
+
+
+def _by_id(entries: list[Entry], path: Path) -> dict[str, str]:
+    table = {}
+    for line, key, text in entries:
+        if key in table:
+            raise UserError(f"{path}:{line}: id '{key}' is repeated; keep one line")
+        table[key] = text
+    return table
+
+
 def _first(ids: set[str]) -> str:
     return repr(min(ids)) + (f" (and {len(ids) - 1} more)" if len(ids) > 1 else "")
 
 
-def _case_differs(references: list[str], hypotheses: list[str]) -> bool:
-    """Whether case alone makes over a quarter of the word errors."""
-    folded = ([text.casefold() for text in texts] for texts in (references, hypotheses))
+def _default_language(texts: list[str]) -> str:
+    letters = "".join(filter(str.isalpha, "".join(texts)))
+    return "en" if 2 * len(letters.encode("ascii", "ignore")) >= len(letters) else ""
+
+
+def _normalised(texts: Iterable[str], language: str) -> list[str]:
+    from avsr.text.equivalents import normalise_for_scoring
+
+    return [normalise_for_scoring(text, language) for text in texts]
+
+
+def _differ_in_writing(references: list[str], hypotheses: list[str], language: str) -> bool:
+    """Whether normalising would remove over a tenth of the word errors."""
+    if re.fullmatch("[a-z' ]*|[A-Z' ]*", "".join(references + hypotheses)):
+        return False
     errors = count_word_errors(references, hypotheses)[:, 0].sum()
-    return bool(count_word_errors(*folded)[:, 0].sum() < 0.75 * errors)
+    plain = count_word_errors(_normalised(references, language), _normalised(hypotheses, language))
+    return bool(plain[:, 0].sum() < 0.9 * errors)

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 
@@ -14,10 +15,10 @@ HYP = "u1 set green at é two now\nu2 lay red by b one soon please\n"
 
 @pytest.fixture
 def scored(tmp_path):
-    def run(ref, hyp):
+    def run(ref, hyp, **options):
         (tmp_path / "ref").write_bytes(ref.encode())
         (tmp_path / "hyp").write_bytes(hyp.encode())
-        return score_files(tmp_path / "ref", tmp_path / "hyp")
+        return score_files(tmp_path / "ref", tmp_path / "hyp", **options)
 
     return run
 
@@ -71,6 +72,38 @@ def test_refusals(scored, ref, hyp, message):
 def test_case_counts_with_a_warning(scored, caplog):
     assert scored("u1 SET BLUE AT A\n", "u1 set blue by b\n").errors == 4
     assert "only in case" in caplog.text
+
+
+@pytest.mark.parametrize("hyp", ["u1 set blue, at two.\n", "u1 set blue at 2\n"])
+def test_punctuation_and_digits_count_with_a_warning(scored, caplog, hyp):
+    assert scored("u1 set blue at two\n", hyp).errors
+    assert "add --normalise" in caplog.text
+
+
+def test_normalising_leaves_only_the_real_errors(scored, caplog):
+    ref = "u1 MISTER LEE PAID TWENTY FIVE DOLLARS IN NINETEEN NINETY NINE\nu2 it's well known\n"
+    hyp = "u1 Mr. Lee paid $25 in 1998.\nu2 It\u2019s well-known!\n"
+    scores = scored(ref, hyp, normalise=True)
+    assert (scores.errors, scores.words) == (1, 13)
+    assert scored(hyp, ref, normalise=True).errors == 1
+    assert not caplog.text
+
+
+def test_the_language_chooses_the_rules(scored):
+    assert scored("u1 zwölf äpfel", "u1 12 Äpfel.", normalise=True, language="de-AT").errors == 0
+    assert scored("u1 在1999年", "u1 在1999年。", normalise=True).characters == 6
+    with pytest.raises(UserError, match="only applies with --normalise"):
+        scored(REF, HYP, language="de")
+    with pytest.raises(UserError, match="no words are left"):
+        scored("u1 [noise]", "u1 a", normalise=True)
+
+
+def test_the_command_takes_the_options(tmp_path):
+    (tmp_path / "ref").write_text("zwölf äpfel\n", "utf-8")
+    (tmp_path / "hyp").write_text("12 Birnen.\n", "utf-8")
+    options = ["--normalise", "--language", "de", "--layout", "lines", "--json"]
+    command = [Path(sys.executable).with_name("avsr"), "score", "ref", "hyp", *options]
+    assert json.loads(subprocess.check_output(command, cwd=tmp_path))["wer"] == 50
 
 
 def test_plain_words_need_no_heavy_import(tmp_path):
