@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from avsr.cli import options as o
 from avsr.errors import UserError
 
-Format = Literal["txt", "json", "srt", "vtt"]
+Format = Literal["txt", "json", "srt", "vtt", "ass"]
 
 
 def transcribe(
@@ -20,6 +20,9 @@ def transcribe(
     model: o.Reader = None,
     language: o.SpokenLanguage = None,
     face: Annotated[int | None, Option(min=1, metavar="N", help="Keep one speaker.")] = None,
+    audio_track: Annotated[
+        int | None, Option(min=1, metavar="N", help="From 1. Default: the main one with sound.")
+    ] = None,
     streams: Annotated[str | None, Option(metavar="v|a|av", help="Default: all there are.")] = None,
     format: Annotated[Format | None, Option(help="Default: --out's ending, or txt.")] = None,
     out: Annotated[Path | None, Option(help="A file, or a folder (with no ending).")] = None,
@@ -35,14 +38,19 @@ def transcribe(
 ) -> None:
     """Write what is said in a video, and by whom, as text or subtitles."""
     from avsr.transcribe.transcriber import Transcriber
-    from avsr.transcribe.writers import FORMATS
-    from avsr.workflows.subtitle_files import PREVIEW_ENDING, Request, check_free, named, targets
+    from avsr.workflows.subtitle_files import (
+        PREVIEW_ENDING,
+        Request,
+        check_request,
+        named,
+        output_format,
+        targets,
+    )
     from avsr.workflows.subtitles import subtitle
 
-    ending = out.suffix[1:].lower() if out else ""
-    kind = format or (ending if ending in FORMATS else "txt")
     names = named(videos)
     several = len(videos) > 1 or videos[0].is_dir()
+    kind = output_format(format, out, several)
     if several and out is None and kind != "txt":
         raise UserError(f"--format {kind}: several videos need a file each; add --out FOLDER")
     places = targets(names, out, kind, several), targets(names, preview, PREVIEW_ENDING, several)
@@ -54,8 +62,17 @@ def transcribe(
     failed = False
     for request in map(Request, names, *places):
         try:
-            check_free(request, names, overwrite)
-            subtitle(transcriber, request, kind, streams, face, one_line=several)
+            check_request(request, names, overwrite)
+            subtitle(
+                transcriber,
+                request,
+                kind,
+                streams=streams,
+                face=face,
+                audio_track=audio_track,
+                overwrite=overwrite,
+                one_line=several,
+            )
         except UserError as error:
             if not several:
                 raise

@@ -1,72 +1,60 @@
-"""Segments as captions that say who speaks, and those as cues that a viewer can read."""
+"""Subtitle cues, and the times at which they are shown."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+
+from rich.cells import cell_len
 
 from avsr.search.word_times import Word
-from avsr.transcribe.segment import OFF_SCREEN, Segment, Stretch, spaced
+from avsr.transcribe.captions import Caption
+from avsr.transcribe.line_breaks import LONGEST, Cue, split_words
+from avsr.transcribe.segment import Unread
 
-LINE = 42  # characters; a cue has one line or two
-SHORTEST, LONGEST = 1000, 7000  # ms
-_READING_SPEED = 17  # characters a second, for which a cue stays if no other is due
-_LONGEST_WORD = 40
-_SENTENCE_ENDS, _CLAUSE_ENDS = tuple(".?!\u3002\uff01\uff1f\u061f"), tuple(",;:\u3001\uff0c\u060c")
-
-
-class Caption(NamedTuple):
-    segment: Segment
-    label: str  # such as "Speaker 2: "; empty while the recording has had only one person
-
-    @property
-    def doubt(self) -> str:
-        return "[?] " if self.segment.uncertain else ""
+SHORTEST = 1000  # ms for which a cue stays, unless the next is due or the recording ends
+_READING_SPEED = 17  # display columns a second, for which it stays likewise
+_FRAME = 40  # ms between the starts of cues whose first words have the same time
 
 
-class Cue(NamedTuple):
-    start: int  # ms
-    end: int
-    lines: tuple[str, ...]
+def cues(captions: Iterable[Caption], seconds: float) -> list[Cue]:
+    """The cues of a recording that lasts `seconds`. A label is shown where the speaker changes.
 
-
-class Captioner:
-    """Gives the captions of each of a recording's stretches in turn."""
-
-    def __init__(self) -> None:
-        self._people: set[str] = set()
-
-    def __call__(self, stretch: Stretch) -> list[Caption]:
-        self._people.update(str(person) for scene in stretch.scenes for person in scene.faces)
-        self._people.update(each.speaker for each in stretch.segments)
-        several = len(self._people) > 1
-        return [Caption(x, f"{speaker_name(x.speaker)}: " * several) for x in stretch.segments]
-
-
-def speaker_name(speaker: str) -> str:
-    return "Off-screen" if speaker == OFF_SCREEN else f"Speaker {speaker}"
-
-
-def cues(said: Iterable[Caption]) -> Iterator[Cue]:
-    """In order and never overlapping. A label is shown where the speaker changes."""
-    held, label = None, ""
-    try:
-        for caption in said:
-            for cue in _split(caption, caption.label if caption.label != label else ""):
-                if held and _share_a_cue(held, cue):
-                    held = Cue(held.start, max(held.end, cue.end), held.lines + cue.lines)
-                    continue
-                if held:
-                    yield (shown := _shown(held, cue.start))
-                    cue = cue._replace(start=max(cue.start, shown.end))
-                held = cue
+    Each starts with its first word, and ends before the next starts and within the recording.
+    """
+    spoken: list[Cue] = []
+    label = ""
+    for caption in captions:
+        for cue in _split(caption, "" if caption.label == label else caption.label):
+            if spoken and _share_a_cue(spoken[-1], cue):
+                first = spoken[-1]
+                spoken[-1] = Cue(first.start, max(first.end, cue.end), first.lines + cue.lines)
+            else:
+                spoken.append(cue)
             label = caption.label
-    except (Exception, KeyboardInterrupt):  # what was read before still counts
-        if held:
-            yield _shown(held, math.inf)
-        raise
-    if held:
-        yield _shown(held, math.inf)
+    limit = round(1000 * seconds) // 10 * 10  # ASS files count in centiseconds
+    starts = _distinct([cue.start for cue in spoken], limit)
+    shown = []
+    for cue, (start, due) in zip(spoken, pairwise([*starts, limit]), strict=True):
+        reading = max(SHORTEST, 1000 * sum(map(cell_len, cue.lines)) // _READING_SPEED)
+        shown.append(
+            Cue(start, min(max(cue.end, start + reading), start + LONGEST, due), cue.lines)
+        )
+    return shown
+
+
+def _split(caption: Caption, label: str) -> list[Cue]:
+    speech = caption.speech
+    if not isinstance(speech, Unread):
+        words = speech.words or [Word(speech.text, speech.start, speech.end, 1)]
+        return split_words(words, label, caption.doubt)
+    # The mark is repeated for as long as the speech lasts.
+    start, end = round(1000 * speech.start), round(1000 * speech.end)
+    count = max(math.ceil((end - start) / LONGEST), 1)
+    times = [start + (end - start) * number // count for number in range(count + 1)]
+    return [
+        Cue(*span, (caption.text if number else label + caption.text,))
+        for number, span in enumerate(pairwise(times))
+    ]
 
 
 def _share_a_cue(first: Cue, second: Cue) -> bool:
@@ -74,59 +62,13 @@ def _share_a_cue(first: Cue, second: Cue) -> bool:
     return too_soon and len(first.lines + second.lines) == 2 and second.end - first.start <= LONGEST
 
 
-def _shown(cue: Cue, until: float) -> Cue:
-    read = cue.start + 1000 * sum(map(len, cue.lines)) // _READING_SPEED
-    end = min(max(cue.end, read), until, cue.start + LONGEST)
-    return cue._replace(end=int(max(end, cue.start + SHORTEST)))
-
-
-def _split(caption: Caption, label: str) -> list[Cue]:
-    """Few cues of like length, which end at punctuation or in a pause where they can."""
-    segment = caption.segment
-    whole = segment.words or [Word(segment.text, segment.start, segment.end, 1)]
-    words = [piece for word in whole for piece in _pieces(word)]
-    best: list[tuple[float, list[Cue]]] = [(0, [])]  # for so many words
-    for end in range(1, len(words) + 1):
-        last, options = words[end - 1], list[tuple[float, list[Cue]]]()
-        pause = words[end].start - last.end if end < len(words) else 0
-        for start in range(end - 1, -1, -1):
-            times = round(1000 * words[start].start), round(1000 * last.end)
-            lines = _lines(("" if start else label) + caption.doubt, words[start:end])
-            if not lines or (options and times[1] - times[0] > LONGEST):
-                break
-            cost = (
-                1 + (sum(map(len, lines)) / (2 * LINE)) ** 2 / 2 - _fitness(last) - min(pause, 0.4)
-            )
-            options.append((best[start][0] + cost, [*best[start][1], Cue(*times, lines)]))
-        best.append(min(options))
-    return best[-1][1]
-
-
-def _lines(prefix: str, words: Sequence[Word]) -> tuple[str, ...] | None:
-    if len(whole := prefix + spaced(words)) <= LINE:
-        return (whole,)
-    if len(whole) > 2 * LINE + 1:
-        return None
-    options = []
-    for at in range(0 if prefix else 1, len(words)):
-        first, second = (prefix + spaced(words[:at])).rstrip(), spaced(words[at:])
-        if max(len(first), len(second)) <= LINE:
-            fitness = _fitness(words[at - 1]) if at else 0
-            options.append((abs(len(first) - len(second)) / (2 * LINE) - fitness, first, second))
-    return min(options)[1:] if options else None
-
-
-def _fitness(word: Word) -> float:
-    """How good a place the end of this word is for a break."""
-    return 0.55 * word.word.endswith(_SENTENCE_ENDS) + 0.3 * word.word.endswith(_CLAUSE_ENDS)
-
-
-def _pieces(word: Word) -> list[Word]:
-    """A whole phrase or a web address may come as one word."""
-    size = _LONGEST_WORD
-    texts = [x[at : at + size] for x in word.word.split() for at in range(0, len(x), size)]
-    step = (word.end - word.start) / max(1, len(texts))
-    return [
-        replace(word, word=text, start=word.start + at * step, end=word.start + (at + 1) * step)
-        for at, text in enumerate(texts)
-    ]
+def _distinct(starts: list[int], limit: int) -> list[int]:
+    """Move starts that coincide, or that lie at the `limit`, so that every cue is on a frame."""
+    step = min(_FRAME, limit // max(len(starts), 1))
+    rising = list(
+        accumulate(starts, lambda before, start: max(start, before + step), initial=-step)
+    )
+    falling = accumulate(
+        rising[:0:-1], lambda after, start: min(start, after - step), initial=limit
+    )
+    return list(falling)[:0:-1]

@@ -18,6 +18,7 @@ from avsr.transcribe.job import Job
 from avsr.transcribe.moments import moments
 from avsr.transcribe.readers.opening import open_reader
 from avsr.transcribe.segment import Segment, Stretch
+from avsr.transcribe.transcript import Transcript
 from avsr.transcribe.windows import windows
 
 Input = str | PathLike[str] | np.ndarray | Source | None
@@ -49,13 +50,17 @@ class Transcriber:
         *,
         face: int | None = None,
         samples: np.ndarray | None = None,
-    ) -> list[Segment]:
+        audio_track: int | None = None,
+    ) -> Transcript:
         """What is said in a file, or in frames at 25 a second and `samples` at 16 kHz.
 
         `streams` is v, a or av; by default, all that the model and the recording have. `face`
-        keeps the speaker of that number.
+        keeps the speaker of that number. `audio_track` counts from 1; by default, the main track
+        that has sound is read. The result is a list of segments, and its `unread` lists the speech
+        that has no words in them.
         """
-        return list(self.segments(video, streams, face=face, samples=samples))
+        source = opened(video, samples, audio_track)
+        return Transcript(self.stretches(source, streams, face=face), stated_seconds(source))
 
     def segments(
         self,
@@ -64,9 +69,11 @@ class Transcriber:
         *,
         face: int | None = None,
         samples: np.ndarray | None = None,
+        audio_track: int | None = None,
     ) -> Generator[Segment, None, None]:
-        """The same, each as soon as it is finished."""
-        with closing(self.stretches(video, streams, face=face, samples=samples)) as stretches:
+        """The same segments, each as soon as it is finished."""
+        source = opened(video, samples, audio_track)
+        with closing(self.stretches(source, streams, face=face)) as stretches:
             for stretch in stretches:
                 yield from stretch.segments
 
@@ -77,6 +84,7 @@ class Transcriber:
         *,
         face: int | None = None,
         samples: np.ndarray | None = None,
+        audio_track: int | None = None,
         crop: CropSpec | None = None,
     ) -> Generator[Stretch, None, None]:
         """All of the recording in order. `crop` has mouths cut for a model that reads none."""
@@ -85,7 +93,7 @@ class Transcriber:
             raise UserError(f"--face {face}: faces are numbered from 1")
         looks, listens = views != ["a"], views != ["v"]
         points = looks and self.reader.landmarks
-        source = opened(video, samples)
+        source = opened(video, samples, audio_track)
         if isinstance(source, Path):
             window = read_window(source, self.crop if looks else None, points)
             yield from Job(self.reader, str(source), [], views, face).run([window], whole=True)
@@ -98,12 +106,22 @@ class Transcriber:
             yield from job.run(windows(coming), whole=False)
 
 
-def opened(video: Input, samples: np.ndarray | None = None) -> Source | Path:
+def opened(
+    video: Input, samples: np.ndarray | None = None, audio_track: int | None = None
+) -> Source | Path:
     """A path only for the `.npz` that `avsr roi` writes."""
+    is_array = video is None or isinstance(video, np.ndarray | list | tuple)
+    if samples is not None and not is_array:
+        raise UserError("samples: go with an array of frames; a file brings its own sound")
+    if isinstance(video, str | PathLike) and Path(video).suffix.lower() != ".npz":
+        return FileSource(Path(video), audio_track)
+    if audio_track is not None:
+        raise UserError("--audio-track: only a video or sound file has tracks; leave it out")
     if video is None or isinstance(video, np.ndarray | list | tuple):
         return ArraySource(video, samples)
-    if samples is not None:
-        raise UserError("samples: go with an array of frames; a file brings its own sound")
-    if not isinstance(video, str | PathLike):
-        return video
-    return path if (path := Path(video)).suffix.lower() == ".npz" else FileSource(path)
+    return Path(video) if isinstance(video, str | PathLike) else video
+
+
+def stated_seconds(source: Source | Path) -> float:
+    """The length of what `opened` returned, or 0 if it is not known before reading."""
+    return 0 if isinstance(source, Path) else source.seconds

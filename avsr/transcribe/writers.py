@@ -1,48 +1,64 @@
-"""Captions as text, JSON, SubRip or WebVTT, written piece by piece as they come."""
+"""A transcript as the text of a file: plain text, JSON, SubRip, WebVTT or ASS."""
 
 import html
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
-from typing import NamedTuple
 
-from avsr.transcribe.cues import Caption, Cue, cues
+from avsr.transcribe.captions import captions
+from avsr.transcribe.cues import cues
+from avsr.transcribe.line_breaks import Cue
+from avsr.transcribe.transcript import Transcript
 
 # SubRip has no escapes; a word joiner stops players from taking text for a tag or a time.
-_INERT = str.maketrans({"<": "<\u2060", "{": "{\u2060", "\\": "\\\u2060", ">": "\u2060>"})
+_SRT_INERT = str.maketrans({"<": "<\u2060", "{": "{\u2060", "\\": "\\\u2060", ">": "\u2060>"})
+# ASS hides whatever stands in braces, and players share no escape, so full-width ones stand in.
+_ASS_INERT = str.maketrans({"{": "\uff5b", "}": "\uff5d", "\\": "\\\u2060"})
 
 
-class Format(NamedTuple):
-    """The head, any number of the first pieces and the tail make a valid file."""
-
-    pieces: Callable[[Iterable[Caption]], Iterator[str]]
-    head: str = ""
-    tail: str = ""
-
-    def text(self, said: Iterable[Caption]) -> str:
-        return self.head + "".join(self.pieces(said)) + self.tail
+def _text(transcript: Transcript) -> str:
+    said = captions(transcript.speech, transcript.has_several_people)
+    return "".join(f"{caption.line}\n" for caption in said)
 
 
-def _text(said: Iterable[Caption]) -> Iterator[str]:
-    for each in said:
-        yield f"{each.label}{each.doubt}{each.segment.text}\n"
+def _json(transcript: Transcript) -> str:
+    result = {"segments": transcript, "unread": transcript.unread}
+    return json.dumps(result, default=asdict, ensure_ascii=False) + "\n"
 
 
-def _json(said: Iterable[Caption]) -> Iterator[str]:
-    for number, each in enumerate(said):
-        yield (", " if number else "") + json.dumps(asdict(each.segment), ensure_ascii=False)
+def _srt(transcript: Transcript) -> str:
+    return "".join(
+        "\n".join([str(number), _times(cue, ","), *_lines(cue, _SRT_INERT), "\n"])
+        for number, cue in enumerate(_cues(transcript), 1)
+    )
 
 
-def _srt(said: Iterable[Caption]) -> Iterator[str]:
-    for number, cue in enumerate(cues(said), 1):
-        lines = (line.translate(_INERT) for line in cue.lines)
-        yield "\n".join([str(number), _times(cue, ","), *lines, "\n"])
+def _vtt(transcript: Transcript) -> str:
+    return "WEBVTT\n\n" + "".join(
+        "\n".join([_times(cue, "."), *(html.escape(x, quote=False) for x in cue.lines), "\n"])
+        for cue in _cues(transcript)
+    )
 
 
-def _vtt(said: Iterable[Caption]) -> Iterator[str]:
-    for cue in cues(said):
-        lines = (html.escape(line, quote=False) for line in cue.lines)
-        yield "\n".join([_times(cue, "."), *lines, "\n"])
+def _ass(transcript: Transcript) -> str:
+    import pysubs2
+
+    subtitles = pysubs2.SSAFile()
+    # Sizes are relative to this canvas. A full line fits its width at this font size.
+    subtitles.info.update(PlayResX="384", PlayResY="288")
+    subtitles.styles["Default"] = pysubs2.SSAStyle(fontsize=16, outline=1, shadow=0)
+    for cue in _cues(transcript):
+        text = r"\N".join(_lines(cue, _ASS_INERT))
+        subtitles.append(pysubs2.SSAEvent(start=cue.start, end=cue.end, text=text))
+    return subtitles.to_string("ass")
+
+
+def _cues(transcript: Transcript) -> list[Cue]:
+    return cues(captions(transcript.speech, transcript.has_several_people), transcript.seconds)
+
+
+def _lines(cue: Cue, replacements: dict[int, str]) -> list[str]:
+    return [line.translate(replacements) for line in cue.lines]
 
 
 def _times(cue: Cue, point: str) -> str:
@@ -53,9 +69,10 @@ def _times(cue: Cue, point: str) -> str:
     return f"{stamp(cue.start)} --> {stamp(cue.end)}"
 
 
-FORMATS = {
-    "txt": Format(_text),
-    "json": Format(_json, '{"segments": [', "]}\n"),
-    "srt": Format(_srt),
-    "vtt": Format(_vtt, "WEBVTT\n\n"),
+FORMATS: dict[str, Callable[[Transcript], str]] = {
+    "txt": _text,
+    "json": _json,
+    "srt": _srt,
+    "vtt": _vtt,
+    "ass": _ass,
 }

@@ -15,9 +15,10 @@ from avsr.clock import FPS
 from avsr.errors import AvsrError
 from avsr.files import remove, write_text
 from avsr.media.source import FileSource
-from avsr.transcribe.cues import Captioner, speaker_name
-from avsr.transcribe.segment import Segment, Stretch
+from avsr.transcribe.captions import Caption, speaker_name
+from avsr.transcribe.segment import Segment, Stretch, Unread
 from avsr.transcribe.transcriber import Transcriber
+from avsr.transcribe.transcript import Transcript
 from avsr.transcribe.writers import FORMATS
 from avsr.workflows.subtitles import transcribed
 
@@ -25,6 +26,7 @@ UPLOAD, PREVIEW, SUBTITLES = "upload", "preview.mp4", "subtitles"
 
 _KEPT = 8  # finished jobs whose results can still be fetched
 _CROPS, _CROP_HEIGHT = 8, 48  # shown for each segment
+_STREAMS = {"v": "lips", "a": "sound", "av": "lips and sound"}
 
 Event = dict[str, Any]
 
@@ -59,35 +61,43 @@ class Jobs:
 
     def _transcribe(self, source: FileSource, folder: Path) -> Iterator[Event]:
         seen = transcribed(self._transcriber, source, preview=folder / PREVIEW, with_captions=False)
-        said, captioner = [], Captioner()
+        transcript = Transcript(stated_seconds=source.seconds)
         with closing(seen):
             for stretch in seen:
-                said += captioner(stretch)
+                earlier = len(transcript.speech)
+                transcript.add(stretch)
                 yield {
                     "seconds": stretch.end / FPS,
                     "of": source.seconds,
-                    "segments": [_shown(segment, stretch) for segment in stretch.segments],
+                    "named": transcript.has_several_people,
+                    "segments": [_shown(each, stretch) for each in transcript.speech[earlier:]],
                 }
-        for kind, form in FORMATS.items():
-            write_text(folder / f"{SUBTITLES}.{kind}", form.text(said))
+        for kind, render in FORMATS.items():
+            write_text(folder / f"{SUBTITLES}.{kind}", render(transcript))
 
 
-def _shown(segment: Segment, stretch: Stretch) -> Event:
+def _shown(speech: Segment | Unread, stretch: Stretch) -> Event:
     mouths = [
         face.mouth
         for scene in stretch.scenes
-        if segment.start <= scene.frame / FPS <= segment.end
+        if speech.start <= scene.frame / FPS <= speech.end
         for person, face in scene.faces.items()
-        if str(person) == segment.speaker and face.mouth is not None
+        if str(person) == speech.speaker and face.mouth is not None
     ]
     return {
-        "speaker": speaker_name(segment.speaker),
-        "start": segment.start,
-        "text": segment.text,
-        "streams": segment.streams,
-        "uncertain": segment.uncertain,
+        "speaker": speaker_name(speech.speaker),
+        "start": speech.start,
+        "text": Caption(speech, "").text,
+        "note": _note(speech),
+        "unread": isinstance(speech, Unread),
         "crops": _strip(mouths) if mouths else None,
     }
+
+
+def _note(speech: Segment | Unread) -> str:
+    if isinstance(speech, Unread):
+        return f"{speech.end - speech.start:.1f} s of speech could not be read"
+    return f"from the {_STREAMS[speech.streams]}{'; uncertain' if speech.uncertain else ''}"
 
 
 def _strip(mouths: list[np.ndarray]) -> str:

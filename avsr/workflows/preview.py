@@ -12,12 +12,14 @@ from PIL import Image, ImageDraw
 
 from avsr.clock import FPS
 from avsr.face.scene import Scene
-from avsr.files import replacing
+from avsr.files import writing
 from avsr.media.picture import Picture
 from avsr.media.source import Source
 from avsr.media.write import ClipWriter
-from avsr.transcribe.cues import Caption, cues, speaker_name
+from avsr.transcribe.captions import captions
+from avsr.transcribe.cues import cues
 from avsr.transcribe.segment import Stretch
+from avsr.transcribe.transcript import Transcript
 from avsr.workflows.contact_sheet import label_font
 
 _WIDTH, _TALLEST = 768, 576  # of the picture
@@ -36,17 +38,17 @@ def previewed(
     top = _CROP + 2 * _GAP
     whole = top + height + _TEXT * with_captions
     with (
-        replacing(path) as draft,
-        ClipWriter(draft, _WIDTH, whole, "superfast") as writer,
+        writing(path),
+        ClipWriter(path, _WIDTH, whole, "superfast") as writer,
         closing(source.pictures()) as pictures,
     ):
         for stretch in stretches:
             writer.add_sound(stretch.sound.ravel())
-            said = [Caption(x, f"{speaker_name(x.speaker)}: ") for x in stretch.segments]
-            shown = list(cues(said)) if with_captions else []
+            said = captions(Transcript([stretch]).speech, named=True)
+            shown = cues(said, stretch.end / FPS) if with_captions else []
             for scene in stretch.scenes:
                 time, canvas = scene.frame / FPS, np.zeros((whole, _WIDTH, 3), np.uint8)
-                speaking = {x.speaker for x in stretch.segments if x.start <= time < x.end}
+                speaking = {x.speaker for x, _ in said if x.start <= time < x.end}
                 if picture := next(pictures, None):
                     _draw_faces(canvas[top : top + height], picture, scene, speaking)
                 _draw_crops(canvas[_GAP:top], scene, speaking)

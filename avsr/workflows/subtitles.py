@@ -1,22 +1,27 @@
-"""Transcribing one file to a file or a stream, so that nothing finished is lost."""
+"""Transcribing one recording to a file or to standard output."""
 
 import sys
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing
-from itertools import chain, count, islice
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 from avsr.clock import FPS
-from avsr.console import log, progress
+from avsr.console import progress
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.media.source import Source
-from avsr.transcribe.cues import Caption, Captioner
 from avsr.transcribe.segment import Stretch
-from avsr.transcribe.transcriber import Transcriber, opened
-from avsr.transcribe.writers import FORMATS, Format
+from avsr.transcribe.transcriber import Transcriber, opened, stated_seconds
+from avsr.transcribe.transcript import Transcript
+from avsr.transcribe.writers import FORMATS
 from avsr.workflows.subtitle_files import Request
+from avsr.workflows.subtitle_output import (
+    PartialFile,
+    print_lines,
+    print_transcript,
+    save_transcript,
+)
 
 _WORTH_A_BAR = 20  # seconds of a recording
 
@@ -46,28 +51,44 @@ def subtitle(
     transcriber: Transcriber,
     request: Request,
     kind: str,
+    *,
     streams: str | None,
     face: int | None,
+    audio_track: int | None,
+    overwrite: bool,
     one_line: bool,
 ) -> None:
     """With `one_line`, standard output gets the file's name, a tab and all its text."""
     video, out, preview = request
-    source = opened(video)
+    source = opened(video, audio_track=audio_track)
+    seconds = stated_seconds(source)
+    transcript = Transcript(stated_seconds=seconds)
     stdout = sys.stdout  # before a progress bar takes its place
-    with ExitStack() as stack:
-        stretches: Iterable[Stretch] = stack.enter_context(
-            closing(transcribed(transcriber, source, streams, face, preview))
-        )
-        lasts = 0 if isinstance(source, Path) else source.seconds
-        if lasts > _WORTH_A_BAR and (out or not stdout.isatty()):
-            stretches = stack.enter_context(closing(_with_progress(stretches, video.name, lasts)))
-        said = chain.from_iterable(map(Captioner(), stretches))
-        if out:
-            _write_file(out, FORMATS[kind], said)
-        elif one_line:
-            print(video, " ".join(FORMATS[kind].text(said).splitlines()), sep="\t", file=stdout)
-        else:
-            _write_stream(stdout, FORMATS[kind], said)
+    # Both files are renamed at the very end, so that a refusal of one does not cost the other.
+    with ExitStack() as finished:
+        with ExitStack() as stack:
+            drawn = stack.enter_context(PartialFile(preview, keep=False)) if preview else None
+            stretches = transcribed(
+                transcriber, source, streams, face, drawn.path if drawn else None
+            )
+            stack.enter_context(closing(stretches))
+            shows_text = not out and not one_line and kind == "txt" and stdout.isatty()
+            if seconds > _WORTH_A_BAR and not shows_text:
+                stretches = _with_progress(stretches, video.name, seconds)
+                stack.enter_context(closing(stretches))
+            if out:
+                written = stack.enter_context(PartialFile(out, keep=True))
+                save_transcript(stretches, transcript, kind, written.path)
+                finished.callback(written.finish, overwrite)
+            elif one_line:
+                text = FORMATS[kind](Transcript(stretches))
+                print(video, " ".join(text.splitlines()), sep="\t", file=stdout)
+            elif kind == "txt":
+                print_lines(stretches, transcript, stdout)
+            else:
+                print_transcript(stretches, transcript, kind, stdout)
+        if drawn:
+            finished.callback(drawn.finish, overwrite)
 
 
 def _with_progress(
@@ -80,37 +101,3 @@ def _with_progress(
         for stretch in rest:
             yield stretch
             advance(len(stretch.scenes) / FPS)
-
-
-def _begun(form: Format, said: Iterable[Caption]) -> Iterator[str]:
-    """The head and the pieces, once there is a piece or the end: a refused file writes nothing."""
-    pieces = form.pieces(said)
-    return chain([form.head, *islice(pieces, 1)], pieces)
-
-
-def _write_stream(stream: TextIO, form: Format, said: Iterable[Caption]) -> None:
-    pieces = _begun(form, said)
-    try:
-        for piece in pieces:
-            print(piece, end="", file=stream, flush=True)
-    finally:
-        print(form.tail, end="", file=stream, flush=True)
-
-
-def _write_file(path: Path, form: Format, said: Iterable[Caption]) -> None:
-    """Until it is whole, the file has another name, under which it is valid at every moment."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pieces, tail = _begun(form, said), form.tail.encode()
-    # An earlier run's may hold more, or have been corrected by hand.
-    names = (path.with_stem(f"{path.stem}.partial{n or ''}") for n in chain([0], count(2)))
-    partial = next(name for name in names if not name.exists())
-    with partial.open("xb") as file:
-        try:
-            for piece in pieces:
-                file.write(piece.encode() + tail)
-                file.flush()
-                file.seek(-len(tail), 1)
-        except BaseException:
-            log.warning("what was finished is in %s", partial)
-            raise
-    partial.replace(path)

@@ -1,5 +1,4 @@
 const $ = (id) => document.getElementById(id);
-const STREAMS = { v: "lips", a: "sound", av: "lips and sound" };
 let job, recorder;
 
 function tell(text, isError = false) {
@@ -7,7 +6,7 @@ function tell(text, isError = false) {
   $("status").classList.toggle("error", isError);
 }
 
-function addSegment({ speaker, start, text, streams, uncertain, crops }) {
+function addSegment({ speaker, start, text, note, unread, crops }) {
   const row = $("segment").content.cloneNode(true);
   const button = row.querySelector("button");
   button.textContent = `${Math.floor(start / 60)}:${String(Math.floor(start % 60)).padStart(2, "0")}`;
@@ -16,8 +15,9 @@ function addSegment({ speaker, start, text, streams, uncertain, crops }) {
     $("player").currentTime = start;
     $("player").play();
   };
-  const doubt = uncertain ? "; uncertain" : "";
-  row.querySelector("span").textContent = `${speaker}, from the ${STREAMS[streams]}${doubt}`;
+  row.querySelector(".speaker").textContent = `${speaker}, `;
+  row.querySelector(".note").textContent = note;
+  row.querySelector("p").classList.toggle("unread", unread);
   row.querySelector("p").textContent = text;
   if (crops) row.querySelector("img").src = `data:image/jpeg;base64,${crops}`;
   else row.querySelector("img").remove();
@@ -67,6 +67,7 @@ async function transcribe(file) {
       if (event.error) return tell(event.error, true);
       if (event.done) return showResult(file.name, event);
       if (event.of) $("progress").value = event.seconds / event.of;
+      $("segments").classList.toggle("named", event.named);
       event.segments.forEach(addSegment);
     }
     throw new Error("no result");
