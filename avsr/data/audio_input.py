@@ -58,7 +58,7 @@ class AudioInput(nn.Module):
     def features(self, audio: Stream) -> Tensor:
         """(B, T, 4, features): log power below the clip's peak, then any pitch features."""
         batch, frames, _ = audio.x.shape
-        samples = audio.zeroed().flatten(1)
+        samples = audio.zeroed().flatten(1).to(self.mean.dtype)
         # Padded with zeros, as a clip is in a batch.
         power = power_spectrum(samples, self.config.window, _HOP, "constant").mT
         power = power[:, : frames * _STEPS]

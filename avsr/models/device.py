@@ -1,6 +1,7 @@
 """Where a network runs, and at what precision."""
 
 import torch
+from torch import Tensor
 
 from avsr.errors import UserError
 
@@ -22,3 +23,8 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities()
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def full_precision(x: Tensor) -> Tensor:
+    """Undoes autocast: half-precision values become float32, and float64 ones stay as they are."""
+    return x if x.dtype == torch.float64 else x.float()

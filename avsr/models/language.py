@@ -5,7 +5,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
-from avsr.models.dropout import Dropout
+from avsr.models.device import full_precision
 from avsr.models.heads.transformer_decoder import TransformerDecoder
 from avsr.models.parts import Decoder, Rate
 from avsr.text.tokenizer import BLANK
@@ -48,7 +48,7 @@ class LSTMLM(Decoder):
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, dim)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
         self.lstm = nn.LSTM(dim, dim, layers, batch_first=True, dropout=dropout * (layers > 1))
         self.output = nn.Linear(dim, vocabulary)
 
@@ -56,7 +56,7 @@ class LSTMLM(Decoder):
         # Under autocast, an LSTM fails on a CPU that has no bfloat16 of its own.
         with torch.autocast(tokens.device.type, enabled=False):
             x, after = self.lstm(self.dropout(self.embedding(tokens)), hidden)
-        return self.output(self.dropout(x)).float(), torch.stack(after)
+        return full_precision(self.output(self.dropout(x))), torch.stack(after)
 
     def forward(self, stream: Stream | None, tokens: Tensor) -> Tensor:
         """(B, U, vocabulary) logits of what follows each of the (B, U) tokens."""

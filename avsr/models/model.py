@@ -97,6 +97,8 @@ class Model(nn.Module):
                 read = reader(stream, framing.disguised if framing else 0)
             else:
                 read = reader(stream, framing)
+        if next(self.parameters()).dtype == torch.float64:  # the inputs are float32
+            read = read.holding(read.x.double())
         frontend = cast(Frontend, self.frontends[name])
         read = frontend(read) if self.training else _in_pieces(frontend, read)
         named = _encode(getattr(self.stream_encoders, name, None), read, name, name)

@@ -1,5 +1,7 @@
 """A batch's real frames end to end, so that padding stays out of batch statistics."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.jit import is_tracing
@@ -47,6 +49,14 @@ class Packing:
         elif self.padded:
             x = x.new_zeros(self.mask.numel(), x.shape[1]).index_copy_(0, self.rows, x)
         return x.unflatten(0, self.mask.shape)
+
+
+def inference_groups(x: Tensor, size: int, training: bool) -> Sequence[Tensor]:
+    """`x` in groups of `size` rows, to limit a frontend's memory in evaluation.
+
+    It stays whole in training, for the batch statistics, and in a trace, which must fit any size.
+    """
+    return [x] if training or is_tracing() else x.split(max(1, size))
 
 
 def counts_frames(x: Tensor) -> bool:

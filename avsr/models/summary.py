@@ -104,15 +104,12 @@ def summarise(config: SystemConfig, source: object, frames: int | None = None) -
 
 
 def count_macs(run: Callable[..., Any], *inputs: Any) -> int:
-    """The multiply-accumulates of matrix products and convolutions.
-
-    Gradients are on, since a part in evaluation then takes its plain path and not Winograd's.
-    """
+    """The multiply-accumulates of matrix products and convolutions."""
     # torch counts nothing for its fused CPU kernels of the LSTM and of attention.
     counter = FlopCounterMode(
         display=False, custom_mapping={torch.ops.aten.mkldnn_rnn_layer: _lstm_operations}
     )
-    with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), counter:
+    with sdpa_kernel(SDPBackend.MATH), counter:
         run(*inputs)
     return counter.get_total_flops() // 2
 

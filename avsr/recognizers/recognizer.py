@@ -18,9 +18,9 @@ from avsr.models.device import uses_bfloat16
 from avsr.models.heads.ctc import CTC
 from avsr.models.model import Model
 from avsr.recognizers.blend import blended
+from avsr.recognizers.optimise import optimised_for_inference
 from avsr.recognizers.reader import ModelReader, Sentence, read_clips
 from avsr.recognizers.saved import SavedModel
-from avsr.recognizers.weights import with_bfloat16_matrices
 from avsr.search.alignment import align
 from avsr.search.automaton import Automaton
 from avsr.search.config import Method, SearchConfig
@@ -47,6 +47,9 @@ class Recognizer:
 
     With `free_speech`, a clip may hold any number of the grammar's sentences, or none.
     `batch_frames` says how many frames, padding included, a caller should give it at once.
+
+    It runs its own copy of the model, so later changes to `saved` do not reach it. A caller who
+    will make none can pass `share_weights`, which saves the memory of that copy.
     """
 
     def __init__(
@@ -55,13 +58,13 @@ class Recognizer:
         search: SearchConfig,
         device: torch.device,
         free_speech: bool = False,
+        share_weights: bool = False,
     ) -> None:
-        self.model, tokenizer = saved.model.to(device).eval(), saved.tokenizer
         self.device, self.bfloat16 = device, uses_bfloat16(search.precision, device)
+        self.model = optimised_for_inference(saved.model, device, self.bfloat16, share_weights)
         self.batch_frames = search.frames_at_once(device.type != "cpu")
         self._frontend_frames = search.batch_frames
-        if self.bfloat16:
-            self.model = with_bfloat16_matrices(self.model)
+        tokenizer = saved.tokenizer
         self.method = Method.of(search, readers_of(self.model), bool(saved.grammar), bool(saved.lm))
         one_word = self.method.kind == "classifier"
         automaton = None
@@ -72,7 +75,9 @@ class Recognizer:
         ):
             log.warning("the transducer's search uses no language model or length bonus")
             search = search.model_copy(update={"length_bonus": 0.0})
-        lm = saved.lm.to(device).eval() if saved.lm and self.method.lm else None
+        lm = None
+        if saved.lm and self.method.lm:
+            lm = optimised_for_inference(saved.lm, device, share_weights=share_weights)
         model = self.model
         models = [model.audio, model.video] if isinstance(model, ModelPair) else [model]
         self.by_source = {"audio": models[0], "video": models[-1]}

@@ -12,8 +12,6 @@ from torch.overrides import TorchFunctionMode
 
 from avsr.errors import UserError
 from avsr.files import replacing
-from avsr.models.heads.cascaded_ctc import CascadedCTC
-from avsr.models.twins import SomeModule, twin, with_children
 
 _FILE = "model.safetensors"
 _DRAWS = {
@@ -62,12 +60,3 @@ def write_weights(network: nn.Module, folder: Path) -> None:
     # that only its owner can read.
     with replacing(folder / _FILE) as draft:
         draft.write_bytes(save(weights))
-
-
-def with_bfloat16_matrices(network: SomeModule) -> SomeModule:
-    """A twin to run under autocast, which would otherwise cast every linear layer for each clip."""
-    if isinstance(network, CascadedCTC | nn.RNNBase):  # these run in float32
-        return network
-    if isinstance(network, nn.Linear):
-        return twin(network, weight=network.weight.bfloat16())
-    return with_children(network, with_bfloat16_matrices)

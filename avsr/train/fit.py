@@ -20,7 +20,6 @@ from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from avsr.console import log
 from avsr.data.plans import BatchPlans
 from avsr.errors import UserError
-from avsr.files import remove
 from avsr.models.allocator import keep_freed_memory
 from avsr.models.device import uses_bfloat16
 from avsr.models.speed import prepare_for_training
@@ -52,7 +51,8 @@ def fit(
     if resume:
         log.info("resuming from %s", checkpoint)
     elif ranks.rank == 0:
-        remove(logs)
+        for events in logs.glob("events.out.tfevents.*"):  # the curves of an earlier run
+            events.unlink()
     if device.type == "cpu":
         keep_freed_memory()
     prepare_for_training(task.model, device, config.compile, config.checkpoint_activations)

@@ -9,6 +9,7 @@ from torch.distributions import Beta
 
 from avsr.data.batch import IGNORE, Batch, Stream, Targets, rolled
 from avsr.data.streams import VIEWS, View, source_of
+from avsr.models.device import full_precision
 from avsr.models.model import Model
 from avsr.models.parts import Head
 from avsr.train.distillation import Lesson, Teacher
@@ -70,7 +71,8 @@ class Objective:
 def mix(stream: Stream, other: Stream, share: float) -> Stream:
     """`share` of one and the rest of the other; at frames where one is absent, the other whole."""
     weights = torch.where(other.present, share * stream.present, 1.0)
-    x = torch.lerp(other.x.float(), stream.x.float(), weights[(..., *[None] * (stream.x.ndim - 2))])
+    start, end = full_precision(other.x), full_precision(stream.x)
+    x = torch.lerp(start, end, weights[(..., *[None] * (end.ndim - 2))].to(end.dtype))
     return Stream(x, stream.lengths.maximum(other.lengths), stream.present | other.present)
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 import torch
 
-from avsr.data.batch import collate_streams
+from avsr.data.batch import collate, collate_streams
 from avsr.data.streams import VIEWS
 from avsr.models.model import Model
+from avsr.models.parts import Decoder
 from avsr.text.tokenizer import Tokenizer
 from tests import toy
 
@@ -28,3 +29,26 @@ def build(name):
         model.inputs["audio"].fit([collate_streams(examples)["audio"]])
     views = [view for view in VIEWS if set(VIEWS[view]) <= config.model.sources]
     return model, examples, tokenizer, views
+
+
+def evaluated(name):
+    """A model in evaluation mode whose batch statistics are not neutral, with a batch for it."""
+    model, examples, tokenizer, views = build(name)
+    batch = collate(examples, tokenizer, model.streams)
+    with torch.no_grad():
+        model(batch.streams, views)
+    return model.eval(), batch, views
+
+
+@torch.no_grad()
+def outputs(model, batch, views):
+    """The final encoding, each head's loss, and the first search step of each decoder."""
+    encoded = model(batch.streams, views[-1:])
+    results = {"output": encoded["output"].zeroed()}
+    for key, head in model.heads.items():
+        stream = encoded[model.config.heads[key].reads]
+        results[key] = head.loss(stream, batch.targets)
+        if isinstance(head, Decoder):
+            tokens = torch.full((len(stream.x), 4), head.end)
+            results[f"{key}.step"], _ = head.step(tokens, tokens * 0, head.start(stream))
+    return results

@@ -1,17 +1,22 @@
 """What every part promises, checked on the small configs that between them use all the parts."""
 
+import copy
+import pickle
+
 import pytest
 import torch
 
 from avsr.config import shipped_configs
-from avsr.data.batch import collate, collate_streams
+from avsr.data.batch import Stream, collate, collate_streams
+from avsr.models.config import PartConfig
 from avsr.models.model import Model
+from avsr.models.parts import Decoder
 from avsr.models.registry import PARTS
-from avsr.recognizers.weights import with_bfloat16_matrices
+from avsr.models.registry import build as build_part
 from avsr.train.objective import Objective
 from avsr.workflows.experiment import Experiment
 from tests import toy
-from tests.models.small import NAMES, build
+from tests.models.small import NAMES, build, evaluated, outputs
 
 NEEDS_AN_EXTRA = {"timm"}  # has its own test
 
@@ -98,13 +103,55 @@ def test_a_long_clip_gives_the_same_output_in_pieces(name, monkeypatch):
     torch.testing.assert_close(pieces, whole, atol=1e-4, rtol=1e-4)
 
 
+def assert_behaves_as_plain_pytorch(network, blank, run):
+    """`run(network)` gives a dict of tensors, and `blank` is an unused network of the same kind."""
+    before = run(network)
+    for twin in (copy.deepcopy(network), pickle.loads(pickle.dumps(network))):
+        torch.testing.assert_close(run(twin), before, atol=0, rtol=0)
+    torch.testing.assert_close(run(network.train().eval()), before, atol=0, rtol=0)
+
+    doubled = run(copy.deepcopy(network).double())
+    assert {x.dtype for x in doubled.values()} == {torch.float64}
+    torch.testing.assert_close(doubled, before, atol=1e-3, rtol=1e-3, check_dtype=False)
+
+    stored = copy.deepcopy(network.state_dict())
+    for value in network.state_dict().values():
+        if value.is_floating_point():  # as a moving average does, unseen by autograd's versions
+            value.data.copy_(value * (0.8 + 0.4 * torch.rand_like(value)))
+    changed = run(network)
+    assert not any(torch.equal(changed[key], before[key]) for key in before)
+    blank.load_state_dict(network.state_dict())
+    torch.testing.assert_close(changed, run(blank.eval()), atol=0, rtol=0)
+
+    network.load_state_dict(stored)
+    torch.testing.assert_close(run(network), before, atol=0, rtol=0)
+
+
 @pytest.mark.parametrize("name", NAMES)
-def test_casting_the_matrices_once_equals_autocast(name):
-    model, examples, tokenizer, views = build(name)
-    batch = collate(examples, tokenizer, model.streams)
-    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
-        plain, cast = (
-            Objective(each, views)(batch) for each in (model.eval(), with_bfloat16_matrices(model))
-        )
-    torch.testing.assert_close(cast, plain, rtol=1e-3, atol=0)
-    assert all(weight.dtype == torch.float32 for weight in model.parameters())
+def test_copies_casts_and_changed_weights_work_after_evaluation(name):
+    model, batch, views = evaluated(name)
+    assert_behaves_as_plain_pytorch(model, build(name)[0], lambda x: outputs(x, batch, views))
+
+
+@pytest.mark.parametrize("name", PARTS["language model"])
+def test_copies_casts_and_changed_weights_work_in_a_language_model(name):
+    config = PartConfig(name=name, dim=8, layers=1)
+    lm, blank = (build_part("language model", config, (7,), "test", "lm")[0] for _ in range(2))
+    clip = Stream(torch.zeros(1, 1, 1), torch.tensor([1]), torch.ones(1, 1, dtype=torch.bool))
+
+    @torch.no_grad()
+    def run(network: Decoder):
+        tokens = torch.tensor([[0, 3, 5]])
+        step, _ = network.step(tokens, torch.zeros_like(tokens), network.start(clip))
+        return {"forward": network(clip, tokens), "step": step}
+
+    assert_behaves_as_plain_pytorch(lm.eval(), blank, run)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_model_trains_after_evaluation_and_in_float64(name):
+    model, batch, views = evaluated(name)
+    with torch.inference_mode():
+        outputs(model, batch, views)
+    Objective(model.train().double(), views, mixup=0.4)(batch).backward()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())

@@ -62,7 +62,7 @@ def test_a_word_model_is_counted_on_29_frames():
     }
 
 
-def test_a_sentence_model_is_counted_on_75_frames_and_winograd_as_a_plain_convolution():
+def test_a_sentence_model_is_counted_on_75_frames():
     video = {"name": "resnet3d", "widths": [4], "blocks": [1], "kernel": [1, 1, 1], "pool": 1}
     model = {"frontends": {"video": video}, "heads": {"ctc": {"name": "ctc"}}}
     config = validate(SystemConfig, {"video": {"size": [6, 6]}, "model": model}, "test")

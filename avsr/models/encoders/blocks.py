@@ -4,8 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from avsr.models.dropout import Dropout
-from avsr.models.packed_linear import OneDNNLinear
 from avsr.models.packing import Packing
 
 
@@ -24,8 +22,8 @@ class FeedForward(nn.Module):
     def __init__(self, dim: int, hidden: int, dropout: float) -> None:
         super().__init__()
         self.norm = layer_norm(dim)
-        self.expand, self.contract = OneDNNLinear(dim, hidden), OneDNNLinear(hidden, dim)
-        self.dropout = Dropout(dropout)
+        self.expand, self.contract = nn.Linear(dim, hidden), nn.Linear(hidden, dim)
+        self.dropout = nn.Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.contract(self.dropout(self.expand(self.norm(x)).relu_()))
@@ -38,7 +36,7 @@ class SelfAttention(nn.Module):
             raise ValueError(f"dim ({dim}) must be a multiple of heads ({heads})")
         self.heads = heads
         self.norm = layer_norm(dim)
-        self.qkv, self.merge = OneDNNLinear(dim, 3 * dim), OneDNNLinear(dim, dim)
+        self.qkv, self.merge = nn.Linear(dim, 3 * dim), nn.Linear(dim, dim)
 
     def split(self, x: Tensor, packing: Packing) -> tuple[Tensor, ...]:
         """Queries, keys and values, each (B, heads, T, dim / heads)."""

@@ -8,9 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.dropout import Dropout
+from avsr.models.device import full_precision
 from avsr.models.encoders.blocks import FeedForward, SelfAttention, layer_norm, sinusoids
-from avsr.models.packed_linear import OneDNNLinear
 from avsr.models.packing import Packing
 from avsr.models.parts import Encoder, Rate
 from avsr.models.speed import block
@@ -32,7 +31,7 @@ class Conformer(Encoder):
         if kernel % 2 == 0:
             raise ValueError("the kernel's size must be odd")
         self.dim, self.depth = dim, layers
-        self.project, self.dropout = OneDNNLinear(input_dim, dim), Dropout(dropout)
+        self.project, self.dropout = nn.Linear(input_dim, dim), nn.Dropout(dropout)
         self.layers = nn.ModuleList(
             _Layer(dim, heads, feedforward, kernel, dropout) for _ in range(layers)
         )
@@ -41,8 +40,9 @@ class Conformer(Encoder):
     def outputs(self, stream: Stream) -> Iterator[Stream]:
         packing, frames = Packing(stream.mask), stream.x.shape[1]
         # The residual path stays in float32 under autocast.
-        x = self.dropout(self.project(packing.pack(stream.zeroed()))).float()
-        distances = sinusoids(torch.arange(frames - 1, -frames - 1, -1, device=x.device), self.dim)
+        x = full_precision(self.dropout(self.project(packing.pack(stream.zeroed()))))
+        offsets = torch.arange(frames - 1, -frames - 1, -1, device=x.device)
+        distances = sinusoids(offsets, self.dim).to(x.dtype)
         for number, layer in enumerate(self.layers, 1):
             x = layer(x, packing, distances)
             yield stream.holding(packing.unpack(self.norm(x) if number == self.depth else x))
@@ -55,7 +55,7 @@ class _Layer(nn.Module):
         self.attention = _RelativeAttention(dim, heads)
         self.convolution = _Convolution(dim, kernel)
         self.after = FeedForward(dim, hidden, dropout)
-        self.norm, self.dropout = layer_norm(dim), Dropout(dropout)
+        self.norm, self.dropout = layer_norm(dim), nn.Dropout(dropout)
 
     @block
     def forward(self, x: Tensor, packing: Packing, distances: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ class _RelativeAttention(SelfAttention):
 
     def __init__(self, dim: int, heads: int) -> None:
         super().__init__(dim, heads)
-        self.position = OneDNNLinear(dim, dim, bias=False)
+        self.position = nn.Linear(dim, dim, bias=False)
         self.content_bias = nn.Parameter(torch.zeros(dim))
         self.position_bias = nn.Parameter(torch.zeros(dim))
 
@@ -93,7 +93,7 @@ class _Convolution(nn.Module):
     def __init__(self, dim: int, kernel: int) -> None:
         super().__init__()
         self.norm = layer_norm(dim)
-        self.expand, self.contract = OneDNNLinear(dim, 2 * dim), OneDNNLinear(dim, dim)
+        self.expand, self.contract = nn.Linear(dim, 2 * dim), nn.Linear(dim, dim)
         # 2D, because only 2D convolutions take channels last, which is how frames lie.
         self.depthwise = nn.Conv2d(dim, dim, (1, kernel), padding=(0, kernel // 2), groups=dim)
         self.batch_norm = nn.BatchNorm1d(dim)

@@ -1,16 +1,14 @@
 """Bidirectional recurrent encoders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
-from torch.jit import is_tracing
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.dropout import Dropout
-from avsr.models.encoders.gru import run_together
+from avsr.models.device import full_precision
 from avsr.models.parts import Encoder, Rate
 
 
@@ -66,7 +64,7 @@ class _Bidirectional(Encoder):
         self.forwards = nn.ModuleList(self.cell(size, hidden, batch_first=True) for size in sizes)
         self.backwards = nn.ModuleList(self.cell(size, hidden, batch_first=True) for size in sizes)
         self.attention = _Attention(self.dim, attention) if attention else None
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
         batch, frames, _ = stream.x.shape
@@ -77,22 +75,17 @@ class _Bidirectional(Encoder):
         def reverse(x: Tensor) -> Tensor:
             return x.flatten(0, 1).index_select(0, rows).view_as(x)
 
-        x = self.highway(stream.zeroed()).float()
+        x = full_precision(self.highway(stream.zeroed()))
         x = self.dropout(x) if self.drop_input else x
-        for layer, cells in enumerate(zip(self.forwards, self.backwards, strict=True), 1):
+        directions = zip(self.forwards, self.backwards, strict=True)
+        for layer, (forward_rnn, backward_rnn) in enumerate(directions, 1):
             # In float32: rounding would build up along the recurrence.
             with torch.autocast(x.device.type, enabled=False):
-                ahead, back = _run(cells, (x, reverse(x)))
+                ahead, back = forward_rnn(x)[0], backward_rnn(reverse(x))[0]
                 x = self.dropout(torch.cat([ahead, reverse(back)], -1))
             if self.attention and layer == self.depth:
                 x = self.attention(stream.holding(x))
             yield stream.holding(x)
-
-
-def _run(cells: Sequence[nn.Module], inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-    if isinstance(cells[0], nn.GRU) and inputs[0].is_cpu and not is_tracing():
-        return run_together(cells, inputs)
-    return [cell(x)[0] for cell, x in zip(cells, inputs, strict=True)]
 
 
 class BiLSTM(_Bidirectional):

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.dropout import Dropout
 from avsr.models.frontends.resnet import Activation, make_activation
 from avsr.models.packing import Packing
 from avsr.models.speed import block
@@ -138,7 +137,7 @@ class TemporalBlock(nn.Module):
         self.second = _Branches(outputs, outputs, kernels, dilation, inner, depthwise)
         same = inputs == outputs and not project
         self.shortcut = nn.Identity() if same else nn.Linear(inputs, outputs)
-        self.activation, self.dropout = make_activation(outer, outputs), Dropout(dropout)
+        self.activation, self.dropout = make_activation(outer, outputs), nn.Dropout(dropout)
 
     @block
     def forward(self, x: Tensor, frames: Frames) -> Tensor:

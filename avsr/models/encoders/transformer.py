@@ -6,7 +6,6 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
-from avsr.models.dropout import Dropout
 from avsr.models.encoders.blocks import FeedForward, SelfAttention, layer_norm, sinusoids
 from avsr.models.packing import Packing
 from avsr.models.parts import Encoder, Rate
@@ -26,7 +25,7 @@ class Transformer(Encoder):
     ) -> None:
         super().__init__()
         self.dim, self.depth = dim, layers
-        self.project, self.dropout = nn.Linear(input_dim, dim), Dropout(dropout)
+        self.project, self.dropout = nn.Linear(input_dim, dim), nn.Dropout(dropout)
         self.layers = nn.ModuleList(_Layer(dim, heads, feedforward, dropout) for _ in range(layers))
         self.norm = layer_norm(dim)
 
@@ -44,7 +43,7 @@ class _Layer(nn.Module):
         super().__init__()
         self.attention = SelfAttention(dim, heads)
         self.feed_forward = FeedForward(dim, hidden, dropout)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
 
     @block
     def forward(self, x: Tensor, packing: Packing) -> Tensor:

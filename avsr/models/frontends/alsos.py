@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
+from avsr.models.frontends.resnet import Activation, ConvNorm, make_activation, make_stages
 from avsr.models.frontends.resnet_weights import load_imagenet_weights
 from avsr.models.frontends.timeline import Timeline, convolve
-from avsr.models.packing import Packing
+from avsr.models.packing import Packing, inference_groups
 from avsr.models.parts import Frontend
 
 Kernel = tuple[PositiveInt, PositiveInt, PositiveInt]  # frames, height, width
@@ -76,11 +76,9 @@ class ALSOS(Frontend):
             load_imagenet_weights(self.stages, self.pretrained)
 
     def forward(self, stream: Stream) -> Stream:
-        if self.training or torch.is_grad_enabled():
-            return stream.holding(self._vectors(stream))
-        twin, clips = folded(self), max(1, _GROUP // stream.x.shape[1])
-        groups = zip(*(tensor.split(clips) for tensor in stream), strict=True)
-        return stream.holding(torch.cat([twin._vectors(Stream(*group)) for group in groups]))
+        clips = _GROUP // stream.x.shape[1]
+        groups = zip(*(inference_groups(x, clips, self.training) for x in stream), strict=True)
+        return stream.holding(torch.cat([self._vectors(Stream(*group)) for group in groups]))
 
     def _vectors(self, stream: Stream) -> Tensor:
         seen, timeline = Packing(stream.present), Timeline(stream, self.gap)

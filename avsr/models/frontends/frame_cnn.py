@@ -1,21 +1,17 @@
 """A small 2D network over each frame and its two differences in time."""
 
-from typing import Any
-
 import torch
 from pydantic import PositiveInt
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional as F
-from torch.nn.utils import fuse_conv_bn_weights
 
 from avsr.data.batch import Stream
-from avsr.models.dropout import Dropout
 from avsr.models.frontends.context import context_layers, in_context
-from avsr.models.packing import Packing, counts_frames
+from avsr.models.packing import Packing, inference_groups
 from avsr.models.parts import Frontend, Rate
 
 _DIFFERENCE_GAIN = 3  # brings the differences near the frames' own scale
-_CACHED = 128  # frames that a CPU works through at once, at inference
+_CPU_FRAMES = 128  # computed at once in evaluation, so that they fit in a CPU's cache
 
 
 class FrameCNN(Frontend):
@@ -40,7 +36,7 @@ class FrameCNN(Frontend):
             layers += [nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
             inputs, height, width = outputs, -(-height // stride), -(-width // stride)
         self.convolutions = nn.Sequential(*layers)
-        self.project = nn.Sequential(Dropout(dropout), nn.Linear(inputs * height * width, dim))
+        self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(inputs * height * width, dim))
         self.context, self.norm = context_layers(dim)
 
     def forward(self, stream: Stream) -> Stream:
@@ -50,21 +46,8 @@ class FrameCNN(Frontend):
         # Padding is skipped: it would cost time and skew the batch statistics.
         frames = packing.pack(torch.cat([x, change[:, :-1], change[:, 1:]], -1))
         frames = frames.movedim(-1, 1)  # its channels stay last in memory
-        plain = self.training or torch.is_grad_enabled() or not counts_frames(frames)
-        maps = self.convolutions(frames) if plain else self._inferred(frames)
+        size = _CPU_FRAMES if frames.is_cpu else frames.shape[0]
+        groups = inference_groups(frames, size, self.training)
+        maps = torch.cat([self.convolutions(group) for group in groups])
         vectors = self.project(maps.permute(0, 2, 3, 1).flatten(1))
         return in_context(stream.holding(packing.unpack(vectors)), self.context, self.norm)
-
-    def _inferred(self, frames: Tensor) -> Tensor:
-        """What `convolutions` gives, with each batch norm folded into the layer before it."""
-        modules, layers = list[Any](self.convolutions), []
-        for conv, norm in zip(modules[::3], modules[1::3], strict=True):
-            statistics = norm.running_mean, norm.running_var, norm.eps
-            folded = fuse_conv_bn_weights(conv.weight, None, *statistics, norm.weight, norm.bias)
-            layers.append((*folded, conv.stride, conv.padding))
-        parts = []
-        for part in frames.split(_CACHED):
-            for layer in layers:
-                part = F.conv2d(part, *layer).relu_()
-            parts.append(part)
-        return torch.cat(parts)

@@ -5,11 +5,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils import fuse_conv_bn_weights
 
-from avsr.models.frontends.winograd import WinogradConv2d
 from avsr.models.speed import block
-from avsr.models.twins import SomeModule, twin, versions, with_children
 
 Activation = Literal["relu", "prelu", "silu"]
 Pair = tuple[int, int]
@@ -27,7 +24,7 @@ class _SiLU(nn.Module):
         return F.silu(x, inplace=not x.requires_grad)
 
 
-class ConvNorm(nn.Module):
+class ConvNorm(nn.Sequential):
     """A convolution that divides the size by its stride, then batch normalisation."""
 
     def __init__(self, inputs: int, outputs: int, kernel: Pair, stride: Pair) -> None:
@@ -35,35 +32,9 @@ class ConvNorm(nn.Module):
         rows, columns = (
             max(0, size - step + 1) // 2 for size, step in zip(kernel, stride, strict=True)
         )
-        self.conv = WinogradConv2d(inputs, outputs, kernel, stride, (rows, columns), bias=False)
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (rows, columns), bias=False)
         self.conv.weight.data = self.conv.weight.data.contiguous(memory_format=torch.channels_last)
         self.norm = nn.BatchNorm2d(outputs)
-        self._folded: tuple[object, WinogradConv2d] | None = None
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self._folded:
-            self._folded = None  # a fused optimiser may change the weights unseen
-        return self.norm(self.conv(x))
-
-    def folded_conv(self) -> WinogradConv2d:
-        """One convolution that does both in evaluation. It is kept until the weights change."""
-        weight, norm = self.conv.weight, self.norm
-        assert norm.running_mean is not None and norm.running_var is not None
-        state = versions(weight, norm.weight, norm.bias, norm.running_mean, norm.running_var)
-        if not self._folded or self._folded[0] != state:
-            statistics = norm.running_mean, norm.running_var, norm.eps
-            kernel, bias = fuse_conv_bn_weights(weight, None, *statistics, norm.weight, norm.bias)
-            conv = twin(self.conv, weight=kernel, bias=bias)
-            conv.kept = {}
-            self._folded = state, conv.eval()
-        return self._folded[1]
-
-
-def folded(module: SomeModule) -> SomeModule:
-    """A twin for evaluation, with each batch norm folded into the convolution before it."""
-    if isinstance(module, ConvNorm):
-        return twin(module, conv=module.folded_conv(), norm=nn.Identity())
-    return with_children(module, folded)
 
 
 class _SqueezeExcitation(nn.Module):

@@ -9,7 +9,7 @@ from torch.jit import is_tracing
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
+from avsr.models.frontends.resnet import Activation, ConvNorm, make_activation, make_stages
 from avsr.models.packing import Packing
 from avsr.models.parts import Frontend
 
@@ -54,11 +54,10 @@ class ResNet1D(Frontend):
             x = self._padded(samples, stream.mask)
         else:
             x = samples.new_zeros(*samples.shape[:2], self.dim)
-            network = self if torch.is_grad_enabled() else folded(self)
             for row, length in enumerate(stream.lengths.tolist()):
                 for start in range(0, length, _CHUNK):
                     end, first = min(start + _CHUNK, length), max(0, start - self.margin)
-                    vectors = network._vectors(samples[row, first : min(end + self.margin, length)])
+                    vectors = self._vectors(samples[row, first : min(end + self.margin, length)])
                     x[row, start:end] = vectors[start - first : end - first]
         return stream.holding(stream.holding(x).zeroed())
 

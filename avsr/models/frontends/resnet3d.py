@@ -6,14 +6,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.frontends.resnet import Activation, ConvNorm, folded, make_activation, make_stages
+from avsr.models.frontends.resnet import Activation, ConvNorm, make_activation, make_stages
 from avsr.models.frontends.resnet_weights import load_imagenet_weights
-from avsr.models.packing import Packing
+from avsr.models.packing import Packing, inference_groups
 from avsr.models.parts import Frontend
 from avsr.models.speed import block
 
-_GROUP, _GPU_GROUP = 256, 2048  # frames in memory at once, at inference
-_CACHED = 2**21  # values of a feature map that a CPU works through at once
+# In evaluation, the most values of the stem's output that are computed at once. A CPU is fastest
+# when they fit in its cache.
+_CPU_VALUES, _GPU_VALUES = 2**22, 2**28
 
 
 class ResNet3D(Frontend):
@@ -44,6 +45,7 @@ class ResNet3D(Frontend):
         self.dim, self.span, self.pretrained = widths[-1], kernel[0], pretrained
         # The 3D convolution is a 2D one whose channels are `span` frames: several times faster.
         self.stem = ConvNorm(self.span * shape[0], widths[0], kernel[1:], (stride, stride))
+        self.stem_values = widths[0] * -(-shape[1] // stride) * -(-shape[2] // stride)  # a frame
         self.stem_activation = make_activation(activation, widths[0])
         self.pool: nn.Module = nn.Identity()
         if pool > 1:
@@ -62,12 +64,11 @@ class ResNet3D(Frontend):
         starts = packing.clips * (frames + 2 * margin) + packing.times
         windows = starts[:, None] + torch.arange(self.span, device=starts.device)
         pictures = pictures.flatten(0, 1)
-        if self.training or torch.is_grad_enabled():
-            # So that the gradient has its channels last too, or batch norm takes a slow way.
-            vectors = self.stages(self._stem(pictures, windows)).movedim(1, -1).mean((1, 2))
-        else:
-            twin, groups = folded(self), windows.split(_GROUP if windows.is_cpu else _GPU_GROUP)
-            vectors = torch.cat([twin._infer(pictures, group) for group in groups])
+        size = (_CPU_VALUES if windows.is_cpu else _GPU_VALUES) // self.stem_values
+        groups = inference_groups(windows, size, self.training)
+        maps = (self.stages(self._stem(pictures, group)) for group in groups)
+        # Averaged with the channels last, so that the gradient has that layout for batch norm too.
+        vectors = torch.cat([each.movedim(1, -1).mean((1, 2)) for each in maps])
         return stream.holding(packing.unpack(vectors))
 
     @block
@@ -78,18 +79,3 @@ class ResNet3D(Frontend):
         if isinstance(self.stem_activation, nn.ReLU):
             return self.pool(x).relu()  # the same result from a quarter of the values
         return self.pool(self.stem_activation(x))
-
-    def _infer(self, pictures: Tensor, windows: Tensor) -> Tensor:
-        """Stage by stage: few frames at once where maps are large, many where weights are."""
-
-        def chunks(frames: Tensor, values: int) -> tuple[Tensor, ...]:
-            return frames.chunk(1 + len(frames) * values // _CACHED if frames.is_cpu else 1)
-
-        conv = self.stem.conv
-        values = pictures.shape[2:].numel() * conv.out_channels // conv.stride[0] ** 2
-        parts = [self._stem(pictures, part) for part in chunks(windows, values)]
-        for stage in self.stages:
-            if len(chunks(windows, values := parts[0].shape[1:].numel())) != len(parts):
-                parts = list(chunks(torch.cat(parts), values))
-            parts = [stage(part) for part in parts]
-        return torch.cat([part.mean((2, 3)) for part in parts])

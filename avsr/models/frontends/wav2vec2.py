@@ -8,10 +8,10 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.parametrize import remove_parametrizations
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from avsr.clock import SAMPLES_PER_FRAME
+from avsr.models.device import full_precision
 from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, kept_layers
 from avsr.models.hub import published_model
 from avsr.models.parts import Rate
@@ -105,9 +105,9 @@ class Wav2Vec2(PretrainedFrontend):
 def _group_norm_layer(layer: Any, x: Tensor, lengths: Tensor) -> Tensor:
     """The library's layer, whose statistics over time would include the padding."""
     conv, norm = layer.conv, layer.layer_norm
-    x = conv(x).float()
+    x = full_precision(conv(x))
     count = ((lengths - conv.kernel_size[0]) // conv.stride[0] + 1)[:, None, None]
-    shares = (torch.arange(x.shape[2], device=x.device) < count) / count
+    shares = (torch.arange(x.shape[2], device=x.device) < count).to(x.dtype) / count
     with torch.autocast(x.device.type, enabled=False):
         x = x - x @ shares.mT
         scale = norm.weight[:, None] * (x.square() @ shares.mT + norm.eps).rsqrt()
@@ -115,6 +115,11 @@ def _group_norm_layer(layer: Any, x: Tensor, lengths: Tensor) -> Tensor:
 
 
 def _without_weight_norm(network: Any) -> nn.Module:
-    """The same function with a plain kernel, which is not worked out anew for every batch."""
-    remove_parametrizations(network.encoder.pos_conv_embed.conv, "weight")
+    """Gives the positional convolution a plain kernel, which is not recomputed for every batch."""
+    # A new layer, since `remove_parametrizations` leaves a hook that cannot be pickled.
+    old = network.encoder.pos_conv_embed.conv
+    sizes = old.in_channels, old.out_channels, old.kernel_size
+    conv = nn.Conv1d(*sizes, padding=old.padding, groups=old.groups, device="meta")
+    conv.weight, conv.bias = nn.Parameter(old.weight.detach()), old.bias
+    network.encoder.pos_conv_embed.conv = conv
     return network

@@ -12,6 +12,7 @@ from transformers.models.whisper import WhisperConfig, modeling_whisper
 
 from avsr.clock import SAMPLE_RATE
 from avsr.data.spectrum import power_spectrum
+from avsr.models.device import full_precision
 from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, kept_layers
 from avsr.models.hub import published_model
 from avsr.models.parts import Rate
@@ -46,7 +47,7 @@ class LogMel(nn.Module):
     def forward(self, samples: Tensor) -> Tensor:
         with torch.autocast(samples.device.type, enabled=False):
             # With a window of silence added, more of it cannot change the peak.
-            padded = F.pad(samples.float(), (0, _FFT))
+            padded = F.pad(full_precision(samples), (0, _FFT))
             power = self.filters @ power_spectrum(padded, _FFT, _HOP, "reflect")
             x = power.clamp(min=1e-10).log10()
             x = x.maximum(x.amax((1, 2), keepdim=True) - 8)

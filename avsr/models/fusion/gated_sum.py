@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
+from avsr.models.device import full_precision
 from avsr.models.parts import Fusion
 
 
@@ -57,4 +58,5 @@ def best_delays(lips: Stream, sound: Stream, most: int) -> Tensor:
 
 def _centred(stream: Stream) -> Tensor:
     count = stream.present.sum(1).clamp(min=1)[:, None, None]
-    return stream.holding(stream.x - stream.zeroed().float().sum(1, keepdim=True) / count).zeroed()
+    mean = full_precision(stream.zeroed()).sum(1, keepdim=True) / count
+    return stream.holding(stream.x - mean).zeroed()

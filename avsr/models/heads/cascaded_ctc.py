@@ -5,6 +5,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
+from avsr.models.device import full_precision
 from avsr.models.heads.ctc import CTC
 
 
@@ -33,7 +34,7 @@ class CascadedCTC(CTC):
 
     def forward(self, stream: Stream) -> Tensor:
         """(B, T, vocabulary) log-probabilities."""
-        memory, padding = stream.x.float(), ~stream.mask
+        memory, padding = full_precision(stream.x), ~stream.mask
         time = torch.arange(memory.shape[1], device=memory.device)
         state = previous = memory.new_zeros(len(memory), self.cell.hidden_size)
         outputs = []

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream, Targets
+from avsr.models.device import full_precision
 from avsr.models.parts import Head, Rate
 
 _CENTRE_REACH = 2  # frames either side of the middle
@@ -48,11 +49,11 @@ class Classifier(Head):
         used = _about_the_middle(stream) if self.pooling == "centre" else stream.present
         x = stream.x.masked_fill(~used[..., None], 0)
         if self.attention:
-            scores = self.attention(x)[..., 0].float()
+            scores = full_precision(self.attention(x)[..., 0])
             shares = scores.masked_fill(~used, torch.finfo(scores.dtype).min).softmax(1)
         else:
             shares = used / used.sum(1, keepdim=True).clamp(min=1)
-        return self.output((x * shares[..., None]).sum(1)).float()
+        return full_precision(self.output((x * shares[..., None]).sum(1)))
 
 
 def _about_the_middle(stream: Stream) -> Tensor:

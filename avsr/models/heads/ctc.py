@@ -4,6 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream, Targets
+from avsr.models.device import full_precision
 from avsr.models.parts import Head
 from avsr.text.tokenizer import BLANK
 
@@ -15,7 +16,7 @@ class CTC(Head):
 
     def forward(self, stream: Stream) -> Tensor:
         """(B, T, vocabulary) log-probabilities."""
-        return self.output(stream.x).float().log_softmax(-1)
+        return full_precision(self.output(stream.x)).log_softmax(-1)
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         return ctc_losses(self(stream), stream.lengths, targets.tokens, targets.lengths)

@@ -11,7 +11,6 @@ from avsr.models.encoders.blocks import layer_norm
 from avsr.models.fusion.attention import attend
 from avsr.models.fusion.side_by_side import apart, count_streams
 from avsr.models.heads.transformer_decoder import DecoderLayer, Memory, TransformerDecoder
-from avsr.models.packed_linear import PackedLinear
 from avsr.models.parts import Rate
 
 
@@ -22,9 +21,9 @@ class _AttentionToEachStream(nn.Module):
         super().__init__()
         self.width, self.heads, self.dropout = width, heads, dropout
         self.norm = layer_norm(dim)
-        self.query = PackedLinear(dim, streams * dim)
+        self.query = nn.Linear(dim, streams * dim)
         self.key_values = nn.ModuleList(nn.Linear(width, 2 * dim) for _ in range(streams))
-        self.out = PackedLinear(streams * dim, dim)
+        self.out = nn.Linear(streams * dim, dim)
 
     def remember(self, stream: Stream) -> list[Memory]:
         return [

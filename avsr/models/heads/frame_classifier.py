@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import IGNORE, Stream, Targets
+from avsr.models.device import full_precision
 from avsr.models.parts import Head, Rate
 
 
@@ -23,7 +24,7 @@ class FrameClassifier(Head):
 
     def forward(self, stream: Stream) -> Tensor:
         """(B, T, vocabulary) log-probabilities; the blank stands for silence."""
-        return self.output(stream.x).float().log_softmax(-1)
+        return full_precision(self.output(stream.x)).log_softmax(-1)
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         labels = targets.frames.masked_fill(~stream.present, IGNORE)
@@ -35,7 +36,7 @@ class FrameClassifier(Head):
 def mean_frame_loss(logits: Tensor, labels: Tensor, smoothing: float = 0) -> Tensor:
     """(B,): the cross-entropy over each clip's frames whose label is not IGNORE."""
     losses = F.cross_entropy(
-        logits.float().flatten(0, 1),
+        full_precision(logits).flatten(0, 1),
         labels.flatten(),
         ignore_index=IGNORE,
         reduction="none",

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream, Targets
+from avsr.models.device import full_precision
 from avsr.models.heads.ctc import ctc_losses
 from avsr.models.parts import Head
 from avsr.text.phonemes import PHONEMES
@@ -19,6 +20,6 @@ class PhonemeCTC(Head):
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         """Zero for a clip with a word whose pronunciation is not known."""
         assert targets.phonemes is not None
-        log_probs = self.phoneme_output(stream.x).float().log_softmax(-1)
+        log_probs = full_precision(self.phoneme_output(stream.x)).log_softmax(-1)
         counts = (targets.phonemes != BLANK).sum(1)
         return ctc_losses(log_probs, stream.lengths, targets.phonemes, counts) * (counts > 0)

@@ -7,7 +7,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
-from avsr.models.dropout import Dropout
+from avsr.models.device import full_precision
 from avsr.models.parts import Decoder, Rate
 
 
@@ -37,7 +37,7 @@ class _LocationAttention(nn.Module):
         filtered = self.filters(previous.flatten(0, 1)[:, None]).transpose(1, 2)
         location = self.location(filtered).unflatten(0, previous.shape[:2])
         mixed = location + memory.keys[:, None] + self.query(queries)[:, :, None]
-        energies = self.energy(mixed.tanh()).squeeze(-1).float()
+        energies = full_precision(self.energy(mixed.tanh()).squeeze(-1))
         return energies.where(memory.mask[:, None], torch.finfo(energies.dtype).min).softmax(-1)
 
 
@@ -71,20 +71,20 @@ class RecurrentDecoder(Decoder):
             (nn.LSTMCell if self.lstm else nn.GRUCell)(dim if layer else dim + input_dim, dim)
             for layer in range(layers)
         )
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(dim + input_dim, vocabulary)
 
     def start(self, memory: Stream) -> State:
         x, mask = memory.x, memory.mask
         hidden = x.new_zeros(len(x), 1, len(self.cells), 1 + self.lstm, self.dim)
-        even = mask / memory.lengths.clamp(min=1)[:, None]
+        even = full_precision(mask.to(x.dtype)) / memory.lengths.clamp(min=1)[:, None]
         return State(Memory(x, self.attention.key(x), mask), hidden, even[:, None])
 
     def step(self, tokens: Tensor, parents: Tensor, state: State) -> tuple[Tensor, State]:
         clips = torch.arange(len(tokens), device=tokens.device)[:, None]
         state = State(state.memory, state.hidden[clips, parents], state.weights[clips, parents])
         features, state = self._advance(self.embedding(tokens), state)
-        return self.output(features).float().log_softmax(-1), state
+        return full_precision(self.output(features)).log_softmax(-1), state
 
     def _advance(self, embedded: Tensor, state: State) -> tuple[Tensor, State]:
         """(B, K, dim + input_dim) features of the next token, from the last one's embedding."""
@@ -105,4 +105,4 @@ class RecurrentDecoder(Decoder):
         for embedded in self.embedding(tokens).split(1, 1):
             features, state = self._advance(embedded, state)
             steps.append(features)
-        return self.output(torch.cat(steps, 1)).float()
+        return full_precision(self.output(torch.cat(steps, 1)))

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from avsr.data.batch import Stream, Targets
-from avsr.models.dropout import Dropout
+from avsr.models.device import full_precision
 from avsr.models.parts import Head, Rate
 from avsr.text.tokenizer import BLANK
 
@@ -31,7 +31,7 @@ class Transducer(Head):
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, dim)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
         self.lstm = nn.LSTM(dim, dim, layers, batch_first=True, dropout=dropout * (layers > 1))
         self.from_tokens = nn.Linear(dim, joiner_dim, bias=False)
         self.from_frames = nn.Linear(input_dim, joiner_dim)
@@ -45,7 +45,7 @@ class Transducer(Head):
 
     def join(self, frames: Tensor, predictions: Tensor) -> Tensor:
         """(..., vocabulary) log-probabilities, from outputs of `from_frames` and `predict`."""
-        return self.output((frames + predictions).tanh()).float().log_softmax(-1)
+        return full_precision(self.output((frames + predictions).tanh())).log_softmax(-1)
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         frames = self.from_frames(stream.x)

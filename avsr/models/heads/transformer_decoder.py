@@ -13,9 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.dropout import Dropout
+from avsr.models.device import full_precision
 from avsr.models.encoders.blocks import FeedForward, layer_norm, sinusoids
-from avsr.models.packed_linear import OneDNNLinear, PackedLinear
 from avsr.models.parts import Decoder, Rate
 from avsr.models.speed import block
 
@@ -55,8 +54,8 @@ class _SelfAttention(nn.Module):
         super().__init__()
         self.heads, self.dropout = heads, dropout
         self.norm = layer_norm(dim)
-        self.query_key_value = PackedLinear(dim, 3 * dim)
-        self.out = PackedLinear(dim, dim)
+        self.query_key_value = nn.Linear(dim, 3 * dim)
+        self.out = nn.Linear(dim, dim)
 
     def forward(self, x: Tensor, mask: Tensor | None, past: Tensor | None) -> tuple[Tensor, Tensor]:
         projected = self.query_key_value(self.norm(x))
@@ -72,9 +71,9 @@ class _MemoryAttention(nn.Module):
         super().__init__()
         self.heads, self.dropout = heads, dropout
         self.norm = layer_norm(dim)
-        self.query = PackedLinear(dim, dim)
-        self.key_value = OneDNNLinear(input_dim, 2 * dim)
-        self.out = PackedLinear(dim, dim)
+        self.query = nn.Linear(dim, dim)
+        self.key_value = nn.Linear(input_dim, 2 * dim)
+        self.out = nn.Linear(dim, dim)
 
     def remember(self, stream: Stream) -> list[Memory]:
         return [Memory(self.key_value(stream.x), stream.mask[:, None])]
@@ -94,9 +93,7 @@ class DecoderLayer(nn.Module):
             _MemoryAttention(input_dim, dim, heads, dropout) if input_dim else None
         )
         self.feed_forward = FeedForward(dim, feedforward, dropout)
-        self.feed_forward.expand = PackedLinear(dim, feedforward)
-        self.feed_forward.contract = PackedLinear(feedforward, dim)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
 
     def remember(self, stream: Stream | None) -> list[Memory]:
         if self.memory_attention is None or stream is None:
@@ -139,12 +136,12 @@ class TransformerDecoder(Decoder):
         self.dim, self.end, self.smoothing = dim, end, smoothing
         self.embedding = nn.Embedding(vocabulary, dim)
         nn.init.normal_(self.embedding.weight, std=dim**-0.5)  # or it would drown the positions
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
         self.layers = nn.ModuleList(
             DecoderLayer(input_dim, dim, heads, feedforward, dropout) for _ in range(layers)
         )
         self.norm = layer_norm(dim)
-        self.output = PackedLinear(dim, vocabulary)
+        self.output = nn.Linear(dim, vocabulary)
 
     def _embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
         waves = sinusoids(positions, self.dim)
@@ -158,7 +155,7 @@ class TransformerDecoder(Decoder):
         x = self._embed(tokens, torch.arange(tokens.shape[1], device=tokens.device))
         for layer, memory in zip(self.layers, self._memories(stream), strict=True):
             x, _ = layer(x, None, memory)
-        return self.output(self.norm(x)).float()
+        return full_precision(self.output(self.norm(x)))
 
     def start(self, memory: Stream) -> Cache:
         clips = len(memory.x)
@@ -179,7 +176,7 @@ class TransformerDecoder(Decoder):
         for layer, memory, past in zip(self.layers, state.memories, state.keys_values, strict=True):
             x, extended = layer(x, mask, memory, past)
             keys_values.append(extended)
-        log_probs = self.output(self.norm(x)).float().log_softmax(-1)
+        log_probs = full_precision(self.output(self.norm(x))).log_softmax(-1)
         return log_probs, Cache(state.memories, keys_values, mask)
 
     def forget(self, parents: Tensor, state: Cache) -> Cache:

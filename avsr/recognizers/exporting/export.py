@@ -112,7 +112,7 @@ def _by_torch(
 ) -> list[np.ndarray]:
     """Each clip's log-probabilities as recognition has them, without the padding."""
     search = SearchConfig(grammar=False, precision="fp32")
-    recognizer = Recognizer(saved, search, torch.device("cpu"))
+    recognizer = Recognizer(saved, search, torch.device("cpu"), share_weights=True)
     output = recognizer.encode(recognizer.embed(examples, VIEWS[view]), view)
     with torch.no_grad():
         rows = head(output).numpy()

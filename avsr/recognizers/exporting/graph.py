@@ -35,7 +35,6 @@ def to_onnx(
         axes[_OUTPUT][1] = "kept_frames" if model.config.window else "frames"
     file = io.BytesIO()
     with (
-        torch.enable_grad(),  # so parts take their plain way, not one that suits this size alone
         warnings.catch_warnings(action="ignore"),
         patch("torch._C._jit_onnx_log"),  # after any error it prints the whole graph
     ):

@@ -72,7 +72,9 @@ class SavedReader(Reader):
         from avsr.models.device import choose_device
         from avsr.recognizers.recognizer import Recognizer
 
-        return Recognizer(self._saved, search, choose_device(), free_speech=True)
+        return Recognizer(
+            self._saved, search, choose_device(), free_speech=True, share_weights=True
+        )
 
     def read(self, excerpts: Sequence[Excerpt], view: View) -> list[list[Phrase]]:
         if self.grammar:

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from torch import nn
 
 from avsr.data.batch import Stream
-from avsr.models.dropout import Dropout
 from avsr.models.encoders.blocks import sinusoids
 from avsr.models.encoders.conformer import Conformer
 from avsr.models.encoders.transformer import Transformer
@@ -82,14 +81,3 @@ def test_padding_stays_out_of_the_batch_statistics():
     stream, encoder = noise([5, 3], 9), Conformer(8, **SMALL)
     shorter = Stream(stream.x[:, :5], stream.lengths, stream.present[:, :5])
     torch.testing.assert_close(encoder(stream).x[:, :5], encoder(shorter).x)
-
-
-@pytest.mark.parametrize("rate", [0.02, 0.1, 0.5, 0.9])
-def test_dropout_keeps_its_rate_and_the_mean_in_every_quarter_of_a_draw(rate):
-    torch.manual_seed(0)
-    x = torch.ones(200_001)
-    dropped = Dropout(rate)(x)
-    assert dropped.max() == pytest.approx(1 / (1 - rate))
-    for quarter in range(4):
-        assert (dropped[quarter::4] == 0).float().mean() == pytest.approx(rate, abs=0.01)
-    assert Dropout(rate).eval()(x).equal(x)

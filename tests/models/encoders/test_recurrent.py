@@ -1,27 +1,10 @@
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.gru import run_together
 from avsr.models.encoders.recurrent import BiGRU, BiLSTM
-
-
-@given(st.integers(1, 3), st.integers(1, 6), st.integers(1, 4))
-def test_grus_stepped_together_give_torchs_states_and_gradients(batch, frames, hidden):
-    torch.manual_seed(0)
-    cells = nn.ModuleList(nn.GRU(3, hidden, batch_first=True) for _ in range(2)).double()
-    inputs = torch.randn(2, batch, frames, 3, dtype=torch.float64, requires_grad=True)
-    pull = torch.randn(2, batch, frames, hidden, dtype=torch.float64)
-    plain = [cell(x)[0] for cell, x in zip(cells, inputs, strict=True)]
-    results = [
-        (states, *torch.autograd.grad(states, [inputs, *cells.parameters()], pull))
-        for states in map(torch.stack, (run_together(cells, inputs), plain))
-    ]
-    torch.testing.assert_close(*results)
 
 
 @pytest.mark.parametrize("kind", [BiGRU, BiLSTM])

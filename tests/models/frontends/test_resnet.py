@@ -45,8 +45,7 @@ def test_stacked_frames_in_chunks_equal_a_3d_convolution(lengths, colours, kind,
     )
     network, stream = unsettled(network), noise(lengths, shape)
     with pytest.MonkeyPatch.context() as patch, torch.inference_mode():
-        patch.setattr(resnet3d, "_GROUP", 5)
-        patch.setattr(resnet3d, "_CACHED", 600)
+        patch.setattr(resnet3d, "_CPU_VALUES", 600)
         fast = network(stream).x
     kernel = network.stem.conv.weight.unflatten(1, (3, colours)).transpose(1, 2)
     for row, length in enumerate(lengths):
@@ -71,24 +70,6 @@ def test_sound_in_chunks_equals_the_whole_clip(lengths, kind, stride):
         x = F.adaptive_avg_pool1d(network.stages(network.stem_activation(x))[0, :, 0], length)
         plain = x.T * stream.present[row, :length, None]
         torch.testing.assert_close(fast[row, :length], plain, atol=1e-4, rtol=1e-4)
-
-
-@pytest.mark.parametrize("change", ["load", "assign", "train", "tune"])
-def test_the_folded_weights_follow_a_change_of_the_weights(change):
-    torch.manual_seed(0)
-    network, other = (unsettled(ResNet3D((1, 12, 12), **SMALL)) for _ in range(2))
-    stream = noise([20, 20], (1, 12, 12))
-    with torch.no_grad():
-        before = network(stream).x
-    if change in ("load", "assign"):
-        network.load_state_dict(other.state_dict(), assign=change == "assign")
-    else:
-        network.train(change == "train")(stream).x.sum().backward()
-        torch.optim.AdamW(network.parameters(), 0.1, fused=True).step()
-    with torch.no_grad():
-        after = network.eval()(stream).x
-    assert not torch.allclose(after, before)
-    torch.testing.assert_close(after, network(stream).x, atol=1e-3, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("kind", "shape"), [(ResNet3D, (1, 12, 12)), (ResNet1D, (640,))])
