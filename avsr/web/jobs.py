@@ -96,7 +96,7 @@ def _shown(speech: Segment | Unread, stretch: Stretch) -> Event:
 
 def _note(speech: Segment | Unread) -> str:
     if isinstance(speech, Unread):
-        return f"{speech.end - speech.start:.1f} s of speech could not be read"
+        return f"{speech.end - speech.start:.1f} s not read"
     return f"from the {_STREAMS[speech.streams]}{'; uncertain' if speech.uncertain else ''}"
 
 
