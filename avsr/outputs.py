@@ -8,7 +8,7 @@ whatever else must make way (an edited file, or a trained model) is kept under a
 import json
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from avsr.console import log
 from avsr.errors import UserError
-from avsr.files import displaced, remove, replacing, settle
+from avsr.files import displaced, remove, replacing, settle, write_text
 
 FINGERPRINT = ".fingerprint"  # the file that marks a folder as finished
 
@@ -42,10 +42,18 @@ def replacing_folder(folder: Path, keep_old: bool = False) -> Iterator[Path]:
     with replacing(folder) as draft:
         draft.mkdir()
         yield draft
-        entries = (each for each in sorted(draft.rglob("*")) if each != draft / _CHECKSUMS)
-        checksums = {each.relative_to(draft).as_posix(): _checksum(each) for each in entries}
-        (draft / _CHECKSUMS).write_text(json.dumps(checksums, indent=0))
+        (draft / _CHECKSUMS).unlink(missing_ok=True)  # it may have been copied with other files
+        claim_files(draft, [each.name for each in draft.iterdir()])
     _clear_displaced(folder, keep_old)
+
+
+def claim_files(folder: Path, names: Iterable[str]) -> None:
+    """List these files and sub-folders as written by avsr, unless `folder` has its list already."""
+    if not (folder / _CHECKSUMS).exists():
+        tops = [folder / name for name in names if (folder / name).exists()]
+        entries = sorted(path for top in tops for path in (top, *top.rglob("*")))
+        checksums = {each.relative_to(folder).as_posix(): _checksum(each) for each in entries}
+        write_text(folder / _CHECKSUMS, json.dumps(checksums, indent=0))
 
 
 def discard(folder: Path) -> None:
@@ -59,6 +67,13 @@ def discard(folder: Path) -> None:
     if (folder / _CHECKSUMS).exists() or (folder / FINGERPRINT).exists():
         folder.rename(displaced(folder))  # so that no half of it is ever taken for a result
         _clear_displaced(folder, keep_old=False)
+
+
+def discard_file(path: Path) -> None:
+    """Delete one file that avsr wrote, and its folder if that holds nothing else."""
+    path.unlink(missing_ok=True)
+    with suppress(OSError):
+        path.parent.rmdir()
 
 
 def set_aside(path: Path, name: Path | None = None) -> Path:

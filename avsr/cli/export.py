@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from avsr.cli import options as o
 from avsr.errors import UserError
+from avsr.outputs import check_free
 
 
 def export(
@@ -15,14 +16,13 @@ def export(
     streams: Annotated[
         Literal["v", "a", "av"] | None, Option(help="Default: all that it was trained on.")
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing file.")] = False,
+    overwrite: o.Overwrite = False,
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Write a model's frontends, encoder and CTC or classifier head as ONNX."""
     if out.is_dir() or out.suffix.lower() != ".onnx":
         raise UserError(f"--out {out}: give the name of a file that ends in .onnx")
-    if out.exists() and not overwrite:
-        raise UserError(f"{out}: exists; choose another --out, or add --overwrite")
+    check_free(out, overwrite)
     from avsr.recognizers.exporting.export import export
 
     difference = export(model, out, streams, allow_plugins)

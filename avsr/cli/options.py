@@ -43,6 +43,7 @@ Damage = Annotated[
     ),
 ]
 On = Annotated[Literal["test", "dev"], Option(help="Decode the test sets, or the dev set to tune.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing file.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 MostFailed = Annotated[
     float | None,

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from avsr.cli import options as o
 from avsr.errors import UserError
+from avsr.outputs import check_free
 
 if TYPE_CHECKING:
     from avsr.workflows.experiment import Experiment
@@ -106,6 +107,7 @@ def roi(
         bool | None, Option(help="Store the crops as JPEG. Default: for a large corpus.")
     ] = None,
     slurm: o.Slurm = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Stage 1: find landmarks and crop the mouth."""
     from avsr.workflows.roi import check_precropped, crop_corpus, crop_file
@@ -114,6 +116,7 @@ def roi(
     if video and others:
         raise UserError(f"--config {config}: one file holds one kind of crop; give one config")
     if video:
+        check_free(out, overwrite or out.is_dir())  # a folder gets its own message
         crop_file(video, out, first.config.crop, "landmarks" in first.streams)
     elif seeing := [each for each in experiments if "video" in each.streams]:
         with _stage(out, "roi", slurm) as layout:
@@ -130,11 +133,12 @@ def features(
     streams: o.Streams = None,
     jobs: o.Jobs = None,
     most_failed: o.MostFailed = None,
-    kaldi: Annotated[bool, Option("--kaldi", help="Also write clean features for Kaldi.")] = False,
+    kaldi: Annotated[bool, Option("--kaldi", help="Also write WAV files and features.")] = False,
     slurm: o.Slurm = None,
 ) -> None:
     """Stage 2: extract the sound, and fit tokens and statistics."""
     from avsr.workflows.features import dump_kaldi_features, make_features
+    from avsr.workflows.kaldi_export import export_data_directories
 
     experiments = _experiments(config, overrides, streams)
     if kaldi and len(experiments) > 1:
@@ -144,6 +148,7 @@ def features(
             make_features(layout, each.config, jobs, most_failed)
         if kaldi:
             dump_kaldi_features(layout, experiments[0].config)
+            export_data_directories(layout, out / "dump" / "kaldi" / "feats.scp")
 
 
 def train(

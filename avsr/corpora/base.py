@@ -20,6 +20,7 @@ class Corpus(ABC):
     task: Task = "sentences"
     unspaced = False  # whether its script has no spaces between words
     language = ""  # whose rules normalised the text, where stage 0 does that
+    clip_seconds = 0.0  # the length of every video, if all are equal; it saves opening them
     published: Sequence[Published] = ()
     published_note = ""
     slots: Sequence[str] = ()

@@ -15,6 +15,7 @@ from avsr.data.manifest import segment_id
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.media.container import MAX_SECONDS, MediaFile
+from avsr.media.video import video_stream
 
 _VIDEOS_A_JOB = 2000
 
@@ -51,7 +52,7 @@ def _cut(cropped: bool, whole: Utterance) -> list[Utterance]:
 def measure(video: Path) -> tuple[float, set[tuple[int, int]]]:
     """Its seconds, and the height and width of its pictures."""
     with MediaFile(video, []) as media:
-        pictures, seconds = media.container.streams.video, media.stated_seconds
+        pictures, seconds = video_stream(media), media.stated_seconds
         if pictures and seconds <= 0:  # a browser's recording does not state its length
-            seconds = max((time for time, _ in media.decode(pictures[0])), default=0) + 1 / FPS
-        return seconds, {(each.height, each.width) for each in pictures}
+            seconds = max((time for time, _ in media.decode(pictures)), default=0) + 1 / FPS
+        return seconds, {(pictures.height, pictures.width)} if pictures else set()

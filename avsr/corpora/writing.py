@@ -1,20 +1,23 @@
 """Writing a corpus's sets as data directories, unless they are there already."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from avsr.console import log
 from avsr.corpora.base import Corpus
+from avsr.corpora.kaldi_rules import measure_durations, sortable_ids
 from avsr.corpora.protocols import Partition
-from avsr.data.directory import Utterance, write_directory
-from avsr.data.manifest import Manifest, check_disjoint
+from avsr.data.directory import Segment, Utterance, write_directory
+from avsr.data.manifest import Manifest
+from avsr.data.overlap import check_disjoint
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.stages import fingerprint, producing, stamp_of
 
+_LAYOUT_VERSION = 2  # of the data directories; another value makes stage 0 write them again
 _CONFIG_HEADING = "# Stage 0 chose this from the data, and will rewrite it. Change it with --set.\n"
 
 
@@ -46,6 +49,7 @@ def write_data(
     utterances: list[Utterance],
     partitions: list[Partition],
     data: Path,
+    jobs: int | None = None,
 ) -> Manifest:
     synthetic = source.is_synthetic(utterances)
     if synthetic:
@@ -76,11 +80,17 @@ def write_data(
     if stamp_of(data) == stamp:
         log.info("%s is up to date", data)
         return manifest
+    videos = (each.video for each in utterances)
+    if source.clip_seconds and not synthetic and not any(x.unlabelled for x in partitions):
+        durations = dict.fromkeys(videos, source.clip_seconds)
+    else:
+        durations = measure_durations(videos, jobs)
+    for_kaldi = _for_kaldi(utterances, durations)
     with producing(data, stamp) as draft:
-        write_directory(draft / "all", utterances)
+        write_directory(draft / "all", for_kaldi.values(), durations)
         for partition in partitions:
             for directory, members in partition.directories(draft).items():
-                write_directory(directory, members)
+                write_directory(directory, (for_kaldi[each.id] for each in members), durations)
             check_disjoint(draft, partition.split)
         manifest.write(draft)
         if config:
@@ -88,13 +98,26 @@ def write_data(
     return manifest
 
 
+def _for_kaldi(utterances: list[Utterance], durations: dict[Path, float]) -> dict[str, Utterance]:
+    """Each utterance as Kaldi wants it, by the id that the corpus gave it.
+
+    Ids must sort by speaker, and if any utterance is a segment then all must be.
+    """
+    ids, segmented = sortable_ids(utterances), any(each.segment for each in utterances)
+    written = {}
+    for each in utterances:
+        if segmented and not each.segment:
+            each = replace(each, segment=Segment(each.id, 0, durations[each.video]))
+        written[each.id] = replace(each, id=ids[each.id], original_id=each.id) if ids else each
+    return written
+
+
 def _fingerprint(
     manifest: Manifest, utterances: list[Utterance], partitions: list[Partition]
 ) -> str:
-    # What only word corpora use counts only there, so that stamps made without it stay valid.
-    unused: dict[str, Any] = {"task": True, "published": {"__all__": {"top1"}}}
     return fingerprint(
-        manifest.model_dump(exclude=unused if manifest.task == "sentences" else None),
+        _LAYOUT_VERSION,
+        manifest.model_dump(),
         [
             (u.id, u.speaker, u.text, u.video, u.audio, u.words, *(u.segment or ()))
             for u in utterances

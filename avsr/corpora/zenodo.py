@@ -13,7 +13,7 @@ from urllib3.util import Retry
 
 from avsr.console import log, progress
 from avsr.errors import UserError
-from avsr.files import replacing
+from avsr.outputs import replacing_folder
 
 _TIMEOUT = 60  # seconds of silence
 _CHUNK = 1 << 16
@@ -123,10 +123,9 @@ def _append(url: str, file: _File, part: Path, held: int) -> None:
 def _unpack(archive: Path, name: str, target: Path) -> None:
     """`zipfile` keeps every member inside the draft folder and makes no links."""
     try:
-        with zipfile.ZipFile(archive) as zipped, replacing(target) as draft:
+        with zipfile.ZipFile(archive) as zipped, replacing_folder(target) as draft:
             members = [each for each in zipped.infolist() if "__MACOSX" not in each.filename]
             _check_space(target.parent, sum(each.file_size for each in members))
-            draft.mkdir()
             for member in members:
                 member.filename = member.filename.removeprefix(f"{name}/")
                 if member.filename:

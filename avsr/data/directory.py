@@ -1,11 +1,12 @@
-"""Kaldi's data directory: `text`, `utt2spk`, `spk2utt`, `video.scp`, and `wav.scp` and `ctm`.
+"""Kaldi's data directory: `text`, `utt2spk`, `spk2utt`, `video.scp`, `wav.scp` and `ctm`.
 
 With a `segments` file, the `.scp` files are keyed by recording, and utterances are parts of those.
-`cropped` lists the recordings that already are mouth crops.
+`cropped` lists the recordings that already are mouth crops. `utt2uniq` has the corpus's own ids,
+where they were changed to meet Kaldi's sort order.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,6 +33,12 @@ class Utterance:
     segment: Segment | None = None  # where it is only a part of `video`
     # Whether `video` already is the standard mouth crop. Stamps hold the repr, so it stays out.
     cropped: bool = field(default=False, repr=False)
+    original_id: str = field(default="", repr=False)  # the corpus's own, if `id` is not
+
+    @property
+    def stable_id(self) -> str:
+        """The id that seeds the test noise and that the overlap check compares."""
+        return self.original_id or self.id
 
     @property
     def recording(self) -> str:
@@ -46,6 +53,7 @@ class Directory(Keyed[Utterance]):
         self.ids, self._speakers = self._text.ids, Table(folder / "utt2spk")
         self._videos = read_scp(folder / "video.scp")
         self._sounds = read_scp(folder / "wav.scp", optional=True)
+        self._original_ids = Table(folder / "utt2uniq", optional=True)
         self._ctm = Timings(folder / "ctm" if timings else None)
         self.segments, self.cropped = read_segments(folder), Table(folder / "cropped", True)
         listing = ("segments", self.segments) if self.segments else ("video.scp", self._videos)
@@ -61,16 +69,17 @@ class Directory(Keyed[Utterance]):
         key, text = self.ids[row].decode(), self._text.at(row)
         segment = self.segments.at(row) if self.segments else None
         recording = segment.recording if segment else key
-        video, sound = self.folder / self._videos[recording], self._sounds.get(recording)
+        video, sound = self._videos[recording], self._sounds.get(recording)
         return Utterance(
             key,
             self._speakers.at(row),
             text,
-            video,
+            self.folder / video,
             self._ctm.words(key, text),
-            self.folder / sound if sound else None,
+            self.folder / sound if sound and sound != video else None,
             segment,
             recording in self.cropped,
+            self._original_ids.get(key, ""),
         )
 
     def files(self, sound: bool = False) -> dict[str, Path]:
@@ -86,6 +95,9 @@ class Directory(Keyed[Utterance]):
 
     def speakers(self) -> list[str]:
         return self._speakers.column()
+
+    def stable_ids(self) -> list[str]:
+        return stable_ids(self.folder, self)
 
     def timed_words(self) -> np.ndarray:
         return self._ctm.word_counts(self.ids)
@@ -104,7 +116,17 @@ def read_directory(folder: Path) -> list[Utterance]:
     return [directory.at(row) for row in range(len(directory))]
 
 
-def write_directory(folder: Path, utterances: Iterable[Utterance]) -> None:
+def stable_ids(folder: Path, ids: Iterable[str]) -> list[str]:
+    """`Utterance.stable_id` for each of `ids`, which are those of the data directory `folder`."""
+    table = Table(folder / "utt2uniq", optional=True)
+    originals = dict(zip(table, table.column(), strict=True))
+    return [originals.get(key, key) for key in ids]
+
+
+def write_directory(
+    folder: Path, utterances: Iterable[Utterance], durations: Mapping[Path, float] | None = None
+) -> None:
+    """`durations` are the seconds of each video, which Kaldi and Lhotse cannot measure."""
     ordered = sorted(utterances, key=lambda utterance: utterance.id)
     by_speaker = defaultdict(list)
     for utterance in ordered:
@@ -113,8 +135,12 @@ def write_directory(folder: Path, utterances: Iterable[Utterance]) -> None:
     write_table(folder / "utt2spk", {each.id: each.speaker for each in ordered})
     write_table(folder / "spk2utt", {name: " ".join(ids) for name, ids in by_speaker.items()})
     write_table(folder / "video.scp", {each.recording: each.video for each in ordered})
-    if sounds := {each.recording: each.audio for each in ordered if each.audio}:
-        write_table(folder / "wav.scp", sounds)
+    write_table(folder / "wav.scp", {each.recording: each.audio or each.video for each in ordered})
+    if durations:
+        seconds = {each.recording: f"{durations[each.video]:.3f}" for each in ordered}
+        write_table(folder / "reco2dur", seconds)
+    if any(each.original_id for each in ordered):
+        write_table(folder / "utt2uniq", {each.id: each.stable_id for each in ordered})
     if cropped := {each.recording: "" for each in ordered if each.cropped}:
         write_table(folder / "cropped", cropped)
     if any(each.segment for each in ordered):

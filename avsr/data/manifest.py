@@ -8,15 +8,12 @@ data/<split>/test_<protocol> what it is scored on
 """
 
 import hashlib
-from collections.abc import Collection, Container
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
 from avsr.config import optional
-from avsr.data.segments import read_segments
-from avsr.data.table import Table, id_array, id_list
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
 
@@ -77,9 +74,14 @@ def protocol_directory(data: Path, split: str, protocol: str) -> Path:
     return data / split / f"test_{protocol}"
 
 
+def hash_id(key: str) -> str:
+    """A digest by which an id or a name can be recognised without being stored."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
+
+
 def opaque_id(speaker: str, key: str) -> str:
     """The id that a clip goes by once its transcript is withheld, since an id may spell it."""
-    return f"{speaker}_{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]}"
+    return f"{speaker}_{hash_id(key)}"
 
 
 def segment_id(recording: str, number: int) -> str:
@@ -90,59 +92,3 @@ def segment_id(recording: str, number: int) -> str:
 def whole_id(key: str) -> str:
     """The recording that a `segment_id` tells; any other id as it is."""
     return key.partition(_PART_OF)[0]
-
-
-def check_disjoint(data: Path, split: Split) -> None:
-    """Refuse a split whose sets share a recording, or whose unseen speakers were seen."""
-    folder = data / split.name
-    parts = ["train", "unlabelled"] if (folder / "unlabelled").exists() else ["train"]
-    dev = _members(folder / "dev", split)
-    names, speakers = _names(dev), set(dev.values())
-    for part in parts:  # these are large, so no table of their members is made
-        table = Table(folder / part / "utt2spk")
-        segments = read_segments(folder / part) or read_segments(data / "all")
-        own = {*table, *id_list(segments.recordings_of(table.ids))}
-        if shared := _shared(dev, own):
-            raise UserError(f"{folder}: '{min(shared)}' is in {part} and dev; remove one")
-        names |= _names(own)
-        speakers.update(table.column() if "unseen" in split.protocols else ())
-    if leak := _leak(data, split, names, speakers):
-        raise UserError(
-            f"{folder}: '{leak}' is in a test set and also in {' or '.join(parts)} or dev"
-        )
-
-
-def leaked(data: Path, split: Split, seen: dict[str, str]) -> str | None:
-    """A test utterance, its recording or an unseen speaker that the `utt2spk` table `seen` has."""
-    recordings = id_list(read_segments(data / "all").recordings_of(id_array(seen)))
-    return _leak(data, split, _names(seen).union(recordings), set(seen.values()))
-
-
-def _names(keys: Collection[str]) -> set[str]:
-    return {*keys, *map(whole_id, keys)}
-
-
-def _leak(data: Path, split: Split, names: set[str], speakers: set[str]) -> str | None:
-    for protocol in split.protocols:
-        test = _members(protocol_directory(data, split.name, protocol), split)
-        shared = _shared(test, names)
-        if protocol == "unseen":
-            shared |= set(test.values()) & speakers
-        if shared:
-            return min(shared)
-    return None
-
-
-def _members(folder: Path, split: Split) -> dict[str, str]:
-    """A set's utterances and their recordings, each with its speaker."""
-    table = Table(folder / "utt2spk")
-    speakers = table.column()
-    members = dict(zip(table, speakers, strict=True))
-    if not split.shares_recordings and (segments := read_segments(folder)):
-        members.update(zip(id_list(segments.recordings_of(table.ids)), speakers, strict=True))
-    return members
-
-
-def _shared(held_out: dict[str, str], seen: Container[str]) -> set[str]:
-    """The ids of `held_out` that are in `seen`, under their own name or an opaque one."""
-    return {key for key, who in held_out.items() if key in seen or opaque_id(who, key) in seen}

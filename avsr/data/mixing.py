@@ -11,7 +11,7 @@ from avsr.data.batch import Batch, NoisePlan
 from avsr.data.config import AugmentConfig
 from avsr.data.directory import Utterance
 from avsr.data.example import Example, ExampleStore
-from avsr.data.noise import Recordings, babble, competitor, noise_level, recorded_noise
+from avsr.data.noise import Recordings, babble, competitor, noise_level, training_noise
 from avsr.data.table import id_list
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
@@ -30,12 +30,14 @@ class TrainingNoise:
         self.competitor = competitor(store, utterances) if augment.speaker else None
         kinds: list[tuple[float, Recordings]] = []
         if augment.babble:
-            kinds.append((augment.babble, babble(store, id_list(Utterances.of(utterances).ids))))
+            talkers = Utterances.of(utterances)
+            noise = babble(store, id_list(talkers.ids), talkers.stable_ids())
+            kinds.append((augment.babble, noise))
         if augment.white:
             samples = np.random.default_rng(0).normal(size=_WHITE_FRAMES * SAMPLES_PER_FRAME)
             kinds.append((augment.white, Recordings([samples])))
         if augment.noise_folder:
-            kinds.append((augment.recordings, recorded_noise(Path(augment.noise_folder))))
+            kinds.append((augment.recordings, training_noise(Path(augment.noise_folder))))
 
         # Every recording's frames lie in one bank, after a frame of silence.
         frames, first = [np.zeros((1, SAMPLES_PER_FRAME), np.float32)], 1

@@ -1,9 +1,10 @@
 """Noise, and mixing it with speech at a chosen signal-to-noise ratio."""
 
+import hashlib
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +22,7 @@ SOUND_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".ai
 _SPEECH_RANGE = 0.01  # frames within 20 dB of the loudest count as speech
 _TALKERS = 8
 _BABBLE_CLIPS = 200
+_TRAINING_SHARE = 0.75  # of each noise recording; the rest is kept for testing
 _APART = 3  # most frames between the middles of a sentence and its competitor
 
 
@@ -88,10 +90,10 @@ def competitor(store: ExampleStore, utterances: Sequence[Utterance]) -> Competit
     return Competitor(store, heard)
 
 
-def babble(store: ExampleStore, ids: Iterable[str]) -> Recordings:
-    """Eight equally loud talkers at once, drawn from the clips `ids`."""
-    heard = (key for key in sorted(ids, key=_number) if key in store.sounds)
-    keys = list(islice(heard, _BABBLE_CLIPS))
+def babble(store: ExampleStore, ids: Iterable[str], stable_ids: Iterable[str] = ()) -> Recordings:
+    """Eight equally loud talkers at once, drawn from the clips `ids` by their `stable_ids`."""
+    ranked = sorted((_number(stable or key), key) for key, stable in zip_longest(ids, stable_ids))
+    keys = list(islice((key for _, key in ranked if key in store.sounds), _BABBLE_CLIPS))
     if not keys:
         raise UserError("no clip with sound to make babble from; use --noise white or --streams v")
     clips = [store.samples(key) for key in keys]
@@ -109,15 +111,37 @@ def noise_files(folder: Path) -> list[Path]:
     return paths
 
 
-def recorded_noise(folder: Path) -> Recordings:
-    from avsr.media.audio import read_audio
+def noise_hash(path: Path) -> str:
+    """A digest of a noise file's contents, by which a model knows it under any name."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
+
+def training_noise(folder: Path) -> Recordings:
+    """The first three quarters of each recording."""
+    return Recordings([_split(_read_noise(path))[0] for path in noise_files(folder)])
+
+
+def recorded_noise(folder: Path, trained_on: Container[str] = ()) -> Recordings:
+    """Test noise: each recording, or only its last quarter if its hash is in `trained_on`."""
     recordings = []
     for path in noise_files(folder):
-        if (samples := read_audio(path)) is None:
-            raise UserError(f"{path}: holds no sound; take it out of the noise folder")
-        recordings.append(samples)
+        samples = _read_noise(path)
+        seen = trained_on and noise_hash(path) in trained_on
+        recordings.append(_split(samples)[1] if seen else samples)
     return Recordings(recordings)
+
+
+def _read_noise(path: Path) -> np.ndarray:
+    from avsr.media.audio import read_audio
+
+    if (samples := read_audio(path)) is None or len(samples) < 2:
+        raise UserError(f"{path}: holds no sound; take it out of the noise folder")
+    return samples
+
+
+def _split(samples: np.ndarray) -> list[np.ndarray]:
+    return np.split(samples, [int(_TRAINING_SHARE * len(samples))])
 
 
 def speech_power(audio: np.ndarray) -> float:
@@ -129,6 +153,11 @@ def speech_power(audio: np.ndarray) -> float:
 def noise_level(audio: np.ndarray, snr: float) -> float:
     """What noise of unit power is multiplied by, to lie `snr` dB below this speech."""
     return (speech_power(audio) / 10 ** (snr / 10)) ** 0.5
+
+
+def load_test_example(store: ExampleStore, utterance: Utterance) -> Example:
+    """The example under its stable id, which seeds its test noise and damage."""
+    return replace(store.load(utterance), id=utterance.stable_id)
 
 
 def add_test_noise(example: Example, noise: Noise, snr: float, seed: int) -> Example:

@@ -30,6 +30,9 @@ class _Listed:
     def speakers(self) -> list[str]:
         return [each.speaker for each in self._utterances]
 
+    def stable_ids(self) -> list[str]:
+        return [each.stable_id for each in self._utterances]
+
     def timed_words(self) -> np.ndarray:
         return np.array([len(each.words) for each in self._utterances], int)
 
@@ -96,6 +99,9 @@ class Utterances(Sequence[Utterance]):
 
     def speakers(self) -> list[str]:
         return self._chosen([part.speakers() for part in self._parts])
+
+    def stable_ids(self) -> list[str]:
+        return self._chosen([part.stable_ids() for part in self._parts])
 
     def utt2spk(self) -> dict[str, str]:
         return dict(zip(id_list(self.ids), self.speakers(), strict=True))

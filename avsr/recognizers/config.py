@@ -11,7 +11,7 @@ from avsr.config import dump_yaml, read_yaml, validate
 from avsr.data.streams import VIEWS, View
 from avsr.data.table import read_table
 from avsr.errors import UserError
-from avsr.files import remove, write_text
+from avsr.files import settle, write_text
 from avsr.models.config import ModelConfig, PartConfig, SystemConfig
 from avsr.search.config import Reader, SearchConfig
 from avsr.text.grammar import Grammar
@@ -36,6 +36,7 @@ class SavedConfig(SystemConfig):
 
     @classmethod
     def read(cls, folder: Path) -> "SavedConfig":
+        settle(folder)
         path = folder / "config.yaml"
         if not (path.is_file() and (folder / "model.safetensors").is_file()):
             raise UserError(
@@ -108,6 +109,7 @@ def _read_half(folder: Path, view: View) -> SavedConfig:
 def is_whisper(model: str | Path) -> bool:
     """A mistyped folder is not looked for on Hugging Face, unless it is named like a Whisper."""
     folder, name = Path(model), str(model)
+    settle(folder)
     if folder.exists():
         return (folder / "config.json").is_file() and not (folder / "config.yaml").exists()
     return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and "whisper" in name.lower()
@@ -120,8 +122,6 @@ def read_grammar(folder: Path) -> Grammar | None:
 def write_grammar(folder: Path, grammar: Grammar | None) -> None:
     if grammar:
         write_text(folder / "grammar.txt", str(grammar))
-    else:
-        remove(folder / "grammar.txt")
 
 
 def read_words(folder: Path) -> Counter[str] | None:

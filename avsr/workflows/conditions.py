@@ -2,14 +2,23 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from avsr.console import log
 from avsr.data.damage import Damage
-from avsr.data.directory import read_directory
+from avsr.data.directory import read_directory, stable_ids
 from avsr.data.example import ExampleStore
-from avsr.data.noise import Noise, WhiteNoise, babble, competitor, noise_files, recorded_noise
+from avsr.data.noise import (
+    Noise,
+    WhiteNoise,
+    babble,
+    competitor,
+    noise_files,
+    noise_hash,
+    recorded_noise,
+)
 from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.score.condition import Condition
@@ -44,19 +53,32 @@ class NoiseChoice:
             clash = self.folder.name in (*_BUILT_IN, "clean")
             self.name = f"{self.folder.name} recordings" if clash else self.folder.name
 
-    def load(self, store: ExampleStore, talkers: Path) -> Noise:
-        """`talkers` is the data directory that babble and competing sentences come from."""
-        if self.folder:
-            return recorded_noise(self.folder)
-        if self.name == "speaker":
-            return competitor(store, read_directory(talkers))
-        return WhiteNoise() if self.name == "white" else babble(store, _ids(talkers))
+    def load(self, store: ExampleStore, talkers: Path, trained_on: Collection[str] = ()) -> Noise:
+        """`talkers` is the data directory that babble and competing sentences come from.
 
-    def source(self, talkers: Path) -> str:
+        `trained_on` has the hashes of the noise files that the model was trained with.
+        """
+        if self.folder:
+            return recorded_noise(self.folder, trained_on)
+        if self.name == "speaker":
+            return competitor(store, sorted(read_directory(talkers), key=lambda x: x.stable_id))
+        if self.name == "white":
+            return WhiteNoise()
+        ids = list(read_table(talkers / "utt2spk"))
+        return babble(store, ids, stable_ids(talkers, ids))
+
+    def source(self, talkers: Path, trained_on: Collection[str] = ()) -> str:
         """A digest of what the noise is made from, which copying the files does not change."""
         if self.name in ("babble", "speaker"):
-            return fingerprint(_ids(talkers))
-        return fingerprint([(name, state and state[0]) for name, state in self.files])
+            return fingerprint(sorted(stable_ids(talkers, read_table(talkers / "utt2spk"))))
+        paths = noise_files(self.folder) if self.folder and trained_on else []
+        if shortened := [path.name for path in paths if noise_hash(path) in trained_on]:
+            log.info(
+                "%s: the model was trained with %d of these recordings, so it is tested on their "
+                "last quarter, which training leaves out",
+                *(self.folder, len(shortened)),
+            )
+        return fingerprint([(name, state and state[0]) for name, state in self.files], *shortened)
 
 
 @dataclass(frozen=True)
@@ -97,7 +119,3 @@ def _items(option: str, values: Iterable[str]) -> Iterator[str]:
             if not item:
                 raise UserError(f"{option} {value}: a name is empty; remove the extra comma")
             yield item
-
-
-def _ids(directory: Path) -> list[str]:
-    return sorted(read_table(directory / "utt2spk"))

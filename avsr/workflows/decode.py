@@ -6,7 +6,8 @@ from pathlib import Path
 from avsr.console import log
 from avsr.data.damage import OF_PIXELS
 from avsr.data.directory import read_directory
-from avsr.data.manifest import Manifest, Split, check_disjoint
+from avsr.data.manifest import Manifest, Split
+from avsr.data.overlap import check_disjoint
 from avsr.data.streams import VIEWS, View, streams_of
 from avsr.data.table import read_table
 from avsr.data.usable import check_timed
@@ -34,10 +35,12 @@ def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None 
 
 def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions) -> None:
     model = layout.model(tag, split.name)
-    config, searches = _checked_config(layout, model, split), Searches(model)
+    config, searches = _checked_config(model), Searches(model)
+    # Stage 0 may have divided the corpus anew since the model was trained.
+    record = seen_by(model, layout, split, "rerun from stage 3")
     views = choose_views(config.streams, options.streams, model)
     talkers, noises = _talkers(layout, split, options.on_dev), options.conditions.noises
-    sources = {name: noise.source(talkers) for name, noise in noises.items()}
+    sources = {name: noise.source(talkers, record.noises) for name, noise in noises.items()}
     asked = list(searches.asked(options.overrides).items())
     cases = _cases(views, options.conditions, talkers)
     _check_damage(cases, config, model)
@@ -97,11 +100,9 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
     log.info("hypotheses: %s%s", model.with_name("decode"), "" if pending else ", up to date")
 
 
-def _checked_config(layout: Layout, model: Path, split: Split) -> SavedConfig:
+def _checked_config(model: Path) -> SavedConfig:
     if stamp_of(model) is None:
         raise UserError(f"{model}: no trained model; run stage 3 with the same options first")
-    # Stage 0 may have divided the corpus anew since the model was trained.
-    seen_by(model, layout, split, "rerun from stage 3")
     config = SavedConfig.read(model)
     if not config.readers:
         raise UserError(

@@ -1,19 +1,21 @@
 """`--model`: scoring a saved model that this folder's stage 3 did not train."""
 
-import shutil
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from avsr.console import log
-from avsr.data.directory import read_directory, write_directory
-from avsr.data.manifest import Manifest, Split
+from avsr.data.directory import read_directory, stable_ids, write_directory
+from avsr.data.manifest import Manifest, Split, hash_id
 from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
-from avsr.files import read_text, remove, write_text
-from avsr.recognizers.config import LM_FOLDER, SavedConfig
-from avsr.stages import file_state, fingerprint, producing, stamp_of
+from avsr.files import read_text, write_text
+from avsr.outputs import discard, replacing_folder
+from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.model_files import copy_model, model_files
+from avsr.recognizers.training_record import TrainingRecord
+from avsr.stages import file_state, fingerprint, producing, stamp_of, write_stamp
 from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import checked_tag, tag_from
 from avsr.workflows.layout import DEV, Layout
@@ -43,8 +45,7 @@ def is_given(model: Path) -> bool:
 def adopt(layout: Layout, model: Path, tag: str) -> list[Split]:
     """Copy the model into the experiment, for each split whose test clips it has not seen."""
     source = model.resolve()
-    files = _files_of(source)
-    stamp = fingerprint([(file, file_state(file)) for file in files])
+    stamp = fingerprint([(file, file_state(file)) for file in model_files(source)])
     splits, overlaps = [], []
     for split in Manifest.read(layout.data).splits:
         copy = layout.model(tag, split.name)
@@ -52,15 +53,13 @@ def adopt(layout: Layout, model: Path, tag: str) -> list[Split]:
             seen_by(model, layout, split, "its figures would mean nothing")
         except UserError as overlap:
             overlaps.append((split.name, overlap))
-            remove(copy.parent)
+            for earlier in [*copy.with_name("decode").glob("[!.]*"), copy]:
+                discard(earlier)
             continue
         splits.append(split)
         if stamp_of(copy) != stamp:
             with producing(copy, stamp) as draft:
-                for file in files:
-                    target = draft / file.relative_to(source)
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(file, target)
+                copy_model(source, draft)
                 write_text(draft / _ORIGIN, str(source))
     if not splits:
         raise overlaps[0][1]
@@ -74,11 +73,14 @@ def provenance(layout: Layout, model: Path, split: str) -> tuple[bool, str]:
     name = f"The model is {Path(read_text(model / _ORIGIN)).name}"
     if SavedConfig.read(model).synthetic:
         return False, f"{name}, which was trained on synthetic data."
-    if not (model / "utt2spk").exists():
+    if not (trained := TrainingRecord.read(model).utterances):
         return False, f"{name}, whose training data are unknown: overlap was NOT checked."
-    tables = (layout.data / split / part / "utt2spk" for part in ("train", "dev", "unlabelled"))
-    train, *others = (set(read_table(table, optional=True)) for table in tables)
-    if train <= set(read_table(model / "utt2spk")) <= train.union(*others):
+    folders = (layout.data / split / part for part in ("train", "dev", "unlabelled"))
+    train, *others = (
+        set(map(hash_id, stable_ids(each, read_table(each / "utt2spk", optional=True))))
+        for each in folders
+    )
+    if train <= trained <= train.union(*others):
         return True, f"{name}, which was trained on this split."
     return False, f"{name}, which was trained on other clips; no test clip is listed among them."
 
@@ -99,16 +101,10 @@ def held_out_dump(layout: Layout, spec: CropSpec, streams: Collection[str]) -> D
         for each in clips
     ]
     held_out, stamp = layout.held_out, fingerprint(placed)
-    if stamp_of(held_out.out) != stamp:
-        with producing(held_out.out, stamp) as draft:
-            write_directory(Layout(draft).data / "all", placed)
+    if stamp_of(held_out.data) != stamp:
+        for archives in (held_out.out / "dump").glob("[!.]*"):
+            write_stamp(archives, None)  # so that they are checked against the new clips
+        with replacing_folder(held_out.data) as draft:
+            write_directory(draft / "all", placed)
+            write_stamp(draft, stamp)
     return Dump.of(held_out, spec, streams)
-
-
-def _files_of(model: Path) -> list[Path]:
-    """Not those of any other folder that the user keeps in it."""
-    files = sorted(each for each in model.iterdir() if each.is_file())
-    for name in (LM_FOLDER, "video", "audio"):
-        if (model / name / "config.yaml").is_file():
-            files += _files_of(model / name)
-    return files

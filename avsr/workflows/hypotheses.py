@@ -15,7 +15,7 @@ from avsr.data.ctm import write_ctm
 from avsr.data.damage import Damage
 from avsr.data.directory import TimedWord, Utterance
 from avsr.data.example import Example, ExampleStore
-from avsr.data.noise import add_test_noise
+from avsr.data.noise import add_test_noise, load_test_example
 from avsr.data.streams import VIEWS, View
 from avsr.data.table import write_table
 from avsr.errors import UserError
@@ -24,6 +24,7 @@ from avsr.models.device import choose_device
 from avsr.parallel import Share, in_cluster_job, one_gpu, run_shares
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
+from avsr.recognizers.training_record import TrainingRecord
 from avsr.score.condition import Condition
 from avsr.search.searcher import readers_of
 from avsr.stages import producing
@@ -88,7 +89,7 @@ def _decode_share(
     # The processes of one machine share a screen.
     with bar if number == 0 or in_cluster_job() else nullcontext(lambda _: None) as advance:
         for utterances, jobs in pending:
-            append_entry(journal, decoder.decode([dump.store.load(x) for x in utterances], jobs))
+            append_entry(journal, decoder.decode(utterances, jobs))
             advance(len(utterances))
 
 
@@ -107,11 +108,15 @@ class TestSetDecoder:
                 f"{model / 'config.yaml'}: 'readers' does not match the heads; "
                 f"write 'readers: [{', '.join(readers)}]'"
             )
-        self.seed = options.seed
-        self.noise = cache(lambda name: options.conditions.noises[name].load(store, talkers))
-        self.recognizer = cache(lambda search: Recognizer(saved, search, device))
+        self.store, self.seed = store, options.seed
+        noises, trained_on = options.conditions.noises, TrainingRecord.read(model).noises
+        self.noise = cache(lambda name: noises[name].load(store, talkers, trained_on))
+        self.recognizer = cache(
+            lambda search: Recognizer(saved, search, device, share_weights=True)
+        )
 
-    def decode(self, examples: list[Example], jobs: Sequence[Job]) -> Entry:
+    def decode(self, utterances: Sequence[Utterance], jobs: Sequence[Job]) -> Entry:
+        examples = [load_test_example(self.store, each) for each in utterances]
         network = self.recognizer(jobs[0].search)
 
         @cache
@@ -130,7 +135,7 @@ class TestSetDecoder:
             for job in searches:
                 read = self.recognizer(job.search).read_nbest
                 found = read(output) if output else [[] for _ in examples]
-                results[job.stamp] = dict(zip((x.id for x in examples), found, strict=True))
+                results[job.stamp] = dict(zip((x.id for x in utterances), found, strict=True))
         return results
 
     def _spoil(self, example: Example, condition: Condition) -> Example:

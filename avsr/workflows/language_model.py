@@ -1,14 +1,17 @@
 """The optional step of stage 3: a language model, kept inside a saved model's folder."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 from avsr.config import dump_yaml
 from avsr.console import log
 from avsr.errors import UserError
-from avsr.files import read_text, remove, write_text
+from avsr.files import read_text, write_text
+from avsr.outputs import discard_file, set_aside
 from avsr.parallel import run_on_gpus
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
 from avsr.stages import fingerprint, producing, stamp_of
@@ -19,6 +22,7 @@ from avsr.train.ranks import Ranks, on_ranks
 from avsr.workflows.searches import drop_stale_decodings
 
 _LONGEST_SENTENCE = 1000  # tokens
+_DISTINCTIVE_WORDS = 4  # a shorter sentence is found inside other sentences by chance
 _CHECKPOINTS = "lm_checkpoints"
 
 
@@ -29,14 +33,20 @@ def train_language_model(
     dev_texts: Sequence[str],
     seed: int,
     gpus: int | None,
+    test_texts: Sequence[str] = (),
 ) -> None:
-    """Bring the saved model's language model up to date or, with no `config`, remove it."""
+    """Bring the saved model's language model up to date or, with no `config`, move it out."""
     folder = model_folder / LM_FOLDER
     if config is None:
-        remove(folder)
+        _move_out(folder)
     else:
         tokenizer = Tokenizer.load(SavedConfig.read(model_folder).tokens, model_folder)
-        texts = read_text(Path(config.text)).split("\n") if config.text else train_texts
+        texts = train_texts
+        if config.text:
+            held_out = {*dev_texts, *test_texts}.difference(train_texts)
+            texts = without_sentences(
+                read_text(Path(config.text)).split("\n"), held_out, config.text
+            )
         texts = [" ".join(text.split()) for text in texts]
         settings = config.model_dump(mode="json", exclude={"text"})
         stamp = fingerprint(
@@ -49,8 +59,39 @@ def train_language_model(
             dev = [tokenizer.encode(text) for text in dev_texts]
             work = partial(_train, config, len(tokenizer), train, dev, seed, folder, stamp)
             run_on_gpus(partial(on_ranks, work, gpus), gpus)
-    remove(model_folder.with_name(_CHECKPOINTS))
+        discard_file(model_folder.with_name(_CHECKPOINTS) / f"{stamp}.ckpt")
     drop_stale_decodings(model_folder)
+
+
+def _move_out(folder: Path) -> None:
+    """Keep an earlier language model beside the model's folder, where no search will use it."""
+    if folder.exists():
+        kept = set_aside(folder, folder.parent.with_name(LM_FOLDER))
+        log.warning("%s: the earlier language model is kept in %s", folder, kept)
+
+
+def without_sentences(lines: Sequence[str], sentences: Iterable[str], source: str) -> list[str]:
+    """Blank each line that is or contains one of `sentences`, whatever its case and punctuation."""
+    by_start = defaultdict(list)
+    for words in filter(None, map(_plain_words, sentences)):
+        by_start[words[:_DISTINCTIVE_WORDS]].append(words)
+
+    def is_held_out(words: tuple[str, ...]) -> bool:
+        starts = range(max(1, len(words) - _DISTINCTIVE_WORDS + 1))
+        return any(
+            words[at : at + len(sentence)] == sentence
+            for at in starts
+            for sentence in by_start.get(words[at : at + _DISTINCTIVE_WORDS], ())
+        )
+
+    kept = ["" if is_held_out(_plain_words(line)) else line for line in lines]
+    if count := sum(before != after for before, after in zip(lines, kept, strict=True)):
+        log.warning("%s: %d lines hold a dev or test sentence, and are left out", source, count)
+    return kept
+
+
+def _plain_words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", text.casefold()))
 
 
 def encode_sentences(lines: Sequence[str], tokenizer: Tokenizer, source: str) -> list[list[int]]:
@@ -109,6 +150,7 @@ def _train(
     beside = folder.parent.with_name
     checkpoint, logs = beside(_CHECKPOINTS) / f"{stamp}.ckpt", beside("lm_tensorboard")
     history = fit(LanguageModelling(lm, train, dev), training, ranks, checkpoint, logs)
+    _move_out(folder)
     with producing(folder, stamp) as draft:
         write_text(draft / "config.yaml", dump_yaml(part))
         write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")

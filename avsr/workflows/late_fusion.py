@@ -1,7 +1,6 @@
 """Joining a model of the lips and one of the sound, with a weight chosen on the dev set."""
 
 import json
-import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,9 +8,10 @@ from pathlib import Path
 from avsr.console import log, progress
 from avsr.data.directory import Utterance
 from avsr.data.example import ExampleStore
-from avsr.data.manifest import Manifest, check_disjoint
-from avsr.data.noise import add_test_noise, babble
-from avsr.data.table import read_table, write_table
+from avsr.data.manifest import Manifest
+from avsr.data.noise import add_test_noise, load_test_example
+from avsr.data.overlap import check_disjoint
+from avsr.data.table import write_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.files import write_text
@@ -24,8 +24,11 @@ from avsr.recognizers.config import (
     read_words,
     write_grammar,
 )
+from avsr.recognizers.model_files import copy_model
+from avsr.recognizers.training_record import TrainingRecord
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.text.tokenizer import Tokenizer
+from avsr.workflows.conditions import NoiseChoice
 from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import checked_tag
 from avsr.workflows.layout import Layout
@@ -62,7 +65,7 @@ def fuse_experiments(
             continue
         config = FusedConfig.joining(video, audio)
         dump = Dump.of(layout, config.crop, config.model.streams_from(["video", "audio"]))
-        with producing(folder, stamp) as draft:
+        with producing(folder, stamp, keep_old=True) as draft:
             _assemble(config, video, audio, draft)
             if clips := _weighing_clips(dev, dump.store):
                 talkers = layout.data / split.name / "train"
@@ -73,7 +76,8 @@ def fuse_experiments(
                 _record(wers, len(clips), draft)
             else:
                 log.warning("%s: no dev clips to choose a weight on", layout.data / split.name)
-            write_table(draft / "utt2spk", seen | dev.utt2spk())
+            weighed_on = dict(zip(dev.stable_ids(), dev.speakers(), strict=True))
+            (seen | TrainingRecord.of(weighed_on)).write(draft)
         log.info("model: %s, with an audio weight of %g", folder, config.audio_weight)
 
 
@@ -93,8 +97,8 @@ def _assemble(config: FusedConfig, video: Path, audio: Path, folder: Path) -> No
     grammar, other = read_grammar(video), read_grammar(audio)
     if grammar and other and grammar != other:
         raise UserError(f"{audio}: has another grammar than {video}; train both with one --grammar")
-    shutil.copytree(video, folder / "video")
-    shutil.copytree(audio, folder / "audio")
+    copy_model(video, folder / "video")
+    copy_model(audio, folder / "audio")
     config.write(folder)
     # Releases that know only format 1 look for this file before they read the format.
     (folder / "model.safetensors").write_bytes(save({}))
@@ -103,7 +107,7 @@ def _assemble(config: FusedConfig, video: Path, audio: Path, folder: Path) -> No
     if words := read_words(video) or read_words(audio):
         write_table(folder / "words.txt", words)
     if lm := next((x / LM_FOLDER for x in (video, audio) if (x / LM_FOLDER).exists()), None):
-        shutil.copytree(lm, folder / LM_FOLDER)
+        copy_model(lm, folder / LM_FOLDER)
 
 
 def _dev_wers(
@@ -121,13 +125,14 @@ def _dev_wers(
     from avsr.score.counts import WORD_ERRORS, count, words_of
 
     saved, store = SavedModel.load(model, allow_plugins), dump.store
-    noise = babble(store, read_table(talkers / "utt2spk"))
+    noise = NoiseChoice("babble").load(store, talkers)
     search, words = saved.config.search, sum(len(words_of(each.text)) for each in clips)
-    recognizer = Recognizer(saved, search, choose_device(one_gpu(gpus)))
+    recognizer = Recognizer(saved, search, choose_device(one_gpu(gpus)), share_weights=True)
     errors = {weight: [0] * len(_SNRS) for weight in WEIGHTS}
     with progress("choosing the weight", len(clips)) as advance:
         for batch in batches_by_length(clips, store, recognizer.batch_frames):
-            examples, said = [store.load(each) for each in batch], [each.text for each in batch]
+            examples = [load_test_example(store, each) for each in batch]
+            said = [each.text for each in batch]
             video = recognizer.embed(examples, ["video"])
             for level, snr in enumerate(_SNRS):
                 noisy = [x if snr is None else add_test_noise(x, noise, snr, 0) for x in examples]

@@ -100,6 +100,7 @@ class Layout:
         found = {
             path.parent: Decoding.model_validate_json(read_text(path))
             for path in sorted(self.experiment(tag).glob("*/decode/[!.]*/decoding.json"))
+            if stamp_of(path.parent)  # and not what was kept of an earlier one
         }
         current = {
             folder: decoding

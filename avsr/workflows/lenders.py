@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avsr.config import is_config
-from avsr.data.manifest import Split, leaked, opaque_id
+from avsr.data.directory import stable_ids
+from avsr.data.manifest import Split
+from avsr.data.overlap import leaked
 from avsr.data.streams import VIEWS, View
 from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, is_whisper, read_grammar, read_words
+from avsr.recognizers.training_record import TrainingRecord
 from avsr.stages import file_state, stamp_of
 from avsr.train.config import ExperimentConfig
 from avsr.workflows.experiment import Experiment
@@ -79,13 +82,15 @@ def reading_identity(folder: Path) -> object:
 
 def seen_by(
     folder: Path, layout: Layout, split: Split, advice: str = "choose another model"
-) -> dict[str, str]:
-    """The utterances and speakers that a model was trained on, as far as it says."""
-    seen = read_table(folder / "utt2spk", optional=True)
-    if leak := leaked(layout.data, split, seen):
+) -> TrainingRecord:
+    """What a model was trained on. It is refused if that includes the split's test data."""
+    record = TrainingRecord.read(folder)
+    if leak := leaked(layout.data, split, record.has_clip, record.has_speaker):
         raise UserError(f"{folder}: was trained on '{leak}', a test case here; {advice}")
-    unlabelled = layout.data / split.name / "unlabelled" / "utt2spk"
-    bare = read_table(unlabelled, optional=True)
-    if leak := next((key for key, who in seen.items() if opaque_id(who, key) in bare), None):
-        raise UserError(f"{folder}: was trained on the text of '{leak}', withheld here; {advice}")
-    return seen
+    unlabelled = layout.data / split.name / "unlabelled"
+    for key in stable_ids(unlabelled, read_table(unlabelled / "utt2spk", optional=True)):
+        if key.rpartition("_")[2] in record.utterances:  # an opaque id ends in the real one's hash
+            raise UserError(
+                f"{folder}: was trained on the text of '{key}', withheld here; {advice}"
+            )
+    return record

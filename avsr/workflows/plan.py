@@ -44,10 +44,8 @@ def plan(
             log.warning("%s: changed since stage 3; using the model of %s", experiment.path, record)
         tags.append(_trained_tag(layout, experiment))
         for model in layout.experiment(tags[-1]).glob("*/model"):
-            if read_grammar(model) != sentences:
-                raise UserError(
-                    f"{grammar or '--grammar'}: changed since stage 3; rerun with --stage 3"
-                )
+            if sentences and read_grammar(model) != sentences:
+                raise UserError(f"{grammar}: changed since stage 3; rerun with --stage 3")
     return tags
 
 

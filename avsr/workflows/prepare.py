@@ -74,7 +74,7 @@ def prepare(
         if unlabelled:
             videos = cut_footage(videos, any(each.cropped for each in utterances), jobs)
             partitions = [add_unlabelled(each, videos, unlabelled) for each in partitions]
-        return write_data(name, source, folder, utterances, partitions, layout.data)
+        return write_data(name, source, folder, utterances, partitions, layout.data, jobs)
 
 
 def _finished(

@@ -137,7 +137,7 @@ class PseudoLabelling:
         # The student's batch sizes, since its config is the one that the user can edit.
         sizes = {key: getattr(self.student.search, key) for key in BATCH_KEYS}
         search = saved.config.search.model_copy(update=sizes)
-        return Recognizer(saved, search, self._device)
+        return Recognizer(saved, search, self._device, share_weights=True)
 
     def _view(self, model: Path) -> View:
         return teaching_view(model, self.settings.streams if model == self.teacher else None)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from avsr.config import apply_overrides, validate
-from avsr.files import read_text, remove
+from avsr.files import read_text
+from avsr.outputs import discard
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, read_grammar
 from avsr.search.config import BATCH_KEYS, Method, SearchConfig
 from avsr.stages import fingerprint, stamp_of
@@ -51,4 +52,4 @@ def drop_stale_decodings(model: Path) -> None:
             and read_text(basis) == searches.basis(decoding.search)
             and decoding.default_search == (decoding.search == searches.name(searches.default))
         ):
-            remove(path.parent)
+            discard(path.parent)

@@ -1,17 +1,21 @@
 """Stage 3: which splits need a model trained, and what is kept beside the weights."""
 
-import shutil
 from pathlib import Path
 
 from avsr.config import dump_yaml, shipped_configs
 from avsr.console import log
-from avsr.data.manifest import Manifest, Split, check_disjoint
-from avsr.data.noise import noise_files
+from avsr.data.manifest import Manifest, Split
+from avsr.data.noise import noise_files, noise_hash
+from avsr.data.overlap import check_disjoint
+from avsr.data.table import read_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
+from avsr.outputs import set_aside
 from avsr.parallel import one_gpu
-from avsr.recognizers.config import SavedConfig, write_grammar
+from avsr.recognizers.config import LM_FOLDER, SavedConfig, write_grammar
+from avsr.recognizers.model_files import copy_model
+from avsr.recognizers.training_record import OLD_RECORD_FILE, TrainingRecord
 from avsr.stages import file_state, fingerprint, producing, stamp_of
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
@@ -85,7 +89,7 @@ class _Stage:
         if self.grammar:
             tokenizer = Tokenizer.load(config.tokens, features)
             _check_grammar(self.grammar, self.grammar_file, sets.train, tokenizer)
-        seen: dict[str, str] = {}
+        seen = TrainingRecord()
         for lender in filter(None, lenders):
             seen |= seen_by(lender, layout, split)
         if labeller:
@@ -94,8 +98,8 @@ class _Stage:
             )
             source = layout.data / split.name / "unlabelled"
             sets = sets.with_labels(labelling.run(source, folder.with_name("pseudo_labels")))
-        seen |= sets.utt2spk()
-        noises = config.augment.noise_folder
+        noise_folder = config.augment.noise_folder
+        noises = list(map(noise_hash, noise_files(Path(noise_folder)))) if noise_folder else []
         stamp = fingerprint(
             config.model_dump(
                 mode="json", exclude={"search": True, "lm": True, "train": EXECUTION_KEYS}
@@ -106,10 +110,15 @@ class _Stage:
             init and file_state(init / "model.safetensors"),
             *sets.unlabelled.utt2spk(),
             *([identity(teacher)] if teacher else []),
-            *map(file_state, noise_files(Path(noises)) if noises else []),
+            *noises,
         )
         current = stamp_of(folder) == stamp
-        if not (current or _copy_twin(layout, split, folder, stamp)):
+        if current:
+            _hash_old_record(folder)
+        elif not _copy_twin(layout, split, folder, stamp, with_lm=config.lm is not None):
+            clips = sets.train + sets.dev + sets.unlabelled
+            speakers = dict(zip(clips.stable_ids(), clips.speakers(), strict=True))
+            seen |= TrainingRecord.of(speakers, noises)
             synthetic = self.manifest.synthetic
             run = TrainingRun(experiment, sets, dump, features, synthetic, init, teacher)
             run.produce(folder, stamp, seen, self.gpus, self.nodes)
@@ -118,7 +127,11 @@ class _Stage:
         SavedConfig.read(folder).model_copy(update={"search": config.search}).write(folder)
         write_grammar(folder, self.grammar)
         train_text, dev_text = sets.train.texts(), sets.dev.texts()
-        train_language_model(config.lm, folder, train_text, dev_text, settings.seed, self.one_gpu)
+        tests = (read_table(layout.test_set(split.name, x) / "text") for x in split.protocols)
+        test_text = [text for test in tests for text in test.values()] if config.lm else []
+        train_language_model(
+            config.lm, folder, train_text, dev_text, settings.seed, self.one_gpu, test_text
+        )
 
 
 def check_tag_is_free(layout: Layout, experiment: Experiment) -> None:
@@ -130,13 +143,20 @@ def check_tag_is_free(layout: Layout, experiment: Experiment) -> None:
             raise UserError(f"{record.parent}: is the experiment of {other}; give this one a --tag")
 
 
-def _copy_twin(layout: Layout, split: Split, folder: Path, stamp: str) -> bool:
+def _hash_old_record(folder: Path) -> None:
+    """Move the names of the training clips and speakers out of a model of an earlier release."""
+    if (folder / OLD_RECORD_FILE).exists():
+        TrainingRecord.read(folder).write(folder)
+        set_aside(folder / OLD_RECORD_FILE, folder.with_name(OLD_RECORD_FILE))
+
+
+def _copy_twin(layout: Layout, split: Split, folder: Path, stamp: str, with_lm: bool) -> bool:
     """Take the weights of an experiment that differs in nothing that bears on them."""
     for other in sorted(layout.experiment("").glob("*")):
         if stamp_of(twin := layout.model(other.name, split.name)) == stamp:
             log.info("taking the weights of %s, which were trained in the same way", twin)
-            with producing(folder, stamp) as draft:
-                shutil.copytree(twin, draft, dirs_exist_ok=True)
+            with producing(folder, stamp, keep_old=True) as draft:
+                copy_model(twin, draft, without=["grammar.txt", *[LM_FOLDER] * (not with_lm)])
             return True
     return False
 

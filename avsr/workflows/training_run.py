@@ -13,12 +13,13 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.console import log
 from avsr.data.config import AugmentConfig
-from avsr.data.table import write_table
 from avsr.data.usable import usable
 from avsr.errors import UserError
-from avsr.files import remove, write_text
+from avsr.files import write_text
+from avsr.outputs import discard_file
 from avsr.parallel import run_on_gpus
 from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.training_record import TrainingRecord
 from avsr.stages import producing, stamp_of
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import TrainConfig
@@ -46,14 +47,14 @@ class TrainingRun:
     teacher: Path | None
 
     def produce(
-        self, folder: Path, stamp: str, seen: dict[str, str], gpus: int | None, nodes: int = 1
+        self, folder: Path, stamp: str, record: TrainingRecord, gpus: int | None, nodes: int = 1
     ) -> None:
         if not self.experiment.config.train.epochs:
             gpus, nodes = 0, 1
-        work = partial(self._produce, folder, stamp, seen)
+        work = partial(self._produce, folder, stamp, record)
         run_on_gpus(partial(on_ranks, work, gpus, nodes), gpus, nodes)
 
-    def _produce(self, folder: Path, stamp: str, seen: dict[str, str], ranks: Ranks) -> None:
+    def _produce(self, folder: Path, stamp: str, record: TrainingRecord, ranks: Ranks) -> None:
         from avsr.recognizers.saved import SavedModel
         from avsr.train.fit import fit
         from avsr.train.objective import Objective
@@ -83,12 +84,12 @@ class TrainingRun:
         if ranks.rank:
             return
         saved = SavedConfig.of(config, streams=views, synthetic=self.synthetic)
-        with producing(folder, stamp) as draft:
+        with producing(folder, stamp, keep_old=True) as draft:
             words = Counter(word for text in self.sets.train.texts() for word in text.split())
             SavedModel(saved, model, tokenizer, words=words).save(draft)
             write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")
-            write_table(draft / "utt2spk", seen)
-        remove(checkpoint.parent)
+            record.write(draft)
+        discard_file(checkpoint)
 
     def _batches(
         self, model: "Model", tokenizer: Tokenizer, teacher: "Teacher | None"

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.data.manifest import Manifest, Published, Split, check_disjoint, protocol_directory
+from avsr.data.manifest import Manifest, Published, Split, protocol_directory
+from avsr.data.overlap import check_disjoint
 from avsr.data.table import write_table
 from avsr.errors import UserError
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -15,7 +16,9 @@ from avsr.data.noise import (
     babble,
     competitor,
     noise_files,
+    noise_hash,
     recorded_noise,
+    training_noise,
 )
 from avsr.errors import UserError
 from tests.data.clips import write_store
@@ -125,3 +128,16 @@ def test_a_noise_folder_as_people_keep_it(tmp_path):
         file.writeframes((9000 * np.sin(np.arange(96000) / 50)).astype("<i2").tobytes())
     [recording] = recorded_noise(tmp_path).recordings
     assert len(recording) == pytest.approx(16000, abs=640)
+
+
+def test_training_and_testing_share_no_sample_of_a_noise_file(tmp_path):
+    for name in ("train/cafe.wav", "test/a copy.wav", "test/new.wav"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        soundfile.write(
+            tmp_path / name, np.linspace(0.1, 0.8 if "new" in name else 0.9, 8000), 16000
+        )
+    [trained] = training_noise(tmp_path / "train").recordings
+    hashes = [noise_hash(tmp_path / "train/cafe.wav")]
+    tested, new = recorded_noise(tmp_path / "test", hashes).recordings
+    assert (len(trained), len(tested), len(new)) == (6000, 2000, 8000)
+    assert trained.max() < tested.min()

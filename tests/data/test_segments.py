@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from avsr.data.archive import Archive, write_archive
 from avsr.data.directory import Segment, TimedWord, Utterance, read_directory, write_directory
 from avsr.data.example import PCM_SCALE, ExampleStore
-from avsr.data.manifest import Split, check_disjoint, leaked, opaque_id, segment_id
+from avsr.data.manifest import Split, opaque_id, segment_id
+from avsr.data.overlap import check_disjoint, leaked
 from avsr.errors import UserError
+from avsr.recognizers.training_record import TrainingRecord
 from tests.data.clips import write_store
 
 FRAMES = 12
@@ -104,6 +106,11 @@ def test_a_wrong_segment_is_named(tmp_path, line, message):
 SPLIT = Split(name="x", protocols=["t"], comparable=False, note="")
 
 
+def leak(data, utt2spk):
+    record = TrainingRecord.of(utt2spk)
+    return leaked(data, SPLIT, record.has_clip, record.has_speaker)
+
+
 def write_sets(data, **recordings):
     sets = {name: [part(f"in_{name}", recording)] for name, recording in recordings.items()}
     for name, members in sets.items():
@@ -133,5 +140,5 @@ def test_no_recording_may_lie_in_two_sets(tmp_path, change):
 def test_a_model_that_saw_any_of_a_test_recording_is_found_out(tmp_path):
     write_sets(tmp_path, train="a", other="c", test_t="c")
     for seen in ("c", "in_other", segment_id("c", 4), opaque_id("s1", "c")):
-        assert leaked(tmp_path, SPLIT, {seen: "s1"}) == "c"
-    assert leaked(tmp_path, SPLIT, {"in_train": "s1", "c_1": "s1"}) is None
+        assert leak(tmp_path, {seen: "s1"}) == "c"
+    assert leak(tmp_path, {"in_train": "s1", "c_1": "s1"}) is None

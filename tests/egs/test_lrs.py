@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pytest
 
+from avsr.data.directory import stable_ids
 from avsr.data.table import read_table
 from avsr.media.write import write_clip
+from avsr.recognizers.training_record import TrainingRecord
 from tests.corpora.test_lrs import put
 from tests.egs.test_grid import ROOT, run
 from tests.recognizers.checkpoints import checkpoint
@@ -31,10 +33,8 @@ def test_the_demo_goes_through_every_feature(tmp_path):
     assert row["utterances"] == 16 and row["wer"] < 50
     folder = tmp_path / "out/exp/student/partial"
     assert (folder / "model/sentencepiece.model").is_file()
-    assert (
-        read_table(folder / "pseudo_labels/text").keys()
-        < read_table(folder / "model/utt2spk").keys()
-    )
+    labelled = stable_ids(folder / "pseudo_labels", read_table(folder / "pseudo_labels/text"))
+    assert labelled and all(map(TrainingRecord.read(folder / "model").has_clip, labelled))
 
 
 def test_an_imported_checkpoint_is_scored_on_a_prepared_test_set(tmp_path):

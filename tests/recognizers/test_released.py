@@ -7,6 +7,7 @@ import torch
 
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
+from avsr.recognizers.training_record import TrainingRecord
 from tests import toy
 
 # What that release itself read from the clip below.
@@ -14,6 +15,7 @@ READINGS = {
     "0.1.0": {"v": ("up by", -7.357), "a": ("go in", -7.326), "av": ("up by", -7.329)},
     "0.2.0": {"v": ("up at", -7.879), "a": ("up at", -7.942), "av": ("up at", -7.901)},
     "0.3.0": {"v": ("up by", -0.315), "a": ("up by", -1.478), "av": ("up by", -0.393)},
+    "fused-0.4.0": {"v": ("up by", -1.493), "a": ("up by", -4.59), "av": ("up by", -1.134)},
 }
 
 
@@ -24,3 +26,10 @@ def test_a_released_model_still_reads_as_it_did(release):
     for view, (text, score) in READINGS[release].items():
         [[best]] = recognizer.recognize_nbest([toy.example("up by", 99)], view)
         assert (best.text, best.score) == (text, pytest.approx(score, abs=2e-3))
+
+
+@pytest.mark.parametrize("release", READINGS)
+def test_a_released_model_still_knows_its_training_clips(release):
+    record = TrainingRecord.read(Path(__file__).parent / "released" / release)
+    assert record.has_clip("train0") and record.has_speaker("s1")
+    assert not record.has_clip("unseen0") and not record.has_speaker("s2")

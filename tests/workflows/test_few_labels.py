@@ -11,6 +11,7 @@ from avsr.data.table import read_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.training_record import TrainingRecord
 from avsr.train.module import Training
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.lenders import seen_by
@@ -57,7 +58,7 @@ def test_a_teacher_named_by_its_config_is_trained_first_and_labels_the_rest(trai
     assert {each.id: each.text for each in labelled} == json.loads(truth.read_text())
     assert all(each.words for each in labelled)
     assert "model-labelled" in (folder / "pseudo_labels/labelled_by").read_text()
-    assert {each.id for each in labelled} <= read_table(folder / "model/utt2spk").keys()
+    assert all(TrainingRecord.read(folder / "model").has_clip(each.id) for each in labelled)
 
     before = toy.snapshot(layout.out / "exp")
     assert train("student", settings).status == 0

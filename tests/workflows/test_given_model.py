@@ -6,6 +6,7 @@ import pytest
 from avsr.data.ctm import read_ctm
 from avsr.data.manifest import Manifest
 from avsr.data.table import read_table, write_table
+from avsr.recognizers.training_record import RECORD_FILE
 from avsr.workflows import given_model
 from avsr.workflows.layout import Layout
 from tests import toy
@@ -49,7 +50,7 @@ def test_a_model_of_this_split_is_scored_once_and_left_alone(score, out, model):
 
 @pytest.mark.parametrize(("seen", "note"), [(None, "NOT checked"), ("x s9\n", "other clips")])
 def test_other_training_data_are_marked(score, model, seen, note):
-    (model / "utt2spk").unlink()
+    (model / RECORD_FILE).unlink()
     if seen:
         (model / "utt2spk").write_text(seen)
     row = score()

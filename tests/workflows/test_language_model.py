@@ -10,7 +10,7 @@ from avsr.errors import UserError
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import TokenConfig, Tokenizer
 from avsr.train.lm_config import LMConfig
-from avsr.workflows.language_model import encode_sentences, train_language_model
+from avsr.workflows.language_model import encode_sentences, train_language_model, without_sentences
 from tests import toy
 
 PARTS = {
@@ -103,3 +103,10 @@ def test_a_users_text_may_differ_in_case_and_have_a_few_unknown_words(caplog):
 def test_a_text_that_cannot_be_learnt_is_refused(lines, cause):
     with pytest.raises(UserError, match=cause):
         encode_sentences(lines, TOKENIZER, "file")
+
+
+def test_lines_that_hold_a_test_sentence_are_left_out():
+    lines = ["BIN blue at F two now.", "he said: bin blue at f two now please", "bin blue at f two"]
+    lines += ["Thank you!", "thank you very much"]
+    kept = without_sentences(lines, ["bin blue at f two now", "thank you", ""], "text")
+    assert kept == ["", "", "bin blue at f two", "", "thank you very much"]

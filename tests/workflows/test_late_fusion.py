@@ -8,11 +8,12 @@ import torch
 
 import avsr as package
 from avsr.config import validate
-from avsr.data.table import read_table, write_table
+from avsr.data.table import write_table
 from avsr.errors import UserError
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.saved import SavedModel
+from avsr.recognizers.training_record import TrainingRecord
 from avsr.stages import producing
 from avsr.text.tokenizer import Tokenizer
 from avsr.workflows import late_fusion
@@ -73,7 +74,8 @@ def test_each_clip_is_read_from_what_it_has_whatever_its_batch(layout, seeing, h
     untrained(layout, "lips", "v", *seeing.split(), seen={"x": "s8"})
     untrained(layout, "sound", "a", *hearing.split(), seen={"y": "s9"})
     folder = fused(layout)
-    assert read_table(folder / "utt2spk").items() >= {("x", "s8"), ("y", "s9")}
+    record = TrainingRecord.read(folder)
+    assert record.has_clip("x") and record.has_speaker("s9") and not list(folder.rglob("utt2spk"))
     both, lips, sound = (
         recognizer(SavedModel.load(layout.model(tag, "partial")), beam=2, nbest=2)
         for tag in ("both", "lips", "sound")

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 
@@ -7,6 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from avsr.recognizers.saved import SavedModel
+from avsr.recognizers.training_record import RECORD_FILE, TrainingRecord
 from avsr.stages import locked
 from avsr.train.module import Training
 from tests import toy
@@ -58,10 +60,41 @@ def test_only_what_bears_on_the_weights_retrains(train, tmp_path):
     assert toy.rewritten(out, before) == set()
     train(out, "--grammar", out / "grammar.txt")
     assert toy.rewritten(out, before) == {"exp/t/partial/model/grammar.txt"}
+    before = toy.snapshot(out)
+    assert "up to date" in train(out).err and toy.snapshot(out) == before
     train(out, "--set", "train.learning_rate=1e-3")
     changed = toy.rewritten(out, before)
     assert "exp/t/partial/model/model.safetensors" in changed
     assert all(name.startswith("exp/") for name in changed)
+
+
+@pytest.mark.parametrize("change", [("--seed", 1), ("--set", "train.learning_rate=1e-3")])
+def test_a_model_that_must_be_trained_again_is_kept_with_its_notes(train, tmp_path, change):
+    layout = toy.prepared(tmp_path)
+    train(layout.out)
+    model, first = layout.model("t", "partial"), weights(layout)
+    (model / "notes.txt").write_text("my best")
+    said = train(layout.out, *change).err
+    [kept] = model.parent.glob("model.*")
+    assert f"kept in {kept}" in said and (kept / "notes.txt").read_text() == "my best"
+    torch.testing.assert_close(SavedModel.load(kept).model.state_dict(), first, atol=0, rtol=0)
+
+
+def test_a_model_folder_names_no_speaker_or_clip(train, tmp_path):
+    def assert_private():
+        texts = [x.read_text() for x in model.iterdir() if x.suffix != ".safetensors"]
+        assert not re.search(r"\bs1\b|train\d|dev\d|go at", " ".join(texts))
+        assert str(tmp_path) not in " ".join(texts)
+        assert TrainingRecord.read(model).has_clip("train0")
+
+    layout = toy.prepared(tmp_path)
+    train(layout.out)
+    model = layout.model("t", "partial")
+    assert_private()
+    (model / RECORD_FILE).unlink()
+    shutil.copy(layout.data / "partial/train/utt2spk", model)  # as 0.4.0 wrote it
+    assert "up to date" in train(layout.out).err
+    assert_private()
 
 
 def test_a_corpus_without_timings_trains_and_times_words_by_ctc(train, tmp_path):
@@ -122,6 +155,9 @@ def test_adding_a_language_model_reuses_the_weights(avsr, toy_run, tmp_path):
     avsr("decode", "--out", out, "--tag", "lm", "--snr", "clean", "--streams", "av")
     assert "prefix+lm search, no grammar" in avsr("report", "--out", out, "--tag", "lm").out
     assert not (out / "exp/toy/partial/model/lm").exists()
+    avsr("train", "--out", out, "--config", CONFIG, "--tag", "lm", *options[:-6])
+    assert not (out / "exp/lm/partial/model/lm").exists()
+    assert len(list(out.glob("exp/lm/partial/lm.*/model.safetensors"))) == 1
 
 
 def test_training_runs_in_bfloat16(train, tmp_path):
@@ -152,7 +188,7 @@ def test_changes_are_neither_passed_over_nor_written_over_another_file(avsr, tmp
     assert avsr("train", *options, first).status == 0
     assert "give this one a --tag" in avsr("train", *options, second).err
     assert avsr("plan", *options, first, "--no-trains", "--streams", "v").out == "my\n"
-    assert "--grammar: changed" in avsr("plan", "--out", out, "--config", first, "--no-trains").err
+    assert avsr("plan", "--out", out, "--config", first, "--no-trains").out == "my\n"
     (out / "grammar.txt").write_text(toy.GRAMMAR.replace("go", "go stay"))
     assert "grammar.txt: changed since" in avsr("plan", *options, first, "--no-trains").err
     first.write_text(f"base: {CONFIG}\n")

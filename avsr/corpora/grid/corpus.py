@@ -37,6 +37,7 @@ _FIGURES = {
 
 class Grid(Corpus):
     slots = tuple(SLOTS)
+    clip_seconds = 3.0
     published = tuple(
         Published(system=system, protocol=protocol, streams="v", cer=cer, wer=wer, bleu=bleu)
         for system, figures in _FIGURES.items()

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from avsr.clock import FPS
 from avsr.corpora.base import Corpus
 from avsr.corpora.lrw.demo import ARABIC, ENGLISH, Demo
 from avsr.corpora.lrw.reader import SETS, read_words, set_of
-from avsr.corpora.lrw.sidecars import DURATION, TABLE, Sidecar
+from avsr.corpora.lrw.sidecars import DURATION, LRW_FRAMES, TABLE, Sidecar
 from avsr.corpora.protocols import HoldOut, Partition
 from avsr.corpora.synthetic import draw_corpus
 from avsr.corpora.tree import warn_of
@@ -72,6 +73,7 @@ class _WordCorpus(Corpus):
 class Lrw(_WordCorpus):
     title, words, sizes = "LRW", 500, (488_766, 25_000, 25_000)
     sidecar, demo = DURATION, ENGLISH
+    clip_seconds = LRW_FRAMES / FPS
     published = _top1(
         {
             "ResNet-18, MS-TCN": 85.30,

@@ -6,8 +6,8 @@ import torch
 
 from avsr.config import validate
 from avsr.errors import UserError
-from avsr.files import replacing
 from avsr.models.model import Model
+from avsr.outputs import replacing_folder
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.importing.auto_avsr import AutoAVSRLayout
 from avsr.recognizers.importing.files import read_checkpoint, some
@@ -34,6 +34,5 @@ def import_checkpoint(file: Path, tokens: Path, out: Path, settings: Path | None
         model = Model(config, config.tokens.nominal_size, source=settings or file)
     model.load_state_dict(layout.converted(model.state_dict()), assign=True)
     tokenizer = layout.tokenizer(tokens, config.tokens)
-    with replacing(out.resolve()) as draft:
-        draft.mkdir()
+    with replacing_folder(out, keep_old=True) as draft:
         SavedModel(config, model, tokenizer).save(draft)

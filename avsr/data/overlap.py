@@ -1,0 +1,69 @@
+"""Checking that no test clip, and no unseen speaker, has been trained on.
+
+Utterances are compared by `Utterance.stable_id`, which is the same in every data directory.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from avsr.data.directory import stable_ids
+from avsr.data.manifest import Split, opaque_id, protocol_directory, whole_id
+from avsr.data.segments import read_segments
+from avsr.data.table import Table, id_list
+from avsr.errors import UserError
+
+Seen = Callable[[str], bool]
+
+
+def check_disjoint(data: Path, split: Split) -> None:
+    """Refuse a split whose sets share a recording, or whose unseen speakers were seen."""
+    folder = data / split.name
+    parts = ["train", "unlabelled"] if (folder / "unlabelled").exists() else ["train"]
+    dev = _members(folder / "dev", split)
+    clips, speakers = {*dev, *map(whole_id, dev)}, set(dev.values())
+    for part in parts:  # these are large, so no table of their members is made
+        table = Table(folder / part / "utt2spk")
+        segments = read_segments(folder / part) or read_segments(data / "all")
+        own = {*stable_ids(folder / part, table), *id_list(segments.recordings_of(table.ids))}
+        if shared := _shared(dev, own.__contains__):
+            raise UserError(f"{folder}: '{min(shared)}' is in {part} and dev; remove one")
+        clips.update(own, map(whole_id, own))
+        speakers.update(table.column() if "unseen" in split.protocols else ())
+    if leak := _first_leak(data, split, clips.__contains__, speakers.__contains__):
+        raise UserError(
+            f"{folder}: '{leak}' is in a test set and also in {' or '.join(parts)} or dev"
+        )
+
+
+def leaked(data: Path, split: Split, has_clip: Seen, has_speaker: Seen) -> str | None:
+    """A test utterance, test recording or unseen speaker that a model was trained on, if any."""
+    segments = read_segments(data / "all")
+    pairs = zip(stable_ids(data / "all", segments), id_list(segments.recordings), strict=True)
+    recordings = {recording for key, recording in pairs if has_clip(key)}
+    return _first_leak(data, split, lambda key: key in recordings or has_clip(key), has_speaker)
+
+
+def _first_leak(data: Path, split: Split, has_clip: Seen, has_speaker: Seen) -> str | None:
+    for protocol in split.protocols:
+        test = _members(protocol_directory(data, split.name, protocol), split)
+        shared = _shared(test, has_clip)
+        if protocol == "unseen":
+            shared.update(filter(has_speaker, set(test.values())))
+        if shared:
+            return min(shared)
+    return None
+
+
+def _members(folder: Path, split: Split) -> dict[str, str]:
+    """A set's utterances and their recordings, each with its speaker."""
+    table = Table(folder / "utt2spk")
+    speakers = table.column()
+    members = dict(zip(stable_ids(folder, table), speakers, strict=True))
+    if not split.shares_recordings and (segments := read_segments(folder)):
+        members.update(zip(id_list(segments.recordings_of(table.ids)), speakers, strict=True))
+    return members
+
+
+def _shared(held_out: dict[str, str], seen: Seen) -> set[str]:
+    """The ids of `held_out` that were seen, with their transcripts or without."""
+    return {key for key, speaker in held_out.items() if seen(key) or seen(opaque_id(speaker, key))}
