@@ -17,6 +17,11 @@ from avsr.files import read_text
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
+_LONGEST_TEXT = 250_000  # characters; a shipped config has about 1,000
+_DEEPEST = 30  # levels of nesting
+_TAG = "tag:yaml.org,2002:"
+_BLANK = object()  # the value of a key with nothing after it, such as a section of only comments
+
 
 class Section(BaseModel):
     """A part of a config, which refuses unknown keys and wrong types."""
@@ -30,20 +35,30 @@ class Section(BaseModel):
 
 
 def optional(default: Any, **limits: Any) -> Any:
-    """A key that is written and fingerprinted only when it is set.
+    """A key that enters fingerprints only when it differs from its default.
 
-    A release that adds one leaves the finished stages of earlier runs current.
+    A release that adds one leaves the finished stages of earlier runs current. `dump_yaml` writes
+    it like any other key.
     """
     return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 class _Loader(yaml.SafeLoader):
+    """Reads every key as text, and refuses repeated keys."""
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
+        keys = set()
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(
+                    problem="a key must be a name", problem_mark=key.start_mark
+                )
+            if key.value in keys:
                 problem = f"key '{key.value}' is repeated"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            keys.add(key.value)
+            if key.tag != _TAG + "merge":
+                key.tag = _TAG + "str"
         return super().construct_mapping(node, deep)
 
 
@@ -51,34 +66,92 @@ class _Dumper(yaml.SafeDumper):
     pass
 
 
-# YAML 1.1 takes 2e-3 for a string, and 010 for eight.
+# YAML 1.1 takes 2e-3 for a string, 010 for eight, and 2024-01-01 for a date.
 for _side in (_Loader, _Dumper):
     _exponent = re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
-    _side.add_implicit_resolver("tag:yaml.org,2002:float", _exponent, list("-+.0123456789"))
-_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+    _side.add_implicit_resolver(_TAG + "float", _exponent, list("-+.0123456789"))
+_Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))
+_Loader.add_constructor(_TAG + "timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor(_TAG + "null", lambda _, node: None if node.value else _BLANK)
 
 
 def parse_yaml(text: str, source: object) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{source}{line}: not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
+    """The values of a YAML text, without the keys that are left blank."""
+    return _without_blanks(_load(text, source))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    values = parse_yaml(read_text(path), path)
+    return _without_blanks(_load_mapping(path))
+
+
+def dump_yaml(settings: BaseModel) -> str:
+    """Every key is written, so that a later change of a default cannot change what was saved."""
+    return yaml.dump(_every_key(settings), None, _Dumper, sort_keys=False, allow_unicode=True)
+
+
+def _every_key(value: Any) -> Any:
+    if isinstance(value, BaseModel | dict):
+        return {key: _every_key(each) for key, each in dict(value).items()}
+    return list(map(_every_key, value)) if isinstance(value, list | tuple) else value
+
+
+def _load_mapping(path: Path) -> dict[str, Any]:
+    values = _load(read_text(path), path)
     if not isinstance(values, dict):
         raise UserError(f"{path}: expected lines of the form 'key: value'")
     return values
 
 
-def dump_yaml(settings: BaseModel) -> str:
-    return yaml.dump(
-        settings.model_dump(mode="json"), None, _Dumper, sort_keys=False, allow_unicode=True
-    )
+def _load(text: str, source: object) -> Any:
+    if len(text) > _LONGEST_TEXT:
+        raise UserError(f"{source}: has over {_LONGEST_TEXT:,} characters; give a config file")
+    try:
+        _check_nesting(text, source)
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{source}{line}: not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, LookupError, TypeError) as error:  # as from `!!bool 7`
+        raise UserError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _check_nesting(text: str, source: object) -> None:
+    """Refuse values that are too deep or too large once their aliases are written out."""
+    size = 0
+    open_values: list[tuple[str | None, int]] = []  # each one's anchor, and the size before it
+    deepest = [0]  # the depth reached within the document, and within each open value
+    anchors: dict[str | None, tuple[int, int]] = {}  # the size and depth of each finished value
+    for event in yaml.parse(text, _Loader):
+        where = f"{source}:{event.start_mark.line + 1}"
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_values.append((event.anchor, size))
+            deepest.append(len(open_values))
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, before), reached = open_values.pop(), deepest.pop()
+            anchors[anchor] = size - before, reached - len(open_values)
+            deepest[-1] = max(deepest[-1], reached)
+        elif isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = len(event.value) + 1, 0
+            size += len(event.value) + 1
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in open_values):
+                raise UserError(f"{where}: *{event.anchor} lies inside its own value; remove it")
+            added, depth = anchors.get(event.anchor, (0, 0))
+            size += added
+            deepest[-1] = max(deepest[-1], len(open_values) + depth)
+        if deepest[-1] > _DEEPEST:
+            raise UserError(f"{where}: is nested over {_DEEPEST} levels deep; check its brackets")
+        if size > 2 * _LONGEST_TEXT:
+            raise UserError(f"{where}: its aliases (*name) make it too large; use fewer")
+
+
+def _without_blanks(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_blanks(each) for key, each in value.items() if each is not _BLANK}
+    if isinstance(value, list):
+        return list(map(_without_blanks, value))
+    return None if value is _BLANK else value
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -107,20 +180,22 @@ def read_config(path: Path, heirs: tuple[Path, ...] = ()) -> dict[str, Any]:
     """The file's values, laid over those of the config that its `base` key names."""
     if path.resolve() in heirs:
         raise UserError(f"{path}: is its own base; remove a 'base' line")
-    values = read_yaml(path)
-    if "base" not in values:
-        return values
-    base = find_config(str(values.pop("base")), path.parent)
-    return merge(read_config(base, (*heirs, path.resolve())), values)
+    values = _load_mapping(path)
+    if (name := values.pop("base", _BLANK)) is not _BLANK:
+        base = find_config(str(name), path.parent)
+        values = merge(read_config(base, (*heirs, path.resolve())), values)
+    return _without_blanks(values)
 
 
 def merge(base: Any, changes: Any) -> Any:
     """Lay `changes` over `base`. A part given another `name` keeps none of the old one's keys."""
+    if changes is _BLANK:
+        return base if isinstance(base, dict) else None  # an empty section changes nothing
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
     if changes.get("name", base.get("name")) != base.get("name"):
         return changes
-    return base | {key: merge(base.get(key), value) for key, value in changes.items()}
+    return base | {key: merge(base[key], x) if key in base else x for key, x in changes.items()}
 
 
 def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
@@ -129,7 +204,9 @@ def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[st
         key, equals, text = override.partition("=")
         if not (key and equals):
             raise UserError(f"--set {override}: expected KEY=VALUE, such as train.epochs=10")
-        change = parse_yaml(text, f"--set {override}")
+        if key.count(".") > _DEEPEST:
+            raise UserError(f"--set {_shortened(key)}: has too many dots; check the key")
+        change = parse_yaml(text, f"--set {_shortened(override)}")
         for part in reversed(key.strip().split(".")):
             change = {part: change}
         values = merge(values, change)
@@ -157,7 +234,12 @@ def validate(kind: type[Settings], values: Any, source: object, prefix: str = ""
         # Where a key may have one of several types, pydantic ends its location with a type's name.
         if reduce(getitem, error["loc"][:-1], values) == error["input"]:
             key = prefix + ".".join(location[:-1])
-    raise UserError(f"{source}: '{key}' is {error['input']!r}; {error['msg'].lower()}")
+    value = _shortened(repr(error["input"]))
+    raise UserError(f"{source}: '{key}' is {value}; {error['msg'].lower()}")
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 100 else text[:97] + "..."
 
 
 def _section_at(kind: type[BaseModel], location: Sequence[str]) -> type[BaseModel]:

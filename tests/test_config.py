@@ -74,7 +74,7 @@ def test_a_file_as_people_type_it(tmp_path, text):
         (CLEAN.replace("0.002", ".nan"), "'train.rate' is nan"),
         (CLEAN.replace("4]", "4"), "not valid YAML"),
         ("title: !!python/name:os.getcwd\n", "not valid YAML"),
-        ("title: \0\n", "not valid YAML"),
+        ("title: \x01\n", "not valid YAML"),
         ("epochs = 10\n", "key: value"),
         ("", "key: value"),
         ("base: mine.yaml\n", "its own base"),
@@ -83,6 +83,80 @@ def test_a_file_as_people_type_it(tmp_path, text):
 def test_a_mistake_gives_one_line_with_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(UserError, match=rf"^.*mine\.yaml.*{message}.*\Z"):
         read(tmp_path, text)
+
+
+def doubling(levels):
+    lines = [f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]" for n in range(levels)]
+    return "{" + ", ".join(["a0: &a0 " + "x" * 100, *lines]) + "}"
+
+
+NOT_CONFIGS = {
+    "&a {x: *a}": r"\*a lies inside its own value",
+    "&a [[*a]]": r"\*a lies inside its own value",
+    "[" * 2000 + "]" * 2000: "nested over 30 levels",
+    "{a: " * 2000 + "}" * 2000: "nested over 30 levels",
+    "[&a0 x, " + ", ".join(f"&a{n + 1} [*a{n}]" for n in range(400)) + "]": "nested over 30 levels",
+    doubling(25): "aliases .* make it too large",
+    "[&a " + "x" * 10_000 + ", *a" * 1000 + "]": "aliases .* make it too large",
+    "x" * 300_000: "over 250,000 characters",
+    "{2024-01-01: 3}": "unknown key '.*2024-01-01'",
+    "{null: 3}": "unknown key '.*null'",
+    "{[a, b]: 3}": "a key must be a name",
+    "*nowhere": "undefined alias",
+    "!!bool 7": "not valid YAML",
+    "!!int [1]": "not valid YAML",
+    "!!map x": "not valid YAML",
+}
+
+
+@pytest.mark.parametrize(("value", "message"), NOT_CONFIGS.items(), ids=lambda text: text[:12])
+def test_yaml_that_cannot_be_a_config_gives_one_short_line(tmp_path, value, message):
+    with pytest.raises(UserError, match=rf"^.*mine\.yaml.*{message}.{{0,100}}\Z"):
+        read(tmp_path, f"train: {value}\n")
+    with pytest.raises(UserError, match=rf"^--set.{{0,150}}{message}.{{0,100}}\Z"):
+        validate(Settings, apply_overrides({}, [f"train={value}"]), "--set")
+
+
+def test_a_key_of_very_many_parts_is_refused():
+    with pytest.raises(UserError, match="too many dots"):
+        apply_overrides({}, ["a." * 2000 + "a=1"])
+
+
+def test_aliases_and_merges_work():
+    values = parse_yaml("a: &part {x: 1, y: 2}\nb: *part\nc: {<<: *part, y: 3}\n", "text")
+    assert values == {"a": {"x": 1, "y": 2}, "b": {"x": 1, "y": 2}, "c": {"x": 1, "y": 3}}
+
+
+def test_a_date_is_text(tmp_path):
+    assert read(tmp_path, "title: 2024-13-01\n").title == "2024-13-01"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_file_saved_on_windows(tmp_path, encoding):
+    (tmp_path / "mine.yaml").write_bytes(CLEAN.replace("\n", "\r\n").encode(encoding))
+    assert validate(Settings, read_config(tmp_path / "mine.yaml"), "mine") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "train:",
+        "lm:",
+        "crop:",
+        "model:\n  encoder:",
+        "model:\n  heads:\n    ctc:",
+        "video:\n  normalise:",
+    ],
+)
+def test_a_section_of_only_comments_keeps_the_values_of_the_base(tmp_path, section):
+    (tmp_path / "mine.yaml").write_text(f"base: basic\n{section}\n#  epochs: 3\n")
+    assert read_config(tmp_path / "mine.yaml") == read_config(find_config("basic"))
+
+
+def test_an_empty_section_needs_no_base_and_null_still_removes(tmp_path):
+    assert read(tmp_path, "train:\n#  epochs: 3\n") == Settings()
+    (tmp_path / "mine.yaml").write_text("base: basic\nmodel:\n  encoder: null\n")
+    assert read_config(tmp_path / "mine.yaml")["model"]["encoder"] is None
 
 
 def test_a_leading_zero_does_not_change_a_number(tmp_path):
@@ -146,6 +220,10 @@ def test_a_shipped_config_is_valid_and_survives_being_saved(name):
 def test_an_optional_key_enters_a_fingerprint_only_when_it_is_set():
     assert str(TokenConfig()) == "kind='word' size=None alphabet=None"
     assert str(TokenConfig(phrases=True)).endswith("phrases=True")
+
+
+def test_an_optional_key_is_always_written():
+    assert "phrases: false" in dump_yaml(TokenConfig())
 
 
 @pytest.mark.parametrize("setting", ["epochs=-1", "epochs=many", "compile=often", "words=[1]"])

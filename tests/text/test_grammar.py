@@ -48,6 +48,12 @@ def test_a_file_as_people_type_it(tmp_path, text):
     assert str(read(tmp_path, text)) == CLEAN
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_file_saved_on_windows(tmp_path, encoding):
+    (tmp_path / "grammar.txt").write_bytes(CLEAN.replace("\n", "\r\n").encode(encoding))
+    assert str(Grammar.read(tmp_path / "grammar.txt")) == CLEAN
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
