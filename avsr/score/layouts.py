@@ -6,7 +6,7 @@ A file that could be read in two ways is refused.
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,7 +18,7 @@ from avsr.text.tables import DELIMITERS, Row, find_delimiter, read_rows
 Layout = Literal["auto", "kaldi", "lines"]
 
 _SAMPLE_LINES = 1000  # on which the layout is decided
-_COMMENT = re.compile(r"\s*(#\s|;;)")
+_COMMENT = re.compile(r"\s*(#\s|;;|```|sep=.$)")  # with code fences, and Excel's first line
 _TRN_ID = re.compile(r"\(\s*([^\s()]+)\s*\)\s*$")
 _SCLITE_MARKUP = re.compile(r"(?<!\S)\([^\s()]+\)(?!\S)|\{[^{}/]*/[^{}]*\}")
 _DECIMAL = r"-?\d*\.\d+"
@@ -200,6 +200,7 @@ def _has_tab_columns(sample: list[str]) -> bool:
 def _read_plain_table(text: str, path: Path, delimiter: str) -> Entries:
     lines = text.split("\n")
     rows = [x for x in read_rows(text, delimiter, path) if not _COMMENT.match(lines[x.line - 1])]
+    rows = list(dropwhile(_is_title, rows))
     if not rows:
         return Entries([], has_ids=True)
     margin = min(next(at for at, cell in enumerate(row.cells) if cell) for row in rows)
@@ -228,6 +229,11 @@ def _read_plain_table(text: str, path: Path, delimiter: str) -> Entries:
     if any(" " in name and not _FILE_NAME.fullmatch(name) for name in first):
         return Entries(entries, has_ids=False)
     return Entries(entries, look_like_ids(first, second) or not is_prose)
+
+
+def _is_title(row: Row) -> bool:
+    first, *others = row.cells
+    return " " in first and not any(others) and not _FILE_NAME.fullmatch(first)
 
 
 def _only_first_lacks_digits(names: list[str]) -> bool:

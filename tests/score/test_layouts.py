@@ -21,6 +21,7 @@ LAYOUTS = {
     "csv": ("", "u{n},{text}"),
     "csv with spaces": ("", "u{n}, {text}"),
     "csv with empty columns": ("", ",u{n},{text},,"),
+    "titled csv": ("sep=,\nResults of May,\n\n", "u{n},{text}"),
     "quoted": ("", '"u{n}","{text}"'),
     "semicolons": ("", "u{n};{text}"),
     "bars": ("", "u{n} | {text}"),
