@@ -12,7 +12,8 @@ class Gain:
     bound: Literal["over", "under"] | None = None  # where the curves do not meet
 
     def __str__(self) -> str:
-        return f"{self.bound} {self.db:g}" if self.bound else f"{self.db:.1f}"
+        # A bound only shows how far the decoded levels reach, and would be misread as a size.
+        return {"over": "positive", "under": "negative", None: f"{self.db:.1f}"}[self.bound]
 
 
 def lip_gain(fused: Mapping[float, float], snr: float, audio: float) -> Gain:

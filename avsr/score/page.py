@@ -62,17 +62,17 @@ def page(
     tag: str,
     manifest: Manifest,
     results: Sequence[Result],
-    headline: Sequence[Evidence],
+    evidence: Sequence[Evidence],
     histories: Mapping[str, History],
 ) -> str:
-    """`histories` has the training figures of each split."""
+    """The errors of each of `evidence` are analysed. `histories` has each split's training log."""
     corpus = tables.corpus_name(manifest)
     analyses = [
         _analyse(each.result, each, len(manifest.slots))
-        for each in headline
+        for each in evidence
         if isinstance(each.result, SentenceResult)
     ]
-    word_analyses = [_analyse_words(each, corpus) for each in headline if manifest.task == "words"]
+    word_analyses = [_analyse_words(each, corpus) for each in evidence if manifest.task == "words"]
     environment = Environment(
         loader=PackageLoader("avsr.score"),
         autoescape=True,

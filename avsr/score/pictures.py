@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ _PANELS = {
     "Dev top-1 (%)": {f"dev_top1_{view}": name for view, name in STREAMS.items()},
 }
 _LONGEST_LABEL = 24
+_TITLE_CHARACTERS_AN_INCH = 12
 _COLOURS = ("#2b6cb0", "#dd6b20", "#2f855a")
 _STRIP_FRAMES = 12
 _STRIP_HEIGHT = 72  # pixels
@@ -63,7 +65,7 @@ def noise_curves(results: Sequence[Result], title: str, measure: str) -> str:
     figure = Figure(figsize=(5.2, 3.6), dpi=130)
     figure.subplots_adjust(left=0.12, right=0.98, bottom=0.13, top=0.86)
     axes = figure.add_subplot()
-    axes.set_title(title, fontsize=9, wrap=True)
+    _set_title(axes, title, figure.get_figwidth())
     for (view, name), colour in zip(STREAMS.items(), _COLOURS, strict=True):
         own = [each for each in results if each.streams == view]
         if points := sorted((x.snr, x.rate, *x.interval) for x in own if x.snr is not None):
@@ -85,7 +87,7 @@ def confusion_picture(matrix: Matrix, title: str) -> str:
     side = min(3.5 + 0.13 * len(counts), 10)  # inches
     figure = Figure(figsize=(side + 0.8, side), dpi=130, layout="constrained")
     axes = figure.add_subplot()
-    axes.set_title(title, fontsize=9, wrap=True)
+    _set_title(axes, title, side)
     shares = np.ma.masked_equal(100 * counts / counts.sum(1, keepdims=True), 0)
     # The scale starts below zero, so that a single mistake shows.
     image = axes.imshow(shares, "Blues", vmin=-30, vmax=100, interpolation="nearest")
@@ -98,6 +100,11 @@ def confusion_picture(matrix: Matrix, title: str) -> str:
     order = "" if labelled else " (the words in order)"
     axes.set(xlabel=f"Recognised{order}", ylabel=f"Said{order}")
     return _png(figure)
+
+
+def _set_title(axes: Axes, title: str, inches: float) -> None:
+    # Matplotlib's own wrapping parses text between two `$` as a formula, whatever the settings.
+    axes.set_title(textwrap.fill(title, int(_TITLE_CHARACTERS_AN_INCH * inches)), fontsize=9)
 
 
 def _short(label: str) -> str:

@@ -172,6 +172,17 @@ def headline(results: Sequence[Result]) -> list[Result]:
     return list(first.values())
 
 
+def in_loudest_noise(results: Sequence[Result]) -> list[Result]:
+    """For each headline row that reads sound, its row at the lowest SNR of each noise."""
+    loudest: dict[tuple[str, str, str], Result] = {}
+    for rows in with_headline_search(results).values():
+        for each in rows:  # ordered from quiet to loud
+            if each.snr is not None and not each.damage and "audio" in VIEWS[each.streams]:
+                loudest[each.test_set, each.streams, each.condition] = each
+    shown = {each.key for each in headline(results)}
+    return [each for each in loudest.values() if each.key not in shown]
+
+
 def with_headline_search(results: Sequence[Result]) -> dict[tuple[str, str], list[Result]]:
     """The rows of each test set and search that has a headline."""
     return {

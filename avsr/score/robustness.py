@@ -76,11 +76,16 @@ def gain_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
         cells[*label_cells(tag, each), each.condition][f"at {each.snr:g} dB"] = str(each.lip_gain)
     levels = [f"at {snr:g} dB" for snr in snrs]
     title = _title(manifest, "gain from lips (dB)", shown)
-    note = (
-        f"How much more noise both streams bear for the {measure(manifest)} that audio alone has "
-        "at that level."
-    )
-    return [Table(title, [*labels, "Noise"], levels, rows_of(cells, levels), [note])]
+    notes = [
+        f"How much louder the noise can be before both streams together reach the "
+        f"{measure(manifest)} that audio alone has at that SNR."
+    ]
+    if any(each.lip_gain and each.lip_gain.bound for _, each in shown):
+        notes.append(
+            "Positive or negative: that point lies beyond the decoded SNRs, so the size of the "
+            "gain is not known. Decode more levels with --snr to measure it."
+        )
+    return [Table(title, [*labels, "Noise"], levels, rows_of(cells, levels), notes)]
 
 
 def verdict_counts(manifest: Manifest, tagged: Tagged) -> list[Table]:

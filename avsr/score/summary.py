@@ -14,6 +14,10 @@ _SCORES = {
     "sentences": {"cer": "CER", "wer": "WER", "bleu": "BLEU"},
     "words": {f"top{top}": f"Top-{top}" for top in TOPS},
 }
+_PROTOCOLS = {
+    "unseen": "Unseen: the test speakers are left out of the corpus's training set.",
+    "overlapped": "Overlapped: the test speakers are in the training set too, with other clips.",
+}
 
 
 def summary_tables(
@@ -75,7 +79,10 @@ def _headline_table(manifest: Manifest, tagged: Tagged, brief: bool) -> Table:
     title = f"{tables.corpus_name(manifest)}: {subject} (%)"
     if "Noise" not in labels:
         title += f", {tables.noise_level(results[0])}"
-    notes = [f"Search of {tag}: {search}." for tag, search in searches if noted] + _caveats(results)
+    notes = [f"Search of {tag}: {search}." for tag, search in searches if noted]
+    if not brief:
+        notes += filter(None, map(_PROTOCOLS.get, distinct(each.protocol for each in results)))
+    notes += _caveats(results)
     return Table(title + tables.search_phrase(results), labels, figures, rows, notes)
 
 

@@ -112,17 +112,18 @@ class _Experiment:
         from avsr.score.page import Evidence, page
         from avsr.workflows.roi import mouth_crops
 
-        headline = []
-        for result in results.headline(rows):
+        evidence = []
+        noisy = results.in_loudest_noise(rows) if self.manifest.task == "sentences" else []
+        for result in results.headline(rows) + noisy:
             decoded = self._decoded(folders[result.key.twin(result.streams)])
             crops = mouth_crops(self._cropped(decoded.decoding), decoded.decoding.crop)
-            headline.append(Evidence(result, decoded.transcripts, decoded.failed, crops))
+            evidence.append(Evidence(result, decoded.transcripts, decoded.failed, crops))
         histories = {
             split.name: json.loads(read_text(path))
             for split in self.manifest.splits
             if (path := self._history_file(split.name)).is_file()
         }
-        return page(self.tag, self.manifest, rows, headline, histories)
+        return page(self.tag, self.manifest, rows, evidence, histories)
 
     def _decoded(self, folder: Path) -> Decoded:
         return Decoded.of(self.layout, self.manifest, folder, self.decodings[folder])

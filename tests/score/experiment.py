@@ -10,6 +10,7 @@ from avsr.data.archive import write_archive
 from avsr.data.manifest import Manifest, Published, Split
 from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
+from avsr.stages import write_stamp
 from avsr.workflows.layout import Decoding, Layout
 
 SLOTS = {
@@ -78,6 +79,7 @@ def write_decoding(out, hypotheses, tag="compact", failed=None, **changes):
     write_table(folder / "text", hypotheses)
     write_table(folder / "failed", failed or {})
     (folder / "decoding.json").write_text(decoding.model_dump_json())
+    write_stamp(folder, "decoded")
     return folder
 
 

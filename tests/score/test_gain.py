@@ -14,13 +14,23 @@ FUSED = {5.0: 2.0, 0.0: 4.0, -5.0: 8.0, -10.0: 20.0}
         (0, 20, "10.0"),
         (0, 4, "0.0"),
         (0, 3, "-2.5"),
-        (5, 21, "over 15"),
-        (0, 1, "under -5"),
-        (-10, 90, "over 0"),
     ],
 )
 def test_known_gains(snr, audio, gain):
     assert str(lip_gain(FUSED, snr, audio)) == gain
+
+
+@pytest.mark.parametrize(
+    ("snr", "audio", "db", "bound", "shown"),
+    [
+        (5, 21, 15, "over", "positive"),
+        (0, 1, -5, "under", "negative"),
+        (-10, 90, 0, "over", "positive"),
+    ],
+)
+def test_a_gain_beyond_the_curve_has_a_bound_and_shows_only_its_sign(snr, audio, db, bound, shown):
+    gain = lip_gain(FUSED, snr, audio)
+    assert (gain.db, gain.bound, str(gain)) == (db, bound, shown)
 
 
 def test_two_curves_at_chance_have_no_gain():

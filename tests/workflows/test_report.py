@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from dataclasses import asdict
+from html import unescape
 from itertools import product
 
 import pytest
@@ -186,6 +187,37 @@ def test_users_text_stays_text(tmp_path):
         assert "<b>" not in html
 
 
+@pytest.mark.parametrize("odd", [r"noise $\bad$", "$5 or $6_^", '"><i>:smile:[bold]'])
+def test_the_names_of_noises_and_speakers_stay_text(tmp_path, odd):
+    said = {f"{odd.replace(' ', '')}_1": f"{odd} a"}
+    write_corpus(tmp_path, {"unseen": said})
+    for snr in (5, 0):
+        write_decoding(tmp_path, dict.fromkeys(said, "a"), streams="a", snr=snr, condition=odd)
+    assert odd in report(tmp_path, ["compact"])
+    rendered = MarkdownIt().enable("table").render(output(tmp_path, "RESULTS.md"))
+    for page in (rendered, output(tmp_path, "report.html")):
+        assert f"{odd} 0 dB" in unescape(page)
+        assert "<i>" not in page
+
+
+def test_a_word_with_dollar_signs_can_be_drawn(tmp_path):
+    write_corpus(tmp_path, {"unseen": {"s1_a": r"$\bad$", "s1_b": "b"}}, task="words")
+    heard = {"s1_a": "b", "s1_b": "b"}
+    write_decoding(tmp_path, heard, streams="a", snr=0, condition=r"noise $\bad$")
+    report(tmp_path, ["compact"])
+    assert 'alt="Confusion matrix' in output(tmp_path, "report.html")
+
+
+def test_the_page_defines_the_protocols_and_shows_errors_in_the_loudest_noise(typical):
+    page = output(typical[0], "report.html")
+    assert "Overlapped: the test speakers are in the training set too" in page
+    analysed = re.findall(r"<summary>unseen, (.*), grammar search", page)
+    assert analysed == [
+        *(f"{streams}, clean" for streams in ("video", "audio", "both")),
+        *(f"{streams}, babble -5 dB" for streams in ("audio", "both")),
+    ]
+
+
 def test_models_with_their_own_searches_name_them_below_the_table(small):
     write_decoding(small, HEARD, "compact")
     write_decoding(small, HEARD, "hybrid", search="joint+grammar")
@@ -247,7 +279,8 @@ def test_damage_is_repeated_for_the_other_stream_and_fusion_is_judged(tmp_path):
         ("v", 1, "no different"),
     ]
     assert rows["av", "babble", 0]["lip_gain"] == {"db": 5, "bound": None}
-    assert re.search(r"unseen +babble +5\.0 +over 0", screen)
+    assert re.search(r"unseen +babble +5\.0 +positive", screen)
+    assert "the size of the gain is not known" in " ".join(screen.split())
     assert re.search(r"covered +video +60\.0 +60\.0\nunseen +covered +both +- +30\.0\n", screen)
     assert "Worse (unseen): babble -10 dB." in screen
     assert output(tmp_path, "report.html").count("WER against SNR") == 1
