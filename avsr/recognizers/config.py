@@ -7,7 +7,7 @@ from typing import Any, Self, get_args
 
 from pydantic import Field
 
-from avsr.config import dump_yaml, read_yaml, validate
+from avsr.config import dump_yaml, merge, read_yaml, validate
 from avsr.data.streams import VIEWS, View
 from avsr.data.table import read_table
 from avsr.errors import UserError
@@ -20,6 +20,15 @@ from avsr.text.tokenizer import Tokenizer
 FORMAT = 1
 FUSED_FORMAT = 2
 LM_FOLDER = "lm"
+
+# What a saved model means by a key that it lacks: up to 0.4.0, these were left out at these values.
+# They must not follow the defaults. A new key is added here with the value that older models imply.
+_IMPLIED = {
+    "landmarks": {"points": 33},
+    "tokens": {"phrases": False},
+    "model": {"window": None, "word_boundary": False},
+    "search": {"blend": False, "gpu_batch_frames": 12800},
+}
 
 
 class SavedConfig(SystemConfig):
@@ -43,7 +52,7 @@ class SavedConfig(SystemConfig):
                 f"{folder}: not a saved model; give a folder that holds config.yaml and "
                 "model.safetensors, such as exp/compact/partial/model"
             )
-        values = read_yaml(path)
+        values = merge(_IMPLIED, read_yaml(path))
         if values.get("format") == FUSED_FORMAT:
             return validate(FusedConfig, values, path)
         if values.get("format") != FORMAT:
