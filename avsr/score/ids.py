@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-_WRITTEN_NUMBER = re.compile(r"\W*\d[\d.,:/]*(st|nd|rd|th|'?s|am|pm|(-[a-z]+)+)?\W*")
+_WRITTEN_NUMBER = re.compile(r"\W*\d[\d.,:/]*+(st|nd|rd|th|'?s|am|pm|(-[a-z]+)+)?\W*")
 _JOINED_WORDS = re.compile(r"\w[-./]\w|[a-z][A-Z]")
 _MANY_LINES = 20  # so many sentences do not all start with different, otherwise unused words
 

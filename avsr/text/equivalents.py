@@ -13,7 +13,7 @@ from avsr.text.normalise import normalise
 
 _NON_SPEECH = re.compile(r"\[[^\[\]]*\]|</?\w+>|\{\w+\}")  # [Music], <unk>, {NS}
 _WHOLE_NUMBER = re.compile(
-    r"(?<!\d)(?:\d{1,3}(?:[.,\u00a0\u202f]\d{3}){1,4}|\d{1,15})(?!\d)", re.ASCII
+    r"(?<!\d)(?:\d{1,3}(?:[.,\u00a0\u202f]\d{3}){1,3}|\d{1,12})(?!\d)", re.ASCII
 )
 
 _SPELLINGS = {
