@@ -11,12 +11,6 @@ from avsr.corpora.tree import warn_of
 from avsr.data.directory import TimedWord
 from avsr.errors import UserError
 
-_PARTS = {
-    "train": ("train", "training"),
-    "dev": ("dev", "val", "valid", "validation"),
-    "test": ("test", "testing", "eval"),
-}
-
 
 @dataclass(frozen=True, slots=True)
 class Clip:
@@ -32,14 +26,12 @@ class Clip:
     part: str = ""  # train, dev or test, where the user has chosen
     audio: Path | None = None
     cropped: bool = False
-    id: str = ""  # this and the next come from a Kaldi directory
+    id: str = ""  # this and the next two come from a Kaldi directory
     recording: str = ""
+    channel: int | None = None  # of the sound, counted from 0; None mixes all channels
+    doubt: str = ""  # why `text` may not be what was said; such a clip is left out
+    speaker_from_folder: bool = field(default=False, compare=False)
     origin: str = field(default="", compare=False)  # the file and line, for messages
-
-
-def part_named(name: str) -> str:
-    """The set that a folder, a file or a cell names; empty for any other name."""
-    return next((part for part, names in _PARTS.items() if name.lower() in names), "")
 
 
 class Fault(StrEnum):
@@ -48,7 +40,9 @@ class Fault(StrEnum):
     MISTAKE = "mistakes in tables or transcripts"
     UNREADABLE = "unreadable clips"
     NO_FACE = "clips with a missing face"
+    SPEAKING_FACE = "clips whose speaking face is in doubt"
     NO_TEXT = "clips or videos without words"
+    DOUBT = "clips whose text is in doubt"
     NO_VIDEO = "transcripts without a video"
     OUTSIDE = "clips that lie outside their video"
     LONG_CLIP = "clips too long to train on"
@@ -56,6 +50,7 @@ class Fault(StrEnum):
     CHARACTER = "unknown characters"
     COPY = "copies of another clip"
     LEAK = "clips or recordings in two splits"
+    SAME_FACE = "speakers whose face is also in training"
 
 
 class Faults(defaultdict[Fault, list[str]]):

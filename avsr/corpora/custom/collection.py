@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from avsr.clock import FPS
+from avsr.corpora.custom.channels import select_channels
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.folder import Form, read_folder
 from avsr.corpora.custom.paths import loosely
@@ -46,10 +47,14 @@ class _Word:
 
 
 def collect(
-    root: Path, language: str, faults: Faults, jobs: int | None
+    root: Path, language: str, faults: Faults, jobs: int | None, channels: Path | None = None
 ) -> tuple[Form, list[Entry]]:
-    """The usable clips. An unreadable one stays, so that a test set counts it as wrong."""
-    form, clips = read_folder(root, faults)
+    """The usable clips. An unreadable one stays, so that a test set counts it as wrong.
+
+    Sound channels that a Kaldi directory selects are written to the folder `channels`.
+    """
+    form, clips = read_folder(root, faults, language)
+    clips = select_channels(clips, faults, channels)
     recordings = survey((each.video for each in clips), jobs)
     for recording in recordings.values():
         if recording.failure:
@@ -63,12 +68,14 @@ def collect(
         speaker = speakers[speaker_key(clip.speaker)] or UNKNOWN
         entry = _entry(clip, recordings[clip.video], names[clip.video], speaker, language)
         key, text = entry.utterance.id, entry.utterance.text
-        same = entry.recording.content, clip.start, clip.end, text, clip.part
+        same = entry.recording.content, clip.start, clip.end, clip.channel, text, clip.part
         if fault := _fault(entry):
             faults[fault[0]].append(f"{clip.origin}: {fault[1]}")
         elif (first := firsts.setdefault(same, clip)) is not clip:
             faults[Fault.COPY].append(f"{clip.origin}: the same clip as {first.origin}; keep one")
         elif (other := entries.setdefault(key, entry)) is not entry:
+            if other.clip.part and not clip.part:  # listed among all clips, and also in its set
+                continue
             faults[Fault.MISTAKE if other.clip.part == clip.part else Fault.LEAK].append(
                 f"{clip.origin}: this clip is also at {other.clip.origin}; keep one, or give "
                 "each its start and end"
@@ -111,7 +118,7 @@ def _recording_ids(root: Path, videos: list[Path]) -> dict[Path, str]:
 
 
 def _entry(clip: Clip, recording: Recording, name: str, speaker: str, language: str) -> Entry:
-    text, length = normalise(without_markup(clip.text), language), recording.seconds
+    text, length = normalise(clip.text, language), recording.seconds
     start, end = clip.start or 0, length if clip.end is None else clip.end
     key, segment = name, None
     if clip.start is not None or clip.end is not None:
@@ -145,6 +152,8 @@ def _timings(clip: Clip, text: str, language: str) -> tuple[TimedWord, ...]:
 
 def _fault(entry: Entry) -> tuple[Fault, str] | None:
     text, segment, length = entry.utterance.text, entry.utterance.segment, entry.recording.seconds
+    if entry.clip.doubt:
+        return Fault.DOUBT, f"{entry.clip.doubt}; write one speaker's words exactly as spoken"
     if not text:
         return Fault.NO_TEXT, "has no words; write them"
     if segment and length and (segment.start >= length or segment.end > length + _OVERHANG):

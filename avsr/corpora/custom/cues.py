@@ -1,111 +1,72 @@
-"""The spoken words of SubRip and WebVTT files.
+"""The spoken words of a subtitle file, cue by cue, and who speaks them."""
 
-Subtitle libraries pass over a malformed cue, or add it to the one before. Here it is named.
-"""
-
-import html
 import re
 from collections import Counter
-from itertools import pairwise
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from avsr.corpora.custom.written import parse_time, read_written, without_markup
-from avsr.errors import UserError
+from avsr.corpora.custom.annotations import spoken_text
+from avsr.corpora.custom.repeats import Caption, without_repeats
+from avsr.corpora.custom.speaker_labels import looks_like_name, remove_labels
+from avsr.corpora.custom.subtitle_file import read_captions, voices
+from avsr.corpora.custom.written import without_markup
 
-_TIMING = re.compile(r"\s*(\S*)\s*-->\s*(\S*)")
-_LIKE_TIMING = re.compile(r"\s*\d+:\d\d\S*\W+\d+:\d\d[\d:]*[.,]\d")
-_NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s|$)")
-_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
-_NAME = re.compile(r"^[-\u2013>\s]*([^\W\d][^:,!?]{0,39}): +(?=\S)")  # as in "Ann Lee: Hello"
-_FEWEST_NAMED = 3  # cues
-_NEW_SPEAKER = ">>"  # in television's captions
-_WORD_TIME = re.compile(r"<\d+:\d\d[\d:.]*>")
-_UNSPOKEN = re.compile(
-    r"\[[^\[\]]*\]|[(\uff08][^()\uff08\uff09]*[)\uff09]|【[^【】]*】|♪[^♪]*♪?|\\[Nnh]"
-)
+# A dialogue dash at the start of a later line, or television's ">>" after some words.
+_CHANGE_OF_SPEAKER = re.compile(r"\w[^\w\n]{0,9}(?:>>|\n[-\u2013](?![-\d]))[^\w\n]{0,9}\w")
 
 
 class Cue(NamedTuple):
     start: float  # seconds
     end: float
     text: str
-    speaker: str  # empty unless the cue names one voice
+    speaker: str  # empty unless the cue names one speaker
     line: int
+    doubt: str = ""  # why `text` may not be what was said
+    several_speakers: bool = False
 
 
 def read_cues(path: Path) -> list[Cue]:
-    """Those with words, in order of time. Sounds in brackets and song lines are not words."""
-    text, cues, before = read_written(path), [], ""
-    rolling = bool(_WORD_TIME.search(text))  # automatic captions show the last line again
-    for number, timing, lines in _blocks(path, text.split("\n")):
-        start, end = (parse_time(each, f"{path}:{number}") for each in timing)
-        if end < start:
-            raise UserError(f"{path}:{number}: the cue ends before it starts; correct its times")
-        shown = [x for line in lines if (x := without_markup(line).strip())]
-        repeats = rolling and shown[:1] == [before] and not _WORD_TIME.search(lines[0])
-        before = shown[-1] if shown else before
-        voices = {html.unescape(name).strip() for name in _VOICE.findall(" ".join(lines))}
-        if said := " ".join(_UNSPOKEN.sub(" ", " ".join(shown[repeats:])).split()):
-            cues.append(Cue(start, end, said, voices.pop() if len(voices) == 1 else "", number))
-    return sorted(_without_names(cues))
+    """The cues that hold speech, in order of time."""
+    captions = without_repeats(read_captions(path))
+    if path.suffix.lower() == ".txt":
+        captions = _take_names_from_first_lines(captions)
+    # A styled line may be drawn in several layers, one event each.
+    captions = list({(x.start, x.end, x.speaker, *x.words): x for x in captions}.values())
+    captions = [each for each in captions if any(spoken_text("\n".join(each.lines)))]
+    plain = [[without_markup(line).strip() for line in each.lines] for each in captions]
+    unnamed = [lines for lines, each in zip(plain, captions, strict=True) if not each.speaker]
+    passages = remove_labels(unnamed)
+    # Where only some cues are labelled, nothing tells who speaks in the others.
+    all_named = all(each.speakers for each in passages)
+    remaining, cues = iter(passages), []
+    for caption, lines in zip(captions, plain, strict=True):
+        names, doubt = voices(" ".join(caption.lines)) or [caption.speaker], ""
+        if not caption.speaker:
+            lines, names, doubt = next(remaining)
+        text, unclear = spoken_text("\n".join(lines))
+        speaker = names[0] if len(names) == 1 and (caption.speaker or all_named) else ""
+        several = len(names) > 1 or _changes_speaker(lines)
+        doubt = unclear or doubt or caption.doubt
+        if text or doubt:
+            start, end, line = caption.start, caption.end, caption.line_number
+            cues.append(Cue(start, end, text, speaker, line, doubt, several))
+    return _doubt_simultaneous(cues)
 
 
-def _without_names(cues: list[Cue]) -> list[Cue]:
-    """Speech has colons too, so what stands before one is kept unless there is more to go by."""
-    starts = [None if cue.speaker else _NAME.match(cue.text) for cue in cues]
-    uses = Counter(start[1].strip() for start in starts if start)
-    is_meeting = uses.total() == len(cues) and _are_participants(uses)
-    plain = []
-    for cue, start in zip(cues, starts, strict=True):
-        if start:
-            name, said = start[1].strip(), cue.text[start.end() :]
-            is_label = uses[name] > 1 or cue.text.startswith(_NEW_SPEAKER)
-            if is_meeting:
-                cue = cue._replace(text=said, speaker=name)
-            elif is_label and _in_capitals(name) and not said.isupper():
-                cue = cue._replace(text=said)  # the cues after it name nobody
-        plain.append(cue)
-    return plain
+def _changes_speaker(lines: list[str]) -> bool:
+    return bool(_CHANGE_OF_SPEAKER.search("\n".join(spoken_text(line).text for line in lines)))
 
 
-def _are_participants(uses: Counter[str]) -> bool:
-    """People speak again, unlike "Step 1" and "Step 2", and are not called "Say the word"."""
-    if uses.total() < _FEWEST_NAMED or len(uses) > (uses.total() + 1) // 2:
-        return False
-    phrases = (name for name in uses if " " in name and name.split()[-1].islower())
-    return 2 * sum(uses[name] for name in phrases) < uses.total()
+def _take_names_from_first_lines(captions: list[Caption]) -> list[Caption]:
+    """A Teams transcript that was saved as text has the speaker's name below each cue's times."""
+    if all(len(each.lines) > 1 and looks_like_name(each.lines[0]) for each in captions):
+        return [replace(each, speaker=each.lines[0], lines=each.lines[1:]) for each in captions]
+    return captions
 
 
-def _in_capitals(name: str) -> bool:
-    """Letter by letter, since `isupper` passes over a script that has no case."""
-    return name != "OK" and all(each.isupper() for each in name if each.isalpha())
-
-
-def _blocks(path: Path, lines: list[str]) -> list[tuple[int, tuple[str, ...], list[str]]]:
-    """Each cue's line number, its two times and its lines of text."""
-    is_vtt = path.suffix.lower() == ".vtt"
-    blocks: list[tuple[int, tuple[str, ...], list[str]]] = []
-    in_comment, after_blank = False, True
-    for number, (line, following) in enumerate(pairwise([*lines, ""]), 1):
-        is_number = line.strip().isdigit()
-        if not line.strip():
-            in_comment = False
-        elif "-->" in line and (timing := _TIMING.match(line)):
-            blocks.append((number, timing.groups(), []))
-            in_comment = False
-        elif in_comment or (is_vtt and after_blank and _NOT_A_CUE.match(line)):
-            in_comment = True
-        elif "-->" in following and (is_number or (after_blank and (is_vtt or not blocks))):
-            pass  # the cue's number or name
-        elif (
-            not blocks or _LIKE_TIMING.match(line) or (after_blank and is_number and blocks[-1][2])
-        ):
-            raise UserError(
-                f"{path}:{number + is_number}: expected a cue's times; "
-                "write them like 00:01:02,500 --> 00:01:04,000"
-            )
-        else:
-            blocks[-1][2].append(line)
-        after_blank = not line.strip()
-    return blocks
+def _doubt_simultaneous(cues: list[Cue]) -> list[Cue]:
+    """Two texts that start together may be a translation, a sign or two people."""
+    counts = Counter((each.start, each.speaker) for each in cues)
+    reason = "another cue starts at the same time"
+    return [x._replace(doubt=reason) if counts[x.start, x.speaker] > 1 else x for x in cues]

@@ -1,25 +1,31 @@
-"""Telling which form a user's folder has, and reading the two that consist of files alone."""
+"""Telling which form a user's folder has, and reading its clips."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 
-from avsr.corpora.custom.clip import Clip, Fault, Faults, part_named
+from avsr.console import log
+from avsr.corpora.custom.beside import SUBTITLES, candidates, files_beside
+from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.cues import read_cues
 from avsr.corpora.custom.kaldi import is_kaldi, read_kaldi
-from avsr.corpora.custom.paths import is_video, loosely
-from avsr.corpora.custom.table import is_table, read_clips
-from avsr.corpora.custom.written import read_written
-from avsr.corpora.tree import walk
+from avsr.corpora.custom.paths import is_video
+from avsr.corpora.custom.places import phrase_places, transcribed_places, with_sets_of_folders
+from avsr.corpora.custom.plain_text import read_plain_text
+from avsr.corpora.custom.set_names import find_sets, set_mentioned, set_named
+from avsr.corpora.custom.subtitle_file import TIMING_LINE
+from avsr.corpora.custom.table import WORKBOOKS, is_table, read_clips
+from avsr.corpora.tree import walk, warn_of
 from avsr.errors import UserError
+from avsr.files import read_text
 
-_TRANSCRIPTS = (".srt", ".vtt", ".txt")  # the first that is there counts
-_LANGUAGE = re.compile(r"\.[a-z]{2,3}([-_]\w+)?$")  # as in talk.en.srt
-_AS_IN_LRS = re.compile(r"Text:(.*)\n(Conf|Ref):")
-_LIKE_A_SPEAKER = re.compile(r"(s|p|spk|speaker|subject|person|user|[mf])[ _-]?\d+", re.IGNORECASE)
+__all__ = ["SUBTITLES", "Form", "files_beside", "read_folder", "transcribed"]
+
+_TEXT_TABLES = (".csv", ".tsv")
+_UNREAD_TABLES = (".xls", ".ods", ".numbers")
+_NAMES_SHOWN = 5
 
 
 class Form(StrEnum):
@@ -29,157 +35,153 @@ class Form(StrEnum):
     FOLDERS = "one folder a word or phrase"
 
 
-def read_folder(root: Path, faults: Faults) -> tuple[Form, list[Clip]]:
-    """`root` may also be a table itself."""
+def read_folder(root: Path, faults: Faults, language: str = "") -> tuple[Form, list[Clip]]:
+    """`root` may also be a table itself. `language` chooses among a video's transcripts."""
+    form, clips = _read(root, faults, language)
+    if form in (Form.TABLE, Form.KALDI):
+        clips = with_sets_of_folders(clips)
+    if sizes := Counter(each.part for each in clips if each.part):
+        listed = ", ".join(f"{count} in {part}" for part, count in sorted(sizes.items()))
+        log.info("%s: names its own sets, which are kept (clips: %s)", root, listed)
+    if speakers := sorted({each.speaker for each in clips if each.speaker_from_folder}):
+        log.info(
+            "%s: its folders are taken for speakers (%s); if they are not different people, "
+            "list the clips in a table with a speaker column",
+            *(root, ", ".join(speakers[:_NAMES_SHOWN]) + ", ..." * (len(speakers) > _NAMES_SHOWN)),
+        )
+    return form, clips
+
+
+def transcribed(whole: Clip, path: Path) -> list[Clip]:
+    """`whole` with the words of the transcript at `path`, or a part of it for each cue."""
+    if path.suffix.lower() == ".txt" and not _has_cues(text := read_text(path)):
+        clips = read_plain_text(whole, path, text)
+    else:
+        clips = [
+            replace(
+                whole,
+                text=cue.text,
+                speaker=cue.speaker or whole.speaker,
+                start=cue.start,
+                end=cue.end,
+                doubt=cue.doubt or ("several people speak in it" if cue.several_speakers else ""),
+                origin=f"{path}:{cue.line}",
+            )
+            for cue in read_cues(path)
+        ]
+    return [
+        x if x.speaker == whole.speaker else replace(x, speaker_from_folder=False) for x in clips
+    ] or [whole]
+
+
+def _has_cues(text: str) -> bool:
+    """Whether a `.txt` file is laid out as subtitles, with each cue's times on their own line."""
+    timings = (TIMING_LINE.fullmatch(line.strip()) for line in text.split("\n") if "-->" in line)
+    return any(x and (x[0].endswith(x["end"]) or "WEBVTT" in text[:20]) for x in timings)
+
+
+def _read(root: Path, faults: Faults, language: str) -> tuple[Form, list[Clip]]:
     if root.is_file():
-        if is_video(root) or root.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-            raise UserError(f"{root}: not a table in text; give a folder, or a CSV or TSV file")
+        if is_video(root) or root.suffix.lower() in _UNREAD_TABLES:
+            raise UserError(f"{root}: not a table; give a folder, or a CSV, TSV or .xlsx file")
         return Form.TABLE, read_clips(root, faults)
     if is_kaldi(root):
         return Form.KALDI, read_kaldi(root, faults)
     # Office keeps a lock file beside what is open.
     files = [Path(path) for _, path, stem, _ in walk(root) if not stem.startswith("~$")]
-    sheets = [x for x in files if x.suffix.lower() in (".csv", ".tsv")]
+    sheets = [x for x in files if x.suffix.lower() in (*_TEXT_TABLES, *WORKBOOKS)]
     own = {x.with_suffix("") for x in files if is_video(x)}  # such a sheet describes one video
     sheets = [x for x in sheets if x.parent == root or x.with_suffix("") not in own]
-    if tables := _nearest(filter(is_table, sheets)):
-        return Form.TABLE, _read_tables(tables, faults)
-    if folders := _nearest({x.parent for x in files if x.name in ("video.scp", "wav.scp")}):
-        return Form.KALDI, [
-            replace(clip, part=part_named(each.name.partition("_")[0]))
-            for each in folders
-            for clip in read_kaldi(each, faults)
-        ]
-    transcripts = files_beside(files)
+    if tables := _tables_to_read(root, list(filter(is_table, sheets))):
+        return Form.TABLE, _read_sets(root, tables, lambda x: read_clips(x, faults, root))
+    if folders := {x.parent for x in files if x.name in ("video.scp", "wav.scp")}:
+        chosen = _nearest_or_held_out(root, folders)
+        return Form.KALDI, _read_sets(root, chosen, lambda x: read_kaldi(x, faults))
+    transcripts = files_beside(files, language)
     if not transcripts:
         raise UserError(f"{root}: holds no videos and no table of them; see docs/custom.md")
     if any(transcripts.values()):
-        used = set(transcripts.values())
+        paired = {path for found in candidates(files).values() for path in found}
         for each in files:
-            if each.suffix.lower() in _TRANSCRIPTS[:2] and not used & _siblings(each):
+            if each.suffix.lower() in SUBTITLES and each not in paired:
                 faults[Fault.NO_VIDEO].append(f"{each}: no video takes its words; check its name")
         return Form.BESIDE, _read_beside(root, transcripts, faults)
     if unread := [x for x in sheets if x.parent == root]:
         return Form.TABLE, read_clips(unread[0], faults)  # which says what it lacks
-    if books := [x for x in files if x.suffix.lower() in (".xlsx", ".xls", ".ods")]:
-        raise UserError(f"{books[0]}: cannot be read; save it as CSV UTF-8, or move it away")
+    if books := [x for x in files if x.suffix.lower() in _UNREAD_TABLES]:
+        raise UserError(f"{books[0]}: cannot be read; save it as .xlsx or CSV, or move it away")
     return Form.FOLDERS, _read_phrases(root, list(transcripts), faults)
 
 
-def files_beside(files: Iterable[Path]) -> dict[Path, Path | None]:
-    """Each video among `files`, and its transcript: `a.srt`, `a.mp4.srt` or `a.en.srt`."""
-    files = sorted(files)
-    named: dict[tuple[Path, str], list[Path]] = defaultdict(list)
-    tagged: dict[tuple[Path, str], list[Path]] = defaultdict(list)
-    for each in files:
-        if each.suffix.lower() in _TRANSCRIPTS:
-            named[each.parent, loosely(each.stem)].append(each)
-            tagged[each.parent, _LANGUAGE.sub("", loosely(each.stem))].append(each)
-
-    def beside(video: Path) -> Path | None:
-        stem, name = ((video.parent, loosely(each)) for each in (video.stem, video.name))
-        found = named[name] or named[stem] or tagged[stem]
-        found = [each for each in found if each.stem == video.stem] or found
-        if len({loosely(each.stem) for each in found}) > 1:
-            raise UserError(f"{video}: has both {found[0].name} and {found[-1].name}; keep one")
-        return min(found, key=lambda x: _TRANSCRIPTS.index(x.suffix.lower()), default=None)
-
-    return {each: beside(each) for each in files if is_video(each)}
+def _steps(root: Path, path: Path) -> tuple[str, ...]:
+    """The names on the way to a Kaldi directory, or to a table without its extension."""
+    return (path if path.is_dir() else path.with_suffix("")).relative_to(root).parts
 
 
-def _siblings(transcript: Path) -> set[Path]:
-    return {transcript, *map(transcript.with_suffix, _TRANSCRIPTS)}
+def _nearest_or_held_out(root: Path, paths: Iterable[Path]) -> list[Path]:
+    """Those that lie least deep, and any deeper ones that hold a dev or test set."""
+    sets = find_sets({path: _steps(root, path) for path in sorted(paths)})
+    least = min((len(path.parts) for path in sets), default=0)
+    return [x for x, (part, _) in sets.items() if len(x.parts) == least or part in ("dev", "test")]
 
 
-def _nearest(paths: Iterable[Path]) -> list[Path]:
-    """Those that lie least deep."""
-    paths = sorted(paths)
-    least = min((len(each.parts) for each in paths), default=0)
-    return [each for each in paths if len(each.parts) == least]
+def _tables_to_read(root: Path, tables: list[Path]) -> list[Path]:
+    """Tables that name a set, and one other table in each folder that has no training table."""
+    tables = _nearest_or_held_out(root, tables)
+    chosen = []
+    for folder in sorted({each.parent for each in tables}):
+        own = [each for each in tables if each.parent == folder]
+        # A workbook beside a CSV is taken for the file that the CSV was saved from.
+        exported = {set_mentioned(x.stem) for x in own if x.suffix.lower() in _TEXT_TABLES}
+        own = [
+            x
+            for x in own
+            if x.suffix.lower() in _TEXT_TABLES or set_mentioned(x.stem) not in exported
+        ]
+        named = [each for each in own if set_mentioned(each.stem)]
+        if any(set_mentioned(each.stem) == "train" for each in named):
+            own = named
+        elif len(others := [each.name for each in own if each not in named]) > 1:
+            names = ", ".join(others[:_NAMES_SHOWN])
+            raise UserError(f"{folder}: holds several tables ({names}); give one's path")
+        chosen += own
+    warn_of("tables are not read", sorted(set(tables) - set(chosen)))
+    return chosen
 
 
-def _read_tables(tables: list[Path], faults: Faults) -> list[Clip]:
-    """Several are read together if they are train.csv and the like, or lie in different folders."""
-    plain = [each for each in tables if not part_named(each.stem)]
-    if plain and len({each.parent for each in tables}) < len(tables):
-        names = ", ".join(each.name for each in tables[:3])
-        raise UserError(f"{tables[0].parent}: holds several tables ({names}); give one's path")
-    return [
-        replace(clip, part=clip.part or part_named(table.stem) or part_named(table.parent.name))
-        for table in tables
-        for clip in read_clips(table, faults)
-    ]
-
-
-def _places(root: Path, videos: list[Path]) -> dict[Path, tuple[str, list[str]]]:
-    """Each video's split, and the other folders above it that not all of the videos share."""
-    above = {video: video.relative_to(root).parts[:-1] for video in videos}
-    # A word may itself be "train" or "test", but then not every video lies under such a name.
-    divided = all(any(map(part_named, each)) for each in above.values())
-    places = {}
-    for video, folders in above.items():
-        splits = [at for at, name in enumerate(folders) if divided and part_named(name)]
-        rest = [name for at, name in enumerate(folders) if at not in splits[:1]]
-        places[video] = part_named(folders[splits[0]]) if splits else "", rest
-    while len({tuple(rest[:1]) for _, rest in places.values()}) == 1 and all(
-        len(rest) > 1 for _, rest in places.values()
-    ):
-        places = {video: (part, rest[1:]) for video, (part, rest) in places.items()}
-    return places
+def _read_sets(root: Path, paths: list[Path], read: Callable[[Path], list[Clip]]) -> list[Clip]:
+    """The clips of tables or Kaldi directories, each in the set that its path names."""
+    sets = find_sets({path: _steps(root, path) for path in paths})
+    return [replace(x, part=x.part or sets[path][0]) for path in paths for x in read(path)]
 
 
 def _read_beside(root: Path, transcripts: dict[Path, Path | None], faults: Faults) -> list[Clip]:
-    """A video's first sub-folder names its speaker."""
     clips = []
-    places = _places(root, [video for video, path in transcripts.items() if path])
+    places = transcribed_places(root, [video for video, path in transcripts.items() if path])
     for video, path in transcripts.items():
         if not path:
             faults[Fault.NO_TEXT].append(f"{video}: has no .txt, .srt or .vtt beside it; add one")
             continue
-        part, folders = places[video]
-        whole = Clip(video, "", "".join(folders[:1]), part=part, origin=str(path))
+        part, speaker, _ = places[video]
+        whole = Clip(
+            video, "", speaker, part=part, speaker_from_folder=bool(speaker), origin=str(path)
+        )
         with faults.catching():
             clips += transcribed(whole, path)
     return clips
 
 
-def transcribed(whole: Clip, path: Path) -> list[Clip]:
-    """`whole` with the words of the transcript at `path`, or a part of it for each cue."""
-    if path.suffix.lower() == ".txt":
-        text = read_written(path)
-        if text.startswith("{\\rtf"):
-            raise UserError(f"{path}:1: is rich text; save it as plain text")
-        if headed := _AS_IN_LRS.match(text):
-            text = headed[1]
-        if "-->" not in text:
-            return [replace(whole, text=text)]
-    return [
-        replace(
-            whole,
-            text=cue.text,
-            speaker=cue.speaker or whole.speaker,
-            start=cue.start,
-            end=cue.end,
-            origin=f"{path}:{cue.line}",
-        )
-        for cue in read_cues(path)
-    ] or [whole]
-
-
 def _read_phrases(root: Path, videos: list[Path], faults: Faults) -> list[Clip]:
-    """`PHRASE/` or `SPEAKER/PHRASE/`; also `PHRASE/SPEAKER/`, with names such as s1."""
-    places = _places(root, videos)
-    lasts = {rest[-1] for _, rest in places.values() if rest}
-    numbered = all(map(_LIKE_A_SPEAKER.fullmatch, lasts))
     clips = []
-    for video, (part, folders) in places.items():
-        if len(folders) > numbered:
-            phrase = folders.pop(-2 if numbered else -1)
-            speaker = "".join(folders[-1:] if numbered else folders[:1])
-            clips.append(Clip(video, phrase, speaker, part=part, origin=str(video)))
+    for video, (part, speaker, phrase) in phrase_places(root, videos).items():
+        if phrase:
+            clip = Clip(video, phrase, speaker, part=part, origin=str(video))
+            clips.append(replace(clip, speaker_from_folder=bool(speaker)))
         else:
             faults[Fault.NO_TEXT].append(f"{video}: is in no phrase's folder; move it into one")
-    if len({each.text for each in clips}) < 2:
+    phrases = {each.text for each in clips}
+    sets = set(filter(set_named, phrases))
+    if len(phrases) < 2 or len(sets) > len(phrases - sets):  # train/ and test/ are not words
         raise UserError(
             f"{root}: its videos have no transcripts; put a .txt or .srt beside each, list them "
             "in a table, sort them into one folder a phrase, or use avsr corpus build"

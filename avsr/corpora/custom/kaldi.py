@@ -1,14 +1,25 @@
 """A Kaldi data directory that a user made: only `text` and a list of the videos are needed."""
 
+import math
 from pathlib import Path
+from typing import NamedTuple
 
+from avsr.corpora.custom.annotations import spoken_text
 from avsr.corpora.custom.clip import Clip, Faults
 from avsr.corpora.custom.paths import Finder, is_video
 from avsr.data.ctm import read_ctm
 from avsr.data.manifest import whole_id
-from avsr.data.segments import read_segments
 from avsr.data.table import read_scp, read_table
 from avsr.errors import UserError
+
+_CHANNEL_LETTERS = {"A": "0", "B": "1"}  # as NIST's files name the two sides of a call
+
+
+class _Segment(NamedTuple):
+    recording: str
+    start: float | None = None  # seconds
+    end: float | None = None  # None is the end of the recording
+    channel: int | None = None
 
 
 def is_kaldi(folder: Path) -> bool:
@@ -20,8 +31,10 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
     listing = folder / ("video.scp" if (folder / "video.scp").exists() else "wav.scp")
     videos, sounds = read_scp(listing), read_scp(folder / "wav.scp", optional=True)
     texts = read_table(folder / "text")
-    speakers, cropped = (read_table(folder / x, optional=True) for x in ("utt2spk", "cropped"))
-    segments = read_segments(folder)
+    speakers, cropped, segments, originals = (
+        read_table(folder / name, optional=True)
+        for name in ("utt2spk", "cropped", "segments", "utt2uniq")
+    )
     timings = read_ctm(folder / "ctm") if (folder / "ctm").exists() else {}
     # Kaldi's own paths start from the recipe, above data/.
     finders = list(map(Finder, [folder, *folder.parents[:2], Path.cwd()]))
@@ -31,11 +44,11 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
             return found
         raise UserError(f"{scp}: no such file as '{name}'; give its path from that folder")
 
-    def clip(key: str, text: str) -> Clip:
+    def clip(key: str, written: str) -> Clip:
         if segments and key not in segments:
             raise UserError(f"{folder / 'segments'}: has no line for '{key}' of text; add one")
-        segment = segments.get(key)
-        recording = segment.recording if segment else key
+        segment = _segment(folder / "segments", key, segments[key]) if segments else _Segment(key)
+        recording = segment.recording
         if recording not in videos:
             raise UserError(f"{listing}: has no line for '{recording}'; add one")
         if speakers and not speakers.get(key):
@@ -45,18 +58,22 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
             raise UserError(f"{folder}: lists only sound; add video.scp, with 'id path' a line")
         audio = find(sound, folder / "wav.scp") if sound else video
         words, speaker = tuple(timings.get(key, ())), speakers.get(key, "")
+        text, doubt = spoken_text(written)
         return Clip(
             video,
             text,
             "" if speaker in (key, "unknown") else speaker,  # Kaldi's way to say so
-            whole_id(recording),
+            # utt2uniq names the original of a perturbed copy, which must stay in the same set.
+            whole_id(originals.get(recording) or recording),
             words=words if [each.word for each in words] == text.split() else (),
-            start=segment.start if segment else None,
-            end=segment.end if segment else None,
+            start=segment.start,
+            end=segment.end,
             audio=None if audio == video else audio,
             cropped=recording in cropped,
             id=key,
             recording=recording,
+            channel=segment.channel,
+            doubt=doubt,
             origin=f"{folder / 'text'}, '{key}'",
         )
 
@@ -65,3 +82,20 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
         with faults.catching():
             clips.append(clip(key, text))
     return clips
+
+
+def _segment(path: Path, key: str, entry: str) -> _Segment:
+    """From `recording start end [channel]`, where an end of -1 is the end of the recording."""
+    try:
+        recording, first, last, *rest = entry.split()
+        start, end = float(first), float(last)
+        (channel,) = [int(_CHANNEL_LETTERS.get(each.upper(), each)) for each in rest] or [-1]
+    except ValueError:
+        raise UserError(
+            f"{path}: '{key}' must be followed by 'recording start end', and at most a channel"
+        ) from None
+    if not math.isfinite(start + end) or (end != -1 and end <= start):
+        raise UserError(f"{path}: '{key}' must end after it starts, or at -1; give seconds")
+    if (recording, start, end, channel) == (key, 0, -1, -1):
+        return _Segment(recording)
+    return _Segment(recording, start, None if end == -1 else end, None if channel < 0 else channel)

@@ -1,20 +1,24 @@
-"""A CSV or TSV of clips, as spreadsheets save it."""
+"""A table of clips in a CSV, TSV or Excel file."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from avsr.console import log
-from avsr.corpora.custom.clip import Clip, Faults, part_named
+from avsr.corpora.custom.annotations import spoken_text
+from avsr.corpora.custom.clip import Clip, Faults
 from avsr.corpora.custom.paths import Finder, is_video
-from avsr.corpora.custom.written import parse_time, read_written
+from avsr.corpora.custom.set_names import find_sets, set_mentioned
+from avsr.corpora.custom.table_checks import Record, fill_merged_cells, misplaced_cells
+from avsr.corpora.custom.workbook import read_sheets
+from avsr.corpora.custom.written import are_unpadded, parse_time
 from avsr.data.directory import TimedWord
 from avsr.errors import UserError
-from avsr.files import write_text
+from avsr.files import read_text
+from avsr.text.tables import Row, find_delimiter, read_rows
+
+WORKBOOKS = (".xlsx", ".xlsm")
 
 # Each column's headings; of several in one table, the earliest here counts.
 _HEADINGS = {
@@ -23,159 +27,178 @@ _HEADINGS = {
     "speaker": "speaker speakerid speakername spk",
     "start": "start starttime starts startsec startseconds begin from",
     "end": "end endtime ends endsec endseconds stop to",
-    "split": "split set subset",
+    "split": "split set subset partition",
     "source": "source",
     "source_start": "sourcestart",
     "labelled_by": "labelledby labeledby",
     "timings": "timings",
 }
+_TIMES = "start", "end", "source_start"
 _UNIT = re.compile(r"[(\[](s|secs?|seconds|[hms]+:[hms:.,0]+|optional)[)\]]")
-_DELIMITERS = "\t;,|"
-_TITLE_LINES = 50  # the most before the headings
+_MOST_TITLE_ROWS = 50
 _FORMULA_ERROR = re.compile(r"#(NAME\?|REF!|VALUE!|N/A|DIV/0!|ERROR!)|Err:5\d\d")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")  # as a workbook's date cell is read
 
 
-class _Header(NamedTuple):
-    lines: int  # before the first row
-    delimiter: str
-    cells: list[str]
-    columns: dict[str, int]
+class _Sheet(NamedTuple):
+    name: str  # for messages: the file, and the sheet of a workbook that has several
+    headings: Row
+    rows: list[Row]
+    mistakes: dict[int, str]  # by line
 
 
 def is_table(path: Path) -> bool:
     """Whether it lists clips, and not something else that lies in their folder."""
-    with suppress(UserError):
-        return _header(read_written(path).split("\n")) is not None
-    return True  # its encoding must be put right before anyone can tell
+    try:
+        if path.suffix.lower() in WORKBOOKS:
+            return any(map(_first_row, read_sheets(path).values()))
+        return find_delimiter(read_text(path), _is_first_row) is not None
+    except UserError:
+        # A text file in an unknown encoding may be the table, and reading it names the cause.
+        return path.suffix.lower() not in WORKBOOKS
 
 
-def read_clips(path: Path, faults: Faults) -> list[Clip]:
-    lines = read_written(path).split("\n")
-    if not (header := _header(lines)):
-        number = next((at for at, line in enumerate(lines, 1) if re.search("[\t;,]", line)), 1)
+def read_clips(path: Path, faults: Faults, root: Path | None = None) -> list[Clip]:
+    """Paths in the table start from its folder or, failing that, from the corpus's `root`."""
+    sheets = _workbook_sheets(path) if path.suffix.lower() in WORKBOOKS else {"": _text_sheet(path)}
+    finders = [Finder(folder) for folder in dict.fromkeys([path.parent, root or path.parent])]
+    sets = find_sets({title: [title] for title in sheets})
+    return [
+        replace(clip, part=clip.part or sets[title][0])
+        for title, sheet in sheets.items()
+        for clip in _clips(sheet, finders, faults)
+    ]
+
+
+def _text_sheet(path: Path) -> _Sheet:
+    text = read_text(path)
+    if not (found := find_delimiter(text, _is_first_row)):
+        first_cell = re.search("[\t;,]", text)
+        number = text.count("\n", 0, first_cell.start() if first_cell else 0) + 1
         raise UserError(f"{path}:{number}: no columns are headed path and text; head them so")
-    _check_headings(path, header)
-    finder, clips = Finder(path.parent), []
-    for where, cells in _rows(path, lines, header):
-        with faults.catching():
-            if any(cells[len(header.cells) :]):
-                raise UserError(
-                    f"{where}: has {len(cells)} cells for {len(header.cells)} columns; "
-                    f"put quotes around a cell that holds {header.delimiter!r}"
-                )
-            row = {name: "".join(cells[at : at + 1]) for name, at in header.columns.items()}
-            clips.append(_clip(row, where, finder))
-    return clips
+    delimiter, first = found
+    rows = read_rows(text, delimiter, path, first.line)
+    sheet = _sheet(str(path), list(rows))
+    columns = _columns(sheet.headings.cells)
+    mistakes = misplaced_cells(sheet.headings, sheet.rows, columns, text.split("\n"), delimiter)
+    return sheet._replace(mistakes=mistakes)
 
 
-def write_clips(path: Path, clips: Iterable[Clip]) -> None:
-    """A table of whole files under the folder of `path`."""
-    file = io.StringIO()
-    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-    writer.writerow(["path", "text", "speaker", "source", "source_start", "labelled_by", "timings"])
-    for each in clips:
-        timings = " ".join(f"{max(0, start):.2f}-{end:.2f}" for _, start, end in each.words)
-        cells = [each.video.relative_to(path.parent).as_posix(), each.text, each.speaker]
-        cells += [each.source, f"{each.source_start:.2f}", each.labelled_by, timings]
-        # After a space, a spreadsheet takes these for text and not for a formula.
-        writer.writerow(" " * cell.startswith(tuple("=+-@")) + cell for cell in cells)
-    write_text(path, file.getvalue())
+def _workbook_sheets(path: Path) -> dict[str, _Sheet]:
+    tables = {
+        title: [row for row in rows if row.line >= first.line]
+        for title, rows in read_sheets(path).items()
+        if (first := _first_row(rows))
+    }
+    if not tables:
+        raise UserError(f"{path}: no sheet has columns headed path and text; head them so")
+    return {
+        title: _sheet(f"{path}[{title}]" if len(tables) > 1 else str(path), rows)
+        for title, rows in tables.items()
+    }
+
+
+def _sheet(name: str, rows: list[Row]) -> _Sheet:
+    headings = rows[0] if _has_headings(rows[0]) else Row(0, ["path", "text"])
+    keys = list(map(_key, headings.cells[:2]))
+    # Joined tables repeat their headings.
+    return _Sheet(name, headings, [x for x in rows if list(map(_key, x.cells[:2])) != keys], {})
+
+
+def _first_row(rows: list[Row]) -> Row | None:
+    return next(filter(_is_first_row, rows[:_MOST_TITLE_ROWS]), None)
+
+
+def _is_first_row(row: Row) -> bool:
+    # Only two columns may lack headings: with more, a comma in the text could pass for a speaker.
+    is_pair = len(row.cells) == 2 and is_video(row.cells[0])
+    return _has_headings(row) or (is_pair and row.line == 1)
+
+
+def _has_headings(row: Row) -> bool:
+    return {"path", "text"} <= _columns(row.cells).keys()
 
 
 def _key(heading: str) -> str:
     return re.sub(r"[\W_]", "", _UNIT.sub("", heading.lower()))
 
 
-def _header(lines: list[str]) -> _Header | None:
-    for number, line in enumerate(lines[:_TITLE_LINES]):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
-            keys = list(map(_key, cells))
-            columns = {
-                name: keys.index(found)
-                for name, headings in _HEADINGS.items()
-                if (found := next((x for x in headings.split() if x in keys), None))
-            }
-            if {"path", "text"} <= columns.keys():
-                last = max(at for at, cell in enumerate(cells) if cell.strip())
-                return _Header(number + 1, delimiter, cells[: last + 1], columns)
-            # With more columns and no headings, a comma in the text could pass for a speaker.
-            if len(cells) == 2 and is_video(cells[0].strip()) and not any(lines[:number]):
-                return _Header(number, delimiter, ["path", "text"], {"path": 0, "text": 1})
-    return None
+def _columns(headings: list[str]) -> dict[str, int]:
+    keys = list(map(_key, headings))
+    return {
+        name: keys.index(found)
+        for name, known in _HEADINGS.items()
+        if (found := next((x for x in known.split() if x in keys), None))
+    }
 
 
-def _check_headings(path: Path, header: _Header) -> None:
-    where, keys = f"{path}:{header.lines}", list(map(_key, header.cells))
-    others = [x for at, x in enumerate(header.cells) if at not in header.columns.values() and x]
+def _check_headings(where: str, headings: list[str], columns: dict[str, int]) -> None:
+    keys = list(map(_key, headings))
+    others = [x for at, x in enumerate(headings) if at not in columns.values() and x]
     for heading in others:
-        if keys.index(_key(heading)) in header.columns.values():
+        if keys.index(_key(heading)) in columns.values():
             raise UserError(f"{where}: two columns are headed '{heading}'; rename one")
         # Passed over, these would leave whole videos under the words of a part.
         if re.match("start|end|begin|stop|offset", _key(heading)) and not (
-            {"start", "end"} <= header.columns.keys()
+            {"start", "end"} <= columns.keys()
         ):
             raise UserError(f"{where}: '{heading}' is unknown; give start and end, in seconds")
-    if "start" in header.columns and "end" not in header.columns:
+    if "start" in columns and "end" not in columns:
         raise UserError(f"{where}: has a column for the start but none for the end; add one")
     if others:
         log.warning("%s: these columns are not used: %s", where, ", ".join(others))
 
 
-def _rows(path: Path, lines: list[str], header: _Header) -> Iterator[tuple[str, list[str]]]:
-    body = (line + "\n" for line in lines[header.lines :])
-    reader = csv.reader(body, delimiter=header.delimiter, skipinitialspace=True)
-    while True:
-        where = f"{path}:{header.lines + reader.line_num + 1}"
-        unclosed = UserError(f'{where}: a quote (") is never closed; close or remove it')
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            raise unclosed from None
-        swallowed = (
-            x
-            for cell in cells
-            for line in cell.split("\n")[1:]
-            for x in line.split(header.delimiter)
-        )
-        if any(is_video(each.strip('" ')) for each in swallowed):
-            raise unclosed
-        cells = [cell.strip() for cell in cells]
-        if any(cells) and list(map(_key, cells[:2])) != list(map(_key, header.cells[:2])):
-            yield where, cells
+def _clips(sheet: _Sheet, finders: list[Finder], faults: Faults) -> list[Clip]:
+    columns = _columns(sheet.headings.cells)
+    _check_headings(f"{sheet.name}:{sheet.headings.line}", sheet.headings.cells, columns)
+    records = {
+        row.line: {name: "".join(row.cells[at : at + 1]) for name, at in columns.items()}
+        for row in sheet.rows
+    }
+    sound = {line: record for line, record in records.items() if line not in sheet.mistakes}
+    mistakes = sheet.mistakes | fill_merged_cells(sheet.name, sound)
+    unpadded = are_unpadded(record.get(name, "") for record in sound.values() for name in _TIMES)
+    clips = []
+    for line, record in records.items():
+        with faults.catching():
+            if line in mistakes:
+                raise UserError(f"{sheet.name}:{line}: {mistakes[line]}")
+            clips.append(_clip(record, f"{sheet.name}:{line}", finders, unpadded))
+    return clips
 
 
-def _clip(row: dict[str, str], where: str, finder: Finder) -> Clip:
+def _clip(row: Record, where: str, finders: list[Finder], unpadded: bool) -> Clip:
     if len({bool(row[name]) for name in ("start", "end") if name in row}) > 1:
         raise UserError(f"{where}: has only one of start and end; give both, or neither")
     row = dict.fromkeys(_HEADINGS, "") | row
     if error := next(filter(_FORMULA_ERROR.fullmatch, row.values()), None):
         raise UserError(f"{where}: the spreadsheet left {error} in a cell; type it again as text")
+    if _DATE.fullmatch(row["text"]):
+        raise UserError(f"{where}: the spreadsheet made a date of the text; type it again as text")
     if not row["path"]:
         raise UserError(f"{where}: has no path; fill it in, or remove the row")
-    if not (video := finder.find(row["path"].strip('"'))):
+    if not (video := next(filter(None, (x.find(row["path"].strip('"')) for x in finders)), None)):
         name = " ".join(row["path"].split())
         raise UserError(f"{where}: no such file as '{name}'; give its path from the table's folder")
     start, end, source_start = (
-        parse_time(row[name], where) if row[name] else None
-        for name in ("start", "end", "source_start")
+        parse_time(row[name], where, unpadded) if row[name] else None for name in _TIMES
     )
     if end is not None and end <= (start or 0):
         raise UserError(f"{where}: the end, {row['end']}, is not after the start; correct one")
-    if row["split"] and not part_named(row["split"]):
+    if row["split"] and not set_mentioned(row["split"]):
         raise UserError(f"{where}: '{row['split']}' is not a split; write train, dev or test")
     spans = [
         [parse_time(time, where) for time in span.partition("-")[::2]]
         for span in row["timings"].split()
     ]
+    text, doubt = spoken_text(row["text"])
     # The text is what counts: after a correction that adds or drops words, they are timed anew.
-    words = row["text"].split()
+    words = text.split()
     timed = map(TimedWord, words, *zip(*spans, strict=True)) if 0 < len(words) == len(spans) else ()
     return Clip(
         video,
-        row["text"],
+        text,
         row["speaker"],
         row["source"],
         source_start or 0,
@@ -183,6 +206,7 @@ def _clip(row: dict[str, str], where: str, finder: Finder) -> Clip:
         tuple(timed),
         start,
         end,
-        part_named(row["split"]),
+        set_mentioned(row["split"]),
+        doubt=doubt,
         origin=where,
     )

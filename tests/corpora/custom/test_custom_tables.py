@@ -10,7 +10,7 @@ from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.cues import read_cues
 from avsr.corpora.custom.folder import Form, read_folder
 from avsr.corpora.custom.recordings import Recording
-from avsr.corpora.custom.table import read_clips, write_clips
+from avsr.corpora.custom.table import read_clips
 from avsr.corpora.custom.written import parse_time
 from avsr.data.directory import TimedWord
 from avsr.errors import UserError
@@ -21,6 +21,8 @@ SAVED = {
     "bom and crlf": codecs.BOM_UTF8 + CLEAN.replace("\n", "\r\n").encode(),
     "old mac": CLEAN.replace("\n", "\r").encode(),
     "unicode text": CLEAN.replace(",", "\t").replace("\t now", ", now").encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "exponent": CLEAN.replace("62.5", "6.25E+01").encode(),
     "decomposed": NFD.encode(),
     "title and gaps": f"My clips, 2024,,,\n,,,,\n{CLEAN}\n,,,,\n".encode(),
     "semicolons": (
@@ -60,7 +62,6 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.encode("cp1252"), ":2: not UTF-8"),
         (CLEAN.replace("62.5", "62,5"), ":2: has 6 cells"),
         (CLEAN.replace("62.5", "1:75"), ":2: '1:75' is not a time"),
         (CLEAN.replace("62.5", ""), ":2: has only one"),
@@ -87,12 +88,15 @@ def test_a_time_is_the_same_in_every_notation(milliseconds, point):
         assert parse_time(f"{whole}{point}{rest:03}", "") == pytest.approx(milliseconds / 1000)
 
 
-def test_a_written_table_is_read_back_and_holds_no_formula(tmp_path):
+def test_the_columns_of_a_built_corpus_are_read(tmp_path):
+    text = (
+        "path\ttext\tspeaker\tsource\tsource_start\tlabelled_by\ttimings\n"
+        'a.mp4\t" =1 ""b"""\t\t -t\t3.00\twhisper\t0.10-0.40 0.40-0.90\n'
+    )
+    made(tmp_path, {"a.mp4": "", "clips.tsv": text})
     words = (TimedWord("=1", 0.1, 0.4), TimedWord('"b"', 0.4, 0.9))
-    clip = Clip(made(tmp_path, {"a.mp4": ""}) / "a.mp4", '=1 "b"', "", "-t", 3, "whisper", words)
-    write_clips(tmp_path / "clips.tsv", [clip])
+    clip = Clip(tmp_path / "a.mp4", '=1 "b"', "", "-t", 3, "whisper", words)
     assert read_clips(tmp_path / "clips.tsv", Faults()) == [clip]
-    assert '" =1' in (tmp_path / "clips.tsv").read_text()
 
 
 SRT = "1\n00:00:01,000 --> 00:00:02,500\n<i>One</i>\ntwo\n\n2\n00:00:03,000 --> 00:00:04,000\n42\n"
