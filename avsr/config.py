@@ -71,7 +71,7 @@ for _side in (_Loader, _Dumper):
     _exponent = re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
     _side.add_implicit_resolver(_TAG + "float", _exponent, list("-+.0123456789"))
 _Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))
-_Loader.add_constructor(_TAG + "timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor(_TAG + "timestamp", lambda _, node: node.value)
 _Loader.add_constructor(_TAG + "null", lambda _, node: None if node.value else _BLANK)
 
 
@@ -122,7 +122,7 @@ def _check_nesting(text: str, source: object) -> None:
     deepest = [0]  # the depth reached within the document, and within each open value
     anchors: dict[str | None, tuple[int, int]] = {}  # the size and depth of each finished value
     for event in yaml.parse(text, _Loader):
-        where = f"{source}:{event.start_mark.line + 1}"
+        where = f"{source}:{event.start_mark.line + 1}" if event.start_mark else source
         if isinstance(event, yaml.CollectionStartEvent):
             open_values.append((event.anchor, size))
             deepest.append(len(open_values))

@@ -6,7 +6,7 @@ A file that could be read in two ways is refused.
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import dropwhile, islice
+from itertools import dropwhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,6 +18,7 @@ from avsr.text.tables import DELIMITERS, Row, find_delimiter, read_rows
 Layout = Literal["auto", "kaldi", "lines"]
 
 _SAMPLE_LINES = 1000  # on which the layout is decided
+_OPENING_CHARACTERS = 100_000  # in which another format is looked for
 _COMMENT = re.compile(r"\s*(#\s|;;|```|sep=.$)")  # with code fences, and Excel's first line
 _TRN_ID = re.compile(r"\(\s*([^\s()]+)\s*\)\s*$")
 _SCLITE_MARKUP = re.compile(r"(?<!\S)\([^\s()]+\)(?!\S)|\{[^{}/]*/[^{}]*\}")
@@ -68,8 +69,8 @@ def read_kaldi(text: str) -> list[Entry]:
 
 
 def refuse_other_formats(text: str, path: Path) -> None:
-    lines = (line for line in text.split("\n") if line.strip() and not _COMMENT.match(line))
-    opening = "".join(" ".join(line.split()[:20]) + "\n" for line in islice(lines, 20))
+    lines = _numbered_lines(text[:_OPENING_CHARACTERS])[:20]
+    opening = "".join(" ".join(line.split()[:20]) + "\n" for _, line in lines)
     for name, pattern in _OTHER_FORMATS.items():
         if re.match(pattern, opening):
             raise UserError(
@@ -138,20 +139,20 @@ def _read_headed_table(
     text: str, path: Path, role: Role, delimiter: str, heading: Row
 ) -> list[Entry]:
     id_column, text_column = choose_columns(heading, role, path)
-    width, lines = len(_filled(heading)), text.split("\n")
+    names, lines = _filled(heading), text.split("\n")
     # Where the heading has no space after its commas, a comma before a space is punctuation.
     commas_are_bare = delimiter == "," and ", " not in lines[heading.line - 1]
     entries = []
     for row in read_rows(text, delimiter, path, heading.line + 1):
         cells, line = _filled(row), lines[row.line - 1]
-        if cells == _filled(heading) or _COMMENT.match(line):  # joined files repeat the heading
+        if cells == names or _COMMENT.match(line):  # joined files repeat the heading
             continue
         if 1 < len(row.cells) <= text_column:
             raise UserError(f"{path}:{row.line}: has too few cells; give one for each column")
-        cells += [""] * (width - len(cells))
+        cells += [""] * (len(names) - len(cells))
         words = cells[text_column]
         is_cut = commas_are_bare and any(cells[text_column + 1 :]) and f",{words}, " in f",{line}"
-        if len(cells) > width or is_cut:
+        if len(cells) > len(names) or is_cut:
             raise _too_many_cells(path, row, delimiter)
         entries.append(_table_entry(path, row, cells[id_column], words, delimiter))
     return entries
@@ -225,7 +226,10 @@ def _read_plain_table(text: str, path: Path, delimiter: str) -> Entries:
             f"{path}:{rows[0].line}: looks like a heading with unknown names; "
             "name the columns 'id' and 'text'"
         )
-    entries = [_table_entry(path, x, *pair, delimiter) for x, pair in zip(rows, pairs, strict=True)]
+    entries = [
+        _table_entry(path, row, name, words, delimiter)
+        for row, (name, words) in zip(rows, pairs, strict=True)
+    ]
     if any(" " in name and not _FILE_NAME.fullmatch(name) for name in first):
         return Entries(entries, has_ids=False)
     return Entries(entries, look_like_ids(first, second) or not is_prose)

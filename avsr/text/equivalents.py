@@ -5,6 +5,7 @@ and five". Here the usual readings and spellings are brought to one form, on bot
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 from unicode_rbnf import RbnfEngine
@@ -47,25 +48,23 @@ _ORDINAL = (
 _SCALE = "(?:hundred|thousand|million|billion|trillion)"
 
 # Applied in this order. A number of four digits ends up in pairs, as a year is read.
-_READINGS = [
-    (re.compile(rf"(?<!\S){pattern}(?!\S)"), replacement)
-    for pattern, replacement in [
-        (f"({'|'.join(_SPELLINGS)})", lambda found: _SPELLINGS[found[1]]),
-        (f"a ({_SCALE}(?:th)?)", r"one \1"),
-        (f"({_SCALE}) and(?= (?:{_SMALL}|{_ORDINAL})\\b)", r"\1"),
-        (f"({_UNIT}) thousand ({_UNIT}) hundred", lambda found: _hundreds(found[1], found[2])),
-        (f"({_TWO_DIGITS}) hundred ({_TWO_DIGITS})", r"\1 \2"),
-        (f"({_TWO_DIGITS}) hundred ({_UNIT})", r"\1 oh \2"),
-        (f"two thousand ({_TWO_DIGITS})", r"twenty \1"),
-        (f"twenty oh ({_UNIT})", r"two thousand \1"),
-        (f"({_TENS[:-1]})y's", r"\1ies"),
-        (f"(?:zero|nought|oh) point ({_UNIT}|zero|oh)", r"point \1"),
-        (f"point oh ({_UNIT})", r"point zero \1"),
-        (f"({_SMALL}|{_SCALE}) (dollar|pound|euro)", r"\1 \2s"),  # "a five dollar bill"
-        (f"(dollars|pounds|euros) (?:and )?({_SMALL}) (?:cents?|pence)", r"\1 \2"),
-        (f"zero (?:dollars|euros) ({_SMALL})", r"\1 cents"),
-    ]
+_RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (f"({'|'.join(_SPELLINGS)})", lambda found: _SPELLINGS[found[1]]),
+    (f"a ({_SCALE}(?:th)?)", r"one \1"),
+    (f"({_SCALE}) and(?= (?:{_SMALL}|{_ORDINAL})\\b)", r"\1"),
+    (f"({_UNIT}) thousand ({_UNIT}) hundred", lambda found: _hundreds(found[1], found[2])),
+    (f"({_TWO_DIGITS}) hundred ({_TWO_DIGITS})", r"\1 \2"),
+    (f"({_TWO_DIGITS}) hundred ({_UNIT})", r"\1 oh \2"),
+    (f"two thousand ({_TWO_DIGITS})", r"twenty \1"),
+    (f"twenty oh ({_UNIT})", r"two thousand \1"),
+    (f"({_TENS[:-1]})y's", r"\1ies"),
+    (f"(?:zero|nought|oh) point ({_UNIT}|zero|oh)", r"point \1"),
+    (f"point oh ({_UNIT})", r"point zero \1"),
+    (f"({_SMALL}|{_SCALE}) (dollar|pound|euro)", r"\1 \2s"),  # "a five dollar bill"
+    (f"(dollars|pounds|euros) (?:and )?({_SMALL}) (?:cents?|pence)", r"\1 \2"),
+    (f"zero (?:dollars|euros) ({_SMALL})", r"\1 cents"),
 ]
+_READINGS = [(re.compile(rf"(?<!\S){rule}(?!\S)"), replacement) for rule, replacement in _RULES]
 
 
 def normalise_for_scoring(text: str, language: str = "en") -> str:
