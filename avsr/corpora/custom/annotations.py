@@ -34,7 +34,8 @@ _SOUND = re.compile(
         |slamm|creak|click|crash|thud|bark|rustl|rumbl|chim|honk|smack|nod|nodd|smil|shrug|chirp
         |splash|squeak|clatter|roar|growl|whimper|wail)(?:e|s|es|ed|ing)?
     | laughter|applause|music|noises?|silence|sil|static|cries|crying|throat|footsteps|gunshots?
-    | door|thunder|sirens?|explosion|chatter|blank.audio|no.speech|sic|off.screen|voice.?over|v\.o|o\.s
+    | door|thunder|sirens?|explosion|chatter|blank.audio|no.speech|sic|off.screen
+    | voice.?over|v\.o|o\.s
     | musik|musique|m[uú]sica|muziek|lachen|lacht|gelächter|applaus|rires?|applaudissements
     | risas?|risos|risate|aplausos|applausi|музыка|смех|аплодисменты|موسيقى|ضحك|تصفيق
     | 笑|笑い|笑声|拍手|掌声|音楽|音乐|음악|웃음|박수|संगीत
