@@ -24,6 +24,7 @@ from avsr.workflows.jobs import DecodeOptions, Job
 from avsr.workflows.layout import DEV, Decoding, Layout
 from avsr.workflows.lenders import seen_by
 from avsr.workflows.searches import Searches, drop_stale_decodings
+from avsr.workflows.sound import has_sound
 
 
 def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None = None) -> None:
@@ -150,7 +151,7 @@ def _talkers(layout: Layout, split: Split, on_dev: bool) -> Path:
     has_dev = _has_clips(dev)
     if on_dev and not has_dev:
         raise UserError(f"{dev}: has no clips to decode; run stage 0 with --dev-clips N")
-    return dev if has_dev and not on_dev else dev.with_name("train")
+    return dev if has_dev and not on_dev and has_sound(layout, dev) else dev.with_name("train")
 
 
 def _level(condition: Condition) -> str:
