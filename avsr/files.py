@@ -31,8 +31,9 @@ def read_text(path: Path) -> str:
         raise UserError(f"{path}: not text, or UTF-16 with no byte-order mark; save it as UTF-8")
     if "\r" in text:
         text = re.sub(r"\r\r?\n|\r", "\n", text)
-    # Joined files have a byte-order mark at each join, and DOS files end in Ctrl-Z.
-    return text.replace("\ufeff", "").rstrip("\x1a")
+    if text.startswith("\ufeff"):  # where such files were joined, a newline may be missing
+        text = re.sub("(?<=[^\n\ufeff])\ufeff(?=[^\n])", "\n", text)
+    return text.replace("\ufeff", "").rstrip("\x1a")  # DOS files end in Ctrl-Z
 
 
 def _decode_windows_text(path: Path, data: bytes, line: int) -> str:

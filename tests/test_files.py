@@ -26,8 +26,9 @@ def test_text_is_read_as_windows_saves_it(tmp_path, encoding, text):
     assert read_text(tmp_path / "text") == text
 
 
-def test_files_that_were_joined_lose_their_byte_order_marks(tmp_path):
-    (tmp_path / "text").write_bytes("u1 a\n".encode("utf-8-sig") + "u2 b\n".encode("utf-8-sig"))
+@pytest.mark.parametrize("first", ["u1 a\n", "u1 a"])
+def test_files_that_were_joined_lose_their_byte_order_marks(tmp_path, first):
+    (tmp_path / "text").write_bytes(first.encode("utf-8-sig") + "u2 b\n".encode("utf-8-sig"))
     assert read_text(tmp_path / "text") == "u1 a\nu2 b\n"
 
 
