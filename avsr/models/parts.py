@@ -10,9 +10,11 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.backends import cudnn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream, Targets
+from avsr.models.device import full_precision
 
 Rate = Annotated[float, Field(ge=0, lt=1)]  # of dropout or label smoothing
 
@@ -89,6 +91,22 @@ class Decoder(Head):
             logits.flatten(0, 1), labels.flatten(), reduction="none", label_smoothing=smoothing
         )
         return (losses.view_as(labels) * (beyond <= 0)).sum(1) / (targets.lengths + 1)
+
+    def attention_weights(self, stream: Stream, tokens: Tensor) -> Tensor:
+        """(B, U, T): how much each step of `forward` draws on each frame. It gives word times.
+
+        This default suits any decoder: it measures the gradient of each step's best prediction.
+        A decoder with attention returns its weights instead, which is far cheaper.
+        """
+        # cuDNN's recurrent layers have no backward pass in evaluation mode.
+        with torch.inference_mode(False), torch.enable_grad(), cudnn.flags(enabled=False):
+            stream = Stream(*(each.detach().clone() for each in stream))
+            logits = self(stream.holding(stream.x.requires_grad_()), tokens.clone())
+            sizes = [
+                torch.autograd.grad(step, stream.x, retain_graph=True)[0].norm(dim=2)
+                for step in logits.log_softmax(2).amax(2).sum(0)
+            ]
+        return F.normalize(full_precision(torch.stack(sizes, 1)), p=1, dim=2, eps=1e-30)
 
     def start(self, memory: Stream) -> Any:
         """The state before the first step, with one hypothesis a clip.

@@ -12,6 +12,7 @@ from avsr.models.model import Model
 from avsr.search.alignment import align
 from avsr.search.late_fusion import SLIGHT_GAP, Opinion, fused_search, without_the_broken
 from avsr.search.searcher import Searcher
+from avsr.search.soft_alignment import align_softly
 from avsr.search.word_times import Found, Guess, Word, timed_words
 from avsr.text.tokenizer import Tokenizer
 
@@ -40,19 +41,36 @@ class ModelReader:
     ) -> list[list[Sentence]]:
         """The hypotheses' words, by this model's alignment."""
         lengths, results = output.lengths.tolist(), [list[Sentence]() for _ in found]
-        heads = (ctc, self.frames(output) if self.frames else None)
+        frames = self.frames(output) if self.frames else None
         for rank in range(max(map(len, found))):
-            sentences = [each[rank].tokens if rank < len(each) else [] for each in found]
-            spikes, spans = (
-                [list[Guess]()] * len(found) if head is None else align(sentences, head, lengths)
-                for head in heads
-            )
-            for row, hypotheses in enumerate(found):
-                if rank < len(hypotheses):
-                    tokens, score, guesses = hypotheses[rank]
-                    words = timed_words(tokens, self.tokenizer, spikes[row] or guesses, spans[row])
-                    results[row].append(Sentence(words, score))
+            hypotheses = [each[rank] if rank < len(each) else Found([], 0) for each in found]
+            guesses = self._token_times(hypotheses, output, ctc)
+            spans = [list[Guess]()] * len(found)
+            if frames is not None:
+                spans = align([each.tokens for each in hypotheses], frames, lengths)
+            for row, hypothesis in enumerate(hypotheses):
+                if rank < len(found[row]):
+                    words = timed_words(hypothesis.tokens, self.tokenizer, guesses[row], spans[row])
+                    results[row].append(Sentence(words, hypothesis.score))
         return results
+
+    def _token_times(
+        self, hypotheses: list[Found], output: Stream, ctc: Tensor | None
+    ) -> list[Sequence[Guess]]:
+        """By CTC's forced alignment, or else from the search, or else by a soft alignment."""
+        times = [each.guesses for each in hypotheses]
+        if ctc is not None:
+            aligned = align([each.tokens for each in hypotheses], ctc, output.lengths.tolist())
+            times = [spikes or own for spikes, own in zip(aligned, times, strict=True)]
+        if rows := [row for row, each in enumerate(hypotheses) if each.tokens and not times[row]]:
+            head = self.searcher.transducer or self.searcher.decoder
+            source = head if ctc is None else ctc[rows]
+            assert source is not None
+            clips = Stream(*(each[rows] for each in output))
+            aligned = align_softly([hypotheses[row] for row in rows], clips, source)
+            for row, own in zip(rows, aligned, strict=True):
+                times[row] = own
+        return times
 
 
 def read_clips(

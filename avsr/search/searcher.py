@@ -24,7 +24,7 @@ from avsr.search.pair import ModelPair
 from avsr.search.scorers import DecoderScorer, LengthBonus, Scorer
 from avsr.search.transducer import transducer_search
 from avsr.search.transducer_prefix import TransducerPrefixScorer
-from avsr.search.word_times import Found, Guess, spread_evenly
+from avsr.search.word_times import Found, Guess
 
 _HEADS: dict[Reader, type[Head]] = {
     "ctc": CTC,
@@ -109,7 +109,7 @@ class Searcher:
             )
             if self.viterbi and (path.tokens or not self.may_be_silent):
                 path = self.viterbi(log_probs[row, :length].numpy())
-            results.append([Found(path.tokens, path.score, [])] if path.score > -torch.inf else [])
+            results.append([Found(path.tokens, path.score)] if path.score > -torch.inf else [])
         return results
 
     def scorers(self, weight: float, output: Stream, ctc: Tensor | None) -> list[Scorer]:
@@ -140,7 +140,4 @@ class Searcher:
         if config.length_bonus:
             judges.append(LengthBonus(config.length_bonus, self.vocabulary, lengths.device))
         clips = BeamSearch(proposers, judges, beam, pre_beam, config.nbest)(limits)
-        return [
-            [Found(h.tokens, h.score, spread_evenly(h.log_probs, length)) for h in hypotheses]
-            for hypotheses, length in zip(clips, lengths.tolist(), strict=True)
-        ]
+        return [[Found(h.tokens, h.score, log_probs=h.log_probs) for h in each] for each in clips]

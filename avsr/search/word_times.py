@@ -1,6 +1,5 @@
 """When each word of a hypothesis was spoken, and how sure the model is of it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,7 +29,8 @@ class Found(NamedTuple):
 
     tokens: list[int]
     score: float
-    guesses: list[Guess]  # for want of a CTC alignment
+    guesses: Sequence[Guess] = ()  # from a search that knows when each token was spoken
+    log_probs: Sequence[float] = ()  # of each token, from a search that does not
 
 
 def timed_words(
@@ -49,13 +49,4 @@ def timed_words(
             round(min(guesses[at].probability for at in positions), 4),
         )
         for word, positions in (tokenizer.words(tokens) if guesses else ())
-    ]
-
-
-def spread_evenly(log_probs: Sequence[float], frames: int) -> list[Guess]:
-    """For tokens whose times nothing knows. There are no more of them than frames."""
-    count = len(log_probs)
-    return [
-        Guess(frames * at // count, frames * (at + 1) // count, math.exp(log_prob))
-        for at, log_prob in enumerate(log_probs)
     ]

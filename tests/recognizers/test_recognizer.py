@@ -87,7 +87,7 @@ def test_a_word_model_lists_its_best_words_whatever_else_it_has(known, nbest, li
             assert word.confidence == pytest.approx(math.exp(score), abs=1e-4)
 
 
-def test_words_that_ctc_cannot_align_share_the_clip_evenly():
+def test_a_hypothesis_too_long_for_a_ctc_path_still_gets_a_frame_for_each_word():
     saved = saved_model("ctc", "decoder")
     saved.model.heads["decoder"].output.bias.data[1] = 30
     [words] = recognizer(saved, grammar=False, ctc_weight=0).recognize(CLIPS[:1], "v")

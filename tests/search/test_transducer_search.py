@@ -99,7 +99,7 @@ def test_a_narrow_beam_in_a_batch_equals_a_plain_search_of_each_clip(seed, lengt
     for clip, paths in enumerate(transducer_search(head, stream, beam, 2)):
         log_probs = lattice_of(head, stream.x[clip])
         assert_paths(paths, plain_search(log_probs, lengths[clip], beam)[:2])
-        for tokens, _, guesses in paths:
+        for tokens, _, guesses, _ in paths:
             spans, probabilities = [x[:2] for x in guesses], [x.probability for x in guesses]
             assert spans == sorted(spans) and all(end <= lengths[clip] for _, end in spans)
             expected = [

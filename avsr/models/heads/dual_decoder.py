@@ -10,7 +10,12 @@ from avsr.data.batch import Stream
 from avsr.models.encoders.blocks import layer_norm
 from avsr.models.fusion.attention import attend
 from avsr.models.fusion.side_by_side import apart, count_streams
-from avsr.models.heads.transformer_decoder import DecoderLayer, Memory, TransformerDecoder
+from avsr.models.heads.transformer_decoder import (
+    DecoderLayer,
+    Memory,
+    TransformerDecoder,
+    mean_attention,
+)
 from avsr.models.parts import Rate
 
 
@@ -38,6 +43,11 @@ class _AttentionToEachStream(nn.Module):
             keys, values = keys_values.chunk(2, -1)
             contexts.append(attend(query, keys, values, present, self.heads, dropout=dropout))
         return self.out(torch.cat(contexts, -1))
+
+    def weights(self, x: Tensor, memories: list[Memory]) -> Tensor:
+        queries = self.query(self.norm(x)).chunk(len(memories), -1)
+        pairs = zip(queries, memories, strict=True)
+        return torch.stack([mean_attention(*pair, self.heads) for pair in pairs]).mean(0)
 
 
 class DualDecoder(TransformerDecoder):

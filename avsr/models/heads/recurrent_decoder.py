@@ -106,3 +106,10 @@ class RecurrentDecoder(Decoder):
             features, state = self._advance(embedded, state)
             steps.append(features)
         return full_precision(self.output(torch.cat(steps, 1)))
+
+    def attention_weights(self, stream: Stream, tokens: Tensor) -> Tensor:
+        state, weights = self.start(stream), []
+        for embedded in self.embedding(tokens).split(1, 1):
+            _, state = self._advance(embedded, state)
+            weights.append(state.weights)
+        return torch.cat(weights, 1)

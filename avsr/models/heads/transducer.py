@@ -48,9 +48,24 @@ class Transducer(Head):
         return full_precision(self.output((frames + predictions).tanh())).log_softmax(-1)
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
+        blank, token = self._lattice(stream, targets.tokens)
+        losses = transducer_loss(blank, token, stream.lengths, targets.lengths)
+        return losses / targets.lengths.clamp(min=1)
+
+    def emission_probabilities(self, stream: Stream, tokens: Tensor, lengths: Tensor) -> Tensor:
+        """(B, U, T): the posterior probability that each of the tokens is written at each frame."""
+        lattice = *self._lattice(stream, tokens), stream.lengths, lengths
+        with torch.inference_mode(False), torch.enable_grad():
+            blank, token, frames, lengths = (each.detach().clone() for each in lattice)
+            # The log-likelihood's gradient by a move's log-probability is that move's posterior.
+            likelihood = -transducer_loss(blank, token.requires_grad_(), frames, lengths).sum()
+            return torch.autograd.grad(likelihood, token)[0].mT
+
+    def _lattice(self, stream: Stream, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """The log-probabilities of the blank and of the next token, for `transducer_loss`."""
         frames = self.from_frames(stream.x)
-        predictions, _ = self.predict(F.pad(targets.tokens, (1, 0), value=BLANK))
-        following = F.pad(targets.tokens, (0, 1), value=BLANK)
+        predictions, _ = self.predict(F.pad(tokens, (1, 0), value=BLANK))
+        following = F.pad(tokens, (0, 1), value=BLANK)
         moves = torch.stack([torch.full_like(following, BLANK), following], -1)
 
         def lattice(some: Tensor) -> Tensor:
@@ -64,8 +79,7 @@ class Transducer(Head):
         else:
             both = torch.cat([checkpoint(lattice, each, use_reentrant=False) for each in chunks], 1)
         blank, token = both.unbind(3)
-        losses = transducer_loss(blank, token[:, :, :-1], stream.lengths, targets.lengths)
-        return losses / targets.lengths.clamp(min=1)
+        return blank, token[:, :, :-1]
 
 
 def transducer_loss(blank: Tensor, token: Tensor, frames: Tensor, tokens: Tensor) -> Tensor:

@@ -31,6 +31,8 @@ class MemoryAttention(Protocol):
 
     def __call__(self, x: Tensor, memories: list[Memory]) -> Tensor: ...
 
+    def weights(self, x: Tensor, memories: list[Memory]) -> Tensor: ...
+
 
 class Cache(NamedTuple):
     memories: list[list[Memory]]  # by layer, then by stream attended to
@@ -47,6 +49,15 @@ def _attend(
     allowed = None if mask is None else mask[:, None]
     context = F.scaled_dot_product_attention(q, k, v, allowed, dropout, is_causal=mask is None)
     return context.transpose(1, 2).flatten(2)
+
+
+def mean_attention(queries: Tensor, memory: Memory, heads: int) -> Tensor:
+    """(B, Q, T) attention weights, averaged over the heads; zeros for a memory with no frames."""
+    keys, _ = memory.keys_values.chunk(2, -1)
+    q, k = (each.unflatten(-1, (heads, -1)).transpose(1, 2) for each in (queries, keys))
+    scores = full_precision(q @ k.mT) / q.shape[-1] ** 0.5
+    scores = scores.where(memory.mask[:, None], torch.finfo(scores.dtype).min)
+    return scores.softmax(-1).mean(1) * memory.mask
 
 
 class _SelfAttention(nn.Module):
@@ -82,6 +93,9 @@ class _MemoryAttention(nn.Module):
         queries, [memory] = self.query(self.norm(x)), memories
         return self.out(_attend(queries, *memory, self.heads, self.dropout * self.training))
 
+    def weights(self, x: Tensor, memories: list[Memory]) -> Tensor:
+        return mean_attention(self.query(self.norm(x)), memories[0], self.heads)
+
 
 class DecoderLayer(nn.Module):
     def __init__(
@@ -99,6 +113,11 @@ class DecoderLayer(nn.Module):
         if self.memory_attention is None or stream is None:
             return []
         return self.memory_attention.remember(stream)
+
+    def attention_weights(self, x: Tensor, memories: list[Memory]) -> Tensor:
+        assert self.memory_attention is not None
+        attended, _ = self.self_attention(x, None, None)
+        return self.memory_attention.weights(x + attended, memories)
 
     @block
     def forward(
@@ -156,6 +175,14 @@ class TransformerDecoder(Decoder):
         for layer, memory in zip(self.layers, self._memories(stream), strict=True):
             x, _ = layer(x, None, memory)
         return full_precision(self.output(self.norm(x)))
+
+    def attention_weights(self, stream: Stream, tokens: Tensor) -> Tensor:
+        """(B, U, T): the attention to the clip, averaged over all layers and heads."""
+        x, weights = self._embed(tokens, torch.arange(tokens.shape[1], device=tokens.device)), []
+        for layer, memory in zip(self.layers, self._memories(stream), strict=True):
+            weights.append(cast(DecoderLayer, layer).attention_weights(x, memory))
+            x, _ = layer(x, None, memory)
+        return torch.stack(weights).mean(0)
 
     def start(self, memory: Stream) -> Cache:
         clips = len(memory.x)

@@ -1,0 +1,73 @@
+"""Token times for hypotheses that have no CTC alignment, from attention or from posteriors."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from avsr.data.batch import Stream
+from avsr.models.heads.transducer import Transducer
+from avsr.models.parts import Decoder
+from avsr.search.word_times import Found, Guess
+from avsr.text.tokenizer import BLANK
+
+
+def align_softly(
+    hypotheses: Sequence[Found], output: Stream, source: Tensor | Transducer | Decoder
+) -> list[list[Guess]]:
+    """Each token's frames and probability, for one hypothesis of a beam search for each clip.
+
+    `source` is (B, T, vocabulary) CTC log-probabilities, or a head that reads `output`.
+    """
+    counts = [len(each.tokens) for each in hypotheses]
+    rows = [torch.tensor(each.tokens) for each in hypotheses]
+    tokens = pad_sequence(rows, batch_first=True, padding_value=BLANK).to(output.x.device)
+    if isinstance(source, Tensor):
+        weights = source.take_along_dim(tokens[:, None], 2).exp().mT
+    elif isinstance(source, Transducer):
+        weights = source.emission_probabilities(output, tokens, tokens.new_tensor(counts))
+    else:
+        weights = source.attention_weights(output, F.pad(tokens, (1, 0), value=source.end))
+
+    results = []
+    clips = zip(hypotheses, counts, weights.cpu().numpy(), output.lengths.tolist(), strict=True)
+    for hypothesis, count, own, frames in clips:
+        scores = own[:count, :frames]
+        if isinstance(source, Decoder):
+            # Some heads attend to the same frames at every step, including the one that ends the
+            # sentence. Such frames say nothing about any one token.
+            scores = scores - own[: count + 1, :frames].mean(0)
+        spans = zip(token_spans(scores), hypothesis.log_probs, strict=True)
+        results.append([Guess(*span, math.exp(log_prob)) for span, log_prob in spans])
+    return results
+
+
+def token_spans(scores: np.ndarray) -> list[tuple[int, int]]:
+    """Each token's start and end frame, from (U, T) scores with U <= T.
+
+    The tokens take the rising sequence of frames with the highest total score. Each then spreads to
+    the frames beside its own that have over half of its score, up to half-way to the next token.
+    """
+    totals = scores.astype(np.float64)
+    for token in range(1, len(totals)):
+        totals[token] += np.append(-np.inf, np.maximum.accumulate(totals[token - 1])[:-1])
+    peaks = [scores.shape[1]]
+    for row in totals[::-1]:
+        peaks.append(int(row[: peaks[-1]].argmax()))
+    peaks = peaks[:0:-1]
+
+    limits = [0, *((a + b + 1) // 2 for a, b in pairwise(peaks)), scores.shape[1]]
+    spans = []
+    for row, peak, (first, last) in zip(scores, peaks, pairwise(limits), strict=True):
+        start, end, least = peak, peak + 1, abs(row[peak]) / 2
+        while start > first and row[start - 1] > least:
+            start -= 1
+        while end < last and row[end] > least:
+            end += 1
+        spans.append((start, end))
+    return spans
