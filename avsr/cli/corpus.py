@@ -15,7 +15,7 @@ corpus = Typer(help="Make a corpus of your own.", rich_markup_mode=None)
 @corpus.command()
 def build(
     videos: Annotated[list[Path], Argument(help="Videos, or folders of them. They are only read.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The corpus, for egs/custom.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The corpus to make, or to add to.")],
     words: Annotated[
         int | None, Option(min=2, metavar="N", help="Cut 1.2 s clips of the N commonest words.")
     ] = None,
@@ -29,7 +29,7 @@ def build(
         Path | None, Option(metavar="FILE", help="Hold Whisper's labels to this closed grammar.")
     ] = None,
     subtitles: Annotated[
-        bool, Option(help="Take words from the .srt or .vtt beside a video, if there is one.")
+        bool, Option(help="Take words from the subtitles beside a video, if it has any.")
     ] = True,
     min_confidence: Annotated[
         float, Option(min=0, max=1, help="The mean confidence of a clip's words.")
@@ -46,6 +46,10 @@ def build(
     max_yaw: Annotated[float, Option(min=0, help="Degrees to either side.")] = Limits.max_yaw,
     max_pitch: Annotated[float, Option(min=0, help="Degrees up or down.")] = Limits.max_pitch,
     min_words: Annotated[int, Option(min=1, help="Words in a sentence.")] = Limits.min_words,
+    overwrite: Annotated[
+        bool,
+        Option("--overwrite", help="List only these videos. The earlier table is set aside."),
+    ] = False,
 ) -> None:
     """Cut labelled clips of speaking faces from raw videos."""
     from avsr.text.scripts import language_code
@@ -55,15 +59,17 @@ def build(
     limits = Limits(
         min_confidence, max_disagreement, min_agreement, min_face, max_yaw, max_pitch, min_words
     )
-    outcome = harvest.build(videos, out, labelling, limits, words)
+    outcome = harvest.build(videos, out, labelling, limits, words, overwrite)
     print(f"Kept {outcome.kept} clips ({outcome.minutes:.1f} minutes)")
     for reason, count in outcome.dropped.most_common():
         print(f"Dropped {count}: {reason}")
+    page = outcome.folder / harvest.PAGE
     if not outcome.kept:
-        raise UserError(f"{out}: no clip was kept; {out / harvest.PAGE} shows why")
-    recipe = ["egs/custom/run.sh", "--corpus", str(out)]
+        raise UserError(f"{out}: no clip was kept; {page} shows why")
+    print(f"Added {outcome.added} new clips to {outcome.folder}, which now lists {outcome.total}")
+    recipe = ["egs/custom/run.sh", "--corpus", str(outcome.folder)]
     recipe += ["--language", labelling.language] if labelling.language else []
-    print(f"Review them in {out / harvest.PAGE}, and train with {shlex.join(recipe)}")
+    print(f"Review them in {page}, and train with {shlex.join(recipe)}")
     if outcome.failed:
         raise UserError(
             f"{len(outcome.failed)} of the videos could not be used: {outcome.failed[0]}"

@@ -33,6 +33,19 @@ class Sentence(NamedTuple):
     words: list[Word]  # as spoken, in seconds from the start of playback
     other: list[str] | None  # the first reading, if `words` are a second
     missed: bool = False  # by the second reading, so that `words` are the first
+    unread: tuple[tuple[float, float], ...] = ()  # the seconds of its turn that have no words
+
+
+class Measures(NamedTuple):
+    """What the review page shows of a clip, besides its text. The fields are `Candidate`'s."""
+
+    other: str
+    confidence: float
+    disagreement: float
+    agreement: float
+    size: int
+    yaw: int
+    pitch: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +55,7 @@ class Candidate:
     words: list[Word]
     other: str  # their first reading, if that differs
     missed: bool  # by the second reading
+    has_unread_speech: bool
     disagreement: float
     agreement: float
     cut: bool
@@ -58,6 +72,18 @@ class Candidate:
     def confidence(self) -> float:
         return confidence(self.words)
 
+    @property
+    def measures(self) -> Measures:
+        return Measures(
+            self.other,
+            round(self.confidence, 2),
+            round(self.disagreement, 2),
+            round(self.agreement, 2),
+            round(self.size),
+            round(self.yaw),
+            round(self.pitch),
+        )
+
 
 def said_in(passage: Passage, second: Readings, language: str) -> Iterator[Sentence]:
     """The second reading, unless there is none or it found no words."""
@@ -69,7 +95,8 @@ def said_in(passage: Passage, second: Readings, language: str) -> Iterator[Sente
     first = spoken(passage.words, language) if again else []
     for at, words in enumerate(found):
         other = [x.word for x in first if bisect_right(borders, middle_frame(x)) == at]
-        yield Sentence(passage.turn, words, other if again else None, again == [])
+        unread = () if again else passage.unread
+        yield Sentence(passage.turn, words, other if again else None, again == [], unread)
 
 
 def respelt(sentence: Sentence, spellings: Mapping[str, str]) -> Sentence:
@@ -81,7 +108,7 @@ def respelt(sentence: Sentence, spellings: Mapping[str, str]) -> Sentence:
 def sentence_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[Candidate]:
     """Each has a margin of quiet, as far as its shot and half of each pause allow."""
     for at, sentence in enumerate(said):
-        turn, words, other, _ = sentence
+        turn, words, other, *_ = sentence
         start, end = floor(words[0].start * FPS), ceil(words[-1].end * FPS)
         before = _speech_end(said[at - 1], turn) if at else -inf
         after = _speech_start(said[at + 1], turn) if at + 1 < len(said) else inf
@@ -102,7 +129,7 @@ def sentence_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[
 def word_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[Candidate]:
     """Each has its word in the middle. Its readings either agree on that word or do not."""
     for sentence in said:
-        _, words, other, _ = sentence
+        _, words, other, *_ = sentence
         texts = [each.word for each in words]
         edits = Levenshtein.editops(texts, texts if other is None else other)
         disputed = {edit.src_pos for edit in edits if edit.tag != "insert"}
@@ -111,6 +138,10 @@ def word_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[Cand
             frames, doubt = range(start, start + WORD_FRAMES), at in disputed
             alone = sentence._replace(words=[word])
             yield _measured(frames, alone, " ".join(other or []) * doubt, doubt, footage)
+
+
+def overlaps(start: float, end: float, spans: Sequence[tuple[float, float]]) -> bool:
+    return any(first < end and start < last for first, last in spans)
 
 
 def _speech_end(sentence: Sentence, own: Turn) -> float:
@@ -137,6 +168,7 @@ def _measured(
         words=sentence.words,
         other=other,
         missed=sentence.missed,
+        has_unread_speech=overlaps(frames.start / FPS, frames.stop / FPS, sentence.unread),
         disagreement=float(disagreement),
         agreement=turn.agreement,
         cut=footage.has_cut(frames),

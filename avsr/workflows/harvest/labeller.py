@@ -48,6 +48,7 @@ class Heard:
     folder: Path  # of its journals; the name changes with the video, model and language
     labelled_by: str  # empty for subtitles
     guide: str = ""  # the fingerprint of the subtitles or the grammar, if one gives the words
+    doubtful: tuple[tuple[float, float], ...] = ()  # the seconds of cues that may be incomplete
 
     @property
     def first(self) -> Path:
@@ -90,13 +91,14 @@ class Labeller:
         A `SetupError` would be the same for every video.
         """
         cues = self._cues(video)
+        doubtful = tuple((each.start, each.end) for each in cues if each.doubt)
+        cues = [each for each in cues if each.text.strip()]
         # Without the path, so that videos can be moved.
         state = video.path.name, file_state(video.path), self._model, self._labelling.language
         folder = self._out / WORK / f"{video.label}_{fingerprint(state)}"
         guide = [(each.start, each.end, each.text) for each in cues] or self._grammar
-        heard = Heard(
-            video, folder, "" if cues else self._model, fingerprint(guide) if guide else ""
-        )
+        labelled_by = "" if cues else self._model
+        heard = Heard(video, folder, labelled_by, fingerprint(guide) if guide else "", doubtful)
         if not is_surveyed(heard.first):
             self._survey(heard)
         done = read_readings(heard.second)
@@ -110,7 +112,8 @@ class Labeller:
     def _cues(self, video: Video) -> list[Cue]:
         if not (self._labelling.subtitles and (path := video.subtitles(self._labelling.language))):
             return []
-        if not (cues := [each for each in read_cues(path) if each.text.strip()]):
+        cues = read_cues(path)
+        if not any(each.text.strip() for each in cues):
             raise UserError(f"{path}: holds no words; remove it, or add --no-subtitles")
         return [each for each in cues if each.start < MAX_SECONDS]
 

@@ -4,57 +4,93 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
+from operator import attrgetter
+from typing import NamedTuple
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from avsr.clock import FPS
-from avsr.workflows.harvest.selection import Choice, Selection
+from avsr.workflows.harvest.candidates import Measures
+from avsr.workflows.harvest.growing_corpus import GrowingCorpus
+from avsr.workflows.harvest.history import path_in
+from avsr.workflows.harvest.selection import Selection
 from avsr.workflows.harvest.settings import Limits
 
 
-def review_page(out: Path, selection: Selection, limits: Limits, failed: Sequence[str]) -> str:
-    """Clips are data, of which the browser shows a few at a time; it plays them from disk."""
-    choices = selection.choices
-    kept = [each for each in choices if not each.faults]
-    reasons = Counter(reason for each in choices for reason in each.faults).most_common()
-    videos = {each.heard.video: each.heard.labelled_by for each in choices}
+class _Card(NamedTuple):
+    """One clip on the page. It plays from `link` or, if it was dropped, from `source_link`."""
+
+    source: str
+    labelled_by: str
+    start: float  # seconds into the source
+    end: float
+    text: str
+    measures: Measures | None
+    faults: Sequence[str] = ()
+    link: str = ""
+    source_link: str = ""
+
+
+def review_page(
+    corpus: GrowingCorpus, selection: Selection, limits: Limits, failed: Sequence[str]
+) -> str:
+    """The page shows every row of the table, and the clips that this run dropped."""
+    kept, dropped = _kept_cards(corpus), _dropped_cards(corpus, selection)
+    cards = sorted(kept + dropped, key=lambda card: (card.source, card.start))
+    reasons = Counter(reason for card in dropped for reason in card.faults).most_common()
+    video_of = attrgetter("source", "source_link", "labelled_by")
+    videos = dict.fromkeys(map(video_of, cards))
     numbers = {key: at for keys in (videos, dict(reasons)) for at, key in enumerate(keys)}
     environment = Environment(
         loader=PackageLoader("avsr.workflows.harvest"), autoescape=True, undefined=StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return environment.get_template("review.html.j2").render(
-        name=out.resolve().name,
+        name=corpus.folder.resolve().name,
         kept=len(kept),
-        minutes=sum(len(each.clip.frames) for each in kept) / FPS / 60,
-        dropped=len(choices) - len(kept),
+        minutes=sum(card.end - card.start for card in kept) / 60,
+        dropped=len(dropped),
         uncommon=selection.uncommon,
-        models=Counter(each.heard.labelled_by for each in kept if each.heard.labelled_by),
+        models=Counter(card.labelled_by for card in kept if card.labelled_by),
         reasons=reasons,
         limits={key.replace("_", "-"): value for key, value in asdict(limits).items()},
         spellings=selection.spellings,
         failed=[line.encode(errors="backslashreplace").decode() for line in failed],
-        videos=[
-            (video.name, _link(os.path.relpath(video.path.resolve(), out.resolve())), labelled_by)
-            for video, labelled_by in videos.items()
-        ],
+        videos=list(videos),
         clips=[
-            [numbers[each.heard.video], [numbers[x] for x in each.faults], *_cells(each)]
-            for each in choices
+            [
+                *(numbers[video_of(card)], [numbers[reason] for reason in card.faults]),
+                *(card.link, card.text, card.start, card.end, *(card.measures or ())),
+            ]
+            for card in cards
         ],
     )
 
 
-def _cells(choice: Choice) -> list[object]:
-    clip = choice.clip
-    link = "" if choice.faults else _link(choice.path)
-    seconds = max(clip.frames.start, 0) / FPS, clip.frames.stop / FPS
-    shares = (round(x, 2) for x in (clip.confidence, clip.disagreement, clip.agreement))
-    pose = map(round, (clip.size, clip.yaw, clip.pitch))
-    return [link, clip.text, clip.other, *seconds, *shares, *pose]
+def _kept_cards(corpus: GrowingCorpus) -> list[_Card]:
+    cards = []
+    for row in corpus.rows + corpus.added:
+        path = path_in(corpus.folder, row)
+        listed = corpus.history.get(path)  # None for a clip of the user's own
+        end = listed.frames[1] / FPS if listed else row.source_start
+        measures = listed.measures if listed else None
+        card = _Card(row.source, row.labelled_by, row.source_start, end, row.text, measures)
+        cards.append(card._replace(link=_link(path)))
+    return cards
 
 
-def _link(path: str | Path) -> str:
+def _dropped_cards(corpus: GrowingCorpus, selection: Selection) -> list[_Card]:
+    cards, folder = [], corpus.folder.resolve()
+    for choice in selection.choices:
+        if choice.faults and choice.path.as_posix() not in corpus.history:
+            clip, video = choice.clip, choice.heard.video
+            seconds = max(clip.frames.start, 0) / FPS, clip.frames.stop / FPS
+            card = _Card(video.name, choice.heard.labelled_by, *seconds, clip.text, clip.measures)
+            link = _link(os.path.relpath(video.path.resolve(), folder))
+            cards.append(card._replace(faults=choice.faults, source_link=link))
+    return cards
+
+
+def _link(path: str) -> str:
     return quote(os.fsencode(path))

@@ -9,6 +9,7 @@ from avsr.clock import FPS
 from avsr.workflows.harvest.candidates import (
     Candidate,
     Sentence,
+    overlaps,
     respelt,
     said_in,
     sentence_candidates,
@@ -48,7 +49,10 @@ class Selection:
     uncommon: int  # words that are not among the commonest, and so in no choice
 
 
-def select(videos: Sequence[Heard], limits: Limits, words: int | None) -> Selection:
+def select(
+    videos: Sequence[Heard], limits: Limits, words: int | None, listed: Counter[str]
+) -> Selection:
+    """`listed` counts the corpus's earlier word clips, whose words stay in its vocabulary."""
     said = [_sentences(each) for each in videos]
     free = [x for heard, own in zip(videos, said, strict=True) if not heard.guide for x in own]
     spellings = variants((x.other, [word.word for word in x.words]) for x in free if x.other)
@@ -57,11 +61,12 @@ def select(videos: Sequence[Heard], limits: Limits, words: int | None) -> Select
         if not heard.guide:  # a person's spelling stands
             own = [respelt(each, spellings) for each in own]
         clips = (word_candidates if words else sentence_candidates)(own, Footage(heard.first))
-        choices += _distinct([Choice(heard, x, _faults(x, limits, bool(words))) for x in clips])
+        judged = [Choice(heard, x, _faults(x, heard, limits, bool(words))) for x in clips]
+        choices += _distinct(judged)
     if not words:
         return Selection(choices, spellings, 0)
-    counts = Counter(each.clip.text for each in choices if not each.faults)
-    commonest = set(sorted(counts, key=lambda word: (-counts[word], word))[:words])
+    counts = listed + Counter(each.clip.text for each in choices if not each.faults)
+    commonest = {*sorted(counts, key=lambda word: (-counts[word], word))[:words], *listed}
     common = [each for each in choices if each.clip.text in commonest or not commonest]
     return Selection(common, spellings, len(choices) - len(common))
 
@@ -72,11 +77,11 @@ def _sentences(heard: Heard) -> list[Sentence]:
     return [each for passage in passages for each in said_in(passage, second, passage.language)]
 
 
-def _faults(clip: Candidate, limits: Limits, is_word: bool) -> list[str]:
+def _faults(clip: Candidate, heard: Heard, limits: Limits, is_word: bool) -> list[str]:
     """Every reason, the gravest first. Where an option decides, the reason names it."""
     if clip.person is None:
         return ["no visible face speaks"]
-    seconds, spoken = len(clip.frames) / FPS, clip.words[-1].end - clip.words[0].start
+    seconds, start, end = len(clip.frames) / FPS, clip.words[0].start, clip.words[-1].end
     found = {
         "a cut inside the clip": clip.cut,
         "the face is lost": clip.seen < _SEEN,
@@ -85,12 +90,14 @@ def _faults(clip: Candidate, limits: Limits, is_word: bool) -> list[str]:
         "head tilted (--max-pitch)": clip.pitch > limits.max_pitch,
         "lips and sound disagree (--min-agreement)": clip.agreement < limits.min_agreement,
         "not in the subtitles or the second reading": clip.missed,
+        "the subtitles may not be what was said": overlaps(start, end, heard.doubtful),
+        "speech that has no words": clip.has_unread_speech and not is_word,
         "low confidence (--min-confidence)": clip.confidence < limits.min_confidence,
         "two readings differ (--max-disagreement)": clip.disagreement > limits.max_disagreement,
         "a number that cannot be spelt out": any(map(str.isdigit, clip.text)),
         "few words (--min-words)": not is_word and len(clip.words) < limits.min_words,
         "more text than fits the clip": len(clip.text) > _FASTEST * seconds,
-        "the word outlasts the clip": is_word and spoken > seconds,
+        "the word outlasts the clip": is_word and end - start > seconds,
     }
     return [reason for reason, holds in found.items() if holds]
 

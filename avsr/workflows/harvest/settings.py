@@ -16,7 +16,7 @@ class Labelling:
 
 @dataclass(frozen=True)
 class Limits:
-    """What a clip must meet. Changing any of these only chooses anew."""
+    """What a clip must meet. Changing any of these needs no video to be watched again."""
 
     min_confidence: float = 0.6  # the mean of its words'
     max_disagreement: float = 0.25  # the share of characters on which two readings differ

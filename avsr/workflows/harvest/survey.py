@@ -44,6 +44,7 @@ class Passage:
     language: str
     cuts: list[int]  # frames at which a shot starts
     heads: list[Head]
+    unread: tuple[tuple[float, float], ...] = ()  # the seconds of speech that got no words
 
 
 _PASSAGE = TypeAdapter(Passage)
@@ -68,6 +69,7 @@ def passage_of(stretch: Stretch, offset: int, language: str) -> Passage:
         language,
         cuts,
         heads,
+        tuple((offset / FPS + each.start, offset / FPS + each.end) for each in stretch.unread),
     )
 
 

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from avsr.corpora.custom.folder import files_beside
+from avsr.corpora.custom.folder import SUBTITLES, files_beside
 from avsr.corpora.custom.paths import loosely
 from avsr.corpora.tree import entries, videos_under
 from avsr.errors import UserError
 from avsr.workflows.out_folder import check_apart
 
 WORK = ".work"  # hidden, so that nothing takes it for a part of the corpus
-_SUBTITLES = ".srt", ".vtt"
 _LONGEST_LABEL = 40  # characters
 
 
@@ -29,9 +28,7 @@ class Video:
         return re.sub(r"[^\w-]+", "_", Path(self.name).stem)[:_LONGEST_LABEL]
 
     def subtitles(self, language: str | None) -> Path | None:
-        tag = re.compile(rf"\.{language}([-_]\w+)?$", re.IGNORECASE)
-        tagged = [each for each in self.neighbours if language and tag.search(each.stem)]
-        return files_beside([self.path, *(tagged or self.neighbours)]).get(self.path)
+        return files_beside([self.path, *self.neighbours], language or "").get(self.path)
 
 
 def find_videos(given: Sequence[Path], out: Path) -> list[Video]:
@@ -64,7 +61,7 @@ def find_videos(given: Sequence[Path], out: Path) -> list[Video]:
 def _subtitles_in(folder: Path) -> dict[str, list[Path]]:
     """Under each part of its name that a dot follows, since a folder may hold thousands."""
     files = defaultdict(list)
-    for name in (x.name for x in entries(folder) if x.name.lower().endswith(_SUBTITLES)):
+    for name in (x.name for x in entries(folder) if x.name.lower().endswith(SUBTITLES)):
         for dot in re.finditer(r"\.", name):
             files[loosely(name[: dot.start()])].append(folder / name)
     return files

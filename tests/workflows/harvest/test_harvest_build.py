@@ -4,21 +4,26 @@ import csv
 import json
 import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from avsr.corpora.custom.clip import Faults
+from avsr.corpora.custom.folder import read_folder
 from avsr.media.audio import read_audio
 from avsr.media.source import FileSource
 from avsr.media.write import write_clip
 from avsr.search.word_times import Word
+from avsr.stages import fingerprint
 from avsr.transcribe.speakers import Turn
 from avsr.workflows.harvest.labeller import Labeller
 from avsr.workflows.harvest.survey import Head, Passage
 from tests.toy import snapshot
 
 LENGTH = 50  # frames of each passage, of which 12 to 38 are speech
+SENTENCES = ["lay red at f two", "lay red"]  # that pass the default filters
 RED, BLUE = (200, 0, 0), (0, 0, 200)
 
 
@@ -48,6 +53,7 @@ SCRIPT = {
     "--min-words": passage(8, "Red."),
     "face is lost": passage(9, "Set blue.", seen=25),
     " ": passage(10, "Lay red.", cut=5),
+    "speech that has no words": replace(passage(11, "Set blue."), unread=((23.6, 24),)),
 }
 
 
@@ -91,6 +97,10 @@ def rows(out):
         return list(csv.DictReader(file, delimiter="\t"))
 
 
+def texts(out):
+    return [row["text"] for row in rows(out)]
+
+
 def page_data(out, name):
     return json.loads(re.search(rf"const {name} = (\[.*\])", (out / "review.html").read_text())[1])
 
@@ -129,25 +139,160 @@ def test_a_sentence_may_outlast_the_pictures(build, tmp_path):
     assert build().status == 0 and len(rows(tmp_path / "out")) == 2
 
 
-def test_another_limit_chooses_anew_without_watching_or_cutting_again(build, tmp_path, watched):
+def test_another_limit_adds_clips_without_watching_or_cutting_again(build, tmp_path, watched):
     build()
     clips = snapshot(tmp_path / "out/clips")
     build("--min-confidence", 0.2)
-    assert [x["text"] for x in rows(tmp_path / "out")][1] == "set green"
     build()
-    assert snapshot(tmp_path / "out/clips") == clips and len(watched) == len(SCRIPT)
+    assert texts(tmp_path / "out") == [*SENTENCES, "set green"]
+    assert clips.items() < snapshot(tmp_path / "out/clips").items()
+    assert len(watched) == len(SCRIPT)
 
 
-def test_a_rerun_loses_neither_corrections_nor_clips_to_a_mistake(build, tmp_path):
-    shutil.copy(tmp_path / "in/talk.mp4", tmp_path / "in/other.mp4")
+def test_a_mistaken_limit_or_a_bad_video_changes_no_clip_or_row(build, tmp_path):
     build()
     table, clips = tmp_path / "out/clips.tsv", snapshot(tmp_path / "out/clips")
     table.write_text(corrected := table.read_text().replace("lay", "play"))
-    assert build("--min-face", 999).status == 2 and table.read_text() == corrected
+    assert build("--min-face", 999).status == build("--min-face", 999, "--overwrite").status == 2
     (tmp_path / "in/talk.srt").write_text("1\n00:00:01,000 --> soon\nLay\n")
-    assert "was edited" in build().err and len(rows(tmp_path / "out")) == 2
-    assert [x.read_text() for x in tmp_path.glob("out/*.edited")] == [corrected]
-    assert snapshot(tmp_path / "out/clips") == clips
+    assert build().status == 2
+    assert table.read_text() == corrected and snapshot(tmp_path / "out/clips") == clips
+
+
+def replace_video(folder, name, seed):
+    """Put one video in `folder`, in place of the others. Each seed has a sound of its own."""
+    shutil.rmtree(folder)
+    folder.mkdir()
+    frames = np.zeros((len(SCRIPT) * LENGTH, 16, 16, 3), np.uint8)
+    time = np.arange(len(frames) * 640)
+    write_clip(folder / name, frames, 0.3 * np.sin(time / (6 + seed)))
+
+
+def prepared(out):
+    """The clips as `avsr prepare custom` reads them."""
+    faults = Faults()
+    clips = read_folder(out, faults)[1]
+    assert not faults
+    return clips
+
+
+def as_version_0_4_left_it(out):
+    (out / ".work/listed.jsonl").unlink()
+    (out / ".work/table").write_text(fingerprint((out / "clips.tsv").read_bytes()))
+
+
+@pytest.mark.parametrize("old_version", [False, True])
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [("b.mp4", "b.mp4"), ("talk.mp4", "talk (2).mp4"), ('a\n"b.mp4', 'a\n"b.mp4')],
+)
+def test_a_second_video_is_added_and_nothing_is_lost(build, tmp_path, old_version, name, source):
+    out = tmp_path / "out"
+    build()
+    if old_version:
+        as_version_0_4_left_it(out)
+    (out / "clips.tsv").write_text(
+        corrected := (out / "clips.tsv").read_text().replace("lay", "la")
+    )
+    (out / "clips/notes.txt").write_text("mine")
+    (out / rows(out)[0]["path"]).with_name("mine.mp4").write_text("mine")
+    before = snapshot(out / "clips")
+    replace_video(tmp_path / "in", name, 1)
+    assert "Added 2 new clips" in build().out
+    assert before.items() < snapshot(out / "clips").items()
+    assert (out / "clips.tsv").read_text().startswith(corrected)
+    assert [(x.text, x.source.split()) for x in prepared(out)] == [
+        *((text.replace("lay", "la"), ["talk.mp4"]) for text in SENTENCES),
+        *((text, source.split()) for text in SENTENCES),
+    ]
+    assert sum(not clip[1] for clip in page_data(out, "clips")) == 4
+
+
+@pytest.mark.parametrize("old_version", [False, True])
+def test_a_copy_of_a_video_adds_no_stretch_twice_and_no_deleted_row(build, tmp_path, old_version):
+    out, video = tmp_path / "out", tmp_path / "in/talk.mp4"
+    build()
+    if old_version:
+        as_version_0_4_left_it(out)
+    heading, first, _ = (out / "clips.tsv").read_text().splitlines()
+    (out / "clips.tsv").write_text(f"{heading}\n{first.replace('talk.mp4', 'monday')}")
+    assert "Added 0 new clips" in build().out
+    frames = np.zeros((len(SCRIPT) * LENGTH, 16, 16, 3), np.uint8)
+    write_clip(video.with_name("re-encoded.mp4"), frames, read_audio(video) / 2)
+    video.unlink()
+    build("--min-confidence", 0.2, "--language", "en")
+    assert [(x.text, x.source) for x in prepared(out)] == [
+        ("lay red at f two", "monday"),
+        ("set green", "monday"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "delimiter"), [("utf-8-sig", ";"), ("utf-16", "\t"), ("cp1252", ",")]
+)
+def test_rows_are_added_to_a_table_that_a_spreadsheet_saved(build, tmp_path, encoding, delimiter):
+    out = tmp_path / "out"
+    build()
+    edited = [{"notes": "café, ok"} | x | {"speaker": "Zoé"} for x in rows(out)]
+    with (out / "clips.tsv").open("w", encoding=encoding, newline="") as file:
+        writer = csv.DictWriter(file, [*reversed(edited[0])], delimiter=delimiter)
+        writer.writeheader()
+        writer.writerows(edited)
+    build("--min-confidence", 0.2)
+    assert [(x.text, x.speaker) for x in prepared(out)] == [
+        *((text, "Zoé") for text in SENTENCES),
+        ("set green", "unknown"),
+    ]
+    assert (out / "clips.tsv").read_text("utf-8").count("café, ok") == 2
+
+
+@pytest.mark.parametrize("old_version", [False, True])
+@pytest.mark.parametrize("words_first", [False, True])
+def test_words_and_sentences_have_a_table_each(build, tmp_path, words_first, old_version):
+    kinds = [("sentences", (), SENTENCES), ("words", ("--words", 2), ["red", "at", "red", "red"])]
+    (_, first, first_texts), (name, second, second_texts) = kinds[:: -1 if words_first else 1]
+    out = tmp_path / "out"
+    build(*first)
+    if old_version:
+        as_version_0_4_left_it(out)
+    assert f"--corpus {out / name}" in build(*second).out
+    assert "Added 0" in build(*first).out and "Added 0" in build(*second).out
+    assert [x.text for x in prepared(out)] == first_texts
+    assert [x.text for x in prepared(out / name)] == second_texts
+
+
+def test_overwrite_lists_only_the_given_videos_and_keeps_the_old_table(build, tmp_path):
+    out = tmp_path / "out"
+    build()
+    table, clips = (out / "clips.tsv").read_text(), snapshot(out / "clips")
+    replace_video(tmp_path / "in", "b.mp4", 1)
+    result = build("--overwrite")
+    [kept] = out.glob("*.bak")
+    assert kept.read_text() == table and kept.name in result.err
+    assert [x.source for x in prepared(out)] == ["b.mp4"] * 2
+    assert clips.items() < snapshot(out / "clips").items()
+
+
+def test_a_listed_clip_whose_file_is_gone_is_cut_again(build, tmp_path):
+    build()
+    (tmp_path / "out" / rows(tmp_path / "out")[0]["path"]).unlink()
+    build()
+    assert [x.text for x in prepared(tmp_path / "out")] == SENTENCES
+
+
+@pytest.mark.slow
+def test_any_series_of_builds_keeps_every_row_and_lists_no_stretch_twice(build, tmp_path):
+    rng, table, earlier = np.random.default_rng(0), tmp_path / "out/clips.tsv", ""
+    seeds = {}
+    for _ in range(8):
+        replace_video(tmp_path / "in", rng.choice(["a.mp4", "b.mp4"]), seed := rng.integers(3))
+        lax = rng.random() < 0.5
+        build("--min-confidence", 0.2 if lax else 0.6)
+        seeds[seed] = max(seeds.get(seed, 0), 2 + lax)
+        assert table.read_text().startswith(earlier)
+        earlier = table.read_text()
+        listed = Counter(x["source"] for x in rows(tmp_path / "out"))
+        assert list(listed.values()) == list(seeds.values())
 
 
 def test_an_interrupted_video_goes_on_from_its_last_whole_passage(build, tmp_path, watched):
@@ -188,15 +333,20 @@ def test_subtitles_give_the_words_where_they_agree_with_what_is_heard(build, tmp
     assert [(x["text"], x["labelled_by"]) for x in rows(tmp_path / "out")] == [
         ("lay red at s two", "")
     ]
-    build("--no-subtitles")
-    assert rows(tmp_path / "out")[0]["text"] == "lay red at f two"
+    assert "1 clips are listed already with other words" in build("--no-subtitles").err
+    assert texts(tmp_path / "out") == ["lay red at s two", "lay red"]
+    build("--no-subtitles", "--overwrite")
+    assert texts(tmp_path / "out") == SENTENCES
+    subtitles = tmp_path / "in/talk.EN.srt"
+    subtitles.write_text(subtitles.read_text().replace("Lay red", "Lay [inaudible] red"))
+    assert "may not be what was said" in build("--language", "en").out
 
 
 def test_bad_videos_do_not_stop_the_others_and_names_stay_text(build, tmp_path):
     name = "<img src=x onerror=f()> <!--<script> #1 \u03b2.mp4"
     (tmp_path / "in/talk.mp4").rename(tmp_path / "in" / name)
     (tmp_path / "in/<b>.mp4").write_text("no video")
-    write_clip(tmp_path / "in/mute.mp4", np.zeros((3, 16, 16, 3), np.uint8), np.zeros(1920))
+    write_clip(tmp_path / "in/mute.mp4", np.zeros((25, 16, 16, 3), np.uint8), np.zeros(16000))
     result = build()
     assert result.status == 2 and "2 of the videos" in result.err and "no sound" in result.err
     assert [x["source"] for x in rows(tmp_path / "out")] == [name] * 2
@@ -223,6 +373,16 @@ def test_a_model_that_cannot_be_loaded_stops_the_run_at_once(avsr, talk, tmp_pat
 
 
 @pytest.mark.slow
+def test_roll_up_captions_keep_their_clips(avsr, real_data, tmp_path):
+    command = "corpus", "build", real_data / "inputs/rolling_srt", "--out", tmp_path / "out"
+    command += "--model", "openai/whisper-tiny", "--language", "en", "--max-disagreement", 0.5
+    assert avsr(*command).status == 0
+    found = texts(tmp_path / "out")
+    assert found[:2] == ["bin blue at f two now", "bin red at m three soon"]
+    assert len(" ".join(found).split()) == 8 * 6
+
+
+@pytest.mark.slow
 def test_real_video_with_two_faces_by_whisper_by_subtitles_and_by_grammar(
     avsr, real_data, tmp_path
 ):
@@ -234,11 +394,11 @@ def test_real_video_with_two_faces_by_whisper_by_subtitles_and_by_grammar(
     [row] = rows(out)
     assert row["text"].endswith("j six please") and row["path"].endswith("_2.mp4")
     (tmp_path / "grammar.txt").write_text("a: place lay\nb: red\nc: by\nd: j\ne: six\nf: please")
-    assert avsr(*command, "--grammar", tmp_path / "grammar.txt").status == 0
+    assert avsr(*command, "--grammar", tmp_path / "grammar.txt", "--overwrite").status == 0
     assert rows(out)[0]["text"] == "place red by j six please"
     late = "WEBVTT\n\n00:01.500 --> 00:03.300\nPlace red by J6 please.\n"
     (tmp_path / "two_faces.vtt").write_text(late)
     assert avsr(*command, "--words", 9).status == 0
-    found = {x["text"]: x for x in rows(out)}
+    found = {x["text"]: x for x in rows(out / "words")}
     start = float(found["please"]["source_start"]) + float(found["please"]["timings"].split("-")[0])
     assert start == pytest.approx(1.75, abs=0.15) and not found["please"]["labelled_by"]
