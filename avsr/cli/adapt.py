@@ -13,11 +13,13 @@ from avsr.cli import options as o
 def adapt(
     model: Annotated[Path, Argument(help="A saved sentence model. It is not changed.")],
     clips: Annotated[Path, Argument(help="A folder of clips, perhaps with .txt, or one video.")],
-    out: Annotated[Path, Option(metavar="NEW", help="The model to make.")],
+    out: Annotated[Path, Option(metavar="NEW", help="The model to make. An earlier one is kept.")],
     teacher: Annotated[
         str | None, Option(metavar="MODEL", help="The model or Whisper that labels from the sound.")
     ] = None,
-    language: Annotated[str, Option(metavar="CODE", help="Of the speech.")] = "en",
+    language: Annotated[
+        str | None, Option(metavar="CODE", help="The language of the speech [default: detected].")
+    ] = None,
     overrides: o.Overrides = None,
     gpus: o.Gpus = None,
     as_json: o.AsJson = False,

@@ -11,11 +11,20 @@ from avsr.cli import options as o
 
 
 def enrol(
-    folder: Annotated[Path, Argument(help="One sub-folder of videos a phrase, named as it.")],
     out: Annotated[Path, Option(metavar="MODEL", help="The vocabulary to make, or to add to.")],
+    folder: Annotated[
+        Path | None, Argument(help="A sub-folder of videos for each phrase, named as the phrase.")
+    ] = None,
     model: Annotated[
         Path | None, Option(metavar="START", help="A lip model, or a vocabulary, to start from.")
     ] = None,
+    forget: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Remove a phrase, or a take (PHRASE/FILE), with its pictures."),
+    ] = None,
+    relearn: Annotated[
+        bool, Option("--relearn", help="Learn the forgotten recordings in FOLDER again.")
+    ] = False,
     jobs: o.Jobs = None,
     as_json: o.AsJson = False,
     allow_plugins: o.AllowPlugins = False,
@@ -23,5 +32,5 @@ def enrol(
     """Teach a personal vocabulary from a few silent recordings of each phrase."""
     from avsr.workflows.enrolment.enrol import enrol as teach
 
-    report = teach(folder, out, model, jobs, allow_plugins)
+    report = teach(folder, out, model, jobs, allow_plugins, forget or (), relearn)
     print(json.dumps(asdict(report), ensure_ascii=False) if as_json else report)

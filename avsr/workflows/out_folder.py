@@ -1,6 +1,5 @@
 """Making sure that a command's `--out` can be written without harm to the user's files."""
 
-from collections.abc import Set
 from pathlib import Path
 
 from avsr.errors import UserError
@@ -19,11 +18,12 @@ def check_apart(out: Path, source: Path) -> None:
         raise UserError(f"{out}: holds {source}, which is only read; choose another --out")
 
 
-def check_holds_only(out: Path, own: Set[str], command: str) -> None:
+def check_empty(out: Path, command: str) -> None:
+    """Refuse an `out` that exists and holds anything, for a command that has not written there."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out}: is a file, which {command} did not make; give --out a folder")
-    held = {each.name for each in out.iterdir()} if out.exists() else set()
-    if others := {name for name in held - own if not name.startswith(_LITTER)}:
+    held = [each.name for each in out.iterdir()] if out.exists() else []
+    if others := [name for name in held if not name.startswith(_LITTER)]:
         raise UserError(
             f"{out}: holds {min(others)}, which {command} did not make; move that away, or "
             "choose another --out"

@@ -91,6 +91,12 @@ def phrases(path):
             video(path / text_of(take) / f"{seed}.mp4", [replace(take, seed=seed)])
 
 
+def more_phrases(path):
+    thirsty, water = list(takes("s5", 4))[2:]
+    video(path / "I am thirsty" / "1.mp4", [thirsty])
+    video(path / "νερό" / "3.mp4", [water])
+
+
 def noise(path):
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
@@ -136,6 +142,7 @@ _MAKERS = {
     "~/videos /path/to/videos my_videos DATA": partial(clips, count=12),
     "lectures news": lectures,
     "phrases my_phrases": phrases,
+    "more_phrases": more_phrases,
     "/data/cafe": noises,
     "REF HYP ref.txt": partial(text, "u1 bin blue at f two now\n"),
     "hyp.csv": partial(text, 'id,text\nu1,"Bin blue at F2, now."\n'),

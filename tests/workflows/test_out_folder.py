@@ -3,21 +3,20 @@ import os
 import pytest
 
 from avsr.errors import UserError
-from avsr.workflows.out_folder import check_holds_only
+from avsr.workflows.out_folder import check_empty
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, lambda path: path.touch()])
 def test_a_file_of_any_kind_is_not_replaced(tmp_path, make):
     make(tmp_path / "out")
     with pytest.raises(UserError, match="out: is a file"):
-        check_holds_only(tmp_path / "out", {"out"}, "avsr enrol")
+        check_empty(tmp_path / "out", "avsr enrol")
 
 
-def test_only_a_command_s_own_files_and_litter_may_be_replaced(tmp_path):
-    check_holds_only(tmp_path / "new", set(), "avsr enrol")
-    for name in ("own", ".DS_Store"):
-        (tmp_path / name).touch()
-    check_holds_only(tmp_path, {"own"}, "avsr enrol")
+def test_a_folder_counts_as_empty_if_it_holds_only_a_file_browser_s_litter(tmp_path):
+    check_empty(tmp_path / "new", "avsr enrol")
+    (tmp_path / ".DS_Store").touch()
+    check_empty(tmp_path, "avsr enrol")
     (tmp_path / ".notes").touch()
     with pytest.raises(UserError, match=r"holds \.notes"):
-        check_holds_only(tmp_path, {"own"}, "avsr enrol")
+        check_empty(tmp_path, "avsr enrol")

@@ -7,6 +7,7 @@ from pydantic import Field, PositiveFloat
 
 from avsr.config import Section, read_yaml, validate
 from avsr.face.spec import CropSpec
+from avsr.files import settle
 
 ENROLLED_FORMAT = 3
 START_FOLDER = "start"
@@ -22,9 +23,11 @@ class EnrolledConfig(Section):
 
     @classmethod
     def read(cls, folder: Path) -> "EnrolledConfig":
+        settle(folder.resolve())
         return validate(cls, read_yaml(folder / "config.yaml"), folder / "config.yaml")
 
 
 def is_enrolled(folder: Path) -> bool:
+    settle(folder.resolve())
     path = folder / "config.yaml"
     return path.is_file() and read_yaml(path).get("format") == ENROLLED_FORMAT

@@ -1,9 +1,5 @@
-"""A personal vocabulary: `config.yaml`, `model.safetensors` and perhaps a saved model in `start/`.
+"""A personal vocabulary: `config.yaml`, `model.safetensors` and perhaps a model in `start/`."""
 
-The folder also keeps the takes' crops, which only a later enrolment reads.
-"""
-
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,11 +15,15 @@ from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
+from avsr.recognizers.config import LM_FOLDER
 from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig
 from avsr.recognizers.enrolled.features import Describer
 from avsr.recognizers.enrolled.motion import gestures, lip_movement, without_gaps
 from avsr.recognizers.enrolled.templates import Match, Templates
+from avsr.recognizers.model_files import copy_model
 from avsr.search.word_times import Word
+
+_NOT_FOR_FEATURES = LM_FOLDER, "words.txt", "grammar.txt", "history.json", "dev_wer.json"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class EnrolledRecognizer:
         data = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
         (folder / "model.safetensors").write_bytes(data)
         if self.describe.start:
-            shutil.copytree(self.describe.start, folder / START_FOLDER)
+            copy_model(self.describe.start, folder / START_FOLDER, without=_NOT_FOR_FEATURES)
 
     def matches(self, example: Example) -> list[Match]:
         """The nearest phrase to each movement of the lips between pauses, however far it is."""
@@ -73,14 +73,19 @@ class EnrolledRecognizer:
             found.append(Match(distance, phrase, (gesture.start + start, gesture.start + end)))
         return found
 
+    def nearest_phrases(self, example: Example) -> list[tuple[Word, float]]:
+        """Each match as a word, with its distance as a multiple of the threshold."""
+        found = []
+        for distance, phrase, (start, end) in self.matches(example):
+            relative = distance / self.config.threshold
+            confidence = round(max(0.0, 1 - relative / 2), 4)
+            word = Word(self.config.phrases[phrase], start / FPS, end / FPS, confidence)
+            found.append((word, relative))
+        return found
+
     def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
         """One word for each whole phrase, whose confidence is one half at the threshold."""
-        phrases, threshold = self.config.phrases, self.config.threshold
         return [
-            [
-                Word(phrases[phrase], start / FPS, end / FPS, round(1 - far / threshold / 2, 4))
-                for far, phrase, (start, end) in self.matches(example)
-                if far < threshold
-            ]
+            [word for word, distance in self.nearest_phrases(example) if distance < 1]
             for example in examples
         ]

@@ -1,7 +1,6 @@
 """Tuning a sentence model to a new speaker, from a minute or two of video."""
 
 import json
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,26 +8,29 @@ from tempfile import TemporaryDirectory
 
 from avsr.clock import FPS
 from avsr.console import log
+from avsr.corpora.custom.collection import one_word
 from avsr.data.directory import Utterance
-from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
-from avsr.files import read_text, settle, write_text
+from avsr.files import settle, write_text
 from avsr.models.device import choose_device
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
 from avsr.recognizers.enrolled.config import is_enrolled
+from avsr.recognizers.model_files import copy_model
 from avsr.recognizers.saved import SavedModel
-from avsr.stages import file_state, fingerprint, producing
+from avsr.recognizers.training_record import TrainingRecord
+from avsr.stages import file_state, fingerprint, locked, producing
 from avsr.text.scripts import language_code
 from avsr.transcribe.readers.whisper import DEFAULT
 from avsr.workflows.adaptation.clips import find_videos, read_clips, store_clips
 from avsr.workflows.adaptation.labels import heard_by_teacher, writable
+from avsr.workflows.adaptation.language import SMALLEST_WHISPER, detect_language
 from avsr.workflows.adaptation.tuning import Tuning, tuning_config
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
-from avsr.workflows.out_folder import check_apart, check_holds_only
+from avsr.workflows.out_folder import check_apart, check_empty
+from avsr.workflows.private_records import private_folder, write_private
 
 _REPORT = "adaptation.json"
-_GRAMMAR_WHISPER = "openai/whisper-tiny"  # held to a grammar, larger ones are no better
 _HELD_EVERY = 6
 _FEWEST_TO_HOLD = 12  # clips
 
@@ -39,6 +41,7 @@ class Adaptation:
     seconds: float
     model_labelled: int  # of those clips
     labelled_by: str | None
+    language: str | None  # given or detected; None if it was not needed or could not be told
     held_out: int
     streams: str  # that the WERs are of
     wer_before: float | None
@@ -48,6 +51,8 @@ class Adaptation:
         lines = [f"Adapted on {self.clips} clips, {self.seconds:.0f} s in all."]
         if self.model_labelled:
             lines.append(f"{self.model_labelled} were model-labelled by {self.labelled_by}.")
+        if self.language:
+            lines.append(f"The language was taken to be '{self.language}'; --language sets it.")
         if not self.held_out:
             return "\n".join([*lines, f"No WER: that needs {_FEWEST_TO_HOLD} clips."])
         against = ", against labels that may be a model's" if self.model_labelled else ""
@@ -64,27 +69,31 @@ def adapt(
     clips: Path,
     out: Path,
     teacher: str | None = None,
-    language: str = "en",
+    language: str | None = None,
     overrides: Sequence[str] = (),
     gpus: int | None = None,
     allow_plugins: bool = False,
 ) -> Adaptation:
     language = language_code(language)
     _check(model, clips, out, teacher)
-    videos, saved = find_videos(clips), SavedModel.load(model, allow_plugins)
+    videos, saved = find_videos(clips, language), SavedModel.load(model, allow_plugins)
     saved.network(model)
     hears = "a" in saved.config.streams and not teacher
-    teacher = teacher or (str(model) if hears else _GRAMMAR_WHISPER if saved.grammar else DEFAULT)
-    labels: dict[str, object] = {"teacher": teacher, "streams": "a", "language": language}
-    labelling = tuning_config(saved, labels, 1, overrides)  # refuses a mistyped key at once
+    # Within a grammar, the larger Whispers label no better than the smallest.
+    teacher = teacher or (str(model) if hears else SMALLEST_WHISPER if saved.grammar else DEFAULT)
+    labels: dict[str, object] = {"teacher": teacher, "streams": "a"}
+    tuning_config(saved, labels, 1, overrides)  # refuses a mistyped key at once
     stamp = fingerprint([file_state(x) for x in (model / "model.safetensors", *videos)], overrides)
-    with producing(out.resolve(), stamp) as draft:
+    with locked(out, beside=True), producing(out.resolve(), stamp, keep_old=True) as draft:
         with TemporaryDirectory(dir=draft) as scratch:
             layout = Layout(Path(scratch))
             found = store_clips(read_clips(videos, saved.config), saved.config, layout)
             if not found:
                 raise UserError(f"{clips}: no clip shows a face that speaks; check that they play")
             store = Dump.of(layout, saved.config.crop, saved.config.model.frontends).store
+            language = language or detect_language(found, store, saved, teacher, gpus)
+            labels["language"] = language or None
+            labelling = tuning_config(saved, labels, 1, overrides)
             heard = heard_by_teacher(found, layout, saved, labelling, gpus)
             worded = sorted([x for x in found if x.text] + heard, key=lambda each: each.id)
             if not (usable := writable(worded, saved.tokenizer, language, store)):
@@ -105,13 +114,14 @@ def adapt(
             seconds=sum(store.frames[each.id] for each in usable) / FPS,
             model_labelled=len(guessed),
             labelled_by=teacher if guessed else None,
+            language=language or None,
             held_out=held_out,
             streams=tuning.views[0],
             wer_before=before,
             wer_after=after,
         )
         _save(tuning.saved, model, draft, usable)
-        _write_report(report, usable, guessed, draft)
+        _write_reports(report, usable, guessed, draft, out)
     return report
 
 
@@ -135,32 +145,37 @@ def _check(model: Path, clips: Path, out: Path, teacher: str | None) -> None:
     for source in (model, clips, Path(teacher or model)):
         check_apart(out, source)
     settle(out.resolve())
-    check_holds_only(out, _made_in(out), "avsr adapt")
-
-
-def _made_in(out: Path) -> set[str]:
-    """The files of an earlier adaptation, which alone may be replaced."""
-    try:
-        return {*json.loads(read_text(out / _REPORT))["files"], _REPORT, ".fingerprint"}
-    except (UserError, ValueError, KeyError):
-        return set()
+    if not (out / _REPORT).is_file():
+        check_empty(out, "avsr adapt")
 
 
 def _save(tuned: SavedModel, model: Path, folder: Path, clips: list[Utterance]) -> None:
     tuned.save(folder)
     if tuned.lm:
-        shutil.copytree(model / LM_FOLDER, folder / LM_FOLDER)
-    seen = read_table(model / "utt2spk", optional=True)
-    write_table(folder / "utt2spk", seen | {each.id: each.speaker for each in clips})
+        copy_model(model / LM_FOLDER, folder / LM_FOLDER)
+    (TrainingRecord.read(model) | _training_record(clips)).write(folder)
 
 
-def _write_report(
-    report: Adaptation, clips: list[Utterance], guessed: set[str], folder: Path
+def _training_record(clips: list[Utterance]) -> TrainingRecord:
+    """The clips under the ids that a corpus would give them, whose folders are its speakers."""
+    speakers: dict[str, str] = {}
+    for video in {each.video.resolve() for each in clips}:
+        speaker, name = one_word(video.parent.name), one_word(video.stem)
+        speakers |= {name: speaker, f"{speaker}_{name}": speaker}
+    return TrainingRecord.of(speakers)
+
+
+def _write_reports(
+    report: Adaptation, clips: list[Utterance], guessed: set[str], draft: Path, out: Path
 ) -> None:
+    """The figures go in the model's folder, and the transcripts and names in the private one."""
     labels = [
         {"video": x.video.name, "text": x.text, "model_labelled": x.id in guessed} for x in clips
     ]
-    files = sorted(each.name for each in folder.iterdir())
-    written = asdict(report) | {"labels": labels, "files": files}
-    text = json.dumps(written, indent=1, ensure_ascii=False)
-    write_text(folder / _REPORT, text.encode(errors="replace").decode() + "\n")
+    text = json.dumps(asdict(report) | {"labels": labels}, indent=1, ensure_ascii=False) + "\n"
+    record = f"adaptation.{fingerprint(text)}.json"  # so that a kept model keeps its record too
+    write_private(out, record, text.encode(errors="replace"))
+    figures = asdict(report) | {"private_record": record}
+    del figures["labelled_by"]  # which may be a path
+    write_text(draft / _REPORT, json.dumps(figures, indent=1) + "\n")
+    log.info("the transcripts are in %s, which is not to be shared", private_folder(out) / record)

@@ -11,7 +11,6 @@ from avsr.console import log, progress
 from avsr.corpora.custom.clip import Clip
 from avsr.corpora.custom.folder import files_beside, transcribed
 from avsr.corpora.custom.paths import is_video
-from avsr.corpora.custom.written import without_markup
 from avsr.corpora.tree import entries, walk
 from avsr.data.directory import Utterance, write_directory
 from avsr.data.example import Example, framed
@@ -32,23 +31,30 @@ _MOST_MINUTES = 30
 _MARGIN = 12  # frames of a pause that stay with the speech beside it
 
 
-def find_videos(clips: Path) -> dict[Path, str]:
+def find_videos(clips: Path, language: str = "") -> dict[Path, str]:
     """Each video, with the text of the transcript beside it if there is one."""
     if not clips.exists():
         raise UserError(f"{clips}: no such file or folder; check the path")
     if clips.is_dir():
-        beside = files_beside(Path(path) for _, path, _, _ in walk(clips))
+        beside = files_beside((Path(path) for _, path, _, _ in walk(clips)), language)
     else:
         others = (clips.with_name(x.name) for x in entries(clips.parent) if not is_video(x.name))
-        beside = {clips: files_beside([clips, *others]).get(clips)}
+        beside = {clips: files_beside([clips, *others], language).get(clips)}
     if not beside:
         raise UserError(f"{clips}: holds no video; give a folder of clips, or one long video")
     return {video: _words(video, path) if path else "" for video, path in beside.items()}
 
 
 def _words(video: Path, transcript: Path) -> str:
-    texts = (without_markup(each.text) for each in transcribed(Clip(video, ""), transcript))
-    return " ".join(" ".join(texts).split())
+    """The text of the transcript; empty if it may not be what this person said."""
+    parts = transcribed(Clip(video, ""), transcript)
+    doubts = [each.doubt for each in parts if each.doubt]
+    if len({each.speaker for each in parts} - {""}) > 1:
+        doubts.append("it names several speakers")
+    if doubts:
+        log.warning("%s: %s; the sound labels the clip instead", transcript, doubts[0])
+        return ""
+    return " ".join(word for each in parts for word in each.text.split())
 
 
 def read_clips(videos: dict[Path, str], system: SystemConfig) -> list[tuple[Path, Example]]:
@@ -92,10 +98,11 @@ def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> It
         clip = read_clip(path, system.crop)
         for warning in clip.warnings:
             log.warning("%s", warning)
-        if clip.found.mean() >= 0.5:
+        if clip.found.mean() >= 0.5 and not clip.doubt:
             arrays = {"video": clip.mouth, "found": clip.found}
             arrays |= {"audio": framed(clip.audio, len(clip.found))} if clip.audio.any() else {}
-            arrays |= {"landmarks": read_points(path, clip.landmarks)} if landmarks else {}
+            if landmarks:
+                arrays["landmarks"] = read_points(path, clip.landmarks, clip.anchors)
             yield Example("", arrays, text)
         return
     yield from _turns(source, system, landmarks)

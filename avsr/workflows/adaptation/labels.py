@@ -46,21 +46,27 @@ def heard_by_teacher(
         return []
 
 
+def as_model_writes(text: str, tokenizer: Tokenizer, language: str) -> str | None:
+    """The first normalised form of `text` that the model's tokens can spell, if there is one."""
+    plain = normalise(text, language)
+    # A model that can write accents and variant letters was trained on text that has them.
+    lower = lower_case(unicodedata.normalize("NFC", text), language)
+    marked = plain if language == "en" else normalise(lower, "")
+    forms = (marked, plain, plain.upper(), text)
+    return next((x for x in forms if x and all(map(tokenizer.spell, x.split()))), None)
+
+
 def writable(
     clips: list[Utterance], tokenizer: Tokenizer, language: str, store: ExampleStore
 ) -> list[Utterance]:
     """Each clip's text in a form that the model can write, or no clip."""
     kept = []
     for clip in clips:
-        plain = normalise(clip.text, language)
-        # A model that can write accents and variant letters was trained on text that has them.
-        lower = lower_case(unicodedata.normalize("NFC", clip.text), language)
-        marked = plain if language == "en" else normalise(lower, "")
-        forms = (marked, plain, plain.upper(), clip.text)
-        text = next((x for x in forms if x and all(map(tokenizer.spell, x.split()))), None)
-        if not text:
-            word = next((x for x in plain.split() if not tokenizer.spell(x)), clip.text)
-            log.warning("%s: the model cannot write '%s' (left out)", clip.video, word)
+        if not (text := as_model_writes(clip.text, tokenizer, language)):
+            words = normalise(clip.text, language).split()
+            word = next((x for x in words if not tokenizer.spell(x)), clip.text)
+            hint = "; spell it out, or give --language" if word.isdigit() and not language else ""
+            log.warning("%s: the model cannot write '%s'%s (left out)", clip.video, word, hint)
         elif len(tokenizer.encode(text)) > store.frames[clip.id]:
             log.warning("%s: its transcript is too long for it; check it (left out)", clip.video)
         else:

@@ -1,119 +1,176 @@
-"""Teaching a personal vocabulary from a folder of recordings, or adding to one."""
+"""Teaching a personal vocabulary from a folder of recordings, adding to one, and forgetting."""
 
-import json
-from collections import Counter
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from avsr.console import log
 from avsr.errors import UserError
-from avsr.files import replacing, settle, write_text
+from avsr.files import displaced
+from avsr.outputs import claim_files, replacing_folder
 from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig, is_enrolled
 from avsr.recognizers.enrolled.features import Describer
-from avsr.workflows.enrolment.takes import (
-    TAKES,
-    find_recordings,
+from avsr.stages import locked
+from avsr.workflows.enrolment.forgetting import takes_named
+from avsr.workflows.enrolment.report import REPORT, Enrolment
+from avsr.workflows.enrolment.stored_takes import (
+    EMBEDDED_TAKES,
+    TAKE_LIST,
+    TakeList,
+    delete_takes,
     load_takes,
-    read_takes,
     save_takes,
+    unlisted_takes,
 )
-from avsr.workflows.enrolment.teaching import Taught, teach
-from avsr.workflows.out_folder import check_holds_only, check_outside
+from avsr.workflows.enrolment.takes import Recordings, Take, find_recordings, read_takes, take_name
+from avsr.workflows.enrolment.teaching import teach
+from avsr.workflows.out_folder import check_apart, check_empty
+from avsr.workflows.private_records import private_folder, write_private
 
-_REPORT = "enrolment.json"
-_OWN = {"config.yaml", "model.safetensors", START_FOLDER, TAKES, _REPORT}
-_ENOUGH_TAKES = 3
-
-
-@dataclass(frozen=True)
-class Enrolment:
-    """Figures are cross-validated, in percent, and None where no phrase has two takes."""
-
-    takes: dict[str, int]  # by phrase
-    alike: list[tuple[str, str]]
-    mistaken: dict[str, str]  # by take, the phrase that it was read as
-    top1: float | None
-    right: float | None  # and within the threshold
-    untaught_rejected: float | None
-
-    @classmethod
-    def of(cls, taught: Taught) -> "Enrolment":
-        phrases, validation = taught.recognizer.config.phrases, taught.validation
-        mistaken = {
-            take.name: phrases[match.phrase]
-            for take, (phrase, match, _) in zip(taught.takes, validation.trials, strict=True)
-            if match and match.phrase != phrase
-        }
-        alike = [(phrases[first], phrases[second]) for first, second in validation.alike()]
-        counts = dict(Counter(each.phrase for each in taught.takes))
-        return cls(counts, alike, mistaken, **validation.figures())
-
-    def __str__(self) -> str:
-        accuracy = "Cross-validated accuracy: unknown, since no phrase has two takes."
-        if self.top1 is not None:
-            accuracy = (
-                f"Cross-validated accuracy: {self.top1:.0f}%. At the threshold, "
-                f"{self.right:.0f}% are right and {self.untaught_rejected:.0f}% of untaught "
-                "phrases are rejected."
-            )
-        lines = [f"{len(self.takes)} phrases from {sum(self.takes.values())} takes.", accuracy]
-        lines += [f"Look alike: '{x}' and '{y}'; reword one, or add takes." for x, y in self.alike]
-        lines += [] if self.alike else ["No two phrases look alike."]
-        lines += [f"Check {take}: it was read as '{x}'." for take, x in self.mistaken.items()]
-        if few := [f"'{phrase}'" for phrase, count in self.takes.items() if count < _ENOUGH_TAKES]:
-            lines.append(f"Record more takes of {', '.join(few)}; five of each work well.")
-        return "\n".join(lines)
+_OWN_FILES = "config.yaml", "model.safetensors", START_FOLDER, REPORT, TAKE_LIST, EMBEDDED_TAKES
 
 
 def enrol(
-    folder: Path,
+    folder: Path | None,
     out: Path,
     model: Path | None = None,
     workers: int | None = None,
     allow_plugins: bool = False,
+    forget: Sequence[str] = (),
+    relearn: bool = False,
 ) -> Enrolment:
-    """Vocabularies at `out` and `model` lend their takes; any other `model` lends its features."""
-    settle(out.resolve())  # or a run that was killed as it saved would seem to have left nothing
-    _check_out(folder, out, model)
-    recordings = find_recordings(folder)
-    earlier = {x: EnrolledConfig.read(x) for x in (out, model) if x and is_enrolled(x)}
-    starts = [x / START_FOLDER for x, config in earlier.items() if config.start]
-    start = model if model and model not in earlier else next(reversed(starts), None)
-    describe = Describer(start, allow_plugins)
-    for source, config in earlier.items():
-        if config.crop != describe.crop:
-            raise UserError(
-                f"{source}: holds {config.crop.key} crops, and {start} reads {describe.crop.key}; "
-                "enrol every phrase into another --out"
-            )
-    known = {take.digest: take for source in earlier for take in load_takes(source)}
-    if absent := len(known.keys() - recordings.keys()):
-        log.info(
-            "%d takes that are not in %s are kept from before; to forget any, enrol the others "
-            "into a new --out",
-            *(absent, folder),
-        )
-    # A recording that has moved to another folder now belongs to that phrase.
-    new = {k: x for k, x in recordings.items() if k not in known or known[k].phrase != x[0]}
-    takes = [x for k, x in known.items() if k not in new] + read_takes(new, describe.crop, workers)
-    phrases = {each.phrase for each in takes}
-    for phrase, path in new.values():
-        if phrase not in phrases:
-            raise UserError(f"{path.parent}: none of its videos can be used; record it again")
-    if len(phrases) < 2:
-        raise UserError(f"{folder}: holds one phrase, and two are needed to learn; record another")
-    taught = teach(takes, describe)
-    report = Enrolment.of(taught)
-    with replacing(out.resolve()) as draft:
-        draft.mkdir()
-        taught.recognizer.save(draft)
-        save_takes(taught.takes, draft)
-        write_text(draft / _REPORT, json.dumps(asdict(report), indent=1, ensure_ascii=False) + "\n")
+    """Learn the recordings in `folder` together with the takes of the vocabulary at `out`.
+
+    If `model` is a vocabulary, its takes are added too; any other model adds its visual features.
+    `forget` names phrases or takes to remove. With `relearn`, forgotten recordings count again.
+    """
+    _check_paths(folder, out, model, forget)
+    with locked(out, beside=True):
+        earlier = [each for each in dict.fromkeys([out, model]) if each and is_enrolled(each)]
+        if out not in earlier:
+            check_empty(out, "avsr enrol")
+        if not (folder or earlier):
+            raise UserError(f"{out}: is not a vocabulary, so it has nothing to forget; check --out")
+        lists = {each: TakeList.read(each) for each in earlier}
+        own = lists.get(out, TakeList())
+        delete_takes(own.forgotten, out)  # in case the run that forgot them was interrupted
+        recordings = find_recordings(folder) if folder else {}
+        # The takes of `out` come last, since their phrases count where both have a take.
+        known = {take.digest: take for each in reversed(earlier) for take in load_takes(each)}
+
+        forgotten = {digest for each in lists.values() for digest in each.forgotten}
+        forgotten -= set(own.learnt) | (recordings.keys() if relearn else set())
+        if forget:
+            stored = [*known.values(), *unlisted_takes(out, known.keys())]
+            forgotten.update(*(takes_named(name, stored, recordings) for name in forget))
+        for vocabulary, listed in lists.items():
+            _check_none_lost(vocabulary, {*listed.learnt} - {*known, *recordings, *forgotten})
+
+        describe = _describer(earlier, model, allow_plugins)
+        takes = _gather_takes(known, recordings, forgotten, describe, workers)
+        if len({take.phrase for take in takes}) < 2:
+            raise _too_few_phrases(folder or out, out, bool(forget))
+        taught = teach(takes, describe)
+        report = Enrolment.of(taught)
+
+        # An earlier take stays stored even if this run could not learn from it.
+        learnt = known.keys() - forgotten | {take.digest for take in taught.takes}
+        save_takes((take for take in takes if take.digest in learnt), out)
+        if out in earlier:
+            _release_old_files(out)
+        with replacing_folder(out.resolve()) as draft:
+            taught.recognizer.save(draft)
+            TakeList(learnt=sorted(learnt), forgotten=sorted(forgotten)).write(draft)
+            report.write(draft)
+        delete_takes(forgotten, out)
+    if removed := len(forgotten & known.keys()):
+        log.info("%d takes are forgotten, and their mouth crops are not kept", removed)
+    log.info("%s: holds pictures of the mouth; share only %s", private_folder(out), out)
     return report
 
 
-def _check_out(folder: Path, out: Path, model: Path | None) -> None:
-    check_outside(out, folder)
+def _check_paths(folder: Path | None, out: Path, model: Path | None, forget: Sequence[str]) -> None:
+    if not (folder or forget):
+        raise UserError("FOLDER is missing; give a folder of recordings to learn, or --forget")
+    if folder:
+        check_apart(out, folder)
     if model and not (is_enrolled(model) and model.resolve() == out.resolve()):
-        check_outside(out, model)
-    check_holds_only(out, _OWN if is_enrolled(out) else set(), "avsr enrol")
+        check_apart(out, model)
+
+
+def _check_none_lost(vocabulary: Path, missing: set[str]) -> None:
+    if missing:
+        raise UserError(
+            f"{private_folder(vocabulary)}: lacks {len(missing)} of the takes that {vocabulary} "
+            "was learnt from, so phrases would be lost; copy or rename that folder along with the "
+            "vocabulary, give all of the recordings again, or choose another --out"
+        )
+
+
+def _describer(earlier: list[Path], model: Path | None, allow_plugins: bool) -> Describer:
+    """The features of `model`, or else of the starting model inside an earlier vocabulary."""
+    configs = {each: EnrolledConfig.read(each) for each in earlier}
+    starts = [each / START_FOLDER for each, config in configs.items() if config.start]
+    start = model if model and model not in earlier else next(reversed(starts), None)
+    describe = Describer(start, allow_plugins)
+    for vocabulary, config in configs.items():
+        if config.crop != describe.crop:
+            raise UserError(
+                f"{vocabulary}: holds {config.crop.key} crops, and {start} reads "
+                f"{describe.crop.key}; enrol every phrase into another --out"
+            )
+    return describe
+
+
+def _gather_takes(
+    known: dict[str, Take],
+    recordings: Recordings,
+    forgotten: set[str],
+    describe: Describer,
+    workers: int | None,
+) -> list[Take]:
+    """The stored takes and the new recordings, apart from those that were forgotten."""
+    if skipped := [recordings[digest] for digest in recordings if digest in forgotten]:
+        log.warning(
+            "%d forgotten recordings are left out (the first is %s); delete them, or add "
+            "--relearn to learn them again",
+            *(len(skipped), skipped[0][1]),
+        )
+    takes = {digest: take for digest, take in known.items() if digest not in forgotten}
+    if recordings and (absent := len(takes.keys() - recordings.keys())):
+        log.info("%d takes are kept from before; --forget removes a take or a phrase", absent)
+    new: Recordings = {}
+    for digest, (phrase, path) in recordings.items():
+        if digest in takes:
+            if (before := takes[digest].phrase) != phrase:
+                log.warning("%s: was a take of '%s', and is now one of '%s'", path, before, phrase)
+            takes[digest] = takes[digest]._replace(phrase=phrase, name=take_name(phrase, path))
+        elif digest not in forgotten:
+            new[digest] = phrase, path
+    gathered = [*takes.values(), *read_takes(new, describe.crop, workers)]
+    accounted_for = {take.phrase for take in gathered} | {phrase for phrase, _ in skipped}
+    for phrase, path in new.values():
+        if phrase not in accounted_for:
+            raise UserError(f"{path.parent}: none of its videos can be used; record it again")
+    return gathered
+
+
+def _too_few_phrases(folder: Path, out: Path, forgetting: bool) -> UserError:
+    if forgetting:
+        return UserError(
+            f"{out}: would be left with fewer than two phrases; add another first, or delete it "
+            f"together with {private_folder(out)}"
+        )
+    return UserError(f"{folder}: holds one phrase, and two are needed to learn; record another")
+
+
+def _release_old_files(out: Path) -> None:
+    """Let a vocabulary of version 0.4 be replaced, so that no copy of its takes is left behind.
+
+    Its `start/` was a copy of a whole model folder, whose other files become private records.
+    """
+    if (out / EMBEDDED_TAKES).exists():
+        for path in sorted((out / START_FOLDER).rglob("*")):
+            if path.is_file() and path != out / START_FOLDER / "model.safetensors":
+                write_private(out, path.relative_to(out), path.read_bytes())
+    for folder in filter(Path.exists, [out, displaced(out.resolve())]):
+        claim_files(folder, _OWN_FILES)

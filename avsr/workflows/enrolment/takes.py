@@ -1,15 +1,11 @@
-"""Recordings of phrases: from the user's folder, or as an earlier enrolment kept them."""
+"""Finding the recordings of each phrase in the user's folder, and cropping their mouths."""
 
-import json
 import unicodedata
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from avsr.clock import FPS
 from avsr.console import log
@@ -21,7 +17,6 @@ from avsr.face.spec import CropSpec
 from avsr.media.source import FileSource
 from avsr.recognizers.enrolled.motion import without_gaps
 
-TAKES = "takes.safetensors"
 _LONGEST_SECONDS = 30
 
 
@@ -32,12 +27,18 @@ class Take(NamedTuple):
     crops: np.ndarray
 
 
-def find_recordings(folder: Path) -> dict[str, tuple[str, Path]]:
-    """Each video's phrase and path, by its digest."""
+Recordings = dict[str, tuple[str, Path]]  # each video's phrase and path, by its digest
+
+
+def take_name(phrase: str, path: Path) -> str:
+    return f"{phrase}/{path.name}".encode(errors="replace").decode()
+
+
+def find_recordings(folder: Path) -> Recordings:
     layout = "give a folder with one sub-folder of videos for each phrase, named as the phrase"
     if not folder.is_dir():
         raise UserError(f"{folder}: not a folder; {layout}")
-    found: dict[str, tuple[str, Path]] = {}
+    found: Recordings = {}
     ignored = [each.path for each in entries(folder) if not is_folder(each)]
     for entry in filter(is_folder, entries(folder)):
         phrase, files = _phrase(Path(entry.path)), list(walk(Path(entry.path)))
@@ -62,9 +63,7 @@ def _phrase(folder: Path) -> str:
     return phrase
 
 
-def read_takes(
-    recordings: dict[str, tuple[str, Path]], spec: CropSpec, workers: int | None
-) -> list[Take]:
+def read_takes(recordings: Recordings, spec: CropSpec, workers: int | None) -> list[Take]:
     """A recording that cannot be used is left out, with a warning."""
     jobs = list(recordings.items())
     found = map_grouped("finding the lips", partial(_read, spec), jobs, 1, workers)
@@ -85,8 +84,7 @@ def _read(spec: CropSpec, job: tuple[str, tuple[str, Path]]) -> tuple[Take | Non
     if not mouths.found.any():
         return None, [f"{path}: shows no face; record it again, lit and from the front (left out)"]
     crops = without_gaps(mouths.mouth, mouths.found)
-    name = f"{phrase}/{path.name}".encode(errors="replace").decode()
-    return Take(phrase, name, digest, crops), mouths.warnings
+    return Take(phrase, take_name(phrase, path), digest, crops), mouths.warnings
 
 
 def _check_length(path: Path, seconds: float) -> None:
@@ -95,24 +93,3 @@ def _check_length(path: Path, seconds: float) -> None:
             f"{path}: lasts {seconds:.0f} s, and a take may last {_LONGEST_SECONDS}; "
             "record each take as its own file"
         )
-
-
-def save_takes(takes: Sequence[Take], folder: Path) -> None:
-    labels = {each.digest: json.dumps([each.phrase, each.name]) for each in takes}
-    crops = {each.digest: np.ascontiguousarray(each.crops) for each in takes}
-    (folder / TAKES).write_bytes(save(crops, labels))
-
-
-def load_takes(folder: Path) -> list[Take]:
-    takes = []
-    try:
-        with safe_open(folder / TAKES, "numpy") as file:
-            for digest, label in file.metadata().items():
-                phrase, name = json.loads(label)
-                takes.append(Take(phrase, name, digest, file.get_tensor(digest)))
-    except (SafetensorError, OSError, ValueError, AttributeError):
-        raise UserError(
-            f"{folder / TAKES}: missing or damaged, so the phrases learnt before would be lost; "
-            "restore it, or enrol every phrase into another --out"
-        ) from None
-    return takes

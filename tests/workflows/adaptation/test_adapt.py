@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
@@ -13,17 +14,23 @@ from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
+from avsr.recognizers.training_record import TrainingRecord
 from avsr.score.counts import count_word_errors
 from avsr.search.word_times import Word
-from avsr.text.tokenizer import Tokenizer
+from avsr.stages import locked
+from avsr.text.tokenizer import TokenConfig, Tokenizer
 from avsr.train.config import PseudoLabelConfig
 from avsr.workflows.adaptation import clips as adapt_clips
 from avsr.workflows.adaptation.adapt import adapt
 from avsr.workflows.adaptation.clips import find_videos
 from avsr.workflows.adaptation.labels import heard_by_teacher, writable
+from avsr.workflows.adaptation.language import detect_language
 from avsr.workflows.layout import Layout
+from avsr.workflows.private_records import private_folder
 from avsr.workflows.pseudo_labels import PseudoLabelling
 from tests import toy
+
+TWO_SPEAKERS = "00:00.000 --> 00:01.000\n<v Ann>Go.\n\n00:01.000 --> 00:02.000\n<v Bo>Up.\n"
 
 
 @pytest.fixture
@@ -63,9 +70,91 @@ def test_no_other_folder_is_overwritten(model, tmp_path):
     (earlier := tmp_path / "other").joinpath("adaptation.json").write_text('{"files": []}')
     with pytest.raises(UserError, match="only read"):
         adapt(model, tmp_path / "clips", earlier, teacher=str(earlier))
-    (earlier / "notes.txt").touch()
-    with pytest.raises(UserError, match=r"holds notes\.txt"):
-        adapt(model, tmp_path / "clips", earlier)
+
+
+@pytest.mark.parametrize("text", ["go [inaudible] at", "WEBVTT\n\n" + TWO_SPEAKERS])
+def test_a_transcript_in_doubt_is_not_a_label(tmp_path, text):
+    (tmp_path / "a.mp4").touch()
+    (tmp_path / ("a.vtt" if "WEBVTT" in text else "a.txt")).write_text(text)
+    assert find_videos(tmp_path) == {tmp_path / "a.mp4": ""}
+
+
+def adapted(model, folder, out, texts, monkeypatch):
+    """Adapt on a drawn clip of each text, for one epoch."""
+    folder.mkdir()
+    for at, text in enumerate(texts):
+        (folder / f"secret{at}.mp4").touch()
+        (folder / f"secret{at}.txt").write_text(text)
+
+    def read(path, source, text, system):
+        yield replace(toy.example(text or texts[0], 0), text=text)
+
+    monkeypatch.setattr(adapt_clips, "FileSource", lambda _: SimpleNamespace(seconds=1))
+    monkeypatch.setattr(adapt_clips, "_read", read)
+    monkeypatch.setattr(
+        PseudoLabelling,
+        "_transcriber",
+        lambda _: lambda clips: [[Word(x, 0, 1, 0.9) for x in texts[0].split()] for _ in clips],
+    )
+    return adapt(model, folder, out, overrides=["train.epochs=1"], gpus=0)
+
+
+@pytest.mark.slow
+def test_an_earlier_adaptation_is_kept_and_neither_holds_private_data(
+    model, tmp_path, monkeypatch, caplog
+):
+    out = tmp_path / "new"
+    (model / "utt2spk").write_text("carol_1 carol\n")
+    adapted(model, tmp_path / "ann", out, ["go at", "up by", ""], monkeypatch)
+    (out / "notes.txt").write_text("mine")
+    first = {path.name: path.read_bytes() for path in out.iterdir()}
+    adapted(model, tmp_path / "bob", out, ["go by", "up at"], monkeypatch)
+    [kept] = tmp_path.glob("new.2*")
+    assert {path.name: path.read_bytes() for path in kept.iterdir()} == first
+    assert str(kept) in caplog.text
+    for folder, speaker, text in ((kept, "ann", "go at"), (out, "bob", "go by")):
+        shared = b"".join(path.read_bytes() for path in folder.iterdir())
+        for private in ("secret", "carol", f"{speaker}_", text, tmp_path.name):
+            assert private.encode() not in shared
+        record = TrainingRecord.read(folder)
+        assert record.has_speaker("carol") and record.has_clip(f"{speaker}_secret0")
+        assert labels_of(folder, out)[0]["text"] == text
+    assert all(x.stat().st_mode & 0o077 == 0 for x in private_folder(out).iterdir())
+
+
+def labels_of(model, out):
+    name = json.loads((model / "adaptation.json").read_text())["private_record"]
+    return json.loads((private_folder(out) / name).read_text())["labels"]
+
+
+def test_a_second_run_at_the_same_time_is_refused(model, tmp_path, monkeypatch):
+    with locked(tmp_path / "new", beside=True), pytest.raises(UserError, match="another run"):
+        adapted(model, tmp_path / "ann", tmp_path / "new", ["go at"], monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "text", "has_sound", "expected"),
+    [
+        ("zwei katzen tot wo", "", True, "de"),  # Whisper labels the clip
+        ("zwei katzen tot wo", "2 Katzen", True, "de"),
+        ("zwei katzen tot wo", "2 Katzen", False, ""),  # so that it is not learnt as "two katzen"
+        ("zwei katzen", "Zwei Katzen!", True, ""),
+        ("i lay two cats", "I lay 2 cats.", False, "en"),
+        ("καλο νερο", "Καλό νερό!", False, "el"),
+    ],
+)
+def test_the_language_is_detected_where_it_matters(
+    monkeypatch, trained_on, text, has_sound, expected
+):
+    whisper = SimpleNamespace(detect_language=lambda examples: "de")
+    monkeypatch.setattr("avsr.recognizers.whisper.WhisperRecognizer", lambda *_: whisper)
+    tokenizer = Tokenizer.fit(TokenConfig(kind="character"), [trained_on])
+    saved = SimpleNamespace(tokenizer=tokenizer, words=trained_on.split())
+    store = SimpleNamespace(
+        sounds=["a"] * has_sound, frames={"a": 50}, sound=lambda key: np.ones((50, 640))
+    )
+    clips = [Utterance("a", "s", text, Path("a.mp4"))]
+    assert detect_language(clips, store, saved, "openai/whisper-tiny", 0) == expected
 
 
 @pytest.mark.parametrize("spelling", ["καλό νερό", "καλο νερο"])
@@ -136,7 +225,7 @@ def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(toy_run, tmp_pa
     assert (report.clips, report.model_labelled, report.held_out) == (17, 1, 3)
     assert report.wer_after < report.wer_before
     assert errors(out) < errors(model) / 2
-    first = json.loads((out / "adaptation.json").read_text())["labels"][0]
+    first = labels_of(out, out)[0]
     assert first == {"video": "00.mp4", "text": "go at", "model_labelled": True}
     assert SavedModel.load(out).config.streams == ["v", "a", "av"]
     assert not toy.rewritten(model, before)
