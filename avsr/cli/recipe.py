@@ -108,6 +108,10 @@ def roi(
     ] = None,
     slurm: o.Slurm = None,
     overwrite: o.Overwrite = False,
+    audio_track: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Of one file, from 1. Default: the main one with sound."),
+    ] = None,
 ) -> None:
     """Stage 1: find landmarks and crop the mouth."""
     from avsr.workflows.roi import check_precropped, crop_corpus, crop_file
@@ -117,7 +121,9 @@ def roi(
         raise UserError(f"--config {config}: one file holds one kind of crop; give one config")
     if video:
         check_free(out, overwrite or out.is_dir())  # a folder gets its own message
-        crop_file(video, out, first.config.crop, "landmarks" in first.streams)
+        crop_file(video, out, first.config.crop, "landmarks" in first.streams, audio_track)
+    elif audio_track:
+        raise UserError("--audio-track: applies to one file; give a video, or leave it out")
     elif seeing := [each for each in experiments if "video" in each.streams]:
         with _stage(out, "roi", slurm) as layout:
             for each in seeing:

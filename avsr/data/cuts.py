@@ -7,13 +7,22 @@ import numpy as np
 
 from avsr.data.archive import Archive
 from avsr.data.segments import Segment, Segments, frame_range
-from avsr.data.table import Counts, id_list, read_table
+from avsr.data.table import Counts, id_array, id_list, read_table
+
+
+def own_entry(utterance: str) -> str:
+    """The archive's key for a segment that cannot be cut from its recording's entry.
+
+    Where two speakers overlap, the recording's entry can show only one mouth. The other segment
+    has an entry of its own, which starts at its first frame within the recording.
+    """
+    return f"{utterance}@overlap"
 
 
 class Cuts(Mapping[str, np.ndarray]):
     """Arrays by utterance id, with zeros where a segment reaches outside its recording.
 
-    With no `segments`, each recording is an utterance.
+    With no `segments`, each recording is an utterance. The table `failed` may list segments too.
     """
 
     def __init__(
@@ -29,8 +38,10 @@ class Cuts(Mapping[str, np.ndarray]):
         first, counts = cuts.in_frames()
         counts = np.where(cuts.whole, lengths, counts)
         inside = known & (first + counts > 0) & (first < lengths)
-        self.frames = Counts(cuts.ids[inside], counts[inside].astype(int))
-        failed, self.failures = self.failures, {}
+        failed = self.failures
+        usable = inside & ~np.isin(cuts.ids, id_array(failed))
+        self.frames = Counts(cuts.ids[usable], counts[usable].astype(int))
+        self.failures = {key: failed[key] for key in id_list(cuts.ids[inside & ~usable])}
         lost = (id_list(column[~inside]) for column in (cuts.ids, cuts.recordings))
         for key, recording, is_known in zip(*lost, known[~inside], strict=True):
             if is_known:
@@ -41,10 +52,14 @@ class Cuts(Mapping[str, np.ndarray]):
     def __getitem__(self, key: str) -> np.ndarray:
         if key not in self.frames:
             raise KeyError(key)
+        own = own_entry(key) if self._segments and own_entry(key) in self._archive else None
         if (segment := self._segments.get(key)) is None:
-            return self._archive[key]
+            return self._archive[own or key]
         frames, rows = frame_range(segment), self._rows_a_frame
-        return self._archive.rows(segment.recording, frames.start * rows, frames.stop * rows)
+        first = min(frames.start, 0) if own else frames.start
+        return self._archive.rows(
+            own or segment.recording, first * rows, (first + len(frames)) * rows
+        )
 
     def __contains__(self, key: object) -> bool:
         return key in self.frames

@@ -1,8 +1,9 @@
-"""A file's mouth crops, alone or with its sound."""
+"""The speaker's mouth crops in a whole file, alone or with its sound."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,27 +12,34 @@ import numpy as np
 
 from avsr.clock import CODEC_PADDING, SAMPLES_PER_FRAME
 from avsr.errors import UserError
-from avsr.face.crop import Tracked, crop_mouths
-from avsr.face.landmarks import measure
-from avsr.face.points import aligned_points
+from avsr.face.choice import Span
+from avsr.face.crop import Tracked, smooth
+from avsr.face.placement import Placement, crop_placed, measure_placed, of_another_video
+from avsr.face.recording import WHOLE, read_speakers
 from avsr.face.spec import CropSpec
-from avsr.face.track import Tracker
 from avsr.media.audio import read_audio
+from avsr.media.container import MediaFile
 from avsr.media.picture import Picture
+from avsr.media.stills import check_recording
 from avsr.media.video import read_pictures
 
-Landmarks = np.ndarray  # (T, 68, 2) float32 in upright, square pixels; NaN where there is no face
-
 _STANDARD = CropSpec()
-_NO_FACE = np.full((68, 2), np.nan, np.float32)
 
 
 @dataclass(frozen=True)
 class Mouths:
     mouth: np.ndarray  # (T, H, W) or (T, H, W, 3) uint8; black where there is no face
     found: np.ndarray  # (T,) bool
-    landmarks: Landmarks
+    landmarks: np.ndarray  # (T, 68, 2) float32 in upright, square pixels; NaN without a face
     warnings: list[str]  # one line each, naming the file
+    anchors: np.ndarray = field(kw_only=True)  # (T, 4) complex: see `Placement`
+    doubt: str = field(default="", kw_only=True)  # why this may not be the speaker's mouth
+
+    @staticmethod
+    def of(crops: np.ndarray, where: Placement, warnings: list[str], doubt: str = "") -> "Mouths":
+        return Mouths(
+            crops, where.found, where.landmarks, warnings, anchors=where.anchors, doubt=doubt
+        )
 
 
 @dataclass(frozen=True)
@@ -41,76 +49,85 @@ class Clip(Mouths):
 
 
 def read_mouths(
-    path: Path, spec: CropSpec = _STANDARD, landmarks: Landmarks | None = None
+    path: Path | str, spec: CropSpec = _STANDARD, landmarks: np.ndarray | None = None
 ) -> Mouths:
-    """The crops of one face. Given the `landmarks` of an earlier reading, no face is looked for."""
-    return _read(path, spec, landmarks, samples=0)
-
-
-def read_clip(path: Path, spec: CropSpec = _STANDARD) -> Clip:
-    """Crops and sound of the same length, that of the longer."""
+    """The speaker's crops. Given the `landmarks` of an earlier reading, no face is looked for."""
+    path = Path(path)
+    if landmarks is None:
+        return _speakers_mouth(path, spec, partial(read_audio, path))
     warnings: list[str] = []
-    sound = read_audio(path, warnings)
-    mouths = _read(path, spec, None, samples=0 if sound is None else len(sound))
-    if not len(mouths.found):
+    placement = _smoothed(path, landmarks, warnings)
+    return Mouths.of(crop_placed(path, {WHOLE: placement}, spec)[WHOLE], placement, warnings)
+
+
+def read_clip(path: Path | str, spec: CropSpec = _STANDARD, audio_track: int | None = None) -> Clip:
+    """The speaker's crops and the sound, both as long as the longer. Tracks count from 1."""
+    path, warnings = Path(path), list[str]()
+    with MediaFile(path, []) as media:
+        check_recording(media)
+    sound = read_audio(path, warnings, audio_track)
+    mouths = _speakers_mouth(path, spec, lambda: sound)
+    frames, heard = len(mouths.found), 0 if sound is None else -(-len(sound) // SAMPLES_PER_FRAME)
+    length = heard if not frames or heard > frames + CODEC_PADDING else frames
+    if not length:
         raise UserError(f"{path}: holds neither pictures nor sound; check that it plays")
-    audio = np.zeros(len(mouths.found) * SAMPLES_PER_FRAME, np.float32)
+    audio = np.zeros(length * SAMPLES_PER_FRAME, np.float32)
     if sound is not None:
         audio[: len(sound)] = sound[: len(audio)]
-    warnings = list(dict.fromkeys(warnings + mouths.warnings))
-    return Clip(mouths.mouth, mouths.found, mouths.landmarks, warnings, audio, sound is not None)
+    return Clip(
+        _padded(mouths.mouth, length, 0),
+        _padded(mouths.found, length, 0),
+        _padded(mouths.landmarks, length, np.nan),
+        list(dict.fromkeys(warnings + mouths.warnings)),
+        audio,
+        has_audio=sound is not None,
+        anchors=_padded(mouths.anchors, length, np.nan),
+        doubt=mouths.doubt,
+    )
 
 
-def read_points(path: Path, landmarks: Landmarks) -> np.ndarray:
-    """The landmark stream, as `aligned_points` gives it, of the face that has these `landmarks`.
-
-    Those are interpolated between keyframes, which hides speech, so every frame is measured here.
-    """
-    measured = landmarks.astype(np.float32)
-    with closing(read_pictures(path, [])) as pictures:
-        for frame, (picture, rough) in enumerate(_pair(path, pictures, landmarks)):
-            if picture is not None and rough is not None:
-                measured[frame] = measure(picture, rough)
-    return aligned_points(landmarks, measured)
+def read_points(
+    path: Path | str, landmarks: np.ndarray, anchors: np.ndarray | None = None
+) -> np.ndarray:
+    """The (T, 68, 2) landmark stream of the face that has these `landmarks` and `anchors`."""
+    path = Path(path)
+    placement = _smoothed(path, landmarks, []) if anchors is None else Placement(landmarks, anchors)
+    return _padded(measure_placed(path, {WHOLE: placement})[WHOLE], len(landmarks), 0)
 
 
-def _read(path: Path, spec: CropSpec, landmarks: Landmarks | None, samples: int) -> Mouths:
-    """The crops, with black frames added to cover `samples` of sound."""
-    warnings: list[str] = []
-    blank = np.zeros(spec.shape, np.uint8), _NO_FACE
-    pixels, points = bytearray(), bytearray()  # these grow in place, unlike arrays
-    with (
-        closing(read_pictures(path, warnings)) as pictures,
-        closing(read_pictures(path, [])) as preview,
-    ):
-        tracker = Tracker(preview)
-        tracked = tracker.track(pictures) if landmarks is None else _pair(path, pictures, landmarks)
-        for crop in crop_mouths(tracked, spec):
-            image, face = crop or blank
-            pixels += image.tobytes()
-            points += face.tobytes()
-    frames = len(points) // _NO_FACE.nbytes
-    if not frames or samples > (frames + CODEC_PADDING) * SAMPLES_PER_FRAME:
-        for _ in range(frames * SAMPLES_PER_FRAME, samples, SAMPLES_PER_FRAME):
-            pixels += blank[0].tobytes()
-            points += _NO_FACE.tobytes()
-    landmarks = np.frombuffer(points, np.float32).reshape(-1, 68, 2)
-    found = ~np.isnan(landmarks[:, 0, 0])
-    if frames and not found.any():
+def _speakers_mouth(path: Path, spec: CropSpec, sound: Callable[[], np.ndarray | None]) -> Mouths:
+    read = read_speakers(path, spec, {"clip": Span()}, sound)
+    doubt, warnings = read.doubts.get("clip", "") if read.people else "", read.warnings
+    if doubt:
+        warnings.append(f"{path}: {doubt}; crop the video to the speaker")
+    if len(read.crops[WHOLE]) and not read.people:
         warnings.append(f"{path}: no face was found; the lips need a lit face, seen from the front")
-    if tracker.saw_several:
-        warnings.append(f"{path}: several faces; one was followed, so crop the video to choose")
-    mouth = np.frombuffer(pixels, np.uint8).reshape(-1, *spec.shape)
-    return Mouths(mouth, found, landmarks, warnings)
+    return Mouths.of(read.crops[WHOLE], read.placements[WHOLE], warnings, doubt)
+
+
+def _padded(array: np.ndarray, length: int, value: float) -> np.ndarray:
+    widths = [(0, length - len(array))] + [(0, 0)] * (array.ndim - 1)
+    return array if len(array) == length else np.pad(array, widths, constant_values=value)
+
+
+def _smoothed(path: Path, landmarks: np.ndarray, warnings: list[str]) -> Placement:
+    """The placement that saved landmarks give. It needs the pictures, to stop at their cuts."""
+    placement, frames = Placement.empty(len(landmarks)), 0
+    with closing(read_pictures(path, warnings)) as pictures:
+        for _, points, anchors in smooth(_pair(path, pictures, landmarks)):
+            if anchors is not None:
+                placement.landmarks[frames], placement.anchors[frames] = points, anchors
+            frames += 1
+    return Placement(placement.landmarks[:frames], placement.anchors[:frames])
 
 
 def _pair(
-    path: Path, pictures: Iterable[Picture | None], landmarks: Landmarks
+    path: Path, pictures: Iterable[Picture | None], landmarks: np.ndarray
 ) -> Iterator[Tracked]:
     past_end: Any = object()
     for picture, points in zip_longest(pictures, landmarks.astype(np.float32), fillvalue=past_end):
         found = points is not past_end and not np.isnan(points).any()
         if points is past_end or (found and picture is past_end):
-            raise UserError(f"{path}: its saved landmarks are of another video; find them again")
+            raise of_another_video(path)
         if picture is not past_end:
             yield picture, points if found else None

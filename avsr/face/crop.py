@@ -8,8 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from avsr.face.spec import CropSpec
-from avsr.media.pacing import in_bursts
-from avsr.media.picture import Picture, pixels
+from avsr.media.picture import Picture
 
 # The eyes, nose and mouth of the 256x256 reference face, as x + iy.
 REFERENCE = np.array([102.07 + 94.27j, 156.36 + 93.58j, 129.00 + 135.90j, 129.31 + 157.82j])
@@ -53,18 +52,6 @@ def crop_window(face: Anchors, spec: CropSpec) -> np.ndarray:
 
 def crop_mouth(picture: Picture, face: Anchors, spec: CropSpec) -> np.ndarray:
     return picture.view(crop_window(face, spec), spec.width, spec.height, spec.colour)
-
-
-def crop_mouths(
-    tracked: Iterable[Tracked], spec: CropSpec
-) -> Iterator[tuple[np.ndarray, np.ndarray] | None]:
-    """Yield each frame's crop and landmarks, or None where it has no face."""
-    placed = smooth(in_bursts(tracked, lambda each: pixels(each[0])))
-    for picture, points, face in in_bursts(placed, lambda each: pixels(each[0])):
-        if picture is None or points is None or face is None:
-            yield None
-        else:
-            yield crop_mouth(picture, face, spec), points
 
 
 class Smoother(Generic[Item]):

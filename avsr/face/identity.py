@@ -14,7 +14,7 @@ from avsr.media.picture import Picture
 _SAME = 0.38  # portraits that are nearer than this are of one person
 _SAME_PLACE = 0.35  # added for a face that appears where that person was just lost
 _RETURN_FRAMES = 2 * FPS  # so long ago at most
-_GLIMPSE = 4  # frames
+GLIMPSE = 4  # frames; a track that is no longer is never a new person
 _PORTRAITS = 64  # kept of each person
 _NEW_VIEW = 0.15  # a portrait that is nearer than this to a kept one adds nothing
 _REMEMBERED = 200  # people; the longest unseen is forgotten first
@@ -49,6 +49,11 @@ def unlikeness(portraits: Sequence[np.ndarray], others: Sequence[np.ndarray]) ->
     return float(max(2 - 2 * nearest, 0) ** 0.5)
 
 
+def is_alike(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two portraits show the same person."""
+    return unlikeness([one], [other]) < _SAME
+
+
 class Newcomer(NamedTuple):
     portraits: Sequence[np.ndarray]
     landmarks: np.ndarray  # where it appears
@@ -81,7 +86,7 @@ class Roster:
             if distance < _SAME and at not in chosen and person not in chosen.values():
                 chosen[at] = person
         for at, each in enumerate(newcomers):
-            if at not in chosen and each.frames > _GLIMPSE:
+            if at not in chosen and each.frames > GLIMPSE:
                 chosen[at] = self._count = self._count + 1
         return [chosen.get(at, 0) for at in range(len(newcomers))]
 

@@ -32,6 +32,7 @@ _MARGIN = 1.5  # the mesh was trained on windows this many times as wide as the 
 _FOREHEAD = 0.21  # how far the mesh reaches above the brows, as a share of brows to chin
 _OFF_CENTRE = 0.06  # share of the window by which a face may stray before the mesh is run again
 _AT_REST = 0.5  # of the change that moving by one pixel of the window, down and across, would make
+_SURROUNDINGS = 3  # face sizes; the width of the square in which a lost face is looked for
 _TILED_ABOVE = 960  # in a smaller picture, a face that the detector misses is too small to read
 
 
@@ -92,8 +93,14 @@ def follow(picture: Picture, face: Face) -> Face | None:
     return _settle(picture, face.window)
 
 
+def find_again(picture: Picture, face: Face) -> Face | None:
+    """The same, by running the detector around that place. It finds a face that the mesh lost."""
+    around = _square(face.points.mean(axis=0), _SURROUNDINGS * face.size)
+    return next(filter(face.overlaps, _search(picture, [around])), None)
+
+
 def follow_if_moved(picture: Picture, face: Face) -> Face | None:
-    """The same, but a face that still looks as it did when it was measured keeps its landmarks."""
+    """Like `follow`, but a face that looks as it did when it was measured keeps its landmarks."""
     middle = face.middle
     before, now = face.picture.sketch(middle), picture.sketch(middle)
     nudged = face.picture.sketch(face.window @ _NUDGED)

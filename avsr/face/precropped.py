@@ -7,6 +7,7 @@ import numpy as np
 
 from avsr.errors import UserError
 from avsr.face.clip import Mouths
+from avsr.face.placement import Placement
 from avsr.face.spec import CropSpec
 from avsr.media.video import read_pictures
 
@@ -29,4 +30,7 @@ def read_precropped(path: Path, spec: CropSpec) -> Mouths:
             pixels += crop.tobytes()
             found.append(picture is not None)
     mouth = np.frombuffer(pixels, np.uint8).reshape(-1, *blank.shape)
-    return Mouths(mouth, np.array(found, bool), np.zeros((0, 68, 2), np.float32), warnings)
+    nowhere = Placement.empty(0)
+    return Mouths(
+        mouth, np.array(found, bool), nowhere.landmarks, warnings, anchors=nowhere.anchors
+    )

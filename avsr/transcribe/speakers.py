@@ -7,16 +7,24 @@ from itertools import groupby, islice
 import numpy as np
 
 from avsr.face.scene import Scene
-from avsr.transcribe.synchrony import activity, beat, blur, gape, loudness, motion_of
+from avsr.face.synchrony import (
+    LAGS,
+    SPEAKING,
+    activity,
+    gape,
+    loudness,
+    motion_of,
+    shifted_beats,
+    sound_weight,
+    voicing,
+)
 
 # A frame's evidence is on the scale of log odds against "nobody visible speaks".
-_SPEAKING = 0.05  # the activity that says nothing either way
-_ACTIVITY_RANGE = -1.2, 1.4  # of the evidence from activity, which is the log of its ratio to that
+_ACTIVITY_RANGE = -1.2, 1.4  # of the evidence from activity, the log of its ratio to SPEAKING
 _SYNCHRONY = 1.5  # the weight of the product of gape and beat,
 _CHANCE = 0.15  # less this
 _UNSEEN = -0.3  # the evidence of a frame without the face
-_LAGS = np.arange(-4, 5)  # frames by which a file's sound may be out of step
-_LAG_COST = 6.0  # of each
+_LAG_COST = 6.0  # for each frame by which the sound is out of step
 _CHANGE_IN_PAUSE, _CHANGE_IN_WORD = 10.0, 35.0  # the cost of a change of speaker
 _SURELY_SPEAKING = 0.06  # the activity at which lips alone count as speech
 _STEP, _CONTEXT = 12, 24  # frames scored at a time from the lips alone, and seen either side
@@ -42,19 +50,17 @@ def find_turns(
         return [Turn(start, end, None, 0.0) for start, end in speech if start < end]
     motions = [motion_of(scenes, person) for person in people]
     activities = np.array([activity(motion) for motion in motions])
-    evidence = np.log(activities / _SPEAKING + 1e-6).clip(*_ACTIVITY_RANGE)[:, None]
+    evidence = np.log(activities / SPEAKING + 1e-6).clip(*_ACTIVITY_RANGE)[:, None]
     if samples is None:
-        gapes, beats = np.zeros_like(activities), np.zeros((len(_LAGS), len(scenes)))
-        voiced = (activities.max(axis=0) / _SPEAKING).clip(max=1)
+        gapes, beats = np.zeros_like(activities), np.zeros((len(LAGS), len(scenes)))
+        voiced = (activities.max(axis=0) / SPEAKING).clip(max=1)
         heard = voiced
-        evidence = evidence.repeat(len(_LAGS), axis=1)
+        evidence = evidence.repeat(len(LAGS), axis=1)
     else:
         level = loudness(samples.ravel())
         gapes = np.array([gape(motion) for motion in motions])
-        beats = np.lib.stride_tricks.sliding_window_view(np.pad(beat(level), _LAGS[-1]), len(level))
-        above = level - np.percentile(level, 10)
-        voiced = (blur(above, 1.5) / (0.5 * above.max() + 1e-6)).clip(0, 1)
-        heard = (2 * blur(voiced, 2)).clip(max=1)
+        beats, voiced = shifted_beats(level), voicing(level)
+        heard = sound_weight(voiced)
         evidence = evidence + _SYNCHRONY * (gapes[:, None] * beats - _CHANCE)
     seen = np.array([[person in scene.faces for scene in scenes] for person in people])
     evidence = np.where(seen[:, None], evidence, _UNSEEN) * heard  # (people, lags, T)
@@ -90,7 +96,7 @@ def _best_path(evidence: np.ndarray, change: np.ndarray) -> list[int | None]:
     """The index of each frame's speaker, by Viterbi's search over people at each lag and nobody."""
     people, lags, frames = evidence.shape
     gains = np.vstack([np.zeros(frames), evidence.reshape(people * lags, frames)]).T
-    entry = np.concatenate([[0], np.tile(_LAG_COST * abs(_LAGS), people)])
+    entry = np.concatenate([[0], np.tile(_LAG_COST * abs(LAGS), people)])
     states = np.arange(len(entry))
     score, came_from = -entry, []
     for gain, cost in zip(gains, change, strict=True):
@@ -106,6 +112,6 @@ def _best_path(evidence: np.ndarray, change: np.ndarray) -> list[int | None]:
 
 def _agreement(mouth: np.ndarray, beats: np.ndarray) -> float:
     """The best correlation within a frame of being in step."""
-    near = beats[abs(_LAGS) <= 1]
+    near = beats[abs(LAGS) <= 1]
     sizes = np.linalg.norm(mouth) * np.linalg.norm(near, axis=1)
     return float(((near * mouth).sum(axis=1) / (sizes + 1e-6)).max())

@@ -16,7 +16,7 @@ from avsr.files import read_text
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.workflows.layout import Layout
 from avsr.workflows.points import extract_points, points_folder
-from avsr.workflows.roi import COMPRESSED, check_precropped, crop_corpus
+from avsr.workflows.roi import COMPRESSED, check_precropped, crop_corpus, segments_changed
 from avsr.workflows.sound import as_pcm, extract_sound
 
 
@@ -44,12 +44,16 @@ class Dump:
         crops = layout.crops(spec) if "video" in streams else None
         audio = layout.audio if "audio" in streams else None
         points = points_folder(layout) if "landmarks" in streams else None
-        if (crops or points) and not complete(layout.crops(spec)):
+        if (crops or points) and (
+            not complete(layout.crops(spec)) or segments_changed(layout, spec)
+        ):
             crop_corpus(layout, spec)
-        # The stamps are of the videos alone, so they differ if stage 1 has seen newer ones.
+        # Both stamps are of the videos and their segments, so they differ if either is stale.
         videos = (stamp_of(layout.crops(spec)) or "").removesuffix(COMPRESSED)
         if points and stamp_of(points) != videos:
             extract_points(layout)
+            if stamp_of(points) != videos:  # or the two might show different people
+                crop_corpus(layout, spec)
         if audio and not complete(audio):
             extract_sound(layout)
         return cls(crops, audio, points, everything if (everything / "segments").exists() else None)

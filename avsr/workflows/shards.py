@@ -5,15 +5,17 @@ done, and the tables at the top of the stage's folder join the shards' own.
 """
 
 import zlib
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from avsr.console import log, progress
 from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
-from avsr.files import remove, write_text
+from avsr.files import write_text
+from avsr.outputs import discard
 from avsr.parallel import run_jobs
 from avsr.stages import file_state, fingerprint, producing, stamp_of, write_stamp
 
@@ -26,15 +28,20 @@ class Shard:
     stamp: str  # of the clips alone
     folder: Path
     form: str = ""  # how the results are stored, if not plainly; it ends the names and stamps
-    marked: tuple[str, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)  # on how to read some of the clips
 
     @property
     def is_done(self) -> bool:
         return stamp_of(self.folder) == self.stamp
 
-    def attempts(self, read: Callable[[str, Path], int], draft: Path) -> None:
-        """Call `read` on each clip, and record in `draft` its frames or why it failed."""
-        frames, failed = {}, {}
+    def attempts(
+        self, read: Callable[[str, Path], int], draft: Path, failed: dict[str, str] | None = None
+    ) -> None:
+        """Call `read` on each clip, and record in `draft` its frames or why it failed.
+
+        `read` may add parts of clips to `failed`.
+        """
+        frames, failed = {}, {} if failed is None else failed
         for key, path in self.clips.items():
             try:
                 frames[key] = read(key, path)
@@ -45,11 +52,16 @@ class Shard:
 
 
 def cut(
-    clips: Mapping[str, Path], folder: Path, form: str = "", marked: Container[str] = ()
+    clips: Mapping[str, Path],
+    folder: Path,
+    form: str = "",
+    details: Mapping[str, Any] | None = None,
+    version: str = "",
 ) -> list[Shard]:
     """The cuts fall at certain ids, so that a new or changed clip disturbs few shards.
 
-    A clip is read in another way once it is `marked`, which counts as a change.
+    A change in the repr of a clip's `details` counts as a change of the clip, and a change of
+    `version` as a change of all.
     """
 
     def groups() -> Iterator[dict[str, Path]]:
@@ -64,8 +76,8 @@ def cut(
 
     def shard(group: dict[str, Path]) -> Shard:
         states = [(key, path.name, file_state(path)) for key, path in group.items()]
-        own = tuple(key for key in group if key in marked)
-        stamp = fingerprint(states, *own)
+        own = {key: details[key] for key in group if key in details} if details else {}
+        stamp = fingerprint(states, *filter(None, (own, version)))
         return Shard(group, stamp, folder / "shards" / (stamp + form), form, own)
 
     return list(map(shard, groups()))
@@ -142,13 +154,13 @@ def join(folder: Path, shards: Sequence[Shard]) -> None:
     for shard in shards:
         own = folder / "shards" / shard.folder.name
         for table in own.glob("[!.]*"):
-            if table.suffix != ".ark":
+            if table.suffix in ("", ".scp") and table.is_file():
                 prefix = f"shards/{own.name}/" if table.suffix == ".scp" else ""
                 rows = (f"{key} {prefix}{value}\n" for key, value in read_table(table).items())
                 lines.setdefault(table.name, []).extend(rows)
     for name, table_lines in lines.items():
         write_text(folder / name, "".join(table_lines))
     current = {shard.folder.name for shard in shards}
-    for path in (folder / "shards").glob("*"):
-        if path.name not in current:
-            remove(path)
+    for path in sorted((folder / "shards").glob("*")):
+        if path.name not in current and path.is_dir():
+            discard(path)

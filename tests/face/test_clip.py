@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from avsr.errors import UserError
-from avsr.face import clip as clip_module
-from avsr.face import networks
-from avsr.face.clip import read_clip, read_mouths
+from avsr.face import networks, recording
+from avsr.face.clip import read_clip, read_mouths, read_points
+from avsr.face.crop import anchors
 from avsr.face.spec import CropSpec
 from avsr.media.video import read_pictures
 from tests.face.drawing import scene
@@ -92,7 +92,8 @@ def test_nothing_is_carried_across_a_cut(tmp_path, two_shots):
     expected = read_mouths(write_media(tmp_path / "a.mkv", alone))
     mouths = read_mouths(two_shots)
     assert centres(mouths)[:12, 0] == pytest.approx([160] * 12, abs=1.5)
-    assert np.array_equal(mouths.mouth[12], expected.mouth[0])
+    assert mouths.anchors[11:13] == pytest.approx(anchors(mouths.landmarks[11:13]))  # unsmoothed
+    assert mouths.anchors[12] == pytest.approx(expected.anchors[0], abs=1)
 
 
 @pytest.mark.parametrize(("speaker", "listener"), [(120, 360), (360, 120)])
@@ -163,7 +164,7 @@ def test_only_a_few_pictures_are_held_at_once(tmp_path, monkeypatch):
             counts.append(len(alive))
             yield picture
 
-    monkeypatch.setattr(clip_module, "read_pictures", counted)
+    monkeypatch.setattr(recording, "read_pictures", counted)
     large, quick = scene((700, 450, 4.5, 3), size=(1280, 720)), {"preset": "ultrafast"}
     path = write_media(tmp_path / "a.mp4", [large] * 100, codec="libx264", options=quick)
     assert read_mouths(path).found.all()
@@ -184,6 +185,19 @@ def test_a_clip_covers_the_longer_stream(tmp_path, frames, seconds, expected):
     assert len(read_mouths(path).mouth) == frames
 
 
+def test_a_path_may_be_a_string(two_shots):
+    clip = read_clip(str(two_shots))
+    assert clip.found.sum() == 24
+    assert np.array_equal(read_mouths(str(two_shots)).mouth, clip.mouth)
+    assert np.array_equal(read_mouths(str(two_shots), landmarks=clip.landmarks).mouth, clip.mouth)
+    assert read_points(str(two_shots), clip.landmarks).shape == (25, 68, 2)
+
+
+def test_one_frame_is_too_short(tmp_path):
+    with pytest.raises(UserError, match="too short"):
+        read_clip(write_media(tmp_path / "a.mkv", [scene((160, 150, 1, 3))]))
+
+
 def test_a_clip_without_sound_has_silence(two_shots):
     clip = read_clip(two_shots)
     assert not clip.has_audio
@@ -192,4 +206,4 @@ def test_a_clip_without_sound_has_silence(two_shots):
 
 def test_a_file_with_nothing_in_it_is_refused(tmp_path):
     with pytest.raises(UserError, match="neither pictures nor sound"):
-        read_clip(write_media(tmp_path / "a.wav", sounds=[(0, tone(0.1, [0]))]))
+        read_clip(write_media(tmp_path / "a.wav", sounds=[(0, tone(0.5, [0]))]))

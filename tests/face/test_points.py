@@ -10,7 +10,7 @@ from avsr.data.landmark_input import _MIRRORED
 from avsr.errors import UserError
 from avsr.face.clip import read_clip, read_mouths, read_points
 from avsr.face.crop import crop_window, smooth
-from avsr.face.points import aligned_points
+from avsr.face.points import align
 from avsr.face.spec import CropSpec
 from avsr.media.video import read_pictures
 from tests.face.drawing import scene
@@ -37,12 +37,10 @@ def test_points_go_through_the_window_of_their_crop(runs, pose):
         raw = np.concatenate([raw, gap, faces])
     measured = raw + np.random.default_rng(0).normal(0, 3, raw.shape)
     tracked = [(SimpleNamespace(cut=False), None if np.isnan(x).any() else x) for x in raw]
-    aligned = aligned_points(raw, measured)
-    assert aligned.dtype == np.float32
-    for (_, _, face), points, offsets in zip(smooth(tracked), measured, aligned, strict=True):
-        if face is None:
-            assert not offsets.any()
-        else:
+    for (_, _, face), points in zip(smooth(tracked), measured, strict=True):
+        if face is not None:
+            offsets = align(points, face)
+            assert offsets.dtype == np.float32
             in_crop = np.c_[points, np.ones(68)] @ np.linalg.inv(crop_window(face, WIDE))[:2].T
             np.testing.assert_allclose([50, 25] + WIDE.scale * offsets, in_crop, atol=1e-3)
 
@@ -51,17 +49,17 @@ def test_lips_that_move_between_keyframes_are_followed(tmp_path):
     openings = [0, 0, 4, 4, 0, 0, 4, 4, 0]
     path = write_media(tmp_path / "a.mkv", [scene((160, 150, 1, each)) for each in openings])
     kept = read_mouths(path).landmarks
-    assert np.ptp(opening(aligned_points(kept, kept))) < 1
+    assert np.ptp(opening(kept)) < 1
     assert np.corrcoef(opening(read_points(path, kept)), openings)[0, 1] > 0.95
 
 
 def test_there_are_no_points_without_a_face_or_past_the_last_picture(tmp_path):
-    frames = [scene(), *[scene((160, 150, 1, 3))] * 2]
+    frames = [scene(), *[scene((160, 150, 1, 3))] * 5]
     path = write_media(tmp_path / "a.mkv", frames, sounds=[(0, tone(0.4))])
     clip = read_clip(path)
     points = read_points(path, clip.landmarks)
     assert points.shape == (10, 68, 2) and np.isfinite(points).all()
-    assert np.flatnonzero(points.any(axis=(1, 2))).tolist() == [1, 2]
+    assert np.flatnonzero(points.any(axis=(1, 2))).tolist() == [1, 2, 3, 4, 5]
     with pytest.raises(UserError, match="of another video"):
         read_points(path, clip.landmarks[:2])
 

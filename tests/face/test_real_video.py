@@ -70,7 +70,7 @@ def test_awkward_files_with_one_stream_or_none(real_data):
         ("awkward/source.mpg", 75, range(75), None),
         ("awkward/variable_rate.mp4", 75, range(75), None),
         ("awkward/video_starts_late.mkv", 91, range(16, 91), None),
-        ("awkward/face_leaves.mp4", 130, range(27, 111), None),
+        ("awkward/face_leaves.mp4", 130, range(27, 110), None),
         ("faces/single_face.mp4", 60, range(60), None),
         ("faces/no_face.mp4", 99, [], "no face"),
         ("faces/face_noface.mov", 160, range(60), None),

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from avsr.errors import UserError
-from avsr.face import crowd
+from avsr.face import tracker
 from avsr.face.clip import read_mouths, read_points
 from avsr.face.identity import Newcomer, Roster
 from avsr.face.lips import OPENING
@@ -11,6 +10,7 @@ from avsr.face.spec import CropSpec
 from avsr.media.source import ArraySource, FileSource
 from avsr.media.video import read_pictures
 from tests.face.drawing import scene
+from tests.media.builders import write_media
 
 
 def watched(frames, *args):
@@ -44,10 +44,19 @@ def test_lips_are_measured_apart_from_the_head():
     assert nods.std() < 0.2 * talks.std()
 
 
-def test_too_many_faces_are_refused(monkeypatch):
-    monkeypatch.setattr(crowd, "MAX_FACES", 1)
-    with pytest.raises(UserError, match=r"shows 2 faces at 0 s \(the limit is 1\)"):
-        watched([scene((90, 150, 1, 0), (290, 150, 1, 0), size=(380, 240))])
+@pytest.mark.parametrize("largest", [90, 290])
+def test_of_a_crowd_the_largest_faces_are_followed(monkeypatch, largest):
+    monkeypatch.setattr(tracker, "MAX_FACES", 1)
+    small, large = (380 - largest, 150, 0.6, 0), (largest, 150, 1, 0)
+    scenes = watched([scene(small, large, size=(380, 240))] * 10)
+    assert [list(each.faces) for each in scenes] == [[1]] * 10
+    assert scenes[-1].faces[1].landmarks[48:, 0].mean() == pytest.approx(largest, abs=3)
+
+
+def test_a_crowd_shot_does_not_stop_the_speaker_from_being_followed(real_data):
+    scenes = list(watch(FileSource(real_data / "inputs/crowd_shot.mp4")))
+    assert [len(each.faces) for each in scenes] == [1] * 150 + [tracker.MAX_FACES] * 50 + [1] * 75
+    assert scenes[0].faces.keys() == scenes[-1].faces.keys()
 
 
 def test_two_faces_are_never_one_person_and_a_glimpse_is_nobody():
@@ -61,12 +70,33 @@ def test_two_faces_are_never_one_person_and_a_glimpse_is_nobody():
     assert roster.identify([Newcomer([one], place, 9)], [1], 99) == [3]
 
 
-def test_crops_and_points_are_those_of_training(real_data):
-    path = real_data / "awkward/source.mpg"
-    arrays = streams_of(list(watch(FileSource(path), CropSpec(), points=True)), 1)
+def assert_same_as_training(path, person):
+    arrays = streams_of(list(watch(FileSource(path), CropSpec(), points=True)), person)
     mouths = read_mouths(path)
-    assert np.abs(arrays["video"] - mouths.mouth.astype(float)).mean() < 0.05
-    assert arrays["landmarks"] == pytest.approx(read_points(path, mouths.landmarks), abs=0.5)
+    assert mouths.found.any() and np.array_equal(arrays["found"], mouths.found)
+    assert np.array_equal(arrays["video"], mouths.mouth)
+    assert np.array_equal(arrays["landmarks"], read_points(path, mouths.landmarks, mouths.anchors))
+
+
+@pytest.mark.parametrize("listeners", [[], [(90, 150, 1, 1)]], ids=["alone", "beside a listener"])
+def test_crops_and_points_are_exactly_those_of_training(tmp_path, listeners):
+    speaker = [(290 + at % 11, 150, 0.9, 3 + 3 * np.sin(at)) for at in range(20)]
+    frames = [scene(*listeners, face, size=(380, 240)) for face in speaker]
+    assert_same_as_training(write_media(tmp_path / "a.mkv", frames), 1 + len(listeners))
+
+
+@pytest.mark.parametrize(
+    ("name", "person"),
+    [
+        ("awkward/source.mpg", 1),
+        ("awkward/two_faces.mp4", 2),
+        ("awkward/scene_cut.mp4", 2),
+        ("wild/clips/TUxwiVFgghE_00001.webm", 1),
+        pytest.param("faces/WolfgangLanger_Pexels.mp4", 1, marks=pytest.mark.slow),
+    ],
+)
+def test_real_crops_and_points_are_exactly_those_of_training(real_data, name, person):
+    assert_same_as_training(real_data / name, person)
 
 
 @pytest.mark.slow

@@ -9,20 +9,9 @@ from avsr.media.audio import read_audio
 from avsr.media.source import FileSource
 from avsr.transcribe import speakers
 from avsr.transcribe.speakers import find_turns, lip_speech
+from tests.face.speech import syllables, voice
 
 STILL = np.zeros(100)
-
-
-def syllables(seed, frames=100):
-    """How open a speaking mouth is, from 0 to 1."""
-    rng = np.random.default_rng(seed)
-    bumps = [rng.uniform(0.5, 1) * np.hanning(rng.integers(5, 11)) for _ in range(frames)]
-    return np.concatenate(bumps)[:frames]
-
-
-def voice(opening):
-    hiss = np.random.default_rng(0).standard_normal((len(opening), SAMPLES_PER_FRAME))
-    return (0.1 * (opening[:, None] + 0.01) * hiss).ravel()
 
 
 def scenes_of(*openings, first=0):

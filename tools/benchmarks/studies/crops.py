@@ -7,15 +7,15 @@ import numpy as np
 
 from avsr.face.clip import read_mouths
 from avsr.face.crop import REFERENCE, anchors
-from avsr.face.track import Tracker
+from avsr.face.tracker import follow_all
 from avsr.media.video import read_pictures
 
 
 def centre_errors(path: Path) -> np.ndarray:
     """Crop pixels from the mouth's centre to where landmarks on every frame put it."""
-    tracked = Tracker(read_pictures(path, []), stride=1).track(read_pictures(path, []))
+    tracked = (list(faces.values()) for *_, faces in follow_all(read_pictures(path, []), stride=1))
     missing = np.full((68, 2), np.nan)
-    dense = anchors(np.array([missing if points is None else points for _, points in tracked]))
+    dense = anchors(np.array([faces[0].points if faces else missing for faces in tracked]))
     sparse = anchors(read_mouths(path).landmarks)
     scale = REFERENCE.std() / dense.std(axis=1)
     errors = scale * np.abs(sparse - dense)[:, 3]

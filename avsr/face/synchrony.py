@@ -9,6 +9,10 @@ from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.face.lips import DARKENING, FEATURES, MISMATCH, OPENING
 from avsr.face.scene import Scene
 
+SPEAKING = 0.05  # the activity that divides speaking mouths from listening ones
+LAGS = np.arange(-4, 5)  # frames by which a file's sound may be out of step
+
+_BLOCK = 1000  # frames whose spectra are held at once
 _BAND = 800, 4000  # Hz; the formants, which an open mouth lets out
 _FLOOR = 0.03  # of the power of loud frames; changes below it are of the room, not the voice
 _SYLLABLE = 3.0  # frames; slower changes are of posture or expression
@@ -38,7 +42,13 @@ def blur(values: np.ndarray, frames: float) -> np.ndarray:
 def motion_of(scenes: Sequence[Scene], person: int) -> np.ndarray:
     """(T, features) of one mouth: zero where it is unseen or was not measured well."""
     unseen = np.zeros(FEATURES)
-    lips = np.array([s.faces[person].lips if person in s.faces else unseen for s in scenes])
+    return trusted_motion(
+        np.array([s.faces[person].lips if person in s.faces else unseen for s in scenes])
+    )
+
+
+def trusted_motion(lips: np.ndarray) -> np.ndarray:
+    """The (T, features) of `avsr.face.lips`, with zeros where they were not measured well."""
     mismatch = lips[:, MISMATCH]
     return lips * (mismatch <= np.minimum(_HIDDEN, _JOLT * blur(mismatch, _SYLLABLE)))[:, None]
 
@@ -65,16 +75,28 @@ def loudness(samples: np.ndarray) -> np.ndarray:
     """The log power of speech's band about each frame's time; 0 at the floor."""
     half = SAMPLES_PER_FRAME // 2
     # Lips lead the sound by about half a frame, so a frame's own samples are the ones to match.
-    windows = sliding_window_view(np.pad(samples, half // 2), 3 * half)
-    spectra = np.fft.rfft(windows[::SAMPLES_PER_FRAME] * np.hanning(3 * half))
+    windows = sliding_window_view(np.pad(samples, half // 2), 3 * half)[::SAMPLES_PER_FRAME]
+    blocks = np.array_split(windows, 1 + len(windows) // _BLOCK)
+    spectra = (np.fft.rfft(block * np.hanning(3 * half)) for block in blocks)
     low, high = (hertz * 3 * half // SAMPLE_RATE for hertz in _BAND)
-    power = (np.abs(spectra[:, low:high]) ** 2).sum(axis=1)
+    power = np.concatenate([(np.abs(each[:, low:high]) ** 2).sum(axis=1) for each in spectra])
     return np.log1p(power / (_FLOOR * np.percentile(power, 95) + 1e-12))
 
 
-def beat(level: np.ndarray) -> np.ndarray:
-    """Loudness, syllable by syllable: of about unit size while there is sound."""
-    return _syllabic(level, 0.1)
+def shifted_beats(level: np.ndarray) -> np.ndarray:
+    """(lags, T): the loudness at the pace of syllables, standardised, at each of `LAGS`."""
+    return sliding_window_view(np.pad(_syllabic(level, 0.1), LAGS[-1]), len(level))
+
+
+def voicing(level: np.ndarray) -> np.ndarray:
+    """From 0 to 1: how far each frame's loudness lies above the background."""
+    above = level - np.percentile(level, 10)
+    return (blur(above, 1.5) / (0.5 * above.max() + 1e-6)).clip(0, 1)
+
+
+def sound_weight(voiced: np.ndarray) -> np.ndarray:
+    """From 0 to 1: how much a frame says about who speaks. Frames in a pause say nothing."""
+    return (2 * blur(voiced, 2)).clip(max=1)
 
 
 def _regularity(speed: np.ndarray) -> np.ndarray:

@@ -1,37 +1,41 @@
-"""Following every face of a video, with landmarks measured on a subset of its frames."""
+"""The face tracker: it follows every face of a video, for training and transcription alike.
+
+Landmarks are measured on keyframes, and between them only where a face moves or changes.
+"""
 
 from collections.abc import Generator, Iterable, Iterator
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.errors import UserError
-from avsr.face.landmarks import Face, find_others, follow, follow_if_moved
-from avsr.face.track import STEADY_DISTANCE, STRIDE, steady
-from avsr.media.picture import Picture
+from avsr.face.landmarks import Face, find_again, find_others, follow, follow_if_moved
+from avsr.media.picture import SKETCH_SIDE, Picture, difference, scaling
 
-MAX_FACES = 16
-_SEARCH_FRAMES = 2 * FPS  # how often to look for new faces, unless the picture changes,
+STRIDE = 8  # frames from one keyframe to the next
+MAX_FACES = 16  # of a larger crowd, only the largest faces are followed
+_PREFERENCE = 1.25  # a new face displaces a followed one only if it is this many times as large
+_STEADY_DISTANCE = 0.03  # face sizes; a face that moves further is measured on every frame,
+_STEADY_LEVELS = 12.0  # as is one whose window changes by more grey levels from frame to frame
+_SEARCH_FRAMES = 2 * FPS  # how often to look for new faces while the picture changes little,
 _THOROUGH_FRAMES = 8 * FPS  # and for very small ones beside others
 _LOST_FRAMES = FPS  # for how long a lost face is looked for on every keyframe
 _CHANGED_LEVELS = 25  # a sample of the picture has changed if by this many grey levels,
 _CHANGED_SHARE = 0.03  # and the picture, if this share of them has
+_HEAD_RADIUS = 1.2  # face sizes; a change within this of a followed face is that person's own
 
 Tracks = dict[int, Face]  # by the number of the track, which lasts while a face is followed
 Followed = tuple[Picture | None, bool, Tracks]  # a picture, whether it starts a shot, its faces
 
 
-def follow_all(pictures: Iterable[Picture | None], name: str) -> Generator[Followed, None, None]:
-    crowd = _Crowd()
+def follow_all(
+    pictures: Iterable[Picture | None], stride: int = STRIDE
+) -> Generator[Followed, None, None]:
+    """Yield each picture with its faces. A `stride` of 1 measures landmarks on every frame."""
+    tracker = _Tracker()
     frame = 0
-    for span, fresh in _spans(pictures):
-        found = crowd.advance(span, frame, fresh) if span else [{}]
-        if (faces := max(map(len, found))) > MAX_FACES:
-            raise UserError(
-                f"{name}: shows {faces} faces at {frame / FPS:.0f} s (the limit is {MAX_FACES}); "
-                "crop the video to the people who speak"
-            )
+    for span, fresh in _spans(pictures, stride):
+        found = tracker.advance(span, frame, fresh) if span else [{}]
         if not span:
             yield None, False, {}
         for picture, tracks in zip(span, found, strict=False):
@@ -39,7 +43,7 @@ def follow_all(pictures: Iterable[Picture | None], name: str) -> Generator[Follo
         frame += len(found)
 
 
-def _spans(pictures: Iterable[Picture | None]) -> Iterator[tuple[list[Picture], bool]]:
+def _spans(pictures: Iterable[Picture | None], stride: int) -> Iterator[tuple[list[Picture], bool]]:
     """Runs that end on a keyframe, and whether each is the lone first picture of a shot.
 
     A tick without a picture is an empty run.
@@ -52,7 +56,7 @@ def _spans(pictures: Iterable[Picture | None]) -> Iterator[tuple[list[Picture], 
             yield span, False
             span = []
         span += [picture] if picture else []
-        if fresh or len(span) == STRIDE:
+        if fresh or len(span) == stride:
             yield span, fresh
             span = []
         last = picture
@@ -60,7 +64,7 @@ def _spans(pictures: Iterable[Picture | None]) -> Iterator[tuple[list[Picture], 
         yield span, False
 
 
-class _Crowd:
+class _Tracker:
     def __init__(self) -> None:
         self._numbers = count()
         self._tracks: Tracks = {}
@@ -89,16 +93,20 @@ class _Crowd:
                 if any(map(step.overlaps, tracks.values())):
                     break
                 tracks[number] = step
+        _keep_largest(found, self._tracks)
         self._picture, self._tracks = span[-1], found[-1]
         return found
 
     def _search(self, picture: Picture, known: list[Face], frame: int) -> list[Face]:
         """New faces, if there is reason to look for them."""
-        sketch, since = picture.sketch().astype(int), frame - self._searched_at
+        grid = scaling(picture.size[0] / SKETCH_SIDE, picture.size[1] / SKETCH_SIDE)
+        sketch, since = picture.sketch(grid).astype(int), frame - self._searched_at
         thorough = frame >= self._next_thorough or frame == self._lost_at
-        if not thorough and since < _SEARCH_FRAMES and frame - self._lost_at >= _LOST_FRAMES:
-            changed = (abs(sketch - self._searched) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE
-            if not changed or (known and since <= STRIDE):
+        if not thorough and frame - self._lost_at >= _LOST_FRAMES:
+            changed = _share_beside(abs(sketch - self._searched) > _CHANGED_LEVELS, grid, known)
+            urgent = changed > _CHANGED_SHARE and (not known or since > STRIDE)
+            due = since >= _SEARCH_FRAMES and (not known or changed > 0)
+            if not (urgent or due):
                 return []
         faces = find_others(picture, known, thorough)
         self._searched, self._searched_at = sketch, frame
@@ -107,24 +115,48 @@ class _Crowd:
         return faces
 
 
-def _trace(pictures: list[Picture], start: Face, end: Face | None = None) -> list[Face]:
-    """The face of the first picture in each later one, until it is lost. `end` is a guess."""
+def _share_beside(changed: np.ndarray, grid: np.ndarray, known: list[Face]) -> float:
+    """The share of a sketch's samples that have changed and lie outside the `known` heads."""
+    places = np.argwhere(changed)[:, ::-1] @ grid[:2, :2].T + grid[:2, 2]
+    for face in known:
+        distances = np.linalg.norm(places - face.points.mean(axis=0), axis=1)
+        places = places[distances > _HEAD_RADIUS * face.size]
+    return len(places) / changed.size
+
+
+def _keep_largest(found: list[Tracks], followed: Tracks) -> None:
+    """End the tracks of the smallest faces, so that at most `MAX_FACES` remain."""
+    sizes = {
+        number: face.size * (_PREFERENCE if number in followed else 1)
+        for number, face in found[-1].items()
+    }
+    for number in sorted(sizes, key=sizes.__getitem__)[:-MAX_FACES]:
+        for tracks in found:
+            tracks.pop(number, None)
+
+
+def _steady(pictures: list[Picture], face: Face) -> bool:
+    """Whether the place of `face` looks much the same in each picture as in the one before."""
+    middle = face.middle
+    sketches = [picture.sketch(middle) for picture in pictures]
+    return all(difference(*pair) < _STEADY_LEVELS for pair in pairwise(sketches))
+
+
+def _trace(pictures: list[Picture], start: Face) -> list[Face]:
+    """The face of the first picture in each later one, until it is lost."""
     steps = len(pictures) - 1
-    if not steps:
-        return []
-    if pictures[-1] is pictures[0]:
-        return [start] * steps
-    if steps == 1:
-        end = end or follow(pictures[-1], start)
-        return [end] if end else []
-    if steady(pictures, start):
-        end = end or follow_if_moved(pictures[-1], start)
-        # The shorter the leap, the straighter the path, and so the further it may go.
-        if end and end.distance(start) * steps <= STEADY_DISTANCE * STRIDE:
+    if steps > 1 and _steady(pictures, start):
+        end = follow_if_moved(pictures[-1], start)
+        if end and end.distance(start) <= _STEADY_DISTANCE:
             return [*(start.towards(end, step / steps) for step in range(1, steps)), end]
-    half = steps // 2
-    first = _trace(pictures[: half + 1], start)
-    return first if len(first) < half else first + _trace(pictures[half:], first[-1], end)
+    faces = [start]
+    for before, picture in pairwise(pictures):
+        last = faces[-1]
+        face = last if picture is before else follow(picture, last) or find_again(picture, last)
+        if face is None:
+            break
+        faces.append(face)
+    return faces[1:]
 
 
 def _drop_doubles(found: list[Tracks]) -> None:

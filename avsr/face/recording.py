@@ -1,0 +1,170 @@
+"""From a video and its labelled spans to the speaker's mouth in each span."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from avsr.clock import FPS
+from avsr.errors import UserError
+from avsr.face.choice import NO_FACE, Choice, Span, Track, choose_speakers
+from avsr.face.lips import FEATURES
+from avsr.face.placement import Placement, crop_placed
+from avsr.face.scene import Scene, SeveralPeople, identify_people, only_person
+from avsr.face.spec import CropSpec
+from avsr.face.tracker import Followed, follow_all
+from avsr.media.pacing import in_bursts
+from avsr.media.picture import Picture, pixels
+from avsr.media.video import read_pictures
+
+WHOLE = ""  # the key of the placement that covers the whole recording
+
+_ONE_SENTENCE = 4 * FPS  # frames; segments within so few are the words of one clip
+_ROW = np.dtype(
+    [
+        ("frames", int),
+        ("landmarks", "f4", (68, 2)),
+        ("anchors", complex, 4),
+        ("lips", "f4", FEATURES),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class SpeakerMouths:
+    """`placements[WHOLE]` follows the speaker of each span in turn.
+
+    A span that overlaps another speaker's cannot share that, and has a placement under its own key.
+    """
+
+    placements: dict[str, Placement]
+    crops: dict[str, np.ndarray]  # with the same keys
+    doubts: dict[str, str]  # for each span whose speaker is not known, the reason
+    warnings: list[str]  # one line each, naming the file
+    people: int  # how many were seen
+
+
+def read_speakers(
+    path: Path, spec: CropSpec, spans: Mapping[str, Span], sound: Callable[[], np.ndarray | None]
+) -> SpeakerMouths:
+    """Track every face, choose one for each span, and crop. `sound` is called if it is needed.
+
+    A whole clip with one person always shows that person. A whole clip in doubt shows the
+    likeliest face, and a segment in doubt shows none.
+    """
+    is_clip = all(span.stop is None for span in spans.values())
+    is_sentence = len({span.speaker for span in spans.values()}) == 1 and all(
+        span.stop is not None and span.stop <= _ONE_SENTENCE for span in spans.values()
+    )
+    video = _track(path, spec, trust_one_person=is_clip or is_sentence)
+    length, warnings = len(video.shown), video.warnings
+    ranges = {key: span.within(length) for key, span in spans.items()}
+    if not video.tracks or (len(video.tracks) == 1 and (is_clip or is_sentence)):
+        shown = {key: video.shown[x.start : x.stop] for key, x in ranges.items()}
+        choices = {key: Choice(x, "" if x.any() else NO_FACE) for key, x in shown.items()}
+    else:
+        choices = choose_speakers(video.tracks, length, _samples(sound, warnings), spans)
+    doubts = {key: x.doubt for key, x in choices.items() if x.doubt and len(x.people)}
+    if is_clip and video.shows_several:
+        warnings.append(f"{path}: several faces; the one that fits the speech best was followed")
+
+    chosen = {key: x.people for key, x in choices.items() if is_clip or not x.doubt}
+    starts = {key: frames.start for key, frames in ranges.items()}
+    people, apart = _combine(chosen, starts, length)
+    if len(video.tracks) == 1:
+        people = video.shown  # also between the segments, where it costs nothing more
+    placements = {key: _place(video.tracks, chosen[key], starts[key]) for key in apart}
+    placements[WHOLE] = _place(video.tracks, people)
+
+    # The tracker cropped one face a frame. Only the other faces need the pictures again.
+    differs = people != video.shown
+    others = {**placements, WHOLE: _place(video.tracks, people * differs)}
+    crops = crop_placed(path, others, spec)
+    video.crops[differs] = crops[WHOLE][differs]
+    return SpeakerMouths(
+        placements, crops | {WHOLE: video.crops}, doubts, warnings, len(video.tracks)
+    )
+
+
+@dataclass(frozen=True)
+class _TrackedVideo:
+    tracks: dict[int, Track]  # by person
+    shown: np.ndarray  # (T,) the person in each frame's crop, or 0
+    crops: np.ndarray  # of one face a frame, so that a crowd takes no more memory
+    warnings: list[str]
+
+    @property
+    def shows_several(self) -> bool:
+        return (
+            sum(len(track.frames) for track in self.tracks.values()) > self.shown.astype(bool).sum()
+        )
+
+
+def _track(path: Path, spec: CropSpec, trust_one_person: bool) -> _TrackedVideo:
+    """If one person will be taken without a choice, try the faster way first."""
+    warnings: list[str] = []
+    if trust_one_person:
+        with suppress(SeveralPeople), closing(read_pictures(path, warnings)) as pictures:
+            return _collect(only_person(_followed(pictures), spec), spec, warnings)
+    warnings.clear()
+    with closing(read_pictures(path, warnings)) as pictures:
+        return _collect(identify_people(_followed(pictures), spec), spec, warnings)
+
+
+def _followed(pictures: Iterable[Picture | None]) -> Iterator[Followed]:
+    return in_bursts(follow_all(pictures), lambda each: pixels(each[0]))
+
+
+def _collect(scenes: Iterable[Scene], spec: CropSpec, warnings: list[str]) -> _TrackedVideo:
+    blank = np.zeros(spec.shape, np.uint8)
+    rows: dict[int, bytearray] = defaultdict(bytearray)  # these grow in place, unlike arrays
+    images, shown = bytearray(), []
+    for scene in scenes:
+        for person, face in scene.faces.items():
+            row = scene.frame, face.landmarks, face.anchors, face.lips
+            rows[person] += np.array(row, _ROW).tobytes()
+        shown.append(first := min(scene.faces, default=0))
+        mouth = scene.faces[first].mouth if first else None
+        images += (blank if mouth is None else mouth).tobytes()
+    tables = {person: np.frombuffer(data, _ROW) for person, data in rows.items()}
+    tracks = {
+        person: Track(x["frames"].copy(), x["landmarks"], x["anchors"], x["lips"])
+        for person, x in tables.items()
+    }
+    crops = np.frombuffer(images, np.uint8).reshape(-1, *spec.shape)
+    return _TrackedVideo(tracks, np.array(shown, int), crops, warnings)
+
+
+def _samples(sound: Callable[[], np.ndarray | None], warnings: list[str]) -> np.ndarray | None:
+    try:
+        return sound()
+    except UserError as error:
+        warnings.append(f"{error} (the speaker was chosen from the lips alone)")
+        return None
+
+
+def _combine(
+    chosen: Mapping[str, np.ndarray], starts: Mapping[str, int], length: int
+) -> tuple[np.ndarray, list[str]]:
+    """The person in each frame of the recording, and the spans that disagree with that."""
+    people, taken, apart = np.zeros(length, int), np.zeros(length, bool), []
+    for key, own in chosen.items():
+        frames = slice(starts[key], starts[key] + len(own))
+        if (people[frames] != own)[taken[frames]].any():
+            apart.append(key)
+        else:
+            people[frames], taken[frames] = own, True
+    return people, apart
+
+
+def _place(tracks: Mapping[int, Track], people: np.ndarray, start: int = 0) -> Placement:
+    placement = Placement.empty(len(people), start)
+    for person in np.unique(people[people > 0]).tolist():
+        track, frames = tracks[person], np.flatnonzero(people == person)
+        rows = track.frames.searchsorted(start + frames)
+        placement.landmarks[frames] = track.landmarks[rows]
+        placement.anchors[frames] = track.anchors[rows]
+    return placement
