@@ -3,12 +3,9 @@
 from collections.abc import Iterable
 from typing import cast
 
-from torch import Tensor
-
 from avsr.console import log
 from avsr.errors import UserError, suggest
 from avsr.models.config import SystemConfig
-from avsr.models.heads.classifier import Classifier
 from avsr.models.model import Model
 from avsr.models.parts import Decoder
 from avsr.recognizers.saved import SavedModel
@@ -64,13 +61,14 @@ def initialise(
     positions = {name.lower(): row for row, name in names} | {name: row for row, name in names}
     found = (positions.get(token, positions.get(token.lower())) for token in tokenizer.tokens)
     rows = {row: old for row, old in enumerate(found) if old is not None}
+    sizes = len(tokenizer), len(saved.tokenizer)
     for key in (key for key in ours if _part(key) in chosen):
-        head, own_rows = key.split(".")[1], rows
-        if key.startswith("heads.") and isinstance(decoder := model.heads[head], Decoder):
-            own_rows = rows | {decoder.end: cast(Decoder, start.heads[head]).end}
-        elif key.startswith("heads.") and isinstance(model.heads[head], Classifier):
-            own_rows = {row - 1: old - 1 for row, old in rows.items() if row}  # it has no blank
-        if not _copy(key, ours[key], theirs[key], own_rows):
+        target, old = ours[key], theirs.get(key)
+        if old is not None and (table := _token_rows(key, model, start, sizes, rows)) is not None:
+            target[list(table)] = old[list(table.values())]
+        elif old is not None and target.shape == old.shape:
+            target.copy_(old)
+        else:
             raise UserError(
                 f"{source}: its {key} has another shape; leave {_part(key)} out of --init"
             )
@@ -113,12 +111,24 @@ def _within(part: str, name: str) -> bool:
     return part == name or part.startswith(f"{name}.")
 
 
-def _copy(key: str, target: Tensor, source: Tensor, rows: dict[int, int]) -> bool:
-    is_table = key.startswith("heads.") and key.split(".")[-2] in ("output", "embedding")
-    if is_table and target.shape[1:] == source.shape[1:]:
-        target[list(rows)] = source[list(rows.values())]
-    elif target.shape == source.shape:
-        target.copy_(source)
-    else:
-        return False
-    return True
+def _token_rows(
+    key: str, model: Model, start: Model, vocabularies: tuple[int, int], tokens: dict[int, int]
+) -> dict[int, int] | None:
+    """For a table with a row for each token, the row in `start` of each row that the two share.
+
+    None for any other tensor, such as the output layer of a head that predicts something else.
+    """
+    group, name, *_ = path = key.split(".")
+    if group != "heads" or path[-2] not in ("output", "embedding") or model.heads[name].classes:
+        return None
+    head, shapes = model.heads[name], [each.state_dict()[key].shape for each in (model, start)]
+    if shapes[0][1:] != shapes[1][1:]:
+        return None
+    counts = tuple(shape[0] if shape else 0 for shape in shapes)
+    if counts == vocabularies and isinstance(head, Decoder):
+        return tokens | {head.end: cast(Decoder, start.heads[name]).end}
+    if counts == vocabularies:
+        return tokens
+    if counts == tuple(size - 1 for size in vocabularies):  # a classifier has no row for the blank
+        return {row - 1: old - 1 for row, old in tokens.items() if row}
+    return None

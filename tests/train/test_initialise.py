@@ -1,8 +1,10 @@
 import pytest
 import torch
+from torch import nn
 
 from avsr.errors import UserError
 from avsr.models.model import Model
+from avsr.models.parts import Head
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.initialise import initialise, starting_tokenizer
@@ -49,6 +51,41 @@ def test_a_new_vocabulary_keeps_the_rows_of_shared_words_and_of_the_end():
     for head, end in (("ctc", 0), ("decoder", 3)):
         table, source = new.model.heads[head].output.weight, old.model.heads[head].output.weight
         assert torch.equal(table[ours], source[theirs]) and torch.equal(table[0], source[end])
+
+
+class PlugInHead(Head):
+    def __init__(self, input_dim: int, vocabulary: int, *, outputs: int = 0, extra: int = 0):
+        super().__init__()
+        self.embedding = nn.Embedding(outputs or vocabulary + extra, 2)
+        self.output = nn.Linear(input_dim, outputs or vocabulary + extra)
+
+
+def with_plug_in(saved, option, text):
+    head = f"model.heads.own={{name: '{__name__}:PlugInHead', {option}}}"
+    return started(saved, head, text=text)
+
+
+@pytest.mark.parametrize("text", ["go at up by", "by go", "a b c go at up by"])
+@pytest.mark.parametrize("outputs", [1, 2, 20])
+def test_a_head_whose_outputs_are_not_tokens_is_copied_whole(outputs, text):
+    old = with_plug_in(None, f"outputs: {outputs}", "go at up by")
+    new = with_plug_in(old, f"outputs: {outputs}", text)
+    torch.testing.assert_close(*(each.model.heads["own"].state_dict() for each in (new, old)))
+
+
+def test_a_head_without_a_blank_keeps_the_rows_of_shared_words():
+    old = with_plug_in(None, "extra: -1", "go at up by")
+    new = with_plug_in(old, "extra: -1", "a up")
+    ours, theirs = (
+        each.model.heads["own"].output.weight[each.tokenizer.spell("up")[0] - 1]
+        for each in (new, old)
+    )
+    assert torch.equal(ours, theirs)
+
+
+def test_a_head_whose_rows_cannot_be_matched_is_named():
+    with pytest.raises(UserError, match=r"leave heads\.own out of --init"):
+        with_plug_in(with_plug_in(None, "extra: -2", "go at up by"), "extra: -2", "a b up")
 
 
 @pytest.mark.parametrize(("text", "kept"), [("go at", True), ("go home", False)])
