@@ -77,14 +77,15 @@ def _untimed(folder: Path) -> Utterances:
 
 
 def _write_statistics(
-    folder: Path, config: AudioConfig, store: ExampleStore, utterances: Sequence[Utterance]
+    folder: Path, config: AudioConfig, store: ExampleStore, utterances: Utterances
 ) -> None:
     from safetensors.torch import save
 
     from avsr.data.audio_input import AudioInput
 
     audio = AudioInput(config, AugmentConfig())
-    sample = utterances[:: 1 + len(utterances) // _STATISTICS_CLIPS]
+    heard = utterances[store.has("audio", utterances.ids)]
+    sample = heard[:: 1 + len(heard) // _STATISTICS_CLIPS]
     audio.fit(stream for _, stream in _sounds(store, sample))
     (folder / STATISTICS).write_bytes(save(audio.state_dict()))
 

@@ -13,7 +13,6 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.console import log
 from avsr.data.config import AugmentConfig
-from avsr.data.usable import usable
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.outputs import discard_file
@@ -28,7 +27,7 @@ from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.features import STATISTICS
 from avsr.workflows.lenders import load_named, teaching_view
-from avsr.workflows.training_sets import TrainingSets
+from avsr.workflows.training_sets import TrainingSets, report_failed
 
 if TYPE_CHECKING:
     from avsr.data.loading import Batches
@@ -55,6 +54,7 @@ class TrainingRun:
         run_on_gpus(partial(on_ranks, work, gpus, nodes), gpus, nodes)
 
     def _produce(self, folder: Path, stamp: str, record: TrainingRecord, ranks: Ranks) -> None:
+        from avsr.models.heads.ctc import CTC
         from avsr.recognizers.saved import SavedModel
         from avsr.train.fit import fit
         from avsr.train.objective import Objective
@@ -65,9 +65,13 @@ class TrainingRun:
         config, views = self.experiment.config, self.experiment.views
         checkpoint = folder.with_name("checkpoints") / f"{stamp}.ckpt"
         model, tokenizer, teacher = self._start(resuming=checkpoint.exists())
-        train, dev = self._batches(model, tokenizer, teacher)
-        if not train.labelled:
-            raise UserError(f"{folder}: no training clip can be used; see the lists in dump/")
+        has_ctc = any(isinstance(head, CTC) for head in model.heads.values())
+        sets, failed = self.sets.usable(self.dump.store, config, tokenizer if has_ctc else None)
+        if not ranks.rank:
+            report_failed(failed, folder.with_name("failed"))
+        if not sets.train:
+            raise UserError(f"{folder}: no training clip can be used; see the list of failed clips")
+        train, dev = self._batches(sets, model, tokenizer, teacher)
         size = sum(weight.numel() for weight in model.parameters())
         log.info(
             "%s: %.2f M parameters, streams %s, %d training and %d dev clips",
@@ -92,17 +96,14 @@ class TrainingRun:
         discard_file(checkpoint)
 
     def _batches(
-        self, model: "Model", tokenizer: Tokenizer, teacher: "Teacher | None"
+        self, sets: TrainingSets, model: "Model", tokenizer: Tokenizer, teacher: "Teacher | None"
     ) -> tuple["Batches", "Batches"]:
         from avsr.data.loading import Batches
         from avsr.data.units import SoundUnits
         from avsr.models.heads.masked_units import MaskedUnits
 
         config, store, units = self.experiment.config, self.dump.store, None
-        sets = self.sets._asdict().items()
-        train, dev, unlabelled = (
-            usable(each, store, name, config.model.frontends) for name, each in sets
-        )
+        train, dev, unlabelled = sets
         if counts := [x.classes for x in model.heads.values() if isinstance(x, MaskedUnits)]:
             units = SoundUnits(store, train + unlabelled, min(counts), config.train.seed)
         batches = partial(

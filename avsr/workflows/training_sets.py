@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from avsr.console import log
 from avsr.data.directory import Utterance
-from avsr.data.usable import check_timed
+from avsr.data.example import ExampleStore
+from avsr.data.table import write_table
+from avsr.data.usable import check_timed, usable
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError, suggest
+from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import ExperimentConfig
 
 _LISTED_SENTENCES = 40_000  # more than GRID has
@@ -43,6 +47,22 @@ class TrainingSets(NamedTuple):
         unlabelled = Utterances.read(folder) if needs_no_text and folder.exists() else train[:0]
         return cls(train, dev, unlabelled)
 
+    def usable(
+        self, store: ExampleStore, config: ExperimentConfig, ctc_tokenizer: Tokenizer | None
+    ) -> tuple["TrainingSets", dict[str, str]]:
+        """The sets without clips that cannot be used, and the cause for each clip that is left out.
+
+        `ctc_tokenizer` is that of a model with a CTC loss.
+        """
+        kept, failed = {}, {}
+        for name, members in self._asdict().items():
+            kept[name], causes = usable(members, store, config.model.frontends, ctc_tokenizer)
+            if name != "dev" and (limit := config.train.max_frames):  # the sampler skips these
+                for clip in kept[name][store.frames.of(kept[name].ids) > limit]:
+                    causes[clip.id] = f"{clip.video}: has over {limit} frames (train.max_frames)"
+            failed |= {key: f"({name}) {cause}" for key, cause in causes.items()}
+        return TrainingSets(**kept), failed
+
     def with_labels(self, labelled: Sequence[Utterance]) -> "TrainingSets":
         labelled = Utterances.of(labelled)
         left = self.unlabelled[~np.isin(self.unlabelled.ids, labelled.ids)]
@@ -57,6 +77,17 @@ class TrainingSets(NamedTuple):
         if len(self.train) > _LISTED_SENTENCES and any(" " in x.text for x in self.train):
             return [each.digest for each in sets]
         return [[(x.id, x.speaker, x.text, x.words) for x in each] for each in sets]
+
+
+def report_failed(failed: dict[str, str], path: Path) -> None:
+    """List the clips that a run leaves out. The list names files, so it is no part of the model."""
+    write_table(path, failed)
+    if failed:
+        first = min(failed)
+        log.warning(
+            "%d clips are left out of training, such as %s %s; the causes are in %s",
+            *(len(failed), first, failed[first], path),
+        )
 
 
 def _first_sentence(utterances: Utterances) -> Utterance | None:

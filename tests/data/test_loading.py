@@ -140,12 +140,14 @@ def test_a_model_without_sound_gets_no_babble(tmp_path):
     assert list(batches[PLAN].streams) == ["video"]
 
 
-def test_clips_that_are_unreadable_or_cut_short_are_left_out_and_counted(tmp_path, caplog):
+def test_clips_that_are_unreadable_or_cut_short_are_left_out_and_named(tmp_path):
     ends = {key: example.words[-1].end for key, example in EXAMPLES.items()}
     cut = {"clip0": MOUTHS["clip0"][: ends["clip0"]], "clip1": MOUTHS["clip1"][: ends["clip1"] - 1]}
     clips = [*UTTERANCES[:3], replace(UTTERANCES[3], words=())]
-    assert list(usable(clips, write_store(tmp_path, cut, {}), "train")) == clips[:1]
-    assert "train: 3 clips are left out" in caplog.text
+    kept, causes = usable(clips, write_store(tmp_path, cut, {}))
+    assert list(kept) == clips[:1]
+    assert "cut short" in causes.pop("clip1")
+    assert causes == {"clip2": "has no frames", "clip3": "has no frames"}
 
 
 def test_excerpts_need_timings_and_words_for_tokens(store):

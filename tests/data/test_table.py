@@ -116,6 +116,6 @@ def test_a_usable_clip_holds_all_its_words(tmp_path):
     clips = [*CLIPS, replace(crowded, words=late)]
     write_directory(tmp_path / "data", clips)
     store = write_store(tmp_path, {key: np.ones((11, 2, 2), np.uint8) for key in "abcdf"}, {})
-    kept = usable(Utterances.read(tmp_path / "data"), store, "train")
+    kept, _ = usable(Utterances.read(tmp_path / "data"), store)
     assert [each.id for each in kept] == ["b", "c", "f"]
     assert [span[1:] for span in store.load(kept[2]).words] == [(8, 9), (9, 10), (10, 11)]

@@ -27,7 +27,7 @@ def training_batches(layout: Layout, name: str) -> Batches:
     config, streams = experiment.config, experiment.streams
     store = Dump.of(layout, config.crop, streams).store
     tokenizer = Tokenizer.load(config.tokens, fitted(layout, split, config))
-    clips = usable(Utterances.read(layout.data / split / "train"), store, "train", streams)
+    clips, _ = usable(Utterances.read(layout.data / split / "train"), store, streams)
     return Batches(clips, store, tokenizer, config.augment, streams)
 
 
