@@ -6,11 +6,20 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from avsr.corpora.custom.clip import Clip
+from avsr.corpora.custom.collection import Entry
+from avsr.corpora.custom.comparison import compare
+from avsr.corpora.custom.division import sources
+from avsr.corpora.custom.recordings import survey
+from avsr.corpora.custom.speaker_faces import is_speaker_number
 from avsr.corpora.protocols import Partition, draw
+from avsr.corpora.synthetic import has_drawn_clips
 from avsr.corpora.tree import content_digest, size_of, videos_under, warn_of
 from avsr.data.directory import Utterance
 from avsr.data.manifest import opaque_id
 from avsr.errors import UserError
+
+_COMPARED_AT_ONCE = 5000  # unlabelled clips; this bounds memory, and keeps the time linear
 
 
 def keep_labelled(partition: Partition, count: int) -> Partition:
@@ -51,14 +60,22 @@ def read_unlabelled(folder: Path) -> list[Utterance]:
     return [Utterance(key, key, "", video) for key, video in zip(keys, videos, strict=True)]
 
 
-def add_unlabelled(partition: Partition, videos: list[Utterance], folder: Path) -> Partition:
-    """Add `videos`, but for those that the split is judged on."""
-    is_held_out = _known_by(partition.dev + [u for t in partition.tests.values() for u in t])
-    apart = partition.apart | {each.speaker for each in partition.tests.get("unseen", ())}
+def add_unlabelled(
+    partition: Partition,
+    videos: list[Utterance],
+    folder: Path,
+    cache: Path | None = None,
+    jobs: int | None = None,
+) -> Partition:
+    """Add `videos`, except copies of dev or test clips and those that show an unseen speaker."""
+    held_out = partition.dev + [each for test in partition.tests.values() for each in test]
+    unseen = {each.speaker for each in partition.tests.get("unseen", ())}
+    is_held_out, apart = _known_by(held_out), partition.apart | unseen
+    recognised = _recognised(videos, held_out, unseen, cache and cache / partition.split.name, jobs)
     added, left_out = [], []
     for each in videos:
         names = each.video.relative_to(folder.parent).with_suffix("").parts
-        if apart.intersection(names) or is_held_out(each.video):
+        if apart.intersection(names) or each.video in recognised or is_held_out(each.video):
             left_out.append(each.video)
         else:
             added.append(each)
@@ -74,6 +91,40 @@ def add_unlabelled(partition: Partition, videos: list[Utterance], folder: Path) 
     count = len({each.recording for each in added})
     partition = partition.noting(f"Training also has {count:,} videos without transcripts")
     return replace(partition, unlabelled=[*partition.unlabelled, *added])
+
+
+def _recognised(
+    videos: list[Utterance],
+    held_out: list[Utterance],
+    unseen: set[str],
+    cache: Path | None,
+    jobs: int | None,
+) -> set[Path]:
+    """The `videos` that are re-encoded copies of a held-out file, or show an `unseen` face."""
+    held, recognised = _whole_files(held_out, jobs), set()
+    # The demo's drawn faces all look alike.
+    unseen = set() if has_drawn_clips(each.video for each in held_out) else unseen
+    for start in range(0, len(videos), _COMPARED_AT_ONCE):
+        own = _whole_files(videos[start : start + _COMPARED_AT_ONCE], jobs, unlabelled=True)
+        found = compare(held + own, cache and cache / str(start), jobs, with_faces=bool(unseen))
+        by_speaker = {each.utterance.speaker: each.utterance.video for each in own}
+        for speaker in unseen:
+            recognised |= {by_speaker[x] for x in found.faces.lookalikes(speaker, by_speaker)}
+        for source in sources(held + own, found.copies):
+            if any(each.utterance.speaker not in by_speaker for each in source):
+                recognised |= {each.utterance.video for each in source}
+    return recognised
+
+
+def _whole_files(clips: list[Utterance], jobs: int | None, unlabelled: bool = False) -> list[Entry]:
+    files = {x.video: replace(x, text="", words=(), segment=None) for x in clips}
+    entries = []
+    for video, recording in survey(files, jobs).items():
+        # Only a folder such as s12 says who is in an unlabelled video.
+        guessed = unlabelled and not is_speaker_number(video.parent.name)
+        clip = Clip(video, "", speaker_from_folder=guessed)
+        entries.append(Entry(files[video], clip, recording, recording.seconds))
+    return entries
 
 
 def _known_by(utterances: Iterable[Utterance]) -> Callable[[Path], bool]:

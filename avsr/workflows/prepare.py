@@ -38,7 +38,7 @@ def prepare(
     jobs: int | None = None,
 ) -> Manifest:
     """Write `out/data` from the folder `corpus`, from a download or, with neither, from a demo."""
-    source, layout = _load_corpus(name, language, jobs), Layout(out)
+    source, layout = _load_corpus(name, language, jobs, out), Layout(out)
     own = isinstance(source, Custom)
     hold_out = HoldOut(
         _speakers(unseen_speakers, spaced=own),
@@ -73,7 +73,8 @@ def prepare(
         partitions = [_finished_sets(each, finish, folder) for each in partitions]
         if unlabelled:
             videos = cut_footage(videos, any(each.cropped for each in utterances), jobs)
-            partitions = [add_unlabelled(each, videos, unlabelled) for each in partitions]
+            cache = out / "dump" / "unlabelled_fingerprints"
+            partitions = [add_unlabelled(x, videos, unlabelled, cache, jobs) for x in partitions]
         return write_data(name, source, folder, utterances, partitions, layout.data, jobs)
 
 
@@ -101,12 +102,12 @@ def _finished_sets(
     return finished
 
 
-def _load_corpus(name: str, language: str | None, jobs: int | None) -> Corpus:
+def _load_corpus(name: str, language: str | None, jobs: int | None, out: Path) -> Corpus:
     found = resolve(name, BUILTIN, "corpus")
     if not (isinstance(found, type) and issubclass(found, Corpus)):
         raise UserError(f"{name}: not a corpus; derive it from avsr.corpora.base.Corpus")
     if found is Custom:
-        return Custom(language_code(language), jobs)
+        return Custom(language_code(language), jobs, out.absolute() / "dump")
     if language is not None:
         raise UserError(f"--language: the text of {name} is used as it is; leave the option out")
     return found()

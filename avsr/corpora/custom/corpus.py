@@ -1,6 +1,8 @@
 """The corpus of `egs/custom`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,8 @@ from avsr.corpora.custom import settings
 from avsr.corpora.custom.alignment import time_words
 from avsr.corpora.custom.clip import Fault, Faults
 from avsr.corpora.custom.collection import Entry, collect, speaker_key
+from avsr.corpora.custom.comparison import compare
+from avsr.corpora.custom.copies import Copy
 from avsr.corpora.custom.division import divide
 from avsr.corpora.custom.folder import Form
 from avsr.corpora.demo.script import CAST, plan_takes
@@ -19,23 +23,32 @@ from avsr.corpora.tree import warn_of
 from avsr.data.ctm import TimedWord
 from avsr.data.directory import Utterance
 from avsr.errors import UserError
+from avsr.files import write_text
 from avsr.text.scripts import is_unspaced
 
 _DEMO_EPOCHS = 10
 
 
 class Custom(Corpus):
-    def __init__(self, language: str = "", jobs: int | None = None) -> None:
-        self.language, self._jobs = language, jobs
+    def __init__(
+        self, language: str = "", jobs: int | None = None, work: Path | None = None
+    ) -> None:
+        """`work` is a folder for what is kept between runs, and for the list of left-out clips."""
+        self.language, self._jobs, self._work = language, jobs, work
         self._entries: list[Entry] = []
+        self._left_out: list[str] = []  # a line for each, with its cause
 
     def read(self, folder: Path) -> list[Utterance]:
         faults = Faults()
-        form, self._entries = collect(folder, self.language, faults, self._jobs)
+        channels = self._work and self._work / "channels"
+        form, self._entries = collect(folder, self.language, faults, self._jobs, channels)
         log.info("%s: read as %s", folder, form)
         if not any(each.seconds for each in self._entries) and faults:
             raise UserError(faults[min(faults, key=list(Fault).index)][0])
         faults.announce()
+        self._left_out = list(chain.from_iterable(faults.values()))
+        for warning in dict.fromkeys(x for each in self._entries for x in each.recording.warnings):
+            log.warning("%s", warning)
         texts = [each.utterance.text for each in self._entries]
         if texts and (form == Form.FOLDERS or settings.has_labels(texts)):
             self.task = "words"
@@ -54,7 +67,10 @@ class Custom(Corpus):
         present = {speaker_key(each.speaker): each.speaker for each in utterances}
         speakers = tuple(present.get(speaker_key(x), x) for x in hold_out.speakers)
         HoldOut(speakers).check_speakers(set(present.values()))
-        partition = divide(self._entries, speakers, dev_clips, by_text=self.task == "words")
+        cache = self._work and self._work / "fingerprints"
+        comparison = compare(self._entries, cache, self._jobs, trust_folders=bool(speakers))
+        partition = divide(self._entries, speakers, dev_clips, self.task == "words", comparison)
+        self._report(partition, comparison.copies)
         if self.task == "words":
             untaught = {x.text for x in utterances} - {x.text for x in partition.train}
             warn_of("labels have no training clip, so they will be wrong", sorted(untaught))
@@ -64,6 +80,32 @@ class Custom(Corpus):
                 f"{', '.join(sorted(set(models)))}); a score on those is agreement with that model"
             )
         return [partition]
+
+    def _report(self, partition: Partition, copies: Sequence[Copy]) -> None:
+        """Name the copies, and list every clip that is in no set or cannot be read."""
+        sets = partition.directories().items()
+        homes = {each.id: folder.name for folder, members in sets for each in members}
+
+        def placed(entry: Entry) -> str:
+            where = entry.clip.origin if entry.utterance.segment else entry.clip.video
+            return f"{where} ({homes.get(entry.utterance.id, 'left out')})"
+
+        copied = [f"{placed(second)}, a copy of {placed(first)}" for first, second in copies]
+        warn_of("clips are copies of others, and stay with them or are left out", copied)
+        dropped = [
+            f"{each.clip.origin}: its recording, speaker or a copy of it is held out"
+            for each in self._entries
+            if each.utterance.id not in homes
+        ]
+        warn_of("clips are left out, to keep the sets apart", dropped)
+        if self._work:
+            lines, listing = [*self._left_out, *dropped, *copied], self._work / "stage0_failed"
+            text = "".join(" ".join(line.splitlines()) + "\n" for line in lines)
+            write_text(listing, text.encode(errors="replace").decode())  # a name may not be UTF-8
+            if lines:
+                log.warning(
+                    "the clips that are left out, unreadable or copies are listed in %s", listing
+                )
 
     def missing_timings(
         self, partitions: list[Partition], folder: Path
@@ -83,9 +125,12 @@ class Custom(Corpus):
         train = [each for each in self._entries if each.utterance.id in trained]
         choose = settings.label_settings if self.task == "words" else settings.sentence_settings
         config = choose(train)
-        if settings.is_silent(self._entries):
-            log.info("many of the clips have no sound, so the model reads lips alone")
-            config["train"]["streams"] = ["v"]
+        for section, values in settings.sound_settings(train).items():
+            config[section] = config.get(section, {}) | values
+        if silent := sum(not each.recording.audible for each in train if each.seconds):
+            log.info(
+                "%d of %d training clips have no sound, and train from the lips", silent, len(train)
+            )
         if self.task == "sentences" and self.is_synthetic(partition.train):
             config["base"], config["train"]["epochs"] = "basic", _DEMO_EPOCHS
         return config

@@ -1,14 +1,19 @@
-"""Train, dev and test sets that share no source recording, as far as there are recordings."""
+"""Dividing a user's clips into train, dev and test sets.
+
+The sets share no recording, where there are enough recordings, and never share a copy of a clip.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import chain, islice
 from operator import attrgetter
 
 from avsr.corpora.custom.collection import UNKNOWN, Entry
+from avsr.corpora.custom.comparison import Comparison
+from avsr.corpora.custom.copies import Copy
 from avsr.corpora.custom.paths import is_video, loosely
+from avsr.corpora.custom.speaker_faces import SpeakerFaces
 from avsr.corpora.protocols import Partition, dev_size, name_speakers, rank
-from avsr.corpora.tree import warn_of
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Split
 from avsr.errors import UserError
@@ -17,10 +22,12 @@ Source = list[Entry]  # the clips of one recording, and of its copies
 
 _TEST_SHARE, _UNSEEN_SHARE = 0.1, 0.05
 _FEWEST = 3
+_MAX_LOOKALIKES = 200  # after so many speakers match another, no more are tried as unseen
+_NOTED_LOOKALIKES = 5
 
 
-def sources(entries: Sequence[Entry]) -> list[Source]:
-    """Clips go together if they name one source, or their files have one content or one stem."""
+def sources(entries: Sequence[Entry], copies: Iterable[Copy] = ()) -> list[Source]:
+    """Group the files that name one source, have the same bytes or stem, or hold `copies`."""
     leaders: dict[object, object] = {}
 
     def leader(key: object) -> object:
@@ -34,6 +41,8 @@ def sources(entries: Sequence[Entry]) -> list[Source]:
         named = ("source", source) if source else each.recording.content
         for key in (named, each.clip.video.with_suffix("")):
             leaders[leader(key)] = leader(each.recording.content)
+    for first, second in copies:
+        leaders[leader(first.recording.content)] = leader(second.recording.content)
     grouped = defaultdict(list)
     for each in entries:
         grouped[leader(each.recording.content)].append(each)
@@ -41,19 +50,30 @@ def sources(entries: Sequence[Entry]) -> list[Source]:
 
 
 def divide(
-    entries: Sequence[Entry], speakers: Iterable[str], dev_clips: int | None, by_text: bool
+    entries: Sequence[Entry],
+    speakers: Iterable[str],
+    dev_clips: int | None,
+    by_text: bool,
+    comparison: Comparison | None = None,
 ) -> Partition:
     """`speakers` are held out. With `by_text`, each label is spread over the sets."""
+    comparison = comparison or Comparison()
     if len(entries) < _FEWEST:
         raise UserError(
             f"{entries[0].clip.video}: only {len(entries)} usable clips in all, and train, dev "
             "and test need one each; add more"
         )
     stratum = attrgetter("utterance.text" if by_text else "utterance.speaker")
-    rest = sources(entries)
+    rest = sources(entries, comparison.copies)
     test, dev = (_take_given(rest, part) for part in ("test", "dev"))
-    own_test = bool(test)
-    unseen = set(speakers) or (set() if test else _default_unseen(rest))
+    if not test and (marked := [each for each in entries if each.clip.part == "test"]):
+        raise UserError(
+            f"{marked[0].clip.origin}: every clip is a test clip or shows the same footage as "
+            "one, so none can be trained on; add training clips, or do not mark these as test"
+        )
+    own_test, unseen, lookalikes = bool(test), set(speakers), dict[str, str]()
+    if not (unseen or own_test):
+        unseen, lookalikes = _default_unseen(rest, comparison.faces)
     rest, held = _without(rest, unseen), _without(rest, unseen, wanted=False)
     test += chain(*held)
     if not rest:  # they all speak in the same recordings as the others
@@ -73,7 +93,24 @@ def divide(
     dev = dev or _take(rest, count, stratum, "dev")
     train = list(chain(*rest))
     dev = [each for each in dev if each.utterance.speaker not in unseen]
-    return _partition(entries, train, dev, test)
+    # Copies share a source, but a source is split where there are too few of them.
+    train = _without_copies(train, dev + test, comparison.copies)
+    dev = _without_copies(dev, test, comparison.copies)
+    if not train:
+        raise UserError(
+            f"{test[0].clip.video}: every training clip is a copy of a test or dev clip; "
+            "add other recordings"
+        )
+    return _partition(entries, train, dev, test, comparison, {} if unseen else lookalikes)
+
+
+def _without_copies(
+    clips: list[Entry], held_out: list[Entry], copies: Iterable[Copy]
+) -> list[Entry]:
+    held = {each.utterance.id for each in held_out}
+    pairs = [(first.utterance.id, second.utterance.id) for first, second in copies]
+    leaked = {a for a, b in pairs if b in held} | {b for a, b in pairs if a in held}
+    return [each for each in clips if each.utterance.id not in leaked]
 
 
 def _size(groups: Iterable[Source]) -> int:
@@ -99,9 +136,6 @@ def _take_given(groups: list[Source], part: str) -> list[Entry]:
     if not others:
         return []
     groups[:] = others
-    kept = {each.utterance.id for each in chain(taken, *others)}
-    strays = [each.clip.origin for each in chain(*own) if each.utterance.id not in kept]
-    warn_of(f"clips are left out, since their recording is also in {part}", strays)
     return taken
 
 
@@ -112,8 +146,11 @@ def _moments(entry: Entry) -> list[tuple[str, int]]:
     return [(entry.recording.content, each) for each in tenths]
 
 
-def _default_unseen(groups: list[Source]) -> set[str]:
-    """The smallest speakers, up to a twentieth of the clips, who leave half to train on."""
+def _default_unseen(groups: list[Source], faces: SpeakerFaces) -> tuple[set[str], dict[str, str]]:
+    """The smallest speakers, up to a twentieth of the clips, who leave half to train on.
+
+    Also returns those passed over because of their face, each with the speaker whom it matches.
+    """
     clips = Counter(each.utterance.speaker for each in chain(*groups))
     places = defaultdict(set)
     for number, group in enumerate(groups):
@@ -121,16 +158,22 @@ def _default_unseen(groups: list[Source]) -> set[str]:
             places[each.utterance.speaker].add(number)
     chosen: set[str] = set()
     lost: set[int] = set()
+    lookalikes: dict[str, str] = {}
     known = sorted(clips.keys() - {UNKNOWN}, reverse=True)
     for speaker in sorted(known, key=clips.__getitem__)[:-1]:
-        if sum(clips[each] for each in chosen) >= _UNSEEN_SHARE * clips.total():
+        enough = sum(clips[each] for each in chosen) >= _UNSEEN_SHARE * clips.total()
+        if enough or len(lookalikes) >= _MAX_LOOKALIKES:
             break
         left = clips.total() - _size(groups[number] for number in lost | places[speaker])
         spare = len(groups) - len(lost | places[speaker])  # for train and dev, if there are three
-        if 2 * left >= clips.total() and spare >= min(2, len(groups) - 1):
+        if 2 * left < clips.total() or spare < min(2, len(groups) - 1):
+            continue
+        if other := next(faces.lookalikes(speaker, clips), None):
+            lookalikes[speaker] = other
+        else:
             chosen.add(speaker)
             lost |= places[speaker]
-    return chosen
+    return chosen, lookalikes
 
 
 def _take(
@@ -167,26 +210,45 @@ def _take_end(source: Source, count: int) -> list[Entry]:
 
 
 def _partition(
-    entries: Sequence[Entry], train: list[Entry], dev: list[Entry], test: list[Entry]
+    entries: Sequence[Entry],
+    train: list[Entry],
+    dev: list[Entry],
+    test: list[Entry],
+    comparison: Comparison,
+    passed_over: dict[str, str],
 ) -> Partition:
     def utterances(members: Iterable[Entry]) -> list[Utterance]:
         return sorted((each.utterance for each in members), key=lambda each: each.id)
 
-    seen = {UNKNOWN, *(each.utterance.speaker for each in train + dev)}
+    trained = {each.utterance.speaker for each in train + dev}
+    lookalikes = {
+        speaker: other
+        for speaker in sorted({each.utterance.speaker for each in test} - trained - {UNKNOWN})
+        if (other := next(comparison.faces.lookalikes(speaker, trained), None))
+    }
+    seen = {UNKNOWN, *trained, *lookalikes}
     tests = {
         protocol: members
         for protocol, known in (("unseen", False), ("overlapped", True))
         if (members := utterances(x for x in test if (x.utterance.speaker in seen) == known))
     }
     if "unseen" in tests:
-        notes = [f"Unseen speakers: {name_speakers({x.speaker for x in tests['unseen']})}."]
+        notes = _unseen_notes({x.speaker for x in tests["unseen"]}, trained, comparison.faces)
+    elif lookalikes:
+        notes = ["There is no unseen-speaker test."]
     elif seen == {UNKNOWN}:
         notes = ["Nobody says who speaks, so there is no unseen-speaker test."]
     else:
         notes = ["No speaker is held out, so there is no unseen-speaker test."]
+    if matched := passed_over | lookalikes:
+        notes.append(
+            "Not counted as unseen, since a face in their clips looks like one in another "
+            f"speaker's: {_name_pairs(matched)}."
+        )
     sets = {"train": train, "dev": dev, "test": test}
     homes = {each.utterance.id: name for name, members in sets.items() for each in members}
-    spread = [{homes.get(x.utterance.id) for x in source} - {None} for source in sources(entries)]
+    groups = sources(entries, comparison.copies)
+    spread = [{homes.get(each.utterance.id) for each in source} - {None} for source in groups]
     shared = [name for name in sets if any(name in each and len(each) > 1 for each in spread)]
     if shared:
         notes.append(
@@ -201,3 +263,25 @@ def _partition(
         shares_recordings=bool(shared),
     )
     return Partition(split, utterances(train), utterances(dev), tests)
+
+
+def _unseen_notes(unseen: set[str], trained: set[str], faces: SpeakerFaces) -> list[str]:
+    """Who is unseen, and how far their faces bear that out."""
+    notes = [f"Unseen speakers: {name_speakers(unseen)}."]
+    faceless = {speaker for speaker in unseen | trained if speaker not in faces}
+    if unseen <= faceless or trained <= faceless:
+        notes.append("Faces could not be compared, so this rests on the speakers' names.")
+    elif faceless:
+        notes.append(
+            f"No face was found for {name_speakers(faceless)}, so this rests partly on the "
+            "speakers' names."
+        )
+    similar = {x: pair[0] for x in sorted(unseen) for pair in islice(faces.similar(x, trained), 1)}
+    if similar:
+        notes.append(f"Similar faces, taken for different people by name: {_name_pairs(similar)}.")
+    return notes
+
+
+def _name_pairs(lookalikes: dict[str, str]) -> str:
+    pairs = [f"{speaker} (like {other})" for speaker, other in lookalikes.items()]
+    return ", ".join(pairs[:_NOTED_LOOKALIKES] + ["..."] * (len(pairs) > _NOTED_LOOKALIKES))

@@ -21,6 +21,7 @@ class Recording(NamedTuple):
     seconds: float = 0
     audible: bool = False
     failure: str = ""  # why it cannot be read
+    warnings: tuple[str, ...] = ()  # about its sound, such as which of several tracks is read
 
 
 def survey(videos: Iterable[Path], jobs: int | None) -> dict[Path, Recording]:
@@ -34,12 +35,14 @@ def survey(videos: Iterable[Path], jobs: int | None) -> dict[Path, Recording]:
 def _recording(file: tuple[Path, bool]) -> Recording:
     """Only a file that shares its size with another is compared, which reads all of it."""
     video, compared = file
+    warnings: list[str] = []
     try:
         seconds, sizes = measure(video)
         if not sizes:
             raise UserError(f"{video}: has no pictures; give a video")
-        with closing(stream_audio(video, [])) as blocks:
+        with closing(stream_audio(video, warnings)) as blocks:
             audible = any(abs(block).max(initial=0) > _SILENT for block in blocks)
     except UserError as error:
         return Recording(str(video), failure=str(error))
-    return Recording(content_digest(video) if compared else str(video), seconds, audible)
+    content = content_digest(video) if compared else str(video)
+    return Recording(content, seconds, audible, warnings=tuple(warnings))

@@ -24,10 +24,13 @@ def has_labels(texts: Sequence[str]) -> bool:
     return few and 1 < len(labels) <= len(texts) / 3
 
 
-def is_silent(entries: Sequence[Entry]) -> bool:
-    """Whether more clips lack sound than stage 2 accepts."""
-    readable = [each for each in entries if each.seconds]
-    return sum(not each.recording.audible for each in readable) > len(readable) / 20
+def sound_settings(train: Sequence[Entry]) -> dict[str, Any]:
+    """What must change where hardly any clip has sound. A clip without it trains from the lips."""
+    heard = sum(each.recording.audible for each in train)
+    if heard == 0:
+        return {"train": {"streams": ["v"]}}
+    # A competing speaker is another training clip with sound.
+    return {"augment": {"speaker": 0}} if heard == 1 else {}
 
 
 def label_settings(train: Sequence[Entry]) -> dict[str, Any]:

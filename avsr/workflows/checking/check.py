@@ -3,25 +3,29 @@
 import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from avsr.clock import FPS
 from avsr.corpora.custom.clip import Fault, Faults
 from avsr.corpora.custom.collection import Entry, too_many_letters
+from avsr.corpora.custom.comparison import compare
+from avsr.corpora.custom.copies import Copy
 from avsr.corpora.custom.division import sources
+from avsr.corpora.custom.speaker_faces import SpeakerFaces
 from avsr.errors import UserError
 from avsr.score.plain import screen
 from avsr.score.tables import Table
 from avsr.workflows.checking import characters
 from avsr.workflows.checking.listing import Listing, read_listing
-from avsr.workflows.checking.looks import Look, look_at, lookalikes
+from avsr.workflows.checking.looks import Look, look_at
 from avsr.workflows.contact_sheet import write_contact_sheet
 from avsr.workflows.out_folder import check_outside
 
 _SHEET = "avsr_check.png"
 _SHEET_CANDIDATES = 200
 _LISTED = 20  # cases of each kind
+_COMPARED_SPEAKERS = 200  # with all the others, where no speaker is held out yet
 
 
 def check(
@@ -38,8 +42,12 @@ def check(
     looks = look_at(clips, {each.id for each in shown[: 2 * _SHEET_CANDIDATES]}, jobs)
     notes = _judge_clips(corpus.entries, looks, faults)
     faults[Fault.CHARACTER] += _unknown_characters(corpus)
-    for fault, case in _repeats(corpus, looks):
+    comparison = compare(corpus.entries, None, jobs)
+    for fault, case in _repeats(corpus, comparison.copies):
         faults[fault].append(case)
+    faults[Fault.SAME_FACE] += _seen_faces(corpus, comparison.faces)
+    if not corpus.splits:
+        notes += _lookalike_speakers(corpus.entries, comparison.faces)
 
     lines = [f"{data}: {corpus.form}", "", screen([_hours(corpus.entries, looks)]), ""]
     found = {fault.value: list(dict.fromkeys(faults[fault])) for fault in Fault}
@@ -80,9 +88,13 @@ def _judge_clips(entries: list[Entry], looks: dict[str, Look], faults: Faults) -
             faults[Fault.NO_FACE].append(
                 f"{where}: a face is seen in {look.faces} of {look.frames} frames; remove it"
             )
+        if look.doubt:
+            faults[Fault.SPEAKING_FACE].append(
+                f"{where}: {look.doubt}; check its times, or crop the video to the speaker"
+            )
         if cause := too_many_letters(utterance.text, seconds):
             faults[Fault.LONG_TEXT].append(f"{clip.origin}: {cause}")
-        for warning in look.warnings:
+        for warning in (*look.warnings, *recording.warnings):
             cause = warning.removeprefix(str(utterance.video))
             broken = "truncated" in cause or "damaged" in cause
             (faults[Fault.UNREADABLE] if broken else notes).append(warning)
@@ -104,11 +116,30 @@ def _unknown_characters(corpus: Listing) -> Iterator[str]:
             yield from characters.untrained(texts(homes, "dev", "test"), training)
 
 
-def _repeats(corpus: Listing, looks: dict[str, Look]) -> Iterator[tuple[Fault, str]]:
-    """One id, one recording, the same bytes or the same movement, in two sets."""
+def _seen_faces(corpus: Listing, faces: SpeakerFaces) -> Iterator[str]:
+    """Speakers who are tested as unseen, though their face is in the training or dev clips."""
+    for homes, unseen in zip(corpus.splits, corpus.unseen, strict=True):
+        clips = (each.utterance for each in corpus.entries)
+        trained = {each.speaker for each in clips if homes.get(each.id, "test") != "test"}
+        for speaker in sorted(unseen):
+            if other := next(faces.lookalikes(speaker, trained), None):
+                yield (
+                    f"{speaker}: is tested as unseen, but a face in those clips looks like one in "
+                    f"the clips of {other}; if they are one person, give them one name"
+                )
+
+
+def _lookalike_speakers(entries: list[Entry], faces: SpeakerFaces) -> Iterator[str]:
+    clips = Counter(each.utterance.speaker for each in entries)
+    for speaker in sorted(clips, key=clips.__getitem__)[:_COMPARED_SPEAKERS]:
+        if other := next(faces.lookalikes(speaker, clips), None):
+            yield f"{speaker} will not count as unseen: a face is also in the clips of {other}"
+
+
+def _repeats(corpus: Listing, copies: Sequence[Copy]) -> Iterator[tuple[Fault, str]]:
+    """One id, one recording, the same bytes or a re-encoded copy, in two sets."""
     origins = {each.utterance.id: each.clip.origin for each in corpus.entries}
-    clips = [each.utterance for each in corpus.entries]
-    alike = [(a.id, b.id) for a, b in lookalikes(clips, looks)]
+    alike = [(first.utterance.id, second.utterance.id) for first, second in copies]
     for first, second in alike if not corpus.splits else ():
         yield Fault.COPY, f"{origins[second]}: looks like a copy of {origins[first]}; keep one"
     related = [] if corpus.shares_recordings else sources(corpus.entries)

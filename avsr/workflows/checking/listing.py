@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from avsr.corpora.custom.clip import Clip, Fault, Faults
-from avsr.corpora.custom.collection import Entry, collect
+from avsr.corpora.custom.collection import UNKNOWN, Entry, collect
 from avsr.corpora.custom.recordings import survey
 from avsr.corpora.custom.written import without_markup
 from avsr.data.directory import Utterance, read_directory
 from avsr.data.manifest import Manifest, protocol_directory, whole_id
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.workflows.checking import characters
 
@@ -19,6 +20,7 @@ class Listing:
     entries: list[Entry]
     # For each training run, the set that each clip is in.
     splits: list[dict[str, str]] = field(default_factory=list)
+    unseen: list[set[str]] = field(default_factory=list)  # for each, the speakers tested as new
     shares_recordings: bool = False
 
 
@@ -36,12 +38,16 @@ def _read_own(root: Path, language: str, faults: Faults, jobs: int | None) -> Li
     written = {each.clip.origin: without_markup(each.clip.text) for each in entries}
     faults[Fault.CHARACTER] += characters.symbols(written, language)
     parts = {each.utterance.id: each.clip.part or "train" for each in entries}
-    return Listing(form, entries, [parts] if len(set(parts.values())) > 1 else [])
+    if len(set(parts.values())) < 2:
+        return Listing(form, entries)
+    seen = {each.utterance.speaker for each in entries if each.clip.part != "test"}
+    unseen = {each.utterance.speaker for each in entries} - seen - {UNKNOWN}
+    return Listing(form, entries, [parts], [unseen])
 
 
 def _read_prepared(data: Path, jobs: int | None) -> Listing:
     """The sets themselves are read, since a user may have edited them."""
-    manifest, splits = Manifest.read(data), []
+    manifest, splits, unseen = Manifest.read(data), [], []
     clips: dict[str, tuple[Utterance, str]] = {}
     for split in manifest.splits:
         folders = [data / split.name / name for name in ("train", "unlabelled", "dev")]
@@ -53,10 +59,12 @@ def _read_prepared(data: Path, jobs: int | None) -> Listing:
                 name = "train" if folder.name == "unlabelled" else folder.name.partition("_")[0]
                 homes[each.id] = f"{homes[each.id]} and {name}" if each.id in homes else name
         splits.append(homes)
+        speakers = protocol_directory(data, split.name, "unseen") / "utt2spk"
+        unseen.append(set(read_table(speakers).values() if "unseen" in split.protocols else ()))
     recordings, entries = survey((each.video for each, _ in clips.values()), jobs), []
     for each, origin in clips.values():
         start, end = each.segment[1:] if each.segment else (0, recordings[each.video].seconds)
         clip = Clip(each.video, each.text, source=whole_id(each.recording), origin=origin)
         entries.append(Entry(each, clip, recordings[each.video], end - start))
     shares = any(each.shares_recordings for each in manifest.splits)
-    return Listing(f"the prepared corpus '{manifest.corpus}'", entries, splits, shares)
+    return Listing(f"the prepared corpus '{manifest.corpus}'", entries, splits, unseen, shares)

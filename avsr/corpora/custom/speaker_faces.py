@@ -1,0 +1,102 @@
+"""Comparing speakers by their faces, so that one person under two names is never "unseen"."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, takewhile, zip_longest
+from typing import Self
+
+import numpy as np
+
+from avsr.corpora.custom.collection import UNKNOWN, Entry
+from avsr.corpora.custom.fingerprints import Fingerprint, Span
+from avsr.corpora.protocols import rank
+
+# Distances between portraits; docs/splits.md has the errors at each. Between the two, faces may be
+# of one person or of two, so they count as two only if the user has named both speakers.
+SAME_FACE, SIMILAR_FACE = 0.31, 0.38
+
+_SAMPLED_CLIPS = 2000  # shared among the speakers, within the next limits
+_MIN_CLIPS, _MAX_CLIPS = 2, 12  # of each named speaker
+_SPEAKER_NUMBER = re.compile(r"(s|p|spk|speaker|subject|person|user|[mf])[_-]?\d+", re.IGNORECASE)
+
+
+def sample_clips(entries: Sequence[Entry]) -> dict[str, list[Span]]:
+    """The clips that stand for each speaker: from as many files as possible, and early in each.
+
+    Clips with no named speaker may each show another person, so many more of them are taken.
+    """
+    if len({each.utterance.speaker for each in entries}) < 2:
+        return {}
+    files: dict[str, dict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))
+    for each in entries:
+        if each.seconds and not each.utterance.cropped:
+            files[each.utterance.speaker][each.utterance.recording].append(Span.of(each))
+    quota = min(max(_SAMPLED_CLIPS // max(len(files), 1), _MIN_CLIPS), _MAX_CLIPS)
+    sample = {}
+    for speaker, own in files.items():
+        shuffled = sorted(own, key=lambda recording: rank(recording, "faces"))
+        in_turn = zip_longest(*(sorted(own[x], key=lambda span: span.first) for x in shuffled))
+        spans = filter(None, chain.from_iterable(islice(in_turn, _MAX_CLIPS)))
+        sample[speaker] = list(islice(spans, _SAMPLED_CLIPS if speaker == UNKNOWN else quota))
+    return sample
+
+
+def guessed_speakers(entries: Iterable[Entry]) -> set[str]:
+    """Those named only by a folder, which may as well be a day or a camera. `s12` is no guess."""
+    from_folders = {each.utterance.speaker for each in entries if each.clip.speaker_from_folder}
+    return {name for name in from_folders if not is_speaker_number(name)}
+
+
+def is_speaker_number(name: str) -> bool:
+    return bool(_SPEAKER_NUMBER.fullmatch(name))
+
+
+class SpeakerFaces:
+    """Every face in the sampled clips of each speaker, whether or not that face is speaking."""
+
+    def __init__(self, portraits: Mapping[str, np.ndarray], guessed: Collection[str] = ()) -> None:
+        """`portraits` holds an (N, size) array for each speaker in whose clips a face was found."""
+        self._own, self._guessed = portraits, {UNKNOWN, *guessed}
+        self._owners = [speaker for speaker, own in portraits.items() for _ in own]
+        self._all = np.vstack(list(portraits.values()), dtype="f4") if portraits else np.zeros(0)
+
+    @classmethod
+    def of(
+        cls,
+        sample: Mapping[str, list[Span]],
+        fingerprints: Mapping[Span, Fingerprint],
+        guessed: Collection[str],
+    ) -> Self:
+        portraits = {}
+        for speaker, spans in sample.items():
+            if found := [fingerprints[x] for x in spans if fingerprints[x].portraits.size]:
+                portraits[speaker] = np.vstack([x.portraits.reshape(*x.faces, -1) for x in found])
+        return cls(portraits, guessed)
+
+    def __contains__(self, speaker: str) -> bool:
+        """Whether a face was found in this speaker's clips."""
+        return speaker in self._own
+
+    def nearest(self, speaker: str) -> Iterator[tuple[str, float]]:
+        """The other speakers, each with the distance between the closest faces, nearest first."""
+        if speaker not in self:
+            return
+        from avsr.face.identity import unlikeness
+
+        own, given = self._own[speaker].astype(np.float32), {speaker}
+        for row in (-(self._all @ own.T).max(1)).argsort(kind="stable").tolist():
+            if (other := self._owners[row]) not in given:
+                given.add(other)
+                yield other, unlikeness(list(own), [self._all[row]])
+
+    def lookalikes(self, speaker: str, among: Container[str]) -> Iterator[str]:
+        """The speakers of `among` who may be the same person, nearest first."""
+        for other, distance in self.similar(speaker, among):
+            if distance < SAME_FACE or not self._guessed.isdisjoint((speaker, other)):
+                yield other
+
+    def similar(self, speaker: str, among: Container[str]) -> Iterator[tuple[str, float]]:
+        """Those of `nearest` who are in `among`, and whose face is at least similar."""
+        near = takewhile(lambda each: each[1] < SIMILAR_FACE, self.nearest(speaker))
+        return (each for each in near if each[0] in among)
