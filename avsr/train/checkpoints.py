@@ -1,75 +1,129 @@
-"""The checkpoint to resume from: after each epoch, within long ones, and when told to stop."""
+"""The state from which a run resumes, and the signals that make it save that state and stop."""
 
 import signal
-import time
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import lightning
 import torch
-from lightning.pytorch.callbacks import Checkpoint
-from lightning.pytorch.plugins import TorchCheckpointIO
+from torch import Tensor
+from torch.optim import Optimizer
 
 from avsr.console import log
 from avsr.errors import UserError
 from avsr.files import replacing
 from avsr.parallel import in_cluster_job
-from avsr.train.hosts import Hosts
+from avsr.train.distributed import Ranks
+from avsr.train.epochs import EpochHistory
+from avsr.train.optimizer import upgrade_optimizer_state
+from avsr.train.task import Task
 
-_DUE = 1  # below any signal that stops a run
+
+@dataclass
+class TrainingState:
+    """How far a run has come. All but `epochs` describe the epoch in progress, over all ranks."""
+
+    epochs: EpochHistory
+    batches: int = 0
+    loss: float = 0.0  # summed over the steps
+    seconds: float = 0.0
+    rng_states: list[list[Tensor]] = field(default_factory=list)  # of each rank
+
+    @property
+    def epoch(self) -> int:
+        """The epoch in progress, counted from 0."""
+        return len(self.epochs.figures)
+
+    def finish_epoch(self, figures: dict[str, float]) -> None:
+        self.epochs.figures.append(figures)
+        self.batches, self.loss, self.seconds = 0, 0.0, 0.0
 
 
-class WholeFiles(TorchCheckpointIO):
-    """Lightning's own makes a second copy in memory, and a third in the temporary folder."""
+def save_checkpoint(
+    path: Path, task: Task[Any], optimizer: Optimizer, state: TrainingState
+) -> None:
+    """The file is replaced in one step, so a full disk leaves the previous checkpoint whole."""
+    checkpoint = {
+        "state_dict": task.state_dict(),
+        "optimizer_states": [optimizer.state_dict()],
+        "history": state.epochs.figures,
+        "kept": state.epochs.selected_weights,
+        "so_far": {"batches": state.batches, "loss": state.loss, "seconds": state.seconds},
+        "random": state.rng_states,
+    }
+    try:
+        with replacing(path) as draft, draft.open("wb") as file:
+            torch.save(checkpoint, file)
+    except (OSError, RuntimeError) as error:
+        cause = error if isinstance(error, OSError) else error.__context__  # torch wraps it
+        if not isinstance(cause, OSError):
+            raise
+        raise UserError(
+            f"{path}: {cause.strerror}; make room, and run the command again to resume"
+        ) from None
 
-    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+
+def load_checkpoint(
+    path: Path, task: Task[Any], optimizer: Optimizer, state: TrainingState
+) -> None:
+    checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    task.load_state_dict(checkpoint["state_dict"])
+    [optimizer_state] = checkpoint["optimizer_states"]
+    upgrade_optimizer_state(optimizer_state, task.model)
+    optimizer.load_state_dict(optimizer_state)
+    state.epochs.figures, state.epochs.selected_weights = checkpoint["history"], checkpoint["kept"]
+    if totals := checkpoint.get("so_far"):
+        state.batches, state.loss = totals["batches"], totals["loss"]
+        state.seconds, state.rng_states = totals["seconds"], checkpoint["random"]
+
+
+def get_rng_states(device: torch.device) -> list[Tensor]:
+    return [generator.get_state() for generator in _generators(device)]
+
+
+def set_rng_states(states: list[Tensor], device: torch.device) -> None:
+    for generator, state in zip(_generators(device), states, strict=False):  # it may have moved
+        generator.set_state(state)
+
+
+def _generators(device: torch.device) -> list[torch.Generator]:
+    gpus = [device.index] if device.type == "cuda" else []
+    return [torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)]
+
+
+class StopSignals:
+    """SIGTERM and, in a Slurm job, the SIGUSR2 that warns of its time limit.
+
+    They are only noted when they arrive, so that the loop can finish its step and save first.
+    """
+
+    def __init__(self, ranks: Ranks) -> None:
+        self.received = 0  # the signal's number
+        self._ranks = ranks
+        self._previous_handlers: dict[int, Any] = {}
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        numbers = [signal.SIGTERM, signal.SIGUSR2] if in_cluster_job() else [signal.SIGTERM]
+        if threading.current_thread() is threading.main_thread():  # no other may set handlers
+            self._previous_handlers = {x: signal.signal(x, self._note) for x in numbers}
         try:
-            with replacing(Path(path)) as draft, draft.open("wb") as file:
-                torch.save(checkpoint, file)
-        except (OSError, RuntimeError) as error:
-            cause = error if isinstance(error, OSError) else error.__context__  # torch hides it
-            if not isinstance(cause, OSError):
-                raise
-            raise UserError(
-                f"{path}: {cause.strerror}; make room, and run the command again to resume"
-            ) from None
+            yield
+        finally:
+            for number, handler in self._previous_handlers.items():
+                signal.signal(number, handler)
 
-
-class Resumable(Checkpoint):
-    """A `Checkpoint`, so that Lightning calls it after the module has closed the epoch."""
-
-    def __init__(self, path: Path, minutes: float, hosts: Hosts) -> None:
-        self.path, self.seconds, self.hosts = path, 60 * minutes, hosts
-        self._saved, self._signal = time.monotonic(), 0
-        self._handlers: dict[int, Any] = {}
-
-    def on_train_start(self, trainer: lightning.Trainer, _: Any) -> None:
-        # Lightning answers SIGTERM with a broadcast from within the handler, and has every step
-        # wait for the device to look for it; no option or hook turns that off. It puts the former
-        # handlers back at the end.
-        vars(trainer.fit_loop.epoch_loop)["_broadcast_sigterm_tensor"] = lambda: None
-        for number in [signal.SIGTERM, *[signal.SIGUSR2] * in_cluster_job()]:
-            self._handlers[number] = signal.signal(number, self._note)
-
-    def _note(self, number: int, _: Any) -> None:
-        self._signal = number
-
-    def on_train_batch_end(self, trainer: lightning.Trainer, *arguments: Any) -> None:
-        ends_a_step = (arguments[-1] + 1) % trainer.accumulate_grad_batches == 0
-        if ends_a_step and not trainer.is_last_batch:
-            due = time.monotonic() - self._saved > self.seconds
-            if self.hosts.most(self._signal or _DUE * due):
-                self._save(trainer)
-
-    def on_train_epoch_end(self, trainer: lightning.Trainer, _: Any) -> None:
-        self._save(trainer)
-
-    def _save(self, trainer: lightning.Trainer) -> None:
-        trainer.save_checkpoint(self.path, weights_only=False)
-        self._saved = time.monotonic()
-        if number := self.hosts.most(self._signal):
+    def stop_if_received(self) -> None:
+        """End every rank if any of them was signalled. All ranks must call this together."""
+        if number := self._ranks.max(self.received):
             log.info("stopped by %s; the same command resumes", signal.Signals(number).name)
-            if number == signal.SIGUSR2:  # the job's own handler puts it back in the queue
-                signal.signal(number, self._handlers[number])
+            if number != signal.SIGTERM:  # the job's own handler puts it back in Slurm's queue
+                signal.signal(number, self._previous_handlers[number])
                 signal.raise_signal(number)
             raise SystemExit(128 + number)
+
+    def _note(self, number: int, _: Any) -> None:
+        self.received = number

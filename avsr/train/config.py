@@ -15,9 +15,8 @@ from pydantic import (
 from avsr.config import Section, optional
 from avsr.data.config import AugmentConfig
 from avsr.data.streams import View
-from avsr.models.config import SystemConfig
+from avsr.models.config import PartConfig, SystemConfig
 from avsr.search.config import Precision, SearchConfig
-from avsr.train.lm_config import LMConfig
 
 # Keys of `train` that do not bear on what is learnt.
 EXECUTION_KEYS = {"compile", "checkpoint_activations", "checkpoint_minutes"}
@@ -111,6 +110,19 @@ class TrainConfig(Section):
         labels = self.pseudo_labels
         labellers = (labels.teacher, labels.aligner) if labels else (None, None)
         return self.init, self.distil.teacher if self.distil else None, *labellers
+
+
+class LMConfig(Section):
+    """The `lm` section: a language model and its training."""
+
+    model: PartConfig = PartConfig(name="transformer")
+    text: str | None = None  # a file with one sentence a line; null for the training text
+    epochs: PositiveInt = 10
+    batch_size: PositiveInt = 64  # sentences
+    batch_tokens: PositiveInt | None = optional(None)  # with padding; it replaces `batch_size`
+    optimizer: Literal["muon", "adamw"] = "muon"
+    learning_rate: PositiveFloat = 2e-3
+    weight_decay: NonNegativeFloat = 0.05
 
 
 class ExperimentConfig(SystemConfig):

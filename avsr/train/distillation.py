@@ -17,7 +17,7 @@ from avsr.models.parts import Head
 from avsr.train.config import DistilConfig
 
 
-class Lesson(NamedTuple):
+class TeacherOutputs(NamedTuple):
     present: Tensor  # (B, T): the frames that the teacher could read
     log_probs: list[Tensor]  # softened, of each head that it shares with the student
 
@@ -32,10 +32,11 @@ class Teacher:
         self.model, self.view, self.config = model.eval(), view, config
         self.streams = [x for x in model.streams if x == BOUNDARY or source_of(x) in VIEWS[view]]
         self.heads: list[tuple[Head, Head]] = [
-            (theirs, ours)
+            (teacher_head, student_head)
             for kind in (CTC, FrameClassifier, Classifier)
-            if (theirs := model.output_head(kind)) and (ours := student.output_head(kind))
-            if getattr(theirs, "trained", True)
+            if (teacher_head := model.output_head(kind))
+            and (student_head := student.output_head(kind))
+            if getattr(teacher_head, "trained", True)
         ]
         if not self.heads:
             raise UserError(
@@ -44,24 +45,34 @@ class Teacher:
             )
 
     @torch.no_grad()
-    def read(self, batch: Batch) -> Lesson | None:
+    def read(self, batch: Batch) -> TeacherOutputs | None:
         """None if no clip has a stream that it reads."""
         if not (batch.clean and batch.clean.keys() - {BOUNDARY}):
             return None
-        taught, heat = self.model(batch.clean, [self.view])["output"], self.config.temperature
-        return Lesson(taught.present, [_softened(theirs(taught), heat) for theirs, _ in self.heads])
+        encoded, temperature = (
+            self.model(batch.clean, [self.view])["output"],
+            self.config.temperature,
+        )
+        return TeacherOutputs(
+            encoded.present,
+            [_softened(teacher_head(encoded), temperature) for teacher_head, _ in self.heads],
+        )
 
-    def loss(self, output: Stream, lesson: Lesson) -> Tensor:
+    def loss(self, output: Stream, targets: TeacherOutputs) -> Tensor:
         """The Kullback-Leibler divergence. `output` is the student's, with its views stacked."""
-        total, heat = output.x.new_zeros((), dtype=torch.float32), self.config.temperature
-        frames = output.present.unflatten(0, (-1, len(lesson.present))) & lesson.present  # V, B, T
-        for (_, ours), target in zip(self.heads, lesson.log_probs, strict=True):
-            guess = _softened(ours(output), heat).unflatten(0, frames.shape[:2])
-            terms = F.kl_div(guess, target.expand_as(guess), reduction="none", log_target=True)
-            gaps = terms.sum(-1)
-            known = frames if gaps.ndim == frames.ndim else frames.any(-1)
-            total = total + gaps.where(known, 0).sum() / known.sum().clamp(min=1)
-        return self.config.weight * heat**2 * total
+        total, temperature = output.x.new_zeros((), dtype=torch.float32), self.config.temperature
+        frames = (
+            output.present.unflatten(0, (-1, len(targets.present))) & targets.present
+        )  # V, B, T
+        for (_, student_head), target in zip(self.heads, targets.log_probs, strict=True):
+            predicted = _softened(student_head(output), temperature).unflatten(0, frames.shape[:2])
+            terms = F.kl_div(
+                predicted, target.expand_as(predicted), reduction="none", log_target=True
+            )
+            divergences = terms.sum(-1)
+            known = frames if divergences.ndim == frames.ndim else frames.any(-1)
+            total = total + divergences.where(known, 0).sum() / known.sum().clamp(min=1)
+        return self.config.weight * temperature**2 * total
 
 
 def _softened(log_probs: Tensor, temperature: float) -> Tensor:

@@ -13,7 +13,7 @@ from torch.utils.data import Dataset
 from avsr.data.batch import IGNORE
 from avsr.data.plans import BatchPlan
 from avsr.text.tokenizer import BLANK
-from avsr.train.task import Clips, Task
+from avsr.train.task import BatchedSet, Task
 
 Sentences = Sequence[Sequence[int]]
 
@@ -43,20 +43,20 @@ class _Batches(Dataset[_Batch]):
 class LanguageModelling(Task[_Batch]):
     """Its losses are per token, so they are the logarithms of perplexities."""
 
-    section = "lm"
-    dev_loss_slack = 1.0
+    config_section = "lm"
+    dev_loss_tolerance = 1.0
 
     def __init__(self, lm: nn.Module, train: Sentences, dev: Sentences) -> None:
+        super().__init__()
         self.model = lm
-        self.train, self.dev = (Clips(x, x.lengths) for x in (_Batches(train), _Batches(dev)))
+        self.train_set, self.dev_set = (
+            BatchedSet(x, x.lengths) for x in (_Batches(train), _Batches(dev))
+        )
 
-    def move(self, device: torch.device) -> None:
-        """There is nothing beside the model."""
-
-    def counts(self, batch: _Batch) -> Tensor:
+    def term_counts(self, batch: _Batch) -> Tensor:
         return (batch.labels != IGNORE).sum()[None]
 
-    def loss(self, batch: _Batch, shares: Sequence[float] | None) -> Tensor:
+    def forward(self, batch: _Batch, shares: Sequence[float] | None) -> Tensor:
         logits = self.model(None, F.pad(batch.labels[:, :-1].clamp(min=0), (1, 0), value=BLANK))
         loss = F.cross_entropy(logits.flatten(0, 1), batch.labels.flatten(), ignore_index=IGNORE)
         return loss * shares[0] if shares else loss
@@ -64,13 +64,13 @@ class LanguageModelling(Task[_Batch]):
     def names(self, batch: _Batch) -> list[str]:
         return batch.names
 
-    def tally(self, batch: _Batch) -> Mapping[str, float]:
-        tokens = int(self.counts(batch))
-        return {"loss": tokens * float(self.loss(batch, None)), "tokens": tokens}
+    def dev_totals(self, batch: _Batch) -> Mapping[str, float]:
+        tokens = int(self.term_counts(batch))
+        return {"loss": tokens * float(self(batch, None)), "tokens": tokens}
 
-    def figures(self, totals: Mapping[str, float]) -> dict[str, float]:
+    def dev_figures(self, totals: Mapping[str, float]) -> dict[str, float]:
         loss = totals["loss"] / totals["tokens"]
         return {"dev_loss": loss, "dev_perplexity": math.exp(min(loss, _LARGEST_LOSS))}
 
-    def memory_advice(self, budgeted: bool) -> str:
-        return f"lower lm.{'batch_tokens' if budgeted else 'batch_size'}"
+    def memory_advice(self, has_frame_budget: bool) -> str:
+        return f"lower lm.{'batch_tokens' if has_frame_budget else 'batch_size'}"

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 from torch.distributions import Beta
 
-from avsr.data.batch import IGNORE, Batch, Stream, Targets, rolled
+from avsr.data.batch import BOUNDARY, IGNORE, Batch, Stream, Targets, rolled
 from avsr.data.streams import VIEWS, View, source_of
 from avsr.models.device import full_precision
+from avsr.models.heads.classifier import Classifier
 from avsr.models.model import Model
 from avsr.models.parts import Head
-from avsr.train.distillation import Lesson, Teacher
+from avsr.models.views import seen_in
+from avsr.train.distillation import Teacher, TeacherOutputs
 
 
 @dataclass(frozen=True)
@@ -24,27 +26,29 @@ class Objective:
 
     def __call__(self, batch: Batch, shares: Sequence[float] | None = None) -> Tensor:
         """The loss of a training batch. `shares` weigh each head's term, and last the teacher's."""
-        lesson = self.teacher.read(batch) if self.teacher else None
+        targets = self.teacher.read(batch) if self.teacher else None
         if not self.mixup:
             encoded = self.model(batch.streams, self.views, batch.disguised)
-            return self._taught(encoded, batch, lesson, shares)
+            return self._total_loss(encoded, batch, targets, shares)
         share, other = float(Beta(self.mixup, self.mixup).sample()), rolled(batch)
         mixed = {key: mix(each, other.streams[key], share) for key, each in batch.streams.items()}
         encoded = self.model(mixed, self.views, batch.disguised)
-        first = self._taught(encoded, batch, lesson, shares)
-        return share * first + (1 - share) * self._taught(encoded, other, rolled(lesson), shares)
+        first = self._total_loss(encoded, batch, targets, shares)
+        return share * first + (1 - share) * self._total_loss(
+            encoded, other, rolled(targets), shares
+        )
 
-    def _taught(
+    def _total_loss(
         self,
         encoded: dict[str, Stream],
         batch: Batch,
-        lesson: Lesson | None,
+        targets: TeacherOutputs | None,
         shares: Sequence[float] | None,
     ) -> Tensor:
         loss = self.heads_loss(encoded, batch, shares)
-        if not (self.teacher and lesson):
+        if not (self.teacher and targets):
             return loss
-        return loss + (shares[-1] if shares else 1) * self.teacher.loss(encoded["output"], lesson)
+        return loss + (shares[-1] if shares else 1) * self.teacher.loss(encoded["output"], targets)
 
     def heads_loss(
         self, encoded: dict[str, Stream], batch: Batch, shares: Sequence[float] | None = None
@@ -66,6 +70,48 @@ class Objective:
             weight = config.weight * (shares[term] if shares else 1)
             total = total + weight * losses.where(usable, 0).sum() / usable.sum().clamp(1)
         return total
+
+    def term_counts(self, batch: Batch) -> Tensor:
+        """How many clips each head's loss is the mean of, and last the count for the teacher's.
+
+        They are needed before the first backward pass of a step, so they are worked out from the
+        batch's inputs alone, without waiting for the device.
+        """
+        model, teacher, counts = self.model, self.teacher, []
+        streams = dict(batch.streams)
+        if batch.noise:  # the sound's masks are yet to be applied
+            streams["audio"] = streams["audio"]._replace(
+                present=streams["audio"].present & batch.noise.audible
+            )
+        present = _presence(model, streams, self.views)
+        for name, config in model.config.heads.items():
+            own = config.reads.partition(".")[0]
+            usable = present[own if own in model.frontends else "output"].any(-1)
+            if model.heads[name].needs_text and batch.labelled is not None:
+                usable = usable & batch.labelled
+            counts.append(int(usable.sum()))
+        taught = 0
+        if teacher and batch.clean and batch.clean.keys() - {BOUNDARY}:
+            both = (
+                present["output"] & _presence(teacher.model, batch.clean, [teacher.view])["output"]
+            )
+            by_clip = all(isinstance(ours, Classifier) for _, ours in teacher.heads)
+            taught = int((both.any(-1) if by_clip else both).sum())
+        return torch.tensor([*counts, taught])
+
+
+def _presence(model: Model, streams: dict[str, Stream], views: Sequence[View]) -> dict[str, Tensor]:
+    """The model's `present`: (B, T) for each frontend, and (V, B, T) for `output`."""
+    some, marks = next(iter(streams.values())), {}
+    for name in model.frontends:
+        present = streams[name].present if name in streams else torch.zeros_like(some.present)
+        if name == "audio" and name in streams:
+            present = present & streams[name].x.any(-1)
+        mark = Stream(present[..., None], some.lengths, present)
+        marks[name] = mark.middle(model.config.window) if model.config.window else mark
+    shown = [[each.present for each in seen_in(view, marks).values()] for view in views]
+    output = torch.stack([torch.stack(each).any(0) for each in shown])
+    return {name: mark.present for name, mark in marks.items()} | {"output": output}
 
 
 def mix(stream: Stream, other: Stream, share: float) -> Stream:

@@ -14,28 +14,28 @@ from avsr.models.heads.ctc import CTC
 from avsr.models.model import Model
 from avsr.search.best_path import greedy
 from avsr.train.objective import Objective
-from avsr.train.shares import term_counts
-from avsr.train.task import Clips, Task
+from avsr.train.task import BatchedSet, Task
 
 
 class Recognition(Task[Batch]):
     model: Model
-    section = "train"
-    dev_loss_slack = 1.05  # a small dev set is noisy, and late epochs are better on the whole
+    config_section = "train"
+    dev_loss_tolerance = 1.05  # a small dev set is noisy, and late epochs tend to be better
 
     def __init__(self, objective: Objective, train: Batches, dev: Batches) -> None:
+        super().__init__()
         self.objective, self.model, self.views = objective, objective.model, objective.views
-        self.train, self.dev = _clips(train), _clips(dev)
+        self.train_set, self.dev_set = _batched_set(train), _batched_set(dev)
         self._tokenizer, self._finish = train.tokenizer, train.finish
 
     def move(self, device: torch.device) -> None:
         if teacher := self.objective.teacher:
             teacher.model.to(device)
 
-    def counts(self, batch: Batch) -> Tensor:
-        return term_counts(self.objective, batch)
+    def term_counts(self, batch: Batch) -> Tensor:
+        return self.objective.term_counts(batch)
 
-    def loss(self, batch: Batch, shares: Sequence[float] | None) -> Tensor:
+    def forward(self, batch: Batch, shares: Sequence[float] | None) -> Tensor:
         with torch.autocast(batch.targets.tokens.device.type, enabled=False):
             batch = self._finish(batch)
         return self.objective(batch, shares)
@@ -43,7 +43,7 @@ class Recognition(Task[Batch]):
     def names(self, batch: Batch) -> list[str]:
         return batch.ids
 
-    def tally(self, batch: Batch) -> Mapping[str, float]:
+    def dev_totals(self, batch: Batch) -> Mapping[str, float]:
         encoded, clips = self.model(batch.streams, self.views), len(batch.ids)
         loss = float(self.objective.heads_loss(encoded, batch))
         totals = defaultdict[str, float](float, loss=clips * loss, clips=clips)
@@ -65,7 +65,7 @@ class Recognition(Task[Batch]):
             return [greedy(log_probs[:length]).tokens for log_probs, length in rows]
         return []
 
-    def figures(self, totals: Mapping[str, float]) -> dict[str, float]:
+    def dev_figures(self, totals: Mapping[str, float]) -> dict[str, float]:
         figures = {"dev_loss": totals["loss"] / totals["clips"]}
         for view in self.views if totals.get("words") else ():
             wrong = 100 * totals[view] / totals["words"]
@@ -75,13 +75,13 @@ class Recognition(Task[Batch]):
                 figures[f"dev_wer_{view}"] = wrong
         return figures
 
-    def memory_advice(self, budgeted: bool) -> str:
+    def memory_advice(self, has_frame_budget: bool) -> str:
         return (
-            f"lower train.{'batch_frames' if budgeted else 'batch_size'} and raise "
+            f"lower train.{'batch_frames' if has_frame_budget else 'batch_size'} and raise "
             "train.accumulate, lower train.max_frames, or set train.checkpoint_activations=true"
         )
 
 
-def _clips(batches: Batches) -> Clips:
+def _batched_set(batches: Batches) -> BatchedSet:
     frames = batches.store.frames
-    return Clips(batches, frames.of(batches.utterances.ids))
+    return BatchedSet(batches, frames.of(batches.utterances.ids))

@@ -12,42 +12,43 @@ from torch.utils.data import Dataset
 SomeBatch = TypeVar("SomeBatch")
 
 
-class Clips(NamedTuple):
+class BatchedSet(NamedTuple):
     batches: Dataset[Any]  # indexed by a `BatchPlan`
-    frames: np.ndarray  # of each clip
+    lengths: np.ndarray  # of each example, in frames or tokens
 
 
-class Task(ABC, Generic[SomeBatch]):
+class Task(nn.Module, ABC, Generic[SomeBatch]):
+    """A model with its data and its loss. `forward` gives the loss, so that DDP can wrap it."""
+
     model: nn.Module
-    train: Clips
-    dev: Clips
-    section: str  # of the config, for advice
-    dev_loss_slack: float  # an epoch replaces the kept one up to so many times the lowest dev loss
+    train_set: BatchedSet
+    dev_set: BatchedSet
+    config_section: str  # "train" or "lm", for messages
+    dev_loss_tolerance: float  # a later epoch is preferred up to this many times the best dev loss
 
-    @abstractmethod
     def move(self, device: torch.device) -> None:
-        """Take whatever is needed beside the model to this rank's device."""
+        """Take anything that is needed beside the model, such as a teacher, to the device."""
 
     @abstractmethod
-    def counts(self, batch: SomeBatch) -> Tensor:
-        """For each term of the loss, how many things it is the mean of. Worked out on the host."""
+    def forward(self, batch: SomeBatch, shares: Sequence[float] | None) -> Tensor:
+        """The training loss: the sum of its terms, each multiplied by its entry in `shares`."""
 
     @abstractmethod
-    def loss(self, batch: SomeBatch, shares: Sequence[float] | None) -> Tensor:
-        """The sum of the terms, each times its share."""
+    def term_counts(self, batch: SomeBatch) -> Tensor:
+        """For each term of the loss, the number of items that it is the mean of."""
 
     @abstractmethod
     def names(self, batch: SomeBatch) -> list[str]:
-        """What a user would look up, if the batch's loss were not finite."""
+        """The batch's examples, for the message that is shown if its loss is not finite."""
 
     @abstractmethod
-    def tally(self, batch: SomeBatch) -> Mapping[str, float]:
-        """What a dev batch adds to the totals."""
+    def dev_totals(self, batch: SomeBatch) -> Mapping[str, float]:
+        """Sums over one dev batch, such as its loss and its word errors."""
 
     @abstractmethod
-    def figures(self, totals: Mapping[str, float]) -> dict[str, float]:
-        """`dev_loss` and any others."""
+    def dev_figures(self, totals: Mapping[str, float]) -> dict[str, float]:
+        """`dev_loss` and any error rates, from the sums over the whole dev set."""
 
     @abstractmethod
-    def memory_advice(self, budgeted: bool) -> str:
+    def memory_advice(self, has_frame_budget: bool) -> str:
         """The settings to change when memory runs out."""

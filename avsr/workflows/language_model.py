@@ -16,9 +16,8 @@ from avsr.parallel import run_on_gpus
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
 from avsr.stages import fingerprint, producing, stamp_of
 from avsr.text.tokenizer import Tokenizer
-from avsr.train.config import TrainConfig
-from avsr.train.lm_config import LMConfig
-from avsr.train.ranks import Ranks, on_ranks
+from avsr.train.config import LMConfig, TrainConfig
+from avsr.train.distributed import Ranks, on_ranks
 from avsr.workflows.searches import drop_stale_decodings
 
 _LONGEST_SENTENCE = 1000  # tokens
@@ -139,8 +138,8 @@ def _train(
 
     from avsr.models.registry import build
     from avsr.recognizers.weights import write_weights
-    from avsr.train.fit import fit
     from avsr.train.language import LanguageModelling
+    from avsr.train.loop import fit
 
     torch.manual_seed(seed)
     lm, part = build("language model", config.model, (vocabulary,), "config", "lm.model")

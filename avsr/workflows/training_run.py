@@ -22,7 +22,7 @@ from avsr.recognizers.training_record import TrainingRecord
 from avsr.stages import producing, stamp_of
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import TrainConfig
-from avsr.train.ranks import Ranks, on_ranks
+from avsr.train.distributed import Ranks, on_ranks
 from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.features import STATISTICS
@@ -56,7 +56,7 @@ class TrainingRun:
     def _produce(self, folder: Path, stamp: str, record: TrainingRecord, ranks: Ranks) -> None:
         from avsr.models.heads.ctc import CTC
         from avsr.recognizers.saved import SavedModel
-        from avsr.train.fit import fit
+        from avsr.train.loop import fit
         from avsr.train.objective import Objective
         from avsr.train.recognition import Recognition
 
@@ -83,7 +83,7 @@ class TrainingRun:
             [],
         )
         if config.train.epochs:
-            _check_limits(config.train, task.train.frames)
+            _check_limits(config.train, task.train_set.lengths)
             history = fit(task, config.train, ranks, checkpoint, folder.with_name("tensorboard"))
         if ranks.rank:
             return

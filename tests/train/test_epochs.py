@@ -5,18 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.train.config import CurriculumStage, TrainConfig
-from avsr.train.epochs import Epochs
+from avsr.train.epochs import EpochHistory
 
 
 def run(losses, **settings):
     """The epochs run, and the weight kept, where an epoch's weight is its number squared."""
-    epochs = Epochs(TrainConfig(**settings), len(losses), slack=1)
+    epochs = EpochHistory(TrainConfig(**settings), len(losses), tolerance=1)
     for number, loss in enumerate(losses, 1):
-        epochs.history.append({"dev_loss": loss} if loss else {})
-        epochs.keep({"weight": torch.tensor(float(number**2))})
+        epochs.figures.append({"dev_loss": loss} if loss else {})
+        epochs.select({"weight": torch.tensor(float(number**2))})
         if epochs.stopped_early:
             break
-    return number, float(epochs.kept["weight"])
+    return number, float(epochs.selected_weights["weight"])
 
 
 @given(st.permutations(range(1, 10)), st.integers(1, 11), st.none() | st.integers(1, 5))

@@ -4,18 +4,16 @@ import errno
 import json
 import multiprocessing
 import os
-import re
 import signal
-from functools import partial
 from itertools import count
 from unittest import mock
 
-import lightning
 import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from avsr.train import monitor
 from avsr.train.recognition import Recognition
 from tests import toy
 
@@ -58,7 +56,7 @@ def out(tmp_path):
 @pytest.fixture
 def at_batch(monkeypatch):
     """Change the loss of the nth batch from now."""
-    plain = Recognition.loss
+    plain = Recognition.forward
 
     def arrange(number, change):
         calls = iter(range(1, 10**6))
@@ -67,7 +65,7 @@ def at_batch(monkeypatch):
             value = plain(self, batch, shares)
             return change(self, batch, value) if next(calls) == number else value
 
-        monkeypatch.setattr(Recognition, "loss", loss)
+        monkeypatch.setattr(Recognition, "forward", loss)
 
     return arrange
 
@@ -129,22 +127,19 @@ def test_what_is_not_finite_reaches_no_checkpoint(avsr, out, at_batch, fault):
     assert all(each.isfinite().all() for each in saved["state_dict"].values())
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-def test_the_steps_that_foretell_the_time_leave_no_trace(avsr, out, tmp_path, monkeypatch, workers):
-    plain = toy.prepared(tmp_path / "plain").out
-    assert "expected time" not in avsr(*command(plain)).err
-    monkeypatch.setattr("avsr.train.rehearsal._SHARE", 0.5)
-    monkeypatch.setattr("avsr.train.fit.loader_workers", lambda _: workers)
-    monkeypatch.setattr("avsr.train.rehearsal.monotonic", partial(next, count(0, 60)))
-    told = avsr(*command(out)).err
-    assert_same_run(out, plain)
-    steps, minutes = re.search(r"(\d+) steps .*\nexpected time: about (\d+) min", told).groups()
-    assert 0 <= 2 * int(steps) - int(minutes) <= 2  # an epoch's last step may lack a batch
+def test_the_expected_time_comes_from_the_steps_after_the_warm_up(tmp_path, monkeypatch, caplog):
+    clock = count(0, 6)  # seconds a step
+    monkeypatch.setattr(monitor, "time", mock.Mock(monotonic=lambda: 1 + next(clock)))
+    caplog.set_level("INFO", "avsr")
+    resumed = monitor.Monitor(total_steps=1000)
+    with resumed.showing(tmp_path, step=477):
+        for _ in range(30):
+            resumed.advance()
+    assert caplog.messages == ["expected time: about 50 min"]
 
 
-def test_a_fault_while_the_time_is_foretold_leaves_no_worker(avsr, out, at_batch, monkeypatch):
-    monkeypatch.setattr("avsr.train.rehearsal._SHARE", 0.5)
-    monkeypatch.setattr("avsr.train.fit.loader_workers", lambda _: 1)
+def test_a_fault_in_a_step_leaves_no_loader_worker(avsr, out, at_batch, monkeypatch):
+    monkeypatch.setattr("avsr.train.data_loader.loader_workers", lambda _: 1)
     before = set(multiprocessing.active_children())
     at_batch(1, lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError) as _:  # whose traceback keeps the loader alive
@@ -160,7 +155,7 @@ def test_limits_on_length_are_told_or_refused(avsr, out):
 
 def test_a_run_that_stopped_early_trains_no_further_when_resumed(avsr, out, monkeypatch):
     losses = iter(range(1, 99))
-    monkeypatch.setattr(Recognition, "figures", lambda *_: {"dev_loss": next(losses)})
+    monkeypatch.setattr(Recognition, "dev_figures", lambda *_: {"dev_loss": next(losses)})
     early = command(out, "train.epochs=9", "train.patience=1", "train.curriculum=[]")
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
         patch.setattr("avsr.recognizers.saved.SavedModel.save", _raise_memory_error)
@@ -194,11 +189,6 @@ def test_another_programs_checkpoint_is_not_resumed_from(avsr, out, tmp_path, mo
     assert avsr(*command(out, "train.epochs=1")).status == 0
 
 
-@pytest.mark.filterwarnings("ignore:The `srun` command")
-def test_lightning_still_has_the_broadcast_that_resumable_replaces():
-    assert callable(lightning.Trainer(logger=False).fit_loop.epoch_loop._broadcast_sigterm_tensor)
-
-
 @pytest.mark.slow
 def test_loader_workers_change_nothing_and_outlast_a_signal_to_every_process(
     avsr, out, tmp_path, at_batch, monkeypatch
@@ -210,7 +200,7 @@ def test_loader_workers_change_nothing_and_outlast_a_signal_to_every_process(
 
     whole, before = toy.prepared(tmp_path / "whole").out, set(multiprocessing.active_children())
     avsr(*command(whole))
-    monkeypatch.setattr("avsr.train.fit.loader_workers", lambda _: 2)
+    monkeypatch.setattr("avsr.train.data_loader.loader_workers", lambda _: 2)
     at_batch(1, signal_all)
     with pytest.raises(SystemExit, match="143"):
         avsr(*command(out))

@@ -12,7 +12,7 @@ from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.training_record import TrainingRecord
-from avsr.train.module import Training
+from avsr.train.loop import Trainer
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.lenders import seen_by
 from avsr.workflows.pseudo_labels import PseudoLabelling
@@ -109,13 +109,13 @@ def test_a_config_that_needs_itself_is_refused(train, layout):
 
 
 def test_averaging_keeps_the_mean_of_the_last_epochs(train, layout, monkeypatch):
-    epochs, end = [], Training.on_train_epoch_end
+    epochs, end = [], Trainer.finish_epoch
 
-    def recording(self):
-        epochs.append({key: value.clone() for key, value in self.model.state_dict().items()})
-        end(self)
+    def recording(self, figures):
+        epochs.append({key: value.clone() for key, value in self.task.model.state_dict().items()})
+        end(self, figures)
 
-    monkeypatch.setattr(Training, "on_train_epoch_end", recording)
+    monkeypatch.setattr(Trainer, "finish_epoch", recording)
     assert train("mean", "train: {epochs: 4, average: 3}").status == 0
     for key, saved in load_file(layout.model("mean", "partial") / "model.safetensors").items():
         last = torch.stack([each[key] for each in epochs[1:]])

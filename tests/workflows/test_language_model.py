@@ -9,7 +9,7 @@ from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import TokenConfig, Tokenizer
-from avsr.train.lm_config import LMConfig
+from avsr.train.config import LMConfig
 from avsr.workflows.language_model import encode_sentences, train_language_model, without_sentences
 from tests import toy
 

@@ -10,7 +10,8 @@ from safetensors.torch import load_file
 from avsr.recognizers.saved import SavedModel
 from avsr.recognizers.training_record import RECORD_FILE, TrainingRecord
 from avsr.stages import locked
-from avsr.train.module import Training
+from avsr.train.loop import Trainer
+from avsr.train.monitor import Monitor
 from tests import toy
 
 CONFIG = toy.SCALED / "compact.yaml"
@@ -32,15 +33,15 @@ def weights(layout):
 def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     whole, broken = toy.prepared(tmp_path / "whole"), toy.prepared(tmp_path / "broken")
     assert train(whole.out).status == 0
-    step = Training.training_step
+    step = Trainer.train_step
 
-    def failing_step(self, batch, number):
-        if (self.current_epoch, number) == (2, 1):
+    def failing_step(self, batches):
+        if (self.state.epoch, self.state.batches) == (2, 1):
             raise MemoryError
-        return step(self, batch, number)
+        return step(self, batches)
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(Training, "training_step", failing_step)
+        patch.setattr(Trainer, "train_step", failing_step)
         train(broken.out)
     assert not broken.model("t", "partial").exists()
     resumed = train(broken.out).err
@@ -168,9 +169,7 @@ def test_training_runs_in_bfloat16(train, tmp_path):
 
 
 def test_a_terminated_run_does_not_pass_for_a_finished_one(train, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        Training, "on_train_batch_end", lambda *_: signal.raise_signal(signal.SIGTERM)
-    )
+    monkeypatch.setattr(Monitor, "advance", lambda *_: signal.raise_signal(signal.SIGTERM))
     handler = signal.getsignal(signal.SIGTERM)
     with pytest.raises(SystemExit) as stop:
         train(toy.prepared(tmp_path).out)

@@ -20,9 +20,9 @@ from avsr.recognizers.saved import SavedModel
 from avsr.score.counts import count_word_errors
 from avsr.search.word_times import Word
 from avsr.train.config import ExperimentConfig
-from avsr.train.fit import fit
+from avsr.train.distributed import Ranks
+from avsr.train.loop import fit
 from avsr.train.objective import Objective
-from avsr.train.ranks import Ranks
 from avsr.train.recognition import Recognition
 from avsr.workflows.stored_clips import Read, read_stored
 

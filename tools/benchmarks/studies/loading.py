@@ -14,7 +14,7 @@ from avsr.data.table import read_table
 from avsr.data.usable import usable
 from avsr.data.utterances import Utterances
 from avsr.text.tokenizer import Tokenizer
-from avsr.train.feed import start_worker
+from avsr.train.data_loader import start_worker
 from avsr.workflows.dump import Dump
 from avsr.workflows.experiment import Experiment
 from avsr.workflows.features import fitted

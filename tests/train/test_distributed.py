@@ -17,9 +17,9 @@ from avsr.models.model import Model
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import DistilConfig, TrainConfig
 from avsr.train.distillation import Teacher
-from avsr.train.fit import fit
+from avsr.train.distributed import on_ranks
+from avsr.train.loop import fit
 from avsr.train.objective import Objective
-from avsr.train.ranks import on_ranks
 from avsr.train.recognition import Recognition
 from avsr.workflows.dump import Dump
 from avsr.workflows.layout import Layout
@@ -41,13 +41,13 @@ class Recorded(Recognition):
         super().__init__(*arguments)
         self.steps, self.clips, self.scored = [], [], []
 
-    def loss(self, batch, shares):
+    def forward(self, batch, shares):
         self.clips += batch.ids if shares is None or any(shares) else []
-        return super().loss(batch, shares)
+        return super().forward(batch, shares)
 
-    def tally(self, batch):
+    def dev_totals(self, batch):
         self.scored += batch.ids
-        return super().tally(batch)
+        return super().dev_totals(batch)
 
     def stepping(self, *_):
         weights = {key: x.clone() for key, x in self.model.state_dict().items()}
@@ -94,17 +94,17 @@ def record(out, cases, ranks):
 def check(out, case, ranks):
     task = make_task(out, case)
     steps, scored = zip(*(torch.load(out / f"{case}.{x}") for x in range(ranks)), strict=True)
-    ids, seen = [each.id for each in task.train.batches.utterances], []
+    ids, seen = [each.id for each in task.train_set.batches.utterances], []
     for step in zip(*steps, strict=True):
         clips = [ids.index(key) for own, _, _ in step for key in own]
         seen += clips
         task.model.load_state_dict(step[0][1])
         task.model.zero_grad()
-        task.objective(task.train.batches[BatchPlan((0,), clips)]).backward()
+        task.objective(task.train_set.batches[BatchPlan((0,), clips)]).backward()
         for _, _, found in step:
             torch.testing.assert_close(found, gradients(task.model), atol=2e-5, rtol=1e-3)
     assert sorted(seen) == list(range(CASES[case][0]))
-    assert sorted(chain(*scored)) == [each.id for each in task.dev.batches.utterances]
+    assert sorted(chain(*scored)) == [each.id for each in task.dev_set.batches.utterances]
 
 
 @pytest.fixture
