@@ -6,7 +6,7 @@ speed up inference is computed here, on a copy that is never trained or saved.
 
 import copy
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -50,9 +50,9 @@ def _copy(network: Network, share_weights: bool) -> Network:
 def _fold_batch_norms(module: nn.Module) -> None:
     if isinstance(module, nn.Sequential):
         for (conv_name, conv), (norm_name, norm) in pairwise(list(module.named_children())):
-            is_norm = isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d)
-            if isinstance(conv, nn.Conv1d | nn.Conv2d) and is_norm:
-                setattr(module, conv_name, fuse_conv_bn_eval(conv, norm))
+            is_conv = isinstance(conv, nn.Conv1d | nn.Conv2d)
+            if is_conv and isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d):
+                setattr(module, conv_name, fuse_conv_bn_eval(cast(nn.Conv2d, conv), norm))
                 setattr(module, norm_name, nn.Identity())
     for child in module.children():
         # A plug-in may read the value between the two layers, so its modules are left alone.
