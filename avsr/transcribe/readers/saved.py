@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +18,7 @@ from avsr.search.config import SearchConfig
 from avsr.search.word_times import Word
 from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, confidence, shifted
 from avsr.transcribe.readers.grammar import SentenceFinder
+from avsr.transcribe.readers.word_finder import CORPUS_CLIP, Arrays, WordFinder
 from avsr.transcribe.turns import Excerpt
 
 if TYPE_CHECKING:
@@ -84,16 +84,34 @@ class SavedReader(Reader):
                 lambda clips: self._words(self._without_grammar, clips, view),
             )
             return finder.read(excerpts)
-        results = []
-        for excerpt, words in zip(
-            excerpts, self._words(self._recognizer, excerpts, view), strict=True
-        ):
-            if self.config.model.window:  # the network saw only the middle
-                words = [
-                    replace(x, start=excerpt.start / FPS, end=excerpt.end / FPS) for x in words
-                ]
-            results.append([Phrase(run, confidence(run) < _SURE) for run in between_pauses(words)])
-        return results
+        if self.whole_clips:
+            found = [shifted(self._one_word(each.arrays, view), each.start) for each in excerpts]
+        else:
+            found = self._words(self._recognizer, excerpts, view)
+        return [
+            [Phrase(run, confidence(run) < _SURE) for run in between_pauses(words)]
+            for words in found
+        ]
+
+    def _one_word(self, arrays: Arrays, view: View) -> list[Word]:
+        model, length = self.config.model, len(next(iter(arrays.values())))
+        finder = WordFinder(partial(self._classify, view=view), model.window or CORPUS_CLIP)
+        poolings = {head.options.get("pooling") for head in model.heads.values()}
+        reads_only_the_middle = length > model.window if model.window else "centre" in poolings
+        if reads_only_the_middle:
+            return finder.read(arrays, view)
+        whole = finder.read_whole(arrays, view)
+        if "mean" in poolings and length > CORPUS_CLIP and not self.config.tokens.phrases:
+            # The model may have been trained on short clips, so that long pauses drown the word.
+            return max(whole, finder.read(arrays, view), key=confidence)
+        return whole
+
+    def _classify(self, clips: Sequence[Arrays], view: View) -> list[dict[str, float]]:
+        examples = [Example(self.name, dict(arrays)) for arrays in clips]
+        return [
+            {word.word: word.confidence for sentence in sentences for word in sentence.words}
+            for sentences in self._recognizer.recognize_nbest(examples, view)
+        ]
 
     def _words(
         self, recognizer: Recognizer, excerpts: Sequence[Excerpt], view: View
