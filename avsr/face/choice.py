@@ -4,48 +4,31 @@ The evidence for a face is that its mouth moves as in speech, that it does so in
 sound, and that it also does so in the other segments of the same named speaker.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from avsr.clock import FPS, SAMPLES_PER_FRAME
-from avsr.face.synchrony import (
-    LAGS,
-    SPEAKING,
-    activity,
-    gape,
-    loudness,
-    shifted_beats,
-    sound_weight,
-    trusted_motion,
-    voicing,
-)
+from avsr.clock import FPS
+from avsr.face.evidence import Evidence, Track, measure_faces
+from avsr.face.synchrony import SPEAKING
 
 NO_FACE = "no face is seen"
 NO_SPEAKER = "no visible mouth moves with the speech"
 SEVERAL_SPEAKERS = "several mouths fit the speech equally well"
 
-_SHORTEST_WINDOW = FPS  # frames that the filters need; a shorter span borrows its neighbours'
-
-# The evidence of one frame. Its mean is about 1.5 for the speaker, 0.4 for a mouth that says
-# something else, and -0.7 for a listener.
-_ACTIVITY_CURVE = (-1.2, 0.5, 2.0), (-1.2, 0.5, 0.6)  # log(activity / SPEAKING) to evidence
-_SYNCHRONY_WEIGHT, _CHANCE_SYNCHRONY = 2.5, 0.15
-_BACKGROUND_SIZE = 0.5  # a face below this share of the largest face's size is less likely
-_OVERLAP_WEIGHT = 0.2  # of frames that two segments share, in which two mouths may be right
-
 # Evidence that is summed over frames.
-_LAG_COST = 8.0  # for each frame by which the sound is out of step
 _CHANGE_COST = 50.0  # for a change of speaker within a segment,
 _CHANGE_COST_AT_CUT = 8.0  # unless a face appears or leaves at that frame
 _MARGIN = 15.0  # by which the best face must lead another that also speaks
 
 _MOVING_SHARE = 0.3  # a mouth speaks if it is active in this share of the frames with sound,
 _FAINT_SPEECH = 0.6  # or if its mean evidence is this high
+_MUCH_LESS = 0.4  # below this share of its usual activity,
+_LISTENING = 0.07  # and below this activity, it must be in step with the sound
+_BARELY_MOVING = 0.02  # above this activity, the only face of a recording otherwise speaks
 _IN_STEP = 0.45  # where a recording's speakers typically have this synchrony or more,
 _OUT_OF_STEP = 0.4  # a mouth with less than this share of theirs says something else
 _SYNCHRONY_FRAMES = 30  # with sound; over fewer, a low synchrony may be chance
@@ -66,19 +49,6 @@ class Span(NamedTuple):
         return range(max(self.start, 0), max(stop, 0))
 
 
-@dataclass(frozen=True)
-class Track:
-    """One person, in the N frames that show them."""
-
-    frames: np.ndarray  # (N,) increasing
-    landmarks: np.ndarray  # (N, 68, 2)
-    anchors: np.ndarray  # (N, 4) complex: the smoothed eyes, nose and mouth that place the crop
-    lips: np.ndarray  # (N, features): see `avsr.face.lips`
-
-    def rows(self, frames: range) -> slice:
-        return slice(*self.frames.searchsorted([frames.start, frames.stop]).tolist())
-
-
 class Choice(NamedTuple):
     people: np.ndarray  # for each frame of `Span.within`, whose mouth to show; 0 for nobody's
     doubt: str = ""  # if not empty, why `people` is only a guess and must not be labelled
@@ -95,106 +65,20 @@ def choose_speakers(
     covering = np.zeros(length, int)
     for frames in ranges.values():
         covering[frames.start : frames.stop] += 1
-    evidence = {key: _measure(tracks, frames, samples, covering) for key, frames in ranges.items()}
+    evidence = {
+        key: measure_faces(tracks, frames, samples, covering) for key, frames in ranges.items()
+    }
     speakers = _trusted_speakers(spans, evidence)
     pool = _Pool(speakers, evidence)
-    best = [max(x.synchrony for x in own.values()) for own in evidence.values() if own]
-    typical = float(np.median(best)) if len(tracks) > 1 and len(best) > 1 else 0
-    least = _OUT_OF_STEP * typical if typical >= _IN_STEP else -np.inf
+    norms = _Norms(evidence.values())
     return {
-        key: _choose(evidence[key], len(frames), speakers.get(key), pool, least)
+        key: _choose(evidence[key], len(frames), speakers.get(key), pool, norms)
         for key, frames in ranges.items()
     }
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    """One face in one span. Each array has a value for each frame of the span."""
-
-    seen: np.ndarray  # bool
-    weights: np.ndarray  # from 0 to 1: that there is sound; 0 where the face is unseen
-    moving: np.ndarray  # bool: the mouth moves as in speech
-    products: np.ndarray  # of the mouth's opening and the loudness, both standardised
-    values: np.ndarray  # the evidence that this face speaks
-    shared: np.ndarray  # bool: another span covers the frame too
-
-    def __getitem__(self, frames: slice) -> "_Evidence":
-        return _Evidence(*(array[frames] for array in vars(self).values()))
-
-    def mean(self, array: np.ndarray) -> float:
-        return float(self.weights @ array / (self.weights.sum() + 1e-6))
-
-    @property
-    def synchrony(self) -> float:
-        return self.mean(self.products)
-
-    @property
-    def gains(self) -> np.ndarray:
-        return self.values * self.weights * np.where(self.shared, _OVERLAP_WEIGHT, 1)
-
-    @property
-    def speaks(self) -> bool:
-        return self.mean(self.moving) >= _MOVING_SHARE or self.mean(self.values) >= _FAINT_SPEECH
-
-    def is_out_of_step(self, least_synchrony: float) -> bool:
-        long_enough = self.weights @ ~self.shared >= _SYNCHRONY_FRAMES
-        return bool(long_enough) and self.synchrony < least_synchrony
-
-
-def _measure(
-    tracks: Mapping[int, Track], frames: range, samples: np.ndarray | None, covering: np.ndarray
-) -> dict[int, _Evidence]:
-    """The evidence for each person who is seen in these frames."""
-    visible = {p: track for p, track in tracks.items() if len(track.frames[track.rows(frames)])}
-    if not visible:
-        return {}
-    context = max(_SHORTEST_WINDOW - len(frames), 0) // 2
-    window = range(max(frames.start - context, 0), min(frames.stop + context, len(covering)))
-    own = slice(frames.start - window.start, frames.stop - window.start)
-    mouths = {person: _mouth(track, window)[:, own] for person, track in visible.items()}
-    sizes, activities, _ = np.max(list(mouths.values()), axis=0)
-    if (level := _loudness(samples, window)) is None:
-        weights, beats = (activities / SPEAKING).clip(max=1), None
-    else:
-        weights, beats = sound_weight(voicing(level))[own], shifted_beats(level)[:, own]
-
-    found, shared = {}, covering[frames.start : frames.stop] > 1
-    for person, (size, active, opening) in mouths.items():
-        seen, products = size > 0, np.zeros(len(frames))
-        values = np.interp(np.log(active / SPEAKING + 1e-6), *_ACTIVITY_CURVE)
-        if beats is not None:
-            gains = _SYNCHRONY_WEIGHT * beats @ (opening * weights * seen)
-            products = opening * beats[np.argmax(gains - _LAG_COST * abs(LAGS))]
-            values += _SYNCHRONY_WEIGHT * (products - _CHANCE_SYNCHRONY)
-        values[seen] += 0.5 * np.log(size[seen] / sizes[seen] / _BACKGROUND_SIZE).clip(max=0)
-        found[person] = _Evidence(seen, weights * seen, active > SPEAKING, products, values, shared)
-    return found
-
-
-def _mouth(track: Track, window: range) -> np.ndarray:
-    """(3, T): the face's size (0 where it is unseen), and its mouth's activity and opening."""
-    rows = track.rows(window)
-    frames = track.frames[rows] - window.start
-    lips = np.zeros((frames[-1] + 1 - frames[0], track.lips.shape[1]))
-    lips[frames - frames[0]] = track.lips[rows]
-    motion, measures = trusted_motion(lips), np.zeros((3, len(window)), np.float32)
-    measures[0, frames] = abs(track.anchors[rows, 1] - track.anchors[rows, 0])
-    measures[1:, frames[0] : frames[-1] + 1] = activity(motion), gape(motion)
-    return measures
-
-
-def _loudness(samples: np.ndarray | None, window: range) -> np.ndarray | None:
-    """One value a frame, or None if these frames are silent."""
-    if samples is None:
-        return None
-    heard = samples[window.start * SAMPLES_PER_FRAME : window.stop * SAMPLES_PER_FRAME]
-    if not heard.any():
-        return None
-    return loudness(np.pad(heard, (0, len(window) * SAMPLES_PER_FRAME - len(heard))))
-
-
 def _trusted_speakers(
-    spans: Mapping[str, Span], evidence: Mapping[str, Mapping[int, _Evidence]]
+    spans: Mapping[str, Span], evidence: Mapping[str, Mapping[int, Evidence]]
 ) -> dict[str, str]:
     """The speaker of each span whose label names one voice.
 
@@ -218,11 +102,16 @@ class _Pool:
     """The evidence for each face, summed over all the spans of each named speaker."""
 
     def __init__(
-        self, speakers: Mapping[str, str], evidence: Mapping[str, Mapping[int, _Evidence]]
+        self, speakers: Mapping[str, str], evidence: Mapping[str, Mapping[int, Evidence]]
     ) -> None:
         self._sums: dict[int, dict[str, np.ndarray]] = defaultdict(dict)  # evidence, and frames
+        self._leads: Counter[tuple[str, int]] = Counter()  # spans won, less spans lost
         for key, speaker in speakers.items():
+            totals = {person: each.gains.sum() for person, each in evidence[key].items()}
             for person, each in evidence[key].items():
+                beside = (p for p, other in evidence[key].items() if (other.seen & each.seen).any())
+                is_best = max(beside, key=totals.__getitem__) == person
+                self._leads[speaker, person] += 1 if is_best else -1
                 weights = each.weights * ~each.shared
                 sums = self._sums[person].setdefault(speaker, np.zeros(2))
                 sums += weights @ each.values, weights.sum()
@@ -242,7 +131,8 @@ class _Pool:
 
     def is_own(self, speaker: str, person: int) -> bool:
         mean, frames = self._mean(speaker, person)
-        return mean >= _OWN_FACE and frames >= _POOLED_FRAMES[0]
+        is_sure = mean >= _OWN_FACE and frames >= _POOLED_FRAMES[0]
+        return is_sure and self._leads[speaker, person] >= 0
 
     def is_anothers(self, speaker: str, person: int) -> bool:
         """One face may be two speakers' own, since the tracker can take two people for one."""
@@ -254,19 +144,50 @@ class _Pool:
         return mean < _OWN_FACE and shortfall > _OTHER_VOICE
 
 
+class _Norms:
+    """What speech looks like in this recording, against which each span is judged."""
+
+    def __init__(self, evidence: Iterable[Mapping[int, Evidence]]) -> None:
+        activities, synchronies = defaultdict(list), []
+        for faces in filter(None, evidence):
+            synchronies.append(max(each.synchrony for each in faces.values()))
+            for person, each in faces.items():
+                activities[person].append(each.mean(each.activity))
+        self._usual = {person: float(np.percentile(x, 75)) for person, x in activities.items()}
+        self._is_alone = len(activities) == 1
+        self._synchrony = float(np.median(synchronies)) if len(synchronies) > 1 else 0
+
+    def moves(self, person: int, own: Evidence) -> bool:
+        """Whether this mouth moves as in speech."""
+        usual, activity = self._usual[person], own.mean(own.activity)
+        may_be_another = not self._is_alone or own.products.any()  # a face, or a voice
+        if may_be_another and activity < min(_MUCH_LESS * usual, _LISTENING):
+            return own.synchrony >= _IN_STEP and own.mean(own.values) > 0
+        # The only person in a recording may hardly open their mouth, or be hard to measure.
+        if self._is_alone and activity >= _BARELY_MOVING:
+            return True
+        moving = own.mean(own.activity > SPEAKING)
+        return moving >= _MOVING_SHARE or own.mean(own.values) >= _FAINT_SPEECH
+
+    def is_out_of_step(self, own: Evidence) -> bool:
+        """Whether this mouth says something else. That is never held against the only face."""
+        can_tell = self._synchrony >= _IN_STEP and own.weights @ ~own.shared >= _SYNCHRONY_FRAMES
+        return can_tell and not self._is_alone and own.synchrony < _OUT_OF_STEP * self._synchrony
+
+
 def _choose(
-    evidence: Mapping[int, _Evidence],
+    evidence: Mapping[int, Evidence],
     length: int,
     speaker: str | None,
     pool: _Pool,
-    least_synchrony: float,
+    norms: _Norms,
 ) -> Choice:
-    def may_speak(person: int, own: _Evidence) -> bool:
+    def may_speak(person: int, own: Evidence) -> bool:
         if speaker and pool.is_anothers(speaker, person):
             return False
         if speaker and pool.is_own(speaker, person):  # one word is too short to show much
-            return own.speaks or own.seen.sum() < FPS
-        return own.speaks and not own.is_out_of_step(least_synchrony)
+            return norms.moves(person, own) or own.seen.sum() < FPS
+        return norms.moves(person, own) and not norms.is_out_of_step(own)
 
     people = np.zeros(length, int)
     if not evidence:
@@ -305,7 +226,7 @@ def _fill(
     people[people < 0] = 0
 
 
-def _turns(evidence: Mapping[int, _Evidence]) -> Iterator[slice]:
+def _turns(evidence: Mapping[int, Evidence]) -> Iterator[slice]:
     """The span, divided wherever one face clearly stops speaking and another starts (Viterbi)."""
     gains = np.array([each.gains for each in evidence.values()]).T  # (T, people)
     seen = np.array([each.seen for each in evidence.values()])

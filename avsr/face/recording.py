@@ -10,7 +10,8 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.errors import UserError
-from avsr.face.choice import NO_FACE, Choice, Span, Track, choose_speakers
+from avsr.face.choice import NO_FACE, Choice, Span, choose_speakers
+from avsr.face.evidence import Track
 from avsr.face.lips import FEATURES
 from avsr.face.placement import Placement, crop_placed
 from avsr.face.scene import Scene, SeveralPeople, identify_people, only_person
