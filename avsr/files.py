@@ -61,7 +61,7 @@ def replacing(target: Path) -> Iterator[Path]:
     """Yield a free path beside `target`; the file or folder made there then takes its place.
 
     A folder that is replaced is not deleted but moved to `displaced(target)`. Commands therefore
-    write folders through `avsr.outputs.replacing_folder`, which decides what is kept of it.
+    write folders through `avsr.io.outputs.replacing_folder`, which decides what is kept of it.
     """
     draft, old = _draft(target), displaced(target)
     with writing(target):
@@ -105,7 +105,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def remove(path: Path) -> None:
-    """Delete a temporary file or folder, if it exists. Results go by `avsr.outputs.discard`."""
+    """Delete a temporary file or folder, if it exists. Results go by `avsr.io.outputs.discard`."""
     doomed = path.with_name(f".{path.name}.deleted")
     if doomed.exists():
         shutil.rmtree(doomed)

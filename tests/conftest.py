@@ -39,8 +39,8 @@ def avsr(capsys):
 @pytest.fixture(scope="session")
 def toy_run(tmp_path_factory):
     """A toy corpus with a trained model, tagged `toy`. Copy it before changing it."""
-    from avsr.workflows.experiment import Experiment
-    from avsr.workflows.train import train
+    from avsr.recipe.experiment import Experiment
+    from avsr.recipe.train import train
     from tests import toy
 
     out = tmp_path_factory.mktemp("toy")

@@ -12,10 +12,10 @@ from avsr.data.example import PCM_SCALE, Example, WordSpan
 from avsr.data.manifest import Manifest, Split, protocol_directory
 from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
-from avsr.stages import producing
+from avsr.io.stages import producing
+from avsr.recipe.layout import Layout
+from avsr.recipe.points import points_folder
 from avsr.train.config import ExperimentConfig
-from avsr.workflows.layout import Layout
-from avsr.workflows.points import points_folder
 
 SLOTS = [["go", "up"], ["at", "by", "in"]]
 WORDS = [word for slot in SLOTS for word in slot]

@@ -26,7 +26,7 @@ def adapt(
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Tune a sentence model to a new speaker, from a minute or two of video."""
-    from avsr.workflows.adaptation.adapt import adapt as tune
+    from avsr.personalise.adaptation.adapt import adapt as tune
 
     report = tune(model, clips, out, teacher, language, overrides or (), gpus, allow_plugins)
     print(json.dumps(asdict(report)) if as_json else report)

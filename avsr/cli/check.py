@@ -20,8 +20,8 @@ def check(
     jobs: o.Jobs = None,
 ) -> None:
     """Find what is wrong with videos and transcripts. The exit status is 1 if anything is."""
+    from avsr.recipe.checking.check import check
     from avsr.text.scripts import language_code
-    from avsr.workflows.checking.check import check
 
     report, problems = check(data, out, language_code(language), every, jobs)
     print(report)

@@ -19,7 +19,7 @@ def compare(
     as_json: o.AsJson = False,
 ) -> None:
     """Two experiments side by side, with a paired bootstrap test."""
-    from avsr.workflows.compare import Comparison
+    from avsr.recipe.compare import Comparison
 
     found = Comparison(a, b, out, speaker)
     print(json.dumps(found.as_dicts(), indent=2, ensure_ascii=False) if as_json else found.screen())

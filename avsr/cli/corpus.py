@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from avsr.corpora.build.settings import Labelling, Limits
 from avsr.errors import UserError
-from avsr.workflows.harvest.settings import Labelling, Limits
 
 corpus = Typer(help="Make a corpus of your own.", rich_markup_mode=None)
 
@@ -52,8 +52,8 @@ def build(
     ] = False,
 ) -> None:
     """Cut labelled clips of speaking faces from raw videos."""
+    from avsr.corpora.build import build as harvest
     from avsr.text.scripts import language_code
-    from avsr.workflows.harvest import build as harvest
 
     labelling = Labelling(model, language_code(language) or None, grammar, subtitles)
     limits = Limits(

@@ -30,7 +30,7 @@ def enrol(
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Teach a personal vocabulary from a few silent recordings of each phrase."""
-    from avsr.workflows.enrolment.enrol import enrol as teach
+    from avsr.personalise.enrolment.enrol import enrol as teach
 
     report = teach(folder, out, model, jobs, allow_plugins, forget or (), relearn)
     print(json.dumps(asdict(report), ensure_ascii=False) if as_json else report)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from avsr.cli import options as o
 from avsr.errors import UserError
-from avsr.outputs import check_free
+from avsr.io.outputs import check_free
 
 
 def export(

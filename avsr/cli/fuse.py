@@ -17,8 +17,8 @@ def fuse(
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Fuse two trained models in the search, with a weight chosen on the dev set."""
-    from avsr.workflows.late_fusion import fuse_experiments
-    from avsr.workflows.layout import Layout
+    from avsr.recipe.late_fusion import fuse_experiments
+    from avsr.recipe.layout import Layout
 
     with Layout(out).held() as layout:
         fuse_experiments(layout, video_tag, audio_tag, tag, gpus, allow_plugins)

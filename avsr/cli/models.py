@@ -18,7 +18,7 @@ def info(
 ) -> None:
     """A model's layers, parameters and GMAC."""
     from avsr.models.summary import summarise
-    from avsr.workflows.experiment import Experiment
+    from avsr.recipe.experiment import Experiment
 
     experiment = Experiment.named(config, overrides or (), streams)
     if experiment.is_late_fusion:

@@ -34,7 +34,7 @@ def prepare(
     jobs: o.Jobs = None,
 ) -> None:
     """Stage 0: read a corpus and divide it into train, dev and test sets."""
-    from avsr.workflows.prepare import prepare
+    from avsr.recipe.prepare import prepare
 
     prepare(
         name,

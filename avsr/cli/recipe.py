@@ -9,11 +9,11 @@ from typer import Argument, Option
 
 from avsr.cli import options as o
 from avsr.errors import UserError
-from avsr.outputs import check_free
+from avsr.io.outputs import check_free
 
 if TYPE_CHECKING:
-    from avsr.workflows.experiment import Experiment
-    from avsr.workflows.layout import Layout
+    from avsr.recipe.experiment import Experiment
+    from avsr.recipe.layout import Layout
 
 
 def plan(
@@ -38,10 +38,10 @@ def plan(
     trains: Annotated[bool, Option(help="Whether the run includes stage 3.")] = True,
 ) -> None:
     """Check a run's options and print the tag of each config."""
-    from avsr.workflows.conditions import Conditions
-    from avsr.workflows.experiment import init_overrides
-    from avsr.workflows.layout import Layout
-    from avsr.workflows.plan import check_machines, plan, plan_given
+    from avsr.recipe.conditions import Conditions
+    from avsr.recipe.experiment import init_overrides
+    from avsr.recipe.layout import Layout
+    from avsr.recipe.plan import check_machines, plan, plan_given
 
     overrides = [*(overrides or ()), *init_overrides(init)]
     Conditions.parse(snr, noise or o.NOISE, damage or ())
@@ -55,8 +55,8 @@ def plan(
 
 def hold(out: o.Out = Path()) -> None:
     """For run.sh: lock the folder whose .run_lock is open as standard input."""
+    from avsr.io.stages import lock_open_file
     from avsr.slurm.queue import wait_for_earlier_jobs
-    from avsr.stages import lock_open_file
 
     lock_open_file(0, out)
     wait_for_earlier_jobs(out)
@@ -69,7 +69,7 @@ def _experiments(
     seed: int | None = None,
     tag: str | None = None,
 ) -> list["Experiment"]:
-    from avsr.workflows.experiment import Experiment
+    from avsr.recipe.experiment import Experiment
 
     names = [configs] if Path(configs).is_file() else configs.split(",")  # a path may hold a comma
     experiments = [Experiment.named(name, overrides or (), streams, seed, tag) for name in names]
@@ -80,8 +80,8 @@ def _experiments(
 
 @contextmanager
 def _stage(out: Path, name: str, slurm: str | None) -> Iterator["Layout"]:
+    from avsr.recipe.layout import Layout
     from avsr.slurm.jobs import on_slurm
-    from avsr.workflows.layout import Layout
 
     backend = nullcontext() if slurm is None else on_slurm(out, name, slurm)
     with Layout(out).held() as layout, backend:
@@ -114,7 +114,7 @@ def roi(
     ] = None,
 ) -> None:
     """Stage 1: find landmarks and crop the mouth."""
-    from avsr.workflows.roi import check_precropped, crop_corpus, crop_file
+    from avsr.recipe.roi import check_precropped, crop_corpus, crop_file
 
     first, *others = experiments = _experiments(config, overrides, streams)
     if video and others:
@@ -143,8 +143,8 @@ def features(
     slurm: o.Slurm = None,
 ) -> None:
     """Stage 2: extract the sound, and fit tokens and statistics."""
-    from avsr.workflows.features import dump_kaldi_features, make_features
-    from avsr.workflows.kaldi_export import export_data_directories
+    from avsr.recipe.features import dump_kaldi_features, make_features
+    from avsr.recipe.kaldi_export import export_data_directories
 
     experiments = _experiments(config, overrides, streams)
     if kaldi and len(experiments) > 1:
@@ -171,8 +171,8 @@ def train(
     slurm: o.Slurm = None,
 ) -> None:
     """Stage 3: train a model for each split, or resume."""
-    from avsr.workflows.experiment import init_overrides
-    from avsr.workflows.train import train
+    from avsr.recipe.experiment import init_overrides
+    from avsr.recipe.train import train
 
     overrides = [*(overrides or ()), *init_overrides(init)]
     experiments = _experiments(config, overrides, streams, seed, tag)
@@ -204,11 +204,11 @@ def decode(
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Stage 4: decode the test sets, clean, in noise and damaged."""
-    from avsr.workflows.conditions import Conditions
-    from avsr.workflows.decode import decode
-    from avsr.workflows.given_model import given_tag
-    from avsr.workflows.jobs import DecodeOptions
-    from avsr.workflows.plan import check_machines
+    from avsr.recipe.conditions import Conditions
+    from avsr.recipe.decode import decode
+    from avsr.recipe.given_model import given_tag
+    from avsr.recipe.jobs import DecodeOptions
+    from avsr.recipe.plan import check_machines
 
     conditions = Conditions.parse(snr, noise or o.NOISE, damage or ())
     check_machines(gpus, nodes, [] if slurm is None else [slurm])
@@ -228,8 +228,8 @@ def report(
     tag: Annotated[list[str] | None, Option(help="A folder in exp/; may be repeated.")] = None,
 ) -> None:
     """Stage 5: score everything decoded; print the table and write the report."""
-    from avsr.workflows.layout import Layout
-    from avsr.workflows.report import report
+    from avsr.recipe.layout import Layout
+    from avsr.recipe.report import report
 
     with Layout(out).held():
         print(report(out, tag or [o.CONFIG]))

@@ -37,8 +37,7 @@ def transcribe(
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Write what is said in a video, and by whom, as text or subtitles."""
-    from avsr.transcribe.transcriber import Transcriber
-    from avsr.workflows.subtitle_files import (
+    from avsr.transcribe.subtitle_files import (
         PREVIEW_ENDING,
         Request,
         check_request,
@@ -46,7 +45,8 @@ def transcribe(
         output_format,
         targets,
     )
-    from avsr.workflows.subtitles import subtitle
+    from avsr.transcribe.subtitles import subtitle
+    from avsr.transcribe.transcriber import Transcriber
 
     names = named(videos)
     several = len(videos) > 1 or videos[0].is_dir()

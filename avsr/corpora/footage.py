@@ -9,11 +9,11 @@ from pathlib import Path
 from avsr.clock import FPS
 from avsr.corpora.grouped import map_grouped
 from avsr.corpora.lrs.timings import LONGEST_FRAMES
-from avsr.corpora.tree import warn_of
 from avsr.data.directory import Segment, Utterance
 from avsr.data.manifest import segment_id
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
+from avsr.io.folders import warn_of
 from avsr.media.container import MAX_SECONDS, MediaFile
 from avsr.media.video import video_stream
 

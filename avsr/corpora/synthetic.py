@@ -8,7 +8,7 @@ from avsr.console import log
 from avsr.corpora.demo.script import Take
 from avsr.corpora.grouped import map_grouped
 from avsr.files import write_text
-from avsr.stages import fingerprint, producing, stamp_of
+from avsr.io.stages import fingerprint, producing, stamp_of
 
 _MARKER = "SYNTHETIC.txt"
 

@@ -14,10 +14,10 @@ from avsr.corpora.custom.recordings import survey
 from avsr.corpora.custom.speaker_faces import is_speaker_number
 from avsr.corpora.protocols import Partition, draw
 from avsr.corpora.synthetic import has_drawn_clips
-from avsr.corpora.tree import content_digest, size_of, videos_under, warn_of
 from avsr.data.directory import Utterance
 from avsr.data.manifest import opaque_id
 from avsr.errors import UserError
+from avsr.io.folders import content_digest, size_of, videos_under, warn_of
 
 _COMPARED_AT_ONCE = 5000  # unlabelled clips; this bounds memory, and keeps the time linear
 

@@ -15,7 +15,7 @@ from avsr.data.manifest import Manifest
 from avsr.data.overlap import check_disjoint
 from avsr.errors import UserError
 from avsr.files import write_text
-from avsr.stages import fingerprint, producing, stamp_of
+from avsr.io.stages import fingerprint, producing, stamp_of
 
 _LAYOUT_VERSION = 2  # of the data directories; another value makes stage 0 write them again
 _CONFIG_HEADING = "# Stage 0 chose this from the data, and will rewrite it. Change it with --set.\n"

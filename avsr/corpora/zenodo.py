@@ -13,7 +13,7 @@ from urllib3.util import Retry
 
 from avsr.console import log, progress
 from avsr.errors import UserError
-from avsr.outputs import replacing_folder
+from avsr.io.outputs import replacing_folder
 
 _TIMEOUT = 60  # seconds of silence
 _CHUNK = 1 << 16

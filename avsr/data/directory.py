@@ -16,7 +16,7 @@ from avsr.data.ctm import TimedWord, Timings, write_ctm
 from avsr.data.segments import Segment, read_segments, write_segments
 from avsr.data.table import Keyed, Table, id_list, read_scp, write_table
 from avsr.errors import UserError
-from avsr.stages import fingerprint
+from avsr.io.stages import fingerprint
 
 # With the two types of an utterance's fields, so that a corpus needs this module alone.
 __all__ = ["Directory", "Segment", "TimedWord", "Utterance", "read_directory", "write_directory"]

@@ -11,7 +11,7 @@ import numpy as np
 from avsr.data.ctm import fewest_frames
 from avsr.data.directory import Directory, Utterance
 from avsr.data.table import id_array, id_list
-from avsr.stages import fingerprint
+from avsr.io.stages import fingerprint
 
 
 class _Listed:

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from avsr.outputs import FINGERPRINT
+from avsr.io.outputs import FINGERPRINT
 from avsr.recognizers.config import LM_FOLDER
 from avsr.recognizers.training_record import OLD_RECORD_FILE, RECORD_FILE, TrainingRecord
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from avsr.errors import UserError
-from avsr.text.tables import Row
+from avsr.io.tables import Row
 
 Role = Literal["reference", "hypothesis"]
 

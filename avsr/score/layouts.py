@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from avsr.errors import UserError
+from avsr.io.tables import DELIMITERS, Row, find_delimiter, read_rows
 from avsr.score.headings import Role, choose_columns, is_heading
 from avsr.score.ids import has_digit, look_like_ids
-from avsr.text.tables import DELIMITERS, Row, find_delimiter, read_rows
 
 Layout = Literal["auto", "kaldi", "lines"]
 

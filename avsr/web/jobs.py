@@ -17,10 +17,10 @@ from avsr.files import remove, write_text
 from avsr.media.source import FileSource
 from avsr.transcribe.captions import Caption, speaker_name
 from avsr.transcribe.segment import Segment, Stretch, Unread
+from avsr.transcribe.subtitles import transcribed
 from avsr.transcribe.transcriber import Transcriber
 from avsr.transcribe.transcript import Transcript
 from avsr.transcribe.writers import FORMATS
-from avsr.workflows.subtitles import transcribed
 
 UPLOAD, PREVIEW, SUBTITLES = "upload", "preview.mp4", "subtitles"
 

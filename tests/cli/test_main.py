@@ -114,8 +114,8 @@ def test_score_prints_json(avsr, tmp_path):
 def test_kaldi_features_load_in_kaldiio(tmp_path):
     import kaldiio
 
-    from avsr.workflows.experiment import Experiment
-    from avsr.workflows.features import dump_kaldi_features
+    from avsr.recipe.experiment import Experiment
+    from avsr.recipe.features import dump_kaldi_features
 
     layout = toy.prepared(tmp_path)
     dump_kaldi_features(layout, Experiment.named("compact").config)

@@ -15,7 +15,7 @@ from avsr.corpora.grid.reader import read_grid
 from avsr.data.directory import read_directory
 from avsr.errors import UserError
 from avsr.media.write import write_clip
-from avsr.workflows.prepare import prepare
+from avsr.recipe.prepare import prepare
 from tests.corpora.builders import snapshot
 
 TAKES = plan_takes()

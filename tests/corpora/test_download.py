@@ -11,7 +11,7 @@ import pytest
 
 from avsr.data.directory import read_directory
 from avsr.errors import UserError
-from avsr.workflows.prepare import prepare
+from avsr.recipe.prepare import prepare
 from tests.corpora.builders import ALIGNMENT, clip_ids, put, snapshot
 
 VIDEO = Random(0).randbytes(40_000)

@@ -10,7 +10,7 @@ from avsr.data.example import word_spans
 from avsr.data.segments import frame_range
 from avsr.data.table import read_table
 from avsr.errors import UserError
-from avsr.workflows.prepare import prepare
+from avsr.recipe.prepare import prepare
 from tests.corpora.builders import put, tree, utterances
 
 

@@ -12,12 +12,12 @@ from avsr.data.manifest import Manifest
 from avsr.data.noise import add_test_noise, load_test_example
 from avsr.errors import UserError
 from avsr.media.write import write_clip
+from avsr.recipe.conditions import NoiseChoice
+from avsr.recipe.dump import Dump
+from avsr.recipe.layout import Layout
+from avsr.recipe.prepare import prepare
+from avsr.recipe.source_models import seen_by
 from avsr.recognizers.training_record import TrainingRecord
-from avsr.workflows.conditions import NoiseChoice
-from avsr.workflows.dump import Dump
-from avsr.workflows.layout import Layout
-from avsr.workflows.lenders import seen_by
-from avsr.workflows.prepare import prepare
 from tests import toy
 
 SPEAKERS = ["s1", "s10", "s2", "s20"]

@@ -10,9 +10,9 @@ from avsr.corpora.lrs.corpus import Lrs3
 from avsr.corpora.lrs.transcripts import HEADER
 from avsr.data.directory import read_directory
 from avsr.errors import UserError
+from avsr.io.stages import stamp_of
 from avsr.media.write import write_clip
-from avsr.stages import stamp_of
-from avsr.workflows.prepare import prepare
+from avsr.recipe.prepare import prepare
 
 
 def put(path, text=""):

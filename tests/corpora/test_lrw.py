@@ -14,10 +14,10 @@ from avsr.data.directory import TimedWord, Utterance, read_directory
 from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
-from avsr.workflows.dump import Dump
-from avsr.workflows.layout import Layout
-from avsr.workflows.prepare import prepare
-from avsr.workflows.roi import crop_file
+from avsr.recipe.dump import Dump
+from avsr.recipe.layout import Layout
+from avsr.recipe.prepare import prepare
+from avsr.recipe.roi import crop_file
 from tests.corpora.builders import put, snapshot
 
 WORD = "الأمن"  # its hamza is a letter of its own in NFD

@@ -7,8 +7,8 @@ from avsr.corpora.base import Corpus
 from avsr.corpora.protocols import hold_back
 from avsr.data.directory import Segment, Utterance, read_directory
 from avsr.errors import UserError
-from avsr.stages import fingerprint, stamp_of
-from avsr.workflows.prepare import prepare
+from avsr.io.stages import fingerprint, stamp_of
+from avsr.recipe.prepare import prepare
 from tests.corpora.builders import put, utterances
 
 

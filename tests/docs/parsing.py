@@ -9,7 +9,7 @@ from unittest.mock import patch
 import typer
 
 from avsr.cli.main import app
-from avsr.workflows.experiment import Experiment
+from avsr.recipe.experiment import Experiment
 
 PARSED = 99  # an exit status, which also ends a recipe at the first command that checks its options
 

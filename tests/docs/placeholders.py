@@ -16,8 +16,8 @@ from avsr.corpora.demo.voice import speak
 from avsr.corpora.grid.demo import generate_demo
 from avsr.data.example import framed
 from avsr.media.write import write_clip
+from avsr.recipe.prepare import prepare
 from avsr.recognizers.importing.importer import import_checkpoint
-from avsr.workflows.prepare import prepare
 from tests.recognizers import checkpoints, tcn_checkpoints
 
 TAKES = plan_takes()

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from avsr.config import shipped_configs
 from avsr.models.summary import summarise
+from avsr.recipe.experiment import Experiment
 from avsr.train.config import ExperimentConfig
-from avsr.workflows.experiment import Experiment
 from tests.docs.checkout import Checkout, as_typed
 from tests.docs.excuses import EXCUSES
 from tests.docs.pages import PAGES, ROOT, headings, spans, steps

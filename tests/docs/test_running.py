@@ -18,7 +18,7 @@ from avsr.cli.main import main
 from avsr.corpora.demo import script
 from avsr.corpora.lrs import demo as lrs_demo
 from avsr.corpora.lrw import demo as lrw_demo
-from avsr.workflows.experiment import Experiment
+from avsr.recipe.experiment import Experiment
 from tests import toy
 from tests.docs.checkout import Checkout, as_typed, rewrite_words
 from tests.docs.excuses import excused

@@ -6,7 +6,7 @@ import pytest
 
 from avsr.config import dump_yaml
 from avsr.files import write_text
-from avsr.workflows.experiment import Experiment
+from avsr.recipe.experiment import Experiment
 from tests import toy
 from tests.egs import tiny
 from tests.slurm import until

@@ -13,8 +13,8 @@ from avsr.models.model import Model
 from avsr.models.parts import Decoder
 from avsr.models.registry import PARTS
 from avsr.models.registry import build as build_part
+from avsr.recipe.experiment import Experiment
 from avsr.train.objective import Objective
-from avsr.workflows.experiment import Experiment
 from tests import toy
 from tests.models.small import NAMES, build, evaluated, outputs
 

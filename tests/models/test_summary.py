@@ -7,7 +7,7 @@ import torch
 from avsr.config import validate
 from avsr.models.config import StreamName, SystemConfig
 from avsr.models.summary import summarise
-from avsr.workflows.experiment import Experiment
+from avsr.recipe.experiment import Experiment
 from tests import toy
 
 

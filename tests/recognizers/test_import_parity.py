@@ -13,10 +13,10 @@ import torch
 from avsr.data.batch import collate_streams
 from avsr.data.example import Example, framed
 from avsr.models.model import Model
+from avsr.recipe.experiment import Experiment
 from avsr.recognizers.importing.importer import import_checkpoint
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
-from avsr.workflows.experiment import Experiment
 
 pytestmark = pytest.mark.slow
 

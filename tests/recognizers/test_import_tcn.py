@@ -9,9 +9,9 @@ import torch
 from avsr.data.batch import BOUNDARY, Stream
 from avsr.errors import UserError
 from avsr.models.model import Model
+from avsr.recipe.experiment import Experiment
 from avsr.recognizers.importing.importer import import_checkpoint
 from avsr.recognizers.saved import SavedModel
-from avsr.workflows.experiment import Experiment
 from tests.recognizers.tcn_checkpoints import FRAMES, LABELS, MODELS, RELEASED, checkpoint, clip
 
 # Recorded from mpc001/Lipreading_using_Temporal_Convolutional_Networks at 0cc99fa: its Lipreading

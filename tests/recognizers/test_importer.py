@@ -9,9 +9,9 @@ import torch
 
 from avsr.errors import UserError
 from avsr.models.model import Model
+from avsr.recipe.experiment import Experiment
 from avsr.recognizers.importing.importer import import_checkpoint
 from avsr.recognizers.saved import SavedModel
-from avsr.workflows.experiment import Experiment
 from tests.recognizers.checkpoints import UNITS, checkpoint
 
 LATEST = {"rel_pos_type": "latest"}

@@ -10,8 +10,8 @@ from avsr.data.archive import write_archive
 from avsr.data.manifest import Manifest, Published, Split
 from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
-from avsr.stages import write_stamp
-from avsr.workflows.layout import Decoding, Layout
+from avsr.io.stages import write_stamp
+from avsr.recipe.layout import Decoding, Layout
 
 SLOTS = {
     "command": ["bin", "lay", "place", "set"],

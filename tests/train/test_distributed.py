@@ -14,6 +14,8 @@ from avsr.data.loading import Batches
 from avsr.data.plans import BatchPlan
 from avsr.errors import UserError
 from avsr.models.model import Model
+from avsr.recipe.dump import Dump
+from avsr.recipe.layout import Layout
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import DistilConfig, TrainConfig
 from avsr.train.distillation import Teacher
@@ -21,8 +23,6 @@ from avsr.train.distributed import on_ranks
 from avsr.train.loop import fit
 from avsr.train.objective import Objective
 from avsr.train.recognition import Recognition
-from avsr.workflows.dump import Dump
-from avsr.workflows.layout import Layout
 from tests import toy
 
 # The training and dev clips, the last two of the former without text; and the settings.

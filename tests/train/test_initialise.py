@@ -5,10 +5,10 @@ from torch import nn
 from avsr.errors import UserError
 from avsr.models.model import Model
 from avsr.models.parts import Head
+from avsr.recipe.experiment import Experiment
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.initialise import initialise, starting_tokenizer
-from avsr.workflows.experiment import Experiment
 from tests import toy
 
 

@@ -14,8 +14,8 @@ import avsr as package
 from avsr.face.scene import Scene
 from avsr.media.source import ArraySource
 from avsr.transcribe.moments import Moment
+from avsr.transcribe.subtitle_files import named, targets
 from avsr.transcribe.transcriber import Transcriber
-from avsr.workflows.subtitle_files import named, targets
 from tests import toy
 
 

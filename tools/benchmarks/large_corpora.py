@@ -13,8 +13,8 @@ from avsr.data.manifest import Manifest, Split, segment_id
 from avsr.data.table import read_table
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
-from avsr.stages import write_stamp
-from avsr.workflows.layout import Layout
+from avsr.io.stages import write_stamp
+from avsr.recipe.layout import Layout
 
 # Each part's talks, clips, and mean words a clip.
 _LRS3 = {"pretrain": (5090, 118_516, 33), "trainval": (4004, 31_982, 11), "test": (412, 1321, 8)}

@@ -11,10 +11,10 @@ from avsr.clock import SAMPLES_PER_FRAME
 from avsr.data.example import Example, WordSpan
 from avsr.models.model import Model
 from avsr.models.summary import summarise
+from avsr.recipe.experiment import Experiment
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import TokenConfig, Tokenizer
-from avsr.workflows.experiment import Experiment
 
 MOST_TOKENS = 15  # of a search, since random weights would never end a sentence
 

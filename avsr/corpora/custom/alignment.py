@@ -8,13 +8,13 @@ from avsr.clock import SAMPLES_PER_FRAME
 from avsr.console import log, progress
 from avsr.corpora.custom.letter_model import STEPS_A_SECOND, LetterModel, Speech
 from avsr.corpora.protocols import rank
-from avsr.corpora.tree import warn_of
 from avsr.data.ctm import read_ctm, write_ctm
 from avsr.data.directory import TimedWord, Utterance
 from avsr.data.segments import frame_range
 from avsr.errors import UserError
+from avsr.io.folders import warn_of
+from avsr.io.stages import file_state, fingerprint, producing, stamp_of
 from avsr.media.audio import read_audio
-from avsr.stages import file_state, fingerprint, producing, stamp_of
 
 _LEARNT_MINUTES = 20
 _CLIPS_AT_ONCE = 200

@@ -7,8 +7,8 @@ from pathlib import Path
 from avsr.corpora.custom.clip import Clip, Faults
 from avsr.errors import UserError
 from avsr.files import replacing
+from avsr.io.stages import file_state, fingerprint
 from avsr.media.channels import count_channels, write_channel
-from avsr.stages import file_state, fingerprint
 
 
 def select_channels(clips: list[Clip], faults: Faults, folder: Path | None) -> list[Clip]:

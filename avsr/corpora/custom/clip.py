@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from avsr.corpora.tree import warn_of
 from avsr.data.directory import TimedWord
 from avsr.errors import UserError
+from avsr.io.folders import warn_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from avsr.corpora.custom.recordings import Recording, survey
 from avsr.corpora.custom.written import without_markup
 from avsr.data.directory import Segment, TimedWord, Utterance
 from avsr.data.manifest import segment_id
-from avsr.stages import fingerprint
+from avsr.io.stages import fingerprint
 from avsr.text.normalise import normalise, normalise_words
 
 UNKNOWN = "unknown"  # the speaker, where nobody says who it is

@@ -19,11 +19,11 @@ from avsr.corpora.custom.folder import Form
 from avsr.corpora.demo.script import CAST, plan_takes
 from avsr.corpora.protocols import HoldOut, Partition
 from avsr.corpora.synthetic import draw_corpus
-from avsr.corpora.tree import warn_of
 from avsr.data.ctm import TimedWord
 from avsr.data.directory import Utterance
 from avsr.errors import UserError
 from avsr.files import write_text
+from avsr.io.folders import warn_of
 from avsr.text.scripts import is_unspaced
 
 _DEMO_EPOCHS = 10

@@ -19,8 +19,8 @@ from avsr.corpora.grouped import map_grouped
 from avsr.data.segments import frame_range
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
+from avsr.io.stages import file_state, fingerprint, producing, stamp_of
 from avsr.media.libraries import require_opencv
-from avsr.stages import file_state, fingerprint, producing, stamp_of
 
 if TYPE_CHECKING:
     from avsr.face.landmarks import Face

@@ -17,9 +17,9 @@ from avsr.corpora.custom.plain_text import read_plain_text
 from avsr.corpora.custom.set_names import find_sets, set_mentioned, set_named
 from avsr.corpora.custom.subtitle_file import TIMING_LINE
 from avsr.corpora.custom.table import WORKBOOKS, is_table, read_clips
-from avsr.corpora.tree import walk, warn_of
 from avsr.errors import UserError
 from avsr.files import read_text
+from avsr.io.folders import walk, warn_of
 
 __all__ = ["SUBTITLES", "Form", "files_beside", "read_folder", "transcribed"]
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from avsr.corpora.tree import VIDEO_EXTENSION, entries
+from avsr.io.folders import VIDEO_EXTENSION, entries
 
 _ABSOLUTE_ON_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from avsr.corpora.footage import measure
 from avsr.corpora.grouped import map_grouped
-from avsr.corpora.tree import content_digest, size_of
 from avsr.errors import UserError
+from avsr.io.folders import content_digest, size_of
 from avsr.media.audio import stream_audio
 
 _FILES_A_JOB = 250

@@ -16,7 +16,7 @@ from avsr.corpora.custom.written import are_unpadded, parse_time
 from avsr.data.directory import TimedWord
 from avsr.errors import UserError
 from avsr.files import read_text
-from avsr.text.tables import Row, find_delimiter, read_rows
+from avsr.io.tables import Row, find_delimiter, read_rows
 
 WORKBOOKS = (".xlsx", ".xlsm")
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from avsr.console import log
 from avsr.corpora.custom.paths import is_video
 from avsr.corpora.custom.set_names import set_mentioned
-from avsr.text.tables import Row
+from avsr.io.tables import Row
 
 Record = dict[str, str]  # a row's cells by column name
 

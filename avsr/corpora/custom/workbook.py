@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from avsr.errors import UserError
-from avsr.text.tables import Row
+from avsr.io.tables import Row
 
 _LARGEST = 200 * 2**20  # bytes, unpacked
 _MOST_COLUMNS = 64  # that are read

@@ -11,10 +11,10 @@ from avsr.corpora.grid.naming import (
     speaker_named,
     utterance_id,
 )
-from avsr.corpora.tree import VIDEO_EXTENSION, size_of, walk, warn_of
 from avsr.data.directory import TimedWord, Utterance
 from avsr.errors import UserError
 from avsr.files import read_text
+from avsr.io.folders import VIDEO_EXTENSION, size_of, walk, warn_of
 
 _INSIDE_SPEAKER = ("video", "mpg_6000", "mpg_vcd")
 _PAUSES = ("sil", "sp")

@@ -7,10 +7,10 @@ from pathlib import Path
 from avsr.clock import FPS
 from avsr.corpora.grid.corpus import Grid
 from avsr.corpora.protocols import HoldOut, Partition
-from avsr.corpora.tree import warn_of
 from avsr.data.directory import Segment, TimedWord, Utterance
 from avsr.data.manifest import segment_id
 from avsr.errors import UserError
+from avsr.io.folders import warn_of
 
 _FRAMES = 29
 

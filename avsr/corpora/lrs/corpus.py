@@ -12,10 +12,10 @@ from avsr.corpora.lrs.prepared import PreparedCopy
 from avsr.corpora.lrs.reader import Clip, lrs2_clips, lrs3_clips, read_clips
 from avsr.corpora.protocols import HoldOut, Partition, dev_size, rank
 from avsr.corpora.synthetic import draw_corpus, has_drawn_clips
-from avsr.corpora.tree import warn_of
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Published, Split
 from avsr.errors import UserError
+from avsr.io.folders import warn_of
 
 _PROTOCOL = "official"
 

@@ -14,12 +14,12 @@ from pathlib import Path
 from avsr.console import log
 from avsr.corpora.lrs.naming import PRETRAIN, clip_id
 from avsr.corpora.lrs.transcripts import spoken
-from avsr.corpora.tree import warn_of
 from avsr.data.directory import Utterance
 from avsr.data.manifest import segment_id
 from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.files import read_text
+from avsr.io.folders import warn_of
 from avsr.text.tokenizer import TokenConfig, Tokenizer
 
 _LIST = re.compile(r"[^_]+_(train|val|test)_transcript_lengths_seg(\d+)s(\.\d+\.\d+)?\.csv")

@@ -9,11 +9,11 @@ from avsr.clock import FPS
 from avsr.corpora.lrs.naming import PRETRAIN, clip_id
 from avsr.corpora.lrs.timings import LONGEST_FRAMES, PackedWords, Piece, cut_at_pauses
 from avsr.corpora.lrs.transcripts import Transcript, parse_transcript
-from avsr.corpora.tree import entries, is_folder, warn_of
 from avsr.data.directory import Segment, Utterance
 from avsr.data.manifest import segment_id
 from avsr.errors import UserError
 from avsr.files import read_text
+from avsr.io.folders import entries, is_folder, warn_of
 
 _MOST_UNTIMED_WORDS = 40  # about 16 seconds of speech
 _LRS2_LISTS = {"test": "main", "val": "main", "train": "main", PRETRAIN: PRETRAIN}

@@ -10,10 +10,10 @@ from avsr.corpora.lrw.reader import SETS, read_words, set_of
 from avsr.corpora.lrw.sidecars import DURATION, LRW_FRAMES, TABLE, Sidecar
 from avsr.corpora.protocols import HoldOut, Partition
 from avsr.corpora.synthetic import draw_corpus
-from avsr.corpora.tree import warn_of
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Published, Split
 from avsr.errors import UserError
+from avsr.io.folders import warn_of
 
 _PROTOCOL = "official"
 

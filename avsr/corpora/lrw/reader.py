@@ -8,9 +8,9 @@ from pathlib import Path
 from unicodedata import normalize
 
 from avsr.corpora.lrw.sidecars import Sidecar
-from avsr.corpora.tree import VIDEO_EXTENSION, walk, warn_of
 from avsr.data.directory import TimedWord, Utterance
 from avsr.errors import UserError
+from avsr.io.folders import VIDEO_EXTENSION, walk, warn_of
 
 SETS = ("train", "val", "test")
 SPEAKER = "unknown"  # neither corpus says who speaks

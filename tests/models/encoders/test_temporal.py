@@ -11,7 +11,7 @@ from avsr.models.encoders.dctcn import DCTCN
 from avsr.models.encoders.mstcn import MSTCN
 from avsr.models.encoders.temporal import Frames
 from avsr.models.summary import summarise
-from avsr.workflows.experiment import Experiment
+from avsr.recipe.experiment import Experiment
 
 
 def noise(lengths, dim):

@@ -11,7 +11,7 @@ from avsr.data.batch import Stream
 from avsr.models.frontends import alsos
 from avsr.models.frontends.alsos import ALSOS
 from avsr.models.summary import summarise
-from avsr.workflows.experiment import Experiment
+from avsr.recipe.experiment import Experiment
 from tests.models.frontends.test_resnet import ACTIVATIONS, LENGTHS, noise, unsettled
 from tests.recognizers.checkpoints import trunk
 

@@ -14,11 +14,11 @@ from avsr.models.config import PartConfig
 from avsr.models.frontends.whisper import LEVEL, LogMel
 from avsr.models.model import Model
 from avsr.models.registry import build
+from avsr.recipe.experiment import Experiment
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import ExperimentConfig
-from avsr.workflows.experiment import Experiment
 from tests import published, toy
 
 KINDS = ["whisper", "wav2vec2", "wav2vec2_large"]

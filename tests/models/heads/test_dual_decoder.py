@@ -5,7 +5,7 @@ from avsr.errors import UserError
 from avsr.models.fusion.side_by_side import SideBySide
 from avsr.models.heads.dual_decoder import DualDecoder
 from avsr.models.model import Model
-from avsr.workflows.experiment import Experiment
+from avsr.recipe.experiment import Experiment
 from tests.models.fusion.streams import DIMS, random_streams, redrawn
 
 TOKENS = torch.tensor([[0, 1, 2], [0, 3, 4]])

@@ -13,7 +13,7 @@ import av
 from avsr.data.table import read_table
 from avsr.media.audio import read_audio
 from avsr.media.write import write_clip
-from avsr.workflows.layout import Layout
+from avsr.recipe.layout import Layout
 from tools.benchmarks.bench import Bench
 from tools.benchmarks.floors import decoding, importing, multiplying
 from tools.benchmarks.table import Reference, Row

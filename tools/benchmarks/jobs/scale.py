@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from avsr.workflows.layout import Layout
+from avsr.recipe.layout import Layout
 from tools.benchmarks.bench import Bench
 from tools.benchmarks.floors import importing
 from tools.benchmarks.large_corpora import write_index, write_lrs3_tree

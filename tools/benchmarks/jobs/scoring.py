@@ -13,7 +13,7 @@ from avsr.data.manifest import Manifest, Split
 from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
-from avsr.workflows.layout import Decoding, Layout
+from avsr.recipe.layout import Decoding, Layout
 from tools.benchmarks.bench import Bench
 from tools.benchmarks.table import Reference, Row
 from tools.benchmarks.timing import AVSR, avsr, output_of, python

@@ -12,10 +12,10 @@ from avsr.data.directory import Utterance, read_directory
 from avsr.data.example import Example
 from avsr.face.clip import read_mouths
 from avsr.models.device import choose_device
+from avsr.personalise.adaptation.adapt import adapt
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.score.counts import count_word_errors
-from avsr.workflows.adaptation.adapt import adapt
 
 FOLDS = 5
 

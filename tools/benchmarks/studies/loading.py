@@ -13,12 +13,12 @@ from avsr.data.plans import BatchPlan
 from avsr.data.table import read_table
 from avsr.data.usable import usable
 from avsr.data.utterances import Utterances
+from avsr.recipe.dump import Dump
+from avsr.recipe.experiment import Experiment
+from avsr.recipe.features import fitted
+from avsr.recipe.layout import Layout
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.data_loader import start_worker
-from avsr.workflows.dump import Dump
-from avsr.workflows.experiment import Experiment
-from avsr.workflows.features import fitted
-from avsr.workflows.layout import Layout
 from tools.benchmarks.large_corpora import write_index
 
 

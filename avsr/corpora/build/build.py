@@ -1,0 +1,111 @@
+"""`avsr corpus build`: hear each video, choose clips, cut them, and add them to the corpus."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+from avsr.clock import FPS
+from avsr.console import log, progress
+from avsr.corpora.build.clip_table import TABLE
+from avsr.corpora.build.cutting import cut_clips
+from avsr.corpora.build.footage import Footage
+from avsr.corpora.build.growing_corpus import GrowingCorpus, corpus_folder
+from avsr.corpora.build.labeller import Heard, Labeller
+from avsr.corpora.build.review import review_page
+from avsr.corpora.build.selection import Choice, select
+from avsr.corpora.build.settings import Labelling, Limits
+from avsr.corpora.build.videos import WORK, Video, find_videos
+from avsr.errors import UserError
+from avsr.files import write_text
+from avsr.io.stages import locked
+from avsr.media.source import FileSource
+
+PAGE = "review.html"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    folder: Path  # that holds the table: --out, or its words/ or sentences/
+    kept: int  # clips of the given videos that pass the filters
+    minutes: float  # of those
+    added: int  # of those, to the table
+    total: int  # clips in the table
+    dropped: Counter[str]  # by each clip's gravest fault
+    failed: list[str]  # a line for each video that could not be used
+
+
+def build(
+    given: Sequence[Path],
+    out: Path,
+    labelling: Labelling,
+    limits: Limits,
+    words: int | None = None,
+    overwrite: bool = False,
+) -> Outcome:
+    """Add the videos' sentences, or their commonest `words`, to the corpus at `out`.
+
+    With `overwrite`, the table lists only these videos, and the earlier table is set aside.
+    """
+    videos = find_videos(given, out)
+    labeller = Labeller(labelling, out)
+    is_built = (out / WORK).is_dir() or ((out / TABLE).is_file() and (out / PAGE).is_file())
+    if out.exists() and not is_built and (out.is_file() or any(out.iterdir())):
+        raise UserError(f"{out}: holds files that avsr did not make; choose another --out")
+    failed: dict[Video, str] = {}
+    with locked(out / WORK):
+        corpus = GrowingCorpus(corpus_folder(out, bool(words)), bool(words), overwrite)
+        heard = []
+        for video in videos:
+            with _noting_failure(video, failed):
+                heard.append(labeller.hear(video))
+        if not heard:
+            raise UserError(f"{out}: is left as it was, since no video could be used; see above")
+        selection = select(heard, limits, words, corpus.word_counts(without=heard))
+        kept = [each for each in selection.choices if not each.faults]
+        for one_video, own in groupby(kept, lambda each: each.heard):
+            with _noting_failure(one_video.video, failed):
+                _add_video(corpus, one_video, list(own))
+        corpus.save()
+        choices = [each for each in selection.choices if each.heard.video not in failed]
+        selection = replace(selection, choices=choices)
+        page = review_page(corpus, selection, limits, list(failed.values()))
+        write_text(corpus.folder / PAGE, page)
+    if corpus.relabelled:
+        log.warning(
+            "%s: %d clips are listed already with other words than this run found, and are left "
+            "as they are; to list the new words, give all of the videos and --overwrite",
+            *(corpus.folder / TABLE, corpus.relabelled),
+        )
+    kept = [each for each in choices if not each.faults]
+    return Outcome(
+        folder=corpus.folder,
+        kept=len(kept),
+        minutes=sum(len(each.clip.frames) for each in kept) / FPS / 60,
+        added=len(corpus.added),
+        total=len(corpus.rows) + len(corpus.added),
+        dropped=Counter(each.faults[0] for each in choices if each.faults),
+        failed=list(failed.values()),
+    )
+
+
+@contextmanager
+def _noting_failure(video: Video, failed: dict[Video, str]) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        failed[video] = str(error)
+        log.warning("%s", error)
+
+
+def _add_video(corpus: GrowingCorpus, heard: Heard, kept: list[Choice]) -> None:
+    new = corpus.new_clips(heard, kept)
+    to_cut = [each for each in new if not (corpus.folder / each.path).exists()]
+    to_cut += filter(corpus.lacks_file, kept)
+    if to_cut:
+        clips = {corpus.folder / each.path: each.clip for each in to_cut}
+        with progress(f"Cutting clips from {heard.video.name}", len(clips)) as advance:
+            cut_clips(FileSource(heard.video.path), clips, Footage(heard.first), advance)
+    corpus.add(heard, new)

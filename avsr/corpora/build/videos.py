@@ -1,0 +1,72 @@
+"""Which videos are given, and where each one's results are kept."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from avsr.corpora.custom.folder import SUBTITLES, files_beside
+from avsr.corpora.custom.paths import loosely
+from avsr.errors import UserError
+from avsr.io.folders import entries, videos_under
+from avsr.io.out_folder import check_apart
+
+WORK = ".work"  # hidden, so that nothing takes it for a part of the corpus
+_LONGEST_LABEL = 40  # characters
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    name: str  # unlike any other video's
+    neighbours: tuple[Path, ...]  # subtitle files beside it, whose names begin as its own does
+
+    @property
+    def label(self) -> str:
+        """For the name of a folder."""
+        return re.sub(r"[^\w-]+", "_", Path(self.name).stem)[:_LONGEST_LABEL]
+
+    def subtitles(self, language: str | None) -> Path | None:
+        return files_beside([self.path, *self.neighbours], language or "").get(self.path)
+
+
+def find_videos(given: Sequence[Path], out: Path) -> list[Video]:
+    """Each once, however often it is named or linked to."""
+    names: dict[Path, tuple[Path, str]] = {}
+    for each in given:
+        if not each.exists():
+            raise UserError(f"{each}: no such file or folder; check the path")
+        check_apart(out, each)
+        found = {each: each.name}
+        if each.is_dir():
+            paths = sorted(videos_under(each))
+            found = {path: path.relative_to(each).as_posix() for path in paths}
+        if not found:
+            raise UserError(f"{each}: holds no videos; give another folder")
+        for path, name in found.items():
+            names.setdefault(path.resolve(), (path, name))
+    uses = Counter(name for _, name in names.values())
+    beside = {folder: _subtitles_in(folder) for folder in {x.parent for x, _ in names.values()}}
+    return [
+        Video(
+            path,
+            _printable(name if uses[name] == 1 else str(path)),
+            tuple(beside[path.parent][loosely(path.stem)]),
+        )
+        for path, name in names.values()
+    ]
+
+
+def _subtitles_in(folder: Path) -> dict[str, list[Path]]:
+    """Under each part of its name that a dot follows, since a folder may hold thousands."""
+    files = defaultdict(list)
+    for name in (x.name for x in entries(folder) if x.name.lower().endswith(SUBTITLES)):
+        for dot in re.finditer(r"\.", name):
+            files[loosely(name[: dot.start()])].append(folder / name)
+    return files
+
+
+def _printable(name: str) -> str:
+    """A file's name need not be valid UTF-8."""
+    return name.encode(errors="backslashreplace").decode()

@@ -1,0 +1,1 @@
+"""Results on disk (fingerprints, locks, safe replacement), and users' folders and tables."""

@@ -1,0 +1,16 @@
+"""The font of the text that is drawn on contact sheets and previews."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from PIL.ImageFont import FreeTypeFont
+
+_FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"  # unlike Pillow's, has Greek and Arabic
+
+
+def label_font(size: int) -> "FreeTypeFont":
+    from importlib.metadata import distribution
+
+    from PIL import ImageFont
+
+    return ImageFont.truetype(str(distribution("matplotlib").locate_file(_FONT)), size)

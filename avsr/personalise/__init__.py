@@ -1,0 +1,1 @@
+"""Reading one person's lips: adapting a model, and enrolling a personal vocabulary."""

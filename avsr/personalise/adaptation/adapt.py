@@ -1,0 +1,181 @@
+"""Tuning a sentence model to a new speaker, from a minute or two of video."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from avsr.clock import FPS
+from avsr.console import log
+from avsr.corpora.custom.collection import one_word
+from avsr.data.directory import Utterance
+from avsr.errors import UserError
+from avsr.files import settle, write_text
+from avsr.io.out_folder import check_apart, check_empty
+from avsr.io.stages import file_state, fingerprint, locked, producing
+from avsr.models.device import choose_device
+from avsr.personalise.adaptation.clips import find_videos, read_clips, store_clips
+from avsr.personalise.adaptation.labels import heard_by_teacher, writable
+from avsr.personalise.adaptation.language import SMALLEST_WHISPER, detect_language
+from avsr.personalise.adaptation.tuning import Tuning, tuning_config
+from avsr.personalise.private_records import private_folder, write_private
+from avsr.recipe.dump import Dump
+from avsr.recipe.layout import Layout
+from avsr.recognizers.config import LM_FOLDER, SavedConfig
+from avsr.recognizers.enrolled.config import is_enrolled
+from avsr.recognizers.model_files import copy_model
+from avsr.recognizers.saved import SavedModel
+from avsr.recognizers.training_record import TrainingRecord
+from avsr.text.scripts import language_code
+from avsr.transcribe.readers.whisper import DEFAULT
+
+_REPORT = "adaptation.json"
+_HELD_EVERY = 6
+_FEWEST_TO_HOLD = 12  # clips
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    clips: int
+    seconds: float
+    model_labelled: int  # of those clips
+    labelled_by: str | None
+    language: str | None  # given or detected; None if it was not needed or could not be told
+    held_out: int
+    streams: str  # that the WERs are of
+    wer_before: float | None
+    wer_after: float | None
+
+    def __str__(self) -> str:
+        lines = [f"Adapted on {self.clips} clips, {self.seconds:.0f} s in all."]
+        if self.model_labelled:
+            lines.append(f"{self.model_labelled} were model-labelled by {self.labelled_by}.")
+        if self.language:
+            lines.append(f"The language was taken to be '{self.language}'; --language sets it.")
+        if not self.held_out:
+            return "\n".join([*lines, f"No WER: that needs {_FEWEST_TO_HOLD} clips."])
+        against = ", against labels that may be a model's" if self.model_labelled else ""
+        lines.append(
+            f"WER ({self.streams}) on {self.held_out} held-out clips{against}: "
+            f"{self.wer_before:.1f}% before, {self.wer_after:.1f}% after the first of two rounds. "
+            "The second learnt from them too."
+        )
+        return "\n".join(lines)
+
+
+def adapt(
+    model: Path,
+    clips: Path,
+    out: Path,
+    teacher: str | None = None,
+    language: str | None = None,
+    overrides: Sequence[str] = (),
+    gpus: int | None = None,
+    allow_plugins: bool = False,
+) -> Adaptation:
+    language = language_code(language)
+    _check(model, clips, out, teacher)
+    videos, saved = find_videos(clips, language), SavedModel.load(model, allow_plugins)
+    saved.network(model)
+    hears = "a" in saved.config.streams and not teacher
+    # Within a grammar, the larger Whispers label no better than the smallest.
+    teacher = teacher or (str(model) if hears else SMALLEST_WHISPER if saved.grammar else DEFAULT)
+    labels: dict[str, object] = {"teacher": teacher, "streams": "a"}
+    tuning_config(saved, labels, 1, overrides)  # refuses a mistyped key at once
+    stamp = fingerprint([file_state(x) for x in (model / "model.safetensors", *videos)], overrides)
+    with locked(out, beside=True), producing(out.resolve(), stamp, keep_old=True) as draft:
+        with TemporaryDirectory(dir=draft) as scratch:
+            layout = Layout(Path(scratch))
+            found = store_clips(read_clips(videos, saved.config), saved.config, layout)
+            if not found:
+                raise UserError(f"{clips}: no clip shows a face that speaks; check that they play")
+            store = Dump.of(layout, saved.config.crop, saved.config.model.frontends).store
+            language = language or detect_language(found, store, saved, teacher, gpus)
+            labels["language"] = language or None
+            labelling = tuning_config(saved, labels, 1, overrides)
+            heard = heard_by_teacher(found, layout, saved, labelling, gpus)
+            worded = sorted([x for x in found if x.text] + heard, key=lambda each: each.id)
+            if not (usable := writable(worded, saved.tokenizer, language, store)):
+                raise UserError(
+                    f"{clips}: no clip has words that {model} can learn; put each clip's words in "
+                    "a .txt beside it, or record the sound too"
+                )
+            config = tuning_config(saved, labels, len(usable), overrides)
+            tuning = Tuning.of(saved, config, store, choose_device(gpus))
+            if not tuning.views:
+                raise UserError(f"{clips}: has no sound, and {model} cannot read without it")
+            held_out, before, after = _two_rounds(tuning, usable, layout.out)
+        if before is not None and after is not None and after > before:
+            log.warning("%s: read the held-out clips worse than %s; check the labels", out, model)
+        guessed = {each.id for each in heard} & {each.id for each in usable}
+        report = Adaptation(
+            clips=len(usable),
+            seconds=sum(store.frames[each.id] for each in usable) / FPS,
+            model_labelled=len(guessed),
+            labelled_by=teacher if guessed else None,
+            language=language or None,
+            held_out=held_out,
+            streams=tuning.views[0],
+            wer_before=before,
+            wer_after=after,
+        )
+        _save(tuning.saved, model, draft, usable)
+        _write_reports(report, usable, guessed, draft, out)
+    return report
+
+
+def _two_rounds(
+    tuning: Tuning, clips: list[Utterance], scratch: Path
+) -> tuple[int, float | None, float | None]:
+    """How many clips were held out of the first round, and their WER before and after it."""
+    held = clips[_HELD_EVERY // 2 :: _HELD_EVERY] if len(clips) >= _FEWEST_TO_HOLD else []
+    before = tuning.wer(held) if held else None
+    tuning.round([each for each in clips if each not in held], scratch / "first")
+    after = tuning.wer(held) if held else None
+    tuning.round(clips, scratch / "second")
+    return len(held), before, after
+
+
+def _check(model: Path, clips: Path, out: Path, teacher: str | None) -> None:
+    if is_enrolled(model) or "classifier" in (config := SavedConfig.read(model)).readers:
+        raise UserError(f"{model}: reads words or phrases, not sentences; use avsr enrol")
+    if config.streams == ["a"]:
+        raise UserError(f"{model}: reads only sound; give a model that reads lips")
+    for source in (model, clips, Path(teacher or model)):
+        check_apart(out, source)
+    settle(out.resolve())
+    if not (out / _REPORT).is_file():
+        check_empty(out, "avsr adapt")
+
+
+def _save(tuned: SavedModel, model: Path, folder: Path, clips: list[Utterance]) -> None:
+    tuned.save(folder)
+    if tuned.lm:
+        copy_model(model / LM_FOLDER, folder / LM_FOLDER)
+    (TrainingRecord.read(model) | _training_record(clips)).write(folder)
+
+
+def _training_record(clips: list[Utterance]) -> TrainingRecord:
+    """The clips under the ids that a corpus would give them, whose folders are its speakers."""
+    speakers: dict[str, str] = {}
+    for video in {each.video.resolve() for each in clips}:
+        speaker, name = one_word(video.parent.name), one_word(video.stem)
+        speakers |= {name: speaker, f"{speaker}_{name}": speaker}
+    return TrainingRecord.of(speakers)
+
+
+def _write_reports(
+    report: Adaptation, clips: list[Utterance], guessed: set[str], draft: Path, out: Path
+) -> None:
+    """The figures go in the model's folder, and the transcripts and names in the private one."""
+    labels = [
+        {"video": x.video.name, "text": x.text, "model_labelled": x.id in guessed} for x in clips
+    ]
+    text = json.dumps(asdict(report) | {"labels": labels}, indent=1, ensure_ascii=False) + "\n"
+    record = f"adaptation.{fingerprint(text)}.json"  # so that a kept model keeps its record too
+    write_private(out, record, text.encode(errors="replace"))
+    figures = asdict(report) | {"private_record": record}
+    del figures["labelled_by"]  # which may be a path
+    write_text(draft / _REPORT, json.dumps(figures, indent=1) + "\n")
+    log.info("the transcripts are in %s, which is not to be shared", private_folder(out) / record)

@@ -1,0 +1,138 @@
+"""A new speaker's videos as clips, in the archives that labelling and training read."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from avsr.clock import FPS
+from avsr.console import log, progress
+from avsr.corpora.custom.clip import Clip
+from avsr.corpora.custom.folder import files_beside, transcribed
+from avsr.corpora.custom.paths import is_video
+from avsr.data.directory import Utterance, write_directory
+from avsr.data.example import Example, framed
+from avsr.data.manifest import Manifest
+from avsr.errors import UserError
+from avsr.face.clip import read_clip, read_points
+from avsr.io.folders import entries, walk
+from avsr.media.source import FileSource
+from avsr.models.config import SystemConfig
+from avsr.recipe.dump import dump_examples
+from avsr.recipe.layout import Layout
+from avsr.transcribe.moments import moments
+from avsr.transcribe.turns import CLIP, turn_parts
+from avsr.transcribe.windows import windows
+
+SPEAKER = "adapted"
+_LONGEST_TRANSCRIBED = 30  # seconds
+_MOST_MINUTES = 30
+_MARGIN = 12  # frames of a pause that stay with the speech beside it
+
+
+def find_videos(clips: Path, language: str = "") -> dict[Path, str]:
+    """Each video, with the text of the transcript beside it if there is one."""
+    if not clips.exists():
+        raise UserError(f"{clips}: no such file or folder; check the path")
+    if clips.is_dir():
+        beside = files_beside((Path(path) for _, path, _, _ in walk(clips)), language)
+    else:
+        others = (clips.with_name(x.name) for x in entries(clips.parent) if not is_video(x.name))
+        beside = {clips: files_beside([clips, *others], language).get(clips)}
+    if not beside:
+        raise UserError(f"{clips}: holds no video; give a folder of clips, or one long video")
+    return {video: _words(video, path) if path else "" for video, path in beside.items()}
+
+
+def _words(video: Path, transcript: Path) -> str:
+    """The text of the transcript; empty if it may not be what this person said."""
+    parts = transcribed(Clip(video, ""), transcript)
+    doubts = [each.doubt for each in parts if each.doubt]
+    if len({each.speaker for each in parts} - {""}) > 1:
+        doubts.append("it names several speakers")
+    if doubts:
+        log.warning("%s: %s; the sound labels the clip instead", transcript, doubts[0])
+        return ""
+    return " ".join(word for each in parts for word in each.text.split())
+
+
+def read_clips(videos: dict[Path, str], system: SystemConfig) -> list[tuple[Path, Example]]:
+    """Those that show a face. A video that cannot be read is left out, with a warning."""
+    clips: list[tuple[Path, Example]] = []
+    seconds = 0.0
+    with progress("finding the lips", len(videos)) as advance:
+        for path, text in videos.items():
+            found = _read_or_warn(path, text, system, _MOST_MINUTES * 60 - seconds)
+            clips += [(path, each) for each in found]
+            seconds += sum(map(len, found)) / FPS
+            advance(1)
+    return [(path, replace(x, id=f"{SPEAKER}_{at:05}")) for at, (path, x) in enumerate(clips)]
+
+
+def _read_or_warn(path: Path, text: str, system: SystemConfig, room: float) -> list[Example]:
+    """`room` is the seconds of video that may still be taken."""
+    try:
+        source = FileSource(path)
+        if source.seconds <= room:
+            if not (found := list(_read(path, source, text, system))):
+                log.warning("%s: no face is seen to speak (left out)", path)
+            return found
+    except UserError as error:
+        log.warning("%s (left out)", error)
+        return []
+    raise UserError(
+        f"{path}: brings the video to over {_MOST_MINUTES} minutes; give a few minutes, or train "
+        "on all of it with --init"
+    )
+
+
+def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> Iterator[Example]:
+    landmarks = "landmarks" in system.model.frontends
+    if text and source.seconds > _LONGEST_TRANSCRIBED:
+        log.warning(
+            "%s: lasts over %d s, so its transcript cannot be placed; its sound labels it instead",
+            *(path, _LONGEST_TRANSCRIBED),
+        )
+    elif text or 0 < source.seconds <= CLIP / FPS:
+        clip = read_clip(path, system.crop)
+        for warning in clip.warnings:
+            log.warning("%s", warning)
+        if clip.found.mean() >= 0.5 and not clip.doubt:
+            arrays = {"video": clip.mouth, "found": clip.found}
+            arrays |= {"audio": framed(clip.audio, len(clip.found))} if clip.audio.any() else {}
+            if landmarks:
+                arrays["landmarks"] = read_points(path, clip.landmarks, clip.anchors)
+            yield Example("", arrays, text)
+        return
+    yield from _turns(source, system, landmarks)
+
+
+def _turns(source: FileSource, system: SystemConfig, landmarks: bool) -> Iterator[Example]:
+    """Those of the person who speaks most."""
+    turns, frames = [], Counter[int]()
+    with closing(moments(source, system.crop, landmarks, True)) as coming:
+        for window in windows(coming):
+            for stretch, excerpt in turn_parts(window, _MARGIN):
+                if stretch.turn and stretch.turn.person and excerpt and "video" in excerpt.arrays:
+                    turns.append((stretch.turn.person, excerpt.arrays))
+                    frames[stretch.turn.person] += stretch.end - stretch.start
+    for warning in dict.fromkeys(source.warnings):
+        log.warning("%s", warning)
+    main = max(frames, key=frames.__getitem__, default=None)
+    if len(frames) > 1:
+        log.warning(
+            "%s: several people speak; face %d, who speaks most, is learnt", source.name, main
+        )
+    yield from (Example("", arrays) for person, arrays in turns if person == main)
+
+
+def store_clips(
+    clips: list[tuple[Path, Example]], system: SystemConfig, layout: Layout
+) -> list[Utterance]:
+    """What the recipe's first stages would leave of them."""
+    utterances = [Utterance(x.id, SPEAKER, x.text, path.absolute()) for path, x in clips]
+    write_directory(layout.data / "all", utterances)
+    Manifest(corpus=SPEAKER, synthetic=False, splits=[]).write(layout.data)
+    dump_examples(layout, system.crop, [example for _, example in clips])
+    return utterances

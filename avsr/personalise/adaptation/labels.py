@@ -1,0 +1,74 @@
+"""The words of a new speaker's clips: as written or as heard, in the model's own spelling."""
+
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+
+from avsr.console import log
+from avsr.data.directory import Utterance, write_directory
+from avsr.data.example import ExampleStore
+from avsr.data.table import read_table
+from avsr.recipe.layout import Layout
+from avsr.recipe.pseudo_labels import NoLabelsError, PseudoLabelling
+from avsr.recognizers.saved import SavedModel
+from avsr.text.normalise import normalise
+from avsr.text.scripts import lower_case
+from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import ExperimentConfig
+
+
+def heard_by_teacher(
+    clips: list[Utterance],
+    layout: Layout,
+    saved: SavedModel,
+    config: ExperimentConfig,
+    gpus: int | None,
+) -> list[Utterance]:
+    """The clips without a transcript that the teacher is sure of, with its words."""
+    silent, bare = read_table(layout.audio / "failed"), [x for x in clips if not x.text]
+    for video in dict.fromkeys(each.video for each in bare if each.id in silent):
+        log.warning("%s: has no sound and no .txt of its words beside it (left out)", video)
+    if not (bare := [each for each in bare if each.id not in silent]):
+        return []
+    write_directory(layout.data / "unlabelled", bare)
+    write_directory(layout.data / "train", [each for each in clips if each.text])
+    assert config.train.pseudo_labels
+    teacher = Path(config.train.pseudo_labels.teacher)
+    labelling = PseudoLabelling(layout, config, teacher, None, saved.grammar, gpus)
+    try:
+        return list(labelling.run(layout.data / "unlabelled", layout.data / "labelled"))
+    except NoLabelsError:
+        if not any(each.text for each in clips):
+            raise
+        log.warning(
+            "%s: is sure of none of the %d clips without a .txt (left out)", teacher, len(bare)
+        )
+        return []
+
+
+def as_model_writes(text: str, tokenizer: Tokenizer, language: str) -> str | None:
+    """The first normalised form of `text` that the model's tokens can spell, if there is one."""
+    plain = normalise(text, language)
+    # A model that can write accents and variant letters was trained on text that has them.
+    lower = lower_case(unicodedata.normalize("NFC", text), language)
+    marked = plain if language == "en" else normalise(lower, "")
+    forms = (marked, plain, plain.upper(), text)
+    return next((x for x in forms if x and all(map(tokenizer.spell, x.split()))), None)
+
+
+def writable(
+    clips: list[Utterance], tokenizer: Tokenizer, language: str, store: ExampleStore
+) -> list[Utterance]:
+    """Each clip's text in a form that the model can write, or no clip."""
+    kept = []
+    for clip in clips:
+        if not (text := as_model_writes(clip.text, tokenizer, language)):
+            words = normalise(clip.text, language).split()
+            word = next((x for x in words if not tokenizer.spell(x)), clip.text)
+            hint = "; spell it out, or give --language" if word.isdigit() and not language else ""
+            log.warning("%s: the model cannot write '%s'%s (left out)", clip.video, word, hint)
+        elif len(tokenizer.encode(text)) > store.frames[clip.id]:
+            log.warning("%s: its transcript is too long for it; check it (left out)", clip.video)
+        else:
+            kept.append(replace(clip, text=text))
+    return kept

@@ -1,0 +1,105 @@
+"""Tuning a saved model on a few clips, with the one trainer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from avsr.config import apply_overrides, validate
+from avsr.data.config import AugmentConfig
+from avsr.data.directory import TimedWord, Utterance
+from avsr.data.example import ExampleStore
+from avsr.data.loading import Batches
+from avsr.data.streams import View
+from avsr.models.model import Model
+from avsr.recipe.stored_clips import Read, read_stored
+from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.saved import SavedModel
+from avsr.score.counts import count_word_errors
+from avsr.search.word_times import Word
+from avsr.train.config import ExperimentConfig
+from avsr.train.distributed import Ranks
+from avsr.train.loop import fit
+from avsr.train.objective import Objective
+from avsr.train.recognition import Recognition
+
+_SMALL = 20e6  # parameters; a larger model has more to forget, and less memory to spare
+_CLIPS_A_ROUND = 440  # seen, counting repeats
+
+
+def tuning_config(
+    saved: SavedModel, labels: dict[str, object], clips: int, overrides: Sequence[str]
+) -> ExperimentConfig:
+    """`labels` are the settings of pseudo-labelling."""
+    small = sum(each.numel() for each in saved.model.parameters()) < _SMALL
+    train = {"optimizer": "muon", "learning_rate": 2e-3, "batch_size": 4}
+    if not small:
+        train = {"optimizer": "adamw", "learning_rate": 1e-4, "batch_frames": 400}
+    epochs = max(3, min(40, math.ceil(_CLIPS_A_ROUND / clips))) if small else 3
+    augment = {"trim": 0.85, "stutter": 0.03, "shift": 1.5, "zoom": 0.04, "flip": True}
+    # Spliced sentences stay within a grammar, but would teach a free model nonsense.
+    augment |= {"splice": 0.4 * bool(saved.grammar), "babble": 0.4 * ("av" in saved.config.streams)}
+    system = saved.config.model_dump(mode="json", include=set(ExperimentConfig.model_fields))
+    values = system | {
+        "augment": augment,
+        "train": train | {"epochs": epochs, "compile": False, "pseudo_labels": labels},
+    }
+    return validate(ExperimentConfig, apply_overrides(values, overrides), "--set")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Its `saved` model changes with each round."""
+
+    saved: SavedModel
+    config: ExperimentConfig
+    store: ExampleStore
+    views: list[View]  # to train on; the one that is most of the lips comes first
+    device: torch.device
+
+    @classmethod
+    def of(
+        cls, saved: SavedModel, config: ExperimentConfig, store: ExampleStore, device: torch.device
+    ) -> "Tuning":
+        torch.manual_seed(config.train.seed)
+        model = Model(saved.config, len(saved.tokenizer), config.augment)
+        model.load_state_dict(saved.model.state_dict())
+        known: tuple[View, ...] = ("v", "av", "a") if store.sounds else ("v",)
+        views = [view for view in known if view in saved.config.streams]
+        return cls(replace(saved, model=model), config, store, views, device)
+
+    def round(self, clips: Sequence[Utterance], folder: Path) -> None:
+        """The words are timed afresh, which the model does better as it learns the speaker."""
+        model = self.saved.network(folder)
+        view: View = "av" if "av" in self.views else self.views[0]
+        found = self._read(partial(self._recognizer().align, view=view), clips)
+        timed = [
+            replace(clip, words=tuple(TimedWord(x.word, x.start, x.end) for x in found[clip.id]))
+            for clip in clips
+        ]
+        batches = partial(
+            Batches, store=self.store, tokenizer=self.saved.tokenizer, streams=model.streams
+        )
+        task = Recognition(
+            Objective(model.train(), self.views),
+            batches(timed, augment=self.config.augment),
+            batches([], augment=AugmentConfig()),
+        )
+        fit(task, self.config.train, Ranks(self.device), folder / "last.ckpt", folder / "logs")
+
+    def wer(self, clips: Sequence[Utterance]) -> float:
+        """In percent."""
+        found = self._read(partial(self._recognizer().recognize, view=self.views[0]), clips)
+        read = [" ".join(x.word for x in found[clip.id]).lower() for clip in clips]
+        errors, words = count_word_errors([clip.text.lower() for clip in clips], read).sum(0)
+        return round(float(100 * errors / words), 1)
+
+    def _recognizer(self) -> Recognizer:
+        return Recognizer(self.saved, self.config.search, self.device)
+
+    def _read(self, read: Read, clips: Sequence[Utterance]) -> dict[str, list[Word]]:
+        found = read_stored(read, clips, self.store, self.config.search.batch_frames)
+        return {clip.id: words for clip, words in found}

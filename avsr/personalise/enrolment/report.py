@@ -1,0 +1,58 @@
+"""What `avsr enrol` reports of a vocabulary."""
+
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from avsr.files import write_text
+from avsr.personalise.enrolment.teaching import Taught
+
+REPORT = "enrolment.json"
+
+_ENOUGH_TAKES = 3
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """Figures are cross-validated, in percent, and None where no phrase has two takes."""
+
+    takes: dict[str, int]  # by phrase
+    alike: list[tuple[str, str]]
+    mistaken: dict[str, str]  # by take, the phrase that it was read as
+    top1: float | None
+    right: float | None  # and within the threshold
+    untaught_rejected: float | None
+
+    @classmethod
+    def of(cls, taught: Taught) -> "Enrolment":
+        phrases, validation = taught.recognizer.config.phrases, taught.validation
+        mistaken = {
+            take.name: phrases[match.phrase]
+            for take, (phrase, match, _) in zip(taught.takes, validation.trials, strict=True)
+            if match and match.phrase != phrase
+        }
+        alike = [(phrases[first], phrases[second]) for first, second in validation.alike()]
+        counts = dict(Counter(each.phrase for each in taught.takes))
+        return cls(counts, alike, mistaken, **validation.figures())
+
+    def write(self, vocabulary: Path) -> None:
+        """Without `mistaken`, which names the user's files."""
+        figures = {key: value for key, value in asdict(self).items() if key != "mistaken"}
+        write_text(vocabulary / REPORT, json.dumps(figures, indent=1, ensure_ascii=False) + "\n")
+
+    def __str__(self) -> str:
+        accuracy = "Cross-validated accuracy: unknown, since no phrase has two takes."
+        if self.top1 is not None:
+            accuracy = (
+                f"Cross-validated accuracy: {self.top1:.0f}%. At the threshold, "
+                f"{self.right:.0f}% are right and {self.untaught_rejected:.0f}% of untaught "
+                "phrases are rejected."
+            )
+        lines = [f"{len(self.takes)} phrases from {sum(self.takes.values())} takes.", accuracy]
+        lines += [f"Look alike: '{x}' and '{y}'; reword one, or add takes." for x, y in self.alike]
+        lines += [] if self.alike else ["No two phrases look alike."]
+        lines += [f"Check {take}: it was read as '{x}'." for take, x in self.mistaken.items()]
+        if few := [f"'{phrase}'" for phrase, count in self.takes.items() if count < _ENOUGH_TAKES]:
+            lines.append(f"Record more takes of {', '.join(few)}; five of each work well.")
+        return "\n".join(lines)

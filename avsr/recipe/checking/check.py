@@ -1,0 +1,170 @@
+"""The faults of a corpus, and the report of them."""
+
+import tempfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from avsr.clock import FPS
+from avsr.corpora.custom.clip import Fault, Faults
+from avsr.corpora.custom.collection import Entry, too_many_letters
+from avsr.corpora.custom.comparison import compare
+from avsr.corpora.custom.copies import Copy
+from avsr.corpora.custom.division import sources
+from avsr.corpora.custom.speaker_faces import SpeakerFaces
+from avsr.errors import UserError
+from avsr.io.out_folder import check_outside
+from avsr.recipe.checking import characters
+from avsr.recipe.checking.listing import Listing, read_listing
+from avsr.recipe.checking.looks import Look, look_at
+from avsr.recipe.contact_sheet import write_contact_sheet
+from avsr.score.plain import screen
+from avsr.score.tables import Table
+
+_SHEET = "avsr_check.png"
+_SHEET_CANDIDATES = 200
+_LISTED = 20  # cases of each kind
+_COMPARED_SPEAKERS = 200  # with all the others, where no speaker is held out yet
+
+
+def check(
+    data: Path, sheet: Path | None, language: str, every: bool, jobs: int | None
+) -> tuple[str, int]:
+    """The report, and the number of problems in it."""
+    if not data.exists():
+        raise UserError(f"{data}: no such file or folder; check the path")
+    sheet, faults = _sheet_path(sheet, data), Faults()
+    corpus = read_listing(data, language, faults, jobs)
+    clips = [each.utterance for each in corpus.entries]
+    shuffled = sorted(clips, key=lambda each: zlib.crc32(each.id.encode()))
+    shown = [*shuffled[:_SHEET_CANDIDATES], *{each.speaker: each for each in shuffled}.values()]
+    looks = look_at(clips, {each.id for each in shown[: 2 * _SHEET_CANDIDATES]}, jobs)
+    notes = _judge_clips(corpus.entries, looks, faults)
+    faults[Fault.CHARACTER] += _unknown_characters(corpus)
+    comparison = compare(corpus.entries, None, jobs)
+    for fault, case in _repeats(corpus, comparison.copies):
+        faults[fault].append(case)
+    faults[Fault.SAME_FACE] += _seen_faces(corpus, comparison.faces)
+    if not corpus.splits:
+        notes += _lookalike_speakers(corpus.entries, comparison.faces)
+
+    lines = [f"{data}: {corpus.form}", "", screen([_hours(corpus.entries, looks)]), ""]
+    found = {fault.value: list(dict.fromkeys(faults[fault])) for fault in Fault}
+    for title, cases in {**found, "warnings": notes}.items():
+        if cases:
+            listed = cases if every else cases[:_LISTED]
+            more = [f"and {len(cases) - len(listed)} more; --all lists them"] * (listed != cases)
+            lines += [f"{title.capitalize()}: {len(cases)}", *(f"  {x}" for x in listed + more), ""]
+    if mouths := {key: look.shown for key, look in looks.items() if look.shown is not None}:
+        write_contact_sheet(sheet, mouths, clips)
+        lines.append(f"A sample of the crops: {sheet}")
+    count = sum(map(len, found.values()))
+    return "\n".join([*lines, f"Problems found: {count}" if count else "No problems found."]), count
+
+
+def _sheet_path(sheet: Path | None, data: Path) -> Path:
+    """Never among the data."""
+    if sheet is None:
+        own = data.parent if data.is_file() else data  # a table lies with its videos
+        inside = Path.cwd().is_relative_to(own.resolve())
+        return Path(tempfile.mkdtemp(prefix="avsr_") if inside else "", _SHEET)
+    path = sheet if sheet.suffix.lower() == ".png" else sheet / _SHEET
+    check_outside(path, data)
+    return path
+
+
+def _judge_clips(entries: list[Entry], looks: dict[str, Look], faults: Faults) -> list[str]:
+    """Returns the warnings, which are no problem in themselves."""
+    notes: list[str] = []
+    for utterance, clip, recording, seconds in entries:
+        look = looks[utterance.id]
+        where = clip.origin if utterance.segment else utterance.video
+        if failure := recording.failure or look.failure:
+            faults[Fault.UNREADABLE].append(failure)
+        elif not look.frames:
+            faults[Fault.OUTSIDE].append(f"{where}: has no frames; correct its times")
+        elif 2 * look.faces < look.frames:
+            faults[Fault.NO_FACE].append(
+                f"{where}: a face is seen in {look.faces} of {look.frames} frames; remove it"
+            )
+        if look.doubt:
+            faults[Fault.SPEAKING_FACE].append(
+                f"{where}: {look.doubt}; check its times, or crop the video to the speaker"
+            )
+        if cause := too_many_letters(utterance.text, seconds):
+            faults[Fault.LONG_TEXT].append(f"{clip.origin}: {cause}")
+        for warning in (*look.warnings, *recording.warnings):
+            cause = warning.removeprefix(str(utterance.video))
+            broken = "truncated" in cause or "damaged" in cause
+            (faults[Fault.UNREADABLE] if broken else notes).append(warning)
+    if silent := [
+        x.clip.video for x in entries if not (x.recording.audible or x.recording.failure)
+    ]:
+        notes.append(f"{len(silent)} clips have no sound (the first is {silent[0]})")
+    return list(dict.fromkeys(notes))
+
+
+def _unknown_characters(corpus: Listing) -> Iterator[str]:
+    def texts(homes: dict[str, str], *names: str) -> dict[str, str]:
+        own = (x for x in corpus.entries if homes.get(x.utterance.id, "") in names)
+        return {each.clip.origin: each.utterance.text for each in own}
+
+    yield from characters.strangers(texts({}, ""))
+    for homes in corpus.splits:
+        if training := texts(homes, "train"):
+            yield from characters.untrained(texts(homes, "dev", "test"), training)
+
+
+def _seen_faces(corpus: Listing, faces: SpeakerFaces) -> Iterator[str]:
+    """Speakers who are tested as unseen, though their face is in the training or dev clips."""
+    for homes, unseen in zip(corpus.splits, corpus.unseen, strict=True):
+        clips = (each.utterance for each in corpus.entries)
+        trained = {each.speaker for each in clips if homes.get(each.id, "test") != "test"}
+        for speaker in sorted(unseen):
+            if other := next(faces.lookalikes(speaker, trained), None):
+                yield (
+                    f"{speaker}: is tested as unseen, but a face in those clips looks like one in "
+                    f"the clips of {other}; if they are one person, give them one name"
+                )
+
+
+def _lookalike_speakers(entries: list[Entry], faces: SpeakerFaces) -> Iterator[str]:
+    clips = Counter(each.utterance.speaker for each in entries)
+    for speaker in sorted(clips, key=clips.__getitem__)[:_COMPARED_SPEAKERS]:
+        if other := next(faces.lookalikes(speaker, clips), None):
+            yield f"{speaker} will not count as unseen: a face is also in the clips of {other}"
+
+
+def _repeats(corpus: Listing, copies: Sequence[Copy]) -> Iterator[tuple[Fault, str]]:
+    """One id, one recording, the same bytes or a re-encoded copy, in two sets."""
+    origins = {each.utterance.id: each.clip.origin for each in corpus.entries}
+    alike = [(first.utterance.id, second.utterance.id) for first, second in copies]
+    for first, second in alike if not corpus.splits else ():
+        yield Fault.COPY, f"{origins[second]}: looks like a copy of {origins[first]}; keep one"
+    related = [] if corpus.shares_recordings else sources(corpus.entries)
+    groups = [*([each.utterance.id for each in source] for source in related), *alike]
+    for homes in corpus.splits:
+        for key, home in homes.items():
+            if " " in home:
+                yield Fault.LEAK, f"{origins[key]}: is in {home}; keep it in one"
+        for group in groups:
+            sets = {homes[key]: key for key in reversed(group) if key in homes}
+            if len(sets) > 1:
+                (home, key), (other_home, other), *_ = sorted(sets.items())
+                yield (
+                    Fault.LEAK,
+                    f"{origins[key]} ({home}): is from the same recording as {origins[other]} "
+                    f"({other_home}); keep it in one",
+                )
+
+
+def _hours(entries: list[Entry], looks: dict[str, Look]) -> Table:
+    clips, frames = Counter[str](), Counter[str]()
+    for utterance, *_ in entries:
+        clips[utterance.speaker] += 1
+        frames[utterance.speaker] += looks[utterance.id].frames
+    rows = [(name, clips[name], frames[name]) for name, _ in frames.most_common()]
+    rows.append(("(all)", clips.total(), frames.total()))
+    cells = [[x, str(n), f"{t / FPS / 3600:.3f}", f"{t / FPS / 60:.1f}"] for x, n, t in rows]
+    return Table("Hours by speaker", ["Speaker"], ["Clips", "Hours", "Minutes"], cells)

@@ -1,0 +1,159 @@
+"""Stage 4: hypotheses for each test set, view, condition and search."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from avsr.console import log
+from avsr.data.damage import OF_PIXELS
+from avsr.data.directory import read_directory
+from avsr.data.manifest import Manifest, Split
+from avsr.data.overlap import check_disjoint
+from avsr.data.streams import VIEWS, View, streams_of
+from avsr.data.table import read_table
+from avsr.data.usable import check_timed
+from avsr.errors import UserError
+from avsr.io.stages import fingerprint, stamp_of
+from avsr.recipe.conditions import Conditions, folder_name
+from avsr.recipe.dump import Dump
+from avsr.recipe.experiment import choose_views
+from avsr.recipe.given_model import adopt, held_out_dump, is_given
+from avsr.recipe.jobs import DecodeOptions, Job
+from avsr.recipe.layout import DEV, Decoding, Layout
+from avsr.recipe.searches import Searches, drop_stale_decodings
+from avsr.recipe.sound import has_sound
+from avsr.recipe.source_models import seen_by
+from avsr.recognizers.config import SavedConfig, read_words
+from avsr.score.condition import Condition
+from avsr.search.config import BATCH_KEYS
+
+
+def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None = None) -> None:
+    """`given` is a saved model to score under `tag`, in place of one that stage 3 trained."""
+    for split in adopt(layout, given, tag) if given else Manifest.read(layout.data).splits:
+        check_disjoint(layout.data, split)
+        _decode_split(layout, tag, split, options)
+
+
+def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions) -> None:
+    model = layout.model(tag, split.name)
+    config, searches = _checked_config(model), Searches(model)
+    # Stage 0 may have divided the corpus anew since the model was trained.
+    record = seen_by(model, layout, split, "rerun from stage 3")
+    views = choose_views(config.streams, options.streams, model)
+    talkers, noises = _talkers(layout, split, options.on_dev), options.conditions.noises
+    sources = {name: noise.source(talkers, record.noises) for name, noise in noises.items()}
+    asked = list(searches.asked(options.overrides).items())
+    cases = _cases(views, options.conditions, talkers)
+    _check_damage(cases, config, model)
+
+    # Without a dev set, or on it, the other voices come from the training clips.
+    held_out_only = is_given(model) and not (talkers.name == "train" and _has_clips(talkers))
+    streams = config.model.streams_from(streams_of(views))
+    dump = (held_out_dump if held_out_only else Dump.of)(layout, config.crop, streams)
+    drop_stale_decodings(model)
+    pending: dict[str, list[Job]] = {}
+    for protocol in [DEV] if options.on_dev else split.protocols:
+        clips = read_table(layout.test_set(split.name, protocol) / "utt2spk")
+        for view, condition in cases:
+            noise, snr, damage = condition
+            for name, search in asked[:1] if damage else asked:
+                decoding = Decoding(
+                    split=split.name,
+                    protocol=protocol,
+                    streams=view,
+                    snr=snr,
+                    condition=condition.name,
+                    search=name,
+                    default_search=name == searches.name(config.search),
+                    crop=config.crop,
+                    model_stamp=stamp_of(model),
+                    data_stamp=stamp_of(layout.data),
+                    damage=damage,
+                    seed=options.seed if noise or damage else None,
+                    noise_source=noise and sources[noise],
+                )
+                stamp = fingerprint(
+                    decoding,
+                    clips,
+                    search.model_dump(exclude=BATCH_KEYS),
+                    searches.grammar if search.grammar else None,
+                    read_words(model) if search.spelling else None,
+                    [dump.stamps[stream] for stream in _streams(config, view)],
+                    (noises[noise].files, options.seed) if noise else decoding.seed,
+                    *(["blend of three"] if search.blend and view == "av" else []),
+                )
+                label = folder_name(f"{protocol}_{view}_{_level(condition)}_{name}")
+                folder = model.with_name("decode") / label
+                if stamp_of(folder) != stamp:
+                    job = Job(decoding, condition, search, folder, stamp, searches.basis(name))
+                    pending.setdefault(protocol, []).append(job)
+
+    if pending:
+        from avsr.recipe.hypotheses import Clips, decode_sets
+
+        sets = []
+        for protocol, jobs in pending.items():
+            test = read_directory(layout.test_set(split.name, protocol))
+            if config.model.word_boundary:
+                check_timed(test, layout.test_set(split.name, protocol))
+            sets.append(Clips(test, jobs))
+        decode_sets(sets, model, dump, talkers, options)
+    log.info("hypotheses: %s%s", model.with_name("decode"), "" if pending else ", up to date")
+
+
+def _checked_config(model: Path) -> SavedConfig:
+    if stamp_of(model) is None:
+        raise UserError(f"{model}: no trained model; run stage 3 with the same options first")
+    config = SavedConfig.read(model)
+    if not config.readers:
+        raise UserError(
+            f"{model}: has no head that reads words, so it is only a starting point; "
+            "stop at stage 3, and give it to another config with --init"
+        )
+    return config
+
+
+def _check_damage(cases: list[tuple[View, Condition]], config: SavedConfig, model: Path) -> None:
+    for view, condition in cases:
+        if condition.damage in OF_PIXELS and "landmarks" in _streams(config, view):
+            raise UserError(
+                f"--damage {condition.damage}: would not reach the landmarks that {model} reads; "
+                "leave it out"
+            )
+
+
+def _cases(
+    views: Sequence[View], conditions: Conditions, talkers: Path
+) -> list[tuple[View, Condition]]:
+    # What a view cannot feel is not decoded: the report repeats the row without it.
+    cases = [*dict.fromkeys((view, each.felt_by(view)) for view in views for each in conditions)]
+    voiced = [case for case in cases if case[1].noise in ("babble", "speaker")]
+    if not voiced or _has_clips(talkers):
+        return cases
+    problem = f"{talkers.parent}: has no training or dev clips to take other voices from"
+    if voiced == cases:
+        raise UserError(f"{problem}; use --snr clean, or --noise white or DIR")
+    log.warning("%s, so those rows are left out; use --noise white or DIR", problem)
+    return [case for case in cases if case not in voiced]
+
+
+def _has_clips(directory: Path) -> bool:
+    return bool(read_table(directory / "utt2spk"))
+
+
+def _streams(config: SavedConfig, view: View) -> list[str]:
+    return [*VIEWS[view], *config.model.streams_from(VIEWS[view]).difference(VIEWS[view])]
+
+
+def _talkers(layout: Layout, split: Split, on_dev: bool) -> Path:
+    """The clips that babble and competing sentences come from: never those that are scored."""
+    dev = layout.test_set(split.name, DEV)
+    has_dev = _has_clips(dev)
+    if on_dev and not has_dev:
+        raise UserError(f"{dev}: has no clips to decode; run stage 0 with --dev-clips N")
+    return dev if has_dev and not on_dev and has_sound(layout, dev) else dev.with_name("train")
+
+
+def _level(condition: Condition) -> str:
+    noise, snr, damage = condition
+    return "+".join(filter(None, (noise and f"{noise}_{snr:g}dB", damage))) or "clean"

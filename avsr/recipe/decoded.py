@@ -1,0 +1,104 @@
+"""A decoded test set beside its references, and its scores."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from avsr.data.manifest import Manifest
+from avsr.data.segments import read_segments
+from avsr.data.table import read_table
+from avsr.errors import UserError
+from avsr.recipe.layout import Decoding, Layout
+from avsr.score.accuracy import TOPS, accuracy, hits, read_nbest
+from avsr.score.bootstrap import Marks, by_unit
+from avsr.score.counts import count, count_character_errors, count_word_errors, label_of
+from avsr.score.files import Transcripts, read_transcripts
+from avsr.score.results import Tally, WordTally
+from avsr.score.scores import score
+
+Rows = Sequence[int]  # places in the sorted ids
+
+
+@dataclass(frozen=True)
+class Decoded:
+    folder: Path
+    decoding: Decoding
+    test_set: Path
+    manifest: Manifest
+
+    @classmethod
+    def of(cls, layout: Layout, manifest: Manifest, folder: Path, decoding: Decoding) -> "Decoded":
+        return cls(folder, decoding, layout.test_set(decoding.split, decoding.protocol), manifest)
+
+    @property
+    def files(self) -> list[Path]:
+        """All that its scores depend on."""
+        own = [self.folder / name for name in ("decoding.json", "text", "failed", "nbest")]
+        return own + [self.test_set / name for name in ("text", "utt2spk", "segments")]
+
+    @cached_property
+    def transcripts(self) -> Transcripts:
+        return read_transcripts(self.test_set / "text", self.folder / "text")
+
+    @cached_property
+    def failed(self) -> dict[str, str]:
+        return read_table(self.folder / "failed")
+
+    @cached_property
+    def speakers(self) -> dict[str, list[int]]:
+        """Each speaker's rows, s2 before s10."""
+        speaker_of, rows = read_table(self.test_set / "utt2spk"), defaultdict(list)
+        for row, key in enumerate(self.transcripts.ids):
+            if key not in speaker_of:
+                raise UserError(f"{self.test_set / 'utt2spk'}: no speaker for '{key}'; add one")
+            rows[speaker_of[key]].append(row)
+        return {name: rows[name] for name in sorted(rows, key=lambda name: (len(name), name))}
+
+    @property
+    def rows(self) -> Rows:
+        return range(len(self.transcripts.ids))
+
+    def tally(self, rows: Rows) -> Tally | WordTally:
+        failed = sum(self.transcripts.ids[row] in self.failed for row in rows)
+        if self.manifest.task == "words":
+            scores = accuracy(self._hits[rows], self._recordings[rows])
+            return WordTally(**vars(scores), failed=failed)
+        return Tally(**vars(score(self._counts[rows], self.manifest.unspaced)), failed=failed)
+
+    def marks(self, rows: Rows) -> Marks:
+        """Errors for each utterance or, with words, right clips for each recording."""
+        if words := self.manifest.task == "words":
+            right = self._hits[rows, 0]
+            sums = by_unit(np.column_stack([right, np.ones_like(right)]), self._recordings[rows])
+        else:
+            errors = count_character_errors if self.manifest.unspaced else count_word_errors
+            sums = errors(*self.transcripts[1:])[rows]
+        return Marks(sums[:, 0], sums[:, 1], more_is_better=words)
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return count(
+            self.transcripts.references, self.transcripts.hypotheses, self.manifest.unspaced
+        )
+
+    @cached_property
+    def _hits(self) -> np.ndarray:
+        ids, references, hypotheses = self.transcripts
+        ranked = read_nbest(self.folder / "nbest") if self.decoding.ranks_words else {}
+        guesses = [
+            [label_of(best), *ranked.get(key, [])[1:]] if best else []
+            for key, best in zip(ids, hypotheses, strict=True)
+        ]
+        tops = TOPS if self.decoding.ranks_words else TOPS[:1]
+        return hits(list(map(label_of, references)), guesses, tops)
+
+    @cached_property
+    def _recordings(self) -> np.ndarray:
+        """A number for the recording that each clip was cut from."""
+        segments = read_segments(self.test_set)
+        names = [x.recording if (x := segments.get(key)) else key for key in self.transcripts.ids]
+        return np.unique(names, return_inverse=True)[1]

@@ -1,0 +1,110 @@
+"""`--model`: scoring a saved model that this folder's stage 3 did not train."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from avsr.console import log
+from avsr.data.directory import read_directory, stable_ids, write_directory
+from avsr.data.manifest import Manifest, Split, hash_id
+from avsr.data.table import read_table
+from avsr.errors import UserError
+from avsr.face.spec import CropSpec
+from avsr.files import read_text, write_text
+from avsr.io.out_folder import check_outside
+from avsr.io.outputs import discard, replacing_folder
+from avsr.io.stages import file_state, fingerprint, producing, stamp_of, write_stamp
+from avsr.recipe.dump import Dump
+from avsr.recipe.experiment import checked_tag, tag_from
+from avsr.recipe.layout import DEV, Layout
+from avsr.recipe.source_models import seen_by
+from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.model_files import copy_model, model_files
+from avsr.recognizers.training_record import TrainingRecord
+
+_ORIGIN = ".origin"  # in the copy of a given model: where it came from
+
+
+def given_tag(layout: Layout, model: Path, tag: str | None) -> str:
+    """The folder in exp/ for the model's results, which is never that of a trained experiment."""
+    SavedConfig.read(model)
+    check_outside(layout.out, model)
+    source = model.resolve()
+    tag = checked_tag(tag) if tag else tag_from([source.name, fingerprint(source)[:6]])
+    folder = layout.experiment(tag)
+    trained = [each for each in folder.glob("*/model") if not is_given(each)]
+    if trained or any(folder.glob("*/checkpoints")):
+        raise UserError(f"{folder}: holds an experiment that was trained here; give another --tag")
+    return tag
+
+
+def is_given(model: Path) -> bool:
+    return (model / _ORIGIN).is_file()
+
+
+def adopt(layout: Layout, model: Path, tag: str) -> list[Split]:
+    """Copy the model into the experiment, for each split whose test clips it has not seen."""
+    source = model.resolve()
+    stamp = fingerprint([(file, file_state(file)) for file in model_files(source)])
+    splits, overlaps = [], []
+    for split in Manifest.read(layout.data).splits:
+        copy = layout.model(tag, split.name)
+        try:
+            seen_by(model, layout, split, "its figures would mean nothing")
+        except UserError as overlap:
+            overlaps.append((split.name, overlap))
+            for earlier in [*copy.with_name("decode").glob("[!.]*"), copy]:
+                discard(earlier)
+            continue
+        splits.append(split)
+        if stamp_of(copy) != stamp:
+            with producing(copy, stamp) as draft:
+                copy_model(source, draft)
+                write_text(draft / _ORIGIN, str(source))
+    if not splits:
+        raise overlaps[0][1]
+    for name, reason in overlaps:
+        log.warning("the split %s is left out: %s", name, reason)
+    return splits
+
+
+def provenance(layout: Layout, model: Path, split: str) -> tuple[bool, str]:
+    """Whether a given model's figures are those of the split's protocol, and a note to say why."""
+    name = f"The model is {Path(read_text(model / _ORIGIN)).name}"
+    if SavedConfig.read(model).synthetic:
+        return False, f"{name}, which was trained on synthetic data."
+    if not (trained := TrainingRecord.read(model).utterances):
+        return False, f"{name}, whose training data are unknown: overlap was NOT checked."
+    folders = (layout.data / split / part for part in ("train", "dev", "unlabelled"))
+    train, *others = (
+        set(map(hash_id, stable_ids(each, read_table(each / "utt2spk", optional=True))))
+        for each in folders
+    )
+    if train <= trained <= train.union(*others):
+        return True, f"{name}, which was trained on this split."
+    return False, f"{name}, which was trained on other clips; no test clip is listed among them."
+
+
+def held_out_dump(layout: Layout, spec: CropSpec, streams: Collection[str]) -> Dump:
+    """The corpus's archives if stages 1 and 2 made them; else those of the dev and test sets."""
+    needed = (layout.audio if name == "audio" else layout.crops(spec) for name in streams)
+    if all(map(stamp_of, needed)):
+        return Dump.of(layout, spec, streams)
+    sets = [
+        layout.test_set(split.name, protocol)
+        for split in Manifest.read(layout.data).splits
+        for protocol in (DEV, *split.protocols)
+    ]
+    clips = {each.id: each for folder in sets for each in read_directory(folder)}.values()
+    placed = [
+        replace(each, video=each.video.absolute(), audio=each.audio and each.audio.absolute())
+        for each in clips
+    ]
+    held_out, stamp = layout.held_out, fingerprint(placed)
+    if stamp_of(held_out.data) != stamp:
+        for archives in (held_out.out / "dump").glob("[!.]*"):
+            write_stamp(archives, None)  # so that they are checked against the new clips
+        with replacing_folder(held_out.data) as draft:
+            write_directory(draft / "all", placed)
+            write_stamp(draft, stamp)
+    return Dump.of(held_out, spec, streams)

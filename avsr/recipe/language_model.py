@@ -1,0 +1,158 @@
+"""The optional step of stage 3: a language model, kept inside a saved model's folder."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+from avsr.config import dump_yaml
+from avsr.console import log
+from avsr.errors import UserError
+from avsr.files import read_text, write_text
+from avsr.io.outputs import discard_file, set_aside
+from avsr.io.stages import fingerprint, producing, stamp_of
+from avsr.parallel import run_on_gpus
+from avsr.recipe.searches import drop_stale_decodings
+from avsr.recognizers.config import LM_FOLDER, SavedConfig
+from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import LMConfig, TrainConfig
+from avsr.train.distributed import Ranks, on_ranks
+
+_LONGEST_SENTENCE = 1000  # tokens
+_DISTINCTIVE_WORDS = 4  # a shorter sentence is found inside other sentences by chance
+_CHECKPOINTS = "lm_checkpoints"
+
+
+def train_language_model(
+    config: LMConfig | None,
+    model_folder: Path,
+    train_texts: Sequence[str],
+    dev_texts: Sequence[str],
+    seed: int,
+    gpus: int | None,
+    test_texts: Sequence[str] = (),
+) -> None:
+    """Bring the saved model's language model up to date or, with no `config`, move it out."""
+    folder = model_folder / LM_FOLDER
+    if config is None:
+        _move_out(folder)
+    else:
+        tokenizer = Tokenizer.load(SavedConfig.read(model_folder).tokens, model_folder)
+        texts = train_texts
+        if config.text:
+            held_out = {*dev_texts, *test_texts}.difference(train_texts)
+            texts = without_sentences(
+                read_text(Path(config.text)).split("\n"), held_out, config.text
+            )
+        texts = [" ".join(text.split()) for text in texts]
+        settings = config.model_dump(mode="json", exclude={"text"})
+        stamp = fingerprint(
+            settings, [*filter(None, texts)], list(dev_texts), tokenizer.tokens, seed
+        )
+        if stamp_of(folder) == stamp:
+            log.info("language model: %s, up to date", folder)
+        else:
+            train = encode_sentences(texts, tokenizer, config.text or "the training text")
+            dev = [tokenizer.encode(text) for text in dev_texts]
+            work = partial(_train, config, len(tokenizer), train, dev, seed, folder, stamp)
+            run_on_gpus(partial(on_ranks, work, gpus), gpus)
+        discard_file(model_folder.with_name(_CHECKPOINTS) / f"{stamp}.ckpt")
+    drop_stale_decodings(model_folder)
+
+
+def _move_out(folder: Path) -> None:
+    """Keep an earlier language model beside the model's folder, where no search will use it."""
+    if folder.exists():
+        kept = set_aside(folder, folder.parent.with_name(LM_FOLDER))
+        log.warning("%s: the earlier language model is kept in %s", folder, kept)
+
+
+def without_sentences(lines: Sequence[str], sentences: Iterable[str], source: str) -> list[str]:
+    """Blank each line that is or contains one of `sentences`, whatever its case and punctuation."""
+    by_start = defaultdict(list)
+    for words in filter(None, map(_plain_words, sentences)):
+        by_start[words[:_DISTINCTIVE_WORDS]].append(words)
+
+    def is_held_out(words: tuple[str, ...]) -> bool:
+        starts = range(max(1, len(words) - _DISTINCTIVE_WORDS + 1))
+        return any(
+            words[at : at + len(sentence)] == sentence
+            for at in starts
+            for sentence in by_start.get(words[at : at + _DISTINCTIVE_WORDS], ())
+        )
+
+    kept = ["" if is_held_out(_plain_words(line)) else line for line in lines]
+    if count := sum(before != after for before, after in zip(lines, kept, strict=True)):
+        log.warning("%s: %d lines hold a dev or test sentence, and are left out", source, count)
+    return kept
+
+
+def _plain_words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", text.casefold()))
+
+
+def encode_sentences(lines: Sequence[str], tokenizer: Tokenizer, source: str) -> list[list[int]]:
+    """The lines that the tokens can write, in the tokens' own case if need be."""
+    sentences, unwritable = [], []
+    for number, line in enumerate(lines, 1):
+        words = line.split()
+        spelt = [
+            tokenizer.spell(word) or tokenizer.spell(word.lower()) or tokenizer.spell(word.upper())
+            for word in words
+        ]
+        if not all(spelt):
+            unwritable.append(f"{words[spelt.index([])][:40]!r} in line {number}")
+        elif tokens := [token for word in spelt for token in word]:
+            if len(tokens) > _LONGEST_SENTENCE:
+                raise UserError(
+                    f"{source}:{number}: has over {_LONGEST_SENTENCE} tokens; "
+                    "write one sentence a line"
+                )
+            sentences.append(tokens)
+    if unwritable:
+        problem = (
+            f"{source}: {len(unwritable)} of {len(unwritable) + len(sentences)} sentences have a "
+            f"word that the model's tokens cannot write, such as {unwritable[0]}"
+        )
+        if len(unwritable) > len(sentences):
+            raise UserError(f"{problem}; write the text as the corpus's transcripts are written")
+        log.warning("%s; they are left out", problem)
+    if not sentences:
+        raise UserError(f"{source}: has no words; write one sentence a line")
+    return sentences
+
+
+def _train(
+    config: LMConfig,
+    vocabulary: int,
+    train: list[list[int]],
+    dev: list[list[int]],
+    seed: int,
+    folder: Path,
+    stamp: str,
+    ranks: Ranks,
+) -> None:
+    import torch
+
+    from avsr.models.registry import build
+    from avsr.recognizers.weights import write_weights
+    from avsr.train.language import LanguageModelling
+    from avsr.train.loop import fit
+
+    torch.manual_seed(seed)
+    lm, part = build("language model", config.model, (vocabulary,), "config", "lm.model")
+    log.info("language model: %d training and %d dev sentences", len(train), len(dev))
+    shared = config.model_dump(exclude={"model", "text", "batch_tokens"})
+    training = TrainConfig(**shared, batch_frames=config.batch_tokens, seed=seed)
+    beside = folder.parent.with_name
+    checkpoint, logs = beside(_CHECKPOINTS) / f"{stamp}.ckpt", beside("lm_tensorboard")
+    history = fit(LanguageModelling(lm, train, dev), training, ranks, checkpoint, logs)
+    _move_out(folder)
+    with producing(folder, stamp) as draft:
+        write_text(draft / "config.yaml", dump_yaml(part))
+        write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")
+        write_weights(lm, draft)
+    best = min(each.get("dev_perplexity", 0) for each in history)
+    log.info("language model: %s%s", folder, f", dev perplexity {best:.2f}" if dev else "")

@@ -1,0 +1,160 @@
+"""Joining a model of the lips and one of the sound, with a weight chosen on the dev set."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from avsr.console import log, progress
+from avsr.data.directory import Utterance
+from avsr.data.example import ExampleStore
+from avsr.data.manifest import Manifest
+from avsr.data.noise import add_test_noise, load_test_example
+from avsr.data.overlap import check_disjoint
+from avsr.data.table import write_table
+from avsr.data.utterances import Utterances
+from avsr.errors import UserError
+from avsr.files import write_text
+from avsr.io.stages import fingerprint, producing, stamp_of
+from avsr.parallel import one_gpu, run_on_gpus
+from avsr.recipe.conditions import NoiseChoice
+from avsr.recipe.dump import Dump
+from avsr.recipe.experiment import checked_tag
+from avsr.recipe.layout import Layout
+from avsr.recipe.source_models import reading_identity, seen_by
+from avsr.recipe.stored_clips import batches_by_length
+from avsr.recognizers.config import (
+    LM_FOLDER,
+    FusedConfig,
+    SavedConfig,
+    read_grammar,
+    read_words,
+    write_grammar,
+)
+from avsr.recognizers.model_files import copy_model
+from avsr.recognizers.training_record import TrainingRecord
+from avsr.text.tokenizer import Tokenizer
+
+WEIGHTS = [tenths / 10 for tenths in range(11)]  # of the sound
+_SNRS = (None, 5, 0, -5, -10)
+_MOST_DEV_CLIPS = 1000  # enough to choose one number, and each is searched 55 times
+
+
+def fuse_experiments(
+    layout: Layout, video_tag: str, audio_tag: str, tag: str, gpus: int | None, allow_plugins: bool
+) -> None:
+    """Make the experiment `tag` from two trained ones, for every split."""
+    checked_tag(tag)
+    for split in Manifest.read(layout.data).splits:
+        video, audio, folder = (layout.model(x, split.name) for x in (video_tag, audio_tag, tag))
+        for model in (video, audio):
+            if stamp_of(model) is None:
+                raise UserError(f"{model}: no trained model; run stage 3, or check the tag")
+        if folder.exists() and not isinstance(SavedConfig.read(folder), FusedConfig):
+            raise UserError(f"{folder}: holds a trained model; choose another --tag")
+        check_disjoint(layout.data, split)
+        seen = seen_by(video, layout, split) | seen_by(audio, layout, split)
+        dev = Utterances.read(layout.data / split.name / "dev")
+        stamp = fingerprint(
+            [reading_identity(video), reading_identity(audio)],
+            list(zip(dev.utt2spk(), dev.speakers(), dev.texts(), strict=True)),
+            stamp_of(layout.data),
+        )
+        if stamp_of(folder) == stamp:
+            log.info("model: %s, up to date", folder)
+            continue
+        config = FusedConfig.joining(video, audio)
+        dump = Dump.of(layout, config.crop, config.model.streams_from(["video", "audio"]))
+        with producing(folder, stamp, keep_old=True) as draft:
+            _assemble(config, video, audio, draft)
+            if clips := _weighing_clips(dev, dump.store):
+                talkers = layout.data / split.name / "train"
+                work = partial(_dev_wers, draft, dump, clips, talkers, gpus, allow_plugins)
+                wers = run_on_gpus(work, one_gpu(gpus))
+                config = config.model_copy(update={"audio_weight": best_weight(wers)})
+                config.write(draft)
+                _record(wers, len(clips), draft)
+            else:
+                log.warning("%s: no dev clips to choose a weight on", layout.data / split.name)
+            weighed_on = dict(zip(dev.stable_ids(), dev.speakers(), strict=True))
+            (seen | TrainingRecord.of(weighed_on)).write(draft)
+        log.info("model: %s, with an audio weight of %g", folder, config.audio_weight)
+
+
+def _weighing_clips(dev: Sequence[Utterance], store: ExampleStore) -> list[Utterance]:
+    clips = [each for each in dev if each.id in store.frames and each.text]
+    return clips[:: 1 + max(0, len(clips) - 1) // _MOST_DEV_CLIPS]
+
+
+def best_weight(wers: dict[float, list[float]]) -> float:
+    """The one with the fewest errors in all; of equals, the nearest to the middle."""
+    return min(wers, key=lambda x: (round(sum(wers[x]), 9), round(abs(x - 0.5), 9), -x))
+
+
+def _assemble(config: FusedConfig, video: Path, audio: Path, folder: Path) -> None:
+    from safetensors.numpy import save
+
+    grammar, other = read_grammar(video), read_grammar(audio)
+    if grammar and other and grammar != other:
+        raise UserError(f"{audio}: has another grammar than {video}; train both with one --grammar")
+    copy_model(video, folder / "video")
+    copy_model(audio, folder / "audio")
+    config.write(folder)
+    # Releases that know only format 1 look for this file before they read the format.
+    (folder / "model.safetensors").write_bytes(save({}))
+    Tokenizer.load(config.tokens, video).save(folder)
+    write_grammar(folder, grammar or other)
+    if words := read_words(video) or read_words(audio):
+        write_table(folder / "words.txt", words)
+    if lm := next((x / LM_FOLDER for x in (video, audio) if (x / LM_FOLDER).exists()), None):
+        copy_model(lm, folder / LM_FOLDER)
+
+
+def _dev_wers(
+    model: Path,
+    dump: Dump,
+    clips: Sequence[Utterance],
+    talkers: Path,
+    gpus: int | None,
+    allow_plugins: bool,
+) -> dict[float, list[float]]:
+    """Each weight's WER at each of `_SNRS`, in percent."""
+    from avsr.models.device import choose_device
+    from avsr.recognizers.recognizer import PairOutput, Recognizer
+    from avsr.recognizers.saved import SavedModel
+    from avsr.score.counts import WORD_ERRORS, count, words_of
+
+    saved, store = SavedModel.load(model, allow_plugins), dump.store
+    noise = NoiseChoice("babble").load(store, talkers)
+    search, words = saved.config.search, sum(len(words_of(each.text)) for each in clips)
+    recognizer = Recognizer(saved, search, choose_device(one_gpu(gpus)), share_weights=True)
+    errors = {weight: [0] * len(_SNRS) for weight in WEIGHTS}
+    with progress("choosing the weight", len(clips)) as advance:
+        for batch in batches_by_length(clips, store, recognizer.batch_frames):
+            examples = [load_test_example(store, each) for each in batch]
+            said = [each.text for each in batch]
+            video = recognizer.embed(examples, ["video"])
+            for level, snr in enumerate(_SNRS):
+                noisy = [x if snr is None else add_test_noise(x, noise, snr, 0) for x in examples]
+                output = recognizer.encode(video | recognizer.embed(noisy, ["audio"]), "av")
+                assert isinstance(output, PairOutput)
+                for weight in WEIGHTS:
+                    found = recognizer.read_nbest(output._replace(audio_weight=weight))
+                    heard = [sentences[0].text if sentences else "" for sentences in found]
+                    errors[weight][level] += int(count(said, heard)[:, WORD_ERRORS].sum())
+            advance(len(batch))
+    return {weight: [100 * each / words for each in row] for weight, row in errors.items()}
+
+
+def _record(wers: dict[float, list[float]], clips: int, folder: Path) -> None:
+    levels = ["clean" if snr is None else f"{snr} dB" for snr in _SNRS]
+    log.info("WER on %d dev clips, clean and in babble", clips)
+    log.info("audio weight%s", "".join(f"{level:>8}" for level in [*levels, "mean"]))
+    rows = []
+    for weight, row in wers.items():
+        log.info("%12.1f%s", weight, "".join(f"{x:8.1f}" for x in [*row, sum(row) / len(row)]))
+        rows += [
+            {"audio_weight": weight, "snr": snr, "utterances": clips, "wer": round(wer, 2)}
+            for snr, wer in zip(_SNRS, row, strict=True)
+        ]
+    write_text(folder / "dev_wer.json", json.dumps(rows, indent=1) + "\n")

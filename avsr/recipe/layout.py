@@ -1,0 +1,116 @@
+"""Where the stages keep their results under `--out`, and what a decoded test set says of itself."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from avsr.data.manifest import Manifest, protocol_directory
+from avsr.data.streams import View
+from avsr.errors import UserError
+from avsr.face.spec import CropSpec
+from avsr.files import read_text
+from avsr.io.stages import locked, stamp_of
+from avsr.slurm.queue import wait_for_earlier_jobs
+
+DEV = "dev"  # the protocol of a decoded dev set
+
+
+class Decoding(BaseModel):
+    """`decoding.json`, beside the hypotheses (`text`, `ctm`) and unreadable clips (`failed`)."""
+
+    split: str
+    protocol: str
+    streams: View
+    snr: float | None  # None is clean
+    condition: str  # such as "clean", "babble", a folder's name, "covered" or "babble+covered"
+    search: str  # "grammar", "greedy", ...
+    default_search: bool
+    crop: CropSpec
+    model_stamp: str | None
+    data_stamp: str | None
+    # A decoding's stamp holds its repr, which keys that older ones lack must stay out of.
+    damage: str | None = Field(default=None, repr=False)
+    seed: int | None = Field(default=None, repr=False)  # of the noise and the damage
+    noise_source: str | None = Field(default=None, repr=False)  # digest of its clips or files
+
+    @property
+    def ranks_words(self) -> bool:
+        """Whether `nbest` holds a classifier's best words for each clip."""
+        return self.search.partition(" ")[0] == "classifier"
+
+
+@dataclass(frozen=True)
+class Layout:
+    out: Path
+
+    @property
+    def data(self) -> Path:
+        return self.out / "data"
+
+    @property
+    def audio(self) -> Path:
+        return self.out / "dump" / "audio"
+
+    @property
+    def landmarks(self) -> Path:
+        return self.out / "dump" / "landmarks"
+
+    @property
+    def timings(self) -> Path:
+        return self.out / "dump" / "timings"
+
+    @property
+    def held_out(self) -> "Layout":
+        """For the archives of the dev and test sets alone, which are all that `--model` needs."""
+        return Layout(self.out / "dump" / "held_out")
+
+    def crops(self, spec: CropSpec) -> Path:
+        """Holds `mouth.scp`, `found.scp`, `failed` and `contact_sheet.png`."""
+        return self.out / "dump" / f"crops_{spec.key}"
+
+    def features(self, split: str) -> Path:
+        return self.out / "dump" / "features" / split
+
+    def test_set(self, split: str, protocol: str) -> Path:
+        """The data directory that is decoded and scored."""
+        if protocol == DEV:
+            return self.data / split / "dev"
+        return protocol_directory(self.data, split, protocol)
+
+    @contextmanager
+    def held(self) -> Iterator["Layout"]:
+        """Keep other runs out of a prepared folder."""
+        Manifest.read(self.data)
+        with locked(self.out):
+            wait_for_earlier_jobs(self.out)
+            yield self
+
+    def experiment(self, tag: str) -> Path:
+        return self.out / "exp" / tag
+
+    def model(self, tag: str, split: str) -> Path:
+        """The saved model, with `history.json`: a list with one dict of figures an epoch."""
+        return self.experiment(tag) / split / "model"
+
+    def decodings(self, tag: str) -> dict[Path, Decoding]:
+        """The decoded test sets that come from the present model and data."""
+        found = {
+            path.parent: Decoding.model_validate_json(read_text(path))
+            for path in sorted(self.experiment(tag).glob("*/decode/[!.]*/decoding.json"))
+            if stamp_of(path.parent)  # and not what was kept of an earlier one
+        }
+        current = {
+            folder: decoding
+            for folder, decoding in found.items()
+            if decoding.model_stamp == stamp_of(self.model(tag, decoding.split))
+            and decoding.data_stamp == stamp_of(self.data)
+        }
+        if not current:
+            raise UserError(
+                f"{self.experiment(tag)}: nothing is decoded with the present model and data; "
+                "run stage 4 (avsr decode) first"
+            )
+        return current

@@ -1,0 +1,121 @@
+"""Checking a run's options before any long work."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from avsr.config import is_config, read_yaml, shipped_configs, validate
+from avsr.console import log
+from avsr.data.noise import noise_files
+from avsr.errors import UserError
+from avsr.files import read_text
+from avsr.recipe.experiment import Experiment, choose_views, is_search_override
+from avsr.recipe.given_model import given_tag
+from avsr.recipe.layout import Layout
+from avsr.recipe.source_models import prerequisites
+from avsr.recipe.train import check_tag_is_free
+from avsr.recognizers.config import SavedConfig, is_whisper, read_grammar
+from avsr.slurm.options import parse_options
+from avsr.text.grammar import Grammar
+from avsr.train.config import ExperimentConfig
+
+
+def plan(
+    layout: Layout,
+    experiments: Sequence[Experiment],
+    trains: bool,
+    grammar: Path | None,
+) -> list[str]:
+    """Each experiment's tag. A run that trains nothing may use a model trained on more streams."""
+    sentences = Grammar.read(grammar) if grammar else None
+    tags = []
+    for experiment in experiments:
+        record = layout.experiment(experiment.tag) / "config.yaml"
+        current = record.is_file() and _holds(record, experiment.config)
+        if not current:
+            _check_parts(experiment)
+        if trains:
+            _check_training(layout, experiment)
+            tags.append(experiment.tag)
+            continue
+        if record.is_file() and experiment.full_tag and not current:
+            if experiment.path not in shipped_configs().values():
+                raise UserError(f"{experiment.path}: changed since stage 3; rerun with --stage 3")
+            # A new release is no reason to refuse a finished model.
+            log.warning("%s: changed since stage 3; using the model of %s", experiment.path, record)
+        tags.append(_trained_tag(layout, experiment))
+        for model in layout.experiment(tags[-1]).glob("*/model"):
+            if sentences and read_grammar(model) != sentences:
+                raise UserError(f"{grammar}: changed since stage 3; rerun with --stage 3")
+    return tags
+
+
+def plan_given(
+    layout: Layout, model: Path, tag: str | None, overrides: Sequence[str], streams: str | None
+) -> str:
+    """The tag under which `--model` is scored."""
+    for each in overrides:
+        if not is_search_override(each):
+            raise UserError(f"--set {each}: --model trains nothing; set only keys of 'search'")
+    choose_views(SavedConfig.read(model).streams, streams, model)
+    return given_tag(layout, model, tag)
+
+
+def check_machines(gpus: int | None, nodes: int, slurm: Sequence[str]) -> None:
+    """`slurm` holds the sbatch options of each kind of job, and is empty on a single machine."""
+    for options in slurm:
+        parse_options(options)
+    if gpus and not slurm:
+        from avsr.models.device import choose_device
+
+        if nodes > 1:
+            raise UserError(f"--num-nodes {nodes}: needs Slurm; set backend=slurm in cmd.sh")
+        choose_device(gpus)
+
+
+def _holds(record: Path, config: ExperimentConfig) -> bool:
+    """By value, so that a key which the record lacks counts as its default."""
+    try:
+        recorded = validate(ExperimentConfig, read_yaml(record), record)
+    except UserError:
+        return False
+    return recorded.model_dump(mode="json") == config.model_dump(mode="json")
+
+
+def _trained_tag(layout: Layout, experiment: Experiment) -> str:
+    tags = filter(None, [experiment.tag, experiment.full_tag])
+    return next((tag for tag in tags if layout.experiment(tag).exists()), experiment.tag)
+
+
+def _check_training(layout: Layout, experiment: Experiment) -> None:
+    check_tag_is_free(layout, experiment)
+    for name in filter(None, experiment.config.train.lenders):
+        if not (is_config(name) or is_whisper(name)):
+            SavedConfig.read(Path(name))
+    for each in prerequisites(experiment).values():
+        _check_training(layout, each)
+    if folder := experiment.config.augment.noise_folder:
+        noise_files(Path(folder))
+    if (lm := experiment.config.lm) and lm.text:
+        read_text(Path(lm.text))
+
+
+def _check_parts(experiment: Experiment) -> None:
+    for each in prerequisites(experiment).values():
+        _check_parts(each)
+    if not experiment.is_late_fusion:
+        _build_parts(experiment)
+
+
+def _build_parts(experiment: Experiment) -> None:
+    import torch
+
+    from avsr.models.model import Model
+    from avsr.models.registry import build
+    from avsr.recognizers.weights import Uninitialised
+
+    size = experiment.config.tokens.nominal_size
+    # A random draw on the meta device would import torch's compiler, which doubles the time.
+    with torch.device("meta"), Uninitialised():
+        Model(experiment.config, size, source=experiment.source)
+        if lm := experiment.config.lm:
+            build("language model", lm.model, (size,), experiment.source, "lm.model")

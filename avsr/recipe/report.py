@@ -1,0 +1,141 @@
+"""Stage 5: from decoded test sets to the table, `results.json`, `RESULTS.md` and `report.html`."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+import avsr.score
+from avsr.config import read_yaml
+from avsr.data.manifest import Manifest
+from avsr.files import read_text, write_text
+from avsr.io.stages import file_state, fingerprint, stamp_of
+from avsr.recipe.decoded import Decoded
+from avsr.recipe.given_model import is_given, provenance
+from avsr.recipe.layout import DEV, Decoding, Layout
+from avsr.score import plain, results, summary, tables
+from avsr.score.results import Key, Result, SentenceResult, WordResult
+
+_OUTPUTS = ("results.json", "RESULTS.md", "report.html")
+_STAMP = ".report"
+_RESULTS = TypeAdapter(list[Result])
+_DEV_NOTE = "The weights were chosen on these clips: use them to tune, not to report."
+
+
+def report(out: Path, tags: list[str]) -> str:
+    """Bring each experiment's files up to date, and return the tables for the screen."""
+    layout = Layout(out)
+    manifest = Manifest.read(layout.data)
+    experiments = {tag: _Experiment(layout, manifest, tag) for tag in tags}
+    rows = {tag: experiment.update() for tag, experiment in experiments.items()}
+    return plain.screen(summary.summary_tables(manifest, rows, brief=True))
+
+
+class _Experiment:
+    def __init__(self, layout: Layout, manifest: Manifest, tag: str) -> None:
+        self.layout, self.manifest, self.tag = layout, manifest, tag
+        self.folder = layout.experiment(tag)
+        self.decodings = layout.decodings(tag)
+
+    def update(self) -> list[Result]:
+        inputs, stamp = self._inputs(), self.folder / _STAMP
+        outputs = [self.folder / name for name in _OUTPUTS]
+        if not stamp.is_file() or read_text(stamp) != fingerprint(inputs, _digests(outputs)):
+            self._write()
+            write_text(stamp, fingerprint(inputs, _digests(outputs)))
+        return _RESULTS.validate_json(read_text(self.folder / "results.json"))
+
+    def _inputs(self) -> list[object]:
+        code = Path(avsr.score.__file__).parent
+        files = sorted([*code.glob("*.py"), *code.glob("templates/*")])  # a new release redraws
+        files.append(self.layout.data / "corpus.json")
+        files += [self._history_file(split.name) for split in self.manifest.splits]
+        crops = []
+        for folder, decoding in self.decodings.items():
+            files += self._decoded(folder).files
+            index = self._cropped(decoding).crops(decoding.crop) / "mouth.scp"
+            crops.append((stamp_of(index.parent), file_state(index)))
+        return [self.tag, _digests(dict.fromkeys(files)), crops]
+
+    def _write(self) -> None:
+        scored, marks, folders = [], {}, {}
+        standing = cache(self._standing)
+        for folder, decoding in self.decodings.items():
+            decoded = self._decoded(folder)
+            result = self._score(decoded, *standing(decoding.split, decoding.protocol == DEV))
+            scored.append(result)
+            marks[result.key] = decoded.marks(decoded.rows)
+            folders[result.key] = folder
+        protocols = [name for split in self.manifest.splits for name in split.protocols]
+        rows = results.in_order(results.completed(scored, marks), [*protocols, DEV])
+        write_text(self.folder / "results.json", results.to_json(rows))
+        title = f"{self.tag} on {tables.corpus_name(self.manifest)}"
+        shown = summary.summary_tables(self.manifest, {self.tag: rows})
+        shown += summary.speaker_tables(self.manifest, rows)
+        write_text(self.folder / "RESULTS.md", plain.markdown(title, shown))
+        write_text(self.folder / "report.html", self._page(folders, rows))
+
+    def _score(self, decoded: Decoded, comparable: bool, note: str) -> Result:
+        decoding, manifest = decoded.decoding, self.manifest
+        named = {"protocol", "streams", "snr", "condition", "damage", "search", "default_search"}
+        row: dict[str, Any] = decoding.model_dump(include=named) | {
+            "corpus": manifest.corpus,
+            "model": self.layout.model(self.tag, decoding.split)
+            .relative_to(self.folder)
+            .as_posix(),
+            "synthetic": manifest.synthetic,
+            "unspaced": manifest.unspaced,
+            "comparable": comparable,
+            "note": note,
+            "by_speaker": {name: decoded.tally(own) for name, own in decoded.speakers.items()},
+        }
+        kind = WordResult if manifest.task == "words" else SentenceResult
+        return kind(**vars(decoded.tally(decoded.rows)), **row)
+
+    def _standing(self, split_name: str, on_dev: bool) -> tuple[bool, str]:
+        """Whether a test set's figures can be compared with published ones, and a note on why."""
+        split = next(each for each in self.manifest.splits if each.name == split_name)
+        comparable = split.comparable and not (self.manifest.synthetic or on_dev)
+        note, record = _DEV_NOTE if on_dev else split.note, self.folder / "config.yaml"
+        if record.is_file() and read_yaml(record)["train"].get("words"):
+            comparable, note = False, f"{note} Trained on only some of the words."
+        if is_given(model := self.layout.model(self.tag, split.name)):
+            alike, origin = provenance(self.layout, model, split.name)
+            comparable, note = comparable and alike, f"{note} {origin}"
+        return comparable, note
+
+    def _page(self, folders: dict[Key, Path], rows: list[Result]) -> str:
+        from avsr.recipe.roi import mouth_crops
+        from avsr.score.page import Evidence, page
+
+        evidence = []
+        noisy = results.in_loudest_noise(rows) if self.manifest.task == "sentences" else []
+        for result in results.headline(rows) + noisy:
+            decoded = self._decoded(folders[result.key.twin(result.streams)])
+            crops = mouth_crops(self._cropped(decoded.decoding), decoded.decoding.crop)
+            evidence.append(Evidence(result, decoded.transcripts, decoded.failed, crops))
+        histories = {
+            split.name: json.loads(read_text(path))
+            for split in self.manifest.splits
+            if (path := self._history_file(split.name)).is_file()
+        }
+        return page(self.tag, self.manifest, rows, evidence, histories)
+
+    def _decoded(self, folder: Path) -> Decoded:
+        return Decoded.of(self.layout, self.manifest, folder, self.decodings[folder])
+
+    def _history_file(self, split: str) -> Path:
+        return self.layout.model(self.tag, split) / "history.json"
+
+    def _cropped(self, decoding: Decoding) -> Layout:
+        held_out = self.layout.held_out
+        whole, part = (stamp_of(each.crops(decoding.crop)) for each in (self.layout, held_out))
+        return held_out if part and not whole else self.layout
+
+
+def _digests(files: Iterable[Path]) -> list[str | None]:
+    return [hashlib.sha256(f.read_bytes()).hexdigest() if f.is_file() else None for f in files]

@@ -1,0 +1,204 @@
+"""Stage 1: landmarks and mouth crops."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+
+from avsr.console import log
+from avsr.data.archive import Archive, writing
+from avsr.data.cuts import Cuts
+from avsr.data.directory import Directory, Utterance
+from avsr.data.segments import read_segments
+from avsr.data.table import Table, read_table, write_table
+from avsr.data.utterances import Utterances
+from avsr.errors import UserError
+from avsr.face.choice import Span
+from avsr.face.clip import Mouths, read_clip, read_points
+from avsr.face.precropped import read_precropped
+from avsr.face.recording import WHOLE
+from avsr.face.spec import CropSpec
+from avsr.files import remove, replacing, write_text
+from avsr.recipe.contact_sheet import write_contact_sheet
+from avsr.recipe.layout import Layout
+from avsr.recipe.shards import Shard, extract, join
+from avsr.recipe.speaker_shards import (
+    FaceChoices,
+    Labels,
+    choose_mouths,
+    kept_folder,
+    labels_digest,
+    span_of,
+    video_shards,
+)
+
+COMPRESSED = ".jpeg"  # the form of compressed shards, and the file that records the choice
+
+_LABELS = ".labels"  # the file with the digest of the segments that the faces were chosen for
+_LARGE_RECORDINGS, _LARGE_HOURS = 40_000, 30  # either is about 25 GB of raw crops
+_SHEET_CANDIDATES = 5000
+
+
+def crop_corpus(
+    layout: Layout,
+    spec: CropSpec,
+    jobs: int | None = None,
+    most_failed: float | None = None,
+    compress: bool | None = None,
+) -> None:
+    check_precropped(layout, spec, {"video"})
+    directory, folder = Directory(layout.data / "all", timings=False), layout.crops(spec)
+    form = COMPRESSED if _compresses(folder, directory, compress) else ""
+    shards = video_shards(directory, folder, form)
+    work = partial(_crop_shard, spec, layout.landmarks)
+    advice = "check the videos, or run avsr roi with a higher --most-failed"
+    sheet = folder / "contact_sheet.png"
+    if (
+        extract("mouth crops", folder, shards, work, jobs, most_failed, advice)
+        or not sheet.exists()
+    ):
+        join(
+            layout.landmarks, [replace(x, folder=kept_folder(layout.landmarks, x)) for x in shards]
+        )
+        candidates = Utterances([directory])[:: 1 + len(directory) // _SHEET_CANDIDATES]
+        write_contact_sheet(sheet, mouth_crops(layout, spec), candidates)
+        log.info("a sample of the crops: %s", sheet)
+    write_text(folder / _LABELS, labels_digest(directory.folder))
+    failed, recordings = read_table(folder / "failed"), Table(folder / "utt2num_frames")
+    if doubted := [x for x in failed if x in directory and directory[x].recording in recordings]:
+        log.warning(
+            "%d segments do not show their speaker's mouth, so only their sound is used "
+            "(the first is %s); they are listed in %s",
+            *(len(doubted), failed[doubted[0]], folder / "failed"),
+        )
+    if warned := read_table(folder / "warnings"):
+        log.info("%d clips were read with warnings: %s", len(warned), folder / "warnings")
+
+
+def segments_changed(layout: Layout, spec: CropSpec) -> bool:
+    """Whether the faces in these crops were chosen for other segments or speakers."""
+    record = layout.crops(spec) / _LABELS
+    return record.exists() and record.read_text() != labels_digest(layout.data / "all")
+
+
+def check_precropped(layout: Layout, spec: CropSpec, streams: Collection[str]) -> None:
+    """Refuse what recordings that already are mouth crops cannot give."""
+    if not Table(listing := layout.data / "all" / "cropped", optional=True):
+        return
+    cause = f"{listing}: these recordings are 96x96 mouth crops, with no face"
+    if "landmarks" in streams:
+        raise UserError(f"{cause} to find landmarks in; choose a config without landmarks")
+    if "video" in streams and spec != CropSpec(colour=spec.colour):
+        raise UserError(f"{cause} to cut {spec.key} from; choose a config with the standard crop")
+
+
+def _compresses(folder: Path, directory: Directory, asked: bool | None) -> bool:
+    """As asked, or else as the folder was begun, or else by the size of the corpus."""
+    segments, record = directory.segments, folder / COMPRESSED
+    large = (
+        len(np.unique(segments.recordings_of(directory.ids))) > _LARGE_RECORDINGS
+        or (segments.ends - segments.starts).clip(0).sum() > _LARGE_HOURS * 3600
+    )
+    begun = record.exists() or (folder / "shards").exists()
+    chosen = asked if asked is not None else record.exists() if begun else bool(large)
+    if chosen:
+        write_text(record, "")
+    else:
+        (folder / "shards").mkdir(parents=True, exist_ok=True)
+        remove(record)
+    if large and not chosen and asked is None:
+        log.warning("%s: holds raw crops; --compress would make them an eighth the size", folder)
+    return chosen
+
+
+def mouth_crops(layout: Layout, spec: CropSpec) -> Mapping[str, np.ndarray]:
+    """The crops by utterance id, for looking at; none if stage 1 has not made them."""
+    index = layout.crops(spec) / "mouth.scp"
+    if not index.is_file():
+        return {}
+    segments = read_segments(layout.data / "all")
+    return Cuts(index, segments) if segments else Archive(index)
+
+
+def read_utterances(utterances: Sequence[Utterance], spec: CropSpec) -> dict[str, Mouths]:
+    """What stage 1 makes of the utterances of one video: the frames of each that lie inside it.
+
+    An utterance whose `doubt` is not empty is one that stage 1 lists as failed.
+    """
+    first, spans = utterances[0], {x.id: span_of(x.segment, x.speaker) for x in utterances}
+    if first.cropped:
+        whole, own, doubts = read_precropped(first.video, spec), {}, {}
+    else:
+        read = choose_mouths(first.id, first.video, Labels(spans, sound=first.audio), spec)
+        own = {
+            key: Mouths.of(read.crops[key], x, read.warnings) for key, x in read.placements.items()
+        }
+        whole, doubts = own.pop(WHOLE), read.doubts
+
+    def cut_from_whole(span: Span) -> Mouths:
+        frames = span.within(len(whole.found))
+        rows = slice(frames.start, frames.stop)
+        arrays = whole.mouth[rows], whole.found[rows], whole.landmarks[rows]
+        return Mouths(*arrays, whole.warnings, anchors=whole.anchors[rows])
+
+    return {
+        key: replace(own.get(key) or cut_from_whole(span), doubt=doubts.get(key, ""))
+        for key, span in spans.items()
+    }
+
+
+def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard, draft: Path) -> None:
+    """Each recording is written as soon as it is read, so only one is ever in memory."""
+    faces, warnings, doubts = (
+        FaceChoices(landmark_folder, shard),
+        dict[str, str](),
+        dict[str, str](),
+    )
+
+    def read(key: str, path: Path) -> int:
+        if faces.labels(key).cropped:
+            mouths = read_precropped(path, spec)
+            if not mouths.found.any():
+                raise UserError(f"{path}: no video")
+            entries, warning = {key: (mouths.mouth, mouths.found)}, "; ".join(mouths.warnings)
+        else:
+            chosen = faces.read(key, path, spec)
+            entries = {name: (chosen.crops[name], x.found) for name, x in chosen.placements.items()}
+            warning = chosen.warnings
+            doubts.update(chosen.doubts)
+        for name, (crops, found) in entries.items():
+            add_mouth(name, crops)
+            add_found(name, found)
+        if warning:
+            warnings[key] = warning
+        return len(entries[key][1])
+
+    with (
+        faces.keeping(),
+        writing(draft / "mouth.scp", shard.form == COMPRESSED) as add_mouth,
+        writing(draft / "found.scp") as add_found,
+    ):
+        shard.attempts(read, draft, doubts)
+        write_table(draft / "warnings", warnings)
+
+
+def crop_file(
+    video: Path, out: Path, spec: CropSpec, points: bool = False, audio_track: int | None = None
+) -> None:
+    """One file's crops, sound and landmarks, as an `.npz`; with `points`, their stream too."""
+    if out.suffix != ".npz" or out.is_dir():
+        raise UserError(f"--out {out}: the crops of one video go in a file that ends in .npz")
+    clip = read_clip(video, spec, audio_track)
+    for warning in clip.warnings:
+        log.warning("%s", warning)
+    arrays = {name: getattr(clip, name) for name in ("mouth", "found", "audio", "landmarks")}
+    if points:
+        arrays["points"] = read_points(video, clip.landmarks, clip.anchors)
+    # Not np.savez, which leaves the archive open after a failed write, to fail again at exit.
+    with replacing(out) as draft, ZipFile(draft, "w") as archive:
+        for name, array in {**arrays, "crop": np.array(spec.key)}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array)

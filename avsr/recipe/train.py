@@ -1,0 +1,174 @@
+"""Stage 3: which splits need a model trained, and what is kept beside the weights."""
+
+from pathlib import Path
+
+from avsr.config import dump_yaml, shipped_configs
+from avsr.console import log
+from avsr.data.manifest import Manifest, Split
+from avsr.data.noise import noise_files, noise_hash
+from avsr.data.overlap import check_disjoint
+from avsr.data.table import read_table
+from avsr.data.utterances import Utterances
+from avsr.errors import UserError
+from avsr.files import read_text, write_text
+from avsr.io.outputs import set_aside
+from avsr.io.stages import file_state, fingerprint, producing, stamp_of
+from avsr.parallel import one_gpu
+from avsr.recipe.dump import Dump
+from avsr.recipe.experiment import Experiment
+from avsr.recipe.features import fitted
+from avsr.recipe.language_model import train_language_model
+from avsr.recipe.late_fusion import fuse_experiments
+from avsr.recipe.layout import Layout
+from avsr.recipe.pseudo_labels import PseudoLabelling, check_labelling
+from avsr.recipe.source_models import identity, prerequisites, seen_by, taught_streams
+from avsr.recipe.training_run import TrainingRun
+from avsr.recipe.training_sets import TrainingSets
+from avsr.recognizers.config import LM_FOLDER, SavedConfig, write_grammar
+from avsr.recognizers.model_files import copy_model
+from avsr.recognizers.training_record import OLD_RECORD_FILE, TrainingRecord
+from avsr.text.grammar import Grammar
+from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import EXECUTION_KEYS
+
+_SOURCE = ".config_path"
+
+
+def train(
+    layout: Layout,
+    experiment: Experiment,
+    grammar_file: Path | None,
+    gpus: int | None = None,
+    nodes: int = 1,
+) -> None:
+    _Stage(layout, grammar_file, gpus, nodes).train(experiment)
+
+
+class _Stage:
+    def __init__(
+        self, layout: Layout, grammar_file: Path | None, gpus: int | None, nodes: int
+    ) -> None:
+        self.layout, self.manifest = layout, Manifest.read(layout.data)
+        self.gpus, self.nodes, self.one_gpu = gpus, nodes, one_gpu(gpus)
+        self.grammar_file = grammar_file
+        self.grammar = Grammar.read(grammar_file) if grammar_file else None
+
+    def train(self, experiment: Experiment) -> None:
+        check_tag_is_free(self.layout, experiment)
+        for split in self.manifest.splits:
+            if labels := experiment.config.train.pseudo_labels:
+                check_labelling(labels, self.layout.data / split.name / "unlabelled")
+        needed = prerequisites(experiment)
+        for each in needed.values():
+            self.train(each)
+        if experiment.is_late_fusion:
+            # The config is the user's own, so the parts that it names may be loaded.
+            tags = needed["v"].tag, needed["a"].tag, experiment.tag
+            fuse_experiments(self.layout, *tags, self.one_gpu, allow_plugins=True)
+        else:
+            for split in self.manifest.splits:
+                models = {name: self.layout.model(x.tag, split.name) for name, x in needed.items()}
+                self._fit(experiment, split, models)
+        folder = self.layout.experiment(experiment.tag)
+        write_text(folder / "config.yaml", dump_yaml(experiment.config))
+        write_text(folder / _SOURCE, str(experiment.path))
+
+    def _fit(self, experiment: Experiment, split: Split, models: dict[str, Path]) -> None:
+        layout, config, settings = self.layout, experiment.config, experiment.config.train
+        check_disjoint(layout.data, split)
+        folder = layout.model(experiment.tag, split.name)
+        lenders = init, teacher, labeller, aligner = tuple(
+            models.get(name, Path(name)) if name else None for name in settings.lenders
+        )
+        streams = experiment.streams | taught_streams(teacher, config)
+        if config.model.has_head("masked_units"):
+            streams.add("audio")  # its targets
+        dump = Dump.of(layout, config.crop, streams)
+        features = fitted(layout, split.name, config)
+        sets = TrainingSets.read(layout.data / split.name, config)
+        if self.grammar:
+            tokenizer = Tokenizer.load(config.tokens, features)
+            _check_grammar(self.grammar, self.grammar_file, sets.train, tokenizer)
+        seen = TrainingRecord()
+        for lender in filter(None, lenders):
+            seen |= seen_by(lender, layout, split)
+        if labeller:
+            labelling = PseudoLabelling(
+                layout, config, labeller, aligner, self.grammar, self.one_gpu
+            )
+            source = layout.data / split.name / "unlabelled"
+            sets = sets.with_labels(labelling.run(source, folder.with_name("pseudo_labels")))
+        noise_folder = config.augment.noise_folder
+        noises = list(map(noise_hash, noise_files(Path(noise_folder)))) if noise_folder else []
+        stamp = fingerprint(
+            config.model_dump(
+                mode="json", exclude={"search": True, "lm": True, "train": EXECUTION_KEYS}
+            ),
+            sets.identity(),
+            dump.stamps,
+            self.manifest.synthetic,
+            init and file_state(init / "model.safetensors"),
+            *sets.unlabelled.utt2spk(),
+            *([identity(teacher)] if teacher else []),
+            *noises,
+        )
+        current = stamp_of(folder) == stamp
+        if current:
+            _hash_old_record(folder)
+        elif not _copy_twin(layout, split, folder, stamp, with_lm=config.lm is not None):
+            clips = sets.train + sets.dev + sets.unlabelled
+            speakers = dict(zip(clips.stable_ids(), clips.speakers(), strict=True))
+            seen |= TrainingRecord.of(speakers, noises)
+            synthetic = self.manifest.synthetic
+            run = TrainingRun(experiment, sets, dump, features, synthetic, init, teacher)
+            run.produce(folder, stamp, seen, self.gpus, self.nodes)
+        log.info("model: %s%s", folder, ", up to date" if current else "")
+        # None of these bears on the weights.
+        SavedConfig.read(folder).model_copy(update={"search": config.search}).write(folder)
+        write_grammar(folder, self.grammar)
+        train_text, dev_text = sets.train.texts(), sets.dev.texts()
+        tests = (read_table(layout.test_set(split.name, x) / "text") for x in split.protocols)
+        test_text = [text for test in tests for text in test.values()] if config.lm else []
+        train_language_model(
+            config.lm, folder, train_text, dev_text, settings.seed, self.one_gpu, test_text
+        )
+
+
+def check_tag_is_free(layout: Layout, experiment: Experiment) -> None:
+    """Two config files of one name would take turns to overwrite one experiment."""
+    record = layout.experiment(experiment.tag) / _SOURCE
+    if experiment.full_tag and record.is_file() and experiment.path.stem not in shipped_configs():
+        other = Path(read_text(record))
+        if other != experiment.path and other.is_file():
+            raise UserError(f"{record.parent}: is the experiment of {other}; give this one a --tag")
+
+
+def _hash_old_record(folder: Path) -> None:
+    """Move the names of the training clips and speakers out of a model of an earlier release."""
+    if (folder / OLD_RECORD_FILE).exists():
+        TrainingRecord.read(folder).write(folder)
+        set_aside(folder / OLD_RECORD_FILE, folder.with_name(OLD_RECORD_FILE))
+
+
+def _copy_twin(layout: Layout, split: Split, folder: Path, stamp: str, with_lm: bool) -> bool:
+    """Take the weights of an experiment that differs in nothing that bears on them."""
+    for other in sorted(layout.experiment("").glob("*")):
+        if stamp_of(twin := layout.model(other.name, split.name)) == stamp:
+            log.info("taking the weights of %s, which were trained in the same way", twin)
+            with producing(folder, stamp, keep_old=True) as draft:
+                copy_model(twin, draft, without=["grammar.txt", *[LM_FOLDER] * (not with_lm)])
+            return True
+    return False
+
+
+def _check_grammar(
+    grammar: Grammar, file: Path | None, utterances: Utterances, tokenizer: Tokenizer
+) -> None:
+    for row, text in enumerate(utterances.texts()):
+        if not grammar.accepts(text):
+            raise UserError(
+                f"{file}: does not allow '{text}', the text of {utterances[row].id}; correct it"
+            )
+    words = [word for slot in grammar.slots.values() for word in slot]
+    if unknown := [word for word in words if not tokenizer.spell(word)]:
+        log.warning("%s: no training clip has these words: %s", file, " ".join(unknown))

@@ -1,0 +1,174 @@
+"""One model, from its config and archives to its saved folder. Torch is imported on use."""
+
+import json
+from collections import Counter
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from avsr.clock import FPS
+from avsr.console import log
+from avsr.data.config import AugmentConfig
+from avsr.errors import UserError
+from avsr.files import write_text
+from avsr.io.outputs import discard_file
+from avsr.io.stages import producing, stamp_of
+from avsr.parallel import run_on_gpus
+from avsr.recipe.dump import Dump
+from avsr.recipe.experiment import Experiment
+from avsr.recipe.features import STATISTICS
+from avsr.recipe.source_models import load_named, teaching_view
+from avsr.recipe.training_sets import TrainingSets, report_failed
+from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.training_record import TrainingRecord
+from avsr.text.tokenizer import Tokenizer
+from avsr.train.config import TrainConfig
+from avsr.train.distributed import Ranks, on_ranks
+
+if TYPE_CHECKING:
+    from avsr.data.loading import Batches
+    from avsr.models.model import Model
+    from avsr.train.distillation import Teacher
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    experiment: Experiment
+    sets: TrainingSets
+    dump: Dump
+    features: Path
+    synthetic: bool
+    init: Path | None
+    teacher: Path | None
+
+    def produce(
+        self, folder: Path, stamp: str, record: TrainingRecord, gpus: int | None, nodes: int = 1
+    ) -> None:
+        if not self.experiment.config.train.epochs:
+            gpus, nodes = 0, 1
+        work = partial(self._produce, folder, stamp, record)
+        run_on_gpus(partial(on_ranks, work, gpus, nodes), gpus, nodes)
+
+    def _produce(self, folder: Path, stamp: str, record: TrainingRecord, ranks: Ranks) -> None:
+        from avsr.models.heads.ctc import CTC
+        from avsr.recognizers.saved import SavedModel
+        from avsr.train.loop import fit
+        from avsr.train.objective import Objective
+        from avsr.train.recognition import Recognition
+
+        if stamp_of(folder) == stamp:  # a job that was requeued at its very end
+            return
+        config, views = self.experiment.config, self.experiment.views
+        checkpoint = folder.with_name("checkpoints") / f"{stamp}.ckpt"
+        model, tokenizer, teacher = self._start(resuming=checkpoint.exists())
+        has_ctc = any(isinstance(head, CTC) for head in model.heads.values())
+        sets, failed = self.sets.usable(self.dump.store, config, tokenizer if has_ctc else None)
+        if not ranks.rank:
+            report_failed(failed, folder.with_name("failed"))
+        if not sets.train:
+            raise UserError(f"{folder}: no training clip can be used; see the list of failed clips")
+        train, dev = self._batches(sets, model, tokenizer, teacher)
+        size = sum(weight.numel() for weight in model.parameters())
+        log.info(
+            "%s: %.2f M parameters, streams %s, %d training and %d dev clips",
+            *(self.experiment.tag, size / 1e6, ",".join(views)),
+            *(len(np.unique(train.utterances.ids)), len(dev.utterances)),
+        )
+        task, history = (
+            Recognition(Objective(model, views, config.augment.mixup, teacher), train, dev),
+            [],
+        )
+        if config.train.epochs:
+            _check_limits(config.train, task.train_set.lengths)
+            history = fit(task, config.train, ranks, checkpoint, folder.with_name("tensorboard"))
+        if ranks.rank:
+            return
+        saved = SavedConfig.of(config, streams=views, synthetic=self.synthetic)
+        with producing(folder, stamp, keep_old=True) as draft:
+            words = Counter(word for text in self.sets.train.texts() for word in text.split())
+            SavedModel(saved, model, tokenizer, words=words).save(draft)
+            write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")
+            record.write(draft)
+        discard_file(checkpoint)
+
+    def _batches(
+        self, sets: TrainingSets, model: "Model", tokenizer: Tokenizer, teacher: "Teacher | None"
+    ) -> tuple["Batches", "Batches"]:
+        from avsr.data.loading import Batches
+        from avsr.data.units import SoundUnits
+        from avsr.models.heads.masked_units import MaskedUnits
+
+        config, store, units = self.experiment.config, self.dump.store, None
+        train, dev, unlabelled = sets
+        if counts := [x.classes for x in model.heads.values() if isinstance(x, MaskedUnits)]:
+            units = SoundUnits(store, train + unlabelled, min(counts), config.train.seed)
+        batches = partial(
+            Batches, store=store, tokenizer=tokenizer, streams=model.streams, units=units
+        )
+        clean = teacher.streams if teacher else ()
+        return (
+            batches(train, augment=config.augment, unlabelled=unlabelled, clean_streams=clean),
+            batches(dev, augment=AugmentConfig()),
+        )
+
+    def _start(self, resuming: bool) -> tuple["Model", Tokenizer, "Teacher | None"]:
+        import torch
+        from safetensors.torch import load_file
+
+        from avsr.models.model import Model
+        from avsr.models.parts import Frontend
+        from avsr.recognizers.weights import Uninitialised
+        from avsr.train.distillation import Teacher
+        from avsr.train.initialise import initialise, starting_tokenizer
+
+        config, texts = self.experiment.config, self.sets.train.texts()
+        tokenizer = Tokenizer.load(config.tokens, self.features)
+        if config.train.pseudo_labels or config.train.words:  # stage 2 saw other text
+            tokenizer = Tokenizer.fit(config.tokens, texts)
+        saved, taught = (x and load_named(x, config) for x in (self.init, self.teacher))
+        # A classifier gets its own words, or it would go on answering with the old ones.
+        classifies = config.model.has_head("classifier")
+        if lender := taught or (None if classifies and config.train.epochs else saved):
+            tokenizer = starting_tokenizer(tokenizer, lender, texts)
+        torch.manual_seed(config.train.seed)
+        with Uninitialised() if resuming else nullcontext():
+            model = Model(config, len(tokenizer), config.augment, self.experiment.source)
+        teacher = None
+        if self.teacher and taught and (distil := config.train.distil):
+            if tokenizer.tokens != taught.tokenizer.tokens:
+                raise UserError(f"{self.teacher}: has other tokens than this config; match them")
+            view = teaching_view(self.teacher, distil.streams)
+            teacher = Teacher(taught.network(self.teacher), view, model, distil)
+        if resuming:
+            return model, tokenizer, teacher
+        if "audio" in model.inputs:
+            model.inputs["audio"].load_state_dict(load_file(self.features / STATISTICS))
+        for frontend in model.frontends.values():
+            assert isinstance(frontend, Frontend)
+            frontend.load_pretrained()
+        if saved:
+            initialise(config, model, tokenizer, saved)
+        return model, tokenizer, teacher
+
+
+def _check_limits(config: TrainConfig, frames: np.ndarray) -> None:
+    """Say what the limits on a clip's length leave out."""
+    limits = [limit or int(frames.max()) for limit in config.longest_clips(len(frames))]
+    if min(limits) < frames.min():
+        key = "max_frames" if min(limits) == config.max_frames else "curriculum"
+        raise UserError(
+            f"train.{key}: no clip has {min(limits)} frames or fewer; "
+            f"raise the limit to {frames.min()} at least"
+        )
+    if len(long := frames[frames > max(limits)]):
+        key = "max_frames" if max(limits) == config.max_frames else "curriculum, in every epoch"
+        log.warning(
+            "%d of %d training clips (%.1f of %.1f h) have over %d frames and are left out "
+            "(train.%s)",
+            *(len(long), len(frames), long.sum() / FPS / 3600, frames.sum() / FPS / 3600),
+            *(max(limits), key),
+        )

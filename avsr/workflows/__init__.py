@@ -1,1 +1,0 @@
-"""The recipe's stages: jobs that join the packages below."""

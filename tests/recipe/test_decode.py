@@ -1,0 +1,223 @@
+import json
+import shutil
+
+import pytest
+
+from avsr.data.ctm import read_ctm
+from avsr.data.table import read_table, write_table
+from avsr.files import write_text
+from avsr.io.stages import fingerprint
+from avsr.recipe import conditions, hypotheses
+from avsr.recipe.experiment import Experiment
+from avsr.recipe.layout import Decoding
+from avsr.recognizers.config import SavedConfig
+from tests import toy
+
+
+@pytest.fixture
+def out(toy_run, tmp_path):
+    return shutil.copytree(toy_run.out, tmp_path / "moved here")
+
+
+@pytest.fixture
+def decode(avsr, out):
+    return lambda *options: avsr("decode", "--out", out, "--tag", "toy", "--ngpu", 0, *options)
+
+
+def decoded(out, name):
+    return out / "exp/toy/partial/decode" / name
+
+
+def test_unreadable_clips_are_scored_as_deletions_and_counted(avsr, decode, out):
+    assert decode("--snr", "clean,0").status == 0
+    assert avsr("report", "--out", out, "--tag", "toy").status == 0
+    rows = json.loads((out / "exp/toy/results.json").read_text())
+    clean = [row for row in rows if row["snr"] is None and row["search"] == "grammar"]
+    assert {
+        (r["protocol"], r["streams"]): (r["utterances"], r["failed"], r["errors"]) for r in clean
+    } == {
+        ("overlapped", "v"): (6, 1, 2),
+        ("overlapped", "a"): (6, 1, 2),
+        ("overlapped", "av"): (6, 1, 2),
+        ("unseen", "v"): (4, 1, 2),
+        ("unseen", "a"): (4, 0, 0),
+        ("unseen", "av"): (4, 0, 0),  # the sound is still there
+    }
+    assert {row["snr"] for row in rows} == {None, 0}
+
+
+def test_word_times_are_within_two_frames(decode, out):
+    decode("--snr", "clean")
+    truth = read_ctm(out / "data/all/ctm")
+    found = read_ctm(decoded(out, "unseen_av_clean_grammar") / "ctm")
+    assert len(found) == 4
+    for key, words in found.items():
+        for word, true in zip(words, truth[key], strict=True):
+            assert word[1:] == pytest.approx(true[1:], abs=0.081)
+
+
+def test_a_new_noise_level_decodes_nothing_else(decode, out):
+    decode("--snr", "clean,0")
+    before = toy.snapshot(out)
+    decode("--snr", "0,clean", "--streams", "v,av")
+    assert toy.rewritten(out, before) == set()
+    decode("--snr", "clean,0,-5")
+    changed = toy.rewritten(out, before)
+    assert changed and all("babble_-5dB" in name for name in changed)
+
+
+def test_noisy_hypotheses_do_not_depend_on_the_batch(decode, out):
+    folder = decoded(out, "overlapped_a_white_-15dB_greedy")
+    results = []
+    for frames in (1, 1000):
+        decode("--snr=-15", "--noise", "white", "--set", f"search.batch_frames={frames}")
+        results.append((read_table(folder / "text"), read_ctm(folder / "ctm")))
+        shutil.rmtree(folder)
+    assert results[0] == results[1]
+    assert results[0][0] != read_table(out / "data/partial/test_overlapped/text")
+
+
+def test_a_changed_test_set_is_decoded_again(decode, out):
+    decode("--snr", "clean")
+    for name in ("text", "utt2spk", "video.scp"):
+        path = out / "data/partial/test_unseen" / name
+        write_table(
+            path, {key: value for key, value in read_table(path).items() if key != "unseen1"}
+        )
+    decode("--snr", "clean")
+    assert "unseen1" not in read_table(decoded(out, "unseen_v_clean_grammar") / "text")
+
+
+def test_a_model_is_never_scored_on_clips_that_it_was_trained_on(decode, out):
+    with (out / "exp/toy/partial/model/utt2spk").open("a") as seen:
+        seen.write("overlapped3 s1\n")
+    result = decode()
+    assert result.status == 2 and "was trained on 'overlapped3'" in result.err
+
+
+def test_an_interrupted_decoding_resumes_with_the_same_result(decode, out, monkeypatch):
+    options = ("--snr", "clean", "--streams", "av", "--set", "search.batch_frames=1")
+    decode(*options)
+    folder = decoded(out, "unseen_av_clean_grammar")
+    whole = (folder / "ctm").read_text()
+    shutil.rmtree(folder.parent)
+    real, seen = hypotheses.TestSetDecoder.decode, []
+
+    def fails_once(self, examples, jobs):
+        seen.append(examples[0].id)
+        if len(seen) == 3:
+            raise MemoryError
+        return real(self, examples, jobs)
+
+    monkeypatch.setattr(hypotheses.TestSetDecoder, "decode", fails_once)
+    with pytest.raises(MemoryError):
+        decode(*options)
+    [journal] = folder.parent.glob(".journal*")
+    journal.write_bytes(journal.read_bytes() + b'\n\0\0\n{"cut sho')
+    assert decode(*options).status == 0
+    assert len(seen) == len(set(seen)) + 1 and (folder / "ctm").read_text() == whole
+
+
+def test_rows_of_an_older_grammar_are_dropped(decode, out):
+    decode("--snr", "0", "--streams", "a")
+    (out / "exp/toy/partial/model/grammar.txt").write_text("verb: go\nplace: at\n")
+    decode("--snr", "clean", "--streams", "a")
+    assert [path.name for path in out.glob("exp/toy/partial/decode/unseen*0dB*")] == [
+        "unseen_a_babble_0dB_greedy"
+    ]
+
+
+def cases(out, prefix):
+    return {path.name.removeprefix(prefix) for path in decoded(out, "").glob(f"{prefix}*")}
+
+
+def test_only_what_a_view_can_feel_is_decoded_and_each_input_is_embedded_once(
+    decode, out, monkeypatch
+):
+    real, embedded = hypotheses.Recognizer.embed, []
+
+    def counted(self, examples, names):
+        embedded.extend(names)
+        return real(self, examples, names)
+
+    monkeypatch.setattr(hypotheses.Recognizer, "embed", counted)
+    assert decode("--snr", "clean,0", "--damage", "covered,muted,late=120").status == 0
+    damaged = {name.removesuffix("_grammar") for name in cases(out, "unseen_")} - {
+        f"{view}_{level}{search}"
+        for view in ("v", "a", "av")
+        for level in ("clean", "babble_0dB")
+        for search in ("", "_greedy")
+    }
+    assert damaged == {"v_covered", "a_muted", "a_babble_0dB+muted"} | {
+        f"av_{noise}{damage}"
+        for noise in ("", "babble_0dB+")
+        for damage in ("covered", "muted", "late=120")
+    }
+    assert (embedded.count("video"), embedded.count("audio")) == (2 * 2, 2 * 6)  # two test sets
+
+
+def test_a_seed_gives_the_same_spoiled_clips_in_any_batch_and_company(decode, out, monkeypatch):
+    real = hypotheses.TestSetDecoder._spoil
+
+    def spoiled(*options):
+        seen = {}
+
+        def recorded(self, example, condition):
+            result = real(self, example, condition)
+            seen[example.id, str(condition)] = {k: x.tobytes() for k, x in result.arrays.items()}
+            return result
+
+        monkeypatch.setattr(hypotheses.TestSetDecoder, "_spoil", recorded)
+        shutil.rmtree(decoded(out, ""), ignore_errors=True)
+        assert decode("--snr=0", "--streams=av", "--damage=covered,muted", *options).status == 0
+        return seen
+
+    whole = spoiled("--noise=babble,white,speaker")
+    alone = spoiled("--noise=speaker", "--noise=babble", "--set=search.batch_frames=1")
+    assert len(alone) > 40 and alone.items() <= whole.items()
+    other = spoiled("--noise=speaker", "--seed=1")
+    for key in (("unseen1", "speaker 0 dB"), ("unseen1", "covered")):
+        assert other[key] != whole[key]
+
+
+@pytest.mark.parametrize(("on", "source"), [("test", "dev"), ("dev", "train")])
+def test_other_voices_never_come_from_the_clips_that_are_scored(
+    decode, out, monkeypatch, on, source
+):
+    real, heard = conditions.competitor, []
+
+    def recorded(store, utterances):
+        heard.extend(each.id for each in utterances)
+        return real(store, utterances)
+
+    monkeypatch.setattr(conditions, "competitor", recorded)
+    assert decode("--snr=0", "--streams=a", "--noise=speaker", "--on", on).status == 0
+    assert heard == list(read_table(out / "data/partial" / source / "text"))
+    assert bool(cases(out, "dev_")) == (on == "dev") != bool(cases(out, "unseen_"))
+
+
+def test_a_model_that_reads_no_words_is_refused(decode, out):
+    model = out / "exp/toy/partial/model"
+    SavedConfig.read(model).model_copy(update={"readers": ()}).write(model)
+    result = decode()
+    assert result.status == 2 and "only a starting point" in result.err
+
+
+def test_new_keys_of_a_decoding_leave_older_stamps_valid(decode, out):
+    decode("--snr=0", "--streams=a")
+    text = (decoded(out, "unseen_a_babble_0dB_grammar") / "decoding.json").read_text()
+    older = dict(list(json.loads(text).items())[:10])
+    assert list(older)[-1] == "data_stamp" and json.loads(text)["seed"] == 0
+    assert fingerprint(Decoding(**older)) == fingerprint(Decoding.model_validate_json(text))
+
+
+def test_a_key_that_the_recorded_config_lacks_is_no_change(avsr, tmp_path):
+    experiment = Experiment.named("compact")
+    record = tmp_path / "exp/compact/config.yaml"
+    values = experiment.config.model_dump(mode="json", exclude_defaults=True)
+    write_text(record, json.dumps(values))
+    assert avsr("plan", "--out", tmp_path, "--no-trains").out == "compact\n"
+    values["train"]["epochs"] = 12345
+    write_text(record, json.dumps(values))
+    planned = avsr("plan", "--out", tmp_path, "--no-trains")
+    assert planned.status == 0 and "changed since stage 3; using the model" in planned.err

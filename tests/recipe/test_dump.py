@@ -1,0 +1,51 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+
+from avsr.data.directory import Segment, Utterance, read_directory, write_directory
+from avsr.data.example import PCM_SCALE
+from avsr.recipe.dump import Dump, dump_examples
+from avsr.recipe.layout import Layout
+from avsr.recipe.roi import mouth_crops
+from tests import toy
+
+STREAMS = {"video", "audio", "landmarks"}
+
+
+def test_segments_reuse_their_recordings_archives_and_count_in_the_stamps(tmp_path):
+    layout = toy.prepared(tmp_path, task="words")
+    recordings = read_directory(layout.data / "all")
+    whole = Dump.of(layout, toy.STANDARD, STREAMS)
+    expected, before = whole.store.load(recordings[0]).arrays, toy.snapshot(tmp_path / "dump")
+    assert expected.keys() == STREAMS | {"found"}
+    stamps = [whole.stamps]
+    for first in (1, 2):
+        start, end = first / 25, (first + 6) / 25
+        parts = [replace(u, id=f"{u.id}-a", segment=Segment(u.id, start, end)) for u in recordings]
+        write_directory(layout.data / "all", parts)
+        dump = Dump.of(layout, toy.STANDARD, STREAMS)
+        example = dump.store.load(parts[0])
+        assert example.speaker == parts[0].speaker
+        for name, array in expected.items():
+            assert np.array_equal(example.arrays[name], array[first : first + 6])
+        assert np.array_equal(
+            mouth_crops(layout, toy.STANDARD)[example.id], example.arrays["video"]
+        )
+        assert dump.stamps not in stamps
+        stamps.append(dump.stamps)
+    assert not toy.rewritten(tmp_path / "dump", before)
+
+
+def test_examples_are_dumped_as_they_load_and_travel_without_their_indexes(tmp_path):
+    layout, whole = Layout(tmp_path), replace(toy.example("go at"), id="a")
+    mute = replace(whole, id="b", arrays={key: whole.arrays[key] for key in ("video", "found")})
+    clips = [Utterance(key, "s", "", tmp_path / "no.mp4") for key in "ab"]
+    write_directory(layout.data / "all", clips)
+    dump_examples(layout, toy.STANDARD, [whole, mute])
+    dump = Dump.of(layout, toy.STANDARD, {"video", "audio"})
+    sent = pickle.dumps(dump)
+    first, second = (dump.store.load(each).arrays for each in clips)
+    assert np.array_equal(first["video"], whole.arrays["video"]) and "audio" not in second
+    assert np.abs(first["audio"] - whole.arrays["audio"].clip(-1, 1)).max() < 0.6 / PCM_SCALE
+    assert pickle.dumps(dump) == sent and pickle.loads(sent) == dump
