@@ -54,7 +54,7 @@ class TrainingSets(NamedTuple):
 
         `ctc_tokenizer` is that of a model with a CTC loss.
         """
-        kept, failed = {}, {}
+        kept, failed = dict[str, Utterances](), dict[str, str]()
         for name, members in self._asdict().items():
             kept[name], causes = usable(members, store, config.model.frontends, ctc_tokenizer)
             if name != "dev" and (limit := config.train.max_frames):  # the sampler skips these

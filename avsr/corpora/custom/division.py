@@ -101,7 +101,7 @@ def divide(
             f"{test[0].clip.video}: every training clip is a copy of a test or dev clip; "
             "add other recordings"
         )
-    return _partition(entries, train, dev, test, comparison, {} if unseen else lookalikes)
+    return _partition(entries, train, dev, test, comparison, lookalikes)
 
 
 def _without_copies(
@@ -168,7 +168,11 @@ def _default_unseen(groups: list[Source], faces: SpeakerFaces) -> tuple[set[str]
         spare = len(groups) - len(lost | places[speaker])  # for train and dev, if there are three
         if 2 * left < clips.total() or spare < min(2, len(groups) - 1):
             continue
-        if other := next(faces.lookalikes(speaker, clips), None):
+        # Someone who appears only in this speaker's recordings is held out with them.
+        trained = (
+            x for x in faces.lookalikes(speaker, clips) if places[x] - lost - places[speaker]
+        )
+        if other := next(trained, None):
             lookalikes[speaker] = other
         else:
             chosen.add(speaker)
@@ -240,7 +244,7 @@ def _partition(
         notes = ["Nobody says who speaks, so there is no unseen-speaker test."]
     else:
         notes = ["No speaker is held out, so there is no unseen-speaker test."]
-    if matched := passed_over | lookalikes:
+    if matched := lookalikes if "unseen" in tests else passed_over | lookalikes:
         notes.append(
             "Not counted as unseen, since a face in their clips looks like one in another "
             f"speaker's: {_name_pairs(matched)}."

@@ -1,5 +1,7 @@
 """Re-encoding a clip in the ways that people do."""
 
+from typing import Any
+
 import av
 import cv2
 import numpy as np
@@ -8,7 +10,7 @@ from avsr.media.audio import read_audio
 from avsr.media.video import read_pictures
 
 # By the end of the copy's name, which chooses its container.
-CONVERSIONS = {
+CONVERSIONS: dict[str, dict[str, Any]] = {
     "half_size.webm": {"codec": "libvpx", "scale": 0.5, "sound": "libopus"},
     "mpeg4.avi": {"codec": "mpeg4", "scale": 0.75, "sound": "mp2"},
     "crf35.mkv": {"crf": 35, "scale": 0.67},

@@ -106,6 +106,12 @@ def test_the_unseen_speaker_has_a_new_face(comparison, unseen, note):
     assert note in partition.split.note
 
 
+def test_two_people_who_only_appear_together_are_both_unseen():
+    made = entries([(n, "a", "x") for n in range(10)] + [(10, "b", "x"), (10, "c", "x")])
+    partition = divide(made, (), None, False, faces(a=0, b=1, c=1))
+    assert partition.split.note == "Unseen speakers: b, c."
+
+
 def test_few_clips_stand_for_a_speaker_and_all_for_nobody():
     made = entries([(n, who, "x") for n, who in enumerate(["a"] * 50 + ["unknown"] * 50 + ["b"])])
     made[-1] = made[-1]._replace(utterance=replace(made[-1].utterance, cropped=True))
