@@ -1,5 +1,6 @@
 """Re-encoding a clip in the ways that people do."""
 
+from pathlib import Path
 from typing import Any
 
 import av
@@ -21,22 +22,32 @@ CONVERSIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def convert(source, target, *, codec="libx264", scale=1, fps=25, crf=23, border=0, sound="aac"):
-    frames = [each.rgb() for each in read_pictures(source, []) if each]
-    frames = np.pad(frames, [(0, 0), (0, 0), (border, border), (0, 0)])
+def convert(
+    source: Path,
+    target: Path,
+    *,
+    codec: str = "libx264",
+    scale: float = 1,
+    fps: int = 25,
+    crf: int = 23,
+    border: int = 0,
+    sound: str | None = "aac",
+) -> Path:
+    pictures = [each.rgb() for each in read_pictures(source, []) if each]
+    frames = np.pad(np.array(pictures), [(0, 0), (0, 0), (border, border), (0, 0)])
     target.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(target), "w") as file:
-        video = file.add_stream(codec, fps, {"threads": "1"})
+        video: Any = file.add_stream(codec, fps, {"threads": "1"})
         video.height, video.width = (int(side * scale) // 2 * 2 for side in frames.shape[1:3])
         if codec == "libx264":
             video.options |= {"crf": str(crf), "preset": "veryfast"}
         else:
             video.bit_rate = 200_000
             video.options |= {"deadline": "realtime"} if codec == "libvpx" else {}
-        if sound:
-            audio = file.add_stream(sound, 48000, layout="mono")
+        if sound and (heard := read_audio(source)) is not None:
+            audio: Any = file.add_stream(sound, 48000, layout="mono")
             audio.bit_rate = 32000
-            samples = av.AudioFrame.from_ndarray(read_audio(source)[None], "fltp", "mono")
+            samples = av.AudioFrame.from_ndarray(heard[None], "fltp", "mono")
             samples.sample_rate, samples.pts = 16000, 0
             file.mux([*audio.encode(samples), *audio.encode(None)])
         for number in range(round(len(frames) * fps / 25)):
