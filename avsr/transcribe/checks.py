@@ -9,6 +9,14 @@ from avsr.data.streams import VIEWS, View, parse_views
 from avsr.errors import UserError
 from avsr.media.source import Source
 from avsr.transcribe.readers.base import Reader
+from avsr.transcribe.segment import (
+    NO_STREAM,
+    OFF_SCREEN,
+    OTHER_SPEAKER,
+    UNINTELLIGIBLE,
+    Stretch,
+    Unread,
+)
 from avsr.transcribe.windows import Window
 
 _LIP_MODEL = (
@@ -17,6 +25,7 @@ _LIP_MODEL = (
 )
 _LACKS = {"video": "no face", "audio": "no sound"}
 _OVERSTATED = FPS // 2  # frames by which a header may exceed the true length
+_TIMES_SHOWN = 3
 
 
 def allowed_views(reader: Reader, streams: str | None) -> list[View]:
@@ -43,6 +52,8 @@ class Checks:
 
     _people: set[int] = field(default_factory=set)
     _has_sound: bool = False
+    _has_words: bool = False
+    _unread: list[Unread] = field(default_factory=list)
     _told: int = 0  # of the warnings
 
     def before(self, source: Source) -> None:
@@ -59,7 +70,11 @@ class Checks:
         self._has_sound |= bool(window.sound.any())
         self._warn()
 
-    def after(self, any_words: bool) -> None:
+    def note(self, stretch: Stretch) -> None:
+        self._has_words |= bool(stretch.segments)
+        self._unread += stretch.unread
+
+    def after(self) -> None:
         self._warn()
         has = {"video": bool(self._people), "audio": self._has_sound}
         usable = [view for view in self.views if all(has[name] for name in VIEWS[view])]
@@ -72,17 +87,36 @@ class Checks:
             )
         if usable[-1] != self.views[-1]:
             log.warning("%s: one stream is missing; read from '%s' alone", self.name, usable[-1])
-        if not any_words:
+        self._report_unread()
+        if not self._has_words:
             mouthed = "v" in self.views and usable[-1] == "av"
             hint = "; if the words are only mouthed, try --streams v" if mouthed else ""
-            verdict = "not recognised" if self.reader.whole_clips else "no speech was found"
+            verdict = "no words were read" if self._unread else "no speech was found"
+            verdict = "not recognised" if self.reader.whole_clips else verdict
             log.warning("%s: %s%s", self.name, verdict, hint)
+
+    def _report_unread(self) -> None:
+        """One warning for each reason, with the first few times."""
+        off_screen = [x for x in self._unread if x.speaker == OFF_SCREEN]
+        faces = [x for x in self._unread if x.speaker != OFF_SCREEN]
+        left_out = f"was left out by --face {self.face}"
+        for unread, reason, outcome in [
+            (self._unread, UNINTELLIGIBLE, "could not be read"),
+            (self._unread, NO_STREAM, "lacks the face or the sound that this model reads"),
+            (faces, OTHER_SPEAKER, f"by other faces {left_out}"),
+            (off_screen, OTHER_SPEAKER, f"that matched no face {left_out}, and may be that face's"),
+        ]:
+            if spans := [each for each in unread if each.reason == reason]:
+                seconds = sum(each.end - each.start for each in spans)
+                times = ", ".join(f"{x.start:.1f}-{x.end:.1f} s" for x in spans[:_TIMES_SHOWN])
+                times += f" and {len(spans) - _TIMES_SHOWN} more" * (len(spans) > _TIMES_SHOWN)
+                log.warning("%s: %.1f s of speech %s (%s)", self.name, seconds, outcome, times)
 
     def _check_length(self, frames: int) -> None:
         if (longest := self.reader.longest) and frames > longest:
             raise UserError(
                 f"{self.name}: {self.reader.name} reads one word a clip; cut the video to at most "
-                f"{longest // FPS} s, with the word in the middle"
+                f"{longest // FPS} s"
             )
 
     def _warn(self) -> None:

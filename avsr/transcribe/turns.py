@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,6 +22,12 @@ _CLEAR_SHARE = 0.45  # of its frames, for speech to be beyond doubt
 _WORD_REACH = 2  # frames
 _FAINT_START, _FAINT_END = 8, 16  # frames of a face's turn that may pass for off-screen speech
 
+# Doubtful sound with a lower mean probability of a voice is most likely music or noise.
+_VOICELESS = 0.2
+_LONGEST_EXTENSION = 3 * FPS  # of a turn, by such sound or by that of nobody in the picture
+_SHORTEST_VOICELESS = FPS  # away from any turn; anything shorter is a knock or a cough
+_CLEARANCE = 20  # frames left between a turn and such sound, so that the turn keeps its margin
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -33,17 +40,27 @@ class Excerpt:
     own: range  # the frames whose words are no other speaker's
     continues: bool = False  # the turn began before its stretch,
     goes_on: bool = False  # or ends after it
+    voice: np.ndarray | None = None  # (T,) as `Window.possible_voice`; None if `speech` is known
 
     @property
     def end(self) -> int:
         return self.start + len(self.speech)
 
+    @property
+    def voice_probability(self) -> np.ndarray:
+        return self.speech.astype(float) if self.voice is None else self.voice
+
+    @property
+    def is_voiceless(self) -> bool:
+        """Whether the detector found no speech here, and little that resembles a voice."""
+        return not self.speech.any() and self.voice_probability.mean() < _VOICELESS
+
     def part(self, start: int, end: int) -> "Excerpt":
         rows = slice(start - self.start, end - self.start)
         arrays = {name: array[rows] for name, array in self.arrays.items()}
         own = range(max(start, self.own.start), min(end, self.own.stop))
-        speech, clear = self.speech[rows], self.clear[rows]
-        return replace(self, start=start, arrays=arrays, speech=speech, clear=clear, own=own)
+        speech, clear, voice = self.speech[rows], self.clear[rows], self.voice_probability[rows]
+        return Excerpt(start, arrays, speech, clear, own, self.continues, self.goes_on, voice)
 
     def is_clear(self, words: Sequence[Word]) -> bool:
         """Whether somebody surely spoke at the time of these words."""
@@ -61,17 +78,26 @@ class Excerpt:
 Part = tuple[Stretch, Excerpt | None]
 
 
-def turn_parts(window: Window, margin: int) -> Iterator[Part]:
-    """Stretches that make up the window, without segments; turns have `margin` frames of quiet."""
+def turn_parts(window: Window, margin: int, doubtful: bool = False) -> Iterator[Part]:
+    """Stretches that make up the window, without segments; turns have `margin` frames of quiet.
+
+    With `doubtful`, the turns also cover the sound that may be speech which the detector missed.
+    """
     turns, done = _turns(window), window.start
+    if doubtful:
+        turns = _with_doubtful_sound(turns, window)
     margin = CLIP if is_clip(window) else margin
     first, last = window.first, window.first + len(window.scenes)
+    # Context that starts in the middle of a word misleads Whisper, and a cut in a pause needs none.
+    if doubtful:
+        first = window.start if window.is_pause(window.start) else first
+        last = window.end if window.is_pause(window.end) else last
     for at, turn in enumerate(turns):
         if turn.end <= window.start or turn.start >= window.end:
             continue
         before = (turns[at - 1].end + turn.start) // 2 if at else first
         after = (turn.end + turns[at + 1].start) // 2 if at + 1 < len(turns) else last
-        own = range(max(before, turn.start - margin), min(after, turn.end + margin))
+        own = range(max(first, before, turn.start - margin), min(last, after, turn.end + margin))
         start, end = max(own.start, window.start), min(own.stop, window.end)
         if start > done:
             yield _stretch(window, done, start), None
@@ -80,8 +106,8 @@ def turn_parts(window: Window, margin: int) -> Iterator[Part]:
         excerpt = replace(
             _excerpt(window, read_from, read_to, turn),
             own=own,
-            continues=turn.start < start,
-            goes_on=turn.end > end,
+            continues=max(first, turn.start) < start,
+            goes_on=min(last, turn.end) > end,
         )
         inside = replace(turn, start=max(turn.start, start), end=min(turn.end, end))
         yield _stretch(window, start, end, inside), excerpt
@@ -117,8 +143,15 @@ def _turns(window: Window) -> list[Turn]:
     for mute in (False, True):
         if spans := window.spans(mute):
             found += find_turns(window.scenes, None if mute else window.sound.ravel(), spans)
+    turns = _merged(_with_their_ends(sorted(found, key=lambda each: each.start), window))
+    # A faint voice was believed for the sake of moving lips, and these have proved not to speak.
+    return [x for x in turns if x.person is not None or window.has_voice(x.start, x.end)]
+
+
+def _merged(found: list[Turn]) -> list[Turn]:
+    """Join one speaker's consecutive turns, unless a pause lies between them."""
     turns: list[Turn] = []
-    for turn in _with_their_ends(sorted(found, key=lambda each: each.start), window):
+    for turn in found:
         if turns and turns[-1].person == turn.person and turn.start - turns[-1].end < _PAUSE:
             both = turns.pop(), turn
             agreement = np.average(
@@ -126,8 +159,34 @@ def _turns(window: Window) -> list[Turn]:
             )
             turn = replace(turn, start=both[0].start, agreement=float(agreement))
         turns.append(turn)
-    # A faint voice was believed for the sake of moving lips, and these have proved not to speak.
-    return [x for x in turns if x.person is not None or window.has_voice(x.start, x.end)]
+    return turns
+
+
+def _with_doubtful_sound(turns: list[Turn], window: Window) -> list[Turn]:
+    """Add each span of doubtful sound to the turn beside it, or make it a turn of its own."""
+    added: list[Turn] = []
+    for before, after in pairwise([None, *turns, None]):
+        first = before.end if before else window.first
+        last = after.start if after else window.first + len(window.scenes)
+        for start, end in window.doubtful_spans(first, last):
+            neighbours = [before] if before and start - first < _PAUSE else []
+            neighbours += [after] if after and last - end < _PAUSE else []
+            extends = bool(neighbours) and end - start <= _LONGEST_EXTENSION
+            if not extends and window.possible_voice[window.rows(start, end)].mean() < _VOICELESS:
+                start = max(start, first + _CLEARANCE) if before else start
+                end = min(end, last - _CLEARANCE) if after else end
+                if end - start >= _SHORTEST_VOICELESS:
+                    added += find_turns(window.scenes, window.sound.ravel(), [(start, end)])
+                continue
+            found = find_turns(window.scenes, window.sound.ravel(), [(start, end)])
+            if extends and all(each.person is None for each in found):
+                edges = np.linspace(start, end, len(neighbours) + 1).round().astype(int).tolist()
+                found = [
+                    replace(neighbour, start=span[0], end=span[1])
+                    for neighbour, span in zip(neighbours, pairwise(edges), strict=True)
+                ]
+            added += found
+    return _merged(sorted(turns + added, key=lambda each: each.start))
 
 
 def _with_their_ends(turns: list[Turn], window: Window) -> list[Turn]:
@@ -158,4 +217,5 @@ def _excerpt(window: Window, start: int, end: int, turn: Turn) -> Excerpt:
     if window.sound[window.rows(turn.start, turn.end)].any():
         arrays["audio"] = window.sound[rows]
     clear = window.clear(seen=turn.person is not None)[rows]
-    return Excerpt(start, arrays, window.speech[rows], clear, range(start, end))
+    voice = window.possible_voice[rows]
+    return Excerpt(start, arrays, window.speech[rows], clear, range(start, end), voice=voice)

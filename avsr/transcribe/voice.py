@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from avsr.clock import SAMPLES_PER_FRAME
-
 _CHUNK, _CONTEXT = 512, 64  # samples: the network reads each chunk with the end of the one before
 _QUIET, _MOST_GAIN = 0.1, 100  # a recording that has not yet peaked so high is turned up
+# Silero misses high voices, so it also hears the sound played this many times slower and lower.
+_SLOWDOWN = 1.5
+_LAST_FRAMES, _LIKELY = 5, 0.5  # a block ends in speech if one of them has this probability
 
 
 @cache
@@ -28,19 +29,37 @@ class VoiceDetector:
     """Listens to one recording, block by block."""
 
     def __init__(self) -> None:
-        self._hidden = self._cell = np.zeros((1, 1, 128), np.float32)
-        self._left = np.zeros(_CONTEXT, np.float32)  # the context, then less than a chunk
+        self._normal, self._slowed = _SileroStream(), _SileroStream()
         self._peak = _QUIET / _MOST_GAIN
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
         """The probability of speech at each of the next (T, 640) frames."""
         self._peak = max(self._peak, float(np.abs(block).max()))
+        block = block * max(1, _QUIET / self._peak)
+        times = np.arange(round(block.size * _SLOWDOWN)) / _SLOWDOWN
+        slowed = np.interp(times, np.arange(block.size), block.ravel()).reshape(len(block), -1)
+        high_voice = self._slowed(slowed)
+        # Once Silero has taken an unusual voice for noise, it goes on doing so. Start it afresh.
+        if high_voice[-_LAST_FRAMES:].max() < _LIKELY:
+            self._slowed = _SileroStream()
+        return np.maximum(self._normal(block), high_voice)
+
+
+class _SileroStream:
+    """The network's state over consecutive blocks of sound."""
+
+    def __init__(self) -> None:
+        self._hidden = self._cell = np.zeros((1, 1, 128), np.float32)
+        self._left = np.zeros(_CONTEXT, np.float32)  # the context, then less than a chunk
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        """The probability of speech in the middle of each row of (T, samples)."""
         late = len(self._left) - _CONTEXT
-        samples = np.concatenate([self._left, block.ravel() * max(1, _QUIET / self._peak)])
+        samples = np.concatenate([self._left, block.ravel()])
         chunks = sliding_window_view(samples, _CONTEXT + _CHUNK)[::_CHUNK].astype(np.float32)
         chances, self._hidden, self._cell = _network().run(
             ["speech_probs", "hn", "cn"], {"input": chunks, "h": self._hidden, "c": self._cell}
         )
         self._left = samples[len(chunks) * _CHUNK :]
-        middles = (np.arange(len(block)) + 0.5) * SAMPLES_PER_FRAME + late
+        middles = (np.arange(len(block)) + 0.5) * block.shape[1] + late
         return np.interp(middles / _CHUNK - 0.5, np.arange(len(chunks)), chances.ravel())

@@ -15,6 +15,7 @@ CONTEXT = 2 * FPS  # either side: more than a word, which is thus whole in one w
 
 _CLEAR, _SURE, _LIKELY, _POSSIBLE = 0.95, 0.9, 0.5, 0.2  # probabilities of a voice
 _LOUD = 3  # times the level of the quietest tenth of the frames
+_QUIET = 0.1  # times the level of the loudest frames
 _MOVING = 0.5  # of the lips' score
 # A sob or a breath moves lips too. Their worth, as a share of a clear voice's, where the
 # recording has no sound, and where it has sound but no such voice:
@@ -22,6 +23,11 @@ _LIPS_ALONE = 0.7, 0.5
 _REACH = 10  # frames for which likely speech is believed, either side of sure speech
 _LAG = 2  # frames that the detector needs to notice a voice
 _SHORTEST_PAUSE, _SHORTEST_SPEECH = 5, 6
+
+FAINT = 0.1  # the probability of a voice from which sound may be speech
+# So may any sound above both of these multiples of a window's quietest and loudest levels.
+_ABOVE_QUIETEST, _BELOW_LOUDEST = 1.6, 0.05
+_DOUBTFUL_PAUSE, _SHORTEST_DOUBTFUL = 12, 8  # frames
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,29 @@ class Window:
     def level(self) -> np.ndarray:
         return np.sqrt(np.square(self.sound).mean(1))
 
+    @cached_property
+    def possible_voice(self) -> np.ndarray:
+        """The probability of a voice, raised to `FAINT` wherever the sound stands out."""
+        voice = np.nan_to_num(self.voice)
+        if not self.level.any():
+            return voice
+        quietest, loudest = np.percentile(self.level[self.level > 0], [10, 95])
+        stands_out = self.level > max(_ABOVE_QUIETEST * quietest, _BELOW_LOUDEST * loudest)
+        return np.maximum(voice, FAINT * stands_out)
+
+    def doubtful_spans(self, start: int, end: int) -> list[tuple[int, int]]:
+        """The spans between these frames that may hold speech which the detector missed."""
+        possible = self.possible_voice[self.rows(start, end)] >= FAINT
+        spans: list[tuple[int, int]] = []
+        for first, last in runs(possible, start):
+            joins = spans and first - spans[-1][1] < _DOUBTFUL_PAUSE
+            spans.append((spans.pop()[0] if joins else first, last))
+        return [
+            (first, last)
+            for first, last in spans
+            if possible[first - start : last - start].sum() >= _SHORTEST_DOUBTFUL
+        ]
+
     def clear(self, seen: bool) -> np.ndarray:
         """From 0 to 1: how far each frame bears out the speech of somebody `seen`, or not."""
         heard = self.voice >= _CLEAR
@@ -82,14 +111,19 @@ class Window:
         alone = np.array([not scene.faces for scene in self.scenes])
         return heard & (alone | (self.level >= _LOUD * np.percentile(self.level, 10)))
 
+    def is_pause(self, frame: int) -> bool:
+        """Whether there is neither detected speech nor loud sound on either side of this frame."""
+        rows = self.rows(max(frame - 2, self.first), frame + 2)
+        quiet = self.level[rows] <= _QUIET * np.percentile(self.level, 95)
+        return bool((quiet & ~self.speech[rows]).all())
+
     def has_voice(self, start: int, end: int) -> bool:
         return bool((self.voice[self.rows(start, end)] >= _SURE).any())
 
     def spans(self, mute: bool) -> list[tuple[int, int]]:
         """The speech of the frames with or without sound, between pauses."""
-        edges = np.flatnonzero(np.diff(self.speech & (self.mute == mute), prepend=0, append=0))
         spans: list[tuple[int, int]] = []
-        for start, end in (edges.reshape(-1, 2) + self.first).tolist():
+        for start, end in runs(self.speech & (self.mute == mute), self.first):
             if spans and (gap := self.mute[self.rows(spans[-1][1], start)]).size < _SHORTEST_PAUSE:
                 start = spans.pop()[0] if (gap == mute).all() else start
             spans.append((start, end))
@@ -110,6 +144,12 @@ def windows(moments: Iterable[Moment]) -> Iterator[Window]:
             held, start = held[end - CONTEXT - window.first :], end
     if held:
         yield Window.of(held, start, held[-1].scene.frame + 1)
+
+
+def runs(mask: np.ndarray, first: int = 0) -> list[tuple[int, int]]:
+    """The start and end of each run of true values, where `mask` starts at frame `first`."""
+    edges = (np.flatnonzero(np.diff(mask, prepend=0, append=0)) + first).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def _busyness(window: Window) -> np.ndarray:

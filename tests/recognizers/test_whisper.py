@@ -1,5 +1,6 @@
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -183,6 +184,40 @@ def test_it_can_be_shown_text_made_to_copy_it_or_held_and_stays_as_it_was(folder
     held = WhisperRecognizer(folder, CPU, grammar=GRAMMAR).recognize([NOISE], "a")
     assert whisper.held_to(GRAMMAR).recognize([NOISE], "a") == held
     assert whisper.recognize([NOISE], "a") == free
+
+
+@pytest.mark.parametrize("heads", [[[1, 0], [7, 1]], [[1, 5]]])
+def test_alignment_heads_that_the_model_lacks_are_ignored(folder, tmp_path, heads):
+    distilled = with_settings(folder, tmp_path / "distilled", alignment_heads=heads)
+    [words] = WhisperRecognizer(distilled, CPU, "en").recognize([NOISE], "a")
+    assert words and [words] == WhisperRecognizer(folder, CPU, "en").recognize([NOISE], "a")
+
+
+def test_the_detected_language_is_the_one_that_is_written(folder):
+    whisper, heard = WhisperRecognizer(folder, CPU), Counter()
+    whisper.recognize([NOISE], "a", heard)
+    assert [whisper.detect_language([NOISE])] == list(heard)
+    assert WhisperRecognizer(folder, CPU, "fr").detect_language([NOISE]) == "fr"
+
+
+def test_sound_without_detected_speech_has_no_say_in_the_language(folder):
+    music, heard = Example("", NOISE.arrays | {"speech": np.full(30, 0.8)}), Counter()
+    WhisperRecognizer(folder, CPU).read_windows([music], heard)
+    assert not heard
+
+
+@pytest.mark.slow
+def test_a_long_window_equals_the_librarys_search_with_timestamps(real_data):
+    name, clips = "openai/whisper-tiny", sorted((real_data / "wild/clips").glob("*.mp4"))[:6]
+    sound = framed(np.concatenate([read_audio(each) for each in clips]), 400)
+    example = Example("", {"audio": sound, "speech": np.ones(400)})
+    [reading] = WhisperRecognizer(name, CPU, "en").read_windows([example], Counter())
+    samples = (sound - sound.mean()).ravel() * LEVEL / sound.std()
+    features = WhisperFeatureExtractor()(samples, sampling_rate=16_000, return_tensors="pt")
+    library = WhisperForConditionalGeneration.from_pretrained(name)
+    [tokens] = library.generate(features.input_features, language="en", return_timestamps=True)
+    expected = WhisperTokenizer.from_pretrained(name).decode(tokens, skip_special_tokens=True)
+    assert [each.word for each in reading.words] == expected.split()
 
 
 def test_an_unknown_language_is_refused(folder):

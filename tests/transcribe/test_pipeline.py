@@ -1,6 +1,8 @@
 """From signs of speech to segments, with made-up people whose words are written in their sound."""
 
+from dataclasses import replace
 from itertools import groupby, pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ from avsr.transcribe.job import Job
 from avsr.transcribe.moments import Moment, _heard
 from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, shifted
 from avsr.transcribe.readers.whisper import WhisperReader
-from avsr.transcribe.segment import OFF_SCREEN, spaced
+from avsr.transcribe.segment import NO_STREAM, OFF_SCREEN, OTHER_SPEAKER, UNINTELLIGIBLE, spaced
 from avsr.transcribe.speakers import Turn
 from avsr.transcribe.voice import VoiceDetector
 from avsr.transcribe.windows import CONTEXT, LONGEST, windows
@@ -50,14 +52,16 @@ class Listener(Reader):
 
 
 class ScriptedWhisper:
-    """Gives up after `most` words of a window."""
+    """`write` turns the words that were said in a window into those that it writes."""
 
-    def __init__(self, most=799):
-        self.most = most
+    def __init__(self, write=list, no_speech=0.0):
+        self.write, self.no_speech, self.heard = write, no_speech, []
 
-    def recognize(self, examples, view, languages):
+    def read_windows(self, examples, languages):
         assert all(len(each) <= 750 for each in examples)
-        return [read_sound(each.arrays["audio"])[: self.most] for each in examples]
+        self.heard += map(len, examples)
+        found = [self.write(read_sound(each.arrays["audio"])) for each in examples]
+        return [SimpleNamespace(words=x, no_speech=self.no_speech, unfinished=False) for x in found]
 
 
 def whisper(**options):
@@ -166,7 +170,7 @@ def test_one_face_is_kept_and_an_absent_one_is_named():
 
 def test_what_whisper_skips_is_heard_again():
     words, moments = conversation([(1, 6, 30), (2, 6, 30), (1, 8, 30)])
-    assert said(run(whisper(most=7), moments)) == words
+    assert said(run(whisper(write=lambda words: words[:7]), moments)) == words
 
 
 def test_a_voice_that_is_never_sure_is_babble():
@@ -229,7 +233,7 @@ def test_a_doubtful_word_in_a_pause_is_dropped():
 
 def test_a_faint_voice_beside_lips_that_do_not_speak_is_babble():
     _, moments = conversation([(NOBODY, 6, 300)], voice=0.6)
-    assert said(run(whisper(), [each._replace(lips=1.0) for each in moments])) == []
+    assert said(run(Listener(), [each._replace(lips=1.0) for each in moments])) == []
 
 
 def test_a_long_video_is_refused_for_a_word_classifier_before_it_is_read():
@@ -243,3 +247,97 @@ def test_in_noise_the_faint_end_of_a_sentence_stays_with_its_face():
     words, moments = conversation([(1, 5, 0), (NOBODY, 5, 300)], voice=0.92)
     found = said(run(Listener(), moments))
     assert found[5] == ("1", *words[5][1:]) and found[-1] == words[-1]
+
+
+def unread(stretches):
+    return [
+        (each.speaker, round(25 * each.start), round(25 * each.end), each.reason)
+        for stretch in stretches
+        for each in stretch.unread
+    ]
+
+
+def unsure(confidence):
+    return lambda words: [replace(each, confidence=confidence) for each in words]
+
+
+@settings(max_examples=25)
+@given(st.lists(TURNS, min_size=1, max_size=5), st.sampled_from([0.3, 0.6]), st.integers(0, 99))
+def test_whisper_reads_every_word_wherever_the_detector_is_unsure(script, faint, seed):
+    words, moments = conversation([(1, count + 1, pause) for _, count, pause in script])
+    missed = np.random.default_rng(seed).random(len(moments) // 40 + 1).repeat(40) < 0.5
+    moments = [x._replace(voice=x.voice * (faint if missed[x.scene.frame] else 1)) for x in moments]
+    stretches = list(run(whisper(), moments))
+    assert said(stretches) == words and not unread(stretches)
+
+
+def test_whisper_reads_sound_in_which_the_detector_hears_no_voice():
+    words, moments = conversation([(1, 6, 100), (2, 8, 100)], voice=0)
+    assert said(run(whisper(), moments)) == words
+
+
+@pytest.mark.parametrize("options", [{"write": unsure(0.3)}, {"no_speech": 0.8}])
+def test_music_gives_no_words_no_turn_and_no_mark(options):
+    stretches = list(run(whisper(**options), conversation([(NOBODY, 9, 100)], voice=0)[1]))
+    assert not said(stretches) and not unread(stretches) and not any(x.turn for x in stretches)
+
+
+def test_unsure_words_of_a_likely_voice_are_kept_as_uncertain():
+    words, moments = conversation([(1, 6, 300)], voice=0.85)
+    stretches = list(run(whisper(write=unsure(0.3), no_speech=0.4), moments))
+    assert said(stretches) == words
+    assert all(segment.uncertain for each in stretches for segment in each.segments)
+
+
+def test_whisper_hears_clean_speech_once_and_without_its_pauses():
+    reader, (words, moments) = whisper(), conversation([(1, 4, 150), (2, 4, 150)])
+    list(run(reader, moments))
+    [frames] = reader.recognizer.heard
+    assert frames <= sum(end - start for *_, start, end in words) + 4 * reader.margin
+
+
+def test_a_repeated_phrase_is_counted_in_parts():
+    def miscount(words):
+        again = [replace(each, word="Again!") for each in words]
+        return again + again[-1:] * (len(words) > 3)
+
+    assert len(said(run(whisper(write=miscount), conversation([(1, 1, 12)] * 8)[1]))) == 8
+
+
+@pytest.mark.parametrize("kind", ["whisper", "other"])
+def test_speech_that_cannot_be_read_is_marked(kind, caplog):
+    def write(words):
+        return [each for each in words if each.word not in ("4", "5", "6", "7", "11", "12")]
+
+    class Partial(Listener):
+        def read(self, excerpts, view):
+            found = ([write(x.words) for x in each] for each in super().read(excerpts, view))
+            return [[Phrase(words, False) for words in each if words] for each in found]
+
+    words, moments = conversation([(1, 10, 100), (2, 2, 100)])
+    stretches = list(run(whisper(write=write) if kind == "whisper" else Partial(), moments))
+    assert said(stretches) == words[:3] + words[7:10]
+    assert unread(stretches) == [
+        ("1", pytest.approx(words[3][2], abs=4), pytest.approx(words[6][3], abs=4), UNINTELLIGIBLE),
+        ("2", pytest.approx(words[10][2], abs=2), words[11][3], UNINTELLIGIBLE),
+    ]
+    assert "of speech could not be read" in caplog.text
+
+
+@pytest.mark.parametrize("voice", [1, 0.4])
+def test_what_one_face_leaves_out_is_reported(voice, caplog):
+    words, moments = conversation([(1, 3, 50), (NOBODY, 4, 50), (2, 3, 50)], voice)
+    assert unread(run(whisper(), moments, face=1)) == [
+        (OFF_SCREEN, words[3][2], words[6][3], OTHER_SPEAKER),
+        ("2", words[7][2], words[9][3], OTHER_SPEAKER),
+    ]
+    assert "that matched no face was left out by --face 1" in caplog.text
+
+
+def test_speech_without_the_stream_that_the_model_reads_is_marked():
+    class LipReader(Listener):
+        views = ("v",)
+
+    words, moments = conversation([(NOBODY, 5, 300)])
+    stretches = Job(LipReader(), "talk", [], ["v"], None).run(windows(moments), whole=False)
+    assert unread(stretches) == [(OFF_SCREEN, 0, words[-1][3], NO_STREAM)]

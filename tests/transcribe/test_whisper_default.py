@@ -21,7 +21,7 @@ def tiny():
 
 
 def test_a_job_for_the_lips_says_how_to_get_a_model_and_fetches_none(tmp_path):
-    silent, default = write_media(tmp_path / "a.mkv", [scene()] * 2), Transcriber()
+    silent, default = write_media(tmp_path / "a.mkv", [scene()] * 10), Transcriber()
     for streams in (None, "v"):
         with pytest.raises(package.UserError, match=r"avsr import-checkpoint.*run\.sh"):
             default.transcribe(silent, streams)
@@ -48,7 +48,8 @@ def test_whisper_gives_the_words_and_the_faces_the_speaker(tiny, real_data):
     starts = [segment.words[0].start, segment.words[-1].start]
     assert starts == pytest.approx([STARTS[0], STARTS[-1]], abs=0.1)
     assert stretch.scenes[30].faces[2].mouth.shape == (96, 96)
-    assert tiny.transcribe(path, face=1) == []
+    other = tiny.transcribe(path, face=1)
+    assert other == [] and [(x.speaker, x.reason) for x in other.unread] == [("2", "other speaker")]
 
 
 @pytest.mark.slow
@@ -58,3 +59,31 @@ def test_noise_gives_no_words_and_speech_in_it_keeps_its_time(tiny, real_data):
     [segment] = tiny.transcribe(samples=np.concatenate([*noises, speech]))
     assert segment.speaker == "off-screen"
     assert segment.start == pytest.approx(sum(map(len, noises)) / 16000 + STARTS[0], abs=0.15)
+
+
+@pytest.mark.slow
+def test_every_sentence_of_a_high_voice_is_read(tiny, real_data):
+    transcript = tiny.transcribe(real_data / "inputs/high_voice.flac")
+    assert len(transcript) == 4 and not transcript.unread
+    for segment, word in zip(transcript, ["morning", "ticket", "kitchen", "island"], strict=True):
+        assert word in segment.text
+
+
+@pytest.mark.slow
+def test_a_phrase_that_is_said_eight_times_is_written_eight_times(real_data):
+    base = package.load("openai/whisper-base")
+    text = " ".join(each.text for each in base.transcribe(real_data / "inputs/eight_times.flac"))
+    assert text.lower().count("keep going") == 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rival", ["babble", "one talker"])
+def test_speech_under_other_voices_is_read_or_marked(tiny, real_data, rival):
+    clips = [read_audio(path) for path in sorted((real_data / "wild/clips").glob("*.mp4"))[:12]]
+    clips = [each / each.std() for each in clips]
+    speech, others = np.concatenate(clips[:4]), clips[4:] if rival == "babble" else clips[4:5]
+    noise = sum(np.resize(each, len(speech)) for each in others)
+    transcript = tiny.transcribe(samples=0.03 * (speech + noise / noise.std()))
+    covered = sum(each.end - each.start for each in transcript.speech)
+    assert sum(len(each.words) for each in transcript) >= 15
+    assert covered > 0.75 * len(speech) / 16000

@@ -1,5 +1,5 @@
 """A published Whisper model as a recognizer: what it writes, and when that was said."""
 
-from avsr.recognizers.whisper.recognizer import WhisperRecognizer
+from avsr.recognizers.whisper.recognizer import Reading, WhisperRecognizer
 
-__all__ = ["WhisperRecognizer"]
+__all__ = ["Reading", "WhisperRecognizer"]

@@ -25,7 +25,8 @@ from avsr.models.device import uses_bfloat16
 from avsr.models.frontends.pretrained import STEPS, WINDOW
 from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
 from avsr.models.hub import published_model
-from avsr.recognizers.whisper.timing import LAGS, word_steps
+from avsr.recognizers.whisper.timestamps import TimestampedWriter
+from avsr.recognizers.whisper.timing import LAGS, alignment_heads, word_steps
 from avsr.recognizers.whisper.vocabulary import Vocabulary
 from avsr.recognizers.whisper.writing import Copyist, FreeWriter, GrammarWriter, Slot, spell_grammar
 from avsr.search.config import Precision
@@ -38,6 +39,9 @@ _SILENT = 2e-5  # a deviation of less than one step of 16-bit sound
 _NO_SPEECH = 0.6  # the least probability of it for which words are dropped
 _TOKENS_A_FRAME = 1.5  # more than any script needs
 _SURE_LANGUAGE = 0.9  # the probability at which a recording is believed to change language
+_LIKELY_LANGUAGE, _POSSIBLY_ENGLISH = 0.5, 0.05  # probabilities
+# Timestamps are decoded in a piece of over so many frames, with so many of detected speech.
+_LONG, _LONG_SPEECH = 10 * FPS, 2 * FPS
 _MOST_SHOWN = 160  # tokens, of the 448 that the decoder has room for
 
 
@@ -45,13 +49,21 @@ class _Piece(NamedTuple):
     clip: int
     start: int  # frames
     sound: np.ndarray  # (T, 640), at most 30 s
-    speech: np.ndarray | None  # (T,) bool
+    speech: np.ndarray | None  # (T,) from 0 to 1, as `word_steps` takes it
 
 
 class _Heard(NamedTuple):
     writer: FreeWriter | GrammarWriter
     attention: np.ndarray  # (tokens, heads, steps)
     no_speech: float  # the model's probability that there is none
+
+
+class Reading(NamedTuple):
+    """What Whisper wrote for at most 30 s of sound, whether or not that is speech."""
+
+    words: list[Word]
+    no_speech: float  # the model's probability that there is none
+    unfinished: bool = False  # it was stopped in a loop, or at the limit of tokens
 
 
 class WhisperRecognizer:
@@ -81,11 +93,11 @@ class WhisperRecognizer:
         config = self.model.config
         self._log_mel = LogMel(config.num_mel_bins).to(device)
         self._lag = LAGS.get(config.d_model, 0) if self._vocabulary.languages else 0
-        self._timing_heads = getattr(self.model.generation_config, "alignment_heads", None) or [
-            (layer, head)
-            for layer in range(config.decoder_layers // 2, config.decoder_layers)
-            for head in range(config.decoder_attention_heads)
-        ]
+        self._timing_heads = alignment_heads(
+            getattr(self.model.generation_config, "alignment_heads", None),
+            config.decoder_layers,
+            config.decoder_attention_heads,
+        )
 
     def held_to(self, grammar: Grammar) -> Self:
         """A recognizer that shares this one's model, and writes only sentences of `grammar`."""
@@ -115,21 +127,53 @@ class WhisperRecognizer:
         recording, `languages` counts the frames heard of each, and settles doubtful cases.
         """
         results: list[list[Word]] = [[] for _ in examples]
-        pieces = sorted(self._pieces(examples) if "audio" in VIEWS[view] else (), key=self._padded)
-        for frames, alike in groupby(pieces, self._padded):
+        for piece, reading in self._read(examples if "audio" in VIEWS[view] else [], languages):
+            confidence = fmean(each.confidence for each in reading.words) if reading.words else 0
+            # Speech is sometimes taken for none, so sure words overrule that.
+            if reading.no_speech > max(_NO_SPEECH, confidence):
+                continue
+            if reading.words and reading.unfinished:
+                log.warning(
+                    "%s%s: Whisper did not finish; words may be missing",
+                    examples[piece.clip].id,
+                    f", from {piece.start / FPS:g} s" if piece.start else "",
+                )
+            results[piece.clip] += reading.words
+        return results
+
+    def read_windows(self, examples: Sequence[Example], languages: Counter[str]) -> list[Reading]:
+        """As `recognize`, for examples of at most 30 s; the caller decides which words to keep."""
+        readings = {piece.clip: reading for piece, reading in self._read(examples, languages)}
+        return [readings.get(clip, Reading([], 1.0)) for clip in range(len(examples))]
+
+    @torch.no_grad()
+    def detect_language(self, examples: Sequence[Example]) -> str:
+        """The code of the language that is heard for longest, unless the model's is fixed."""
+        known = self._vocabulary.languages
+        if self.language or not known:
+            return self.language or "en"
+        frames = np.zeros(len(known))
+        start = torch.tensor([[self._vocabulary.start]], device=self.device)
+        for piece in self._pieces(examples):
+            encoded = self._encode([piece], WINDOW)
+            state = self.model.get_decoder()(start, encoder_hidden_states=encoded).last_hidden_state
+            logits = self.model.proj_out(state[0, -1]).float().cpu().numpy()
+            frames += softmax(logits[list(known.values())]) * len(piece.sound)
+        return list(known)[frames.argmax()] if frames.any() else "en"
+
+    def _read(
+        self, examples: Sequence[Example], languages: Counter[str] | None
+    ) -> Iterator[tuple[_Piece, Reading]]:
+        def kind(piece: _Piece) -> tuple[int, bool]:
+            return self._padded(piece), self._needs_timestamps(piece)
+
+        for (frames, timestamps), alike in groupby(sorted(self._pieces(examples), key=kind), kind):
             group = list(alike)
             for batch in (group[at : at + _BATCH] for at in range(0, len(group), _BATCH)):
-                heard = self._write(self._encode(batch, frames), batch, languages)
+                heard = self._write(self._encode(batch, frames), batch, languages, timestamps)
                 for piece, each in zip(batch, heard, strict=True):
                     words = _timed(each, piece, self._lag)
-                    if words and each.writer.ran_on:
-                        log.warning(
-                            "%s%s: Whisper did not finish; words may be missing",
-                            examples[piece.clip].id,
-                            f", from {piece.start / FPS:g} s" if piece.start else "",
-                        )
-                    results[piece.clip] += words
-        return results
+                    yield piece, Reading(words, each.no_speech, each.writer.ran_on)
 
     def _spelt(self, grammar: Grammar) -> list[Slot]:
         return spell_grammar(grammar, self._vocabulary.encode, self._vocabulary.end)
@@ -153,6 +197,12 @@ class WhisperRecognizer:
         """Frames that the encoder hears. Given under 30 s, a free decoder repeats itself."""
         return -(-len(piece.sound) // FPS) * FPS if self._slots else WINDOW
 
+    def _needs_timestamps(self, piece: _Piece) -> bool:
+        has_them = self.model.config.vocab_size > self._vocabulary.first_timestamp
+        is_free = not self._slots and self._script is None
+        spoken = 0 if piece.speech is None else int(np.sum(piece.speech == 1))
+        return has_them and is_free and len(piece.sound) > _LONG and spoken >= _LONG_SPEECH
+
     @torch.no_grad()
     def _encode(self, pieces: list[_Piece], frames: int) -> Tensor:
         sounds = [(x.sound - x.sound.mean()).ravel() * (LEVEL / x.sound.std()) for x in pieces]
@@ -166,7 +216,7 @@ class WhisperRecognizer:
 
     @torch.no_grad()
     def _write(
-        self, encoded: Tensor, pieces: list[_Piece], so_far: Counter[str] | None
+        self, encoded: Tensor, pieces: list[_Piece], so_far: Counter[str] | None, timestamps: bool
     ) -> list[_Heard]:
         self.model.set_attn_implementation("eager")  # the only one that gives its weights
         vocabulary, cache = self._vocabulary, None
@@ -182,21 +232,29 @@ class WhisperRecognizer:
             looks = [output.cross_attentions[at][:, head, -1] for at, head in self._timing_heads]
             return logits.float().cpu().numpy(), torch.stack(looks, 1).float().cpu().numpy()
 
-        logits, _ = step([[vocabulary.start]] * len(pieces))
+        logits, looks = step([[vocabulary.start]] * len(pieces))
         no_speech = softmax(logits, 1)[:, vocabulary.no_speech].tolist()
         languages = [self._language(*each, so_far) for each in zip(logits, pieces, strict=True)]
-        tokens = [vocabulary.task(language) for language in languages]
+        tokens = [vocabulary.task(language, timestamps) for language in languages]
         writers = [self._writer(*each) for each in zip(pieces, languages, strict=True)]
+        settings, room = self.model.generation_config, self._room(tokens[0])
+        choosers = [
+            TimestampedWriter(x, settings, room) if timestamps and isinstance(x, FreeWriter) else x
+            for x in writers
+        ]
+        special = slice(vocabulary.end + 1, vocabulary.first_timestamp if timestamps else None)
         attention: list[list[np.ndarray]] = [[] for _ in pieces]
         barred = vocabulary.never + vocabulary.never_first
         while live := [row for row, x in enumerate(writers) if not x.done]:
-            logits, looks = step(tokens)
+            if tokens[0]:  # an English model that writes timestamps has no task tokens
+                logits, looks = step(tokens)
             if not self._slots:
-                logits[:, vocabulary.end + 1 :] = logits[:, barred] = -np.inf
+                logits[:, special] = logits[:, barred] = -np.inf
             tokens, barred = [[vocabulary.end] for _ in pieces], vocabulary.never
             for row in live:
-                tokens[row] = [writers[row].choose(logits[row])]
-                attention[row].append(looks[row, :, : STEPS * len(pieces[row].sound)])
+                tokens[row] = [token := choosers[row].choose(logits[row])]
+                if token <= vocabulary.end:
+                    attention[row].append(looks[row, :, : STEPS * len(pieces[row].sound)])
         return list(map(_Heard, writers, map(np.array, attention), no_speech))
 
     def _language(self, logits: np.ndarray, piece: _Piece, so_far: Counter[str] | None) -> str:
@@ -205,17 +263,29 @@ class WhisperRecognizer:
             return self.language or "en"
         chances = softmax(logits[list(known.values())])
         best = list(known)[chances.argmax()]
+        # Noise spreads the probability of English, most of the training data, over many languages.
+        english = dict(zip(known, chances, strict=True)).get("en", 0)
+        if chances.max() < _LIKELY_LANGUAGE and english >= _POSSIBLY_ENGLISH:
+            best = "en"
         if so_far is None:
             return best
-        so_far[best] += int(chances.max() * len(piece.sound))
-        return best if chances.max() > _SURE_LANGUAGE else so_far.most_common(1)[0][0]
+        # Only detected speech counts: Whisper names a language for wind and music too.
+        spoken = len(piece.sound) if piece.speech is None else np.sum(piece.speech == 1)
+        if frames := int(chances.max() * spoken):
+            so_far[best] += frames
+        if chances.max() > _SURE_LANGUAGE or not so_far:
+            return best
+        return so_far.most_common(1)[0][0]
+
+    def _room(self, task: list[int]) -> int:
+        """How many tokens the decoder can write after its prompt."""
+        return self.model.config.max_target_positions - len(self._shown) - 1 - len(task)
 
     def _writer(self, piece: _Piece, language: str) -> FreeWriter | GrammarWriter:
         if self._slots:
             return GrammarWriter(self._slots)
         vocabulary = self._vocabulary
-        taken = len(self._shown) + 1 + len(vocabulary.task(language))
-        room = self.model.config.max_target_positions - taken
+        room = self._room(vocabulary.task(language))
         limit = min(room, int(_TOKENS_A_FRAME * len(piece.sound)) + 1)
         if self._script is not None:
             return Copyist(vocabulary.decode, language, vocabulary.end, limit, self._script)
@@ -236,9 +306,6 @@ def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 def _timed(heard: _Heard, piece: _Piece, lag: int) -> list[Word]:
     words, attention = heard.writer.words(), heard.attention
     if not words or words[-1].end > attention.shape[2]:  # the clip is too short to hold them
-        return []
-    # Speech is sometimes taken for none, so sure words overrule that.
-    if heard.no_speech > max(_NO_SPEECH, fmean(each.confidence for each in words)):
         return []
     spans = word_steps(words, attention, lag, piece.speech)
     seconds = [[round((piece.start + step / STEPS) / FPS, 2) for step in span] for span in spans]

@@ -14,23 +14,39 @@ from avsr.search.best_path import Viterbi
 LAGS = {384: 4, 512: -3, 768: -3}
 
 _SPOKEN = 0.5  # log of attention over its mean, below which a step is taken for a pause
-_OUTSIDE = 5.0  # taken from that, where no speech was detected
+_OUTSIDE = 5.0  # taken from that, where there is surely no speech
 _REACH = 16  # steps by which a word may grow to meet the start or the end of the speech
+
+
+def alignment_heads(
+    listed: Sequence[Sequence[int]] | None, layers: int, heads: int
+) -> list[tuple[int, int]]:
+    """The (layer, head) pairs whose attention gives the times: those `listed`, if all exist.
+
+    A distilled model keeps its teacher's list, which says nothing about its own heads. Then, as
+    without a list, all heads of the later half of the decoder are used.
+    """
+    if listed and all(0 <= layer < layers and 0 <= head < heads for layer, head in listed):
+        return [(layer, head) for layer, head in listed]
+    return [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
 
 
 def word_steps(
     words: Sequence[Written], attention: np.ndarray, lag: int, speech: np.ndarray | None
 ) -> list[tuple[int, int]]:
-    """Each word's span, in order, from (tokens, heads, steps) weights and (frames,) `speech`."""
+    """Each word's span, in order, from (tokens, heads, steps) attention weights.
+
+    `speech` is (frames,): 1 where speech was detected, 0 where there is none, and between in doubt.
+    """
     count, steps = words[-1].end, attention.shape[2]
     shares = (attention / (attention.mean(2, keepdims=True) + 1e-20)).mean(1).T  # (steps, tokens)
     scores = np.log(shares[(np.arange(steps) + lag).clip(0, steps - 1), :count] + 1e-6)
     if speech is not None:
-        scores[~speech.repeat(STEPS)] -= _OUTSIDE
+        scores -= _OUTSIDE * (1.0 - speech.repeat(STEPS))[:, None]
     scores = np.pad(scores, [(0, 0), (1, 0)], constant_values=_SPOKEN)
     tokens = Viterbi(Automaton.chain(range(1, count + 1)))(scores).spans
     spans = [(tokens[each.start][0], tokens[each.end - 1][1]) for each in words]
-    return spans if speech is None else _to_the_edges(spans, speech)
+    return spans if speech is None else _to_the_edges(spans, speech == 1)
 
 
 def _to_the_edges(spans: list[tuple[int, int]], speech: np.ndarray) -> list[tuple[int, int]]:

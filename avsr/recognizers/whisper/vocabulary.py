@@ -23,6 +23,7 @@ class Vocabulary:
         self.start: int = own["decoder_start_token_id"]
         self.end = self._special("endoftext")  # the other special tokens follow it
         self.no_speech: int = self._untimed - 1
+        self.first_timestamp: int = self._untimed + 1
         self.never: list[int] = own.get("suppress_tokens") or []
         self.never_first: list[int] = own.get("begin_suppress_tokens") or []
         marks = own.get("lang_to_id", {}) if own.get("is_multilingual", True) else {}
@@ -39,11 +40,10 @@ class Vocabulary:
             raise UserError(f"{self._name}: knows no language '{name}'; {suggest(code, known)}")
         return code
 
-    def task(self, language: str) -> list[int]:
-        """What follows `start`, for a transcript without time stamps."""
-        if not self.languages:
-            return [self._untimed]
-        return [self.languages[language], self._tasks["transcribe"], self._untimed]
+    def task(self, language: str, timestamps: bool = False) -> list[int]:
+        """The tokens that follow `start`."""
+        task = [self.languages[language], self._tasks["transcribe"]] if self.languages else []
+        return task if timestamps else [*task, self._untimed]
 
     def earlier(self, sentences: list[str], most: int) -> list[int]:
         """What precedes `start`: as many of the sentences as fit in `most` tokens."""

@@ -30,6 +30,8 @@ class Reader:
     batch_frames = 30 * FPS  # of a recording, whose turns are read together
     margin = 20  # frames of a pause that are read with the speech beside it
     whole_clips = False  # a short clip is one utterance, whatever is seen or heard in it
+    # Whether it tells speech from other sound itself. It is then also given doubtful sound.
+    rejects_noise = False
     longest: int | None = None  # frames of a recording, if it holds only one word
 
     def prepare(self) -> None:

@@ -1,41 +1,47 @@
-"""Turns heard by Whisper, packed into its windows of 30 seconds."""
+"""Turns read by Whisper, which also judges whether doubtful sound is speech."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
 from avsr.clock import FPS
 from avsr.config import validate
-from avsr.data.example import Example
 from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.search.config import SearchConfig
 from avsr.search.word_times import Word
 from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, confidence, middle_frame
+from avsr.transcribe.readers.hallucinations import repeats_itself, spoken_sentences
+from avsr.transcribe.readers.packing import Pack, packed
 from avsr.transcribe.turns import Excerpt
+from avsr.transcribe.unread import gaps_between
 
 if TYPE_CHECKING:
-    from avsr.recognizers.whisper import WhisperRecognizer
+    from avsr.recognizers.whisper import Reading, WhisperRecognizer
 
 # The largest that outruns speech on a laptop's CPU. Smaller ones are poor outside English.
 DEFAULT = "openai/whisper-small"
 
-_WINDOW = 30 * FPS
-_SURE = 0.4  # mean confidence
-_SURELY_SPOKEN = 0.7  # the same, where the sound may be only babble
-_PASSES = 3
-_MISSED = FPS * 3 // 4  # frames of clear speech without a word, which Whisper must have skipped
+# Mean confidences of a phrase's words.
+_SURE, _SURE_IN_NOISE = 0.4, 0.7  # below these it is uncertain, with and without a clear voice
+_SURE_ON_RETRY = 0.4  # to be added by a later reading
+
+_LIKELY_VOICE, _NO_SPEECH = 0.7, 0.5  # probabilities: the detector's, and Whisper's
+_RETRIES = 2
+# Frames of a likely voice without words that are read again: in a whole turn, and beside its words.
+_SKIPPED, _SKIPPED_BESIDE_WORDS = 15, 25
+_SENTENCE = 2 * FPS  # so many in one gap have the whole pack read again,
+_SHORT_PACK = 10 * FPS  # unless it is no longer than this
+_MOST_SPLITS = 3  # times that a pack is halved
 
 
 class WhisperReader(Reader):
     batch_frames, margin = 120 * FPS, 10
+    rejects_noise = True
 
     def __init__(self, name: str, language: str | None, search: Mapping[str, object]) -> None:
         if unused := sorted(search.keys() - {"precision", "grammar"}):
@@ -62,71 +68,63 @@ class WhisperReader(Reader):
         return reader
 
     def read(self, excerpts: Sequence[Excerpt], view: View) -> list[list[Phrase]]:
-        found: list[list[Word]] = [[] for _ in excerpts]
-        waiting = dict(enumerate(excerpts))
+        found = self._hear(excerpts)
         # Whisper may stop early or skip a voice, and yet read it when it comes first.
-        for _ in range(_PASSES):
-            heard = dict(zip(waiting, self._hear(_packed(list(waiting.values()))), strict=True))
-            for at, words in heard.items():
-                if not found[at] or confidence(words) >= _SURELY_SPOKEN:
-                    found[at] += words
-                else:
-                    del waiting[at]
-            unread = {at: _unread(each, heard[at]) for at, each in waiting.items()}
-            waiting = {at: each for at, each in unread.items() if each and any(heard.values())}
+        waiting, new_words = list(enumerate(excerpts)), list(found)
+        for _ in range(_RETRIES):
+            if not any(new_words):
+                break
+            waiting = [
+                (at, gap)
+                for (at, excerpt), words in zip(waiting, new_words, strict=True)
+                for gap in _skipped(excerpt, words)
+            ]
+            new_words = self._hear([gap for _, gap in waiting], _SURE_ON_RETRY)
+            for (at, _), words in zip(waiting, new_words, strict=True):
+                found[at] = sorted(found[at] + words, key=middle_frame)
         return [
             [
-                Phrase(run, confidence(run) < (_SURE if excerpt.is_clear(run) else _SURELY_SPOKEN))
+                Phrase(run, confidence(run) < (_SURE if excerpt.is_clear(run) else _SURE_IN_NOISE))
                 for run in between_pauses(words)
             ]
             for excerpt, words in zip(excerpts, found, strict=True)
         ]
 
-    def _hear(self, packs: list[list[Excerpt]]) -> list[list[Word]]:
-        """Each excerpt's words."""
-        joined = list(map(_joined, packs))
-        examples = [Example(f"after {at[0] / FPS:.0f} s", arrays) for at, arrays in joined]
-        heard = self.recognizer.recognize(examples, "a", self.languages)
-        results = []
-        for pack, (frames, _), words in zip(packs, joined, heard, strict=True):
-            placed = [_placed(word, frames) for word in words]
-            results += [[x for x in placed if int(middle_frame(x)) in each.own] for each in pack]
-        return results
+    def _hear(self, excerpts: Sequence[Excerpt], least: float = 0) -> list[list[Word]]:
+        """Each excerpt's words, from the sentences that have a confidence of at least `least`."""
+        # Packs overlap where speech runs over a cut, so each excerpt takes words from its own.
+        found: list[list[Word]] = [[] for _ in excerpts]
+        for pack, reading in self._readings(packed(excerpts), _MOST_SPLITS):
+            words = [pack.placed(each) for each in reading.words]
+            for sentence in spoken_sentences(words, reading.no_speech, pack.voice_during):
+                if confidence(sentence) >= least:
+                    for at in pack.members:
+                        own = excerpts[at].own
+                        found[at] += [x for x in sentence if int(middle_frame(x)) in own]
+        return found
+
+    def _readings(self, packs: list[Pack], splits: int) -> Iterator[tuple[Pack, Reading]]:
+        """A pack that Whisper has misread is read again in halves, up to `splits` times."""
+        readings = self.recognizer.read_windows([each.example for each in packs], self.languages)
+        for pack, reading in zip(packs, readings, strict=True):
+            if splits and _is_misread(pack, reading) and (halves := pack.halves()):
+                yield from self._readings(halves, splits - 1)
+            else:
+                yield pack, reading
 
 
-def _unread(excerpt: Excerpt, words: list[Word]) -> Excerpt | None:
-    """Whatever speech follows the last of its words, if there is much."""
-    rest = excerpt.part(round(words[-1].end * FPS), excerpt.end) if words else excerpt
-    return rest if rest.clear.sum() > _MISSED * (1 + bool(words)) else None
+def _is_misread(pack: Pack, reading: Reading) -> bool:
+    """Whisper loses count of a repeated phrase, and in a long pack it can skip whole sentences."""
+    if reading.unfinished or repeats_itself(reading.words):
+        return True
+    if len(pack.frames) <= _SHORT_PACK or reading.no_speech > _NO_SPEECH:
+        return False
+    gaps = gaps_between(reading.words, 0, len(pack.frames))
+    return any((pack.voice[slice(*gap)] >= _LIKELY_VOICE).sum() >= _SENTENCE for gap in gaps)
 
 
-def _packed(excerpts: Sequence[Excerpt]) -> list[list[Excerpt]]:
-    """A window costs the same however little of it is used, so pauses are left out."""
-    packs: list[list[Excerpt]] = []
-    used = end = 0
-    for excerpt in excerpts:
-        used += max(0, excerpt.end - max(excerpt.start, end))
-        if not packs or used > _WINDOW:
-            packs.append([])
-            used, end = excerpt.end - excerpt.start, 0
-        packs[-1].append(excerpt)
-        end = max(end, excerpt.end)
-    return packs
-
-
-def _joined(pack: list[Excerpt]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The excerpts' frames, each once, and the sound and speech at them."""
-    every = np.concatenate([np.arange(each.start, each.end) for each in pack])
-    frames, rows = np.unique(every, return_index=True)
-    sound = np.concatenate([each.arrays["audio"] for each in pack])
-    speech = np.concatenate([each.speech for each in pack])
-    return frames, {"audio": sound[rows]} | ({"speech": speech[rows]} if speech.any() else {})
-
-
-def _placed(word: Word, frames: np.ndarray) -> Word:
-    """From the window's time to the recording's. No word reaches over a pause that was left out."""
-    gaps = frames - np.arange(len(frames))
-    gap = gaps[min(int(middle_frame(word)), len(frames) - 1)]
-    first, last = (gaps.searchsorted(gap, side) for side in ("left", "right"))
-    start, end = (np.clip([word.start, word.end], first / FPS, last / FPS) + gap / FPS).round(3)
-    return replace(word, start=float(start), end=float(end))
+def _skipped(excerpt: Excerpt, words: list[Word]) -> list[Excerpt]:
+    """The parts between the words in which a likely voice goes on for long."""
+    gaps = [excerpt.part(*gap) for gap in gaps_between(words, excerpt.own.start, excerpt.own.stop)]
+    least = _SKIPPED_BESIDE_WORDS if words else _SKIPPED
+    return [gap for gap in gaps if (gap.voice_probability >= _LIKELY_VOICE).sum() >= least]
