@@ -63,6 +63,8 @@ def _fold_batch_norms(module: nn.Module) -> None:
 def _cast_linear_layers(module: nn.Module) -> None:
     if type(module) is nn.Linear:
         module.weight = nn.Parameter(module.weight.bfloat16(), requires_grad=False)
-    elif not isinstance(module, CascadedCTC):  # which runs in float32
-        for child in module.children():
+    for child in module.children():
+        # `CascadedCTC` turns autocast off around its layers, and a plug-in may do the same.
+        is_ours = type(child).__module__.startswith(("avsr.", "torch.", "transformers.", "timm."))
+        if is_ours and not isinstance(child, CascadedCTC):
             _cast_linear_layers(child)

@@ -35,7 +35,8 @@ def align_softly(
         weights = source.attention_weights(output, F.pad(tokens, (1, 0), value=source.end))
 
     results = []
-    clips = zip(hypotheses, counts, weights.cpu().numpy(), output.lengths.tolist(), strict=True)
+    arrays = weights.float().cpu().numpy()  # a plug-in may return bfloat16, which NumPy lacks
+    clips = zip(hypotheses, counts, arrays, output.lengths.tolist(), strict=True)
     for hypothesis, count, own, frames in clips:
         scores = own[:count, :frames]
         if isinstance(source, Decoder):

@@ -79,6 +79,16 @@ class Ranks:
         return distributed.new_group(backend="gloo")
 
 
+def broadcast_buffers(model: "torch.nn.Module") -> None:
+    """Give every rank the buffers of rank 0, such as its batch-norm statistics."""
+    from torch import distributed
+
+    for buffer in model.buffers():
+        contiguous = buffer.contiguous()  # NCCL refuses others, such as a transposed filterbank
+        distributed.broadcast(contiguous, 0)
+        buffer.copy_(contiguous)
+
+
 def launch_fabric(ranks: Ranks) -> "Fabric":
     """Join the process group of ranks that `on_ranks` or Slurm has started already."""
     from lightning.fabric import Fabric
@@ -101,7 +111,8 @@ def launch_fabric(ranks: Ranks) -> "Fabric":
         def node_rank(self) -> int:
             return 0
 
-    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
+    for name in ("lightning.fabric", "lightning.pytorch"):  # Fabric logs through both
+        logging.getLogger(name).setLevel(logging.WARNING)
     under_slurm = ranks.count > 1 and not ranks.port
     fabric = Fabric(
         accelerator=ranks.device.type,

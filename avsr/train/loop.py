@@ -26,7 +26,7 @@ from avsr.train.checkpoints import (
 )
 from avsr.train.config import TrainConfig
 from avsr.train.data_loader import MicroBatch, StepLoader, make_loaders
-from avsr.train.distributed import Ranks, launch_fabric
+from avsr.train.distributed import Ranks, broadcast_buffers, launch_fabric
 from avsr.train.epochs import EpochHistory
 from avsr.train.monitor import Monitor, RecentSteps, diverged
 from avsr.train.optimizer import make_optimizer, make_schedule
@@ -106,6 +106,8 @@ class Trainer:
             log.info("resuming from %s", self.checkpoint)
             load_checkpoint(self.checkpoint, self.task, self.optimizer, self.state)
             self.schedule.last_epoch = self.step
+            if self.ranks.rank > 0:  # only rank 0 selects and saves weights
+                self.state.epochs.selected_weights = {}
         with ExitStack() as stack:
             stack.enter_context(self.signals.deferred())
             if self.ranks.rank == 0:
@@ -162,8 +164,7 @@ class Trainer:
         modes = {module: module.training for module in self.task.model.modules()}
         self.task.model.eval()
         if self.ranks.count > 1:  # each rank has its own batch statistics, and rank 0's are saved
-            for buffer in self.task.model.buffers():
-                torch.distributed.broadcast(buffer, 0)
+            broadcast_buffers(self.task.model)
         own: Counter[str] = Counter()
         for [(batch, _, is_filler)] in self.dev_loader.steps(self.state.epoch):
             if not is_filler:

@@ -58,3 +58,19 @@ def test_a_plug_in_is_copied_unchanged():
     network, x = nn.Sequential(PlugIn()), torch.randn(4, 2, 5)
     network(x)
     assert torch.equal(optimised_for_inference(network, CPU)(x), network.eval()(x))
+
+
+class Float32PlugIn(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(2, 2)
+
+    def forward(self, x):
+        with torch.autocast("cpu", enabled=False):
+            return self.layer(x.float())
+
+
+def test_a_plug_in_that_turns_autocast_off_keeps_its_float32_weights():
+    network, x = nn.Sequential(Float32PlugIn()), torch.randn(4, 2)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(optimised_for_inference(network, CPU, bfloat16=True)(x), network(x))

@@ -106,3 +106,14 @@ def test_a_transducer_is_timed_by_the_frames_at_which_it_would_write(mode):
     with mode():
         aligned = align_softly(found, stream, head)
     assert aligned == [[(4, 5, 1), (5, 6, 1), (8, 9, 1)], [(1, 2, 1)]]
+
+
+def test_a_plug_in_decoders_attention_weights_may_be_bfloat16():
+    class Diagonal(Decoder):
+        end = 0
+
+        def attention_weights(self, stream, tokens):
+            return torch.eye(4, dtype=torch.bfloat16)[None, 1:]
+
+    [spans] = align_softly([Found([1, 2], 0, log_probs=[0, 0])], noise(2, 4), Diagonal())
+    assert spans == [(1, 2, 1), (2, 3, 1)]

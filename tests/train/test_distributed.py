@@ -1,5 +1,6 @@
 """Steps made of several batches, in turn and on two processes, against one large batch."""
 
+import logging
 import os
 from functools import partial
 from itertools import chain
@@ -7,6 +8,7 @@ from unittest import mock
 
 import pytest
 import torch
+from lightning.fabric.utilities.rank_zero import rank_zero_module
 
 from avsr.data.config import AugmentConfig
 from avsr.data.directory import read_directory
@@ -19,7 +21,7 @@ from avsr.recipe.layout import Layout
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import DistilConfig, TrainConfig
 from avsr.train.distillation import Teacher
-from avsr.train.distributed import on_ranks
+from avsr.train.distributed import Ranks, broadcast_buffers, launch_fabric, on_ranks
 from avsr.train.loop import fit
 from avsr.train.objective import Objective
 from avsr.train.recognition import Recognition
@@ -140,3 +142,21 @@ def fail_alone(ranks):
 def test_another_ranks_fault_is_told_by_rank_0():
     with pytest.raises(UserError, match=r"clip\.ark: is damaged"):
         on_ranks(fail_alone, gpus=0, nodes=2)
+
+
+def test_buffers_are_broadcast_as_the_contiguous_tensors_that_nccl_needs(monkeypatch):
+    def broadcast(tensor, source):
+        assert tensor.is_contiguous() and source == 0
+        tensor.copy_(torch.arange(6.0).view(3, 2))
+
+    monkeypatch.setattr(torch.distributed, "broadcast", broadcast)
+    model = torch.nn.Module()
+    model.register_buffer("filters", torch.zeros(2, 3).T)
+    broadcast_buffers(model)
+    assert model.filters.tolist() == [[0, 1], [2, 3], [4, 5]]
+
+
+def test_lightnings_start_up_messages_are_not_shown():
+    logging.getLogger("lightning.pytorch").setLevel(logging.INFO)
+    launch_fabric(Ranks(torch.device("cpu")))
+    assert not rank_zero_module.log.isEnabledFor(logging.INFO)
