@@ -1,14 +1,51 @@
-"""Audio-visual speech recognition."""
+"""Audio-visual speech recognition. Each name is imported when it is first used."""
 
+from importlib import import_module
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from avsr.errors import AvsrError, SetupError, UserError
 
 if TYPE_CHECKING:
+    from avsr.api.dataset import ClipDataset
+    from avsr.api.scoring import score_texts
+    from avsr.api.speech_model import SpeechModel, build_model, load_model
+    from avsr.face.clip import read_clip
+    from avsr.face.spec import CropSpec
+    from avsr.score.files import score_files
     from avsr.transcribe.transcriber import Transcriber
 
-__all__ = ["AvsrError", "SetupError", "UserError", "load"]
+__all__ = [
+    "AvsrError",
+    "ClipDataset",
+    "CropSpec",
+    "SetupError",
+    "SpeechModel",
+    "UserError",
+    "build_model",
+    "load",
+    "load_model",
+    "read_clip",
+    "score_files",
+    "score_texts",
+]
+
+_MODULES = {
+    "ClipDataset": "avsr.api.dataset",
+    "CropSpec": "avsr.face.spec",
+    "SpeechModel": "avsr.api.speech_model",
+    "build_model": "avsr.api.speech_model",
+    "load_model": "avsr.api.speech_model",
+    "read_clip": "avsr.face.clip",
+    "score_files": "avsr.score.files",
+    "score_texts": "avsr.api.scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'avsr' has no attribute '{name}'")
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def load(

@@ -1,0 +1,1 @@
+"""The Python interface for researchers. The package `avsr` exports its names."""
