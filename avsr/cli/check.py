@@ -17,13 +17,14 @@ def check(
     ] = None,
     language: o.Spelling = None,
     every: Annotated[bool, Option("--all", help="List every case, not the first 20.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing --out.")] = False,
     jobs: o.Jobs = None,
 ) -> None:
     """Find what is wrong with videos and transcripts. The exit status is 1 if anything is."""
     from avsr.recipe.checking.check import check
     from avsr.text.scripts import language_code
 
-    report, problems = check(data, out, language_code(language), every, jobs)
+    report, problems = check(data, out, language_code(language), every, jobs, overwrite)
     print(report)
     if problems:
         raise Exit(1)

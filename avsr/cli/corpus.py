@@ -31,6 +31,10 @@ def build(
     subtitles: Annotated[
         bool, Option(help="Take words from the subtitles beside a video, if it has any.")
     ] = True,
+    audio_track: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="The audio track to read [default: the main one]."),
+    ] = None,
     min_confidence: Annotated[
         float, Option(min=0, max=1, help="The mean confidence of a clip's words.")
     ] = Limits.min_confidence,
@@ -55,7 +59,7 @@ def build(
     from avsr.corpora.build import build as harvest
     from avsr.text.scripts import language_code
 
-    labelling = Labelling(model, language_code(language) or None, grammar, subtitles)
+    labelling = Labelling(model, language_code(language) or None, grammar, subtitles, audio_track)
     limits = Limits(
         min_confidence, max_disagreement, min_agreement, min_face, max_yaw, max_pitch, min_words
     )

@@ -75,8 +75,7 @@ def write_data(
         sets = (members for p in partitions for members in p.directories().values())
         listed = {each.id: each for members in sets for each in members}
         utterances = [listed[key] for key in sorted(listed)]
-    stamp = _fingerprint(manifest, utterances, partitions)
-    stamp = fingerprint(stamp, config) if config else stamp
+    stamp = fingerprint(_fingerprint(manifest, utterances, partitions), config)
     if stamp_of(data) == stamp:
         log.info("%s is up to date", data)
         return manifest

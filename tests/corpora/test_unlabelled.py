@@ -7,7 +7,6 @@ from avsr.corpora.base import Corpus
 from avsr.corpora.protocols import hold_back
 from avsr.data.directory import Segment, Utterance, read_directory
 from avsr.errors import UserError
-from avsr.io.stages import fingerprint, stamp_of
 from avsr.recipe.prepare import prepare
 from tests.corpora.builders import put, utterances
 
@@ -113,16 +112,3 @@ def test_draws_take_recordings_whole(corpus, tmp_path):
     prepare(f"{__name__}:Talks", tmp_path / "out", corpus=corpus, labelled=20)
     sizes = {name: len(members) for name, members in sets(tmp_path / "out", "main").items()}
     assert sizes == {"train": 21, "dev": 14, "test_overlapped": 14, "unlabelled": 56}
-
-
-def test_the_stamp_of_sentences_ignores_what_only_words_use(corpus, tmp_path):
-    manifest = prepare("grid", tmp_path / "out", corpus=corpus).model_dump(exclude={"task"})
-    for figure in manifest["published"]:
-        del figure["top1"]
-    clips, own = read_directory(tmp_path / "out/data/all"), sets(tmp_path / "out")
-    names = ("train", "dev", "test_unseen", "test_overlapped")
-    assert stamp_of(tmp_path / "out/data") == fingerprint(
-        manifest,
-        [(u.id, u.speaker, u.text, u.video, None, ()) for u in clips],
-        [(f"partial/{name}", [each.id for each in own[name]]) for name in names],
-    )

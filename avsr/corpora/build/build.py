@@ -21,7 +21,6 @@ from avsr.corpora.build.videos import WORK, Video, find_videos
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.io.stages import locked
-from avsr.media.source import FileSource
 
 PAGE = "review.html"
 
@@ -49,7 +48,7 @@ def build(
 
     With `overwrite`, the table lists only these videos, and the earlier table is set aside.
     """
-    videos = find_videos(given, out)
+    videos = find_videos(given, out, labelling.audio_track)
     labeller = Labeller(labelling, out)
     is_built = (out / WORK).is_dir() or ((out / TABLE).is_file() and (out / PAGE).is_file())
     if out.exists() and not is_built and (out.is_file() or any(out.iterdir())):
@@ -107,5 +106,5 @@ def _add_video(corpus: GrowingCorpus, heard: Heard, kept: list[Choice]) -> None:
     if to_cut:
         clips = {corpus.folder / each.path: each.clip for each in to_cut}
         with progress(f"Cutting clips from {heard.video.name}", len(clips)) as advance:
-            cut_clips(FileSource(heard.video.path), clips, Footage(heard.first), advance)
+            cut_clips(heard.video.open(), clips, Footage(heard.first), advance)
     corpus.add(heard, new)

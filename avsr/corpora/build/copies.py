@@ -26,14 +26,14 @@ class CopyFinder:
         self._samples: dict[str, list[tuple[range, np.ndarray]]] = {}
 
     def original_of(
-        self, video: Path, recordings: Mapping[str, Sequence[ListedClip]]
+        self, video: FileSource, recordings: Mapping[str, Sequence[ListedClip]]
     ) -> str | None:
         """The recording whose first, middle and last clips have the same sound as `video`."""
         for name in recordings.keys() - self._samples.keys():
             self._samples[name] = self._read_samples(recordings[name])
         samples = [(name, *each) for name in recordings for each in self._samples[name]]
         samples.sort(key=lambda each: each[1].start)
-        sounds = sounds_at(FileSource(video), [frames for _, frames, _ in samples])
+        sounds = sounds_at(video, [frames for _, frames, _ in samples])
         different = {
             name
             for (name, _, sample), sound in zip(samples, sounds, strict=True)

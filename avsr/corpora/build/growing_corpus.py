@@ -115,7 +115,7 @@ class GrowingCorpus:
     def _recording_of(self, heard: Heard) -> str:
         folder = heard.folder.name
         if folder not in self._recording_by_folder:
-            original = self._copies.original_of(heard.video.path, self._recordings)
+            original = self._copies.original_of(heard.video.open(), self._recordings)
             self._recording_by_folder[folder] = original or folder
         return self._recording_by_folder[folder]
 

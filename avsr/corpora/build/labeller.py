@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from avsr.console import progress
+from avsr.console import log, progress
 from avsr.corpora.build.examples import example_sentences
 from avsr.corpora.build.rereading import (
     Read,
@@ -28,7 +28,7 @@ from avsr.data.example import Example
 from avsr.errors import SetupError, UserError
 from avsr.io.stages import file_state, fingerprint
 from avsr.media.container import MAX_SECONDS
-from avsr.media.source import FileSource, Source
+from avsr.media.source import Source
 from avsr.search.word_times import Word
 from avsr.text.grammar import Grammar
 from avsr.transcribe.readers.base import shifted
@@ -90,12 +90,15 @@ class Labeller:
 
         A `SetupError` would be the same for every video.
         """
+        for warning in video.open().warnings:  # such as which of several audio tracks is read
+            log.warning("%s", warning)
         cues = self._cues(video)
         doubtful = tuple((each.start, each.end) for each in cues if each.doubt)
         cues = [each for each in cues if each.text.strip()]
         # Without the path, so that videos can be moved.
         state = video.path.name, file_state(video.path), self._model, self._labelling.language
-        folder = self._out / WORK / f"{video.label}_{fingerprint(state)}"
+        key = fingerprint(state, video.audio_track) if video.audio_track else fingerprint(state)
+        folder = self._out / WORK / f"{video.label}_{key}"
         guide = [(each.start, each.end, each.text) for each in cues] or self._grammar
         labelled_by = "" if cues else self._model
         heard = Heard(video, folder, labelled_by, fingerprint(guide) if guide else "", doubtful)
@@ -118,12 +121,15 @@ class Labeller:
         return [each for each in cues if each.start < MAX_SECONDS]
 
     def _survey(self, heard: Heard) -> None:
-        source = FileSource(heard.video.path)
+        source = heard.video.open()
+        logged = len(source.warnings)
         with closing(source.sound()) as blocks:
             if not any(block.any() for block in blocks):
                 raise UserError(f"{source.name}: has no sound to take words from; leave it out")
         with progress(f"Watching {heard.video.name}", source.seconds) as advance:
             survey(source, heard.first, self._watch, advance)
+        for warning in source.warnings[logged:]:  # damage, which shows only in decoding
+            log.warning("%s", warning)
 
     def _watch(self, rest: Source, first: int) -> Iterator[Passage]:
         self._whisper()
@@ -133,7 +139,7 @@ class Labeller:
 
     def _time(self, heard: Heard, turns: list[Passage], cues: list[Cue]) -> None:
         source, whisper = (
-            FileSource(heard.video.path),
+            heard.video.open(),
             self._whisper().primed([], turns[-1].language),
         )
         with progress(f"Timing the subtitles of {heard.video.name}", len(cues)) as advance:
@@ -147,7 +153,7 @@ class Labeller:
             return
         read = self._held(self._grammar) if self._grammar else self._shown(said, turns[-1].language)
         with progress(f"Hearing {heard.video.name} again", len(waiting)) as advance:
-            reread(FileSource(heard.video.path), waiting, read, heard.second, advance)
+            reread(heard.video.open(), waiting, read, heard.second, advance)
 
     def _shown(self, said: list[list[Word]], language: str) -> Read:
         reader = copy(self._listener)

@@ -12,6 +12,7 @@ class Labelling:
     language: str | None = None
     grammar: Path | None = None
     subtitles: bool = True  # whether those beside a video are used
+    audio_track: int | None = None  # counted from 1; by default the main track that has sound
 
 
 @dataclass(frozen=True)

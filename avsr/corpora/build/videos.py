@@ -11,6 +11,7 @@ from avsr.corpora.custom.paths import loosely
 from avsr.errors import UserError
 from avsr.io.folders import entries, videos_under
 from avsr.io.out_folder import check_apart
+from avsr.media.source import FileSource
 
 WORK = ".work"  # hidden, so that nothing takes it for a part of the corpus
 _LONGEST_LABEL = 40  # characters
@@ -21,6 +22,10 @@ class Video:
     path: Path
     name: str  # unlike any other video's
     neighbours: tuple[Path, ...]  # subtitle files beside it, whose names begin as its own does
+    audio_track: int | None = None  # counted from 1; by default the main track that has sound
+
+    def open(self) -> FileSource:
+        return FileSource(self.path, self.audio_track)
 
     @property
     def label(self) -> str:
@@ -31,7 +36,7 @@ class Video:
         return files_beside([self.path, *self.neighbours], language or "").get(self.path)
 
 
-def find_videos(given: Sequence[Path], out: Path) -> list[Video]:
+def find_videos(given: Sequence[Path], out: Path, audio_track: int | None = None) -> list[Video]:
     """Each once, however often it is named or linked to."""
     names: dict[Path, tuple[Path, str]] = {}
     for each in given:
@@ -53,6 +58,7 @@ def find_videos(given: Sequence[Path], out: Path) -> list[Video]:
             path,
             _printable(name if uses[name] == 1 else str(path)),
             tuple(beside[path.parent][loosely(path.stem)]),
+            audio_track,
         )
         for path, name in names.values()
     ]

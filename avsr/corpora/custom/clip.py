@@ -31,6 +31,8 @@ class Clip:
     channel: int | None = None  # of the sound, counted from 0; None mixes all channels
     doubt: str = ""  # why `text` may not be what was said; such a clip is left out
     speaker_from_folder: bool = field(default=False, compare=False)
+    # Whether `speaker` is from the only `Name:` of its transcript, which could also be spoken.
+    lone_label: bool = field(default=False, compare=False)
     origin: str = field(default="", compare=False)  # the file and line, for messages
 
 

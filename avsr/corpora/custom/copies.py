@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
+from rapidfuzz.distance import Indel
 
 from avsr.corpora.custom.collection import Entry
 from avsr.corpora.custom.fingerprints import CELLS, MAX_FRAMES, SIGNS_PER_FRAME, Fingerprint, Span
@@ -20,6 +21,8 @@ _SHORT_AND_LONG = 30, 60
 _SAME_MOTION = 0.92, 0.84
 _SAME_SOUND = 0.55, 0.45
 _SIMILAR_MOTION = 0.3  # is enough where the sound is the same, as after heavy compression
+
+_SAME_TEXT = 0.6  # the share of characters that two transcripts of one recording have in common
 
 _MIN_FRAMES = 10  # with movement
 _CHANGE_FRAMES = 4  # over which a change is taken; over one, another frame rate hides a copy
@@ -63,9 +66,20 @@ def find_copies(entries: Sequence[Entry], fingerprints: Mapping[Span, Fingerprin
             pairs = [(a, b) for a in clips.get(first, ()) for b in clips.get(second, ())]
             if abs(first.frames - second.frames) <= _LENGTH_TOLERANCE:
                 pairs += _simultaneous(files.get(first, []), files.get(second, []))
+            if min(first.frames, second.frames) > 2 * MAX_FRAMES and _texts_differ(pairs):
+                continue  # only the start was compared, and that may be a shared title sequence
             for a, b in pairs:
                 copies.setdefault(frozenset((a.utterance.id, b.utterance.id)), (a, b))
     return list(copies.values())
+
+
+def _texts_differ(pairs: Sequence[Copy]) -> bool:
+    """Whether both sides of `pairs` have transcripts, and those are of different speech."""
+    texts = []
+    for side in (0, 1):
+        clips = {pair[side].utterance.id: pair[side] for pair in pairs}.values()
+        texts.append(" ".join(x.utterance.text for x in sorted(clips, key=lambda x: x.start)))
+    return all(map(str.strip, texts)) and Indel.normalized_similarity(*texts) < _SAME_TEXT
 
 
 def is_copy(first: Fingerprint, second: Fingerprint) -> bool:

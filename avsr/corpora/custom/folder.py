@@ -1,6 +1,7 @@
 """Telling which form a user's folder has, and reading its clips."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from enum import StrEnum
@@ -11,7 +12,7 @@ from avsr.corpora.custom.beside import SUBTITLES, candidates, files_beside
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.cues import read_cues
 from avsr.corpora.custom.kaldi import is_kaldi, read_kaldi
-from avsr.corpora.custom.paths import is_video
+from avsr.corpora.custom.paths import is_video, loosely
 from avsr.corpora.custom.places import phrase_places, transcribed_places, with_sets_of_folders
 from avsr.corpora.custom.plain_text import read_plain_text
 from avsr.corpora.custom.set_names import find_sets, set_mentioned, set_named
@@ -20,8 +21,9 @@ from avsr.corpora.custom.table import WORKBOOKS, is_table, read_clips
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.io.folders import walk, warn_of
+from avsr.text.normalise import normalise
 
-__all__ = ["SUBTITLES", "Form", "files_beside", "read_folder", "transcribed"]
+__all__ = ["SUBTITLES", "Form", "doubt_lone_labels", "files_beside", "read_folder", "transcribed"]
 
 _TEXT_TABLES = (".csv", ".tsv")
 _UNREAD_TABLES = (".xls", ".ods", ".numbers")
@@ -54,7 +56,8 @@ def read_folder(root: Path, faults: Faults, language: str = "") -> tuple[Form, l
 
 def transcribed(whole: Clip, path: Path) -> list[Clip]:
     """`whole` with the words of the transcript at `path`, or a part of it for each cue."""
-    if path.suffix.lower() == ".txt" and not _has_cues(text := read_text(path)):
+    text = read_text(path)
+    if path.suffix.lower() == ".txt" and not _has_cues(text):
         clips = read_plain_text(whole, path, text)
     else:
         clips = [
@@ -69,9 +72,38 @@ def transcribed(whole: Clip, path: Path) -> list[Clip]:
             )
             for cue in read_cues(path)
         ]
-    return [
+    clips = [
         x if x.speaker == whole.speaker else replace(x, speaker_from_folder=False) for x in clips
-    ] or [whole]
+    ]
+    if len(clips) == 1 and clips[0].speaker != whole.speaker:
+        label = f"{clips[0].speaker}:"
+        opens_line = any(line.lstrip().startswith(label) for line in text.split("\n"))
+        return [replace(clips[0], lone_label=opens_line and text.count(label) == 1)]
+    return clips or [whole]
+
+
+def doubt_lone_labels(clips: list[Clip]) -> list[Clip]:
+    """Mark the clips whose opening `Name:` may be spoken, as in "Paris: the capital of France".
+
+    One transcript cannot settle this, so the corpus does. The label is a speaker's name if most
+    transcripts name their speaker, if it opens different texts, or if the video's path has it.
+    """
+    videos = {each.video for each in clips}
+    named = {each.video for each in clips if each.speaker and not each.speaker_from_folder}
+    if len(named) > max(1, len(videos) / 2):
+        return clips
+    texts = defaultdict(set)
+    for each in (x for x in clips if x.video in named):
+        texts[each.speaker].add(normalise(each.text))
+
+    def is_in_doubt(clip: Clip) -> bool:
+        if not clip.lone_label or len(texts[clip.speaker]) > 1:
+            return False
+        place = loosely(f"{clip.video.parent.name} {clip.video.stem}").replace("_", " ")
+        return not re.search(rf"\b{re.escape(loosely(clip.speaker))}(?![^\W\d])", place)
+
+    reason = "may be a speaker's name or spoken words"
+    return [replace(x, doubt=f"'{x.speaker}:' {reason}") if is_in_doubt(x) else x for x in clips]
 
 
 def _has_cues(text: str) -> bool:
@@ -168,7 +200,7 @@ def _read_beside(root: Path, transcripts: dict[Path, Path | None], faults: Fault
         )
         with faults.catching():
             clips += transcribed(whole, path)
-    return clips
+    return doubt_lone_labels(clips)
 
 
 def _read_phrases(root: Path, videos: list[Path], faults: Faults) -> list[Clip]:

@@ -15,6 +15,7 @@ from avsr.corpora.custom.division import sources
 from avsr.corpora.custom.speaker_faces import SpeakerFaces
 from avsr.errors import UserError
 from avsr.io.out_folder import check_outside
+from avsr.io.outputs import check_free
 from avsr.recipe.checking import characters
 from avsr.recipe.checking.listing import Listing, read_listing
 from avsr.recipe.checking.looks import Look, look_at
@@ -29,12 +30,12 @@ _COMPARED_SPEAKERS = 200  # with all the others, where no speaker is held out ye
 
 
 def check(
-    data: Path, sheet: Path | None, language: str, every: bool, jobs: int | None
+    data: Path, sheet: Path | None, language: str, every: bool, jobs: int | None, overwrite: bool
 ) -> tuple[str, int]:
     """The report, and the number of problems in it."""
     if not data.exists():
         raise UserError(f"{data}: no such file or folder; check the path")
-    sheet, faults = _sheet_path(sheet, data), Faults()
+    sheet, faults = _sheet_path(sheet, data, overwrite), Faults()
     corpus = read_listing(data, language, faults, jobs)
     clips = [each.utterance for each in corpus.entries]
     shuffled = sorted(clips, key=lambda each: zlib.crc32(each.id.encode()))
@@ -63,7 +64,7 @@ def check(
     return "\n".join([*lines, f"Problems found: {count}" if count else "No problems found."]), count
 
 
-def _sheet_path(sheet: Path | None, data: Path) -> Path:
+def _sheet_path(sheet: Path | None, data: Path, overwrite: bool = False) -> Path:
     """Never among the data."""
     if sheet is None:
         own = data.parent if data.is_file() else data  # a table lies with its videos
@@ -71,6 +72,7 @@ def _sheet_path(sheet: Path | None, data: Path) -> Path:
         return Path(tempfile.mkdtemp(prefix="avsr_") if inside else "", _SHEET)
     path = sheet if sheet.suffix.lower() == ".png" else sheet / _SHEET
     check_outside(path, data)
+    check_free(path, overwrite or path.name == _SHEET)
     return path
 
 

@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 
+import av
 import numpy as np
 import pytest
 
@@ -271,6 +272,24 @@ def test_overwrite_lists_only_the_given_videos_and_keeps_the_old_table(build, tm
     assert kept.read_text() == table and kept.name in result.err
     assert [x.source for x in prepared(out)] == ["b.mp4"] * 2
     assert clips.items() < snapshot(out / "clips").items()
+
+
+def test_the_audio_track_is_named_and_can_be_chosen(build, talk, tmp_path):
+    with av.open(str(talk)) as source, av.open(str(tmp_path / "in/talk.mp4"), "w") as copy:
+        video, audio = source.streams.video[0], source.streams.audio[0]
+        streams = {x.index: copy.add_stream_from_template(x) for x in (video, audio)}
+        second = copy.add_stream("aac", 16000, layout="mono")
+        for packet in (x for x in source.demux() if x.dts is not None):
+            packet.stream = streams[packet.stream.index]
+            copy.mux(packet)
+        tone = np.sin(np.arange(len(SCRIPT) * LENGTH * 640, dtype=np.float32) / 9) / 2
+        frame = av.AudioFrame.from_ndarray(tone[None], "fltp", "mono")
+        frame.sample_rate, frame.pts = 16000, 0
+        copy.mux([*second.encode(frame), *second.encode(None)])
+    assert build().err.count("track 1 was read") == 1
+    assert "was read" not in build("--audio-track", 2, "--overwrite").err
+    sound = read_audio(tmp_path / "out" / rows(tmp_path / "out")[0]["path"])
+    assert np.abs(sound[2000:4000]).max() == pytest.approx(0.5, abs=0.1)  # silent in track 1
 
 
 def test_a_listed_clip_whose_file_is_gone_is_cut_again(build, tmp_path):

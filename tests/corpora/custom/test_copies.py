@@ -48,6 +48,16 @@ def test_a_trimmed_copy_is_found_by_its_text():
     assert numbers(find_copies(made, prints)) == {frozenset((0, 2))}
 
 
+@pytest.mark.parametrize(
+    ("text", "copies"), [("today we bake a loaf of bread", 0), ("welcome to the new's at six", 1)]
+)
+def test_long_videos_that_only_open_alike_are_not_copies(text, copies):
+    made = entries([(0, "a", "welcome to the news at six"), (1, "a", text)], 20)
+    made = [x._replace(recording=x.recording._replace(seconds=20)) for x in made]
+    prints = {span: fingerprint(0) for x in made for span in (Span.of(x), Span.of_file(x))}
+    assert len(find_copies(made, prints)) == copies
+
+
 def test_the_sound_confirms_a_blurred_copy_and_a_hum_does_not():
     speech = np.random.default_rng(0).normal(size=FRAMES * SIGNS_PER_FRAME)
     hum = np.sin(2 * np.pi * 50 * (np.arange(len(speech)) + 0.5) / 2000)

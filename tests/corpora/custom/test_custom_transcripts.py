@@ -355,3 +355,21 @@ def test_cues_for_building_a_corpus_keep_both_speakers_words(tmp_path):
         True,
     )
     assert "words are missing" in unheard.doubt
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        ({"a": "Paris: a city", "b": "go", "c": "on"}, [None, "go", "on"]),
+        ({"a": "Paris: a city", "b": "Paris: A city.", "c": "go", "d": "on"}, [None, None]),
+        ({"a": "Ann: go", "b": "Bo: on", "c": "stop"}, ["go", "on", "stop"]),
+        ({"a": "Ann: go", "b": "Ann: on", "c": "stop", "d": "now"}, ["go", "on"]),
+        ({"ann_1": "Ann: go", "b": "on", "c": "stop"}, ["go"]),
+        ({"a": "[00:00:00] Ann: go", "b": "on", "c": "stop"}, ["go"]),
+    ],
+)
+def test_an_opening_label_is_a_name_only_if_the_corpus_supports_that(tmp_path, texts, expected):
+    for stem, text in texts.items():
+        (tmp_path / f"{stem}.mp4").touch()
+        (tmp_path / f"{stem}.txt").write_text(text)
+    assert labels(read_folder(tmp_path, Faults())[1])[: len(expected)] == expected

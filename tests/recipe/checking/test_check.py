@@ -79,3 +79,13 @@ def test_a_given_sheet_is_a_file_or_a_folder_outside_the_data(tmp_path):
     for inside in (own, own / "a.png"):
         with pytest.raises(UserError, match="only read"):
             _sheet_path(inside, own)
+
+
+def test_the_contact_sheet_does_not_replace_a_users_picture(tmp_path):
+    photo, own = tmp_path / "photo.png", tmp_path / "own"
+    photo.touch()
+    (tmp_path / "avsr_check.png").touch()
+    with pytest.raises(UserError, match="--overwrite"):
+        _sheet_path(photo, own)
+    assert _sheet_path(photo, own, overwrite=True) == photo
+    assert _sheet_path(tmp_path, own) == tmp_path / "avsr_check.png"
