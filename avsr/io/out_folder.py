@@ -22,9 +22,14 @@ def check_empty(out: Path, command: str) -> None:
     """Refuse an `out` that exists and holds anything, for a command that has not written there."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out}: is a file, which {command} did not make; give --out a folder")
-    held = [each.name for each in out.iterdir()] if out.exists() else []
-    if others := [name for name in held if not name.startswith(_LITTER)]:
+    if others := contents(out):
         raise UserError(
             f"{out}: holds {min(others)}, which {command} did not make; move that away, or "
             "choose another --out"
         )
+
+
+def contents(folder: Path) -> list[str]:
+    """The names in `folder`, if it exists, apart from the files that file browsers create."""
+    names = [each.name for each in folder.iterdir()] if folder.exists() else []
+    return [name for name in names if not name.startswith(_LITTER)]

@@ -7,6 +7,7 @@ whatever else must make way (an edited file, or a trained model) is kept under a
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,11 @@ from avsr.files import displaced, remove, replacing, settle, write_text
 FINGERPRINT = ".fingerprint"  # the file that marks a folder as finished
 
 _CHECKSUMS = ".checksums"
+# The files that releases up to 0.4.0 wrote in the folders that are discarded: shards and decodings.
+_UNLISTED_FILES = re.compile(
+    r"(mouth|found|landmarks|anchors|points|audio)\.(ark|scp)|utt2num_frames|failed|warnings"
+    r"|text|ctm|nbest|decoding\.json|\.basis"
+)
 
 
 def check_free(path: Path, overwrite: bool) -> None:
@@ -78,11 +84,15 @@ def discard_file(path: Path) -> None:
 
 def set_aside(path: Path, name: Path | None = None) -> Path:
     """Rename `path` to `name` (by default its own) followed by the date; return the new path."""
-    name = name or path
-    stem, suffix = (name.name, "") if path.is_dir() else (name.stem, name.suffix)
+    return path.rename(dated_path(name or path, path.is_dir()))
+
+
+def dated_path(path: Path, is_folder: bool) -> Path:
+    """An unused path that is `path` with the date and time added, before a file's extension."""
+    stem, suffix = (path.name, "") if is_folder else (path.stem, path.suffix)
     dated = f"{stem}.{datetime.now():%Y-%m-%d_%H%M%S}"
-    choices = (name.with_name(f"{dated}{f'_{n}' * (n > 1)}{suffix}") for n in count(1))
-    return path.rename(next(each for each in choices if not os.path.lexists(each)))
+    choices = (path.with_name(f"{dated}{f'_{n}' * (n > 1)}{suffix}") for n in count(1))
+    return next(each for each in choices if not os.path.lexists(each))
 
 
 def _through_link(folder: Path) -> Path:
@@ -130,18 +140,24 @@ def _delete_own_files(old: Path, new: Path) -> None:
 def _written_without_checksums(old: Path, new: Path, entries: list[Path]) -> dict[str, int | None]:
     """Releases up to 0.4.0 kept no list, but wrote the fingerprint last.
 
-    A file counts as theirs if it has not changed since then and, where the folder was made
-    again, has been written again.
+    A file counts as avsr's if it has not changed since then, and either has been written again in
+    `new` or has a name that avsr uses. Times alone do not suffice, since copying resets them.
     """
     if not (old / FINGERPRINT).exists():
         return {}
-    finished = (old / FINGERPRINT).stat().st_ctime_ns
-    return {
-        path.relative_to(old).as_posix(): _checksum(path)
-        for path in entries
-        if (path.is_dir() or path.lstat().st_ctime_ns <= finished)
-        and (not new.exists() or (new / path.relative_to(old)).exists())
-    }
+    finished = (old / FINGERPRINT).stat()
+
+    def is_own(path: Path) -> bool:
+        if path.is_dir():  # it is removed only once it is empty
+            return True
+        status = path.lstat()
+        if status.st_ctime_ns > finished.st_ctime_ns or status.st_mtime_ns > finished.st_mtime_ns:
+            return False
+        if new.exists():
+            return (new / path.relative_to(old)).exists()
+        return _UNLISTED_FILES.fullmatch(path.name) is not None
+
+    return {path.relative_to(old).as_posix(): _checksum(path) for path in filter(is_own, entries)}
 
 
 def _checksum(path: Path) -> int | None:

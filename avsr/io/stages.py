@@ -10,6 +10,7 @@ from pathlib import Path
 
 from avsr.errors import UserError
 from avsr.files import remove, settle, write_text
+from avsr.io.out_folder import contents
 from avsr.io.outputs import FINGERPRINT, replacing_folder
 
 # A recipe locks this file from its first stage to its last, and tells its own commands so.
@@ -52,7 +53,7 @@ def producing(folder: Path, stamp: str, keep_old: bool = False) -> Iterator[Path
 
     With `keep_old`, as for a trained model, the earlier folder is kept under a dated name.
     """
-    if folder.exists() and stamp_of(folder) is None and any(folder.iterdir()):
+    if stamp_of(folder) is None and contents(folder):
         raise UserError(f"{folder}: holds files that avsr did not make; choose another --out")
     with replacing_folder(folder, keep_old) as draft:
         yield draft

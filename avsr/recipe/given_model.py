@@ -12,7 +12,7 @@ from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import read_text, write_text
 from avsr.io.out_folder import check_outside
-from avsr.io.outputs import discard, replacing_folder
+from avsr.io.outputs import discard, replacing_folder, set_aside
 from avsr.io.stages import file_state, fingerprint, producing, stamp_of, write_stamp
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import checked_tag, tag_from
@@ -32,6 +32,8 @@ def given_tag(layout: Layout, model: Path, tag: str | None) -> str:
     source = model.resolve()
     tag = checked_tag(tag) if tag else tag_from([source.name, fingerprint(source)[:6]])
     folder = layout.experiment(tag)
+    if source.is_relative_to(folder.resolve()):
+        raise UserError(f"{folder}: holds the model that is to be scored; give another --tag")
     trained = [each for each in folder.glob("*/model") if not is_given(each)]
     if trained or any(folder.glob("*/checkpoints")):
         raise UserError(f"{folder}: holds an experiment that was trained here; give another --tag")
@@ -53,14 +55,17 @@ def adopt(layout: Layout, model: Path, tag: str) -> list[Split]:
             seen_by(model, layout, split, "its figures would mean nothing")
         except UserError as overlap:
             overlaps.append((split.name, overlap))
-            for earlier in [*copy.with_name("decode").glob("[!.]*"), copy]:
-                discard(earlier)
+            for decoding in sorted(copy.with_name("decode").glob("[!.]*")):
+                discard(decoding)
+            if copy.exists():
+                log.warning("%s: the earlier model is kept in %s", copy, set_aside(copy))
             continue
         splits.append(split)
         if stamp_of(copy) != stamp:
-            with producing(copy, stamp) as draft:
+            # The original of an earlier copy may have been deleted since.
+            with producing(copy, stamp, keep_old=True) as draft:
                 copy_model(source, draft)
-                write_text(draft / _ORIGIN, str(source))
+                write_text(draft / _ORIGIN, source.name)
     if not splits:
         raise overlaps[0][1]
     for name, reason in overlaps:

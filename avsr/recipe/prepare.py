@@ -20,6 +20,7 @@ from avsr.errors import UserError
 from avsr.io.stages import locked
 from avsr.plugins import resolve
 from avsr.recipe.layout import Layout
+from avsr.slurm.queue import wait_for_earlier_jobs
 from avsr.text.scripts import language_code
 
 
@@ -54,6 +55,7 @@ def prepare(
         videos = read_unlabelled(unlabelled)
         check_utterances(videos, unlabelled)
     with locked(out):
+        wait_for_earlier_jobs(out)
         if download is not None:
             source.download(download, folder, hold_out)
         elif corpus is None:

@@ -11,8 +11,10 @@ from pydantic import TypeAdapter
 
 import avsr.score
 from avsr.config import read_yaml
+from avsr.console import log
 from avsr.data.manifest import Manifest
 from avsr.files import read_text, write_text
+from avsr.io.outputs import set_aside
 from avsr.io.stages import file_state, fingerprint, stamp_of
 from avsr.recipe.decoded import Decoded
 from avsr.recipe.given_model import is_given, provenance
@@ -45,8 +47,10 @@ class _Experiment:
         inputs, stamp = self._inputs(), self.folder / _STAMP
         outputs = [self.folder / name for name in _OUTPUTS]
         if not stamp.is_file() or read_text(stamp) != fingerprint(inputs, _digests(outputs)):
+            _keep_edited(outputs, stamp)
             self._write()
             write_text(stamp, fingerprint(inputs, _digests(outputs)))
+            stamp.touch()
         return _RESULTS.validate_json(read_text(self.folder / "results.json"))
 
     def _inputs(self) -> list[object]:
@@ -139,3 +143,11 @@ class _Experiment:
 
 def _digests(files: Iterable[Path]) -> list[str | None]:
     return [hashlib.sha256(f.read_bytes()).hexdigest() if f.is_file() else None for f in files]
+
+
+def _keep_edited(outputs: Iterable[Path], stamp: Path) -> None:
+    """Keep, under a dated name, each output that was written after `stamp` or without one."""
+    written = stamp.stat().st_mtime_ns if stamp.exists() else 0
+    for path in outputs:
+        if path.exists() and path.stat().st_mtime_ns > written:
+            log.warning("%s: was edited, and is kept as %s", path, set_aside(path))

@@ -6,7 +6,7 @@ from pathlib import Path
 from avsr.config import apply_overrides, validate
 from avsr.files import read_text
 from avsr.io.outputs import discard
-from avsr.io.stages import fingerprint, stamp_of
+from avsr.io.stages import file_state, fingerprint, stamp_of
 from avsr.recipe.experiment import is_search_override
 from avsr.recipe.jobs import BASIS
 from avsr.recipe.layout import Decoding
@@ -20,7 +20,9 @@ class Searches:
     def __init__(self, model: Path) -> None:
         config = SavedConfig.read(model)
         self.default, self.readers = config.search, config.readers
-        self.grammar, self.lm = read_grammar(model), stamp_of(model / LM_FOLDER)
+        self.grammar, lm = read_grammar(model), model / LM_FOLDER
+        # A model that was shared without its hidden files has no stamps.
+        self.lm = stamp_of(lm) or file_state(lm / "model.safetensors")
 
     def asked(self, overrides: Sequence[str]) -> dict[str, SearchConfig]:
         """The search that was asked for and, if it uses a grammar, the same without it."""

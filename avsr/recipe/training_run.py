@@ -17,6 +17,7 @@ from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.io.outputs import discard_file
 from avsr.io.stages import producing, stamp_of
+from avsr.models.config import ModelConfig
 from avsr.parallel import run_on_gpus
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import Experiment
@@ -88,6 +89,7 @@ class TrainingRun:
         if ranks.rank:
             return
         saved = SavedConfig.of(config, streams=views, synthetic=self.synthetic)
+        model.config = without_local_paths(model.config)
         with producing(folder, stamp, keep_old=True) as draft:
             words = Counter(word for text in self.sets.train.texts() for word in text.split())
             SavedModel(saved, model, tokenizer, words=words).save(draft)
@@ -153,6 +155,23 @@ class TrainingRun:
         if saved:
             initialise(config, model, tokenizer, saved)
         return model, tokenizer, teacher
+
+
+def without_local_paths(config: ModelConfig) -> ModelConfig:
+    """Shorten the path of any pretrained weights to its last part.
+
+    A saved model holds those weights itself, and the path would tell the user's name to anyone
+    with whom the model is shared.
+    """
+    values = config.model_dump()
+    for frontend in values["frontends"].values():
+        pretrained = frontend.get("pretrained")
+        options, key = (
+            (pretrained, "name") if isinstance(pretrained, dict) else (frontend, "pretrained")
+        )
+        if isinstance(name := options.get(key), str) and Path(name).expanduser().exists():
+            options[key] = Path(name).name
+    return ModelConfig.model_validate(values)
 
 
 def _check_limits(config: TrainConfig, frames: np.ndarray) -> None:

@@ -68,6 +68,13 @@ def test_a_folder_without_checksums_keeps_what_was_added_after_its_fingerprint(t
     assert kept == [{"all/ctm": "old", "notes": "mine"}, {"notes": "mine"}]
 
 
+def test_a_copied_folder_without_checksums_keeps_the_users_files(tmp_path):
+    # A copy may write the fingerprint last, which makes every file look like one of avsr's.
+    put(tmp_path / "decoded", {"text": "old", "analysis.txt": "mine", ".fingerprint": "0"})
+    discard(tmp_path / "decoded")
+    assert [read(each) for each in tmp_path.iterdir()] == [{"analysis.txt": "mine"}]
+
+
 def test_a_folder_that_avsr_did_not_write_is_not_discarded(tmp_path):
     put(tmp_path / "mine", {"a": "mine"})
     discard(tmp_path / "mine")

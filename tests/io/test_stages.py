@@ -158,3 +158,11 @@ def test_a_full_disk_is_named_and_leaves_the_old_result(tmp_path):
     with pytest.raises(OSError, match=r"make room.*out'$"), producing(folder, "new"):
         raise OSError(errno.ENOSPC, "as a write gives it, with no name")
     assert result(folder) == ("old", ["old.txt"]) and list(tmp_path.iterdir()) == [folder]
+
+
+def test_a_file_browsers_hidden_file_does_not_stop_a_stage(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/.DS_Store").touch()
+    with producing(tmp_path / "data", "new"):
+        pass
+    assert stamp_of(tmp_path / "data") == "new"

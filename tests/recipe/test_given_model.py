@@ -6,6 +6,7 @@ import pytest
 from avsr.data.ctm import read_ctm
 from avsr.data.manifest import Manifest
 from avsr.data.table import read_table, write_table
+from avsr.errors import UserError
 from avsr.recipe import given_model
 from avsr.recipe.layout import Layout
 from avsr.recognizers.training_record import RECORD_FILE
@@ -75,6 +76,19 @@ def test_a_trained_experiment_and_the_models_own_folder_are_never_written(avsr, 
     assert "give another --tag" in taken.err
     assert "only read" in avsr("plan", "--out", model / "results", "--model", model).err
     assert "trains nothing" in avsr("plan", "--model", model, "--set=train.epochs=1").err
+
+
+def test_the_copy_is_complete_and_outlives_another_model_under_its_tag(out, model):
+    layout = Layout(out)
+    given_model.adopt(layout, model, "t")
+    copy = layout.model("t", "partial")
+    assert {each.name for each in model.glob("[!.]*")} == {each.name for each in copy.glob("[!.]*")}
+    assert (copy / ".origin").read_text() == "my model"
+    given_model.adopt(layout, model.rename(model.with_name("other")), "t")
+    [kept] = copy.parent.glob("model.*")
+    assert (kept / "model.safetensors").exists()
+    with pytest.raises(UserError, match="give another --tag"):
+        given_model.given_tag(layout, copy, "t")
 
 
 def test_without_other_voices_the_babble_rows_are_left_out(score, out):

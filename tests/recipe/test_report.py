@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -120,6 +121,16 @@ def test_a_deleted_or_damaged_output_is_restored(small, name):
         damage()
         report(small, ["compact"])
         assert output(small, name) == whole
+
+
+def test_notes_that_were_added_to_a_report_are_kept(small):
+    write_decoding(small, HEARD)
+    report(small, ["compact"])
+    path = small / "exp/compact/RESULTS.md"
+    path.write_text("my notes")
+    os.utime(path, (later := path.stat().st_mtime + 1, later))  # file times are coarse
+    report(small, ["compact"])
+    assert [each.read_text() for each in path.parent.glob("*.2*")] == ["my notes"]
 
 
 def test_changed_inputs_are_noticed(small):

@@ -8,6 +8,8 @@ import torch
 from safetensors.torch import load_file
 
 from avsr.io.stages import locked
+from avsr.models.config import ModelConfig
+from avsr.recipe.training_run import without_local_paths
 from avsr.recognizers.saved import SavedModel
 from avsr.recognizers.training_record import RECORD_FILE, TrainingRecord
 from avsr.train.loop import Trainer
@@ -96,6 +98,22 @@ def test_a_model_folder_names_no_speaker_or_clip(train, tmp_path):
     shutil.copy(layout.data / "partial/train/utt2spk", model)  # as 0.4.0 wrote it
     assert "up to date" in train(layout.out).err
     assert_private()
+
+
+def test_a_saved_config_does_not_say_where_pretrained_weights_were(tmp_path):
+    def config(file, folder):
+        frontends = {
+            "video": {"name": "resnet3d", "pretrained": file},
+            "audio": {"name": "whisper", "pretrained": {"name": folder, "d_model": 8}},
+        }
+        return ModelConfig(
+            frontends=frontends, fusion={"name": "concat"}, heads={"ctc": {"name": "ctc"}}
+        )
+
+    (weights := tmp_path / "resnet.safetensors").touch()
+    local, hub = config(str(weights), str(tmp_path)), config("timm/resnet18", "openai/whisper-tiny")
+    assert without_local_paths(local) == config(weights.name, tmp_path.name)
+    assert without_local_paths(hub) == hub
 
 
 def test_a_corpus_without_timings_trains_and_times_words_by_ctc(train, tmp_path):

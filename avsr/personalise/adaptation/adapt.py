@@ -1,18 +1,19 @@
 """Tuning a sentence model to a new speaker, from a minute or two of video."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from avsr.clock import FPS
 from avsr.console import log
 from avsr.corpora.custom.collection import one_word
 from avsr.data.directory import Utterance
 from avsr.errors import UserError
-from avsr.files import settle, write_text
+from avsr.files import read_text, remove, settle, write_text
 from avsr.io.out_folder import check_apart, check_empty
+from avsr.io.outputs import dated_path
 from avsr.io.stages import file_state, fingerprint, locked, producing
 from avsr.models.device import choose_device
 from avsr.personalise.adaptation.clips import find_videos, read_clips, store_clips
@@ -46,6 +47,7 @@ class Adaptation:
     streams: str  # that the WERs are of
     wer_before: float | None
     wer_after: float | None
+    model: str  # the folder that the adapted model was saved in
 
     def __str__(self) -> str:
         lines = [f"Adapted on {self.clips} clips, {self.seconds:.0f} s in all."]
@@ -84,9 +86,9 @@ def adapt(
     labels: dict[str, object] = {"teacher": teacher, "streams": "a"}
     tuning_config(saved, labels, 1, overrides)  # refuses a mistyped key at once
     stamp = fingerprint([file_state(x) for x in (model / "model.safetensors", *videos)], overrides)
-    with locked(out, beside=True), producing(out.resolve(), stamp, keep_old=True) as draft:
-        with TemporaryDirectory(dir=draft) as scratch:
-            layout = Layout(Path(scratch))
+    with locked(out, beside=True):
+        with _scratch_folder(out) as scratch:
+            layout = Layout(scratch)
             found = store_clips(read_clips(videos, saved.config), saved.config, layout)
             if not found:
                 raise UserError(f"{clips}: no clip shows a face that speaks; check that they play")
@@ -105,9 +107,20 @@ def adapt(
             tuning = Tuning.of(saved, config, store, choose_device(gpus))
             if not tuning.views:
                 raise UserError(f"{clips}: has no sound, and {model} cannot read without it")
-            held_out, before, after = _two_rounds(tuning, usable, layout.out)
+            enough = len(usable) >= _FEWEST_TO_HOLD
+            held_out = usable[_HELD_EVERY // 2 :: _HELD_EVERY] if enough else []
+            before, after = _two_rounds(tuning, usable, held_out, scratch)
+            earlier = _earlier_wer(out, tuning, held_out, allow_plugins)
+        target = out.resolve()
+        if earlier is not None and after is not None and after > earlier:
+            target = dated_path(target, is_folder=True)
+            log.warning(
+                "%s: stays as it is, since its WER is %.1f%% and the new model's is %.1f%%; "
+                "the new model is saved in %s",
+                *(out, earlier, after, target),
+            )
         if before is not None and after is not None and after > before:
-            log.warning("%s: read the held-out clips worse than %s; check the labels", out, model)
+            log.warning("the adapted model has a higher WER than %s; check the labels", model)
         guessed = {each.id for each in heard} & {each.id for each in usable}
         report = Adaptation(
             clips=len(usable),
@@ -115,26 +128,65 @@ def adapt(
             model_labelled=len(guessed),
             labelled_by=teacher if guessed else None,
             language=language or None,
-            held_out=held_out,
+            held_out=len(held_out),
             streams=tuning.views[0],
             wer_before=before,
             wer_after=after,
+            model=str(target),
         )
-        _save(tuning.saved, model, draft, usable)
-        _write_reports(report, usable, guessed, draft, out)
+        with producing(target, stamp, keep_old=True) as draft:
+            _save(tuning.saved, model, draft, usable)
+            _write_reports(report, usable, guessed, draft, out)
     return report
 
 
+@contextmanager
+def _scratch_folder(out: Path) -> Iterator[Path]:
+    """A private folder for the crops. Its name is fixed, so that a rerun clears a killed run's."""
+    folder = out.resolve().with_name(f".{out.resolve().name}.scratch")
+    remove(folder)
+    folder.mkdir(0o700)
+    try:
+        yield folder
+    finally:
+        remove(folder)
+
+
 def _two_rounds(
-    tuning: Tuning, clips: list[Utterance], scratch: Path
-) -> tuple[int, float | None, float | None]:
-    """How many clips were held out of the first round, and their WER before and after it."""
-    held = clips[_HELD_EVERY // 2 :: _HELD_EVERY] if len(clips) >= _FEWEST_TO_HOLD else []
-    before = tuning.wer(held) if held else None
-    tuning.round([each for each in clips if each not in held], scratch / "first")
-    after = tuning.wer(held) if held else None
+    tuning: Tuning, clips: list[Utterance], held_out: list[Utterance], scratch: Path
+) -> tuple[float | None, float | None]:
+    """Train without `held_out`, then on all clips. Return its WER before and after round one."""
+    before = tuning.wer(held_out) if held_out else None
+    tuning.round([each for each in clips if each not in held_out], scratch / "first")
+    after = tuning.wer(held_out) if held_out else None
     tuning.round(clips, scratch / "second")
-    return len(held), before, after
+    return before, after
+
+
+def _earlier_wer(
+    out: Path, tuning: Tuning, held_out: list[Utterance], allow_plugins: bool
+) -> float | None:
+    """The WER of the model that is already in `out`, or None if there is none to compare with.
+
+    That model is scored on the held-out clips. If it was trained on them, the WER that its own
+    adaptation measured is taken instead.
+    """
+    if not (held_out and (out / _REPORT).is_file()):
+        return None
+    try:
+        earlier, record = SavedModel.load(out, allow_plugins), TrainingRecord.read(out)
+        figures = json.loads(read_text(out / _REPORT))
+    except (UserError, ValueError):  # it is damaged, and will be kept under a dated name
+        return None
+    view, own = tuning.views[0], tuning.saved.config
+    if any(record.has_clip(_corpus_ids(each.video)[-1]) for each in held_out):
+        return figures.get("wer_after") if figures.get("streams") == view else None
+    same_inputs = earlier.config.crop == own.crop and (
+        earlier.config.model.frontends.keys() <= own.model.frontends.keys()
+    )
+    if not (same_inputs and view in earlier.config.streams):
+        return None
+    return replace(tuning, saved=earlier).wer(held_out)
 
 
 def _check(model: Path, clips: Path, out: Path, teacher: str | None) -> None:
@@ -157,12 +209,17 @@ def _save(tuned: SavedModel, model: Path, folder: Path, clips: list[Utterance]) 
 
 
 def _training_record(clips: list[Utterance]) -> TrainingRecord:
-    """The clips under the ids that a corpus would give them, whose folders are its speakers."""
-    speakers: dict[str, str] = {}
-    for video in {each.video.resolve() for each in clips}:
-        speaker, name = one_word(video.parent.name), one_word(video.stem)
-        speakers |= {name: speaker, f"{speaker}_{name}": speaker}
+    """Record the clips under the ids that they would have in a custom corpus."""
+    videos = {each.video.resolve() for each in clips}
+    speakers = {key: one_word(video.parent.name) for video in videos for key in _corpus_ids(video)}
     return TrainingRecord.of(speakers)
+
+
+def _corpus_ids(video: Path) -> tuple[str, str]:
+    """The video's id in a custom corpus, without and with its folder as the speaker."""
+    video = video.resolve()
+    name = one_word(video.stem)
+    return name, f"{one_word(video.parent.name)}_{name}"
 
 
 def _write_reports(
@@ -176,6 +233,6 @@ def _write_reports(
     record = f"adaptation.{fingerprint(text)}.json"  # so that a kept model keeps its record too
     write_private(out, record, text.encode(errors="replace"))
     figures = asdict(report) | {"private_record": record}
-    del figures["labelled_by"]  # which may be a path
+    del figures["labelled_by"], figures["model"]  # these are paths
     write_text(draft / _REPORT, json.dumps(figures, indent=1) + "\n")
     log.info("the transcripts are in %s, which is not to be shared", private_folder(out) / record)

@@ -17,6 +17,7 @@ from avsr.personalise.adaptation.adapt import adapt
 from avsr.personalise.adaptation.clips import find_videos
 from avsr.personalise.adaptation.labels import heard_by_teacher, writable
 from avsr.personalise.adaptation.language import detect_language
+from avsr.personalise.adaptation.tuning import Tuning
 from avsr.personalise.private_records import private_folder
 from avsr.recipe.layout import Layout
 from avsr.recipe.pseudo_labels import PseudoLabelling
@@ -120,6 +121,29 @@ def test_an_earlier_adaptation_is_kept_and_neither_holds_private_data(
         assert record.has_speaker("carol") and record.has_clip(f"{speaker}_secret0")
         assert labels_of(folder, out)[0]["text"] == text
     assert all(x.stat().st_mode & 0o077 == 0 for x in private_folder(out).iterdir())
+
+
+@pytest.mark.parametrize(
+    ("folder", "wers", "stays"),
+    [
+        ("ann", [50, 30], True),  # the same clips, on which the earlier adaptation scored 20
+        ("ann", [50, 10], False),
+        ("more", [50, 30, 25], True),  # other clips, on which the earlier model is scored last
+        ("bob", [50, 30, 90], False),
+    ],
+)
+def test_the_better_adaptation_takes_the_folder(model, tmp_path, monkeypatch, folder, wers, stays):
+    scores, out = iter([50, 20, *wers]), tmp_path / "new"
+    monkeypatch.setattr(Tuning, "round", lambda *_: None)
+    monkeypatch.setattr(Tuning, "wer", lambda *_: next(scores))
+    adapted(model, tmp_path / "ann", out, ["go at"] * 12, monkeypatch)
+    remove(tmp_path / "ann")
+    (out / "notes.txt").write_text("mine")
+    report = adapted(model, tmp_path / folder, out, ["go at"] * 12, monkeypatch)
+    [dated] = tmp_path.glob("new.2*")
+    earlier, later = (out, dated) if stays else (dated, out)
+    assert (earlier / "notes.txt").exists() and Path(report.model) == later
+    assert json.loads((later / "adaptation.json").read_text())["wer_after"] == wers[1]
 
 
 def labels_of(model, out):
