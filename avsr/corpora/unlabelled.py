@@ -46,8 +46,8 @@ def hidden(utterance: Utterance) -> Utterance:
     speaker, segment = utterance.speaker, utterance.segment
     if segment:
         segment = segment._replace(recording=opaque_id(speaker, segment.recording))
-    key = opaque_id(speaker, utterance.id)
-    return replace(utterance, id=key, text="", words=(), segment=segment)
+    key = opaque_id(speaker, utterance.stable_id)
+    return replace(utterance, id=key, text="", words=(), segment=segment, original_id="")
 
 
 def read_unlabelled(folder: Path) -> list[Utterance]:

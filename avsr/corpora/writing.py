@@ -107,7 +107,9 @@ def _for_kaldi(utterances: list[Utterance], durations: dict[Path, float]) -> dic
     for each in utterances:
         if segmented and not each.segment:
             each = replace(each, segment=Segment(each.id, 0, durations[each.video]))
-        written[each.id] = replace(each, id=ids[each.id], original_id=each.id) if ids else each
+        written[each.id] = (
+            replace(each, id=ids[each.id], original_id=each.stable_id) if ids else each
+        )
     return written
 
 
@@ -118,7 +120,7 @@ def _fingerprint(
         _LAYOUT_VERSION,
         manifest.model_dump(),
         [
-            (u.id, u.speaker, u.text, u.video, u.audio, u.words, *(u.segment or ()))
+            (u.id, u.original_id, u.speaker, u.text, u.video, u.audio, u.words, *(u.segment or ()))
             for u in utterances
         ],
         [

@@ -14,6 +14,7 @@ from urllib3.util import Retry
 from avsr.console import log, progress
 from avsr.errors import UserError
 from avsr.io.outputs import replacing_folder
+from avsr.io.stages import locked
 
 _TIMEOUT = 60  # seconds of silence
 _CHUNK = 1 << 16
@@ -42,16 +43,17 @@ def fetch_archives(site: str, record: int, names: Sequence[str], folder: Path) -
         raise UserError(f"{site}: record {record} has no {absent[0]}.zip; leave it out")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        sizes = [files[f"{name}.zip"].size for name in names]
-        # Video hardly compresses, and one archive at a time lies beside what it unpacks to.
-        held = sum(part.stat().st_size for part in folder.glob(".*.zip.part"))
-        _check_space(folder, sum(sizes) + max(sizes) - held)
-        log.info("Downloading %.0f MB into %s", sum(sizes) / 1e6, folder)
-        for name in names:
-            file, part = files[f"{name}.zip"], folder / f".{name}.zip.part"
-            _download(f"{site}/records/{record}/files/{file.name}", file, part)
-            _unpack(part, name, folder / name)
-            part.unlink()
+        with locked(folder):
+            sizes = [files[f"{name}.zip"].size for name in names]
+            # Video hardly compresses, and only one archive at a time is kept.
+            held = sum(part.stat().st_size for part in folder.glob(".*.zip.part"))
+            _check_space(folder, sum(sizes) + max(sizes) - held)
+            log.info("Downloading %.0f MB into %s", sum(sizes) / 1e6, folder)
+            for name in names:
+                file, part = files[f"{name}.zip"], folder / f".{name}.zip.part"
+                _download(f"{site}/records/{record}/files/{file.name}", file, part)
+                _unpack(part, name, folder / name)
+                part.unlink()
     except OSError as error:
         raise UserError(f"{folder}: {error.strerror}; download into another folder") from None
 

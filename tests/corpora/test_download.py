@@ -11,6 +11,7 @@ import pytest
 
 from avsr.data.directory import read_directory
 from avsr.errors import UserError
+from avsr.io.stages import locked
 from avsr.recipe.prepare import prepare
 from tests.corpora.builders import ALIGNMENT, clip_ids, put, snapshot
 
@@ -84,7 +85,8 @@ def test_nothing_is_fetched_twice_and_a_rerun_asks_for_nothing(site, tmp_path):
     assert len(found) == 12
     assert found["s1_bbaf2n"].video == tmp_path / "downloads/s1/bbaf2n.mpg"
     assert len(found["s1_bbaf2n"].words) == 6
-    assert {path.name for path in (tmp_path / "downloads").iterdir()} == {"alignments", "s1", "s2"}
+    names = {path.name for path in (tmp_path / "downloads").iterdir()}
+    assert names - {".lock"} == {"alignments", "s1", "s2"}
     site.requests.clear()
     before = snapshot(tmp_path)
     prepare("grid", tmp_path, download="s1,s2")
@@ -141,6 +143,12 @@ def test_wrong_options_are_refused_before_any_request(site, tmp_path, options, m
     with pytest.raises(UserError, match=message):
         prepare("grid", tmp_path, **options)
     assert not site.requests
+
+
+def test_two_runs_do_not_download_into_one_folder(site, tmp_path):
+    with locked(tmp_path / "grid"), pytest.raises(UserError, match="another run"):
+        prepare("grid", tmp_path / "out", corpus=tmp_path / "grid", download="s1")
+    assert not starts(site, "s1.zip")
 
 
 def test_a_folder_in_the_way_is_kept(tmp_path):

@@ -26,7 +26,8 @@ class Clip:
     part: str = ""  # train, dev or test, where the user has chosen
     audio: Path | None = None
     cropped: bool = False
-    id: str = ""  # this and the next two come from a Kaldi directory
+    id: str = ""  # this and the next three come from a Kaldi directory
+    original_id: str = ""  # see `Utterance.stable_id`
     recording: str = ""
     channel: int | None = None  # of the sound, counted from 0; None mixes all channels
     doubt: str = ""  # why `text` may not be what was said; such a clip is left out

@@ -129,7 +129,15 @@ def _entry(clip: Clip, recording: Recording, name: str, speaker: str, language: 
         key = f"{speaker}_{key}"  # Kaldi sorts by both
     words = _timings(clip, text, language)
     utterance = Utterance(
-        clip.id or key, speaker, text, clip.video, words, clip.audio, segment, clip.cropped
+        clip.id or key,
+        speaker,
+        text,
+        clip.video,
+        words,
+        clip.audio,
+        segment,
+        clip.cropped,
+        clip.original_id,
     )
     recording = recording._replace(audible=recording.audible or bool(clip.audio))
     return Entry(utterance, clip, recording, end - start if length else 0)

@@ -35,6 +35,8 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
         read_table(folder / name, optional=True)
         for name in ("utt2spk", "cropped", "segments", "utt2uniq")
     )
+    # Our own utt2uniq gives each utterance its former id. Kaldi's groups perturbed copies.
+    former_ids = originals if len(set(originals.values())) == len(originals) else {}
     timings = read_ctm(folder / "ctm") if (folder / "ctm").exists() else {}
     # Kaldi's own paths start from the recipe, above data/.
     finders = list(map(Finder, [folder, *folder.parents[:2], Path.cwd()]))
@@ -59,18 +61,21 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
         audio = find(sound, folder / "wav.scp") if sound else video
         words, speaker = tuple(timings.get(key, ())), speakers.get(key, "")
         text, doubt = spoken_text(written)
+        # A perturbed copy must stay in the same set as the recording of its original.
+        original = segments.get(originals.get(key, ""), "").split()
+        source = original[0] if original else originals.get(recording) or recording
         return Clip(
             video,
             text,
             "" if speaker in (key, "unknown") else speaker,  # Kaldi's way to say so
-            # utt2uniq names the original of a perturbed copy, which must stay in the same set.
-            whole_id(originals.get(recording) or recording),
+            whole_id(source),
             words=words if [each.word for each in words] == text.split() else (),
             start=segment.start,
             end=segment.end,
             audio=None if audio == video else audio,
             cropped=recording in cropped,
             id=key,
+            original_id=former_ids.get(key, ""),
             recording=recording,
             channel=segment.channel,
             doubt=doubt,

@@ -326,3 +326,11 @@ def test_our_own_data_directory_is_read_back(kaldi, tmp_path):
     write_directory(tmp_path / "data", utterances)
     entries = collect(tmp_path / "data", "en", faults := Faults(), 1)[1]
     assert ([each.utterance for each in entries], faults) == (utterances, {})
+
+
+def test_former_ids_are_kept_and_perturbed_copies_share_their_source(kaldi, tmp_path):
+    (tmp_path / "own/utt2uniq").write_text("a s1_a\nb s1_b\n")
+    assert [each.stable_id for each in kaldi("0 1", "1 2")[0]] == ["s1_a", "s1_b"]
+    files = {"x.mp4": "", "y.mp4": "", "video.scp": "x x.mp4\nsp-x y.mp4", "text": "a go\nsp-a go"}
+    files |= {"segments": "a x 0 1\nsp-a sp-x 0 1.1", "utt2uniq": "a a\nsp-a a"}
+    assert [(x.source, x.original_id) for x in read(tmp_path / "sp", files)] == [("x", "")] * 2
