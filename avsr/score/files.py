@@ -9,6 +9,7 @@ from avsr.console import log
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.score.counts import count, count_word_errors
+from avsr.score.ids import share_ids
 from avsr.score.layouts import Entry, Layout, read_entries, read_kaldi, refuse_other_formats
 from avsr.score.scores import Scores, score
 from avsr.text.scripts import is_unspaced, language_code
@@ -88,6 +89,11 @@ def _read_kaldi(ref: Path, hyp: Path) -> list[list[Entry]]:
 def _read_any_layout(ref: Path, hyp: Path) -> list[list[Entry]]:
     references = read_entries(read_text(ref), ref, "reference")
     hypotheses = read_entries(read_text(hyp), hyp, "hypothesis")
+    both = [references.entries, hypotheses.entries]
+    if not (references.has_ids or hypotheses.has_ids) and (
+        _is_in_data_directory(ref) or share_ids(*([(x.id, x.text) for x in side] for side in both))
+    ):
+        return both
     for path, own, other in ((ref, references, hypotheses), (hyp, hypotheses, references)):
         if own.has_ids:
             continue
@@ -100,7 +106,11 @@ def _read_any_layout(ref: Path, hyp: Path) -> list[list[Entry]]:
                 "neither file has ids, add --layout lines to pair their lines in order, or if "
                 "every line starts with one, add --layout kaldi"
             )
-    return [references.entries, hypotheses.entries]
+    return both
+
+
+def _is_in_data_directory(path: Path) -> bool:
+    return path.name == "text" and path.with_name("utt2spk").is_file()
 
 
 def _read_lines(ref: Path, hyp: Path) -> list[list[Entry]]:

@@ -26,13 +26,23 @@ _ANY_TEXT = [_TEXT, "words?|wrd|labels?|phrase|caption|utterance"]
 
 
 def is_heading(row: Row) -> bool:
+    """Whether the row names columns. On the first line of a file, one known name is enough."""
     if re.match(r"\S*[0-9]", row.cells[0]):  # an id, whose words may happen to be such names
         return False
-    has_id = any(_matching(row, pattern) for pattern in _IDS)
-    has_text = any(_matching(row, pattern) for pattern in (_TEXT, *_OWN_TEXT.values()))
-    if has_id and len(row.cells) > 1 and (has_text or _matching(row, _ANY_TEXT[1])):
-        return True
-    return row.line == 1 and (has_text or (has_id and len(row.cells) > 1))
+    return names_id_and_text(row) or (row.line == 1 and (_names_text(row) or _names_id(row)))
+
+
+def names_id_and_text(row: Row) -> bool:
+    """Whether the row names both a column of ids and a column of text."""
+    return _names_id(row) and (_names_text(row) or bool(_matching(row, _ANY_TEXT[1])))
+
+
+def _names_id(row: Row) -> bool:
+    return len(row.cells) > 1 and any(_matching(row, pattern) for pattern in _IDS)
+
+
+def _names_text(row: Row) -> bool:
+    return any(_matching(row, pattern) for pattern in (_TEXT, *_OWN_TEXT.values()))
 
 
 def choose_columns(heading: Row, role: Role, path: Path) -> tuple[int, int]:

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from avsr.score.counts import count_word_errors
+
 _WRITTEN_NUMBER = re.compile(r"\W*\d[\d.,:/]*+(st|nd|rd|th|'?s|am|pm|(-[a-z]+)+)?\W*")
 _JOINED_WORDS = re.compile(r"\w[-./]\w|[a-z][A-Z]")
 _MANY_LINES = 20  # so many sentences do not all start with different, otherwise unused words
+_SORTED_LINES = 5  # so many sentences are in alphabetical order by chance once in 120 times
 
 
 def has_digit(name: str) -> bool:
@@ -22,13 +25,35 @@ def look_like_ids(names: Sequence[str], texts: Sequence[str] = ()) -> bool:
     if all(re.fullmatch(r"[0-9]{1,18}[.:)]?", name) for name in names):
         if 2 * sum(map(str.isdecimal, words)) > len(words):  # strings of spoken digits
             return len(distinct) >= _MANY_LINES
-        numbers = {int(name.rstrip(".:)")) for name in names}
-        return numbers <= {0, 1} or _is_run(numbers) or len(numbers) >= _MANY_LINES // 4
-    if all(len(name) == 1 for name in names) and _is_run(set(map(ord, names))):
-        return True
+        return len(distinct) > 1 or int(names[0].rstrip(".:)")) <= 1
+    if len(distinct) > 1 and all(len(name) == 1 for name in names):
+        is_spelling = 2 * sum(len(word) == 1 for word in words) > len(words)
+        if _is_run(set(map(ord, names))) or not (is_spelling or distinct <= set("aAiIoO")):
+            return True
     if len(distinct) > 1 and all(map(_JOINED_WORDS.search, names)):
         return True
     return len(distinct) == len(names) >= _MANY_LINES and distinct.isdisjoint(words)
+
+
+def share_ids(references: Sequence[tuple[str, str]], hypotheses: Sequence[tuple[str, str]]) -> bool:
+    """Whether two files together show that their first words, such as `ann`, are ids.
+
+    Each line is given as its first word and the rest. The first words must be distinct, and agree
+    between the files in a way that those of sentences hardly would.
+    """
+    said, heard = dict(references), dict(hypotheses)
+    if len(said) < len(references) or len(heard) < len(hypotheses) or heard.keys() - said.keys():
+        return False
+    if any(not text and len(said[name].split()) > 2 for name, text in hypotheses):
+        return True  # an id alone, which is how Kaldi writes an empty hypothesis
+    if len(heard) >= _MANY_LINES or (len(heard) >= _SORTED_LINES and list(said) == sorted(said)):
+        return True
+    if len(heard) < len(said):
+        return False
+    texts = list(said.values())
+    errors_by_name = count_word_errors(texts, [heard[name] for name in said])[:, 0].sum()
+    errors_by_line = count_word_errors(texts, list(heard.values()))[:, 0].sum()
+    return bool(errors_by_name < errors_by_line)
 
 
 def _is_code(name: str) -> bool:

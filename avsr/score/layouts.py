@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from avsr.errors import UserError
 from avsr.io.tables import DELIMITERS, Row, find_delimiter, read_rows
-from avsr.score.headings import Role, choose_columns, is_heading
+from avsr.score.headings import Role, choose_columns, is_heading, names_id_and_text
 from avsr.score.ids import has_digit, look_like_ids
 
 Layout = Literal["auto", "kaldi", "lines"]
@@ -57,7 +57,7 @@ def read_entries(text: str, path: Path, role: Role) -> Entries:
         return Entries(_read_trn(lines, path), has_ids=True)
     if delimiter := _delimiter_without_heading(sample, path):
         return _read_plain_table(text, path, delimiter)
-    if is_heading(Row(1, words := sample[0].split())) and len(words) == 2:
+    if len(words := sample[0].split()) == 2 and _is_kaldi_heading(Row(1, words)):
         lines = [each for each in lines if each[1] != sample[0]]
     entries = _split_at_first_word(lines)
     return Entries(entries, _have_ids(entries))
@@ -77,6 +77,11 @@ def refuse_other_formats(text: str, path: Path) -> None:
                 f"{path}: is {name}, which cannot be scored; give one utterance a line, as "
                 "'id word word ...', or a trn, CSV or TSV file"
             )
+
+
+def _is_kaldi_heading(row: Row) -> bool:
+    """Such as `ID TEXT`. One known name is not enough, since `spk_a gold` is an utterance."""
+    return is_heading(row) and names_id_and_text(row)
 
 
 def _numbered_lines(text: str) -> list[tuple[int, str]]:
@@ -112,7 +117,7 @@ def _is_trn(sample: list[str], path: Path) -> bool:
     if not _start_with_ids(sample):
         return look_like_ids(names) or 1 < len(set(names)) == len(sample)
     # The lines of a Kaldi file may end in a remark, such as (laughs), or in a number.
-    if all(endings) and look_like_ids(names) and not any(map(str.isdecimal, names)):
+    if look_like_ids(names) and not any(map(str.isdecimal, names)):
         raise UserError(
             f"{path}: its lines both start and end with what may be an id; name the file *.trn "
             "if the ids are those in brackets, or else add --layout kaldi"

@@ -113,6 +113,12 @@ def test_one_table_may_hold_both_sides(files, heading):
         "1 bin blue\n2 set red\n",
         "0007 1 2\n0100 3 4\n",
         "a bin blue\nb set red\n",
+        "a bin blue\nx set red\n",
+        "7 bin blue\n12 set red\n",
+        "1 bin blue\n",
+        "bbaf2n bin blue\n",
+        "spk_a gold\nspk_b silver\n",
+        "ann bin\nbo set\ncy lay\ndi bin\ned set\n",
         "spk-a bin blue\nspk-b set red\n",
         "uttA bin blue\nuttB set red\n",
         "1272-128104-0000 bin blue\n",
@@ -158,6 +164,25 @@ def test_files_without_ids_are_paired_by_line_on_request(files):
         score_files(*files("a\nb\nc\n", "a\nc\n"), layout="lines")
 
 
+@pytest.mark.parametrize(
+    ("hyp", "errors"), [("bo set red by\nann bin blue in\n", 1), ("ann bin blue at\nbo\n", 3)]
+)
+def test_another_order_or_an_empty_hypothesis_shows_that_names_are_ids(files, hyp, errors):
+    scores = score_files(*files("ann bin blue at\nbo set red by\n", hyp))
+    assert (scores.errors, scores.words) == (errors, 6)
+
+
+def test_swapped_first_words_do_not_make_them_ids(files):
+    with pytest.raises(UserError, match="does not look like an utterance id"):
+        score_files(*files("bin blue at\nset red by\n", "set blue at\nbin red by\n"))
+
+
+def test_the_text_of_a_data_directory_has_ids(tmp_path):
+    for name, line in {"text": "ann bin blue", "utt2spk": "ann ann", "hyp": "ann bin red"}.items():
+        (tmp_path / name).write_text(line + "\n")
+    assert score_files(tmp_path / "text", tmp_path / "hyp").wer == 50
+
+
 def test_ids_that_look_like_words_need_the_option_or_a_file_that_shows_them(files):
     text = "ann bin blue\nbo set red\n"
     assert score_files(*files(text, text), layout="kaldi").words == 4
@@ -181,7 +206,7 @@ def test_ids_that_look_like_words_need_the_option_or_a_file_that_shows_them(file
             "a (u1)\n{ b / c d } (u2)\n",
             "ref:2: '{ b / c d }' is an optional word or an alternation",
         ),
-        ("a (u1)\nb c\nd (u3)\n", "ref:2: has no id"),
+        ("bin (u1)\nset red\nlay (u3)\n", "ref:2: has no id"),
         ("f2 now (u1)\ng3 soon (u2)\n", "both start and end"),
         ("u1,a b\nu2,well, yes\n", "ref:2: has too many cells"),
         ("id,text\nu1,well, yes\n", "ref:2: has too many cells"),
