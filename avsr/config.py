@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
+from itertools import takewhile
 from operator import getitem
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -20,7 +21,9 @@ Settings = TypeVar("Settings", bound=BaseModel)
 _LONGEST_TEXT = 250_000  # characters; a shipped config has about 1,000
 _DEEPEST = 30  # levels of nesting
 _TAG = "tag:yaml.org,2002:"
-_BLANK = object()  # the value of a key with nothing after it, such as a section of only comments
+_EMPTY_SECTION = object()  # the value of a section whose keys are all commented out
+_COMMENTED_KEY = re.compile(r"( *)#+ ?( *)[a-z0-9_]+:(?: |$)")
+_REMOVABLE_SECTIONS = {"lm"}  # the top-level keys of an experiment that may be null
 
 
 class Section(BaseModel):
@@ -44,11 +47,15 @@ def optional(default: Any, **limits: Any) -> Any:
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads every key as text, and refuses repeated keys."""
+    """Reads every key as text, refuses repeated keys, and tells empty sections from nulls."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._lines = text.split("\n")
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         keys = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
             if not isinstance(key, yaml.ScalarNode):
                 raise yaml.MarkedYAMLError(
                     problem="a key must be a name", problem_mark=key.start_mark
@@ -59,7 +66,25 @@ class _Loader(yaml.SafeLoader):
             keys.add(key.value)
             if key.tag != _TAG + "merge":
                 key.tag = _TAG + "str"
+            if value.tag == _TAG + "null" and not value.value and self._is_empty_section(key):
+                value.tag = "!empty"
         return super().construct_mapping(node, deep)
+
+    def _is_empty_section(self, key: yaml.ScalarNode) -> bool:
+        """Whether a key with nothing after it heads an empty section. Otherwise it is null."""
+        mark = key.start_mark
+        following = (self._lines[at] for at in range(mark.line + 1, len(self._lines)))
+        comments = takewhile(lambda line: line.strip()[:1] in ("", "#"), following)
+        commented = next(filter(None, map(_COMMENTED_KEY.match, comments)), None)
+        if mark.column == 0:
+            return bool(commented) or key.value not in _REMOVABLE_SECTIONS
+        if commented and len(commented[1] + commented[2]) <= mark.column:
+            problem = (
+                f"'{key.value}' is blank, and the key in the comment below may or may not belong "
+                f"to it; write '{key.value}: null', or remove the line"
+            )
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        return bool(commented)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -72,16 +97,16 @@ for _side in (_Loader, _Dumper):
     _side.add_implicit_resolver(_TAG + "float", _exponent, list("-+.0123456789"))
 _Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))
 _Loader.add_constructor(_TAG + "timestamp", lambda _, node: node.value)
-_Loader.add_constructor(_TAG + "null", lambda _, node: None if node.value else _BLANK)
+_Loader.add_constructor("!empty", lambda _, node: _EMPTY_SECTION)
 
 
 def parse_yaml(text: str, source: object) -> Any:
-    """The values of a YAML text, without the keys that are left blank."""
-    return _without_blanks(_load(text, source))
+    """The values of a YAML text, without its empty sections."""
+    return _without_empty_sections(_load(text, source))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    return _without_blanks(_load_mapping(path))
+    return _without_empty_sections(_load_mapping(path))
 
 
 def dump_yaml(settings: BaseModel) -> str:
@@ -146,12 +171,16 @@ def _check_nesting(text: str, source: object) -> None:
             raise UserError(f"{where}: its aliases (*name) make it too large; use fewer")
 
 
-def _without_blanks(value: Any) -> Any:
+def _without_empty_sections(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_blanks(each) for key, each in value.items() if each is not _BLANK}
+        return {
+            key: _without_empty_sections(each)
+            for key, each in value.items()
+            if each is not _EMPTY_SECTION
+        }
     if isinstance(value, list):
-        return list(map(_without_blanks, value))
-    return None if value is _BLANK else value
+        return list(map(_without_empty_sections, value))
+    return None if value is _EMPTY_SECTION else value
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -181,15 +210,15 @@ def read_config(path: Path, heirs: tuple[Path, ...] = ()) -> dict[str, Any]:
     if path.resolve() in heirs:
         raise UserError(f"{path}: is its own base; remove a 'base' line")
     values = _load_mapping(path)
-    if (name := values.pop("base", _BLANK)) is not _BLANK:
+    if (name := values.pop("base", _EMPTY_SECTION)) is not _EMPTY_SECTION:
         base = find_config(str(name), path.parent)
         values = merge(read_config(base, (*heirs, path.resolve())), values)
-    return _without_blanks(values)
+    return _without_empty_sections(values)
 
 
 def merge(base: Any, changes: Any) -> Any:
     """Lay `changes` over `base`. A part given another `name` keeps none of the old one's keys."""
-    if changes is _BLANK:
+    if changes is _EMPTY_SECTION:
         return base if isinstance(base, dict) else None  # an empty section changes nothing
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
@@ -234,6 +263,8 @@ def validate(kind: type[Settings], values: Any, source: object, prefix: str = ""
         # Where a key may have one of several types, pydantic ends its location with a type's name.
         if reduce(getitem, error["loc"][:-1], values) == error["input"]:
             key = prefix + ".".join(location[:-1])
+    if error["input"] is None:
+        raise UserError(f"{source}: '{key}' is blank or null; give it a value, or remove it")
     value = _shortened(repr(error["input"]))
     raise UserError(f"{source}: '{key}' is {value}; {error['msg'].lower()}")
 

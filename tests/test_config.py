@@ -141,16 +141,41 @@ def test_a_file_saved_on_windows(tmp_path, encoding):
     "section",
     [
         "train:",
-        "lm:",
-        "crop:",
-        "model:\n  encoder:",
-        "model:\n  heads:\n    ctc:",
-        "video:\n  normalise:",
+        "train:\n#  epochs: 3",
+        "train:\n# epochs: 3",
+        "lm:\n  # epochs: 3",
+        "model:\n  encoder:\n#    layers: 3",
+        "model:\n  encoder:\n\n    # Deeper\n    # layers: 3",
+        "model:\n  heads:\n    ctc:\n#       weight: 0.5",
     ],
 )
 def test_a_section_of_only_comments_keeps_the_values_of_the_base(tmp_path, section):
-    (tmp_path / "mine.yaml").write_text(f"base: basic\n{section}\n#  epochs: 3\n")
+    (tmp_path / "mine.yaml").write_text(f"base: basic\n{section}\n")
     assert read_config(tmp_path / "mine.yaml") == read_config(find_config("basic"))
+
+
+@pytest.mark.parametrize("base", ["", "base: basic\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lm: ?\n# Training\ntrain: {epochs: 3}",
+        "video:\n  normalise: ?",
+        "model:\n  encoder: ?  # no encoder",
+        "model:\n  heads:\n    early_frames: ?\n    frames: {weight: 0.5}",
+        "model: {encoder: ?}",
+    ],
+)
+def test_any_other_blank_value_is_null(tmp_path, base, text):
+    (tmp_path / "blank.yaml").write_text(base + text.replace("?", ""))
+    (tmp_path / "null.yaml").write_text(base + text.replace("?", "null"))
+    assert read_config(tmp_path / "blank.yaml") == read_config(tmp_path / "null.yaml")
+
+
+def test_a_blank_value_that_could_mean_either_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r":2: .*'encoder' is blank.*'encoder: null'"):
+        read(tmp_path, "model:\n  encoder:\n  # layers: 3\n")
+    with pytest.raises(UserError, match=r"'train\.epochs' is blank or null"):
+        read(tmp_path, "train:\n  epochs:\n")
 
 
 def test_an_empty_section_needs_no_base_and_null_still_removes(tmp_path):
