@@ -1,5 +1,6 @@
 """Writing a transcript while it grows, so that an interrupted run loses nothing it has read."""
 
+import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,6 +19,7 @@ from avsr.transcribe.writers import FORMATS
 
 # The partial file is rewritten whole, for at most so many seconds plus this share of the run.
 _SAVING_SECONDS, _SAVING_SHARE = 1.0, 0.02
+_PIPE_WAIT_SECONDS = 60  # of the recording
 
 
 class PartialFile:
@@ -90,18 +92,26 @@ def print_transcript(
 
 
 def print_lines(stretches: Iterable[Stretch], transcript: Transcript, stream: TextIO) -> None:
-    """Add the stretches to `transcript`, and print its text as early as it can be trusted.
+    """Add the stretches to `transcript`, and print its lines while the recording is being read.
 
-    Whether the first speaker needs a name is not known until a second person appears, so lines wait
-    for that or for the end. A terminal shows them at once, and again if they do need names.
+    Whether the first speaker needs a name is not known until a second person appears. A terminal
+    shows the lines at once, and again if they do need names. A pipe waits for a second person
+    during the first minute of the recording only, and a file waits until the end.
     """
     printed, named = 0, False
+    wait = 0 if stream.isatty() else math.inf if stream.seekable() else _PIPE_WAIT_SECONDS
 
-    def catch_up() -> None:
+    def print_new_lines() -> None:
         nonlocal printed, named
         if printed and transcript.has_several_people and not named:
-            log.info("a second person has appeared; here is the text again, with names")
-            printed = 0
+            if stream.isatty():
+                log.info("a second person has appeared; here is the text again, with names")
+                printed = 0
+            else:
+                log.warning(
+                    "a second person has appeared, so speakers are named from here on; "
+                    "use --out to have the earlier lines named too"
+                )
         named = transcript.has_several_people
         waiting, printed = transcript.speech[printed:], len(transcript.speech)
         for caption in captions(waiting, named):
@@ -110,7 +120,7 @@ def print_lines(stretches: Iterable[Stretch], transcript: Transcript, stream: Te
     try:
         for stretch in stretches:
             transcript.add(stretch)
-            if transcript.has_several_people or stream.isatty():
-                catch_up()
+            if transcript.has_several_people or transcript.seconds >= wait:
+                print_new_lines()
     finally:
-        catch_up()
+        print_new_lines()

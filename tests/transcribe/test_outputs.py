@@ -74,6 +74,19 @@ def test_a_terminal_gets_the_text_at_once_and_again_with_names(avsr, reads, vide
     assert "again, with names" in result.err
 
 
+def test_a_pipe_waits_for_a_second_person_during_the_first_minute_only(
+    avsr, reads, video, monkeypatch
+):
+    monkeypatch.setattr(sys.stdout, "seekable", lambda: False)
+    reads(OPENING, ANSWER)
+    assert avsr("transcribe", video).out.splitlines() == NAMED
+    answer = stretch(segment("Thanks.", 70, speaker="2"), faces=[2], seconds=72)
+    reads(OPENING, stretch(faces=[1], seconds=65), lambda: print("reading on"), answer)
+    result = avsr("transcribe", video)
+    assert result.out.splitlines() == ["Welcome.", "[unintelligible]", "reading on", NAMED[2]]
+    assert "named from here on" in result.err
+
+
 def test_the_partial_file_is_valid_while_the_run_goes_on(avsr, reads, video, tmp_path):
     seen = []
     reads(OPENING, lambda: seen.append((tmp_path / "talk.partial.json").read_text()), ANSWER)
