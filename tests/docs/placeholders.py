@@ -161,9 +161,7 @@ WORDS = {
     "A": "compact",
     "B": "compact_seed1",
     "CONFIG": "compact",
-    "BLOCK": "concat",
     "DIR": "demo",
     "VIDEO_TAG": "demo_model.fusion.name=late_v",
     "AUDIO_TAG": "demo_model.fusion.name=late_a",
-    "...": "--corpus CORPUS",
 }
