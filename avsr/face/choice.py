@@ -4,20 +4,25 @@ The evidence for a face is that its mouth moves as in speech, that it does so in
 sound, and that it also does so in the other segments of the same named speaker.
 """
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.evidence import Evidence, Track, measure_faces
-from avsr.face.synchrony import SPEAKING
+from avsr.face.synchrony import SPEAKING, viterbi
 
 NO_FACE = "no face is seen"
 NO_SPEAKER = "no visible mouth moves with the speech"
 SEVERAL_SPEAKERS = "several mouths fit the speech equally well"
+
+# Longer spans are scored in parts. Every face is scored on every frame of a part, so without this
+# limit the memory would grow with a video's length times the number of people in it.
+_LONGEST_PART = 60 * FPS
 
 # Evidence that is summed over frames.
 _CHANGE_COST = 50.0  # for a change of speaker within a segment,
@@ -61,31 +66,57 @@ def choose_speakers(
 
     `tracks` are keyed by person, from 1. Without `samples`, the lips alone decide.
     """
-    ranges = {key: span.within(length) for key, span in spans.items()}
+    parts = [
+        _Part(key, frames)
+        for key, span in spans.items()
+        for frames in _split_evenly(span.within(length))
+    ]
     covering = np.zeros(length, int)
-    for frames in ranges.values():
+    for _, frames in parts:
         covering[frames.start : frames.stop] += 1
-    evidence = {
-        key: measure_faces(tracks, frames, samples, covering) for key, frames in ranges.items()
-    }
+    evidence = {part: measure_faces(tracks, part.frames, samples, covering) for part in parts}
     speakers = _trusted_speakers(spans, evidence)
     pool = _Pool(speakers, evidence)
     norms = _Norms(evidence.values())
-    return {
-        key: _choose(evidence[key], len(frames), speakers.get(key), pool, norms)
-        for key, frames in ranges.items()
-    }
+    choices = defaultdict(list)
+    for part in parts:
+        choice = _choose(evidence[part], len(part.frames), speakers.get(part), pool, norms)
+        choices[part.key].append(choice)
+    return {key: _concatenate(each) for key, each in choices.items()}
+
+
+class _Part(NamedTuple):
+    """The frames of a span, or some of the frames of a long one."""
+
+    key: str  # of the span
+    frames: range
+
+
+def _split_evenly(frames: range) -> list[range]:
+    count = max(math.ceil(len(frames) / _LONGEST_PART), 1)
+    edges = [frames.start + len(frames) * index // count for index in range(count + 1)]
+    return [range(start, stop) for start, stop in pairwise(edges)]
+
+
+def _concatenate(choices: Sequence[Choice]) -> Choice:
+    """Join the choices for a span's parts. The span is in doubt only if all its parts are."""
+    if all(choice.doubt for choice in choices):
+        doubt = next((x.doubt for x in choices if x.doubt != NO_FACE), NO_FACE)
+        return Choice(np.concatenate([choice.people for choice in choices]), doubt)
+    return Choice(
+        np.concatenate([np.zeros_like(x.people) if x.doubt else x.people for x in choices])
+    )
 
 
 def _trusted_speakers(
-    spans: Mapping[str, Span], evidence: Mapping[str, Mapping[int, Evidence]]
-) -> dict[str, str]:
+    spans: Mapping[str, Span], evidence: Mapping[_Part, Mapping[int, Evidence]]
+) -> dict[_Part, str]:
     """The speaker of each span whose label names one voice.
 
     A label that all spans share may be only a folder's name. It is not trusted if, of two faces
     that are seen together, each clearly speaks in some span.
     """
-    speakers = {key: span.speaker for key, span in spans.items() if span.speaker}
+    speakers = {part: spans[part.key].speaker for part in evidence if spans[part.key].speaker}
     if len(set(speakers.values())) > 1:
         return speakers
     leads = set()
@@ -102,7 +133,7 @@ class _Pool:
     """The evidence for each face, summed over all the spans of each named speaker."""
 
     def __init__(
-        self, speakers: Mapping[str, str], evidence: Mapping[str, Mapping[int, Evidence]]
+        self, speakers: Mapping[_Part, str], evidence: Mapping[_Part, Mapping[int, Evidence]]
     ) -> None:
         self._sums: dict[int, dict[str, np.ndarray]] = defaultdict(dict)  # evidence, and frames
         self._leads: Counter[tuple[str, int]] = Counter()  # spans won, less spans lost
@@ -231,17 +262,9 @@ def _turns(evidence: Mapping[int, Evidence]) -> Iterator[slice]:
     gains = np.array([each.gains for each in evidence.values()]).T  # (T, people)
     seen = np.array([each.seen for each in evidence.values()])
     is_cut = np.diff(seen, prepend=seen[:, :1]).any(axis=0)
-    scores, came_from = np.zeros(len(evidence)), []
-    for gain, cost in zip(gains, np.where(is_cut, _CHANGE_COST_AT_CUT, _CHANGE_COST), strict=True):
-        changed = scores.max() - cost
-        came_from.append(np.where(scores >= changed, np.arange(len(scores)), scores.argmax()))
-        scores = np.maximum(scores, changed) + gain
-    state, path = int(scores.argmax()), []
-    for before in reversed(came_from):
-        path.append(state)
-        state = int(before[state])
+    change_costs = np.where(is_cut, _CHANGE_COST_AT_CUT, _CHANGE_COST)
     start = 0
-    for _, run in groupby(reversed(path)):
+    for _, run in groupby(viterbi(gains, change_costs, np.zeros(len(evidence)))):
         stop = start + len(list(run))
         yield slice(start, stop)
         start = stop

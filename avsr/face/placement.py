@@ -35,12 +35,20 @@ class Placement:
 
 
 def crop_placed(
-    path: Path, placements: Mapping[str, Placement], spec: CropSpec
+    path: Path,
+    placements: Mapping[str, Placement],
+    spec: CropSpec,
+    out: Mapping[str, np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
-    """The (T, H, W[, 3]) crops of each placement, black where it has no face."""
-    crops = {
-        key: np.zeros((len(x.anchors), *spec.shape), np.uint8) for key, x in placements.items()
-    }
+    """The (T, H, W[, 3]) crops of each placement, black where it has no face.
+
+    If `out` has an array for a placement, the crops are written into it, and its frames without a
+    face are left as they are.
+    """
+    crops = dict(out or {})
+    for key, placement in placements.items():
+        if key not in crops:
+            crops[key] = np.zeros((len(placement.anchors), *spec.shape), np.uint8)
     for key, row, picture, anchors in _placed_pictures(path, placements):
         crops[key][row] = crop_mouth(picture, anchors, spec)
     return crops

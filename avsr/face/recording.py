@@ -83,11 +83,9 @@ def read_speakers(
     # The tracker cropped one face a frame. Only the other faces need the pictures again.
     differs = people != video.shown
     others = {**placements, WHOLE: _place(video.tracks, people * differs)}
-    crops = crop_placed(path, others, spec)
-    video.crops[differs] = crops[WHOLE][differs]
-    return SpeakerMouths(
-        placements, crops | {WHOLE: video.crops}, doubts, warnings, len(video.tracks)
-    )
+    video.crops[differs] = 0
+    crops = crop_placed(path, others, spec, out={WHOLE: video.crops})
+    return SpeakerMouths(placements, crops, doubts, warnings, len(video.tracks))
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,25 @@ def sound_weight(voiced: np.ndarray) -> np.ndarray:
     return (2 * blur(voiced, 2)).clip(max=1)
 
 
+def viterbi(scores: np.ndarray, change_costs: np.ndarray, entry_costs: np.ndarray) -> list[int]:
+    """The state of each frame on the path with the highest total of `scores` (T, states).
+
+    Changing state at a frame costs `change_costs` (T,), and starting in or changing to a state
+    costs `entry_costs` (states,).
+    """
+    states = np.arange(len(entry_costs))
+    totals, backpointers = -entry_costs, []
+    for frame_scores, change_cost in zip(scores, change_costs, strict=True):
+        after_change = totals.max() - change_cost - entry_costs
+        backpointers.append(np.where(totals >= after_change, states, totals.argmax()))
+        totals = np.maximum(totals, after_change) + frame_scores
+    state, path = int(totals.argmax()), []
+    for previous in reversed(backpointers):
+        path.append(state)
+        state = int(previous[state])
+    return path[::-1]
+
+
 def _regularity(speed: np.ndarray) -> np.ndarray:
     """How well the motion about each frame matches itself a little earlier or later."""
     reach = _CYCLE + _PERIODS[-1]

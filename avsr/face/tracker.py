@@ -103,7 +103,10 @@ class _Tracker:
         sketch, since = picture.sketch(grid).astype(int), frame - self._searched_at
         thorough = frame >= self._next_thorough or frame == self._lost_at
         if not thorough and frame - self._lost_at >= _LOST_FRAMES:
-            changed = _share_beside(abs(sketch - self._searched) > _CHANGED_LEVELS, grid, known)
+            differs = abs(sketch - self._searched) > _CHANGED_LEVELS
+            if since < _SEARCH_FRAMES and np.count_nonzero(differs) <= _CHANGED_SHARE * sketch.size:
+                return []  # too little has changed, wherever it is
+            changed = _share_beside(differs, grid, known)
             urgent = changed > _CHANGED_SHARE and (not known or since > STRIDE)
             due = since >= _SEARCH_FRAMES and (not known or changed > 0)
             if not (urgent or due):

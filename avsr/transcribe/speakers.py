@@ -16,6 +16,7 @@ from avsr.face.synchrony import (
     motion_of,
     shifted_beats,
     sound_weight,
+    viterbi,
     voicing,
 )
 
@@ -97,17 +98,7 @@ def _best_path(evidence: np.ndarray, change: np.ndarray) -> list[int | None]:
     people, lags, frames = evidence.shape
     gains = np.vstack([np.zeros(frames), evidence.reshape(people * lags, frames)]).T
     entry = np.concatenate([[0], np.tile(_LAG_COST * abs(LAGS), people)])
-    states = np.arange(len(entry))
-    score, came_from = -entry, []
-    for gain, cost in zip(gains, change, strict=True):
-        changed = score.max() - cost - entry
-        came_from.append(np.where(score >= changed, states, score.argmax()))
-        score = np.maximum(score, changed) + gain
-    state, path = int(score.argmax()), []
-    for before in reversed(came_from):
-        path.append((state - 1) // lags if state else None)
-        state = int(before[state])
-    return path[::-1]
+    return [(state - 1) // lags if state else None for state in viterbi(gains, change, entry)]
 
 
 def _agreement(mouth: np.ndarray, beats: np.ndarray) -> float:

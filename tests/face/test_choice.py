@@ -1,3 +1,6 @@
+import tracemalloc
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -102,6 +105,31 @@ def test_a_whole_clip_of_a_conversation_changes_face_with_the_speaker():
     tracks = [track(SAID[0], STILL), track(STILL, SAID[1])]
     [choice] = choices(tracks, SAID[:2], [Span()])
     assert set(choice.people[: CUE - 8]) == {1} and set(choice.people[CUE + 8 :]) == {2}
+
+
+def test_memory_does_not_grow_with_the_length_times_the_number_of_people():
+    """A programme of 8 minutes in which 100 people speak, one after another."""
+    people, each = 100, 2 * CUE
+    speaker = track(SAID[0], SAID[1])
+    tracks = {
+        person: replace(speaker, frames=speaker.frames + each * (person - 1))
+        for person in range(1, people + 1)
+    }
+    tracemalloc.start()
+    choice = choose_speakers(tracks, people * each, None, {"clip": Span()})["clip"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert not choice.doubt
+    assert choice.people.tolist() == np.repeat(list(tracks), each).tolist()
+    assert peak < 1000 * people * each
+
+
+def test_a_long_span_is_in_doubt_only_if_all_its_parts_are(monkeypatch):
+    monkeypatch.setattr("avsr.face.choice._LONGEST_PART", CUE)
+    [choice] = choices([track(UNSEEN, STILL, SAID[2])], SAID[:3], [Span()])
+    assert not choice.doubt and choice.people.tolist() == [0] * 2 * CUE + [1] * CUE
+    [choice] = choices([track(UNSEEN, STILL, STILL)], SAID[:3], [Span()])
+    assert choice.doubt == NO_SPEAKER and choice.people.tolist() == [0] * CUE + [1] * 2 * CUE
 
 
 @pytest.mark.parametrize("seed", range(30))

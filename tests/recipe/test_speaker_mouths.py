@@ -3,6 +3,7 @@
 import resource
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -115,6 +116,16 @@ def test_a_whole_clip_in_which_no_face_speaks_is_not_labelled(interview, tmp_pat
     assert NO_SPEAKER in read_table(layout.crops(SPEC) / "failed")["a"]
     assert loaded(layout) == {"a": {}}
     assert read_utterances([replace(clip, id="b")], SPEC)["b"].doubt == NO_SPEAKER
+
+
+def test_a_second_speakers_crops_take_no_second_copy_of_the_video(interview):
+    clips = segments(interview[0], {"a": (0, 40, "Ann"), "b": (40, 90, "Bo")})
+    tracemalloc.start()
+    mouths = read_utterances(clips, CropSpec(height=512, width=512))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert mouths["b"].mouth.any(axis=(1, 2)).all()
+    assert peak < 1.8 * 160 * 512 * 512
 
 
 def test_a_full_disk_gives_one_line(interview, tmp_path):
