@@ -1,4 +1,4 @@
-"""The command that checks a user's data."""
+"""The `avsr check` command."""
 
 from pathlib import Path
 from typing import Annotated

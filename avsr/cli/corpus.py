@@ -1,4 +1,4 @@
-"""The commands that make a corpus."""
+"""The `avsr corpus build` command."""
 
 import shlex
 from pathlib import Path
@@ -20,13 +20,13 @@ def build(
         int | None, Option(min=2, metavar="N", help="Cut 1.2 s clips of the N commonest words.")
     ] = None,
     model: Annotated[
-        str | None, Option(help="A Whisper's name or folder [default: openai/whisper-small].")
+        str | None, Option(help="A Whisper model's name or folder [default: openai/whisper-small].")
     ] = None,
     language: Annotated[
         str | None, Option(help="A code such as en or ar [default: detected].")
     ] = None,
     grammar: Annotated[
-        Path | None, Option(metavar="FILE", help="Hold Whisper's labels to this closed grammar.")
+        Path | None, Option(metavar="FILE", help="Restrict Whisper to this closed grammar.")
     ] = None,
     subtitles: Annotated[
         bool, Option(help="Take words from the subtitles beside a video, if it has any.")
@@ -36,38 +36,44 @@ def build(
         Option(min=1, metavar="N", help="The audio track to read [default: the main one]."),
     ] = None,
     min_confidence: Annotated[
-        float, Option(min=0, max=1, help="The mean confidence of a clip's words.")
+        float, Option(min=0, max=1, help="The lowest mean confidence of a clip's words.")
     ] = Limits.min_confidence,
     max_disagreement: Annotated[
-        float, Option(min=0, max=1, help="The share of the text on which two readings differ.")
+        float, Option(min=0, max=1, help="The most that the two passes may differ, as a share.")
     ] = Limits.max_disagreement,
     min_agreement: Annotated[
-        float, Option(min=-1, max=1, help="The correlation of the mouth with the sound.")
+        float, Option(min=-1, max=1, help="The lowest correlation of mouth and sound.")
     ] = Limits.min_agreement,
     min_face: Annotated[
-        float, Option(min=0, help="Pixels from forehead to chin.")
+        float, Option(min=0, help="The smallest face, in pixels from forehead to chin.")
     ] = Limits.min_face,
-    max_yaw: Annotated[float, Option(min=0, help="Degrees to either side.")] = Limits.max_yaw,
-    max_pitch: Annotated[float, Option(min=0, help="Degrees up or down.")] = Limits.max_pitch,
-    min_words: Annotated[int, Option(min=1, help="Words in a sentence.")] = Limits.min_words,
+    max_yaw: Annotated[
+        float, Option(min=0, help="The largest head turn, in degrees.")
+    ] = Limits.max_yaw,
+    max_pitch: Annotated[
+        float, Option(min=0, help="The largest nod, in degrees.")
+    ] = Limits.max_pitch,
+    min_words: Annotated[
+        int, Option(min=1, help="The fewest words in a sentence.")
+    ] = Limits.min_words,
     overwrite: Annotated[
         bool,
         Option("--overwrite", help="List only these videos. The earlier table is set aside."),
     ] = False,
 ) -> None:
     """Cut labelled clips of speaking faces from raw videos."""
-    from avsr.corpora.build import build as harvest
+    from avsr.corpora.build.build import PAGE, build_corpus
     from avsr.text.scripts import language_code
 
     labelling = Labelling(model, language_code(language) or None, grammar, subtitles, audio_track)
     limits = Limits(
         min_confidence, max_disagreement, min_agreement, min_face, max_yaw, max_pitch, min_words
     )
-    outcome = harvest.build(videos, out, labelling, limits, words, overwrite)
+    outcome = build_corpus(videos, out, labelling, limits, words, overwrite)
     print(f"Kept {outcome.kept} clips ({outcome.minutes:.1f} minutes)")
     for reason, count in outcome.dropped.most_common():
         print(f"Dropped {count}: {reason}")
-    page = outcome.folder / harvest.PAGE
+    page = outcome.folder / PAGE
     if not outcome.kept:
         raise UserError(f"{out}: no clip was kept; {page} shows why")
     print(f"Added {outcome.added} new clips to {outcome.folder}, which now lists {outcome.total}")

@@ -1,4 +1,4 @@
-"""The command of stage 0."""
+"""The `avsr prepare` command, which is stage 0 of a recipe."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,10 +17,12 @@ def prepare(
         ),
     ],
     out: o.Out = Path(),
-    corpus: Annotated[Path | None, Option(metavar="DIR", help="Default: a demo.")] = None,
-    download: Annotated[str | None, Option(metavar="s1,s2|all", help="Fetch speakers.")] = None,
+    corpus: Annotated[
+        Path | None, Option(metavar="DIR", help="Your copy. Default: a demo.")
+    ] = None,
+    download: Annotated[str | None, Option(metavar="s1,s2|all", help="Download GRID.")] = None,
     overlapped_list: Annotated[Path | None, Option(metavar="FILE", help="Test clips.")] = None,
-    unseen_speakers: Annotated[str | None, Option(metavar="s2,s3", help="To hold out.")] = None,
+    unseen_speakers: Annotated[str | None, Option(metavar="s2,s3", help="Test speakers.")] = None,
     dev_clips: Annotated[
         int | None, Option(metavar="N", min=1, help="The size of a dev set cut from training.")
     ] = None,

@@ -1,4 +1,4 @@
-"""Corpora as they lie on disk, and the protocols that divide them."""
+"""Readers for corpora on disk, and the protocols that divide them into train, dev and test sets."""
 
 BUILTIN = {
     "custom": "avsr.corpora.custom.corpus:Custom",

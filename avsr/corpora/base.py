@@ -1,4 +1,4 @@
-"""What stage 0 asks of a corpus."""
+"""The interface that stage 0 (data preparation) uses to read and divide a corpus."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -15,55 +15,63 @@ from avsr.errors import UserError
 
 
 class Corpus(ABC):
-    """A new corpus needs only `read`; one with published protocols also overrides `partition`."""
+    """Base class of all corpora.
+
+    A new corpus needs only `read`. One with published train and test sets also overrides
+    `partition`.
+    """
 
     task: Task = "sentences"
     unspaced = False  # whether its script has no spaces between words
-    language = ""  # whose rules normalised the text, where stage 0 does that
+    language = ""  # whose rules normalised the text, if stage 0 normalises it
     clip_seconds = 0.0  # the length of every video, if all are equal; it saves opening them
     published: Sequence[Published] = ()
     published_note = ""
-    slots: Sequence[str] = ()
+    slots: Sequence[str] = ()  # names of the word positions, if all sentences have one pattern
     demo_unlabelled: str | None = None  # a folder of the demo that stands in for --unlabelled
 
     @abstractmethod
     def read(self, folder: Path) -> list[Utterance]:
-        """Every utterance under `folder`, which is absolute."""
+        """Return every utterance under `folder`, which is an absolute path."""
 
     def partition(self, utterances: list[Utterance], hold_out: HoldOut) -> list[Partition]:
-        """The training runs, each with its dev and test sets."""
+        """Divide the utterances into one `Partition` for each training run."""
         return [joint_partition("main", utterances, hold_out, test_share=0.1)]
 
     def partition_with_dev(
         self, utterances: list[Utterance], hold_out: HoldOut, dev_clips: int
     ) -> list[Partition]:
-        """The same, with dev sets of the size that the user asked for."""
+        """Like `partition`, but with `dev_clips` clips in each dev set."""
         return [resize_dev(each, dev_clips) for each in self.partition(utterances, hold_out)]
 
     def missing_timings(
         self, partitions: list[Partition], folder: Path
     ) -> Mapping[str, Sequence[TimedWord]]:
-        """By id, word timings that take the training set to find. They may be kept in `folder`."""
+        """Return word timings, by utterance id, for clips that the corpus gives none.
+
+        This runs after the division, so that an aligner can be trained on the training set alone.
+        Results may be cached in `folder`.
+        """
         return {}
 
     def suited_config(self, partitions: list[Partition]) -> dict[str, Any]:
-        """What to train, where that depends on the clips. It becomes `data/<corpus>.yaml`."""
+        """Return config settings that suit these clips. They are saved as `data/<corpus>.yaml`."""
         return {}
 
     def cut(self, utterance: Utterance) -> list[Utterance]:
-        """What `utterance` becomes once the sets are settled, so that its parts stay together."""
+        """Cut `utterance` into shorter ones. This runs after the division, so they share a set."""
         return [utterance]
 
     def read_test_list(self, path: Path) -> frozenset[str]:
-        """The utterance ids that a user's list names."""
+        """Return the utterance ids in the file given as --overlapped-list."""
         return frozenset(read_table(path))
 
     def download(self, parts: str, folder: Path, hold_out: HoldOut) -> None:
-        """Fetch `parts` into `folder`, having first checked that they can serve `hold_out`."""
+        """Download `parts` into `folder`, after checking that they hold what `hold_out` names."""
         raise UserError("--download: this corpus has no download; give your copy with --corpus")
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
-        """Write a synthetic stand-in to `folder`, having first checked `hold_out` against it."""
+        """Write a synthetic demo corpus to `folder`, after checking `hold_out` against it."""
         raise UserError("this corpus has no demo; give your copy with --corpus")
 
     def is_synthetic(self, utterances: list[Utterance]) -> bool:

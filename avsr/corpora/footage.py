@@ -1,4 +1,4 @@
-"""Making videos without transcripts fit for training: long ones are cut into even pieces."""
+"""Cutting long unlabelled videos into equal segments that are short enough to train on."""
 
 import math
 from dataclasses import replace
@@ -17,12 +17,15 @@ from avsr.io.folders import warn_of
 from avsr.media.container import MAX_SECONDS, MediaFile
 from avsr.media.video import video_stream
 
-_VIDEOS_A_JOB = 2000
+_VIDEOS_PER_JOB = 2000
 
 
 def cut_footage(videos: list[Utterance], cropped: bool, jobs: int | None) -> list[Utterance]:
-    """Where the corpus is `cropped`, videos of that size are taken for mouth crops too."""
-    cut = map_grouped("opening the videos", partial(_cut, cropped), videos, _VIDEOS_A_JOB, jobs)
+    """Return `videos`, with each long one replaced by its segments.
+
+    If the corpus is `cropped`, videos that have the size of a mouth crop are treated as crops too.
+    """
+    cut = map_grouped("opening the videos", partial(_cut, cropped), videos, _VIDEOS_PER_JOB, jobs)
     pieces = sorted(chain.from_iterable(cut), key=lambda each: each.id)
     long = sorted({each.video for each in pieces if each.segment})
     warn_of(f"unlabelled videos cut into pieces of at most {LONGEST_FRAMES // FPS} s", long)
@@ -50,7 +53,9 @@ def _cut(cropped: bool, whole: Utterance) -> list[Utterance]:
 
 
 def measure(video: Path) -> tuple[float, set[tuple[int, int]]]:
-    """Its seconds, and the height and width of its pictures."""
+    """Return a video's duration in seconds, and its (height, width) in a set that is empty for
+    audio.
+    """
     with MediaFile(video, []) as media:
         pictures, seconds = video_stream(media), media.stated_seconds
         if pictures and seconds <= 0:  # a browser's recording does not state its length

@@ -1,4 +1,4 @@
-"""Work on each of a corpus's files, in worker processes that take a group of them at a time."""
+"""Mapping a function over many files in worker processes, with a progress bar."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -18,7 +18,10 @@ def map_grouped(
     group_size: int,
     jobs: int | None,
 ) -> list[Result]:
-    """The results in the order of `items`. A single group starts no worker."""
+    """Return `work(item)` for each item, in order.
+
+    Each worker process takes `group_size` items at a time. A single group runs in this process.
+    """
     groups = [(at, items[at : at + group_size]) for at in range(0, len(items), group_size)]
     done: dict[int, list[Result]] = {}
     with progress(description, len(items)) as advance:

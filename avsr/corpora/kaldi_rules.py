@@ -1,4 +1,4 @@
-"""What Kaldi's `validate_data_dir.sh` and Lhotse ask of a data directory."""
+"""Utterance ids and durations that satisfy Kaldi's `validate_data_dir.sh` and Lhotse."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -12,13 +12,14 @@ from avsr.errors import UserError
 
 # A separator works if it sorts before every character that continues a speaker's name.
 _SEPARATORS = "-+!"
-_FILES_A_JOB = 2000
+_FILES_PER_JOB = 2000
 
 
 def sortable_ids(utterances: Sequence[Utterance]) -> dict[str, str]:
-    """New ids by old, such that sorting by id also sorts by speaker. Empty if the old ones do.
+    """Map old ids to new ones, such that sorting by id also sorts by speaker.
 
     `s10_a` sorts before `s1_a` although `s10` sorts after `s1`, so they become `s10-a` and `s1-a`.
+    The result is empty if the old ids already sort correctly.
     """
     if _sorts_by_speaker([each.id for each in utterances], utterances):
         return {}
@@ -30,7 +31,7 @@ def sortable_ids(utterances: Sequence[Utterance]) -> dict[str, str]:
 
 
 def _prefixed(utterances: Sequence[Utterance], separator: str) -> Iterable[list[str]]:
-    """With the speaker named once and then, in case that makes two ids equal, with all of each."""
+    """Yield two lists of ids: without a repeated speaker prefix, and then with the whole old id."""
     yield [f"{x.speaker}{separator}{x.id.removeprefix(x.speaker + '_')}" for x in utterances]
     yield [f"{x.speaker}{separator}{x.id}" for x in utterances]
 
@@ -41,9 +42,9 @@ def _sorts_by_speaker(ids: list[str], utterances: Sequence[Utterance]) -> bool:
 
 
 def measure_durations(videos: Iterable[Path], jobs: int | None) -> dict[Path, float]:
-    """The seconds that each file's header states."""
+    """Return each video's duration in seconds, as its header states it."""
     files = sorted(set(videos))
-    seconds = map_grouped("measuring the videos", _duration, files, _FILES_A_JOB, jobs)
+    seconds = map_grouped("measuring the videos", _duration, files, _FILES_PER_JOB, jobs)
     return dict(zip(files, seconds, strict=True))
 
 

@@ -1,4 +1,8 @@
-"""Dividing utterances into training, dev and test sets, whatever the training seed."""
+"""Dividing utterances into train, dev and test sets. The training seed has no effect on this.
+
+There are two test protocols. The `unseen` test holds speakers who are absent from training. The
+`overlapped` test holds new clips of the training speakers.
+"""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -10,23 +14,25 @@ from avsr.data.directory import Utterance
 from avsr.data.manifest import Split, protocol_directory
 from avsr.errors import UserError
 
-_DEV_SHARE, _FEWEST_DEV, _MOST_DEV = 0.04, 8, 500
+_DEV_SHARE, _MIN_DEV, _MAX_DEV = 0.04, 8, 500
 
 
 @dataclass(frozen=True)
 class HoldOut:
-    """What the user asked to test on. Whatever is empty is left to the corpus."""
+    """The speakers or clips that the user asked to test on. Empty means the corpus's default."""
 
     speakers: tuple[str, ...] = ()
     test_list: Path | None = None
     test_ids: frozenset[str] = frozenset()  # those in `test_list`
 
     def check_empty(self, corpus: str) -> None:
+        """Refuse any choice, for a corpus that has an official test set."""
         if self.speakers or self.test_list:
             option = "--unseen-speakers" if self.speakers else "--overlapped-list"
             raise UserError(f"{option}: {corpus} has its own test set; leave the option out")
 
     def check_speakers(self, present: Collection[str]) -> None:
+        """Refuse speakers who are not `present`, or a choice that leaves none to train on."""
         for speaker in self.speakers:
             if speaker not in present:
                 raise UserError(
@@ -37,6 +43,7 @@ class HoldOut:
             raise UserError("--unseen-speakers: no speaker is left to train on; hold out fewer")
 
     def check_list(self, matches: bool, speakers: Collection[str]) -> None:
+        """Refuse a test list that `matches` no clip of the training speakers."""
         if self.test_list and not matches:
             raise UserError(
                 f"{self.test_list}: names no clip of the training speakers "
@@ -47,16 +54,18 @@ class HoldOut:
 
 @dataclass(frozen=True)
 class Partition:
+    """The train, dev and test sets of one training run."""
+
     split: Split
     train: list[Utterance]
     dev: list[Utterance]
     tests: dict[str, list[Utterance]]  # by protocol
     unlabelled: list[Utterance] = field(default_factory=list)
-    drawn_dev: bool = False  # cut from the training clips, and not the corpus's own
-    apart: frozenset[str] = frozenset()  # talks of which nothing may be trained on
+    drawn_dev: bool = False  # whether the dev set was drawn from the training clips
+    apart: frozenset[str] = frozenset()  # talks that must stay out of training altogether
 
     def directories(self, data: Path = Path()) -> dict[Path, list[Utterance]]:
-        """Each set, by where it lies under `data`."""
+        """Return each set's utterances, keyed by its data directory under `data`."""
         name = self.split.name
         return {
             data / name / "train": self.train,
@@ -66,7 +75,7 @@ class Partition:
         }
 
     def noting(self, change: str) -> "Partition":
-        """With a `change` to the training data that sets it apart from published work."""
+        """Return a copy whose note reports `change`, marked as not comparable with papers."""
         ending = ", so it is not comparable with published figures" * self.split.comparable
         note = f"{self.split.note} {change}{ending}."
         return replace(
@@ -75,24 +84,25 @@ class Partition:
 
 
 def name_speakers(speakers: Iterable[str]) -> str:
-    """The names with s2 before s10, cut short where a corpus has very many."""
+    """Join the names for a message, with s2 before s10, and at most 40 of them."""
     names = sorted(speakers, key=lambda name: (len(name), name))
     return ", ".join(names if len(names) <= 40 else [*names[:40], "..."])
 
 
 def rank(name: str, seed: str) -> bytes:
+    """Return a hash that sorts names in a fixed pseudo-random order."""
     return hashlib.sha256(f"{seed} {name}".encode()).digest()
 
 
 def dev_size(clips: int) -> int:
-    """How many of so many training clips become the dev set."""
-    return min(max(_FEWEST_DEV, round(_DEV_SHARE * clips)), _MOST_DEV, clips // 2)
+    """Return the size of the dev set that is drawn from `clips` training clips."""
+    return min(max(_MIN_DEV, round(_DEV_SHARE * clips)), _MAX_DEV, clips // 2)
 
 
 def draw(utterances: Iterable[Utterance], count: int, seed: str) -> list[Utterance]:
-    """The `count` lowest by a hash of the id, so that a new clip moves at most one other.
+    """Sample about `count` utterances by a hash, so that adding a clip changes at most one other.
 
-    Segments go by their recording, and the last recording is taken whole.
+    All segments of a recording are taken together, so the result may exceed `count`.
     """
     ranked = sorted(utterances, key=lambda each: rank(each.recording, seed))
     taken = {each.recording for each in ranked[:count]}
@@ -106,7 +116,7 @@ def hold_back(
     note: str,
     comparable: bool = False,
 ) -> Partition:
-    """Train on whatever is not in `tests`, less a dev set."""
+    """Return the partition that has these `tests`, and divides the rest into train and dev."""
     tested = {each.id for test in tests.values() for each in test}
     rest = [each for each in utterances if each.id not in tested]
     if len(rest) < 2:
@@ -137,7 +147,7 @@ def resize_dev(partition: Partition, count: int) -> Partition:
 def overlapped_test(
     utterances: Sequence[Utterance], hold_out: HoldOut, quota: Callable[[int], int]
 ) -> list[Utterance]:
-    """The listed clips or, with no list, `quota(n)` from each speaker who has n."""
+    """Return the clips in the user's list, or else `quota(n)` from each speaker who has n clips."""
     if hold_out.test_list:
         listed = [each for each in utterances if each.id in hold_out.test_ids]
         hold_out.check_list(bool(listed), {each.speaker for each in utterances})
@@ -150,7 +160,11 @@ def overlapped_test(
 
 
 def default_unseen(clips: Counter[str], preferred: Collection[str]) -> list[str]:
-    """Those `preferred` who leave half the clips to train on, or else the smallest speaker."""
+    """Choose the speakers to hold out, given each speaker's number of clips.
+
+    These are the `preferred` speakers, as far as half of the clips remain for training. Otherwise
+    it is the speaker with the fewest clips.
+    """
     if len(clips) < 2:
         return []
     smallest_first = sorted(sorted(clips, reverse=True), key=clips.__getitem__)

@@ -1,4 +1,4 @@
-"""Writing the demo's faces and voices in the layout of a real corpus."""
+"""Writing a synthetic demo corpus to disk, in the layout of a real corpus."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -16,7 +16,10 @@ _MARKER = "SYNTHETIC.txt"
 def draw_corpus(
     folder: Path, takes: list[Take], texts: Mapping[str, str], jobs: int | None
 ) -> None:
-    """`Take.clip` is a video's path without its extension, and `texts` are other files by path."""
+    """Render a video for each take and write `texts`, unless `folder` already holds them.
+
+    `Take.clip` is a video's path without its extension. `texts` maps paths to their contents.
+    """
     stamp = fingerprint(repr(takes), texts)
     files = [_MARKER, *texts, *(f"{take.clip}.mp4" for take in takes)]
     if stamp_of(folder) == stamp and all((folder / name).is_file() for name in files):
@@ -29,7 +32,7 @@ def draw_corpus(
 
 
 def has_drawn_clips(videos: Iterable[Path]) -> bool:
-    """Whether any of `videos` lies in such a corpus, wherever that has been moved or linked."""
+    """Whether any of `videos` is in a demo corpus, even one that was moved or linked."""
     folders = {video.parent for video in videos}
     above = {parent for folder in folders for parent in folder.resolve().parents[:3]}
     return any((folder / _MARKER).is_file() for folder in above)

@@ -1,4 +1,4 @@
-"""Training clips without transcripts: those whose text is withheld, and a folder of others."""
+"""The unlabelled training set: clips whose text --labelled withholds, and --unlabelled videos."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -10,7 +10,7 @@ from avsr.corpora.custom.clip import Clip
 from avsr.corpora.custom.collection import Entry
 from avsr.corpora.custom.comparison import compare
 from avsr.corpora.custom.division import sources
-from avsr.corpora.custom.recordings import survey
+from avsr.corpora.custom.recordings import probe_recordings
 from avsr.corpora.custom.speaker_faces import is_speaker_number
 from avsr.corpora.protocols import Partition, draw
 from avsr.corpora.synthetic import has_drawn_clips
@@ -42,7 +42,7 @@ def keep_labelled(partition: Partition, count: int) -> Partition:
 
 
 def hidden(utterance: Utterance) -> Utterance:
-    """The clip with nothing that tells its words but the name of its file."""
+    """Return the utterance without its text, and with a hashed id, since ids may spell the text."""
     speaker, segment = utterance.speaker, utterance.segment
     if segment:
         segment = segment._replace(recording=opaque_id(speaker, segment.recording))
@@ -51,7 +51,7 @@ def hidden(utterance: Utterance) -> Utterance:
 
 
 def read_unlabelled(folder: Path) -> list[Utterance]:
-    """Every video under `folder`. Nobody knows who speaks, so each is a speaker of its own."""
+    """Return an utterance for each video under `folder`. Each counts as a separate speaker."""
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder; give --unlabelled a folder of videos")
     if not (videos := videos_under(folder)):
@@ -70,12 +70,14 @@ def add_unlabelled(
     """Add `videos`, except copies of dev or test clips and those that show an unseen speaker."""
     held_out = partition.dev + [each for test in partition.tests.values() for each in test]
     unseen = {each.speaker for each in partition.tests.get("unseen", ())}
-    is_held_out, apart = _known_by(held_out), partition.apart | unseen
-    recognised = _recognised(videos, held_out, unseen, cache and cache / partition.split.name, jobs)
+    is_held_out, apart = _file_matcher(held_out), partition.apart | unseen
+    matching = _matching_held_out(
+        videos, held_out, unseen, cache and cache / partition.split.name, jobs
+    )
     added, left_out = [], []
     for each in videos:
         names = each.video.relative_to(folder.parent).with_suffix("").parts
-        if apart.intersection(names) or each.video in recognised or is_held_out(each.video):
+        if apart.intersection(names) or each.video in matching or is_held_out(each.video):
             left_out.append(each.video)
         else:
             added.append(each)
@@ -93,15 +95,15 @@ def add_unlabelled(
     return replace(partition, unlabelled=[*partition.unlabelled, *added])
 
 
-def _recognised(
+def _matching_held_out(
     videos: list[Utterance],
     held_out: list[Utterance],
     unseen: set[str],
     cache: Path | None,
     jobs: int | None,
 ) -> set[Path]:
-    """The `videos` that are re-encoded copies of a held-out file, or show an `unseen` face."""
-    held, recognised = _whole_files(held_out, jobs), set()
+    """Return the `videos` that are copies of a held-out file or show an `unseen` face."""
+    held, matching = _whole_files(held_out, jobs), set()
     # The demo's drawn faces all look alike.
     unseen = set() if has_drawn_clips(each.video for each in held_out) else unseen
     for start in range(0, len(videos), _COMPARED_AT_ONCE):
@@ -109,17 +111,17 @@ def _recognised(
         found = compare(held + own, cache and cache / str(start), jobs, with_faces=bool(unseen))
         by_speaker = {each.utterance.speaker: each.utterance.video for each in own}
         for speaker in unseen:
-            recognised |= {by_speaker[x] for x in found.faces.lookalikes(speaker, by_speaker)}
+            matching |= {by_speaker[x] for x in found.faces.lookalikes(speaker, by_speaker)}
         for source in sources(held + own, found.copies):
             if any(each.utterance.speaker not in by_speaker for each in source):
-                recognised |= {each.utterance.video for each in source}
-    return recognised
+                matching |= {each.utterance.video for each in source}
+    return matching
 
 
 def _whole_files(clips: list[Utterance], jobs: int | None, unlabelled: bool = False) -> list[Entry]:
     files = {x.video: replace(x, text="", words=(), segment=None) for x in clips}
     entries = []
-    for video, recording in survey(files, jobs).items():
+    for video, recording in probe_recordings(files, jobs).items():
         # Only a folder such as s12 says who is in an unlabelled video.
         guessed = unlabelled and not is_speaker_number(video.parent.name)
         clip = Clip(video, "", speaker_from_folder=guessed)
@@ -127,8 +129,8 @@ def _whole_files(clips: list[Utterance], jobs: int | None, unlabelled: bool = Fa
     return entries
 
 
-def _known_by(utterances: Iterable[Utterance]) -> Callable[[Path], bool]:
-    """Knows a link or a copy by its bytes, and a converted copy by its folder and name."""
+def _file_matcher(utterances: Iterable[Utterance]) -> Callable[[Path], bool]:
+    """Return a test for whether a video has the bytes, or folder and stem, of an utterance's."""
 
     def name(video: Path) -> tuple[str, str]:
         return video.parent.name, video.stem
@@ -140,8 +142,8 @@ def _known_by(utterances: Iterable[Utterance]) -> Callable[[Path], bool]:
         if length := size_of(video):
             by_size[length].append(video)
 
-    def knows(video: Path) -> bool:
+    def matches(video: Path) -> bool:
         twins = by_size.get(size_of(video), ())
         return name(video) in names or any(digest(video) == digest(each) for each in twins)
 
-    return knows
+    return matches

@@ -1,4 +1,4 @@
-"""Writing a corpus's sets as data directories, unless they are there already."""
+"""Writing a corpus's sets as Kaldi data directories."""
 
 from collections import Counter
 from dataclasses import replace
@@ -22,7 +22,7 @@ _CONFIG_HEADING = "# Stage 0 chose this from the data, and will rewrite it. Chan
 
 
 def check_utterances(utterances: list[Utterance], folder: Path) -> None:
-    """Refuse what a data directory would lose or garble."""
+    """Refuse duplicate ids, and ids, paths or texts that Kaldi's line-based files cannot hold."""
     if not utterances:
         raise UserError(f"{folder}: holds no clips of this corpus; check --corpus")
     key, count = Counter(each.id for each in utterances).most_common(1)[0]
@@ -51,6 +51,7 @@ def write_data(
     data: Path,
     jobs: int | None = None,
 ) -> Manifest:
+    """Write all sets and the manifest under `data`, unless they are up to date."""
     synthetic = source.is_synthetic(utterances)
     if synthetic:
         for split in (each.split for each in partitions):
@@ -98,7 +99,7 @@ def write_data(
 
 
 def _for_kaldi(utterances: list[Utterance], durations: dict[Path, float]) -> dict[str, Utterance]:
-    """Each utterance as Kaldi wants it, by the id that the corpus gave it.
+    """Adapt the utterances to Kaldi's rules, and key them by the ids that the corpus gave them.
 
     Ids must sort by speaker, and if any utterance is a segment then all must be.
     """

@@ -25,7 +25,7 @@ _RETRY = Retry(
 
 
 class _File(BaseModel):
-    """Zenodo has used both spellings, and checksums with and without `md5:`."""
+    """A file in a record. Zenodo has used two sets of keys, and two forms of checksum."""
 
     name: str = Field(validation_alias=AliasChoices("key", "filename"))
     size: int = Field(validation_alias=AliasChoices("size", "filesize"))
@@ -37,7 +37,9 @@ class _Record(BaseModel):
 
 
 def fetch_archives(site: str, record: int, names: Sequence[str], folder: Path) -> None:
-    """Unpack each `<name>.zip` as `folder/<name>`, which appears only when it is whole."""
+    """Download each `<name>.zip` and unpack it as `folder/<name>`, which appears only when
+    complete.
+    """
     files = _list_files(f"{site}/api/records/{record}")
     if absent := [name for name in names if f"{name}.zip" not in files]:
         raise UserError(f"{site}: record {record} has no {absent[0]}.zip; leave it out")
@@ -86,7 +88,7 @@ def _check_space(folder: Path, needed: int) -> None:
 
 
 def _download(url: str, file: _File, part: Path) -> None:
-    """A connection that breaks is taken up again, for as long as each one gets further."""
+    """Download to `part` and check the MD5. The download resumes while it makes progress."""
     part.touch()
     while (held := part.stat().st_size) < file.size:
         cause = "the connection closed early"
@@ -123,7 +125,10 @@ def _append(url: str, file: _File, part: Path, held: int) -> None:
 
 
 def _unpack(archive: Path, name: str, target: Path) -> None:
-    """`zipfile` keeps every member inside the draft folder and makes no links."""
+    """Unpack `archive` as `target`.
+
+    `zipfile` writes nothing outside that folder and makes no links.
+    """
     try:
         with zipfile.ZipFile(archive) as zipped, replacing_folder(target) as draft:
             members = [each for each in zipped.infolist() if "__MACOSX" not in each.filename]

@@ -134,9 +134,9 @@ def test_long_unlabelled_videos_are_cut_and_held_out_talks_left_out(lrs3, tmp_pa
         pictures = np.zeros((frames, 16, 16, 3), np.uint8)
         write_clip(tmp_path / f"more/{name}.mp4", pictures, np.zeros(16_000))
     pieces = prepared("lrs3", lrs3, tmp_path / "out", unlabelled=tmp_path / "more")[1]["unlabelled"]
-    assert [each.video.stem for each in pieces if not each.segment] == ["short"]
-    spans = [each.segment[1:] for each in pieces if each.segment]
-    assert spans == [(0, 12), (12, 24), (24, 36.04)]
+    spans = sorted((each.video.stem, *each.segment[1:]) for each in pieces)
+    assert spans[:3] == [("long", 0, 12), ("long", 12, 24), ("long", 24, 36.04)]
+    assert spans[3:] == [("short", 0, pytest.approx(0.9, abs=0.15))]  # whole, as one segment
 
 
 @pytest.fixture

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from avsr.corpora.lrs.timings import LONGEST_FRAMES, PackedWords, Table, cut_at_pauses
+from avsr.corpora.lrs.timings import LONGEST_FRAMES, PackedWords, WordTimes, cut_at_pauses
 from avsr.corpora.lrs.transcripts import HEADER, parse_transcript
 from avsr.data.directory import TimedWord
 
 
 def table_of(pauses_and_lengths):
-    table, now = Table([], [], []), 0
+    table, now = WordTimes([], [], []), 0
     for number, (pause, length) in enumerate(pauses_and_lengths):
         table.words.append(f"W{number}")
         table.starts.append(now + pause)
@@ -56,7 +56,7 @@ def test_marks_are_not_words_and_become_pauses():
     rows = "{NS} 0 0.1 1\nIT'S 0.1 0.52 3.5\n{LG} 0.5 1.0 2\nso\t1.0\t1.31\t-1\nON 1.3 2 1\n"
     words, table = parse_transcript(f"Text:  {{NS}} IT'S{{LG}} so ON\nConf:  4\n\n{HEADER}\n{rows}")
     assert words == ["IT'S", "SO", "ON"]
-    assert table == Table(words, [100, 1000, 1300], [520, 1300, 2000])
+    assert table == WordTimes(words, [100, 1000, 1300], [520, 1300, 2000])
 
 
 @pytest.mark.parametrize(

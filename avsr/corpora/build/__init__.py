@@ -1,1 +1,1 @@
-"""From raw videos to a corpus of labelled clips, each of one speaking face."""
+"""`avsr corpus build`: making a corpus of labelled single-speaker clips from raw videos."""

@@ -1,4 +1,4 @@
-"""`avsr corpus build`: hear each video, choose clips, cut them, and add them to the corpus."""
+"""The steps of `avsr corpus build`: transcribe each video, select clips, cut them and list them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,11 +11,11 @@ from avsr.clock import FPS
 from avsr.console import log, progress
 from avsr.corpora.build.clip_table import TABLE
 from avsr.corpora.build.cutting import cut_clips
-from avsr.corpora.build.footage import Footage
+from avsr.corpora.build.face_tracks import FaceTracks
 from avsr.corpora.build.growing_corpus import GrowingCorpus, corpus_folder
-from avsr.corpora.build.labeller import Heard, Labeller
+from avsr.corpora.build.labeller import LabelledVideo, Labeller
 from avsr.corpora.build.review import review_page
-from avsr.corpora.build.selection import Choice, select
+from avsr.corpora.build.selection import JudgedClip, select
 from avsr.corpora.build.settings import Labelling, Limits
 from avsr.corpora.build.videos import WORK, Video, find_videos
 from avsr.errors import UserError
@@ -27,16 +27,18 @@ PAGE = "review.html"
 
 @dataclass(frozen=True)
 class Outcome:
+    """The summary of one run."""
+
     folder: Path  # that holds the table: --out, or its words/ or sentences/
     kept: int  # clips of the given videos that pass the filters
-    minutes: float  # of those
-    added: int  # of those, to the table
+    minutes: float  # the total length of those clips
+    added: int  # how many of those clips are new to the table
     total: int  # clips in the table
-    dropped: Counter[str]  # by each clip's gravest fault
+    dropped: Counter[str]  # counted by each clip's most serious fault
     failed: list[str]  # a line for each video that could not be used
 
 
-def build(
+def build_corpus(
     given: Sequence[Path],
     out: Path,
     labelling: Labelling,
@@ -56,19 +58,19 @@ def build(
     failed: dict[Video, str] = {}
     with locked(out / WORK):
         corpus = GrowingCorpus(corpus_folder(out, bool(words)), bool(words), overwrite)
-        heard = []
+        labelled = []
         for video in videos:
             with _noting_failure(video, failed):
-                heard.append(labeller.hear(video))
-        if not heard:
+                labelled.append(labeller.label(video))
+        if not labelled:
             raise UserError(f"{out}: is left as it was, since no video could be used; see above")
-        selection = select(heard, limits, words, corpus.word_counts(without=heard))
+        selection = select(labelled, limits, words, corpus.word_counts(without=labelled))
         kept = [each for each in selection.choices if not each.faults]
-        for one_video, own in groupby(kept, lambda each: each.heard):
+        for one_video, own in groupby(kept, lambda each: each.labelled):
             with _noting_failure(one_video.video, failed):
                 _add_video(corpus, one_video, list(own))
         corpus.save()
-        choices = [each for each in selection.choices if each.heard.video not in failed]
+        choices = [each for each in selection.choices if each.labelled.video not in failed]
         selection = replace(selection, choices=choices)
         page = review_page(corpus, selection, limits, list(failed.values()))
         write_text(corpus.folder / PAGE, page)
@@ -99,12 +101,12 @@ def _noting_failure(video: Video, failed: dict[Video, str]) -> Iterator[None]:
         log.warning("%s", error)
 
 
-def _add_video(corpus: GrowingCorpus, heard: Heard, kept: list[Choice]) -> None:
-    new = corpus.new_clips(heard, kept)
+def _add_video(corpus: GrowingCorpus, labelled: LabelledVideo, kept: list[JudgedClip]) -> None:
+    new = corpus.new_clips(labelled, kept)
     to_cut = [each for each in new if not (corpus.folder / each.path).exists()]
     to_cut += filter(corpus.lacks_file, kept)
     if to_cut:
         clips = {corpus.folder / each.path: each.clip for each in to_cut}
-        with progress(f"Cutting clips from {heard.video.name}", len(clips)) as advance:
-            cut_clips(heard.video.open(), clips, Footage(heard.first), advance)
-    corpus.add(heard, new)
+        with progress(f"Cutting clips from {labelled.video.name}", len(clips)) as advance:
+            cut_clips(labelled.video.open(), clips, FaceTracks(labelled.first_pass), advance)
+    corpus.add(labelled, new)

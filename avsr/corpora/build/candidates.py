@@ -1,4 +1,8 @@
-"""Every sentence or word that could become a clip, with what is measured of it."""
+"""Candidate clips: each sentence or word of a video, with the measurements that filters use.
+
+Every video is transcribed in two passes (see `labeller`). The second pass gives the text, and its
+distance from the first is a measure of label quality.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,11 +15,11 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from avsr.clock import FPS
-from avsr.corpora.build.footage import Footage
-from avsr.corpora.build.rereading import Readings
+from avsr.corpora.build.face_tracks import FaceTracks
+from avsr.corpora.build.first_pass import ScannedChunk
+from avsr.corpora.build.second_pass import SecondPass
 from avsr.corpora.build.sentences import sentences
 from avsr.corpora.build.spelling import spoken
-from avsr.corpora.build.survey import Passage
 from avsr.search.word_times import Word
 from avsr.transcribe.readers.base import confidence, middle_frame
 from avsr.transcribe.segment import spaced
@@ -25,19 +29,21 @@ WORD_FRAMES = 30  # 1.2 s
 
 _MARGIN = 15  # the most frames of quiet on either side of a sentence
 _EDGE = 2  # frames by which a word's time may reach over a cut
-_TURNED = 90  # the percentile of a clip's angles that counts as its pose
+_POSE_PERCENTILE = 90  # the percentile of a clip's angles that counts as its pose
 
 
 class Sentence(NamedTuple):
+    """The words of one sentence, and the speaker turn that it is in."""
+
     turn: Turn
     words: list[Word]  # as spoken, in seconds from the start of playback
-    other: list[str] | None  # the first reading, if `words` are a second
-    missed: bool = False  # by the second reading, so that `words` are the first
+    other: list[str] | None  # the first pass's words, if `words` are from the second pass
+    missed: bool = False  # the second pass found no words, so `words` are from the first
     unread: tuple[tuple[float, float], ...] = ()  # the seconds of its turn that have no words
 
 
-class Measures(NamedTuple):
-    """What the review page shows of a clip, besides its text. The fields are `Candidate`'s."""
+class ClipMeasures(NamedTuple):
+    """The measurements that the review page shows. `Candidate` describes the fields."""
 
     other: str
     confidence: float
@@ -50,15 +56,17 @@ class Measures(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """A range of frames that could become a clip, with its words and measurements."""
+
     frames: range
-    person: int | None
+    person: int | None  # the speaker's face track; None if no visible face speaks
     words: list[Word]
-    other: str  # their first reading, if that differs
-    missed: bool  # by the second reading
+    other: str  # the first pass's text, if it differs
+    missed: bool  # the second pass found no words here
     has_unread_speech: bool
-    disagreement: float
-    agreement: float
-    cut: bool
+    disagreement: float  # the normalised edit distance between the two passes
+    agreement: float  # the correlation of the mouth opening with the audio envelope
+    cut: bool  # whether a shot change lies inside the clip
     seen: float  # the share of its frames that show the speaker
     size: float  # pixels
     yaw: float  # degrees
@@ -73,8 +81,8 @@ class Candidate:
         return confidence(self.words)
 
     @property
-    def measures(self) -> Measures:
-        return Measures(
+    def measures(self) -> ClipMeasures:
+        return ClipMeasures(
             self.other,
             round(self.confidence, 2),
             round(self.disagreement, 2),
@@ -85,28 +93,29 @@ class Candidate:
         )
 
 
-def said_in(passage: Passage, second: Readings, language: str) -> Iterator[Sentence]:
-    """The second reading, unless there is none or it found no words."""
-    if not passage.turn:
+def sentences_in(chunk: ScannedChunk, second: SecondPass, language: str) -> Iterator[Sentence]:
+    """Split a chunk into sentences, using the second pass if it found words and else the first."""
+    if not chunk.turn:
         return
-    again = second.get(passage.start)
-    found = [x for each in sentences(again or passage.words) if (x := spoken(each, language))]
+    again = second.get(chunk.start)
+    found = [x for each in sentences(again or chunk.words) if (x := spoken(each, language))]
     borders = [(before[-1].end + after[0].start) / 2 * FPS for before, after in pairwise(found)]
-    first = spoken(passage.words, language) if again else []
+    first = spoken(chunk.words, language) if again else []
     for at, words in enumerate(found):
         other = [x.word for x in first if bisect_right(borders, middle_frame(x)) == at]
-        unread = () if again else passage.unread
-        yield Sentence(passage.turn, words, other if again else None, again == [], unread)
+        unread = () if again else chunk.unread
+        yield Sentence(chunk.turn, words, other if again else None, again == [], unread)
 
 
 def respelt(sentence: Sentence, spellings: Mapping[str, str]) -> Sentence:
+    """Return the sentence with its words replaced as `spellings` maps them."""
     words = [replace(x, word=spellings.get(x.word, x.word)) for x in sentence.words]
     other = sentence.other and [spellings.get(word, word) for word in sentence.other]
     return sentence._replace(words=words, other=other)
 
 
-def sentence_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[Candidate]:
-    """Each has a margin of quiet, as far as its shot and half of each pause allow."""
+def sentence_candidates(said: Sequence[Sentence], tracks: FaceTracks) -> Iterator[Candidate]:
+    """Yield a clip for each sentence, with a margin of silence within its shot and its pauses."""
     for at, sentence in enumerate(said):
         turn, words, other, *_ = sentence
         start, end = floor(words[0].start * FPS), ceil(words[-1].end * FPS)
@@ -119,15 +128,15 @@ def sentence_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[
         edge = _EDGE if end - start > 2 * _EDGE else 0
         frames = range(start + edge, max(start + 1, end - edge))
         if turn.person is not None:
-            frames = footage.widened(frames, room, turn.person)
+            frames = tracks.widened(frames, room, turn.person)
         text = " ".join(each.word for each in words)
         second = text if other is None else " ".join(other)
         disagreement = Levenshtein.normalized_distance(text, second)
-        yield _measured(frames, sentence, second * (second != text), disagreement, footage)
+        yield _candidate(frames, sentence, second * (second != text), disagreement, tracks)
 
 
-def word_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[Candidate]:
-    """Each has its word in the middle. Its readings either agree on that word or do not."""
+def word_candidates(said: Sequence[Sentence], tracks: FaceTracks) -> Iterator[Candidate]:
+    """Yield a 1.2 s clip centred on each word. Its disagreement is 1 if the passes differ on it."""
     for sentence in said:
         _, words, other, *_ = sentence
         texts = [each.word for each in words]
@@ -137,15 +146,16 @@ def word_candidates(said: Sequence[Sentence], footage: Footage) -> Iterator[Cand
             start = round(middle_frame(word) - WORD_FRAMES / 2)
             frames, doubt = range(start, start + WORD_FRAMES), at in disputed
             alone = sentence._replace(words=[word])
-            yield _measured(frames, alone, " ".join(other or []) * doubt, doubt, footage)
+            yield _candidate(frames, alone, " ".join(other or []) * doubt, doubt, tracks)
 
 
 def overlaps(start: float, end: float, spans: Sequence[tuple[float, float]]) -> bool:
+    """Whether the time from `start` to `end` overlaps any of `spans`."""
     return any(first < end and start < last for first, last in spans)
 
 
 def _speech_end(sentence: Sentence, own: Turn) -> float:
-    """Another turn's speech may outlast the words that were found in it."""
+    """Return the frame where a neighbour's speech ends. Another turn may outlast its words."""
     return max(sentence.words[-1].end * FPS, -inf if sentence.turn == own else sentence.turn.end)
 
 
@@ -153,15 +163,17 @@ def _speech_start(sentence: Sentence, own: Turn) -> float:
     return min(sentence.words[0].start * FPS, inf if sentence.turn == own else sentence.turn.start)
 
 
-def _measured(
-    frames: range, sentence: Sentence, other: str, disagreement: float, footage: Footage
+def _candidate(
+    frames: range, sentence: Sentence, other: str, disagreement: float, tracks: FaceTracks
 ) -> Candidate:
     turn = sentence.turn
-    heads = footage.heads(frames, turn.person or 0)
+    heads = tracks.heads(frames, turn.person or 0)
     size = yaw = pitch = 0.0
     if len(heads):
         size = float(np.median(heads["size"]))
-        yaw, pitch = np.percentile(np.abs([heads["yaw"], heads["pitch"]]), _TURNED, 1).tolist()
+        yaw, pitch = np.percentile(
+            np.abs([heads["yaw"], heads["pitch"]]), _POSE_PERCENTILE, 1
+        ).tolist()
     return Candidate(
         frames=frames,
         person=turn.person,
@@ -171,7 +183,7 @@ def _measured(
         has_unread_speech=overlaps(frames.start / FPS, frames.stop / FPS, sentence.unread),
         disagreement=float(disagreement),
         agreement=turn.agreement,
-        cut=footage.has_cut(frames),
+        cut=tracks.has_cut(frames),
         seen=len(heads) / len(frames),
         size=size,
         yaw=yaw,

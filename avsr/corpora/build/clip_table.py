@@ -48,7 +48,7 @@ def append_rows(table: Path, clips: Sequence[Clip]) -> None:
 
 
 def _keep_copy(table: Path) -> None:
-    """Its name ends in `.bak`, so that it is not read as a second table of the corpus."""
+    """Back up the table. The name ends in `.bak`, so that it is not read as a second table."""
     copy = Path(shutil.copy(table, table.with_name(f".{table.name}.copy")))
     kept = set_aside(copy, table.with_name(f"{table.name}.bak"))
     log.warning("%s: is written anew; the earlier one is kept in %s", table, kept)
@@ -93,6 +93,6 @@ def _cells(clip: Clip, folder: Path) -> dict[str, str]:
 
 
 def _as_text(cell: str) -> str:
-    """After a space, a spreadsheet does not take the cell for a formula."""
+    """Put a space before `=`, `+`, `-` or `@`, so that a spreadsheet does not see a formula."""
     cell = re.sub("[\t\r]", " ", cell)  # in a file's name, these would pass for the end of a row
     return f" {cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

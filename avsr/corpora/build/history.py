@@ -1,6 +1,6 @@
-"""The record of every clip that has been put in a corpus's table.
+"""The history of all clips that were ever added to a corpus's table.
 
-It outlives the rows, so that a row which the user deletes is not added again.
+It remembers clips whose rows the user has deleted, so that they are not added again.
 """
 
 import os
@@ -13,9 +13,9 @@ from typing import Self
 from pydantic import TypeAdapter
 
 from avsr.clock import FPS
-from avsr.corpora.build.candidates import WORD_FRAMES, Measures
+from avsr.corpora.build.candidates import WORD_FRAMES, ClipMeasures
 from avsr.corpora.build.clip_table import TABLE
-from avsr.corpora.build.selection import CLIPS, Choice
+from avsr.corpora.build.selection import CLIPS, JudgedClip
 from avsr.corpora.build.videos import WORK
 from avsr.corpora.custom.clip import Clip
 from avsr.files import read_text, write_text
@@ -29,16 +29,18 @@ _SHORTEST_WORD = 4  # frames
 
 @dataclass(frozen=True)
 class ListedClip:
+    """One clip in the history."""
+
     path: str  # from the table's folder
     recording: str  # shared by the clips of a video and of its copies
     source: str  # the name that the table gives the recording
     text: str  # before any correction by the user
     frames: tuple[int, int]  # of the recording
     speech: tuple[float, float]  # the frames at which its words start and end
-    measures: Measures | None = None
+    measures: ClipMeasures | None = None
 
     @classmethod
-    def of(cls, choice: Choice, recording: str, source: str) -> Self:
+    def of(cls, choice: JudgedClip, recording: str, source: str) -> Self:
         clip = choice.clip
         frames = clip.frames.start, clip.frames.stop
         speech = clip.words[0].start * FPS, clip.words[-1].end * FPS
@@ -47,7 +49,7 @@ class ListedClip:
 
     @property
     def folder(self) -> str:
-        """The name of its folder, which stands for one video heard with one model and language."""
+        """The name of its folder, which identifies the video, the model and the language."""
         return self.path.split("/")[1]
 
     @property
@@ -59,11 +61,12 @@ _LISTED_CLIP = TypeAdapter(ListedClip)
 
 
 def path_in(corpus: Path, clip: Clip) -> str:
+    """Return the path of the clip's video, relative to the corpus."""
     return Path(os.path.relpath(clip.video, corpus)).as_posix()
 
 
 def read_history(corpus: Path, rows: Sequence[Clip]) -> dict[str, ListedClip]:
-    """The clips by path. `rows` are those of the table, and supply what the record lacks."""
+    """Return the history by clip path, completed from the table's `rows` where it lacks a clip."""
     history = {each.path: each for each in read_lines(corpus / _HISTORY, _LISTED_CLIP)}
     in_table = {path_in(corpus, row): row for row in rows}
     paths = list(in_table)
@@ -87,11 +90,12 @@ def read_history(corpus: Path, rows: Sequence[Clip]) -> dict[str, ListedClip]:
 
 
 def write_history(corpus: Path, clips: Iterable[ListedClip]) -> None:
+    """Replace the corpus's history with `clips`."""
     lines = (_LISTED_CLIP.dump_json(each).decode() + "\n" for each in clips)
     write_text(corpus / _HISTORY, "".join(lines))
 
 
 def _is_unedited_table_of_0_4(corpus: Path) -> bool:
-    """Version 0.4 kept only the fingerprint of the table that it wrote."""
+    """Whether the table is still as version 0.4 wrote it. That version kept only its hash."""
     stamp = corpus / WORK / "table"
     return stamp.is_file() and read_text(stamp) == fingerprint((corpus / TABLE).read_bytes())

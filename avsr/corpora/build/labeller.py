@@ -1,4 +1,9 @@
-"""The costly part of building a corpus: watching and hearing each video, once."""
+"""Transcribing each video in two passes, which is the slow part of building a corpus.
+
+The first pass finds faces, speaker turns and words. The second pass decodes the turns again, guided
+by subtitles, by a grammar, or by a prompt taken from the first pass. Both are saved, so that a
+rerun with other filters repeats neither.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,21 +14,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from avsr.console import log, progress
-from avsr.corpora.build.examples import example_sentences
-from avsr.corpora.build.rereading import (
-    Read,
-    Readings,
-    add_readings,
-    read_readings,
-    reread,
-    turns_of,
+from avsr.corpora.build.first_pass import (
+    ScannedChunk,
+    is_first_pass_done,
+    run_first_pass,
+    scanned_chunk,
+)
+from avsr.corpora.build.prompt import choose_prompt
+from avsr.corpora.build.second_pass import (
+    Decode,
+    SecondPass,
+    append_second_pass,
+    read_second_pass,
+    run_second_pass,
+    speech_chunks,
 )
 from avsr.corpora.build.sentences import sentences
 from avsr.corpora.build.settings import Labelling
 from avsr.corpora.build.subtitle_times import time_subtitles
-from avsr.corpora.build.survey import Passage, is_surveyed, passage_of, survey
 from avsr.corpora.build.videos import WORK, Video
-from avsr.corpora.custom.cues import Cue, read_cues
+from avsr.corpora.custom.cues import SubtitleCue, read_cues
 from avsr.data.example import Example
 from avsr.errors import SetupError, UserError
 from avsr.io.stages import file_state, fingerprint
@@ -39,42 +49,44 @@ from avsr.transcribe.turns import Excerpt
 if TYPE_CHECKING:
     from avsr.recognizers.whisper import WhisperRecognizer
 
-_FEWEST_EXAMPLES = 20  # sentences; with fewer, Whisper would be shown what it is to read
+_MIN_SENTENCES_FOR_PROMPT = 20  # with fewer, the prompt would hold the text being decoded
 
 
 @dataclass(frozen=True)
-class Heard:
+class LabelledVideo:
+    """A video, and the files that hold its two passes."""
+
     video: Video
-    folder: Path  # of its journals; the name changes with the video, model and language
+    folder: Path  # of its saved passes; the name changes with the video, model and language
     labelled_by: str  # empty for subtitles
     guide: str = ""  # the fingerprint of the subtitles or the grammar, if one gives the words
     doubtful: tuple[tuple[float, float], ...] = ()  # the seconds of cues that may be incomplete
 
     @property
-    def first(self) -> Path:
+    def first_pass(self) -> Path:
         return self.folder / "survey.jsonl"
 
     @property
-    def second(self) -> Path:
+    def second_pass(self) -> Path:
         return self.folder / f"reading{self.guide}.jsonl"
 
 
-class _Listener(WhisperReader):
-    """Reads one video at a time, so that its language can be asked for meanwhile."""
+class _LanguageCountingReader(WhisperReader):
+    """A Whisper reader that handles one video at a time, and reports its language meanwhile."""
 
     def for_recording(self) -> Self:
         self.languages = Counter()
         return self
 
     @property
-    def heard_language(self) -> str:
-        """The one that was given or, so far in this video, heard most."""
+    def video_language(self) -> str:
+        """The language that the user gave, or else the one detected most often so far."""
         commonest = max(self.languages, key=self.languages.__getitem__, default="en")
         return self.recognizer.language or commonest
 
 
 class Labeller:
-    """No model is loaded until a video needs it."""
+    """Runs the two passes, and saves them under `out`. Whisper is loaded on first use."""
 
     def __init__(self, labelling: Labelling, out: Path) -> None:
         self._labelling, self._out = labelling, out
@@ -82,13 +94,17 @@ class Labeller:
         self._transcriber = Transcriber(labelling.model, language=labelling.language)
         self._model = self._transcriber.name
         if not isinstance(self._transcriber.reader, WhisperReader):
-            raise UserError(f"--model {self._model}: is no Whisper; try openai/whisper-small")
-        self._transcriber.reader = self._listener = _Listener(self._model, labelling.language, {})
+            raise UserError(
+                f"--model {self._model}: is not a Whisper model; try openai/whisper-small"
+            )
+        self._transcriber.reader = self._reader = _LanguageCountingReader(
+            self._model, labelling.language, {}
+        )
 
-    def hear(self, video: Video) -> Heard:
-        """Twice: freely, and then guided by subtitles, a grammar or the first reading.
+    def label(self, video: Video) -> LabelledVideo:
+        """Run whatever is missing of a video's two passes.
 
-        A `SetupError` would be the same for every video.
+        A `UserError` concerns this video alone. A `SetupError` would recur for every video.
         """
         for warning in video.open().warnings:  # such as which of several audio tracks is read
             log.warning("%s", warning)
@@ -101,18 +117,20 @@ class Labeller:
         folder = self._out / WORK / f"{video.label}_{key}"
         guide = [(each.start, each.end, each.text) for each in cues] or self._grammar
         labelled_by = "" if cues else self._model
-        heard = Heard(video, folder, labelled_by, fingerprint(guide) if guide else "", doubtful)
-        if not is_surveyed(heard.first):
-            self._survey(heard)
-        done = read_readings(heard.second)
-        turns = turns_of(heard.first)
+        labelled = LabelledVideo(
+            video, folder, labelled_by, fingerprint(guide) if guide else "", doubtful
+        )
+        if not is_first_pass_done(labelled.first_pass):
+            self._first_pass(labelled)
+        done = read_second_pass(labelled.second_pass)
+        turns = speech_chunks(labelled.first_pass)
         if not cues:
-            self._reread(heard, turns, done)
+            self._second_pass(labelled, turns, done)
         elif turns and not done:
-            self._time(heard, turns, cues)
-        return heard
+            self._align_subtitles(labelled, turns, cues)
+        return labelled
 
-    def _cues(self, video: Video) -> list[Cue]:
+    def _cues(self, video: Video) -> list[SubtitleCue]:
         if not (self._labelling.subtitles and (path := video.subtitles(self._labelling.language))):
             return []
         cues = read_cues(path)
@@ -120,62 +138,70 @@ class Labeller:
             raise UserError(f"{path}: holds no words; remove it, or add --no-subtitles")
         return [each for each in cues if each.start < MAX_SECONDS]
 
-    def _survey(self, heard: Heard) -> None:
-        source = heard.video.open()
+    def _first_pass(self, labelled: LabelledVideo) -> None:
+        source = labelled.video.open()
         logged = len(source.warnings)
         with closing(source.sound()) as blocks:
             if not any(block.any() for block in blocks):
                 raise UserError(f"{source.name}: has no sound to take words from; leave it out")
-        with progress(f"Watching {heard.video.name}", source.seconds) as advance:
-            survey(source, heard.first, self._watch, advance)
+        with progress(f"Transcribing {labelled.video.name}", source.seconds) as advance:
+            run_first_pass(source, labelled.first_pass, self._transcribe, advance)
         for warning in source.warnings[logged:]:  # damage, which shows only in decoding
             log.warning("%s", warning)
 
-    def _watch(self, rest: Source, first: int) -> Iterator[Passage]:
+    def _transcribe(self, rest: Source, first: int) -> Iterator[ScannedChunk]:
         self._whisper()
         with closing(self._transcriber.stretches(rest)) as stretches:
             for stretch in stretches:
-                yield passage_of(stretch, first, self._listener.heard_language)
+                yield scanned_chunk(stretch, first, self._reader.video_language)
 
-    def _time(self, heard: Heard, turns: list[Passage], cues: list[Cue]) -> None:
-        source, whisper = (
-            heard.video.open(),
-            self._whisper().primed([], turns[-1].language),
-        )
-        with progress(f"Timing the subtitles of {heard.video.name}", len(cues)) as advance:
-            add_readings(heard.second, time_subtitles(source, cues, turns, whisper.align, advance))
+    def _align_subtitles(
+        self, labelled: LabelledVideo, turns: list[ScannedChunk], cues: list[SubtitleCue]
+    ) -> None:
+        source = labelled.video.open()
+        whisper = self._whisper().primed([], turns[-1].language)
+        with progress(f"Timing the subtitles of {labelled.video.name}", len(cues)) as advance:
+            append_second_pass(
+                labelled.second_pass, time_subtitles(source, cues, turns, whisper.align, advance)
+            )
 
-    def _reread(self, heard: Heard, turns: list[Passage], done: Readings) -> None:
+    def _second_pass(
+        self, labelled: LabelledVideo, turns: list[ScannedChunk], done: SecondPass
+    ) -> None:
         seen = [x for x in turns if x.words and x.turn and x.turn.person is not None]
         said = [each for turn in seen for each in sentences(turn.words)]
         waiting = [each for each in seen if each.start not in done]
-        if not waiting or (len(said) < _FEWEST_EXAMPLES and not self._grammar):
+        if not waiting or (len(said) < _MIN_SENTENCES_FOR_PROMPT and not self._grammar):
             return
-        read = self._held(self._grammar) if self._grammar else self._shown(said, turns[-1].language)
-        with progress(f"Hearing {heard.video.name} again", len(waiting)) as advance:
-            reread(heard.video.open(), waiting, read, heard.second, advance)
+        decode = (
+            self._grammar_decoder(self._grammar)
+            if self._grammar
+            else self._prompted_decoder(said, turns[-1].language)
+        )
+        with progress(f"Second pass over {labelled.video.name}", len(waiting)) as advance:
+            run_second_pass(labelled.video.open(), waiting, decode, labelled.second_pass, advance)
 
-    def _shown(self, said: list[list[Word]], language: str) -> Read:
-        reader = copy(self._listener)
-        reader.recognizer = self._whisper().primed(example_sentences(said, language), language)
+    def _prompted_decoder(self, said: list[list[Word]], language: str) -> Decode:
+        reader = copy(self._reader)
+        reader.recognizer = self._whisper().primed(choose_prompt(said, language), language)
         return lambda excerpts: [
             [word for phrase in phrases for word in phrase.words]
             for phrases in reader.read(excerpts, "a")
         ]
 
-    def _held(self, grammar: Grammar) -> Read:
+    def _grammar_decoder(self, grammar: Grammar) -> Decode:
         whisper = self._whisper().held_to(grammar)
 
-        def read(excerpts: Sequence[Excerpt]) -> list[list[Word]]:
+        def decode(excerpts: Sequence[Excerpt]) -> list[list[Word]]:
             examples = [Example(self._model, x.arrays | {"speech": x.speech}) for x in excerpts]
-            heard = whisper.recognize(examples, "a")
-            return [shifted(words, x.start) for x, words in zip(excerpts, heard, strict=True)]
+            decoded = whisper.recognize(examples, "a")
+            return [shifted(words, x.start) for x, words in zip(excerpts, decoded, strict=True)]
 
-        return read
+        return decode
 
     def _whisper(self) -> "WhisperRecognizer":
-        """A model that cannot be loaded is no fault of the video that needed it."""
+        """Load the model. A failure is a `SetupError`, since it is not caused by the video."""
         try:
-            return self._listener.recognizer
+            return self._reader.recognizer
         except UserError as error:
             raise SetupError(str(error)) from None

@@ -1,4 +1,4 @@
-"""`review.html`: what was kept, and why the rest was dropped."""
+"""The page `review.html`, which shows the clips that were kept and why others were dropped."""
 
 import os
 from collections import Counter
@@ -11,7 +11,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from avsr.clock import FPS
-from avsr.corpora.build.candidates import Measures
+from avsr.corpora.build.candidates import ClipMeasures
 from avsr.corpora.build.growing_corpus import GrowingCorpus
 from avsr.corpora.build.history import path_in
 from avsr.corpora.build.selection import Selection
@@ -26,7 +26,7 @@ class _Card(NamedTuple):
     start: float  # seconds into the source
     end: float
     text: str
-    measures: Measures | None
+    measures: ClipMeasures | None
     faults: Sequence[str] = ()
     link: str = ""
     source_link: str = ""
@@ -35,7 +35,7 @@ class _Card(NamedTuple):
 def review_page(
     corpus: GrowingCorpus, selection: Selection, limits: Limits, failed: Sequence[str]
 ) -> str:
-    """The page shows every row of the table, and the clips that this run dropped."""
+    """Return the HTML of a page with every row of the table and the clips that this run dropped."""
     kept, dropped = _kept_cards(corpus), _dropped_cards(corpus, selection)
     cards = sorted(kept + dropped, key=lambda card: (card.source, card.start))
     reasons = Counter(reason for card in dropped for reason in card.faults).most_common()
@@ -84,9 +84,11 @@ def _dropped_cards(corpus: GrowingCorpus, selection: Selection) -> list[_Card]:
     cards, folder = [], corpus.folder.resolve()
     for choice in selection.choices:
         if choice.faults and choice.path.as_posix() not in corpus.history:
-            clip, video = choice.clip, choice.heard.video
+            clip, video = choice.clip, choice.labelled.video
             seconds = max(clip.frames.start, 0) / FPS, clip.frames.stop / FPS
-            card = _Card(video.name, choice.heard.labelled_by, *seconds, clip.text, clip.measures)
+            card = _Card(
+                video.name, choice.labelled.labelled_by, *seconds, clip.text, clip.measures
+            )
             link = _link(os.path.relpath(video.path.resolve(), folder))
             cards.append(card._replace(faults=choice.faults, source_link=link))
     return cards

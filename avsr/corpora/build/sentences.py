@@ -1,10 +1,10 @@
-"""A turn's words as sentences of a length to train on."""
+"""Splitting the words of a speaker turn into sentences that are short enough to train on."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from avsr.corpora.lrs.timings import Table, cut_at_pauses
+from avsr.corpora.lrs.timings import WordTimes, cut_at_pauses
 from avsr.search.word_times import Word
 from avsr.transcribe.readers.base import between_pauses
 
@@ -14,6 +14,7 @@ _SHORTEST = 1.0  # seconds; less is joined to what follows it without a pause
 
 
 def sentences(words: Sequence[Word]) -> Iterator[list[Word]]:
+    """Split at pauses and full stops, and then cut any sentence that is over 16 s long."""
     for run in between_pauses(list(words)):
         cuts = [0]
         for at, word in enumerate(run[:-1], 1):
@@ -28,5 +29,5 @@ def _short_enough(words: list[Word]) -> Iterator[list[Word]]:
     starts = [round(1000 * each.start) for each in words]
     ends = [round(1000 * each.end) for each in words]
     ends[:-1] = map(min, ends, starts[1:])
-    for piece in cut_at_pauses(Table([each.word for each in words], starts, ends)):
+    for piece in cut_at_pauses(WordTimes([each.word for each in words], starts, ends)):
         yield words[piece.words.start : piece.words.stop]

@@ -1,4 +1,4 @@
-"""What a user chooses when building a corpus. The command reads its defaults from here."""
+"""The options of `avsr corpus build`, with their defaults."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Labelling:
-    """Where words come from. Another model or language has the videos watched again."""
+    """How the text is obtained. Another model, language or track repeats the transcription."""
 
     model: str | None = None
     language: str | None = None
@@ -17,10 +17,10 @@ class Labelling:
 
 @dataclass(frozen=True)
 class Limits:
-    """What a clip must meet. Changing any of these needs no video to be watched again."""
+    """The filters that a clip must pass. Changing them does not repeat the transcription."""
 
-    min_confidence: float = 0.6  # the mean of its words'
-    max_disagreement: float = 0.25  # the share of characters on which two readings differ
+    min_confidence: float = 0.6  # the mean confidence of its words
+    max_disagreement: float = 0.25  # the share of characters on which the two passes differ
     min_agreement: float = 0.15  # the correlation of mouth and sound
     min_face: float = 80  # pixels from forehead to chin
     max_yaw: float = 45  # degrees

@@ -1,4 +1,4 @@
-"""Labels as they are spoken, and one spelling for a word that Whisper writes in several ways."""
+"""Normalising Whisper's words to their spoken form, with one spelling for each word."""
 
 import re
 from collections import Counter
@@ -21,7 +21,10 @@ _SWAPS, _SWAPPED_SHARE = 3, 0.4  # of a spelling's uses, for it to be taken as a
 
 
 def spoken(words: Sequence[Word], language: str) -> list[Word]:
-    """Normalised, so that "F2" is two words. A number stays in digits if its form is in doubt."""
+    """Normalise the words, so that "F2" becomes "f two".
+
+    A number of uncertain form stays in digits.
+    """
     if language != "en":
         words = [
             replace(x, word=_NUMBER.sub(lambda number: _spelt(number[0], language), x.word))
@@ -32,7 +35,7 @@ def spoken(words: Sequence[Word], language: str) -> list[Word]:
 
 @lru_cache(10_000)
 def _spelt(digits: str, language: str) -> str:
-    """Unchanged where gender or case decides the word, as for 1 in French and 2 in Russian."""
+    """Spell out a number, unless gender or case decides its form, as for 1 in French."""
     if not (engine := _engine(language)):
         return digits
     forms = engine.format_number(int(digits)).text_by_ruleset
@@ -47,18 +50,19 @@ def _engine(language: str) -> RbnfEngine | None:
 
 
 def are_alike(word: str, other: str) -> bool:
+    """Whether two words are similar enough to be spellings of the same word."""
     long_enough = min(len(word), len(other)) >= _SHORTEST
     return long_enough and Indel.normalized_similarity(word, other) >= _ALIKE
 
 
-def variants(readings: Iterable[tuple[Sequence[str], Sequence[str]]]) -> dict[str, str]:
-    """The commoner spelling of each that two readings of the same sound often exchange for it.
+def variants(passes: Iterable[tuple[Sequence[str], Sequence[str]]]) -> dict[str, str]:
+    """Map each rare spelling to the commoner one that the two passes often substitute for it.
 
-    Looking alike is not enough, or "bin" would become "been" in a corpus that has both.
+    Similar spelling alone is not enough, or "bin" would become "been" in a corpus that has both.
     """
     uses: Counter[str] = Counter()
     swaps: Counter[tuple[str, str]] = Counter()
-    for first, second in readings:
+    for first, second in passes:
         uses.update([*first, *second])
         for edit in Levenshtein.editops(first, second):
             if edit.tag == "replace":

@@ -1,4 +1,4 @@
-"""Which videos are given, and where each one's results are kept."""
+"""Finding the input videos, and the subtitle files beside them."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from avsr.corpora.custom.folder import SUBTITLES, files_beside
-from avsr.corpora.custom.paths import loosely
+from avsr.corpora.custom.paths import fold_name
 from avsr.errors import UserError
 from avsr.io.folders import entries, videos_under
 from avsr.io.out_folder import check_apart
@@ -19,6 +19,8 @@ _LONGEST_LABEL = 40  # characters
 
 @dataclass(frozen=True)
 class Video:
+    """One input video."""
+
     path: Path
     name: str  # unlike any other video's
     neighbours: tuple[Path, ...]  # subtitle files beside it, whose names begin as its own does
@@ -29,15 +31,16 @@ class Video:
 
     @property
     def label(self) -> str:
-        """For the name of a folder."""
+        """A short form of the name that is safe in a folder's name."""
         return re.sub(r"[^\w-]+", "_", Path(self.name).stem)[:_LONGEST_LABEL]
 
     def subtitles(self, language: str | None) -> Path | None:
+        """Return the subtitle file in `language` that lies beside the video, or None."""
         return files_beside([self.path, *self.neighbours], language or "").get(self.path)
 
 
 def find_videos(given: Sequence[Path], out: Path, audio_track: int | None = None) -> list[Video]:
-    """Each once, however often it is named or linked to."""
+    """Return the videos in the `given` files and folders, each once even if it is linked twice."""
     names: dict[Path, tuple[Path, str]] = {}
     for each in given:
         if not each.exists():
@@ -57,7 +60,7 @@ def find_videos(given: Sequence[Path], out: Path, audio_track: int | None = None
         Video(
             path,
             _printable(name if uses[name] == 1 else str(path)),
-            tuple(beside[path.parent][loosely(path.stem)]),
+            tuple(beside[path.parent][fold_name(path.stem)]),
             audio_track,
         )
         for path, name in names.values()
@@ -65,14 +68,14 @@ def find_videos(given: Sequence[Path], out: Path, audio_track: int | None = None
 
 
 def _subtitles_in(folder: Path) -> dict[str, list[Path]]:
-    """Under each part of its name that a dot follows, since a folder may hold thousands."""
+    """Index a folder's subtitle files by each prefix of their name that a dot follows."""
     files = defaultdict(list)
     for name in (x.name for x in entries(folder) if x.name.lower().endswith(SUBTITLES)):
         for dot in re.finditer(r"\.", name):
-            files[loosely(name[: dot.start()])].append(folder / name)
+            files[fold_name(name[: dot.start()])].append(folder / name)
     return files
 
 
 def _printable(name: str) -> str:
-    """A file's name need not be valid UTF-8."""
+    """Escape the bytes of a file name that are not valid UTF-8."""
     return name.encode(errors="backslashreplace").decode()

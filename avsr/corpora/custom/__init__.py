@@ -1,1 +1,1 @@
-"""A user's own videos and transcripts, in whichever form they have them."""
+"""Reading a user's own corpus from a table, a Kaldi directory, transcripts or phrase folders."""

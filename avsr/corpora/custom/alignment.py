@@ -1,4 +1,4 @@
-"""Word timings by forced alignment on the sound, for clips that came without them."""
+"""Word timings by forced alignment of the audio, for clips that have none."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby, islice
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.console import log, progress
-from avsr.corpora.custom.letter_model import STEPS_A_SECOND, LetterModel, Speech
+from avsr.corpora.custom.letter_hmm import STEPS_PER_SECOND, LetterHmm, Speech
 from avsr.corpora.protocols import rank
 from avsr.data.ctm import read_ctm, write_ctm
 from avsr.data.directory import TimedWord, Utterance
@@ -16,21 +16,24 @@ from avsr.io.folders import warn_of
 from avsr.io.stages import file_state, fingerprint, producing, stamp_of
 from avsr.media.audio import read_audio
 
-_LEARNT_MINUTES = 20
+_TRAINING_MINUTES = 20
 _CLIPS_AT_ONCE = 200
 
 
 def time_words(
     clips: Sequence[Utterance], trained: Collection[str], folder: Path
 ) -> dict[str, list[TimedWord]]:
-    """Timings by id, kept in `folder`. The aligner learns from the clips in `trained` alone."""
-    inputs = [(x.id, x.text, x.segment, file_state(_sound(x)), x.id in trained) for x in clips]
+    """Return word timings by utterance id, and cache them in `folder`.
+
+    The aligner is trained only on the clips whose ids are in `trained`.
+    """
+    inputs = [(x.id, x.text, x.segment, file_state(_audio_file(x)), x.id in trained) for x in clips]
     if stamp_of(folder) != (stamp := fingerprint(inputs)):
-        model = LetterModel(_sample(each for each in clips if each.id in trained))
+        model = LetterHmm(_training_sample(each for each in clips if each.id in trained))
         timings: dict[str, Sequence[TimedWord]] = {}
-        heard = _heard(clips)
+        features = _speech_features(clips)
         with progress("timing the words", len(clips)) as advance:
-            while batch := dict(islice(heard, _CLIPS_AT_ONCE)):
+            while batch := dict(islice(features, _CLIPS_AT_ONCE)):
                 timings |= dict(zip(batch, model.align(list(batch.values())), strict=True))
                 advance(len(batch))
         with producing(folder, stamp) as draft:
@@ -38,27 +41,27 @@ def time_words(
     found = read_ctm(folder / "ctm")
     log.info("word timings from the sound: %d of %d clips", len(found), len(clips))
     untimed = [each.id for each in clips if each.id not in found and each.id in trained]
-    warn_of("training clips sound unlike their text, and stay without timings", untimed)
+    warn_of("training clips could not be aligned with their text, and get no word timings", untimed)
     return found
 
 
-def _sound(clip: Utterance) -> Path:
+def _audio_file(clip: Utterance) -> Path:
     return clip.audio or clip.video
 
 
-def _sample(clips: Iterable[Utterance]) -> list[Speech]:
+def _training_sample(clips: Iterable[Utterance]) -> list[Speech]:
     sample, steps = [], 0
-    for _, speech in _heard(clips):
+    for _, speech in _speech_features(clips):
         sample.append(speech)
-        if (steps := steps + len(speech.cepstra)) > _LEARNT_MINUTES * 60 * STEPS_A_SECOND:
+        if (steps := steps + len(speech.cepstra)) > _TRAINING_MINUTES * 60 * STEPS_PER_SECOND:
             break
     return sample
 
 
-def _heard(clips: Iterable[Utterance]) -> Iterator[tuple[str, Speech]]:
-    """In a seeded order, with each file decoded once."""
+def _speech_features(clips: Iterable[Utterance]) -> Iterator[tuple[str, Speech]]:
+    """Yield each audible clip's id and features, shuffled by recording with a fixed seed."""
     ordered = sorted(clips, key=lambda each: (rank(each.recording, "alignment"), each.id))
-    for path, own in groupby(ordered, _sound):
+    for path, own in groupby(ordered, _audio_file):
         try:
             whole = read_audio(path)
         except UserError:

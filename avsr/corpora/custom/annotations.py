@@ -7,7 +7,7 @@ The word lists are mostly English. Where they do not settle the matter, the text
 import re
 from typing import NamedTuple
 
-from avsr.corpora.custom.written import without_markup
+from avsr.corpora.custom.text_formats import without_markup
 
 _SONG = re.compile(r"[♪♫][^♪♫]*[♪♫]|[♪♫].*\Z")
 _BRACKETED = re.compile(
@@ -51,12 +51,14 @@ _CONTINUES = re.compile(
 
 
 class Spoken(NamedTuple):
+    """The spoken words of a transcript."""
+
     text: str
     doubt: str  # why the text may not be what was said; empty if there is no such reason
 
 
 def spoken_text(written: str) -> Spoken:
-    """The spoken part of `written`, on one line. Line breaks in `written` help to judge it."""
+    """Remove markup and annotations from `written`, and join its lines."""
     text, doubts = _SONG.sub(" ", without_markup(written)), []
 
     def judge(found: re.Match[str]) -> str:

@@ -12,7 +12,10 @@ from avsr.media.channels import count_channels, write_channel
 
 
 def select_channels(clips: list[Clip], faults: Faults, folder: Path | None) -> list[Clip]:
-    """Each selected channel becomes a WAV file in `folder`. Without one, they are only checked."""
+    """Extract each selected channel to a WAV file in `folder`, and point its clips to that file.
+
+    If `folder` is None, the channel numbers are only checked.
+    """
     by_file: dict[Path, list[Clip]] = defaultdict(list)
     for clip in clips:
         if clip.channel is not None:

@@ -1,4 +1,4 @@
-"""A clip as a user describes it, and what may be wrong with one."""
+"""A clip as the user's files describe it, and the kinds of problem that a corpus can have."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +14,8 @@ from avsr.io.folders import warn_of
 
 @dataclass(frozen=True, slots=True)
 class Clip:
+    """A video, or a part of one, with its transcript before normalisation."""
+
     video: Path
     text: str
     speaker: str = ""  # empty if unknown
@@ -23,9 +25,9 @@ class Clip:
     words: tuple[TimedWord, ...] = ()  # from the start of the clip
     start: float | None = None  # seconds, where the clip is a part of `video`
     end: float | None = None
-    part: str = ""  # train, dev or test, where the user has chosen
+    part: str = ""  # the set that the user put it in: train, dev, test or empty
     audio: Path | None = None
-    cropped: bool = False
+    cropped: bool = False  # whether `video` already is a mouth crop
     id: str = ""  # this and the next three come from a Kaldi directory
     original_id: str = ""  # see `Utterance.stable_id`
     recording: str = ""
@@ -38,7 +40,7 @@ class Clip:
 
 
 class Fault(StrEnum):
-    """Each reads after a count."""
+    """The kinds of problem. Each value is worded to follow a count, as in "3 unreadable clips"."""
 
     MISTAKE = "mistakes in tables or transcripts"
     UNREADABLE = "unreadable clips"
@@ -57,21 +59,23 @@ class Fault(StrEnum):
 
 
 class Faults(defaultdict[Fault, list[str]]):
-    """One line for each case, with its file, cause and fix."""
+    """The problems that were found, by kind. Each is one line with its file, cause and fix."""
 
     def __init__(self) -> None:
         super().__init__(list)
 
     @contextmanager
     def catching(self) -> Iterator[None]:
-        """Note a mistake and go on, so that one check can list them all."""
+        """Record a `UserError` as a mistake and continue, so that one run can list all mistakes."""
         try:
             yield
         except UserError as error:
             self[Fault.MISTAKE].append(str(error))
 
     def announce(self) -> None:
-        """Stop at a mistake, and warn of the rest."""
+        """Raise the first mistake in a table or transcript, or else log warnings for the other
+        kinds.
+        """
         if mistakes := self.get(Fault.MISTAKE):
             more = f" (avsr check lists {len(mistakes) - 1} more)" * (len(mistakes) > 1)
             raise UserError(mistakes[0] + more)

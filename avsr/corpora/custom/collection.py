@@ -1,4 +1,4 @@
-"""From clips as a user wrote them down to utterances: normalised, named and measured."""
+"""Turning a user's clips into utterances with normalised text, ids, speakers and durations."""
 
 import os
 import re
@@ -12,30 +12,32 @@ from avsr.clock import FPS
 from avsr.corpora.custom.channels import select_channels
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.folder import Form, read_folder
-from avsr.corpora.custom.paths import loosely
-from avsr.corpora.custom.recordings import Recording, survey
-from avsr.corpora.custom.written import without_markup
+from avsr.corpora.custom.paths import fold_name
+from avsr.corpora.custom.recordings import Recording, probe_recordings
+from avsr.corpora.custom.text_formats import without_markup
 from avsr.data.directory import Segment, TimedWord, Utterance
 from avsr.data.manifest import segment_id
 from avsr.io.stages import fingerprint
 from avsr.text.normalise import normalise, normalise_words
 
-UNKNOWN = "unknown"  # the speaker, where nobody says who it is
+UNKNOWN = "unknown"  # the speaker of a clip that names none
 LONGEST_SECONDS = 60
 
 _OVERHANG = 1.0  # seconds by which a last cue may outlast its video
-_KEPT_FIRST = {"test": 0, "dev": 1, "train": 2, "": 3}  # of a clip that is listed in two sets
+_KEPT_FIRST = {"test": 0, "dev": 1, "train": 2, "": 3}  # which wins if a clip is in two sets
 
 
 class Entry(NamedTuple):
+    """An utterance, with the user's description of it and the properties of its video file."""
+
     utterance: Utterance
-    clip: Clip  # as it was written
+    clip: Clip  # as the user described it
     recording: Recording
     seconds: float  # 0 if unreadable
 
     @property
     def start(self) -> float:
-        """Seconds into its source."""
+        """The start time in seconds, within the recording that the clip was cut from."""
         return self.clip.source_start + (self.clip.start or 0)
 
 
@@ -49,13 +51,14 @@ class _Word:
 def collect(
     root: Path, language: str, faults: Faults, jobs: int | None, channels: Path | None = None
 ) -> tuple[Form, list[Entry]]:
-    """The usable clips. An unreadable one stays, so that a test set counts it as wrong.
+    """Read the corpus at `root`, and return its form and its usable clips.
 
-    Sound channels that a Kaldi directory selects are written to the folder `channels`.
+    Problems are added to `faults`. Unreadable clips are kept, so that they count as errors in a
+    test set. Audio channels that a Kaldi directory selects are written to the folder `channels`.
     """
     form, clips = read_folder(root, faults, language)
     clips = select_channels(clips, faults, channels)
-    recordings = survey((each.video for each in clips), jobs)
+    recordings = probe_recordings((each.video for each in clips), jobs)
     for recording in recordings.values():
         if recording.failure:
             faults[Fault.UNREADABLE].append(recording.failure)
@@ -84,19 +87,19 @@ def collect(
 
 
 def one_word(name: str) -> str:
-    """A name as Kaldi's tables can hold it; `@` is kept for the parts of a recording."""
+    """Replace spaces, slashes and `@` (which marks segment ids) with `_`, for Kaldi's files."""
     name = unicodedata.normalize("NFC", name).encode(errors="replace").decode()
     return re.sub(r"[\s@/\x00-\x1f]+", "_", name.strip())
 
 
 def speaker_key(name: str) -> str:
-    """The same for "Anna", "anna" and "Anna.": a slip must not become an unseen speaker."""
+    """Return a key that is equal for "Anna", "anna" and "Anna.", who are one speaker."""
     word = one_word(name)
-    return loosely(unicodedata.normalize("NFKC", word)).rstrip(".,:;_") or word
+    return fold_name(unicodedata.normalize("NFKC", word)).rstrip(".,:;_") or word
 
 
 def too_many_letters(text: str, seconds: float) -> str | None:
-    """Why `text` cannot have been said in that time. No model writes more than a letter a frame."""
+    """Return a message if `text` has more letters than the clip has frames; otherwise None."""
     letters = sum(map(str.isalnum, text))
     if 0 < seconds < letters / FPS:
         return f"{letters} letters cannot be said in {seconds:.1f} s; check the text and times"
@@ -104,7 +107,7 @@ def too_many_letters(text: str, seconds: float) -> str | None:
 
 
 def _recording_ids(root: Path, videos: list[Path]) -> dict[Path, str]:
-    """The path from `root`, with a digest where that alone would not tell two files apart."""
+    """Name each video by its path from `root`, with a hash if two would get the same name."""
     paths = {video: Path(os.path.relpath(video, root)) for video in videos}
     names = {
         video: one_word("/".join(x for x in path.with_suffix("").parts if x != ".."))
@@ -126,7 +129,7 @@ def _entry(clip: Clip, recording: Recording, name: str, speaker: str, language: 
         end = min(end, length) if start < length and end < length + _OVERHANG else end
         segment = Segment(clip.recording or name, start, round(end, 3) if end else start + 1)
     if speaker != UNKNOWN and not key.startswith(f"{speaker}_"):
-        key = f"{speaker}_{key}"  # Kaldi sorts by both
+        key = f"{speaker}_{key}"  # Kaldi needs ids that start with the speaker
     words = _timings(clip, text, language)
     utterance = Utterance(
         clip.id or key,
@@ -144,7 +147,7 @@ def _entry(clip: Clip, recording: Recording, name: str, speaker: str, language: 
 
 
 def _timings(clip: Clip, text: str, language: str) -> tuple[TimedWord, ...]:
-    """The user's timings, for the words of the normalised `text`; none if they do not match."""
+    """Map the user's word timings onto the normalised `text`. Return none if the words differ."""
     plain = (_Word(without_markup(word), start, end) for word, start, end in clip.words)
     pieces = iter(normalise_words(plain, language))
     timed = []

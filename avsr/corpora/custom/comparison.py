@@ -1,4 +1,4 @@
-"""Copies and faces in a corpus, found from its pictures and sound and not from its names."""
+"""Comparing the contents of a corpus's videos, to find copied clips and matching faces."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ from avsr.corpora.synthetic import has_drawn_clips
 
 @dataclass(frozen=True)
 class Comparison:
+    """The pairs of clips that are copies, and the face embeddings of each speaker."""
+
     copies: Sequence[Copy] = ()
     faces: SpeakerFaces = field(default_factory=lambda: SpeakerFaces({}))
 
@@ -31,8 +33,8 @@ def compare(
     With `trust_folders`, the user has confirmed that the folders' names are those of speakers.
     """
     sample = sample_clips(entries) if with_faces and not _is_demo(entries) else {}
-    with_portraits = set(chain(*sample.values()))
-    fingerprints = read_fingerprints(spans_to_compare(entries), with_portraits, cache, jobs)
+    with_embeddings = set(chain(*sample.values()))
+    fingerprints = read_fingerprints(spans_to_compare(entries), with_embeddings, cache, jobs)
     faces = SpeakerFaces.of(
         sample, fingerprints, () if trust_folders else guessed_speakers(entries)
     )
@@ -40,7 +42,7 @@ def compare(
 
 
 def _is_demo(entries: Sequence[Entry]) -> bool:
-    """The demo's speakers are drawn with the same eyes and nose, so their portraits are alike."""
+    """Whether this is the demo corpus, whose cartoon faces are too alike to be told apart."""
     speakers = {each.utterance.speaker for each in entries}
     return speakers <= {each.name for each in CAST} and has_drawn_clips(
         each.utterance.video for each in entries

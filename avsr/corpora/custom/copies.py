@@ -34,7 +34,7 @@ _BLOCK = 512  # rows of the similarity matrix that are held at once
 
 
 def spans_to_compare(entries: Sequence[Entry]) -> list[Span]:
-    """The start of every file, and each clip whose text also occurs in another file."""
+    """Return the start of every file, and each clip whose text also occurs in another file."""
     readable = [each for each in entries if each.seconds]
     if len({each.utterance.video for each in readable}) < 2:
         return []
@@ -43,7 +43,7 @@ def spans_to_compare(entries: Sequence[Entry]) -> list[Span]:
 
 
 def find_copies(entries: Sequence[Entry], fingerprints: Mapping[Span, Fingerprint]) -> list[Copy]:
-    """Pairs of clips in different files that show the same footage."""
+    """Return the pairs of clips in different files that show the same footage."""
     clips: dict[Span, list[Entry]] = defaultdict(list)
     files: dict[Span, list[Entry]] = defaultdict(list)
     for each in (x for x in entries if x.seconds):
@@ -83,6 +83,7 @@ def _texts_differ(pairs: Sequence[Copy]) -> bool:
 
 
 def is_copy(first: Fingerprint, second: Fingerprint) -> bool:
+    """Whether two clips have the same motion, or similar motion and the same waveform."""
     motion = motion_correlation(first, second)
     frames = min(len(first.motion), len(second.motion)) // CELLS
     same_motion, same_sound = (
@@ -187,7 +188,7 @@ def _summaries(
 
 
 def _nearest(summaries: np.ndarray, lengths: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Each row with the most similar of the earlier rows, in order of length, that are as long."""
+    """Pair each row with its most similar earlier rows, among those of about the same length."""
     order = lengths.argsort(kind="stable")
     summaries, lengths = summaries[order], lengths[order]
     firsts = lengths.searchsorted(lengths - _LENGTH_TOLERANCE)

@@ -1,4 +1,4 @@
-"""The corpus of `egs/custom`."""
+"""The `custom` corpus: a user's own videos and transcripts, as `egs/custom` trains on them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,10 +30,12 @@ _DEMO_EPOCHS = 10
 
 
 class Custom(Corpus):
+    """Reads a user's folder, divides it into sets, and chooses a config that suits its size."""
+
     def __init__(
         self, language: str = "", jobs: int | None = None, work: Path | None = None
     ) -> None:
-        """`work` is a folder for what is kept between runs, and for the list of left-out clips."""
+        """`work` is a folder for caches, and for the list of clips that are left out."""
         self.language, self._jobs, self._work = language, jobs, work
         self._entries: list[Entry] = []
         self._left_out: list[str] = []  # a line for each, with its cause
@@ -72,8 +74,8 @@ class Custom(Corpus):
         partition = divide(self._entries, speakers, dev_clips, self.task == "words", comparison)
         self._report(partition, comparison.copies)
         if self.task == "words":
-            untaught = {x.text for x in utterances} - {x.text for x in partition.train}
-            warn_of("labels have no training clip, so they will be wrong", sorted(untaught))
+            untrained_labels = {x.text for x in utterances} - {x.text for x in partition.train}
+            warn_of("labels have no training clip, so they will be wrong", sorted(untrained_labels))
         if models := [x.clip.labelled_by for x in self._entries if x.clip.labelled_by]:
             partition = partition.noting(
                 f"{len(models):,} of the {len(utterances):,} clips are model-labelled (by "
@@ -82,20 +84,20 @@ class Custom(Corpus):
         return [partition]
 
     def _report(self, partition: Partition, copies: Sequence[Copy]) -> None:
-        """Name the copies, and list every clip that is in no set or cannot be read."""
+        """Warn of copies, and write the list of clips that are unreadable or in no set."""
         sets = partition.directories().items()
-        homes = {each.id: folder.name for folder, members in sets for each in members}
+        set_by_id = {each.id: folder.name for folder, members in sets for each in members}
 
         def placed(entry: Entry) -> str:
             where = entry.clip.origin if entry.utterance.segment else entry.clip.video
-            return f"{where} ({homes.get(entry.utterance.id, 'left out')})"
+            return f"{where} ({set_by_id.get(entry.utterance.id, 'left out')})"
 
         copied = [f"{placed(second)}, a copy of {placed(first)}" for first, second in copies]
         warn_of("clips are copies of others, and stay with them or are left out", copied)
         dropped = [
             f"{each.clip.origin}: its recording, speaker or a copy of it is held out"
             for each in self._entries
-            if each.utterance.id not in homes
+            if each.utterance.id not in set_by_id
         ]
         warn_of("clips are left out, to keep the sets apart", dropped)
         if self._work:
@@ -110,11 +112,11 @@ class Custom(Corpus):
     def missing_timings(
         self, partitions: list[Partition], folder: Path
     ) -> dict[str, list[TimedWord]]:
-        """From the sound, for the sentences that have none and whose text is not withheld."""
+        """Force-align the labelled sentences that have audio but no word timings."""
         (partition,) = partitions
         withheld, trained = ({x.id for x in own} for own in (partition.unlabelled, partition.train))
-        heard = (x.utterance for x in self._entries if x.recording.audible and x.seconds)
-        untimed = [each for each in heard if not each.words and each.id not in withheld]
+        audible = (x.utterance for x in self._entries if x.recording.audible and x.seconds)
+        untimed = [each for each in audible if not each.words and each.id not in withheld]
         if self.task != "sentences" or trained.isdisjoint(each.id for each in untimed):
             return {}
         return time_words(untimed, trained, folder)
@@ -136,7 +138,7 @@ class Custom(Corpus):
         return config
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
-        """A folder a speaker, with a sentence beside each video and no timings."""
+        """Write a demo with one folder per speaker, and a `.txt` transcript beside each video."""
         hold_out.check_speakers([each.name for each in CAST])
         takes = [
             replace(x, clip=f"{x.speaker.name}/take {n:03}") for n, x in enumerate(plan_takes())

@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from avsr.corpora.custom.annotations import spoken_text
-from avsr.corpora.custom.repeats import Caption, without_repeats
+from avsr.corpora.custom.roll_up import Caption, without_repeats
 from avsr.corpora.custom.speaker_labels import looks_like_name, remove_labels
 from avsr.corpora.custom.subtitle_file import read_captions, voices
-from avsr.corpora.custom.written import without_markup
+from avsr.corpora.custom.text_formats import without_markup
 
 # A dialogue dash at the start of a later line, or television's ">>" after some words.
 _CHANGE_OF_SPEAKER = re.compile(r"\w[^\w\n]{0,9}(?:>>|\n[-\u2013](?![-\d]))[^\w\n]{0,9}\w")
 
 
-class Cue(NamedTuple):
+class SubtitleCue(NamedTuple):
+    """One subtitle, with only its spoken words."""
+
     start: float  # seconds
     end: float
     text: str
@@ -26,8 +28,8 @@ class Cue(NamedTuple):
     several_speakers: bool = False
 
 
-def read_cues(path: Path) -> list[Cue]:
-    """The cues that hold speech, in order of time."""
+def read_cues(path: Path) -> list[SubtitleCue]:
+    """Return the cues of a subtitle file that hold speech, in order of time."""
     captions = without_repeats(read_captions(path))
     if path.suffix.lower() == ".txt":
         captions = _take_names_from_first_lines(captions)
@@ -50,7 +52,7 @@ def read_cues(path: Path) -> list[Cue]:
         doubt = unclear or doubt or caption.doubt
         if text or doubt:
             start, end, line = caption.start, caption.end, caption.line_number
-            cues.append(Cue(start, end, text, speaker, line, doubt, several))
+            cues.append(SubtitleCue(start, end, text, speaker, line, doubt, several))
     return _doubt_simultaneous(cues)
 
 
@@ -65,8 +67,8 @@ def _take_names_from_first_lines(captions: list[Caption]) -> list[Caption]:
     return captions
 
 
-def _doubt_simultaneous(cues: list[Cue]) -> list[Cue]:
-    """Two texts that start together may be a translation, a sign or two people."""
+def _doubt_simultaneous(cues: list[SubtitleCue]) -> list[SubtitleCue]:
+    """Mark cues that start together, since one may be a translation, a sign or a second speaker."""
     counts = Counter((each.start, each.speaker) for each in cues)
     reason = "another cue starts at the same time"
     return [x._replace(doubt=reason) if counts[x.start, x.speaker] > 1 else x for x in cues]

@@ -11,7 +11,7 @@ from operator import attrgetter
 from avsr.corpora.custom.collection import UNKNOWN, Entry
 from avsr.corpora.custom.comparison import Comparison
 from avsr.corpora.custom.copies import Copy
-from avsr.corpora.custom.paths import is_video, loosely
+from avsr.corpora.custom.paths import fold_name, is_video
 from avsr.corpora.custom.speaker_faces import SpeakerFaces
 from avsr.corpora.protocols import Partition, dev_size, name_speakers, rank
 from avsr.data.directory import Utterance
@@ -21,31 +21,35 @@ from avsr.errors import UserError
 Source = list[Entry]  # the clips of one recording, and of its copies
 
 _TEST_SHARE, _UNSEEN_SHARE = 0.1, 0.05
-_FEWEST = 3
+_MIN_CLIPS = 3
 _MAX_LOOKALIKES = 200  # after so many speakers match another, no more are tried as unseen
 _NOTED_LOOKALIKES = 5
 
 
 def sources(entries: Sequence[Entry], copies: Iterable[Copy] = ()) -> list[Source]:
-    """Group the files that name one source, have the same bytes or stem, or hold `copies`."""
-    leaders: dict[object, object] = {}
+    """Group the clips by the recording that they come from.
 
-    def leader(key: object) -> object:
-        while (above := leaders.setdefault(key, key)) != key:
-            leaders[key] = key = leaders[above]
+    Files belong together if they name the same source, have the same bytes, differ only in their
+    extension, or hold a pair of `copies`.
+    """
+    parents: dict[object, object] = {}
+
+    def find_root(key: object) -> object:
+        while (above := parents.setdefault(key, key)) != key:
+            parents[key] = key = parents[above]
         return key
 
     for each in entries:
-        source = loosely(each.clip.source)
+        source = fold_name(each.clip.source)
         source = source.rpartition(".")[0] if is_video(source) else source
         named = ("source", source) if source else each.recording.content
         for key in (named, each.clip.video.with_suffix("")):
-            leaders[leader(key)] = leader(each.recording.content)
+            parents[find_root(key)] = find_root(each.recording.content)
     for first, second in copies:
-        leaders[leader(first.recording.content)] = leader(second.recording.content)
+        parents[find_root(first.recording.content)] = find_root(second.recording.content)
     grouped = defaultdict(list)
     for each in entries:
-        grouped[leader(each.recording.content)].append(each)
+        grouped[find_root(each.recording.content)].append(each)
     return list(grouped.values())
 
 
@@ -56,16 +60,20 @@ def divide(
     by_text: bool,
     comparison: Comparison | None = None,
 ) -> Partition:
-    """`speakers` are held out. With `by_text`, each label is spread over the sets."""
+    """Divide the clips into train, dev and test sets, and hold out `speakers` as unseen.
+
+    The sets are stratified by speaker or, with `by_text`, by label. Sets that the user marked are
+    kept.
+    """
     comparison = comparison or Comparison()
-    if len(entries) < _FEWEST:
+    if len(entries) < _MIN_CLIPS:
         raise UserError(
             f"{entries[0].clip.video}: only {len(entries)} usable clips in all, and train, dev "
             "and test need one each; add more"
         )
     stratum = attrgetter("utterance.text" if by_text else "utterance.speaker")
     rest = sources(entries, comparison.copies)
-    test, dev = (_take_given(rest, part) for part in ("test", "dev"))
+    test, dev = (_take_marked(rest, part) for part in ("test", "dev"))
     if not test and (marked := [each for each in entries if each.clip.part == "test"]):
         raise UserError(
             f"{marked[0].clip.origin}: every clip is a test clip or shows the same footage as "
@@ -74,7 +82,7 @@ def divide(
     own_test, unseen, lookalikes = bool(test), set(speakers), dict[str, str]()
     if not (unseen or own_test):
         unseen, lookalikes = _default_unseen(rest, comparison.faces)
-    rest, held = _without(rest, unseen), _without(rest, unseen, wanted=False)
+    rest, held = _filter_by_speakers(rest, unseen), _filter_by_speakers(rest, unseen, wanted=False)
     test += chain(*held)
     if not rest:  # they all speak in the same recordings as the others
         rest = [own for x in held if (own := [e for e in x if e.utterance.speaker not in unseen])]
@@ -117,19 +125,25 @@ def _size(groups: Iterable[Source]) -> int:
     return sum(map(len, groups))
 
 
-def _without(groups: list[Source], speakers: set[str], wanted: bool = True) -> list[Source]:
+def _filter_by_speakers(
+    groups: list[Source], speakers: set[str], wanted: bool = True
+) -> list[Source]:
+    """Return the groups in which none of `speakers` speaks or, if not `wanted`, the others."""
     return [x for x in groups if speakers.isdisjoint(e.utterance.speaker for e in x) == wanted]
 
 
-def _take_given(groups: list[Source], part: str) -> list[Entry]:
-    """Remove the user's own test or dev set, with its sources if that leaves any to train on."""
+def _take_marked(groups: list[Source], part: str) -> list[Entry]:
+    """Remove from `groups`, and return, the clips that the user marked as the set `part`.
+
+    Other clips of their recordings are dropped, unless nothing else is left to train on.
+    """
     own = [x for x in groups if any(each.clip.part == part for each in x)]
     others = [x for x in groups if not any(each.clip.part == part for each in x)]
     taken = [each for each in chain(*own) if each.clip.part == part]
     if not any(each.clip.part in ("", "train") for each in chain(*others)):
-        shown = set(chain(*map(_moments, taken)))
+        shown = set(chain(*map(_covered_times, taken)))
         apart = (
-            [x for x in source if x.clip.part != part and shown.isdisjoint(_moments(x))]
+            [x for x in source if x.clip.part != part and shown.isdisjoint(_covered_times(x))]
             for source in own
         )
         others += filter(None, apart)
@@ -139,17 +153,18 @@ def _take_given(groups: list[Source], part: str) -> list[Entry]:
     return taken
 
 
-def _moments(entry: Entry) -> list[tuple[str, int]]:
-    """The tenths of a second of its file that a clip shows, but for its very ends."""
+def _covered_times(entry: Entry) -> list[tuple[str, int]]:
+    """Return the tenths of a second of its file that a clip covers, without the first and last."""
     start = entry.clip.start or 0
     tenths = range(round(10 * start) + 1, round(10 * (start + entry.seconds)) - 1)
     return [(entry.recording.content, each) for each in tenths]
 
 
 def _default_unseen(groups: list[Source], faces: SpeakerFaces) -> tuple[set[str], dict[str, str]]:
-    """The smallest speakers, up to a twentieth of the clips, who leave half to train on.
+    """Choose unseen speakers: those with the fewest clips, until they hold 5% of the corpus.
 
-    Also returns those passed over because of their face, each with the speaker whom it matches.
+    Half of the clips must remain for training. The second result maps each speaker who was rejected
+    because of their face to the training speaker whom they resemble.
     """
     clips = Counter(each.utterance.speaker for each in chain(*groups))
     places = defaultdict(set)
@@ -183,27 +198,30 @@ def _default_unseen(groups: list[Source], faces: SpeakerFaces) -> tuple[set[str]
 def _take(
     groups: list[Source], count: int, stratum: Callable[[Entry], str], seed: str
 ) -> list[Entry]:
-    """Remove about `count` clips: whole sources or, from the only one, its end."""
+    """Remove from `groups`, and return, about `count` clips.
+
+    Whole recordings are taken. If there is only one recording, its end is taken.
+    """
     if len(groups) == 1:
         return _take_end(groups[0], count)
     strata = defaultdict(list)
     for at in sorted(range(len(groups)), key=lambda at: rank(groups[at][0].utterance.id, seed)):
         strata[stratum(groups[at][0])].append(at)
     # Each stratum gives in proportion, and its last source last.
-    turns = {at: (n + 1) / len(own) for own in strata.values() for n, at in enumerate(own)}
+    priority = {at: (n + 1) / len(own) for own in strata.values() for n, at in enumerate(own)}
     chosen, clips = set(), 0
-    for at in sorted(turns, key=turns.__getitem__)[:-1]:
+    for at in sorted(priority, key=priority.__getitem__)[:-1]:
         if clips < count and clips + len(groups[at]) <= 2 * count:
             chosen.add(at)
             clips += len(groups[at])
-    chosen = chosen or {min(turns, key=lambda at: len(groups[at]))}
+    chosen = chosen or {min(priority, key=lambda at: len(groups[at]))}
     taken = [each for at in sorted(chosen) for each in groups[at]]
     groups[:] = [group for at, group in enumerate(groups) if at not in chosen]
     return taken
 
 
 def _take_end(source: Source, count: int) -> list[Entry]:
-    """A clip that reaches across the cut goes to neither side."""
+    """Remove and return the last `count` clips. An earlier clip that overlaps them is dropped."""
     source.sort(key=lambda each: each.start)
     taken, cut = source[-count:], source[-count].start
     # A cut at 0 means that the files do not say where in their source they lie.
@@ -221,6 +239,8 @@ def _partition(
     comparison: Comparison,
     passed_over: dict[str, str],
 ) -> Partition:
+    """Sort the test clips into the unseen and overlapped protocols, and write the report's note."""
+
     def utterances(members: Iterable[Entry]) -> list[Utterance]:
         return sorted((each.utterance for each in members), key=lambda each: each.id)
 
@@ -241,7 +261,7 @@ def _partition(
     elif lookalikes:
         notes = ["There is no unseen-speaker test."]
     elif seen == {UNKNOWN}:
-        notes = ["Nobody says who speaks, so there is no unseen-speaker test."]
+        notes = ["The clips name no speakers, so there is no unseen-speaker test."]
     else:
         notes = ["No speaker is held out, so there is no unseen-speaker test."]
     if matched := lookalikes if "unseen" in tests else passed_over | lookalikes:
@@ -250,9 +270,9 @@ def _partition(
             f"speaker's: {_name_pairs(matched)}."
         )
     sets = {"train": train, "dev": dev, "test": test}
-    homes = {each.utterance.id: name for name, members in sets.items() for each in members}
+    set_by_id = {each.utterance.id: name for name, members in sets.items() for each in members}
     groups = sources(entries, comparison.copies)
-    spread = [{homes.get(each.utterance.id) for each in source} - {None} for source in groups]
+    spread = [{set_by_id.get(each.utterance.id) for each in source} - {None} for source in groups]
     shared = [name for name in sets if any(name in each and len(each) > 1 for each in spread)]
     if shared:
         notes.append(
@@ -270,7 +290,7 @@ def _partition(
 
 
 def _unseen_notes(unseen: set[str], trained: set[str], faces: SpeakerFaces) -> list[str]:
-    """Who is unseen, and how far their faces bear that out."""
+    """Return sentences that name the unseen speakers, and say whether their faces were checked."""
     notes = [f"Unseen speakers: {name_speakers(unseen)}."]
     faceless = {speaker for speaker in unseen | trained if speaker not in faces}
     if unseen <= faceless or trained <= faceless:

@@ -1,4 +1,4 @@
-"""Compact descriptions of clips, by which copies and faces are recognised.
+"""Fingerprints of clips (motion, audio and face embeddings), for finding copies and matching faces.
 
 Only the first seconds of a clip are decoded, and faces are detected in a few of those frames.
 """
@@ -32,7 +32,7 @@ MAX_FRAMES = 4 * FPS  # that are read of each clip
 CELLS = 36  # the face is divided into a 6x6 grid
 SIGNS_PER_FRAME = 80  # the waveform is reduced to 2 kHz
 
-_VERSION = 1  # of the cache; raise it when the arrays are computed differently
+_VERSION = 2  # of the cache; raise it when the arrays are computed differently
 _VIDEOS_PER_JOB = 100
 _SIDE = 24  # pixels of the window that the cells divide
 # The mouth is in the middle of a crop, so the window is the top of a taller one.
@@ -43,7 +43,7 @@ _STILL = 0.3  # grey levels; where no cell varies by more, nothing moves
 
 
 class Span(NamedTuple):
-    """A stretch of a video file."""
+    """A range of frames in a video file."""
 
     video: Path
     first: int  # frames
@@ -71,24 +71,24 @@ class Span(NamedTuple):
 
 
 class Fingerprint(NamedTuple):
-    """Flat arrays, which are empty where the picture, sound or face is missing."""
+    """One clip's features, as flat arrays that are empty where video, audio or face is missing."""
 
     motion: np.ndarray  # (T * CELLS,) int8: each cell's brightness, relative to its mean
     loudness: np.ndarray  # (T,) uint8: the amplitude of each frame, with 255 for the loudest
     signs: np.ndarray  # (T * SIGNS_PER_FRAME / 8,) uint8: the signs of the waveform, as bits
-    portraits: np.ndarray  # (N * portrait size,) float16
+    embeddings: np.ndarray  # (N * embedding size,) float16
     faces: np.ndarray  # (1,) int: N
 
 
 def read_fingerprints(
-    spans: Iterable[Span], with_portraits: Collection[Span], cache: Path | None, jobs: int | None
+    spans: Iterable[Span], with_embeddings: Collection[Span], cache: Path | None, jobs: int | None
 ) -> dict[Span, Fingerprint]:
-    """The fingerprint of each span. Those that the folder `cache` holds are not computed again."""
-    keys = {span: _key(span, span in with_portraits) for span in chain(spans, with_portraits)}
+    """Return each span's fingerprint, reusing and updating those in the folder `cache`."""
+    keys = {span: _key(span, span in with_embeddings) for span in chain(spans, with_embeddings)}
     known = _read_cache(cache) if cache else {}
     video = attrgetter("video")
     missing = sorted((span for span, key in keys.items() if key not in known), key=video)
-    videos = [[(x, x in with_portraits) for x in own] for _, own in groupby(missing, video)]
+    videos = [[(x, x in with_embeddings) for x in own] for _, own in groupby(missing, video)]
     if videos:
         found = map_grouped("comparing the videos", _read_video, videos, _VIDEOS_PER_JOB, jobs)
         known |= {keys[span]: each for own in found for span, each in own.items()}
@@ -97,9 +97,9 @@ def read_fingerprints(
     return {span: known[key] for span, key in keys.items()}
 
 
-def _key(span: Span, portraits: bool) -> str:
+def _key(span: Span, embeddings: bool) -> str:
     states = file_state(span.video), span.audio and file_state(span.audio)
-    return fingerprint(_VERSION, span, states, portraits)
+    return fingerprint(_VERSION, span, states, embeddings)
 
 
 def _read_cache(folder: Path) -> dict[str, Fingerprint]:
@@ -121,20 +121,20 @@ def _write_cache(folder: Path, fingerprints: dict[str, Fingerprint]) -> None:
 
 
 def _read_video(requests: Sequence[tuple[Span, bool]]) -> dict[Span, Fingerprint]:
-    """Spans of one video, each with whether portraits are wanted. The video is decoded once."""
+    """Fingerprint spans of one video in a single pass. Each has a flag for its face embeddings."""
     from avsr.media.video import read_pictures
 
-    watchers = {span: _Watcher(not span.cropped, wanted) for span, wanted in requests}
-    sounds: dict[Span, list[np.ndarray]] = {span: [] for span in watchers}
+    recorders = {span: _MotionRecorder(not span.cropped, wanted) for span, wanted in requests}
+    sounds: dict[Span, list[np.ndarray]] = {span: [] for span in recorders}
     at_frame = defaultdict(list)
-    for span in watchers:
+    for span in recorders:
         for frame in range(span.first, span.stop):
             at_frame[frame].append(span)
-    first, stop = requests[0][0], max(span.stop for span in watchers)
+    first, stop = requests[0][0], max(span.stop for span in recorders)
     require_opencv()  # or its absence would pass for an unreadable file
     for frame, picture in enumerate(_readable(read_pictures(first.video, []), stop)):
         for span in at_frame.get(frame, ()):
-            watchers[span].add(picture)
+            recorders[span].add(picture)
     for frame, samples in enumerate(_readable(_sound_frames(first.audio or first.video), stop)):
         for span in at_frame.get(frame, ()):
             sounds[span].append(samples)
@@ -142,10 +142,10 @@ def _read_video(requests: Sequence[tuple[Span, bool]]) -> dict[Span, Fingerprint
         span: Fingerprint(
             each.motion(),
             *_describe_sound(sounds[span]),
-            np.array(each.portraits, np.float16).ravel(),
-            np.array([len(each.portraits)]),
+            np.array(each.embeddings, np.float16).ravel(),
+            np.array([len(each.embeddings)]),
         )
-        for span, each in watchers.items()
+        for span, each in recorders.items()
     }
 
 
@@ -177,18 +177,18 @@ def _describe_sound(frames: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return loudness.round().astype(np.uint8), np.packbits(samples > 0)
 
 
-class _Watcher:
-    """Takes the pictures of one span in turn.
+class _MotionRecorder:
+    """Collects the motion and face embeddings of one span, frame by frame.
 
-    Brightness is sampled in a fixed window: the face where there is only one, and otherwise
-    the whole picture. That is much cheaper than tracking, and a copy moves through it alike.
+    Brightness is sampled in a fixed window: the face if there is only one, and otherwise the whole
+    picture. This is much cheaper than tracking, and gives the same result for a copy.
     """
 
-    def __init__(self, detect: bool, wants_portraits: bool) -> None:
-        self._detect, self._wants_portraits = detect, wants_portraits
+    def __init__(self, detect: bool, wants_embeddings: bool) -> None:
+        self._detect, self._wants_embeddings = detect, wants_embeddings
         self._window: np.ndarray | None = None  # None until a face has been found
         self._cells: list[np.ndarray] = []
-        self.portraits: list[np.ndarray] = []
+        self.embeddings: list[np.ndarray] = []
 
     def add(self, picture: "Picture | None") -> None:
         from avsr.face.identity import portrait
@@ -197,10 +197,10 @@ class _Watcher:
         if picture is None:
             self._cells.append(np.full(CELLS, np.nan))
             return
-        if self._detect and frame % _DETECTION_STEP == 0 and (searching or self._wants_portraits):
+        if self._detect and frame % _DETECTION_STEP == 0 and (searching or self._wants_embeddings):
             faces = _main_faces(picture)
-            if self._wants_portraits:
-                self.portraits += [portrait(picture, face.points) for face in faces]
+            if self._wants_embeddings:
+                self.embeddings += [portrait(picture, face.points) for face in faces]
             if searching and faces:
                 self._window = _window(picture, faces)
                 self._cells = [np.full(CELLS, np.nan)] * frame  # those were of another window

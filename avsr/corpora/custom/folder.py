@@ -1,4 +1,4 @@
-"""Telling which form a user's folder has, and reading its clips."""
+"""Detecting how a user's corpus is laid out, and reading its clips."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,16 +8,16 @@ from enum import StrEnum
 from pathlib import Path
 
 from avsr.console import log
-from avsr.corpora.custom.beside import SUBTITLES, candidates, files_beside
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.cues import read_cues
+from avsr.corpora.custom.folder_names import phrase_places, transcribed_places, with_sets_of_folders
 from avsr.corpora.custom.kaldi import is_kaldi, read_kaldi
-from avsr.corpora.custom.paths import is_video, loosely
-from avsr.corpora.custom.places import phrase_places, transcribed_places, with_sets_of_folders
+from avsr.corpora.custom.paths import fold_name, is_video
 from avsr.corpora.custom.plain_text import read_plain_text
 from avsr.corpora.custom.set_names import find_sets, set_mentioned, set_named
 from avsr.corpora.custom.subtitle_file import TIMING_LINE
 from avsr.corpora.custom.table import WORKBOOKS, is_table, read_clips
+from avsr.corpora.custom.transcript_files import SUBTITLES, candidates, files_beside
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.io.folders import walk, warn_of
@@ -31,6 +31,8 @@ _NAMES_SHOWN = 5
 
 
 class Form(StrEnum):
+    """The layouts that a corpus may have."""
+
     TABLE = "a table of clips"
     KALDI = "a Kaldi data directory"
     BESIDE = "videos with a transcript beside each"
@@ -38,7 +40,10 @@ class Form(StrEnum):
 
 
 def read_folder(root: Path, faults: Faults, language: str = "") -> tuple[Form, list[Clip]]:
-    """`root` may also be a table itself. `language` chooses among a video's transcripts."""
+    """Return the layout and the clips of the folder or table `root`.
+
+    Problems are added to `faults`. `language` chooses among a video's transcripts.
+    """
     form, clips = _read(root, faults, language)
     if form in (Form.TABLE, Form.KALDI):
         clips = with_sets_of_folders(clips)
@@ -55,7 +60,7 @@ def read_folder(root: Path, faults: Faults, language: str = "") -> tuple[Form, l
 
 
 def transcribed(whole: Clip, path: Path) -> list[Clip]:
-    """`whole` with the words of the transcript at `path`, or a part of it for each cue."""
+    """Read the transcript at `path` for the video `whole`, giving one clip or a clip per cue."""
     text = read_text(path)
     if path.suffix.lower() == ".txt" and not _has_cues(text):
         clips = read_plain_text(whole, path, text)
@@ -99,8 +104,8 @@ def doubt_lone_labels(clips: list[Clip]) -> list[Clip]:
     def is_in_doubt(clip: Clip) -> bool:
         if not clip.lone_label or len(texts[clip.speaker]) > 1:
             return False
-        place = loosely(f"{clip.video.parent.name} {clip.video.stem}").replace("_", " ")
-        return not re.search(rf"\b{re.escape(loosely(clip.speaker))}(?![^\W\d])", place)
+        place = fold_name(f"{clip.video.parent.name} {clip.video.stem}").replace("_", " ")
+        return not re.search(rf"\b{re.escape(fold_name(clip.speaker))}(?![^\W\d])", place)
 
     reason = "may be a speaker's name or spoken words"
     return [replace(x, doubt=f"'{x.speaker}:' {reason}") if is_in_doubt(x) else x for x in clips]
@@ -151,7 +156,7 @@ def _steps(root: Path, path: Path) -> tuple[str, ...]:
 
 
 def _nearest_or_held_out(root: Path, paths: Iterable[Path]) -> list[Path]:
-    """Those that lie least deep, and any deeper ones that hold a dev or test set."""
+    """Return the paths that are nearest to `root`, and deeper ones that name a dev or test set."""
     sets = find_sets({path: _steps(root, path) for path in sorted(paths)})
     least = min((len(path.parts) for path in sets), default=0)
     return [x for x, (part, _) in sets.items() if len(x.parts) == least or part in ("dev", "test")]

@@ -1,4 +1,4 @@
-"""A Kaldi data directory that a user made: only `text` and a list of the videos are needed."""
+"""Reading a user's Kaldi data directory. Only `text` and a list of the videos are required."""
 
 import math
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from avsr.corpora.custom.annotations import spoken_text
 from avsr.corpora.custom.clip import Clip, Faults
-from avsr.corpora.custom.paths import Finder, is_video
+from avsr.corpora.custom.paths import FileFinder, is_video
 from avsr.data.ctm import read_ctm
 from avsr.data.manifest import whole_id
 from avsr.data.table import read_scp, read_table
@@ -23,11 +23,12 @@ class _Segment(NamedTuple):
 
 
 def is_kaldi(folder: Path) -> bool:
+    """Whether `folder` has a `video.scp` or a `wav.scp`."""
     return any((folder / name).is_file() for name in ("video.scp", "wav.scp"))
 
 
 def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
-    """Without `video.scp`, the videos are those of `wav.scp`."""
+    """Return the directory's clips. If there is no `video.scp`, `wav.scp` must name videos."""
     listing = folder / ("video.scp" if (folder / "video.scp").exists() else "wav.scp")
     videos, sounds = read_scp(listing), read_scp(folder / "wav.scp", optional=True)
     texts = read_table(folder / "text")
@@ -39,7 +40,7 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
     former_ids = originals if len(set(originals.values())) == len(originals) else {}
     timings = read_ctm(folder / "ctm") if (folder / "ctm").exists() else {}
     # Kaldi's own paths start from the recipe, above data/.
-    finders = list(map(Finder, [folder, *folder.parents[:2], Path.cwd()]))
+    finders = list(map(FileFinder, [folder, *folder.parents[:2], Path.cwd()]))
 
     def find(name: str, scp: Path) -> Path:
         if found := next(filter(None, (finder.find(name) for finder in finders)), None):
@@ -67,7 +68,7 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
         return Clip(
             video,
             text,
-            "" if speaker in (key, "unknown") else speaker,  # Kaldi's way to say so
+            "" if speaker in (key, "unknown") else speaker,  # both mean an unknown speaker
             whole_id(source),
             words=words if [each.word for each in words] == text.split() else (),
             start=segment.start,
@@ -90,7 +91,7 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
 
 
 def _segment(path: Path, key: str, entry: str) -> _Segment:
-    """From `recording start end [channel]`, where an end of -1 is the end of the recording."""
+    """Parse `recording start end [channel]`, where an end of -1 is the end of the recording."""
     try:
         recording, first, last, *rest = entry.split()
         start, end = float(first), float(last)

@@ -1,4 +1,4 @@
-"""Finding the file that a table means, though it was typed on another system."""
+"""Resolving file paths that were typed on another operating system."""
 
 import os
 import re
@@ -12,23 +12,25 @@ _ABSOLUTE_ON_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
 def is_video(name: str | Path) -> bool:
+    """Whether the name has the extension of a video."""
     _, dot, extension = str(name).rpartition(".")
     return bool(dot and VIDEO_EXTENSION.fullmatch(extension.lower()))
 
 
-def loosely(name: str) -> str:
-    """A name as Windows and macOS compare it."""
+def fold_name(name: str) -> str:
+    """Normalise case and Unicode form, as Windows and macOS do when they compare file names."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
-class Finder:
-    """Looks from `folder`, with either separator, and in any case and normal form."""
+class FileFinder:
+    """Finds files from `folder`, accepting either path separator, any case and any Unicode form."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._listings: dict[Path, dict[str, list[str]]] = {}
 
     def find(self, written: str) -> Path | None:
+        """Return the file that the path `written` refers to, or None."""
         steps = re.split(r"[\\/]+", written)
         if _ABSOLUTE_ON_WINDOWS.match(written):  # the longest end of it that is here
             ways = [(self._folder, steps[first:]) for first in range(1, len(steps))]
@@ -44,8 +46,8 @@ class Finder:
             if path not in self._listings:
                 self._listings[path] = defaultdict(list)
                 for entry in entries(path) if os.path.isdir(path) else ():  # noqa: PTH112
-                    self._listings[path][loosely(entry.name)].append(entry.name)
-            alike = self._listings[path].get(loosely(step), [])
+                    self._listings[path][fold_name(entry.name)].append(entry.name)
+            alike = self._listings[path].get(fold_name(step), [])
             path /= alike[0] if len(alike) == 1 else step
         # Path.is_file raises on a name that is too long.
         if not os.path.isfile(path):  # noqa: PTH113

@@ -11,7 +11,7 @@ from pathlib import Path
 from avsr.corpora.custom.annotations import spoken_text
 from avsr.corpora.custom.clip import Clip
 from avsr.corpora.custom.speaker_labels import is_generic, looks_like_name, remove_labels
-from avsr.corpora.custom.written import are_unpadded, without_markup
+from avsr.corpora.custom.text_formats import are_unpadded, without_markup
 from avsr.errors import UserError
 
 _LRS_HEADER = re.compile(r"Text:(.*)\n(?:Conf|Ref):")
@@ -52,7 +52,11 @@ class _Paragraph:
 
 
 def read_plain_text(whole: Clip, path: Path, text: str) -> list[Clip]:
-    """`whole` with the words of `text`, or its parts if the stamps allow and require a cut."""
+    """Return the clips of the video `whole`, given the `text` of its transcript.
+
+    The video stays one clip, unless it is long or has several speakers, and has precise time
+    stamps.
+    """
     if text.startswith("{\\rtf"):
         raise UserError(f"{path}:1: is rich text; save it as plain text")
     if header := _LRS_HEADER.match(text):
@@ -180,7 +184,7 @@ def _stamp_alone(found: re.Match[str]) -> str:
 
 
 def _seconds(stamp: str, unpadded: bool = False) -> float:
-    """A fourth field counts video frames, and is left out."""
+    """Convert a time stamp to seconds. A fourth field counts video frames, and is ignored."""
     if unpadded:
         stamp = re.sub(r"(?<=[.,])\d+", lambda milliseconds: milliseconds[0].zfill(3), stamp)
     fields = re.findall(r"[\d.]+", stamp.replace(",", "."))[:3]

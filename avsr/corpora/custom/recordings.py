@@ -1,4 +1,4 @@
-"""What the video files themselves say: their length, whether they have sound, which are copies."""
+"""Probing video files for their duration, their audio, and byte-identical copies."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,11 +12,13 @@ from avsr.errors import UserError
 from avsr.io.folders import content_digest, size_of
 from avsr.media.audio import stream_audio
 
-_FILES_A_JOB = 250
+_FILES_PER_JOB = 250
 _SILENT = 1e-4  # a microphone's own noise is louder
 
 
 class Recording(NamedTuple):
+    """The properties of one video file."""
+
     content: str  # the same for files that hold the same bytes
     seconds: float = 0
     audible: bool = False
@@ -24,16 +26,17 @@ class Recording(NamedTuple):
     warnings: tuple[str, ...] = ()  # about its sound, such as which of several tracks is read
 
 
-def survey(videos: Iterable[Path], jobs: int | None) -> dict[Path, Recording]:
+def probe_recordings(videos: Iterable[Path], jobs: int | None) -> dict[Path, Recording]:
+    """Open each video, in worker processes, and return its properties."""
     sizes = {video: size_of(video) for video in sorted(set(videos))}
     counts = Counter(sizes.values())
     files = [(video, counts[size] > 1) for video, size in sizes.items()]
-    found = map_grouped("opening the videos", _recording, files, _FILES_A_JOB, jobs)
+    found = map_grouped("opening the videos", _recording, files, _FILES_PER_JOB, jobs)
     return dict(zip(sizes, found, strict=True))
 
 
 def _recording(file: tuple[Path, bool]) -> Recording:
-    """Only a file that shares its size with another is compared, which reads all of it."""
+    """Probe one file. Its bytes are hashed only if another file has the same size."""
     video, compared = file
     warnings: list[str] = []
     try:

@@ -27,12 +27,12 @@ _FIRST_NAME = re.compile(r"(?:Val|Dev)(?![a-z])")
 
 
 def set_named(name: str) -> str:
-    """The set that `name` stands for, as `Test`, `test_set` and `val2` do; otherwise empty."""
+    """Return the set that `name` stands for, as `Test`, `test_set` and `val2` do; otherwise ""."""
     return next((part for part, each in _EXACT.items() if each.fullmatch(_words(name))), "")
 
 
 def set_mentioned(name: str) -> str:
-    """As `set_named`, but other words may stand beside the set's, as in `final test clean`."""
+    """Like `set_named`, but the name may have other words too, as `final test clean` has."""
     return next((part for part, each in _WITHIN.items() if each.search(_words(name))), "")
 
 

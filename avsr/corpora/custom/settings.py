@@ -1,4 +1,4 @@
-"""The model, tokens and epochs that suit a user's clips."""
+"""Choosing the model, token type and number of epochs from a user's training clips."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import Any
 from avsr.corpora.custom.collection import Entry
 from avsr.text.scripts import is_unspaced
 
-_MOST_PHRASES, _LONGEST_PHRASE = 100, 4  # words
-_MOST_WORDS, _NEW_WORDS = 500, 0.1  # of a closed vocabulary; the share that is said only once
+_MAX_PHRASES, _MAX_PHRASE_LENGTH = 100, 4  # words
+_MAX_WORDS, _MAX_SINGLETON_SHARE = 500, 0.1  # the limits of a closed vocabulary
 _PIECES, _PIECES_HOURS = 500, 20
 _FEW_MINUTES = 12
 _WORD_CLIP_SECONDS = 1.3  # LRW's clips, and those of avsr corpus build, are shorter
@@ -20,20 +20,21 @@ def has_labels(texts: Sequence[str]) -> bool:
     longest = max(len(each.split()) for each in labels)
     if is_unspaced(texts):
         longest = max(map(len, labels)) // 2 + 1
-    few = longest == 1 or (len(labels) <= _MOST_PHRASES and longest <= _LONGEST_PHRASE)
+    few = longest == 1 or (len(labels) <= _MAX_PHRASES and longest <= _MAX_PHRASE_LENGTH)
     return few and 1 < len(labels) <= len(texts) / 3
 
 
 def sound_settings(train: Sequence[Entry]) -> dict[str, Any]:
-    """What must change where hardly any clip has sound. A clip without it trains from the lips."""
-    heard = sum(each.recording.audible for each in train)
-    if heard == 0:
+    """Return the config changes that are needed if at most one training clip has sound."""
+    with_sound = sum(each.recording.audible for each in train)
+    if with_sound == 0:
         return {"train": {"streams": ["v"]}}
     # A competing speaker is another training clip with sound.
-    return {"augment": {"speaker": 0}} if heard == 1 else {}
+    return {"augment": {"speaker": 0}} if with_sound == 1 else {}
 
 
 def label_settings(train: Sequence[Entry]) -> dict[str, Any]:
+    """Return the config of a word or phrase classifier."""
     # The word model takes 16 epochs over the 4,500 words of the GRID benchmark.
     epochs = min(max(round(16 * (4500 / len(train)) ** 0.4), 8), 80)
     settings: dict[str, Any] = {
@@ -44,14 +45,15 @@ def label_settings(train: Sequence[Entry]) -> dict[str, Any]:
         settings["tokens"] = {"phrases": True}
     lengths = [each.seconds for each in train if each.seconds] or [0]
     if max(lengths) > _WORD_CLIP_SECONDS or max(lengths) - min(lengths) > 0.1:
-        # Not cut about the word's middle, so all of the clip is read.
+        # The clips are not centred on their word, so the model must see all of each.
         settings["model"] = {"window": None, "heads": {"word": {"pooling": "attention"}}}
     return settings
 
 
 def sentence_settings(train: Sequence[Entry]) -> dict[str, Any]:
+    """Return the config of a sentence recogniser."""
     minutes = max(sum(each.seconds for each in train) / 60, 1)
-    # Through the two sizes that were tuned: 120 epochs for 5 minutes, and 45 for 41.
+    # A power law through the two tuned sizes: 120 epochs for 5 minutes, and 45 for 41.
     epochs = min(max(round(45 * (41 / minutes) ** 0.47), 10), 120)
     return {
         "base": "few" if minutes < _FEW_MINUTES else "basic",
@@ -66,7 +68,7 @@ def _tokens(texts: Sequence[str], hours: float) -> dict[str, Any]:
     counts = Counter(word for text in texts for word in text.split())
     # The share of words said once estimates that of new words in new speech (Good, 1953).
     once = sum(count == 1 for count in counts.values())
-    if len(counts) <= _MOST_WORDS and once <= _NEW_WORDS * counts.total():
+    if len(counts) <= _MAX_WORDS and once <= _MAX_SINGLETON_SHARE * counts.total():
         return {"kind": "word"}
     if hours < _PIECES_HOURS:
         return {"kind": "character"}

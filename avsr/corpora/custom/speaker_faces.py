@@ -12,8 +12,8 @@ from avsr.corpora.custom.collection import UNKNOWN, Entry
 from avsr.corpora.custom.fingerprints import Fingerprint, Span
 from avsr.corpora.protocols import rank
 
-# Distances between portraits; docs/splits.md has the errors at each. Between the two, faces may be
-# of one person or of two, so they count as two only if the user has named both speakers.
+# Distances between face embeddings; docs/splits.md has the errors at each. Faces between the two
+# thresholds count as different people only if the user has named both speakers.
 SAME_FACE, SIMILAR_FACE = 0.31, 0.38
 
 _SAMPLED_CLIPS = 2000  # shared among the speakers, within the next limits
@@ -22,7 +22,7 @@ _SPEAKER_NUMBER = re.compile(r"(s|p|spk|speaker|subject|person|user|[mf])[_-]?\d
 
 
 def sample_clips(entries: Sequence[Entry]) -> dict[str, list[Span]]:
-    """The clips that stand for each speaker: from as many files as possible, and early in each.
+    """Choose the clips whose faces represent each speaker: from many files, and early in each.
 
     Clips with no named speaker may each show another person, so many more of them are taken.
     """
@@ -43,23 +43,24 @@ def sample_clips(entries: Sequence[Entry]) -> dict[str, list[Span]]:
 
 
 def guessed_speakers(entries: Iterable[Entry]) -> set[str]:
-    """Those named only by a folder, which may as well be a day or a camera. `s12` is no guess."""
+    """Return the speakers who are named only by a folder, which could also be a day or a camera."""
     from_folders = {each.utterance.speaker for each in entries if each.clip.speaker_from_folder}
     return {name for name in from_folders if not is_speaker_number(name)}
 
 
 def is_speaker_number(name: str) -> bool:
+    """Whether a name such as `s12` or `speaker_3` clearly denotes a speaker."""
     return bool(_SPEAKER_NUMBER.fullmatch(name))
 
 
 class SpeakerFaces:
-    """Every face in the sampled clips of each speaker, whether or not that face is speaking."""
+    """The embeddings of all faces in each speaker's sampled clips, whether speaking or not."""
 
-    def __init__(self, portraits: Mapping[str, np.ndarray], guessed: Collection[str] = ()) -> None:
-        """`portraits` holds an (N, size) array for each speaker in whose clips a face was found."""
-        self._own, self._guessed = portraits, {UNKNOWN, *guessed}
-        self._owners = [speaker for speaker, own in portraits.items() for _ in own]
-        self._all = np.vstack(list(portraits.values()), dtype="f4") if portraits else np.zeros(0)
+    def __init__(self, embeddings: Mapping[str, np.ndarray], guessed: Collection[str] = ()) -> None:
+        """`embeddings` holds an (N, size) array for each speaker whose clips show a face."""
+        self._own, self._guessed = embeddings, {UNKNOWN, *guessed}
+        self._owners = [speaker for speaker, own in embeddings.items() for _ in own]
+        self._all = np.vstack(list(embeddings.values()), dtype="f4") if embeddings else np.zeros(0)
 
     @classmethod
     def of(
@@ -68,11 +69,12 @@ class SpeakerFaces:
         fingerprints: Mapping[Span, Fingerprint],
         guessed: Collection[str],
     ) -> Self:
-        portraits = {}
+        """Gather the face embeddings from the fingerprints of each speaker's `sample`."""
+        embeddings = {}
         for speaker, spans in sample.items():
-            if found := [fingerprints[x] for x in spans if fingerprints[x].portraits.size]:
-                portraits[speaker] = np.vstack([x.portraits.reshape(*x.faces, -1) for x in found])
-        return cls(portraits, guessed)
+            if found := [fingerprints[x] for x in spans if fingerprints[x].embeddings.size]:
+                embeddings[speaker] = np.vstack([x.embeddings.reshape(*x.faces, -1) for x in found])
+        return cls(embeddings, guessed)
 
     def __contains__(self, speaker: str) -> bool:
         """Whether a face was found in this speaker's clips."""

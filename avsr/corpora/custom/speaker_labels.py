@@ -1,4 +1,4 @@
-"""Speakers' names in front of their words, as in `Ann Lee: Good morning`."""
+"""Finding and removing speaker labels in transcripts, as in `Ann Lee: Good morning`."""
 
 import re
 from collections import Counter
@@ -25,10 +25,10 @@ _NOT_NAMES = re.compile(
     re.IGNORECASE,
 )
 _PARTICLES = {"de", "del", "da", "di", "du", "van", "von", "der", "bin", "al", "la", "le"}
-_FEWEST_IN_A_MEETING = 3  # labelled passages
+_MIN_IN_A_MEETING = 3  # labelled passages
 
 
-class Passage(NamedTuple):
+class SpokenLines(NamedTuple):
     """A cue or a paragraph, without its labels."""
 
     lines: list[str]
@@ -37,7 +37,7 @@ class Passage(NamedTuple):
 
 
 def looks_like_name(text: str) -> bool:
-    """Up to four capitalised words, such as `Doe, Sam (Guest)` or `Speaker 1`."""
+    """Whether `text` is up to four capitalised words, such as `Doe, Sam (Guest)` or `Speaker 1`."""
     text = _REMARK.sub("", text)
     if is_generic(text):
         return True
@@ -56,8 +56,11 @@ def is_generic(name: str) -> bool:
     return bool(_GENERIC.fullmatch(name))
 
 
-def remove_labels(passages: Sequence[list[str]]) -> list[Passage]:
-    """Speech has colons too, so each label is judged together with the others of its file."""
+def remove_labels(passages: Sequence[list[str]]) -> list[SpokenLines]:
+    """Remove the speaker labels from the lines of each cue or paragraph of one file.
+
+    Spoken text has colons too, so each label is judged together with the others in the file.
+    """
     labels = [[_LABEL.match(line) for line in lines] for lines in passages]
     uses = Counter(label[2].strip() for found in labels for label in found if label)
     openers = Counter(found[0][2].strip() for found in labels if found and found[0])
@@ -96,7 +99,7 @@ def remove_labels(passages: Sequence[list[str]]) -> list[Passage]:
             if name := next(filter(may_be_speaker, names), None):
                 doubt = f"'{name}:' may be a speaker's name or spoken words"
             spoken.append(line)
-        results.append(Passage(spoken, list(dict.fromkeys(speakers)), doubt))
+        results.append(SpokenLines(spoken, list(dict.fromkeys(speakers)), doubt))
     return results
 
 
@@ -105,7 +108,7 @@ def _are_participants(uses: Counter[str]) -> bool:
 
     People speak more than once, unlike "Step 1" and "Step 2", and are not called "Say the word".
     """
-    if uses.total() < _FEWEST_IN_A_MEETING or len(uses) > (uses.total() + 1) // 2:
+    if uses.total() < _MIN_IN_A_MEETING or len(uses) > (uses.total() + 1) // 2:
         return False
     phrases = (
         name

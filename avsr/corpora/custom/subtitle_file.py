@@ -10,8 +10,8 @@ import re
 from bisect import bisect
 from pathlib import Path
 
-from avsr.corpora.custom.repeats import Caption
-from avsr.corpora.custom.written import are_unpadded, parse_time, without_markup
+from avsr.corpora.custom.roll_up import Caption
+from avsr.corpora.custom.text_formats import are_unpadded, parse_time, without_markup
 from avsr.errors import UserError
 from avsr.files import read_text
 
@@ -39,7 +39,7 @@ _LAST_HOUR = 99  # the most that SubRip can write
 
 
 def read_captions(path: Path) -> list[Caption]:
-    """In order of time. The format is told from the content, since files are often renamed."""
+    """Return a file's captions in order of time. The format is detected from the content."""
     text = "".join(line.strip() + "\n" for line in read_text(path).split("\n"))
     if re.search(r"^\[(?:Events|Script Info)\]$", text, re.MULTILINE):
         captions = _read_substation(path, text)

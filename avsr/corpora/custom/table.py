@@ -1,4 +1,4 @@
-"""A table of clips in a CSV, TSV or Excel file."""
+"""Reading a table of clips from a CSV, TSV or Excel file."""
 
 import re
 from dataclasses import replace
@@ -8,11 +8,11 @@ from typing import NamedTuple
 from avsr.console import log
 from avsr.corpora.custom.annotations import spoken_text
 from avsr.corpora.custom.clip import Clip, Faults
-from avsr.corpora.custom.paths import Finder, is_video
+from avsr.corpora.custom.paths import FileFinder, is_video
 from avsr.corpora.custom.set_names import find_sets, set_mentioned
 from avsr.corpora.custom.table_checks import Record, fill_merged_cells, misplaced_cells
+from avsr.corpora.custom.text_formats import are_unpadded, parse_time
 from avsr.corpora.custom.workbook import read_sheets
-from avsr.corpora.custom.written import are_unpadded, parse_time
 from avsr.data.directory import TimedWord
 from avsr.errors import UserError
 from avsr.files import read_text
@@ -35,7 +35,7 @@ _HEADINGS = {
 }
 _TIMES = "start", "end", "source_start"
 _UNIT = re.compile(r"[(\[](s|secs?|seconds|[hms]+:[hms:.,0]+|optional)[)\]]")
-_MOST_TITLE_ROWS = 50
+_MAX_TITLE_ROWS = 50
 _FORMULA_ERROR = re.compile(r"#(NAME\?|REF!|VALUE!|N/A|DIV/0!|ERROR!)|Err:5\d\d")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")  # as a workbook's date cell is read
 
@@ -48,7 +48,7 @@ class _Sheet(NamedTuple):
 
 
 def is_table(path: Path) -> bool:
-    """Whether it lists clips, and not something else that lies in their folder."""
+    """Whether the file is a table of clips, and not some other spreadsheet."""
     try:
         if path.suffix.lower() in WORKBOOKS:
             return any(map(_first_row, read_sheets(path).values()))
@@ -59,9 +59,9 @@ def is_table(path: Path) -> bool:
 
 
 def read_clips(path: Path, faults: Faults, root: Path | None = None) -> list[Clip]:
-    """Paths in the table start from its folder or, failing that, from the corpus's `root`."""
+    """Return the table's clips. Its paths are relative to its own folder or else to `root`."""
     sheets = _workbook_sheets(path) if path.suffix.lower() in WORKBOOKS else {"": _text_sheet(path)}
-    finders = [Finder(folder) for folder in dict.fromkeys([path.parent, root or path.parent])]
+    finders = [FileFinder(folder) for folder in dict.fromkeys([path.parent, root or path.parent])]
     sets = find_sets({title: [title] for title in sheets})
     return [
         replace(clip, part=clip.part or sets[title][0])
@@ -106,7 +106,7 @@ def _sheet(name: str, rows: list[Row]) -> _Sheet:
 
 
 def _first_row(rows: list[Row]) -> Row | None:
-    return next(filter(_is_first_row, rows[:_MOST_TITLE_ROWS]), None)
+    return next(filter(_is_first_row, rows[:_MAX_TITLE_ROWS]), None)
 
 
 def _is_first_row(row: Row) -> bool:
@@ -149,16 +149,16 @@ def _check_headings(where: str, headings: list[str], columns: dict[str, int]) ->
         log.warning("%s: these columns are not used: %s", where, ", ".join(others))
 
 
-def _clips(sheet: _Sheet, finders: list[Finder], faults: Faults) -> list[Clip]:
+def _clips(sheet: _Sheet, finders: list[FileFinder], faults: Faults) -> list[Clip]:
     columns = _columns(sheet.headings.cells)
     _check_headings(f"{sheet.name}:{sheet.headings.line}", sheet.headings.cells, columns)
     records = {
         row.line: {name: "".join(row.cells[at : at + 1]) for name, at in columns.items()}
         for row in sheet.rows
     }
-    sound = {line: record for line, record in records.items() if line not in sheet.mistakes}
-    mistakes = sheet.mistakes | fill_merged_cells(sheet.name, sound)
-    unpadded = are_unpadded(record.get(name, "") for record in sound.values() for name in _TIMES)
+    intact = {line: record for line, record in records.items() if line not in sheet.mistakes}
+    mistakes = sheet.mistakes | fill_merged_cells(sheet.name, intact)
+    unpadded = are_unpadded(record.get(name, "") for record in intact.values() for name in _TIMES)
     clips = []
     for line, record in records.items():
         with faults.catching():
@@ -168,7 +168,7 @@ def _clips(sheet: _Sheet, finders: list[Finder], faults: Faults) -> list[Clip]:
     return clips
 
 
-def _clip(row: Record, where: str, finders: list[Finder], unpadded: bool) -> Clip:
+def _clip(row: Record, where: str, finders: list[FileFinder], unpadded: bool) -> Clip:
     if len({bool(row[name]) for name in ("start", "end") if name in row}) > 1:
         raise UserError(f"{where}: has only one of start and end; give both, or neither")
     row = dict.fromkeys(_HEADINGS, "") | row

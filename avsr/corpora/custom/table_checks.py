@@ -1,4 +1,4 @@
-"""Cells that a table's rows lose or misplace: merged cells, stray commas and stray quotes."""
+"""Detecting table cells that are lost or shifted by merged cells, stray commas or stray quotes."""
 
 import re
 from collections import Counter

@@ -11,8 +11,8 @@ from avsr.errors import UserError
 from avsr.io.tables import Row
 
 _LARGEST = 200 * 2**20  # bytes, unpacked
-_MOST_COLUMNS = 64  # that are read
-_MOST_CELLS = 5_000_000
+_MAX_COLUMNS = 64  # that are read
+_MAX_CELLS = 5_000_000
 
 
 def read_sheets(path: Path) -> dict[str, list[Row]]:
@@ -34,9 +34,9 @@ def read_sheets(path: Path) -> dict[str, list[Row]]:
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[Row]:
-    width = min(sheet.max_column, _MOST_COLUMNS)
-    if sheet.max_row * width > _MOST_CELLS:
-        raise UserError(f"{path}: '{sheet.title}' has over {_MOST_CELLS:,} cells; save it as CSV")
+    width = min(sheet.max_column, _MAX_COLUMNS)
+    if sheet.max_row * width > _MAX_CELLS:
+        raise UserError(f"{path}: '{sheet.title}' has over {_MAX_CELLS:,} cells; save it as CSV")
     merged = {
         (row, area.min_col): sheet.cell(area.min_row, area.min_col)
         for area in sheet.merged_cells.ranges

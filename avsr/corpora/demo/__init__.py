@@ -1,1 +1,1 @@
-"""The speakers of every demo corpus: drawn faces and formant voices."""
+"""Synthetic speakers for the demo corpora: cartoon faces and formant-synthesised voices."""

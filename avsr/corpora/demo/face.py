@@ -1,4 +1,4 @@
-"""A talking face, drawn in the coordinates of the 256x256 reference that crops are aligned to."""
+"""Rendering a cartoon talking face. Coordinates are those of the 256x256 reference face."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.corpora.demo.motion import glide
 from avsr.corpora.demo.phonemes import Mouth
-from avsr.corpora.demo.script import Colour, Speaker, Take
+from avsr.corpora.demo.script import Colour, Speaker, Take, interpolate_targets
 
 _SIDE = 176  # of the picture, in pixels
 _ZOOM = 0.75  # picture pixels to one reference pixel
@@ -22,18 +21,18 @@ _WHITE, _DARK, _TONGUE = (240, 238, 230), (36, 16, 20), (214, 116, 122)
 
 
 def film(take: Take) -> Iterator[np.ndarray]:
-    """The take's RGB frames."""
+    """Yield the take's video frames as (176, 176, 3) RGB images."""
     random = np.random.default_rng(take.seed)
     times = np.arange(take.frames) / FPS
     targets = [phone.phoneme.mouth for phone in take.phones]
-    shapes = glide(take.phones, targets, times, hold=0.5)
+    shapes = interpolate_targets(take.phones, targets, times, hold=0.5)
     shapes[:, 0] *= random.uniform(0.92, 1.08)
     # The head sways slowly: degrees of tilt, and pixels across and down.
     phases = 2 * np.pi * (random.uniform(0.15, 0.4, 3) * times[:, None] + random.random(3))
     sways = np.sin(phases) * (2.0, 2.5, 1.5)
     zoom = _ZOOM * random.uniform(0.97, 1.03)
     for shape, (tilt, across, down) in zip(shapes, sways, strict=True):
-        canvas = _portrait(take.speaker).copy()
+        canvas = _face_without_mouth(take.speaker).copy()
         _draw_mouth(canvas, Mouth(*shape), take.speaker)
         pose: np.ndarray = cv2.getRotationMatrix2D((_MIDDLE, 116), tilt, zoom)
         pose[:, 2] += (_SIDE / 2 - _MIDDLE + across, _SIDE / 2 - 116 + down)
@@ -41,8 +40,8 @@ def film(take: Take) -> Iterator[np.ndarray]:
 
 
 @cache
-def _portrait(speaker: Speaker) -> np.ndarray:
-    """Everything but the mouth."""
+def _face_without_mouth(speaker: Speaker) -> np.ndarray:
+    """Draw the static parts of the face."""
     canvas: np.ndarray = np.full((256, 256, 3), _BACKGROUND, np.uint8)
     skin, cheek = speaker.skin, 60 * speaker.face_width
     _ellipse(canvas, 0, 84, cheek + 9, 72, speaker.hair)
@@ -74,7 +73,7 @@ def _draw_mouth(canvas: np.ndarray, mouth: Mouth, speaker: Speaker) -> None:
     gap = speaker.mouth_size * 20 * mouth.opening
     thickness = 4 + 3 * mouth.rounding
     top, bottom = _MOUTH_LINE - 0.35 * gap, _MOUTH_LINE + 0.65 * gap  # the jaw moves more
-    lips = _lens(half_width, top - thickness, bottom + 1.3 * thickness, mouth.rounding)
+    lips = _lip_outline(half_width, top - thickness, bottom + 1.3 * thickness, mouth.rounding)
     _fill(canvas, lips, speaker.lips)
 
     # Teeth and tongue are drawn apart, on the rows about the mouth, and show through the opening.
@@ -84,14 +83,14 @@ def _draw_mouth(canvas: np.ndarray, mouth: Mouth, speaker: Speaker) -> None:
     _ellipse(inside, 0, bottom + 2, 40, 0.1 + 3.5 * mouth.teeth, _shade(_WHITE, 0.85))
     _ellipse(inside, 0, bottom + 1, 0.45 * half_width, 0.1 + 0.9 * gap * mouth.tongue, _TONGUE)
     _ellipse(inside, 0, top - 1, 40, 0.1 + 4.5 * mouth.teeth, _WHITE)
-    opening = _lens(half_width - 2 - 3 * mouth.rounding, top, bottom, mouth.rounding, _REACH)
+    opening = _lip_outline(half_width - 2 - 3 * mouth.rounding, top, bottom, mouth.rounding, _REACH)
     mask = np.zeros(inside.shape[:2], np.uint8)
     _fill(mask, opening, (255, 255, 255))
     weight = mask.astype(np.float32) / 255
     band[:] = cv2.blendLinear(inside, band, weight, 1 - weight)
 
 
-def _lens(
+def _lip_outline(
     half_width: float, top: float, bottom: float, rounding: float, line: float = _MOUTH_LINE
 ) -> np.ndarray:
     """An outline (points, 2) whose corners lie on `line` and are pointed unless it is rounded."""

@@ -1,10 +1,10 @@
-"""How GRID's 51 words are pronounced, and how each phoneme looks and sounds."""
+"""The pronunciations of GRID's 51 words, and each phoneme's mouth shape and acoustic targets."""
 
 from typing import NamedTuple
 
 
 class Mouth(NamedTuple):
-    """Each from 0 to 1."""
+    """A mouth shape. Each value is between 0 and 1."""
 
     opening: float
     width: float
@@ -14,6 +14,8 @@ class Mouth(NamedTuple):
 
 
 class Sound(NamedTuple):
+    """A phoneme's targets for the formant synthesiser."""
+
     voice: float  # amplitudes of the two sources, from 0 to 1
     hiss: float
     f1: float  # formants and the centre of the hiss, in Hz
@@ -23,6 +25,8 @@ class Sound(NamedTuple):
 
 
 class Phoneme(NamedTuple):
+    """A phoneme's typical duration, mouth shape and sound."""
+
     seconds: float
     mouth: Mouth
     sound: Sound

@@ -1,9 +1,12 @@
-"""Who says what in the demo corpus, and when."""
+"""The demo corpus's speakers, their sentences, and the timing of each word and phone."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
+
+import numpy as np
 
 from avsr.clock import FPS
 from avsr.corpora.demo.phonemes import LEXICON, PHONEMES, SILENCE, Phoneme
@@ -14,6 +17,8 @@ Colour = tuple[int, int, int]  # RGB
 
 
 class Speaker(NamedTuple):
+    """A synthetic speaker's number of clips, appearance and voice."""
+
     name: str
     clips: int
     skin: Colour
@@ -35,6 +40,8 @@ CAST = (
 
 
 class Phone(NamedTuple):
+    """One occurrence of a phoneme in a clip."""
+
     phoneme: Phoneme
     start: float  # seconds
     end: float
@@ -42,6 +49,8 @@ class Phone(NamedTuple):
 
 @dataclass(frozen=True)
 class Take:
+    """Everything that is needed to render the video and audio of one clip."""
+
     speaker: Speaker
     clip: str
     seed: int
@@ -51,7 +60,7 @@ class Take:
 
 
 def plan_takes() -> list[Take]:
-    """Each slot's words are dealt like cards, so that each speaker says each equally often."""
+    """Plan the demo's clips. Each speaker says all words of a GRID word position equally often."""
     random = Random(0)
     takes: dict[str, Take] = {}
     for speaker in CAST:
@@ -87,3 +96,19 @@ def _time(speaker: Speaker, clip: str, random: Random) -> Take:
     frames = math.ceil((now + random.uniform(0.1, 0.18)) * FPS)
     phones.append(Phone(SILENCE, now, frames / FPS))
     return Take(speaker, clip, random.getrandbits(32), frames, tuple(words), tuple(phones))
+
+
+def interpolate_targets(
+    phones: Sequence[Phone], targets: Sequence[Sequence[float]], times: np.ndarray, hold: float
+) -> np.ndarray:
+    """Interpolate between the phones' targets, giving a (len(times), parameters) array.
+
+    The values stay on each target for the middle `hold` fraction of its phone.
+    """
+    knots = [
+        (start + end) / 2 + side * hold * (end - start) / 2
+        for _, start, end in phones
+        for side in (-1, 1)
+    ]
+    columns = np.repeat(targets, 2, axis=0).T
+    return np.stack([np.interp(times, knots, column) for column in columns], axis=1)

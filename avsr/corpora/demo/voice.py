@@ -3,8 +3,7 @@
 import numpy as np
 
 from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
-from avsr.corpora.demo.motion import glide
-from avsr.corpora.demo.script import Take
+from avsr.corpora.demo.script import Take, interpolate_targets
 
 _HOP = 160
 _WINDOW = np.sin(np.pi * (np.arange(2 * _HOP) + 0.5) / (2 * _HOP))  # its squares overlap-add to 1
@@ -12,12 +11,14 @@ _HERTZ = np.fft.rfftfreq(2 * _HOP, 1 / SAMPLE_RATE)
 
 
 def speak(take: Take) -> np.ndarray:
-    """The take's samples, 640 to a frame."""
+    """Return the take's 16 kHz waveform, with 640 samples per video frame."""
     random = np.random.default_rng(take.seed)
     length = take.frames * SAMPLES_PER_FRAME
     times = np.arange(length // _HOP + 1) * _HOP / SAMPLE_RATE
     targets = [phone.phoneme.sound for phone in take.phones]
-    voice, hiss, f1, f2, f3, centre = glide(take.phones, targets, times, hold=0.7).T[:, :, None]
+    voice, hiss, f1, f2, f3, centre = interpolate_targets(take.phones, targets, times, hold=0.7).T[
+        :, :, None
+    ]
     for phoneme, start, end in take.phones:
         if phoneme.stop:
             closure = (start - 0.01 < times) & (times < start + 0.45 * (end - start))

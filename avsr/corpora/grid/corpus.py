@@ -1,4 +1,4 @@
-"""GRID's protocols and published figures, and where a copy comes from."""
+"""The GRID corpus: its test protocols, published results, download and demo."""
 
 from collections import Counter
 from pathlib import Path
@@ -36,6 +36,8 @@ _FIGURES = {
 
 
 class Grid(Corpus):
+    """A complete copy is trained once per published protocol, and a partial copy once in all."""
+
     slots = tuple(SLOTS)
     clip_seconds = 3.0
     published = tuple(
@@ -80,7 +82,10 @@ class Grid(Corpus):
 
 
 def _is_complete(clips: Counter[str]) -> bool:
-    """Real copies lack a few clips, so 1% of the whole may be missing, and 10% of a speaker."""
+    """Whether this is the whole corpus.
+
+    Real copies lack clips, so 1% may be missing (10% a speaker).
+    """
     return (
         clips.keys() == set(SPEAKERS)
         and clips.total() >= 0.99 * _CLIPS * len(SPEAKERS)

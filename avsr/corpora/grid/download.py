@@ -1,4 +1,4 @@
-"""Which of GRID's archives a folder still lacks."""
+"""Downloading the GRID archives that a folder lacks, from Zenodo."""
 
 import os
 from pathlib import Path

@@ -19,7 +19,7 @@ _SEPARATORS = re.compile("[^a-z0-9]+")
 
 
 def read_list(path: Path) -> frozenset[str]:
-    """The utterance ids in LipNet's JSON, or in a file that has a speaker and a clip a line."""
+    """Return the utterance ids in LipNet's JSON, or in a file of lines such as `s1/bbaf2n`."""
     text = read_text(path).lower()
     ids = set()
     for place, entry in _json_entries(path, text) if _is_json(text) else _lines(path, text):
@@ -39,7 +39,7 @@ def read_list(path: Path) -> frozenset[str]:
 
 
 def publisher(ids: Iterable[str]) -> str | None:
-    """Whose published list this is, in whatever format and order it was saved."""
+    """Return the authors who published exactly this test list, or None."""
     return _PUBLISHED.get(fingerprint(sorted(ids)))
 
 
@@ -57,7 +57,9 @@ def _json_entries(path: Path, text: str) -> Iterator[tuple[str, str]]:
     try:
         speakers = json.loads(text)
     except json.JSONDecodeError as error:
-        raise UserError(f"{path}:{error.lineno}: not JSON ({error.msg}); mend the file") from None
+        raise UserError(
+            f"{path}:{error.lineno}: not JSON ({error.msg}); correct the file"
+        ) from None
     wrong_shape = UserError(f'{path}: not a test list; write it like {{"s1": {{"bbaf2n": true}}}}')
     if not isinstance(speakers, dict):
         raise wrong_shape

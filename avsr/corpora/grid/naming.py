@@ -1,4 +1,4 @@
-"""GRID's names: the speakers, and the six-character clip id that spells a sentence."""
+"""GRID's speaker names, and its six-character clip ids, each of which encodes a sentence."""
 
 import re
 from string import ascii_lowercase
@@ -27,6 +27,7 @@ _SPEAKER = re.compile(r"s0*(\d+)(?:[-_. ].*)?", re.IGNORECASE)
 
 
 def sentence(clip: str) -> list[str]:
+    """Return the words of a clip id: `bbaf2n` is "bin blue at f two now"."""
     return [slot[character] for slot, character in zip(SLOTS.values(), clip, strict=True)]
 
 

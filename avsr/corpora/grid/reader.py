@@ -1,4 +1,4 @@
-"""Finding GRID's clips and word timings in any of the layouts that circulate."""
+"""Finding GRID's clips and word timings, in any of the folder layouts in common use."""
 
 from collections import Counter, defaultdict
 from itertools import pairwise
@@ -21,7 +21,7 @@ _PAUSES = ("sil", "sp")
 
 
 def read_grid(folder: Path) -> list[Utterance]:
-    """The text comes from each clip's id, and the speaker from the folder of its video."""
+    """Read the corpus. The text comes from each clip's id, and the speaker from its folder."""
     videos, alignments = _find_files(folder)
     speakers_of = Counter(clip for _, clip in videos)
     utterances = []
@@ -66,7 +66,7 @@ def _find_files(
 ) -> tuple[dict[tuple[str, str], list[str]], dict[str, list[tuple[str | None, str]]]]:
     """Videos by speaker and clip id; alignments, with their folder's speaker, by clip id."""
     videos, alignments = defaultdict(list), defaultdict(list)
-    misnamed, homeless = [], []
+    misnamed, unassigned = [], []
     enclosing, home = _enclosing_speaker(folder)
     for speaker, path, clip, extension in walk(folder, enclosing, speaker_named):
         if extension == "align":
@@ -76,12 +76,12 @@ def _find_files(
         elif not CLIP_ID.fullmatch(clip):
             misnamed.append(path)
         elif speaker is None:
-            homeless.append(path)
+            unassigned.append(path)
         else:
             videos[speaker, clip].append(path)
-    if homeless and not videos:
+    if unassigned and not videos:
         raise UserError(
-            f"{homeless[0]}: no folder names its speaker; put the clips in folders s1, s2, ..."
+            f"{unassigned[0]}: no folder names its speaker; put the clips in folders s1, s2, ..."
         )
     if not videos:
         raise UserError(
@@ -89,7 +89,7 @@ def _find_files(
             "or use --download"
         )
     warn_of("videos left out, since their names are not GRID ids such as bbaf2n", misnamed)
-    warn_of("videos left out, since they are in no speaker's folder such as s1", homeless)
+    warn_of("videos left out, since they are in no speaker's folder such as s1", unassigned)
     if enclosing:  # the alignments of a single speaker's folder often lie beside it
         for near in (home / "align", home.parent / "align", home.parent / "alignments"):
             for speaker, path, clip, extension in walk(near, None, speaker_named):
@@ -106,12 +106,12 @@ def _enclosing_speaker(folder: Path) -> tuple[str | None, Path]:
 
 
 def _preference(path: str) -> tuple[bool, bool, bool, str]:
-    """Lowest for a file with content, then for the usual 360x288, then for an original."""
+    """The sort key among copies of a clip: not empty, then the usual 360x288, then the original."""
     return not size_of(Path(path)), "mpg_6000" in path, not path.lower().endswith(".mpg"), path
 
 
 def _read_alignment(path: Path, clip: str) -> tuple[TimedWord, ...]:
-    """The timed words; none unless they are the clip's sentence, one after another."""
+    """Return the timed words of an .align file, or none if they do not fit the clip's sentence."""
     try:
         rows = filter(None, map(str.split, read_text(path).lower().split("\n")))
         words = tuple(
@@ -121,10 +121,10 @@ def _read_alignment(path: Path, clip: str) -> tuple[TimedWord, ...]:
         )
     except (UserError, ValueError):
         return ()
-    sound = (
+    is_valid = (
         [each.word for each in words] == sentence(clip)
         and all(0 <= each.start < each.end for each in words)
         and all(first.end <= second.start for first, second in pairwise(words))
         and words[-1].end - words[0].start > 0.3  # any less, and the unit is not GRID's
     )
-    return words if sound else ()
+    return words if is_valid else ()

@@ -1,4 +1,4 @@
-"""GRID as isolated words, in clips like LRW's."""
+"""GRID as an isolated-word corpus, in 29-frame clips like those of LRW."""
 
 import math
 from dataclasses import replace
@@ -16,7 +16,7 @@ _FRAMES = 29
 
 
 class GridWords(Grid):
-    """The sentences are divided exactly as GRID's are, and only then cut."""
+    """GRID's sentences are divided into sets first, and then cut into words."""
 
     task = "words"
     slots = ()

@@ -1,4 +1,4 @@
-"""The sets and published figures of LRS2 and LRS3."""
+"""The LRS2 and LRS3 corpora: their official sets and published results."""
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
@@ -9,7 +9,7 @@ from avsr.corpora.base import Corpus
 from avsr.corpora.lrs import demo
 from avsr.corpora.lrs.naming import PRETRAIN, clips_in, subset_of
 from avsr.corpora.lrs.prepared import PreparedCopy
-from avsr.corpora.lrs.reader import Clip, lrs2_clips, lrs3_clips, read_clips
+from avsr.corpora.lrs.reader import ClipLocation, lrs2_clips, lrs3_clips, read_clips
 from avsr.corpora.protocols import HoldOut, Partition, dev_size, rank
 from avsr.corpora.synthetic import draw_corpus, has_drawn_clips
 from avsr.data.directory import Utterance
@@ -29,16 +29,18 @@ def _wer(figures: Mapping[str, tuple[float, ...]]) -> tuple[Published, ...]:
 
 
 class _Lrs(Corpus):
+    """What the two corpora share. Neither names speakers, so a talk or programme stands for one."""
+
     title: str
     source: str  # what one folder of clips is cut from
     training_clips: int
     test_clips: int
-    demo_layout: demo.Layout
+    demo_layout: demo.DemoLayout
     demo_unlabelled = demo.UNLABELLED
     published_note = "Unless its name says otherwise, a system also learnt from other corpora."
 
     @abstractmethod
-    def clips(self, folder: Path) -> Iterator[Clip]: ...
+    def clips(self, folder: Path) -> Iterator[ClipLocation]: ...
 
     def read(self, folder: Path) -> list[Utterance]:
         prepared = PreparedCopy.at(folder, self.title.lower())
@@ -61,8 +63,10 @@ class _Lrs(Corpus):
         for each in utterances:
             sets[subset_of(each)].append(each)
         test = sets["test"]
-        dev = self._apart(sets["val"], test, "val", "test")
-        train = self._apart(sets[PRETRAIN] + sets["train"], dev + test, "training", "val or test")
+        dev = self._without_shared_talks(sets["val"], test, "val", "test")
+        train = self._without_shared_talks(
+            sets[PRETRAIN] + sets["train"], dev + test, "training", "val or test"
+        )
         available, drawn = clips_in(train), not dev
         if drawn:
             train, dev = self._cut_dev(train, dev_clips)
@@ -93,7 +97,7 @@ class _Lrs(Corpus):
     def is_synthetic(self, utterances: list[Utterance]) -> bool:
         return has_drawn_clips({each.speaker: each.video for each in utterances}.values())
 
-    def _apart(
+    def _without_shared_talks(
         self, members: list[Utterance], held_out: list[Utterance], name: str, others: str
     ) -> list[Utterance]:
         sources = {each.speaker for each in held_out}
@@ -104,8 +108,10 @@ class _Lrs(Corpus):
     def _cut_dev(
         self, train: list[Utterance], wanted: int | None
     ) -> tuple[list[Utterance], list[Utterance]]:
-        """Whole talks. Their sentences are the dev set, and their pretraining clips are in no set,
-        since the sentences were cut from the same footage."""
+        """Draw a dev set of whole talks, and return the remaining training set and that dev set.
+
+        The pretraining clips of those talks are dropped, since they hold the same footage.
+        """
         sentences = [each for each in train if subset_of(each) != PRETRAIN] or train
         sizes = Counter(each.speaker for each in sentences)
         talks = sorted(sizes, key=lambda talk: rank(talk, "dev"))[:-1]  # one is left to train on
@@ -121,16 +127,20 @@ class _Lrs(Corpus):
 
 
 class Lrs2(_Lrs):
+    """LRS2: sentences from BBC programmes (Afouras et al., 2018)."""
+
     title, source = "LRS2", "programme"
     training_clips, test_clips = 96_318 + 45_839, 1_243
     demo_layout = demo.LRS2
     published = _wer({"Auto-AVSR": (14.3, 1.5, 1.5)})
 
-    def clips(self, folder: Path) -> Iterator[Clip]:
+    def clips(self, folder: Path) -> Iterator[ClipLocation]:
         return lrs2_clips(folder)
 
 
 class Lrs3(_Lrs):
+    """LRS3: sentences from TED talks (Afouras et al., 2018)."""
+
     title, source = "LRS3", "talk"
     training_clips, test_clips = 118_516 + 31_982, 1_321
     demo_layout = demo.LRS3
@@ -142,5 +152,5 @@ class Lrs3(_Lrs):
         }
     )
 
-    def clips(self, folder: Path) -> Iterator[Clip]:
+    def clips(self, folder: Path) -> Iterator[ClipLocation]:
         return lrs3_clips(folder)

@@ -1,4 +1,4 @@
-"""Sentences from the demo's faces and voices, laid out as LRS2 and LRS3 are."""
+"""A synthetic demo corpus in the folder layout of LRS2 or LRS3."""
 
 import math
 from collections.abc import Mapping
@@ -33,26 +33,28 @@ _SETS = (
 )
 
 
-class Layout(NamedTuple):
+class DemoLayout(NamedTuple):
+    """How a corpus names its folders, and whether it has files that list each set."""
+
     folders: Mapping[str, str]  # by set
     talk: str  # the pattern of its name
     has_lists: bool
 
 
-LRS2 = Layout(
+LRS2 = DemoLayout(
     {PRETRAIN: "mvlrs_v1/pretrain"} | dict.fromkeys(("train", "val", "test"), "mvlrs_v1/main"),
     "55{:017}",
     has_lists=True,
 )
-LRS3 = Layout(
+LRS3 = DemoLayout(
     {PRETRAIN: PRETRAIN, "train": "trainval", "val": "trainval", "test": "test"},
     "demoTalk{:03}",
     has_lists=False,
 )
 
 
-def plan(layout: Layout) -> tuple[list[Take], dict[str, str]]:
-    """The takes, and the text files by their paths."""
+def plan(layout: DemoLayout) -> tuple[list[Take], dict[str, str]]:
+    """Return the clips to render, and the contents of the text files by path."""
     random, takes = Random(0), []
     texts: dict[str, str] = {}
     for subset, first, talks, clips, sentences in _SETS:

@@ -1,4 +1,4 @@
-"""Utterance ids, which tell a clip's talk (or programme) and the set that the corpus puts it in."""
+"""LRS utterance ids, which hold a clip's talk (or programme) and its official set."""
 
 from avsr.data.directory import Utterance
 from avsr.data.manifest import whole_id
@@ -7,14 +7,15 @@ PRETRAIN = "pretrain"
 
 
 def clip_id(talk: str, subset: str, number: str) -> str:
-    """`subset` is pretrain, train, val or test."""
+    """Return an utterance id. `subset` is pretrain, train, val or test."""
     return f"{talk}_{subset}_{number}"
 
 
 def subset_of(utterance: Utterance) -> str:
+    """Return the official set that the utterance's id names."""
     return utterance.id[len(utterance.speaker) :].split("_")[1]
 
 
 def clips_in(utterances: list[Utterance]) -> int:
-    """How many of the corpus's own clips they are cut from."""
+    """Return the number of original clips that these utterances are cut from."""
     return len({whole_id(each.id) for each in utterances})

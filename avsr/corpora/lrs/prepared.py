@@ -28,12 +28,14 @@ _BARE_MARKS = frozenset({"LG", "NS"})  # the preparation takes their braces away
 
 
 class PreparedCopy:
+    """LRS2 or LRS3 after Auto-AVSR's preprocessing."""
+
     def __init__(self, root: Path, dataset: str) -> None:
         self.root, self.dataset = root, dataset
 
     @classmethod
     def at(cls, folder: Path, dataset: str) -> "PreparedCopy | None":
-        """`folder` is the one that holds `labels`, or one of the copy's own folders below that."""
+        """Return the copy whose root, or one of whose sub-folders, is `folder`; otherwise None."""
         crops = f"{dataset}_video_seg*s"
         if folder.match(crops):
             return cls(folder.parent.parent, dataset)
@@ -43,6 +45,7 @@ class PreparedCopy:
         return cls(folder, dataset) if found else None
 
     def read(self) -> list[Utterance]:
+        """Return the listed utterances, and warn of those that cannot be used."""
         utterances: dict[Path, Utterance] = {}
         left_out = defaultdict(list)
         for subset, place, row in self._rows():
@@ -123,7 +126,7 @@ class PreparedCopy:
 
 
 def _true_subset(listed: str, part: str) -> str:
-    """The folder counts for more than the list, so that a test clip is never trained on."""
+    """Return a clip's set. Its folder overrides its list, to keep test clips out of training."""
     if part == "test" or (part == PRETRAIN and listed == "train"):
         return part
     return listed

@@ -1,4 +1,4 @@
-"""A copy as it was distributed: `<part>/<talk>/<number>.{mp4,txt}`, and LRS2's lists."""
+"""Reading LRS2 and LRS3 as distributed: `<part>/<talk>/<number>.{mp4,txt}`, and LRS2's lists."""
 
 import re
 from collections import defaultdict
@@ -15,19 +15,21 @@ from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.io.folders import entries, is_folder, warn_of
 
-_MOST_UNTIMED_WORDS = 40  # about 16 seconds of speech
+_MAX_UNTIMED_WORDS = 40  # about 16 seconds of speech
 _LRS2_LISTS = {"test": "main", "val": "main", "train": "main", PRETRAIN: PRETRAIN}
 
-Clip = tuple[str, Path, str]  # its set, its talk's folder, and its number
+ClipLocation = tuple[str, Path, str]  # its set, its talk's folder, and its number
 
 
-def lrs3_clips(folder: Path) -> Iterator[Clip]:
+def lrs3_clips(folder: Path) -> Iterator[ClipLocation]:
+    """Yield LRS3's clips. Their folders give their sets."""
     parts = _find_parts(folder, ("test", "trainval", PRETRAIN))
     for part, place in parts.items():
         yield from (("train" if part == "trainval" else part, *each) for each in _videos(place))
 
 
-def lrs2_clips(folder: Path) -> Iterator[Clip]:
+def lrs2_clips(folder: Path) -> Iterator[ClipLocation]:
+    """Yield LRS2's clips. Files such as `test.txt` give their sets."""
     parts = _find_parts(folder, ("main", PRETRAIN))
     root = next(iter(parts.values())).parent
     lists = {
@@ -60,7 +62,8 @@ def lrs2_clips(folder: Path) -> Iterator[Clip]:
         warn_of("clips left out, since there is no train.txt to name them", unlisted)
 
 
-def read_clips(clips: Iterable[Clip]) -> list[Utterance]:
+def read_clips(clips: Iterable[ClipLocation]) -> list[Utterance]:
+    """Read each clip's transcript, and cut long pretraining clips at their pauses."""
     utterances, left_out = list[Utterance](), defaultdict(list)
     for subset, folder, number in clips:
         video, file, talk = folder / f"{number}.mp4", folder / f"{number}.txt", folder.name
@@ -74,7 +77,7 @@ def read_clips(clips: Iterable[Clip]) -> list[Utterance]:
             utterances += _pieces(key, talk, video, transcript)
         elif not transcript.words:
             left_out["their transcript has no words after 'Text:'"].append(file)
-        elif subset == PRETRAIN and len(transcript.words) > _MOST_UNTIMED_WORDS:
+        elif subset == PRETRAIN and len(transcript.words) > _MAX_UNTIMED_WORDS:
             left_out["they are long and have no usable table of word times to cut by"].append(file)
         else:
             utterances.append(Utterance(key, talk, " ".join(transcript.words), video))
@@ -98,7 +101,7 @@ def _pieces(key: str, talk: str, video: Path, transcript: Transcript) -> Iterato
 
 
 def _find_parts(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
-    """`folder` holds the parts, or is one of them, or holds the folder that does."""
+    """Find the folders `names`, which may be in `folder`, one level below, or `folder` itself."""
 
     def parts_in(place: Path) -> dict[str, Path]:
         return {name: place / name for name in names if (place / name).is_dir()}

@@ -1,4 +1,4 @@
-"""Word timings by the million, and cutting a long clip at its pauses."""
+"""Compact storage for millions of word timings, and cutting a long clip at its pauses."""
 
 import math
 from array import array
@@ -17,8 +17,8 @@ _MARGIN = 200  # the most silence that is kept on either side of a piece
 _SHORTEST, _SHORTEST_REST = 4000, 1000  # a cut avoids leaving less before it, and after it
 
 
-class Table(NamedTuple):
-    """Words in order. None ends after the next has begun."""
+class WordTimes(NamedTuple):
+    """Words in order, with their start and end times in milliseconds. They do not overlap."""
 
     words: list[str]
     starts: list[int]
@@ -26,20 +26,22 @@ class Table(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """A part of a long clip: the indices of its words, and its video frames."""
+
     words: range
     frames: range
 
 
 @dataclass(frozen=True, slots=True)
 class PackedWords(Sequence[TimedWord]):
-    """8 bytes a word, where a tuple of `TimedWord` takes 170."""
+    """Timed words stored in 8 bytes each, where a tuple of `TimedWord` takes 170."""
 
     text: str
     times: bytes  # the starts, then the ends
 
     @classmethod
-    def of(cls, table: Table, piece: Piece) -> "PackedWords":
-        """With times from the start of `piece`."""
+    def of(cls, table: WordTimes, piece: Piece) -> "PackedWords":
+        """Pack the words of `piece`, with times counted from its start."""
         own, origin = slice(piece.words.start, piece.words.stop), piece.frames.start * _FRAME
         times = [time - origin for time in table.starts[own] + table.ends[own]]
         return cls(" ".join(table.words[own]), array("i", times).tobytes())
@@ -56,14 +58,14 @@ class PackedWords(Sequence[TimedWord]):
         return tuple(self)[index]
 
     def __str__(self) -> str:
-        """What a fingerprint reads."""
+        """The text that cache keys are computed from."""
         return self.times.hex()
 
 
-def cut_at_pauses(table: Table) -> Iterator[Piece]:
-    """Pieces of whole words, each ending at the longest pause within its reach.
+def cut_at_pauses(table: WordTimes) -> Iterator[Piece]:
+    """Cut a clip into pieces of at most 16 s, each ending at the longest pause available.
 
-    A word that is too long for any piece is in none.
+    A single word that is longer than that is dropped.
     """
     starts, ends, count = table.starts, table.ends, len(table.words)
     # After each word. There is none after the last, since the clip may end there.
@@ -72,7 +74,7 @@ def cut_at_pauses(table: Table) -> Iterator[Piece]:
     def last_frame(word: int) -> int:
         return math.ceil((ends[word] + min(_MARGIN, pauses[word] // 2)) / _FRAME)
 
-    def merit(word: int) -> tuple[bool, int, int]:
+    def score(word: int) -> tuple[bool, int, int]:
         before, after = ends[word] - starts[first], ends[-1] - starts[word + 1]
         return before >= _SHORTEST and after >= _SHORTEST_REST, pauses[word], word
 
@@ -84,6 +86,6 @@ def cut_at_pauses(table: Table) -> Iterator[Piece]:
         if reach == first:
             first += 1
             continue
-        last = count - 1 if reach == count else max(range(first, reach), key=merit)
+        last = count - 1 if reach == count else max(range(first, reach), key=score)
         yield Piece(range(first, last + 1), range(begin, max(begin + 1, last_frame(last))))
         first = last + 1

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from avsr.corpora.lrs.timings import Table
+from avsr.corpora.lrs.timings import WordTimes
 
 HEADER = "WORD START END ASDSCORE"
 _TEXT = re.compile(r"^[ \t]*Text:(.*)", re.MULTILINE)
@@ -15,22 +15,25 @@ _LONGEST_CLIP = 3_600_000  # milliseconds
 
 
 class Transcript(NamedTuple):
+    """The words of a clip, and their times if the file has them."""
+
     words: list[str]
-    table: Table | None  # None where it is missing or damaged
+    table: WordTimes | None  # None where it is missing or damaged
 
 
 def spoken(text: str) -> list[str]:
-    """The words in capitals, without the marks."""
+    """Return the words in capitals, without non-speech marks such as `{LG}`."""
     return _MARK.sub(" ", text).upper().split()
 
 
 def parse_transcript(content: str) -> Transcript:
+    """Parse the contents of a clip's `.txt` file."""
     head, *rows = _HEADER.split(content, 1)
     line = _TEXT.search(head)
     return Transcript(spoken(line[1]) if line else [], _table(rows[0]) if rows else None)
 
 
-def _table(rows: str) -> Table | None:
+def _table(rows: str) -> WordTimes | None:
     if "{" in rows:
         # The time of a mark becomes a pause.
         rows = re.sub(rf"\n[ \t]*{_MARK.pattern}\s.*", "", rows)
@@ -46,7 +49,7 @@ def _table(rows: str) -> Table | None:
         return None
     if any(map(operator.gt, ends, starts[1:])):
         ends[:-1] = map(min, ends, starts[1:])
-    return Table(cells[::4], starts, ends)
+    return WordTimes(cells[::4], starts, ends)
 
 
 @lru_cache(2**16)  # millions of cells, and few values

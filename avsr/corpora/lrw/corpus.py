@@ -1,4 +1,4 @@
-"""The sets and published figures of LRW and LRW-AR."""
+"""The LRW and LRW-AR word corpora: their official sets and published results."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -71,6 +71,8 @@ class _WordCorpus(Corpus):
 
 
 class Lrw(_WordCorpus):
+    """Lip Reading in the Wild: 500 English words (Chung and Zisserman, 2016)."""
+
     title, words, sizes = "LRW", 500, (488_766, 25_000, 25_000)
     sidecar, demo = DURATION, ENGLISH
     clip_seconds = LRW_FRAMES / FPS
@@ -88,6 +90,8 @@ class Lrw(_WordCorpus):
 
 
 class LrwAr(_WordCorpus):
+    """LRW-AR: 100 Arabic words."""
+
     title, words, sizes = "LRW-AR", 100, (16_000, 2_000, 2_000)
     sidecar, demo = TABLE, ARABIC
     published = _top1(

@@ -1,4 +1,4 @@
-"""A few words from the demo's faces and voices, laid out as the real corpus is."""
+"""A synthetic demo corpus of a few words, in the folder layout of LRW or LRW-AR."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ _CLIPS = {"train": 16, "val": 4, "test": 4}  # of each word
 
 @dataclass(frozen=True)
 class Demo:
+    """A demo's words with their phonemes, its clip length, and its file names."""
+
     lexicon: Mapping[str, str]
     frames: int
     pattern: str  # of a clip's path, without the extension
 
     def takes(self) -> list[Take]:
-        """Every speaker is in every set, as in the real corpora. `Take.clip` is the path."""
+        """Plan the clips. Every speaker is in every set, as in the real corpora."""
         random = Random(0)
         return [
             self._take(self.pattern.format(word=word, part=part, number=n), word, n, random)

@@ -17,12 +17,13 @@ SPEAKER = "unknown"  # neither corpus says who speaks
 
 
 def set_of(utterance: Utterance) -> str:
+    """Return the official set (train, val or test) that the utterance's id names."""
     return utterance.id.partition("_")[0]
 
 
 def read_words(root: Path, sidecar: Sidecar) -> list[Utterance]:
-    """The text is the name of the word's folder. Ids are `<set>_<word>_<number>`."""
-    reader = _Reader(sidecar)
+    """Read the corpus. A clip's text is its folder's word. Its id is `<set>_<word>_<number>`."""
+    reader = _ClipCollector(sidecar)
     files = ((path, extension) for _, path, _, extension in walk(root))
     for folder, own in groupby(files, lambda file: file[0].rpartition(os.sep)[0]):
         reader.add(Path(folder), own)
@@ -33,12 +34,14 @@ def read_words(root: Path, sidecar: Sidecar) -> list[Utterance]:
         )
     warn_of("videos left out, since they are in no word's train, val or test folder", reader.strays)
     warn_of(f".{sidecar.extension} files without their video", reader.orphans)
-    warn_of(f"clips kept without timings, for want of a good .{sidecar.extension}", reader.untimed)
+    warn_of(
+        f"clips kept without timings, as their .{sidecar.extension} is unusable", reader.untimed
+    )
     return list(reader.clips.values())
 
 
 @dataclass
-class _Reader:
+class _ClipCollector:
     sidecar: Sidecar
     clips: dict[str, Utterance] = field(default_factory=dict)
     strays: list[str] = field(default_factory=list)
@@ -81,7 +84,7 @@ class _Reader:
 
 
 def _place(folder: Path) -> tuple[str, str] | None:
-    """The set and the word. A word may itself be TRAIN or TEST."""
+    """Return the set and the word that a folder stands for. A word may itself be TRAIN or TEST."""
     for spelt in (str, str.lower):
         for part, word in ((folder.name, folder.parent.name), (folder.parent.name, folder.name)):
             if spelt(part) in SETS and word.strip():

@@ -1,4 +1,4 @@
-"""The file beside each clip that says when its word is spoken."""
+"""Reading the file beside each LRW or LRW-AR clip, which gives the time of its word."""
 
 import csv
 import io
@@ -20,13 +20,15 @@ _COLUMNS = ("word", "start", "end")
 
 
 class Sidecar(NamedTuple):
+    """A format of such files: its extension, and functions that read and write it."""
+
     extension: str
     read: Callable[[Path, str], TimedWord]  # given the clip's word; a UserError if it cannot say
     text: Callable[[TimedWord], str]
 
 
 def _read_duration(path: Path, word: str) -> TimedWord:
-    """The word is in the middle of the clip."""
+    """Read LRW's format, which gives only a duration. The word is in the middle of the clip."""
     found, length = _DURATION.search(read_text(path)), LRW_FRAMES / FPS
     # A few words outlast their clip; ten seconds would be another unit.
     if not found or not 0 < (seconds := _number(found[1])) < 10:
@@ -36,7 +38,7 @@ def _read_duration(path: Path, word: str) -> TimedWord:
 
 
 def _read_table(path: Path, word: str) -> TimedWord:
-    """The table may list the neighbouring words too, and the clip's own more than once."""
+    """Read LRW-AR's format. It may list neighbouring words, and the clip's word more than once."""
     length, spans = LRW_AR_FRAMES / FPS, []
     try:
         for said, first, last in _rows(path):

@@ -1,1 +1,1 @@
-"""`avsr check`: what is wrong with videos and transcripts."""
+"""`avsr check`: finding problems in a corpus's videos and transcripts."""

@@ -1,4 +1,4 @@
-"""Characters that a model could not learn to write."""
+"""Finding characters in transcripts that a model could not learn to output."""
 
 import unicodedata
 from collections import Counter
@@ -10,8 +10,8 @@ _RARE = 0.05  # share of the letters
 _ONE_SCRIPT = {"HIRAGANA", "KATAKANA", "IDEOGRAPHIC", "KATAKANA-HIRAGANA"}  # with CJK
 
 
-def strangers(texts: Mapping[str, str]) -> Iterator[str]:
-    """Letters of a script that the texts hardly use, such as a Cyrillic a in English, or digits."""
+def foreign_characters(texts: Mapping[str, str]) -> Iterator[str]:
+    """Report letters or digits of a script that the texts hardly use, such as a Cyrillic a."""
     counts = Counter("".join(texts.values()))
     scripts = Counter[str]()
     for character in filter(_script, counts):
@@ -21,7 +21,7 @@ def strangers(texts: Mapping[str, str]) -> Iterator[str]:
 
 
 def symbols(written: Mapping[str, str], language: str) -> Iterator[str]:
-    """Those that normalising drops, though they may have been said."""
+    """Report symbols that text normalisation drops, although they may have been spoken."""
     signs = {
         x
         for x in set("".join(written.values()))
@@ -34,7 +34,8 @@ def symbols(written: Mapping[str, str], language: str) -> Iterator[str]:
     yield from _first_uses(written, signs, "is dropped; if it is said, write it in words")
 
 
-def untrained(texts: Mapping[str, str], training: Mapping[str, str]) -> Iterator[str]:
+def missing_from_training(texts: Mapping[str, str], training: Mapping[str, str]) -> Iterator[str]:
+    """Report characters of `texts` that occur in no `training` text."""
     new = set("".join(texts.values())) - {" ", *"".join(training.values())}
     yield from _first_uses(texts, new, "is in no training text; correct it, or add clips with it")
 
@@ -47,7 +48,7 @@ def _script(character: str) -> str:
 
 
 def _first_uses(texts: Mapping[str, str], characters: set[str], cause: str) -> Iterator[str]:
-    """`texts` go by where they were written."""
+    """Yield a message for the first use of each character. `texts` are keyed by file and line."""
     for where, text in texts.items():
         for each in sorted(characters.intersection(text)):
             characters.remove(each)

@@ -1,4 +1,4 @@
-"""The faults of a corpus, and the report of them."""
+"""Running all checks of a corpus, and formatting their report."""
 
 import tempfile
 import zlib
@@ -17,8 +17,8 @@ from avsr.errors import UserError
 from avsr.io.out_folder import check_outside
 from avsr.io.outputs import check_free
 from avsr.recipe.checking import characters
+from avsr.recipe.checking.faces import FaceCheck, check_faces
 from avsr.recipe.checking.listing import Listing, read_listing
-from avsr.recipe.checking.looks import Look, look_at
 from avsr.recipe.contact_sheet import write_contact_sheet
 from avsr.score.plain import screen
 from avsr.score.tables import Table
@@ -32,7 +32,10 @@ _COMPARED_SPEAKERS = 200  # with all the others, where no speaker is held out ye
 def check(
     data: Path, sheet: Path | None, language: str, every: bool, jobs: int | None, overwrite: bool
 ) -> tuple[str, int]:
-    """The report, and the number of problems in it."""
+    """Check the corpus at `data`, and return the report and the number of problems.
+
+    A contact sheet of mouth crops is written to `sheet`. With `every`, no list is shortened.
+    """
     if not data.exists():
         raise UserError(f"{data}: no such file or folder; check the path")
     sheet, faults = _sheet_path(sheet, data, overwrite), Faults()
@@ -40,24 +43,24 @@ def check(
     clips = [each.utterance for each in corpus.entries]
     shuffled = sorted(clips, key=lambda each: zlib.crc32(each.id.encode()))
     shown = [*shuffled[:_SHEET_CANDIDATES], *{each.speaker: each for each in shuffled}.values()]
-    looks = look_at(clips, {each.id for each in shown[: 2 * _SHEET_CANDIDATES]}, jobs)
-    notes = _judge_clips(corpus.entries, looks, faults)
+    checks = check_faces(clips, {each.id for each in shown[: 2 * _SHEET_CANDIDATES]}, jobs)
+    notes = _check_clips(corpus.entries, checks, faults)
     faults[Fault.CHARACTER] += _unknown_characters(corpus)
     comparison = compare(corpus.entries, None, jobs)
-    for fault, case in _repeats(corpus, comparison.copies):
+    for fault, case in _copies_and_leaks(corpus, comparison.copies):
         faults[fault].append(case)
     faults[Fault.SAME_FACE] += _seen_faces(corpus, comparison.faces)
     if not corpus.splits:
         notes += _lookalike_speakers(corpus.entries, comparison.faces)
 
-    lines = [f"{data}: {corpus.form}", "", screen([_hours(corpus.entries, looks)]), ""]
+    lines = [f"{data}: {corpus.form}", "", screen([_hours_table(corpus.entries, checks)]), ""]
     found = {fault.value: list(dict.fromkeys(faults[fault])) for fault in Fault}
     for title, cases in {**found, "warnings": notes}.items():
         if cases:
             listed = cases if every else cases[:_LISTED]
             more = [f"and {len(cases) - len(listed)} more; --all lists them"] * (listed != cases)
             lines += [f"{title.capitalize()}: {len(cases)}", *(f"  {x}" for x in listed + more), ""]
-    if mouths := {key: look.shown for key, look in looks.items() if look.shown is not None}:
+    if mouths := {key: result.shown for key, result in checks.items() if result.shown is not None}:
         write_contact_sheet(sheet, mouths, clips)
         lines.append(f"A sample of the crops: {sheet}")
     count = sum(map(len, found.values()))
@@ -65,7 +68,7 @@ def check(
 
 
 def _sheet_path(sheet: Path | None, data: Path, overwrite: bool = False) -> Path:
-    """Never among the data."""
+    """Choose the contact sheet's path, which is never inside the data."""
     if sheet is None:
         own = data.parent if data.is_file() else data  # a table lies with its videos
         inside = Path.cwd().is_relative_to(own.resolve())
@@ -76,27 +79,27 @@ def _sheet_path(sheet: Path | None, data: Path, overwrite: bool = False) -> Path
     return path
 
 
-def _judge_clips(entries: list[Entry], looks: dict[str, Look], faults: Faults) -> list[str]:
-    """Returns the warnings, which are no problem in themselves."""
+def _check_clips(entries: list[Entry], checks: dict[str, FaceCheck], faults: Faults) -> list[str]:
+    """Add each clip's problems to `faults`, and return warnings, which do not count as problems."""
     notes: list[str] = []
     for utterance, clip, recording, seconds in entries:
-        look = looks[utterance.id]
+        result = checks[utterance.id]
         where = clip.origin if utterance.segment else utterance.video
-        if failure := recording.failure or look.failure:
+        if failure := recording.failure or result.failure:
             faults[Fault.UNREADABLE].append(failure)
-        elif not look.frames:
+        elif not result.frames:
             faults[Fault.OUTSIDE].append(f"{where}: has no frames; correct its times")
-        elif 2 * look.faces < look.frames:
+        elif 2 * result.faces < result.frames:
             faults[Fault.NO_FACE].append(
-                f"{where}: a face is seen in {look.faces} of {look.frames} frames; remove it"
+                f"{where}: a face is seen in {result.faces} of {result.frames} frames; remove it"
             )
-        if look.doubt:
+        if result.doubt:
             faults[Fault.SPEAKING_FACE].append(
-                f"{where}: {look.doubt}; check its times, or crop the video to the speaker"
+                f"{where}: {result.doubt}; check its times, or crop the video to the speaker"
             )
         if cause := too_many_letters(utterance.text, seconds):
             faults[Fault.LONG_TEXT].append(f"{clip.origin}: {cause}")
-        for warning in (*look.warnings, *recording.warnings):
+        for warning in (*result.warnings, *recording.warnings):
             cause = warning.removeprefix(str(utterance.video))
             broken = "truncated" in cause or "damaged" in cause
             (faults[Fault.UNREADABLE] if broken else notes).append(warning)
@@ -108,21 +111,21 @@ def _judge_clips(entries: list[Entry], looks: dict[str, Look], faults: Faults) -
 
 
 def _unknown_characters(corpus: Listing) -> Iterator[str]:
-    def texts(homes: dict[str, str], *names: str) -> dict[str, str]:
-        own = (x for x in corpus.entries if homes.get(x.utterance.id, "") in names)
+    def texts(set_by_id: dict[str, str], *names: str) -> dict[str, str]:
+        own = (x for x in corpus.entries if set_by_id.get(x.utterance.id, "") in names)
         return {each.clip.origin: each.utterance.text for each in own}
 
-    yield from characters.strangers(texts({}, ""))
-    for homes in corpus.splits:
-        if training := texts(homes, "train"):
-            yield from characters.untrained(texts(homes, "dev", "test"), training)
+    yield from characters.foreign_characters(texts({}, ""))
+    for set_by_id in corpus.splits:
+        if training := texts(set_by_id, "train"):
+            yield from characters.missing_from_training(texts(set_by_id, "dev", "test"), training)
 
 
 def _seen_faces(corpus: Listing, faces: SpeakerFaces) -> Iterator[str]:
     """Speakers who are tested as unseen, though their face is in the training or dev clips."""
-    for homes, unseen in zip(corpus.splits, corpus.unseen, strict=True):
+    for set_by_id, unseen in zip(corpus.splits, corpus.unseen, strict=True):
         clips = (each.utterance for each in corpus.entries)
-        trained = {each.speaker for each in clips if homes.get(each.id, "test") != "test"}
+        trained = {each.speaker for each in clips if set_by_id.get(each.id, "test") != "test"}
         for speaker in sorted(unseen):
             if other := next(faces.lookalikes(speaker, trained), None):
                 yield (
@@ -138,34 +141,34 @@ def _lookalike_speakers(entries: list[Entry], faces: SpeakerFaces) -> Iterator[s
             yield f"{speaker} will not count as unseen: a face is also in the clips of {other}"
 
 
-def _repeats(corpus: Listing, copies: Sequence[Copy]) -> Iterator[tuple[Fault, str]]:
-    """One id, one recording, the same bytes or a re-encoded copy, in two sets."""
+def _copies_and_leaks(corpus: Listing, copies: Sequence[Copy]) -> Iterator[tuple[Fault, str]]:
+    """Report copied clips, and any clip, recording or copy that is in two sets."""
     origins = {each.utterance.id: each.clip.origin for each in corpus.entries}
     alike = [(first.utterance.id, second.utterance.id) for first, second in copies]
     for first, second in alike if not corpus.splits else ():
         yield Fault.COPY, f"{origins[second]}: looks like a copy of {origins[first]}; keep one"
     related = [] if corpus.shares_recordings else sources(corpus.entries)
     groups = [*([each.utterance.id for each in source] for source in related), *alike]
-    for homes in corpus.splits:
-        for key, home in homes.items():
-            if " " in home:
-                yield Fault.LEAK, f"{origins[key]}: is in {home}; keep it in one"
+    for set_by_id in corpus.splits:
+        for key, set_name in set_by_id.items():
+            if " " in set_name:
+                yield Fault.LEAK, f"{origins[key]}: is in {set_name}; keep it in one"
         for group in groups:
-            sets = {homes[key]: key for key in reversed(group) if key in homes}
+            sets = {set_by_id[key]: key for key in reversed(group) if key in set_by_id}
             if len(sets) > 1:
-                (home, key), (other_home, other), *_ = sorted(sets.items())
+                (set_name, key), (other_set, other), *_ = sorted(sets.items())
                 yield (
                     Fault.LEAK,
-                    f"{origins[key]} ({home}): is from the same recording as {origins[other]} "
-                    f"({other_home}); keep it in one",
+                    f"{origins[key]} ({set_name}): is from the same recording as {origins[other]} "
+                    f"({other_set}); keep it in one",
                 )
 
 
-def _hours(entries: list[Entry], looks: dict[str, Look]) -> Table:
+def _hours_table(entries: list[Entry], checks: dict[str, FaceCheck]) -> Table:
     clips, frames = Counter[str](), Counter[str]()
     for utterance, *_ in entries:
         clips[utterance.speaker] += 1
-        frames[utterance.speaker] += looks[utterance.id].frames
+        frames[utterance.speaker] += checks[utterance.id].frames
     rows = [(name, clips[name], frames[name]) for name, _ in frames.most_common()]
     rows.append(("(all)", clips.total(), frames.total()))
     cells = [[x, str(n), f"{t / FPS / 3600:.3f}", f"{t / FPS / 60:.1f}"] for x, n, t in rows]

@@ -1,12 +1,12 @@
-"""The clips to check and their sets, from a user's folder or from a prepared corpus."""
+"""Listing the clips to check and their sets, from a user's folder or from a prepared corpus."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.collection import UNKNOWN, Entry, collect
-from avsr.corpora.custom.recordings import survey
-from avsr.corpora.custom.written import without_markup
+from avsr.corpora.custom.recordings import probe_recordings
+from avsr.corpora.custom.text_formats import without_markup
 from avsr.data.directory import Utterance, read_directory
 from avsr.data.manifest import Manifest, protocol_directory, whole_id
 from avsr.data.table import read_table
@@ -16,15 +16,18 @@ from avsr.recipe.checking import characters
 
 @dataclass
 class Listing:
+    """A corpus's clips, and how they are divided if that is known yet."""
+
     form: str
     entries: list[Entry]
     # For each training run, the set that each clip is in.
     splits: list[dict[str, str]] = field(default_factory=list)
-    unseen: list[set[str]] = field(default_factory=list)  # for each, the speakers tested as new
+    unseen: list[set[str]] = field(default_factory=list)  # each run's unseen speakers
     shares_recordings: bool = False
 
 
 def read_listing(data: Path, language: str, faults: Faults, jobs: int | None) -> Listing:
+    """Read `data`, which is a user's corpus, a recipe's --out, or its `data` folder."""
     for folder in (data, data / "data"):
         if (folder / "corpus.json").is_file():
             return _read_prepared(folder, jobs)
@@ -46,22 +49,24 @@ def _read_own(root: Path, language: str, faults: Faults, jobs: int | None) -> Li
 
 
 def _read_prepared(data: Path, jobs: int | None) -> Listing:
-    """The sets themselves are read, since a user may have edited them."""
+    """Read each set's own data directory, since the user may have edited it."""
     manifest, splits, unseen = Manifest.read(data), [], []
     clips: dict[str, tuple[Utterance, str]] = {}
     for split in manifest.splits:
         folders = [data / split.name / name for name in ("train", "unlabelled", "dev")]
         folders += [protocol_directory(data, split.name, each) for each in split.protocols]
-        homes: dict[str, str] = {}
+        set_by_id: dict[str, str] = {}
         for folder in (x for x in folders if x.name != "unlabelled" or x.exists()):
             for each in read_directory(folder):
                 clips.setdefault(each.id, (each, f"{folder / 'text'}, '{each.id}'"))
                 name = "train" if folder.name == "unlabelled" else folder.name.partition("_")[0]
-                homes[each.id] = f"{homes[each.id]} and {name}" if each.id in homes else name
-        splits.append(homes)
+                set_by_id[each.id] = (
+                    f"{set_by_id[each.id]} and {name}" if each.id in set_by_id else name
+                )
+        splits.append(set_by_id)
         speakers = protocol_directory(data, split.name, "unseen") / "utt2spk"
         unseen.append(set(read_table(speakers).values() if "unseen" in split.protocols else ()))
-    recordings, entries = survey((each.video for each, _ in clips.values()), jobs), []
+    recordings, entries = probe_recordings((each.video for each, _ in clips.values()), jobs), []
     for each, origin in clips.values():
         start, end = each.segment[1:] if each.segment else (0, recordings[each.video].seconds)
         clip = Clip(each.video, each.text, source=whole_id(each.recording), origin=origin)

@@ -1,4 +1,4 @@
-"""The command, on videos of coloured squares whose survey is scripted."""
+"""The command, on videos of coloured squares whose first pass is scripted."""
 
 import csv
 import json
@@ -11,8 +11,8 @@ import av
 import numpy as np
 import pytest
 
+from avsr.corpora.build.first_pass import FacePose, ScannedChunk
 from avsr.corpora.build.labeller import Labeller
-from avsr.corpora.build.survey import Head, Passage
 from avsr.corpora.custom.clip import Faults
 from avsr.corpora.custom.folder import read_folder
 from avsr.io.stages import fingerprint
@@ -35,11 +35,13 @@ def passage(at, text, person=1, agreement=0.5, confidence=0.9, cut=None, seen=LE
     heads = []
     for frame in range(start, start + seen):
         heads += [
-            Head(frame, 1, 50, 60, 40, 0, 0)._replace(**head),
-            Head(frame, 2, 90, 60, 40, 0, 0),
+            FacePose(frame, 1, 50, 60, 40, 0, 0)._replace(**head),
+            FacePose(frame, 2, 90, 60, 40, 0, 0),
         ]
     turn = Turn(start + 12, start + 38, person, agreement)
-    return Passage(start, start + LENGTH, turn, words, "en", [start + cut] if cut else [], heads)
+    return ScannedChunk(
+        start, start + LENGTH, turn, words, "en", [start + cut] if cut else [], heads
+    )
 
 
 SCRIPT = {
@@ -81,7 +83,7 @@ def watched(monkeypatch):
                 starts.append(each.start)
                 yield each
 
-    monkeypatch.setattr(Labeller, "_watch", watch)
+    monkeypatch.setattr(Labeller, "_transcribe", watch)
     return starts
 
 
@@ -348,7 +350,7 @@ def test_subtitles_give_the_words_where_they_agree_with_what_is_heard(build, tmp
         "2\n00:00:20,000 --> 00:00:22,000\nPosez rouge\n"
     )
     (tmp_path / "in/talk.fr.srt").write_text("")
-    assert "two readings differ" in build("--language", "en").out
+    assert "the two passes differ" in build("--language", "en").out
     assert [(x["text"], x["labelled_by"]) for x in rows(tmp_path / "out")] == [
         ("lay red at s two", "")
     ]

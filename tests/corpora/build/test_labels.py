@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.corpora.build.examples import example_sentences
+from avsr.corpora.build.audio_spans import read_audio_spans
+from avsr.corpora.build.first_pass import ScannedChunk, _SourceFrom
+from avsr.corpora.build.prompt import choose_prompt
 from avsr.corpora.build.sentences import sentences
-from avsr.corpora.build.sound import sounds_at
 from avsr.corpora.build.spelling import spoken, variants
 from avsr.corpora.build.subtitle_times import time_subtitles
-from avsr.corpora.build.survey import Passage, _Rest
-from avsr.corpora.custom.cues import Cue
+from avsr.corpora.custom.cues import SubtitleCue
 from avsr.data.example import framed
 from avsr.media.source import ArraySource
 from avsr.search.word_times import Word
@@ -55,7 +55,7 @@ def test_a_spelling_is_replaced_only_if_readings_keep_exchanging_it_for_a_common
 def test_examples_cover_the_common_words_in_their_usual_spelling():
     texts = ["Bin red now."] * 30 + ["Set blue soon."] * 3
     heard = [said("Bing red now.", 1.0)] * 5 + [said(each) for each in texts]
-    chosen = example_sentences(heard, "en")
+    chosen = choose_prompt(heard, "en")
     assert set(chosen) == set(texts) and "Set blue soon." in chosen[:3]
 
 
@@ -67,7 +67,7 @@ def test_examples_lack_stray_mistakes_but_not_common_words_that_look_alike():
         for letter in "abcdefgh"
     ]
     heard = [said(each, 1.0) for each in ("please", "lay white a please", "bb at b place please")]
-    chosen = example_sentences(heard + [said(each) for each in right * 3], "en")
+    chosen = choose_prompt(heard + [said(each) for each in right * 3], "en")
     assert set(chosen) <= set(right) and {"with", "place"} <= set(" ".join(chosen[:3]).split())
 
 
@@ -90,13 +90,13 @@ def test_each_word_is_in_one_sentence_of_a_length_to_train_on(script):
 @given(st.lists(st.tuples(st.integers(0, 140), st.integers(1, 60)), max_size=6))
 def test_sound_in_one_pass_is_that_of_slices(parts):
     spans = [range(start, start + length) for start, length in sorted(parts)]
-    for span, sound in zip(spans, sounds_at(ArraySource(samples=SOUND), spans), strict=True):
+    for span, sound in zip(spans, read_audio_spans(ArraySource(samples=SOUND), spans), strict=True):
         assert (sound == framed(SOUND, 200)[span.start : span.stop]).all()
 
 
 @given(st.integers(0, 120))
 def test_the_rest_of_a_source_comes_in_whole_seconds(frames):
-    blocks = list(_Rest(ArraySource(samples=SOUND), frames).sound())
+    blocks = list(_SourceFrom(ArraySource(samples=SOUND), frames).sound())
     assert np.array_equal(np.concatenate([SOUND[:0], *blocks]), SOUND[640 * frames :])
     assert all(len(each) == 16_000 for each in blocks[:-1])
 
@@ -104,9 +104,10 @@ def test_the_rest_of_a_source_comes_in_whole_seconds(frames):
 @given(st.lists(st.integers(1, 45), min_size=1, max_size=12))
 def test_subtitles_are_heard_in_windows_and_words_that_do_not_fit_have_no_confidence(lengths):
     times = np.cumsum([0, *lengths]).tolist()
-    cues = [Cue(a, b, f"w{at}", "", 1) for at, (a, b) in enumerate(pairwise(times))]
+    cues = [SubtitleCue(a, b, f"w{at}", "", 1) for at, (a, b) in enumerate(pairwise(times))]
     turns = [
-        Passage(25 * a, 25 * b, Turn(25 * a, 25 * b, 1, 1), [], "en", [], []) for a, b, *_ in cues
+        ScannedChunk(25 * a, 25 * b, Turn(25 * a, 25 * b, 1, 1), [], "en", [], [])
+        for a, b, *_ in cues
     ]
 
     def align(example, text):

@@ -93,8 +93,8 @@ def test_a_corpus_of_nothing_but_test_clips_is_refused():
 
 def faces(guessed=(), **angles):
     """One portrait for each speaker; two of them lie about as far apart as their angles."""
-    portraits = {name: np.array([[np.cos(x), np.sin(x)]]) for name, x in angles.items()}
-    return Comparison(faces=SpeakerFaces(portraits, guessed))
+    embeddings = {name: np.array([[np.cos(x), np.sin(x)]]) for name, x in angles.items()}
+    return Comparison(faces=SpeakerFaces(embeddings, guessed))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from avsr.corpora.custom.cues import read_cues
 from avsr.corpora.custom.folder import Form, read_folder
 from avsr.corpora.custom.recordings import Recording
 from avsr.corpora.custom.table import read_clips
-from avsr.corpora.custom.written import parse_time
+from avsr.corpora.custom.text_formats import parse_time
 from avsr.data.directory import TimedWord
 from avsr.errors import UserError
 
@@ -275,7 +275,9 @@ def test_a_slip_in_a_name_makes_no_new_speaker(tmp_path, monkeypatch):
     names = ["Bo", "BO.", "Ｂｏ", "bo :", "Bo 2"]
     rows = "".join(f"a.mp4,go,{name},{at},{at + 1}\n" for at, name in enumerate(names))
     made(tmp_path, {"a.mp4": "", "a.csv": "path,text,speaker,start,end\n" + rows})
-    monkeypatch.setattr(collection, "survey", lambda x, _: dict.fromkeys(x, Recording("a", 9)))
+    monkeypatch.setattr(
+        collection, "probe_recordings", lambda x, _: dict.fromkeys(x, Recording("a", 9))
+    )
     _, entries = collection.collect(tmp_path, "", Faults(), 1)
     speakers = {each.clip.speaker: each.utterance.speaker for each in entries}
     assert len({speakers[name] for name in names[:4]}) == 1 and speakers["Bo 2"] == "Bo_2"
@@ -283,7 +285,9 @@ def test_a_slip_in_a_name_makes_no_new_speaker(tmp_path, monkeypatch):
 
 def test_a_clip_listed_for_training_and_test_stays_in_the_test(tmp_path, monkeypatch):
     made(tmp_path, {"a.mp4": "", "a.csv": "path,text,split\na.mp4,go,train\na.mp4,go,test\n"})
-    monkeypatch.setattr(collection, "survey", lambda x, _: dict.fromkeys(x, Recording("a", 2)))
+    monkeypatch.setattr(
+        collection, "probe_recordings", lambda x, _: dict.fromkeys(x, Recording("a", 2))
+    )
     _, entries = collection.collect(tmp_path, "", faults := Faults(), 1)
     assert [each.clip.part for each in entries] == ["test"]
     assert list(faults) == [Fault.LEAK]

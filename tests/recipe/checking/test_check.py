@@ -15,9 +15,9 @@ from tests.recipe.test_custom import blank, contents
 
 def test_unknown_characters():
     texts = {"a:1": "set blue at seven again please", "a:2": "l\u0430y red"}
-    assert [each[:15] for each in characters.strangers(texts)] == ["a:2: '\u0430' (U+043"]
+    assert [each[:15] for each in characters.foreign_characters(texts)] == ["a:2: '\u0430' (U+043"]
     assert not list(
-        characters.strangers(
+        characters.foreign_characters(
             {"a": "今日はとても天気がいいですからみんなで一緒に公園へ行きましょうコーヒー"}
         )
     )

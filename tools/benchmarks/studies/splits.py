@@ -18,7 +18,7 @@ from avsr.corpora.custom.collection import Entry
 from avsr.corpora.custom.comparison import compare
 from avsr.corpora.custom.copies import is_copy, motion_correlation, sound_correlation
 from avsr.corpora.custom.fingerprints import Span, read_fingerprints
-from avsr.corpora.custom.recordings import survey
+from avsr.corpora.custom.recordings import probe_recordings
 from avsr.corpora.custom.speaker_faces import SAME_FACE, SIMILAR_FACE
 from avsr.corpora.grid.corpus import Grid
 from avsr.data.directory import Utterance
@@ -26,7 +26,7 @@ from tests.corpora.custom.converting import CONVERSIONS, convert
 
 
 def entries_of(clips: list[Utterance]) -> list[Entry]:
-    found = survey((each.video for each in clips), 1)
+    found = probe_recordings((each.video for each in clips), 1)
     return [Entry(x, Clip(x.video, x.text), found[x.video], found[x.video].seconds) for x in clips]
 
 

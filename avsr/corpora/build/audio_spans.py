@@ -1,4 +1,4 @@
-"""Parts of a recording's sound, taken in one pass."""
+"""Reading many spans of a recording's audio in one pass."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -10,8 +10,11 @@ from avsr.data.example import framed
 from avsr.media.source import Source
 
 
-def sounds_at(source: Source, spans: Iterable[range]) -> Iterator[np.ndarray]:
-    """(T, 640) for each span of frames, in the order of their starts; zeros past the end."""
+def read_audio_spans(source: Source, spans: Iterable[range]) -> Iterator[np.ndarray]:
+    """Yield (T, 640) samples for each span of T frames, with zeros past the end of the audio.
+
+    The spans must be in order of their starts.
+    """
     held, first = np.zeros(0, np.float32), 0  # samples
     with closing(source.sound()) as blocks:
         for span in spans:

@@ -1,4 +1,7 @@
-"""What transcription saw and heard in a video, kept so that no choice of clips repeats it."""
+"""The first pass over a video: its speaker turns, words, faces and shot changes.
+
+The results are appended to a JSON Lines file, so that an interrupted pass can resume.
+"""
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -21,11 +24,11 @@ from avsr.transcribe.segment import Stretch
 from avsr.transcribe.speakers import Turn
 
 
-class Head(NamedTuple):
+class FacePose(NamedTuple):
     """One face in one frame, in pixels and degrees."""
 
     frame: int
-    person: int
+    person: int  # the number of its face track
     x: float  # of its middle
     y: float
     size: float  # forehead to chin
@@ -34,8 +37,8 @@ class Head(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Passage:
-    """What is kept of a stretch. People's numbers hold only among nearby passages."""
+class ScannedChunk:
+    """The results for consecutive frames with at most one turn. Face numbers hold only locally."""
 
     start: int  # frames from the start of playback
     end: int
@@ -43,25 +46,25 @@ class Passage:
     words: list[Word]
     language: str
     cuts: list[int]  # frames at which a shot starts
-    heads: list[Head]
+    heads: list[FacePose]
     unread: tuple[tuple[float, float], ...] = ()  # the seconds of speech that got no words
 
 
-_PASSAGE = TypeAdapter(Passage)
+_CHUNK = TypeAdapter(ScannedChunk)
 
 
-def passage_of(stretch: Stretch, offset: int, language: str) -> Passage:
-    """`offset` is the frame of the video at which the stretch's count began."""
+def scanned_chunk(stretch: Stretch, offset: int, language: str) -> ScannedChunk:
+    """Convert the transcriber's output, whose frame 0 is frame `offset` of the video."""
     heads = []
     for scene in stretch.scenes:
         for person, face in scene.faces.items():
             left, top, right, bottom = face.box
             measures = (left + right) / 2, (top + bottom) / 2, face.size, face.yaw, face.pitch
-            heads.append(Head(offset + scene.frame, person, *(round(x, 1) for x in measures)))
+            heads.append(FacePose(offset + scene.frame, person, *(round(x, 1) for x in measures)))
     turn = stretch.turn
-    # Faces are numbered anew where a survey is resumed, so no clip may reach over that frame.
+    # Faces are numbered anew where the pass is resumed, so no clip may span that frame.
     cuts = [offset + each.frame for each in stretch.scenes if each.cut or not each.frame]
-    return Passage(
+    return ScannedChunk(
         offset + stretch.start,
         offset + stretch.end,
         turn and replace(turn, start=offset + turn.start, end=offset + turn.end),
@@ -73,34 +76,36 @@ def passage_of(stretch: Stretch, offset: int, language: str) -> Passage:
     )
 
 
-def read_passages(journal: Path) -> Iterator[Passage]:
-    return read_lines(journal, _PASSAGE)
+def read_chunks(results: Path) -> Iterator[ScannedChunk]:
+    """Yield the chunks that the file `results` holds so far."""
+    return read_lines(results, _CHUNK)
 
 
-def is_surveyed(journal: Path) -> bool:
-    return journal.with_suffix(".done").exists()
+def is_first_pass_done(results: Path) -> bool:
+    """Whether the pass that writes `results` has reached the end of its video."""
+    return results.with_suffix(".done").exists()
 
 
-def survey(
+def run_first_pass(
     source: Source,
-    journal: Path,
-    watch: Callable[[Source, int], Iterator[Passage]],
+    results: Path,
+    transcribe: Callable[[Source, int], Iterator[ScannedChunk]],
     advance: Callable[[float], None],
 ) -> None:
-    """Go on from where `journal` ends. `watch` is given the rest and its first frame."""
-    done = max((each.end for each in read_passages(journal)), default=0)
+    """Transcribe from where `results` ends. `transcribe` gets the rest and its first frame."""
+    done = max((each.end for each in read_chunks(results)), default=0)
     advance(done / FPS)
-    rest = _Rest(source, done)
-    journal.parent.mkdir(parents=True, exist_ok=True)
+    rest = _SourceFrom(source, done)
+    results.parent.mkdir(parents=True, exist_ok=True)
     if not done or any(block.any() for block in rest.sound()):
-        for passage in watch(rest, done):
-            append_line(journal, _PASSAGE, passage)
-            advance((passage.end - passage.start) / FPS)
-    write_text(journal.with_suffix(".done"), "")
+        for chunk in transcribe(rest, done):
+            append_line(results, _CHUNK, chunk)
+            advance((chunk.end - chunk.start) / FPS)
+    write_text(results.with_suffix(".done"), "")
 
 
-class _Rest:
-    """A source without its first frames, which are decoded but not looked at."""
+class _SourceFrom:
+    """A source that skips its first `frames` frames."""
 
     def __init__(self, source: Source, frames: int) -> None:
         self._source, self._frames = source, frames

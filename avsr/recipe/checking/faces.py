@@ -1,4 +1,4 @@
-"""What `avsr check` sees in the videos: faces, and whether the speaking one can be told."""
+"""Checking that each clip shows a face, and that the speaking face can be identified."""
 
 from collections.abc import Collection, Sequence
 from itertools import groupby
@@ -13,46 +13,49 @@ from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.recipe.roi import read_utterances
 
-_VIDEOS_A_JOB = 16
+_VIDEOS_PER_JOB = 16
 _SHOWN_FRAMES = 12
 
 
-class Look(NamedTuple):
+class FaceCheck(NamedTuple):
+    """The result of tracking the face in one clip."""
+
     frames: int = 0  # within the video
-    faces: int = 0  # frames with one
-    shown: np.ndarray | None = None  # a few of its crops
+    faces: int = 0  # frames that show a face
+    shown: np.ndarray | None = None  # a few mouth crops, for the contact sheet
     warnings: Sequence[str] = ()
     failure: str = ""
     doubt: str = ""  # why the cropped mouth may not be the speaker's
 
 
-def look_at(
+def check_faces(
     clips: Sequence[Utterance], shown: Collection[str], jobs: int | None
-) -> dict[str, Look]:
+) -> dict[str, FaceCheck]:
+    """Track every clip's face, and return the results by id. Clips in `shown` keep a few crops."""
     video = attrgetter("video")
     videos = [
         [(each, each.id in shown) for each in own]
         for _, own in groupby(sorted(clips, key=video), video)
     ]
-    found = map_grouped("looking for faces", _look_at_video, videos, _VIDEOS_A_JOB, jobs)
-    return {key: look for own in found for key, look in own.items()}
+    found = map_grouped("looking for faces", _check_video, videos, _VIDEOS_PER_JOB, jobs)
+    return {key: result for own in found for key, result in own.items()}
 
 
-def _look_at_video(clips: list[tuple[Utterance, bool]]) -> dict[str, Look]:
-    """Its clips, each with whether it is shown."""
+def _check_video(clips: list[tuple[Utterance, bool]]) -> dict[str, FaceCheck]:
+    """Check the clips of one video. Each has a flag for whether to keep crops."""
     try:
         mouths = read_utterances([clip for clip, _ in clips], CropSpec())
     except UserError as error:
-        return {clip.id: Look(failure=str(error)) for clip, _ in clips}
-    looks = {}
+        return {clip.id: FaceCheck(failure=str(error)) for clip, _ in clips}
+    checks = {}
     for clip, shown in clips:
         read = mouths[clip.id]
         few = np.linspace(0, len(read.found) - 1, _SHOWN_FRAMES).astype(int)
-        looks[clip.id] = Look(
+        checks[clip.id] = FaceCheck(
             len(read.found),
             int(read.found.sum()),
             read.mouth[few] if shown and read.found.any() else None,
             read.warnings,
             doubt=read.doubt,
         )
-    return looks
+    return checks

@@ -1,4 +1,4 @@
-"""Markup and times, as editors, subtitle tools and spreadsheets write them."""
+"""Parsing the markup and time stamps that editors, subtitle tools and spreadsheets write."""
 
 import html
 import re

@@ -1,4 +1,4 @@
-"""The sentences of a first reading that are shown to Whisper for the second."""
+"""Choosing sentences from the first pass to use as Whisper's prompt in the second pass."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,43 +14,44 @@ from avsr.text.normalise import normalise
 from avsr.transcribe.readers.base import confidence
 from avsr.transcribe.segment import spaced
 
-_MOST = 20  # sentences
-_LONGEST = 30  # words of one
+_MAX_SENTENCES = 20  # sentences
+_MAX_WORDS = 30  # in one sentence
 _RIVALS = 20  # the commonest words beside a neighbour, among which another spelling is sought
 
 
-def example_sentences(sentences: Sequence[Sequence[Word]], language: str) -> list[str]:
-    """Typical, confident ones that between them hold the commonest words, as Whisper wrote them.
+def choose_prompt(sentences: Sequence[Sequence[Word]], language: str) -> list[str]:
+    """Return typical, confident sentences that together cover the video's commonest words.
 
-    Whisper copies what it is shown, mistakes included, and a mistake is rare or oddly spelt.
+    Whisper imitates its prompt, mistakes included. So sentences with rare or unusually spelt words,
+    which are likely to be mistakes, are avoided.
     """
     texts = [normalise(spaced(each), language).split() for each in sentences]
     counts = Counter(word for text in texts for word in text)
-    doubtful = _outnumbered(texts, counts)
-    pool = [at for at, x in enumerate(texts) if 0 < len(x) <= _LONGEST and doubtful.isdisjoint(x)]
-    trust = _ranks(_typicality(texts, counts)) + _ranks([confidence(x) for x in sentences])
+    doubtful = _likely_misspellings(texts, counts)
+    pool = [at for at, x in enumerate(texts) if 0 < len(x) <= _MAX_WORDS and doubtful.isdisjoint(x)]
+    reliability = _ranks(_typicality(texts, counts)) + _ranks([confidence(x) for x in sentences])
     shown: Counter[str] = Counter()
 
-    def merit(at: int) -> float:
-        news = sum((counts[word] - 1) / (1 + shown[word]) ** 2 for word in set(texts[at]))
-        return trust[at] ** 2 * news / sqrt(len(texts[at]))
+    def score(at: int) -> float:
+        coverage = sum((counts[word] - 1) / (1 + shown[word]) ** 2 for word in set(texts[at]))
+        return reliability[at] ** 2 * coverage / sqrt(len(texts[at]))
 
     chosen: list[str] = []
-    while pool and len(chosen) < _MOST:
-        best = max(pool, key=merit)
-        pool = [at for at in pool if texts[at] != texts[best]]  # Whisper would learn to repeat
+    while pool and len(chosen) < _MAX_SENTENCES:
+        best = max(pool, key=score)
+        pool = [at for at in pool if texts[at] != texts[best]]  # or Whisper repeats itself
         shown.update(texts[best])
         chosen.append(spaced(sentences[best]))
     return chosen
 
 
 def _ranks(scores: Sequence[float]) -> np.ndarray:
-    """From 1; equal scores have the highest of their places."""
+    """Rank the scores from 1 upwards. Ties get the highest of their ranks."""
     return np.sort(scores).searchsorted(scores, "right")
 
 
 def _typicality(texts: Sequence[Sequence[str]], counts: Counter[str]) -> list[float]:
-    """Each text's mean log probability, by the word pairs of the others."""
+    """Return each text's mean log-probability under a leave-one-out bigram model of all texts."""
     pairs = [list(pairwise(["", *text, ""])) for text in texts]
     together = Counter(pair for each in pairs for pair in each)
     alone = counts + Counter({"": len(texts)})
@@ -61,8 +62,8 @@ def _typicality(texts: Sequence[Sequence[str]], counts: Counter[str]) -> list[fl
     ]
 
 
-def _outnumbered(texts: Iterable[Sequence[str]], counts: Counter[str]) -> set[str]:
-    """Words that mostly stand where a commoner one that looks like them is also usual."""
+def _likely_misspellings(texts: Iterable[Sequence[str]], counts: Counter[str]) -> set[str]:
+    """Return the words that mostly occur in the same contexts as a commoner, similar word."""
     before: dict[str, Counter[str]] = defaultdict(Counter)
     for text in texts:
         for word, following in pairwise([*text, ""]):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from avsr.corpora.custom.paths import is_video, loosely
+from avsr.corpora.custom.paths import fold_name, is_video
 from avsr.errors import UserError
 
 SUBTITLES = (".srt", ".vtt", ".ass", ".ssa", ".sbv")
@@ -25,7 +25,7 @@ _FLAGS = {"sdh", "cc", "default", "auto", "orig", "transcript", "forced"}
 
 
 def files_beside(files: Iterable[Path], language: str = "") -> dict[Path, Path | None]:
-    """Each video among `files`, and its transcript: `a.srt`, `a.mp4.srt` or `a.en.srt`."""
+    """Map each video among `files` to its transcript (`a.srt`, `a.mp4.srt`, `a.en.srt`) or None."""
     files = sorted(files)
     return {
         video: _choose(video, found, _CODES.get(language, language))
@@ -36,7 +36,7 @@ def files_beside(files: Iterable[Path], language: str = "") -> dict[Path, Path |
 def candidates(files: list[Path]) -> dict[Path, dict[Path, str]]:
     """Each video's transcripts in all languages, each with its language code if it has one."""
     videos = [each for each in files if is_video(each)]
-    names = {(x.parent, loosely(name)) for x in videos for name in (x.stem, x.name)}
+    names = {(x.parent, fold_name(name)) for x in videos for name in (x.stem, x.name)}
     found: dict[tuple[Path, str], dict[Path, str]] = defaultdict(dict)
     for path in files:
         if path.suffix.lower() in TRANSCRIPTS:
@@ -44,12 +44,14 @@ def candidates(files: list[Path]) -> dict[Path, dict[Path, str]]:
             for name, code in readings:
                 found[path.parent, name][path] = code
                 break
-    return {x: found[x.parent, loosely(x.name)] or found[x.parent, loosely(x.stem)] for x in videos}
+    return {
+        x: found[x.parent, fold_name(x.name)] or found[x.parent, fold_name(x.stem)] for x in videos
+    }
 
 
 def _readings(path: Path) -> Iterator[tuple[str, str]]:
     """The names of the videos that `path` may belong to, longest first, each with a language."""
-    name, code = loosely(path.stem), ""
+    name, code = fold_name(path.stem), ""
     yield name, code
     while True:
         rest, _, last = name.rpartition(".")

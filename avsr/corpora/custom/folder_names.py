@@ -1,4 +1,4 @@
-"""What the folders above a video say: its set, its speaker and, without a transcript, its text."""
+"""Inferring a video's set, speaker and (if it has no transcript) text from its folders' names."""
 
 import re
 from collections import defaultdict
@@ -17,13 +17,18 @@ Folders = dict[Path, list[str]]  # the names of the folders between the corpus a
 
 
 class Place(NamedTuple):
+    """What a video's folders say about it. Unknown values are empty."""
+
     part: str  # train, dev, test or empty
     speaker: str
     phrase: str = ""
 
 
 def transcribed_places(root: Path, videos: Iterable[Path]) -> dict[Path, Place]:
-    """The speaker is the first folder that names no set and that not all videos share."""
+    """Infer the set and speaker of videos that have transcripts.
+
+    The speaker is the first folder that names no set and that not all videos share.
+    """
     folders = _folders(root, videos)
     sets = find_sets(folders)
     # A folder beside train/, such as extra/, is more data and not a person.
@@ -42,9 +47,10 @@ def transcribed_places(root: Path, videos: Iterable[Path]) -> dict[Path, Place]:
 
 
 def phrase_places(root: Path, videos: Iterable[Path]) -> dict[Path, Place]:
-    """From `PHRASE/`, `SPEAKER/PHRASE/` or `PHRASE/s1/`, with set folders at any level.
+    """Infer the set, speaker and text of videos in `PHRASE/`, `SPEAKER/PHRASE/` or `PHRASE/s1/`.
 
-    A phrase may itself be "train" or "test", so the phrase's folder is found before the sets.
+    Set folders may be at any level. A phrase may itself be "train" or "test", so the phrase's
+    folder is found before the sets.
     """
     folders = _without_shared(_folders(root, videos))
     parts = _take_last_sets(folders)

@@ -1,7 +1,8 @@
-"""Recognising by its sound a video that a corpus already has clips of.
+"""Recognising, by its audio, a video from which the corpus already has clips.
 
-A name or a date says nothing: two videos may share one, and a copy may have another. The clips
-are compared instead of their source, which may no longer exist.
+File names and dates are unreliable, and the earlier video may no longer exist. So the new video is
+compared with the corpus's clips, at the times from which they were cut. Stage 0 has the different
+task of finding copies among clips whose times are unknown (`custom.copies`).
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from avsr.clock import FPS
+from avsr.corpora.build.audio_spans import read_audio_spans
 from avsr.corpora.build.history import ListedClip
-from avsr.corpora.build.sound import sounds_at
 from avsr.errors import UserError
 from avsr.media.source import FileSource
 
@@ -20,7 +21,9 @@ from avsr.media.source import FileSource
 _SAME_SOUND = 0.8
 
 
-class CopyFinder:
+class RecordingMatcher:
+    """Matches videos against the clips in the folder `corpus`."""
+
     def __init__(self, corpus: Path) -> None:
         self._corpus = corpus
         self._samples: dict[str, list[tuple[range, np.ndarray]]] = {}
@@ -28,12 +31,12 @@ class CopyFinder:
     def original_of(
         self, video: FileSource, recordings: Mapping[str, Sequence[ListedClip]]
     ) -> str | None:
-        """The recording whose first, middle and last clips have the same sound as `video`."""
+        """Return the recording whose first, middle and last clips all match `video`, or None."""
         for name in recordings.keys() - self._samples.keys():
             self._samples[name] = self._read_samples(recordings[name])
         samples = [(name, *each) for name in recordings for each in self._samples[name]]
         samples.sort(key=lambda each: each[1].start)
-        sounds = sounds_at(video, [frames for _, frames, _ in samples])
+        sounds = read_audio_spans(video, [frames for _, frames, _ in samples])
         different = {
             name
             for (name, _, sample), sound in zip(samples, sounds, strict=True)
@@ -51,7 +54,7 @@ class CopyFinder:
             margin = max(0, (stop - start - FPS) // 2)
             with suppress(UserError):  # a damaged clip is no evidence
                 source = FileSource(self._corpus / present[at].path)
-                [sound] = sounds_at(source, [range(margin, stop - start - margin)])
+                [sound] = read_audio_spans(source, [range(margin, stop - start - margin)])
                 samples.append((range(start + margin, stop - margin), sound))
         return samples
 

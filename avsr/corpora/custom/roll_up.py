@@ -1,10 +1,10 @@
-"""Removing text that captions show again, although it was spoken only once."""
+"""Removing the repeated lines of roll-up and word-highlighted captions, so each is spoken once."""
 
 import re
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from avsr.corpora.custom.written import without_markup
+from avsr.corpora.custom.text_formats import without_markup
 
 _FLASH = 0.05  # seconds; YouTube shows each finished line again for 10 ms
 _ADJACENT = 0.1  # seconds between two captions that follow each other without a pause
@@ -67,7 +67,7 @@ def _join_highlights(captions: list[Caption]) -> list[Caption]:
 
 
 def _unroll_lines(captions: list[Caption], has_flashes: bool) -> list[Caption] | None:
-    """Roll-up captions show the previous lines above each new one. None for other captions."""
+    """Remove the old lines that roll-up captions show above each new one. None if not roll-up."""
     unrolled, rolled = captions[:1], 0
     for before, caption in pairwise(captions):
         words, shown = caption.words, before.words
@@ -90,7 +90,7 @@ def _unroll_lines(captions: list[Caption], has_flashes: bool) -> list[Caption] |
 
 
 def _unroll_words(captions: list[Caption]) -> list[Caption] | None:
-    """The same for captions whose lines were joined into one, or that grow word by word."""
+    """Like `_unroll_lines`, for captions that are joined into one line or grow word by word."""
     unrolled, rolled = captions[:1], 0
     for before, caption in pairwise(captions):
         words = caption.words
