@@ -12,7 +12,10 @@ _SECONDS_BETWEEN_LINES = 30
 
 @contextmanager
 def progress(description: str, total: float, done: int = 0) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances a bar or, away from a terminal, logs a line now and then."""
+    """Yield a function that advances a progress bar by the amount that it is given.
+
+    When standard error is not a terminal, a line is logged every 30 seconds instead.
+    """
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress

@@ -1,4 +1,4 @@
-"""Reading the text files that users give, and writing results so that none is ever half there."""
+"""Reading users' text files, and writing files atomically."""
 
 import errno
 import os
@@ -70,8 +70,10 @@ def replacing(target: Path) -> Iterator[Path]:
         remove(draft)
         try:
             yield draft
-            # Or a power cut could leave the new name on an empty file.
-            if not any(folder.match(".*.draft*") for folder in target.parents):  # flushed with it
+            # Flush before renaming, or a power cut could leave an empty file under the new name.
+            if not any(
+                folder.match(".*.draft*") for folder in target.parents
+            ):  # else flushed later
                 for path in [*draft.rglob("*"), draft]:
                     _flush(path)
             if draft.is_dir() and target.exists():
@@ -86,7 +88,7 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 def settle(target: Path) -> None:
-    """Put a finished folder in place, if the one that it replaces has been moved aside."""
+    """Finish a replacement of the folder `target` that was interrupted between its two renames."""
     if displaced(target).exists() and not target.exists():
         with suppress(FileNotFoundError):  # another process was quicker
             _draft(target).rename(target)
@@ -94,7 +96,7 @@ def settle(target: Path) -> None:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Make the error of a full disk name `path`, which a failed write does not."""
+    """Add `path` and advice to the error of a full disk, which by itself names no file."""
     try:
         yield
     except OSError as error:
@@ -105,7 +107,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def remove(path: Path) -> None:
-    """Delete a temporary file or folder, if it exists. Results go by `avsr.io.outputs.discard`."""
+    """Delete a temporary file or folder, if it exists. For results, use `io.outputs.discard`."""
     doomed = path.with_name(f".{path.name}.deleted")
     if doomed.exists():
         shutil.rmtree(doomed)

@@ -1,4 +1,4 @@
-"""Jobs over worker processes and GPUs: those of this machine, or those of a cluster."""
+"""Running jobs in worker processes and on GPUs, on this machine or on a cluster."""
 
 import multiprocessing
 import os
@@ -15,19 +15,23 @@ from avsr.errors import UserError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-Share = tuple[int, Sequence[Job]]  # its number, and its jobs
+Share = tuple[int, Sequence[Job]]  # one worker's index and the jobs that it runs
 
 
 class Cluster(Protocol):
+    """A backend that runs jobs on other machines. `avsr.slurm.jobs` implements it."""
+
     def array(
         self,
         work: Callable[[Share[Job]], Result],
         jobs: Sequence[Job],
         tasks: int | None,
         gpu: bool,
-    ) -> Iterator[Result]: ...
+    ) -> Iterator[Result]:
+        """Divide `jobs` among `tasks` independent tasks, and yield each task's result."""
 
-    def ranks(self, work: Callable[[], Result], gpus: int, nodes: int) -> Result: ...
+    def ranks(self, work: Callable[[], Result], gpus: int, nodes: int) -> Result:
+        """Call `work` in one process for each GPU of each node, and return rank 0's result."""
 
 
 cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
@@ -35,10 +39,12 @@ cores_of_task: ContextVar[int | None] = ContextVar("cores", default=None)  # ins
 
 
 def in_cluster_job() -> bool:
+    """Whether this process is a task of a cluster job."""
     return cores_of_task.get() is not None
 
 
 def usable_cores() -> int:
+    """The number of CPU cores that this process may use."""
     if cores := cores_of_task.get():  # not every cluster binds a task to its cores
         return cores
     if hasattr(os, "sched_getaffinity"):
@@ -49,7 +55,7 @@ def usable_cores() -> int:
 def run_jobs(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
 ) -> Iterator[Result]:
-    """Yield each job's result as it finishes. Leaving early drops the jobs not yet begun."""
+    """Yield each job's result as it finishes. Closing the iterator cancels the waiting jobs."""
     if jobs and (remote := cluster.get()):
         for results in remote.array(partial(_run_share, work), jobs, workers, gpu=False):
             yield from results
@@ -72,7 +78,10 @@ def run_jobs(
 def run_shares(
     work: Callable[[Share[Job]], Result], jobs: Sequence[Job], gpus: int | None, tasks: int | None
 ) -> list[Result]:
-    """Deal out jobs that need a network: to each GPU or, on a cluster's CPUs, to `tasks` tasks."""
+    """Divide `jobs` among the GPUs, or among `tasks` CPU tasks on a cluster.
+
+    `work` is called once for each share, so that it need load its model only once.
+    """
     if jobs and (remote := cluster.get()):
         return list(remote.array(work, jobs, gpus or tasks, gpu=bool(gpus)))
     return list(run_jobs(work, shares(jobs, gpus or 1), gpus or 1))
@@ -85,12 +94,12 @@ def run_on_gpus(work: Callable[[], Result], gpus: int | None, nodes: int = 1) ->
 
 
 def one_gpu(gpus: int | None) -> int | None:
-    """`--ngpu` for work that a single GPU does."""
+    """Limit the value of `--ngpu` to 1. The values 0 and None (automatic) are unchanged."""
     return gpus and 1
 
 
 def shares(jobs: Sequence[Job], most: int) -> list[Share[Job]]:
-    """Dealt in turn, so that jobs in order of size give shares of like sizes."""
+    """Divide `jobs` round-robin into at most `most` shares, which balances jobs sorted by size."""
     return [(number, jobs[number::most]) for number in range(min(most, len(jobs)))]
 
 
@@ -99,7 +108,7 @@ def _run_share(work: Callable[[Job], Result], share: Share[Job]) -> list[Result]
 
 
 def end_with_parent() -> None:
-    """Or a killed run's workers would go on writing, outside its lock."""
+    """Exit this worker when its parent dies, so that it cannot write once the lock is released."""
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

@@ -1,4 +1,4 @@
-"""Finding a part or corpus by its short name, or as `package.module:Name`."""
+"""Looking up a model part or a corpus by its short name, or as `package.module:Name`."""
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
@@ -8,6 +8,7 @@ from avsr.errors import UserError, suggest
 
 
 def is_plugin(name: str) -> bool:
+    """Whether `name` refers to code outside avsr."""
     return ":" in name
 
 

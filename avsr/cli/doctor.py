@@ -1,4 +1,4 @@
-"""avsr doctor"""
+"""`avsr doctor`, which checks the installation."""
 
 import importlib
 import platform
@@ -14,8 +14,9 @@ from avsr.errors import AvsrError, SetupError
 from avsr.parallel import usable_cores
 
 _LIBRARIES = {
-    "training": ("lightning", "kaldiio", "librosa", "safetensors", "tensorboard", "submitit"),
-    "subtitles": ("onnxruntime", "transformers", "flask"),
+    "training": ("lightning", "kaldiio", "safetensors", "tensorboard", "submitit"),
+    "subtitles": ("onnxruntime", "transformers", "flask", "pysubs2"),
+    "files": ("charset_normalizer", "openpyxl"),
     "scoring": ("rapidfuzz", "sacrebleu", "matplotlib", "jinja2"),
 }
 

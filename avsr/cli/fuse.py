@@ -20,5 +20,5 @@ def fuse(
     from avsr.recipe.late_fusion import fuse_experiments
     from avsr.recipe.layout import Layout
 
-    with Layout(out).held() as layout:
+    with Layout(out).lock() as layout:
         fuse_experiments(layout, video_tag, audio_tag, tag, gpus, allow_plugins)

@@ -59,25 +59,26 @@ app.command(hidden=True)(recipe.hold)
 app.add_typer(corpus.corpus, name="corpus")
 
 
-class _Lines(logging.Handler):
-    """Looks up `sys.stderr` for each line, since a progress bar takes its place."""
+class _StderrHandler(logging.Handler):
+    """Prints log records to the current `sys.stderr`, which a progress bar may have replaced."""
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
-def _spare_the_garbage_collector() -> None:
-    """Imports make many lasting objects, which it would search as they come, and again at exit."""
+def _tune_garbage_collector() -> None:
+    """Collect less often, since imports create many long-lived objects to scan."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 
 def main(arguments: list[str] | None = None) -> int:
-    _spare_the_garbage_collector()
-    # Or NumPy's threads spin for 0.1 s after its import and after each product, in every worker.
+    """Run a command and return its exit status. A user's mistake is printed as one line."""
+    _tune_garbage_collector()
+    # Otherwise NumPy's threads spin for 0.1 s after each matrix product, in every worker.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # 2**16 cycles
-    log.handlers, log.propagate = [_Lines()], False
+    log.handlers, log.propagate = [_StderrHandler()], False
     log.setLevel(logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:

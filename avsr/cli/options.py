@@ -11,9 +11,11 @@ Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the config.")
 ]
 Streams = Annotated[
-    str | None, Option(metavar="v,a,av", help="Lips, sound, both. Default: all that it can read.")
+    str | None, Option(metavar="v,a,av", help="Video, audio, both. Default: all that apply.")
 ]
-Seed = Annotated[int | None, Option(min=0, help="Of training and of the test noise.")]
+Seed = Annotated[
+    int | None, Option(min=0, help="The random seed of training and of the test noise.")
+]
 Init = Annotated[
     str | None, Option(metavar="MODEL[:PART,...]", help="Start from all or part of a saved model.")
 ]
@@ -29,8 +31,10 @@ Slurm = Annotated[
 GivenModel = Annotated[
     Path | None, Option(metavar="DIR", help="A saved or imported model to score, with no training.")
 ]
-GrammarFile = Annotated[Path | None, Option(metavar="FILE", help="The sentences to search among.")]
-Snr = Annotated[str, Option(metavar="DB,...", help="Noise levels to decode at.")]
+GrammarFile = Annotated[
+    Path | None, Option(metavar="FILE", help="A grammar that limits the search.")
+]
+Snr = Annotated[str, Option(metavar="DB,...", help="Signal-to-noise ratios to decode at.")]
 Noise = Annotated[
     list[str] | None,
     Option(metavar="babble,white,speaker,DIR", help="Noises to decode in. Default: babble."),
@@ -53,12 +57,12 @@ AllowPlugins = Annotated[
     bool, Option("--allow-plugins", help="Let the model import the outside code that it names.")
 ]
 Spelling = Annotated[
-    str | None, Option(metavar="CODE", help="Whose spelling rules to apply, such as ar or el.")
+    str | None, Option(metavar="CODE", help="The language of the spelling rules, such as ar.")
 ]
 Reader = Annotated[
     str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
 ]
-SpokenLanguage = Annotated[str | None, Option(help="For Whisper, as de. Default: detected.")]
+SpokenLanguage = Annotated[str | None, Option(help="A code such as de. Default: detected.")]
 
 CONFIG = "compact"
 SNR = "clean,5,0,-5"

@@ -1,4 +1,4 @@
-"""The commands of a recipe's stages 1 to 5."""
+"""The commands that run stages 1 to 5 of a recipe."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -32,7 +32,7 @@ def plan(
     gpus: o.Gpus = None,
     nodes: o.Nodes = 1,
     slurm: Annotated[
-        list[str] | None, Option(metavar="'OPTIONS'", help="Of sbatch, for each kind of job.")
+        list[str] | None, Option(metavar="'OPTIONS'", help="sbatch options for each kind of job.")
     ] = None,
     model: o.GivenModel = None,
     trains: Annotated[bool, Option(help="Whether the run includes stage 3.")] = True,
@@ -80,16 +80,17 @@ def _experiments(
 
 @contextmanager
 def _stage(out: Path, name: str, slurm: str | None) -> Iterator["Layout"]:
+    """Lock `out` and, if `slurm` holds sbatch options, send the stage's jobs to Slurm."""
     from avsr.recipe.layout import Layout
     from avsr.slurm.jobs import on_slurm
 
     backend = nullcontext() if slurm is None else on_slurm(out, name, slurm)
-    with Layout(out).held() as layout, backend:
+    with Layout(out).lock() as layout, backend:
         yield layout
 
 
 def _gpus(gpus: int | None, slurm: str | None) -> int | None:
-    """A login node cannot tell whether the cluster has GPUs."""
+    """Default to one GPU on Slurm, since a login node cannot detect the cluster's GPUs."""
     return 1 if gpus is None and slurm is not None else gpus
 
 
@@ -110,7 +111,7 @@ def roi(
     overwrite: o.Overwrite = False,
     audio_track: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="Of one file, from 1. Default: the main one with sound."),
+        Option(min=1, metavar="N", help="For one file, counted from 1. Default: the main track."),
     ] = None,
 ) -> None:
     """Stage 1: find landmarks and crop the mouth."""
@@ -231,5 +232,5 @@ def report(
     from avsr.recipe.layout import Layout
     from avsr.recipe.report import report
 
-    with Layout(out).held():
+    with Layout(out).lock():
         print(report(out, tag or [o.CONFIG]))

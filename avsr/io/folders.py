@@ -1,4 +1,4 @@
-"""Finding the files under a folder, through links and past what archivers leave behind."""
+"""Listing the files under a user's folder, following links and skipping hidden files."""
 
 import hashlib
 import heapq
@@ -22,10 +22,11 @@ def walk(
     speaker: str | None = None,
     speaker_named: Callable[[str], str | None] = lambda _: None,
 ) -> Iterator[tuple[str | None, str, str, str]]:
-    """Each file's speaker and path, and its stem and extension in lower case.
+    """Yield the speaker, path, lower-case stem and lower-case extension of each file.
 
-    A folder is entered once. Real folders come before links, and links that name a speaker before
-    other links, so that an alias cannot change whose clips they are.
+    A file's speaker is that of the nearest folder above it for which `speaker_named` returns one.
+    Each folder is visited once. Real folders are visited before links, and links that name a
+    speaker before other links, so that a second name for a folder cannot change its speaker.
     """
     visited = set(root.resolve().parents)
     pending = [(0, str(root), speaker)] if root.is_dir() else []
@@ -46,7 +47,7 @@ def walk(
 
 
 def entries(folder: str | Path) -> list[os.DirEntry[str]]:
-    """What a folder holds, by name, without the hidden files."""
+    """The folder's entries sorted by name, without hidden files and `__MACOSX`."""
     try:
         with os.scandir(folder) as found:
             kept = [each for each in found if not each.name.startswith((".", "__MACOSX"))]
@@ -57,16 +58,18 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
 
 
 def videos_under(root: Path) -> list[Path]:
+    """Every file under `root` that has the extension of a video."""
     return [Path(path) for _, path, _, kind in walk(root) if VIDEO_EXTENSION.fullmatch(kind)]
 
 
 def size_of(path: Path) -> int:
-    """0 for a file that is missing, as behind a broken link."""
+    """The file's size in bytes, or 0 if it is missing, as behind a broken link."""
     state = file_state(path)
     return state[0] if state else 0
 
 
 def content_digest(path: Path) -> str:
+    """The SHA-256 of the file's contents, in hexadecimal."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -75,10 +78,12 @@ def content_digest(path: Path) -> str:
 
 
 def is_folder(entry: os.DirEntry[str]) -> bool:
+    """Whether the entry is a folder or a link to one."""
     # DirEntry.is_dir raises on a loop of links.
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
 
 
 def warn_of(what: str, cases: Sequence[object]) -> None:
+    """Log one warning with the number of `cases` and the first of them, if there are any."""
     if cases:
         log.warning("%d %s (the first is %s)", len(cases), what, cases[0])

@@ -9,6 +9,7 @@ _FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"  # unlike Pillow's, has G
 
 
 def label_font(size: int) -> "FreeTypeFont":
+    """DejaVu Sans at `size` pixels, from the copy that Matplotlib installs."""
     from importlib.metadata import distribution
 
     from PIL import ImageFont

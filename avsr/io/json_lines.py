@@ -1,4 +1,4 @@
-"""Files that grow by a line of JSON at a time, from which interrupted work resumes."""
+"""JSON Lines files that record finished work, so that an interrupted run can resume."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,12 +13,13 @@ Line = TypeVar("Line")
 
 
 def append_line(path: Path, kind: TypeAdapter[Line], line: Line) -> None:
+    """Append `line` to the file as one line of JSON."""
     with writing(path), path.open("ab") as file:
         file.write(b"\n" + kind.dump_json(line))  # the line before may have been cut short
 
 
 def read_lines(path: Path, kind: TypeAdapter[Line]) -> Iterator[Line]:
-    """In order, without a line that a kill or a full disk has damaged."""
+    """Yield the lines in order, skipping any that a killed process or a full disk has damaged."""
     if path.exists():
         with path.open("rb") as lines:
             for line in lines:

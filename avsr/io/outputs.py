@@ -96,12 +96,12 @@ def dated_path(path: Path, is_folder: bool) -> Path:
 
 
 def _through_link(folder: Path) -> Path:
-    """Users link large folders to other disks, and the link must go on working."""
+    """Resolve a linked folder, so that its target is replaced and the link keeps working."""
     return folder.resolve() if folder.is_symlink() or not folder.name else folder
 
 
 def _clear_displaced(folder: Path, keep_old: bool) -> None:
-    """Deal with the earlier contents of `folder`. This is safe to repeat after an interruption."""
+    """Keep or delete the earlier contents of `folder`. This is safe to repeat if interrupted."""
     old = displaced(folder)
     if not old.exists():
         return
@@ -138,10 +138,11 @@ def _delete_own_files(old: Path, new: Path) -> None:
 
 
 def _written_without_checksums(old: Path, new: Path, entries: list[Path]) -> dict[str, int | None]:
-    """Releases up to 0.4.0 kept no list, but wrote the fingerprint last.
+    """The checksums of avsr's files in a folder of release 0.4.0 or earlier, which has no list.
 
-    A file counts as avsr's if it has not changed since then, and either has been written again in
-    `new` or has a name that avsr uses. Times alone do not suffice, since copying resets them.
+    Those releases wrote the fingerprint last. A file counts as avsr's if it has not changed since
+    then, and either has been written again in `new` or has a name that avsr uses. Times alone do
+    not suffice, since copying a folder resets them.
     """
     if not (old / FINGERPRINT).exists():
         return {}

@@ -1,4 +1,8 @@
-"""What makes a stage safe to repeat: fingerprints, results that appear whole, and a lock."""
+"""Fingerprints, atomic result folders and locks, which make a stage safe to run again.
+
+A folder's "stamp" is the fingerprint of the inputs that it was made from. A stage skips a folder
+whose stamp matches its present inputs, and otherwise makes the folder again.
+"""
 
 import fcntl
 import hashlib
@@ -13,18 +17,21 @@ from avsr.files import remove, settle, write_text
 from avsr.io.out_folder import contents
 from avsr.io.outputs import FINGERPRINT, replacing_folder
 
-# A recipe locks this file from its first stage to its last, and tells its own commands so.
+# run.sh locks this file for a whole run, and sets this variable so that its own commands may pass.
 _RUN_LOCK, _RUN_HOLDS = ".run_lock", "AVSR_HOLDS"
 
 
 def fingerprint(*inputs: object) -> str:
-    """A short digest of values that JSON can hold (paths count as their names)."""
+    """A short hash of the inputs as JSON. Other values, such as paths, are converted to text."""
     text = json.dumps(inputs, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def file_state(path: Path) -> tuple[int, int, bool] | None:
-    """Size, change time and readability, which stand in for a large file; None if it is missing."""
+    """A file's size, modification time and readability, or None if it is missing.
+
+    Fingerprints use this in place of the contents of a large file.
+    """
     try:
         status = path.stat()
     except OSError:
@@ -62,9 +69,9 @@ def producing(folder: Path, stamp: str, keep_old: bool = False) -> Iterator[Path
 
 @contextmanager
 def locked(folder: Path, beside: bool = False) -> Iterator[None]:
-    """Hold `folder` for this process. The lock goes with the process, however it ends.
+    """Lock `folder` against other runs. The lock is released even if the process is killed.
 
-    For a folder that is itself replaced, the lock file must lie `beside` it rather than in it.
+    If the folder itself will be replaced, set `beside` to put the lock file next to it.
     """
     from filelock import FileLock, Timeout
 
@@ -86,8 +93,11 @@ def locked(folder: Path, beside: bool = False) -> Iterator[None]:
 
 
 def lock_open_file(descriptor: int, folder: Path) -> None:
-    """The lock lasts while any process has this opening of the file, a parent shell included."""
-    with suppress(OSError):  # a file system without flock is left with the lock of each stage
+    """Lock an open file until every process that shares the descriptor has closed it.
+
+    run.sh opens the file and passes it to `avsr hold`, so the lock lasts as long as the script.
+    """
+    with suppress(OSError):  # without flock, only the lock of each stage applies
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -1,4 +1,4 @@
-"""The folder beside a personal model that holds what must not be shared with it."""
+"""The private folder beside a personal model, which holds its transcripts or pictures."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Two experiments, or two views, side by side, with a paired bootstrap test of each row."""
+"""`avsr compare`: testing two experiments, or two views of one, by a paired bootstrap."""
 
 import os
 from collections.abc import Iterator
@@ -6,11 +6,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from avsr.console import log
 from avsr.data.manifest import Manifest
 from avsr.data.streams import VIEWS, View, parse_views
 from avsr.errors import UserError, suggest
-from avsr.recipe.decoded import Decoded, Rows
+from avsr.recipe.decoded import DecodedSet, Rows
 from avsr.recipe.layout import Decoding, Layout
 from avsr.score import plain, tables
 from avsr.score.bootstrap import Difference, paired
@@ -22,14 +21,16 @@ _DEFAULT = ""  # stands for a model's default search, whatever its name
 
 
 class _Case(NamedTuple):
+    """What two decodings must have in common to be compared."""
+
     search: str
     test_set: str
     view: View
     condition: Condition
 
 
-class _Side:
-    """`TAG` or `FOLDER`, with or without `:VIEW`."""
+class _Compared:
+    """One of the two arguments (`TAG` or `FOLDER`, with an optional `:VIEW`) and its decodings."""
 
     def __init__(self, text: str, out: Path) -> None:
         self.text, name, self.view = text, text, None
@@ -65,8 +66,13 @@ class _Row:
 
 
 class Comparison:
+    """Matches the decodings of two experiments, and tests the difference of each pair.
+
+    It refuses a pair whose clips, references or noise differ.
+    """
+
     def __init__(self, first: str, second: str, out: Path, speaker: str | None) -> None:
-        self.a, self.b, self.speaker = _Side(first, out), _Side(second, out), speaker
+        self.a, self.b, self.speaker = _Compared(first, out), _Compared(second, out), speaker
         self.a.view, self.b.view = self.a.view or self.b.view, self.b.view or self.a.view
         self.manifest, self.speakers = self.a.manifest, set[str]()
         if len({(x.manifest.task, x.manifest.synthetic) for x in (self.a, self.b)}) > 1:
@@ -80,9 +86,6 @@ class Comparison:
         if not self.rows:
             hint = suggest(str(speaker), sorted(self.speakers))
             raise UserError(f"--speaker {speaker}: in none of the test sets; {hint}")
-        decodings = (each for row in self.rows for each in row.decodings)
-        if any(each.snr is not None and each.seed is None for each in decodings):
-            log.warning("an older decoding does not record its noise seed; taking it for the same")
 
     def _matches(self) -> Iterator[tuple[_Case, tuple[Path, Decoding], tuple[Path, Decoding]]]:
         """Default searches are matched with each other, and other searches by name."""
@@ -106,8 +109,8 @@ class Comparison:
     def _row(
         self, case: _Case, first: tuple[Path, Decoding], second: tuple[Path, Decoding]
     ) -> _Row | None:
-        a = Decoded.of(self.a.layout, self.manifest, *first)
-        b = Decoded.of(self.b.layout, self.manifest, *second)
+        a = DecodedSet.of(self.a.layout, self.manifest, *first)
+        b = DecodedSet.of(self.b.layout, self.manifest, *second)
         rows_a, rows_b = self._chosen(a), self._chosen(b)
         if not (rows_a or rows_b):
             return None
@@ -119,7 +122,7 @@ class Comparison:
         rates = marks[0].rate, marks[1].rate
         return _Row(case, (a.decoding, b.decoding), rates, len(rows_a), paired(*marks))
 
-    def _chosen(self, decoded: Decoded) -> Rows:
+    def _chosen(self, decoded: DecodedSet) -> Rows:
         if self.speaker is None:
             return decoded.rows
         self.speakers.update(decoded.speakers)
@@ -153,6 +156,7 @@ class Comparison:
         return UserError(f"{self.a.text} and {self.b.text}: {cause}; {fix}")
 
     def as_dicts(self) -> list[dict[str, Any]]:
+        """The rows, for `--json`."""
         score = tables.measure_key(self.manifest)
         return [
             {
@@ -200,7 +204,7 @@ class Comparison:
 
 
 def _experiment_folder(name: str, out: Path) -> Path:
-    """Not resolved, since `exp` may be a link to another disk."""
+    """The folder of a tag or path. Links are not resolved, since `exp` may be one."""
     tags = {each.name: each for each in Layout(out).experiment("").glob("*") if each.is_dir()}
     folder = Path(os.path.abspath(tags.get(name, name)))  # noqa: PTH100
     if not folder.is_dir():
@@ -213,6 +217,6 @@ def _experiment_folder(name: str, out: Path) -> Path:
     return folder
 
 
-def _references(decoded: Decoded, rows: Rows) -> dict[str, str]:
+def _references(decoded: DecodedSet, rows: Rows) -> dict[str, str]:
     ids, references, _ = decoded.transcripts
     return {ids[row]: references[row] for row in rows}

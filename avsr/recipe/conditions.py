@@ -28,7 +28,7 @@ _BUILT_IN = ("babble", "white", "speaker")
 
 
 def parse_snrs(text: str) -> list[float | None]:
-    """Decibels, with None for clean."""
+    """Parse `--snr` to signal-to-noise ratios in dB. None stands for `clean`."""
     snrs: list[float | None] = []
     for item in text.lower().split(","):
         try:
@@ -42,7 +42,7 @@ def parse_snrs(text: str) -> list[float | None]:
 
 
 class NoiseChoice:
-    """`babble`, `white`, `speaker`, or a folder of recordings."""
+    """One value of `--noise`: `babble`, `white`, `speaker`, or a folder of recordings."""
 
     def __init__(self, text: str) -> None:
         self.folder = None if text in _BUILT_IN else Path(text).expanduser().resolve()
@@ -54,7 +54,7 @@ class NoiseChoice:
             self.name = f"{self.folder.name} recordings" if clash else self.folder.name
 
     def load(self, store: ExampleStore, talkers: Path, trained_on: Collection[str] = ()) -> Noise:
-        """`talkers` is the data directory that babble and competing sentences come from.
+        """Load the noise. Babble and competing speech come from the data directory `talkers`.
 
         `trained_on` has the hashes of the noise files that the model was trained with.
         """
@@ -83,6 +83,8 @@ class NoiseChoice:
 
 @dataclass(frozen=True)
 class Conditions:
+    """Iterates over every combination of noise, SNR and damage that the options ask for."""
+
     noises: dict[str, NoiseChoice]
     snrs: list[float | None]
     damages: list[str]
@@ -108,11 +110,12 @@ class Conditions:
 
 
 def folder_name(text: str) -> str:
+    """Replace the characters that are unsafe in a folder's name."""
     return re.sub(r"[^\w.=+-]", "_", text)
 
 
 def _items(option: str, values: Iterable[str]) -> Iterator[str]:
-    """The members of comma lists. A folder may have a comma in its name."""
+    """Split comma-separated values, except for an existing folder whose name has a comma."""
     for value in values:
         whole = value and Path(value).is_dir()
         for item in [value] if whole else map(str.strip, value.split(",")):

@@ -1,4 +1,4 @@
-"""A picture of some clips' crops, to see at a glance that they are right."""
+"""A contact sheet: one picture of sample mouth crops, for checking them by eye."""
 
 import zlib
 from collections import Counter
@@ -17,7 +17,7 @@ _CLIPS, _FRAMES, _MARGIN = 12, 12, 8
 def write_contact_sheet(
     path: Path, mouths: Mapping[str, np.ndarray], utterances: Sequence[Utterance]
 ) -> None:
-    """A row for each clip, taking the speakers in turn."""
+    """Write a picture with a row of frames for each of 12 clips, spread over the speakers."""
     from PIL import Image, ImageDraw
 
     seen: Counter[str] = Counter()

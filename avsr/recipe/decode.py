@@ -1,4 +1,8 @@
-"""Stage 4: hypotheses for each test set, view, condition and search."""
+"""Stage 4: listing the decodings that are wanted, and running those that are out of date.
+
+There is one decoding for each test set, view (video, audio or both), condition (noise or damage)
+and search. `avsr.recipe.hypotheses` runs the model.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,8 +20,8 @@ from avsr.io.stages import fingerprint, stamp_of
 from avsr.recipe.conditions import Conditions, folder_name
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import choose_views
-from avsr.recipe.given_model import adopt, held_out_dump, is_given
-from avsr.recipe.jobs import DecodeOptions, Job
+from avsr.recipe.given_model import copy_given_model, held_out_dump, is_given
+from avsr.recipe.jobs import DecodeJob, DecodeOptions
 from avsr.recipe.layout import DEV, Decoding, Layout
 from avsr.recipe.searches import Searches, drop_stale_decodings
 from avsr.recipe.sound import has_sound
@@ -28,8 +32,10 @@ from avsr.search.config import BATCH_KEYS
 
 
 def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None = None) -> None:
-    """`given` is a saved model to score under `tag`, in place of one that stage 3 trained."""
-    for split in adopt(layout, given, tag) if given else Manifest.read(layout.data).splits:
+    """Decode every split with the model of `tag`, or with the saved model `given`."""
+    for split in (
+        copy_given_model(layout, given, tag) if given else Manifest.read(layout.data).splits
+    ):
         check_disjoint(layout.data, split)
         _decode_split(layout, tag, split, options)
 
@@ -42,21 +48,21 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
     views = choose_views(config.streams, options.streams, model)
     talkers, noises = _talkers(layout, split, options.on_dev), options.conditions.noises
     sources = {name: noise.source(talkers, record.noises) for name, noise in noises.items()}
-    asked = list(searches.asked(options.overrides).items())
+    requested = list(searches.requested(options.overrides).items())
     cases = _cases(views, options.conditions, talkers)
     _check_damage(cases, config, model)
 
-    # Without a dev set, or on it, the other voices come from the training clips.
+    # A given model needs the training clips only if babble must be made from them.
     held_out_only = is_given(model) and not (talkers.name == "train" and _has_clips(talkers))
     streams = config.model.streams_from(streams_of(views))
     dump = (held_out_dump if held_out_only else Dump.of)(layout, config.crop, streams)
     drop_stale_decodings(model)
-    pending: dict[str, list[Job]] = {}
+    pending: dict[str, list[DecodeJob]] = {}
     for protocol in [DEV] if options.on_dev else split.protocols:
         clips = read_table(layout.test_set(split.name, protocol) / "utt2spk")
         for view, condition in cases:
             noise, snr, damage = condition
-            for name, search in asked[:1] if damage else asked:
+            for name, search in requested[:1] if damage else requested:
                 decoding = Decoding(
                     split=split.name,
                     protocol=protocol,
@@ -73,30 +79,31 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                     noise_source=noise and sources[noise],
                 )
                 stamp = fingerprint(
-                    decoding,
+                    decoding.model_dump(),
                     clips,
                     search.model_dump(exclude=BATCH_KEYS),
                     searches.grammar if search.grammar else None,
                     read_words(model) if search.spelling else None,
                     [dump.stamps[stream] for stream in _streams(config, view)],
-                    (noises[noise].files, options.seed) if noise else decoding.seed,
-                    *(["blend of three"] if search.blend and view == "av" else []),
+                    noises[noise].files if noise else None,
                 )
-                label = folder_name(f"{protocol}_{view}_{_level(condition)}_{name}")
+                label = folder_name(f"{protocol}_{view}_{_condition_label(condition)}_{name}")
                 folder = model.with_name("decode") / label
                 if stamp_of(folder) != stamp:
-                    job = Job(decoding, condition, search, folder, stamp, searches.basis(name))
+                    job = DecodeJob(
+                        decoding, condition, search, folder, stamp, searches.settings_digest(name)
+                    )
                     pending.setdefault(protocol, []).append(job)
 
     if pending:
-        from avsr.recipe.hypotheses import Clips, decode_sets
+        from avsr.recipe.hypotheses import DecodeSet, decode_sets
 
         sets = []
         for protocol, jobs in pending.items():
             test = read_directory(layout.test_set(split.name, protocol))
             if config.model.word_boundary:
                 check_timed(test, layout.test_set(split.name, protocol))
-            sets.append(Clips(test, jobs))
+            sets.append(DecodeSet(test, jobs))
         decode_sets(sets, model, dump, talkers, options)
     log.info("hypotheses: %s%s", model.with_name("decode"), "" if pending else ", up to date")
 
@@ -125,7 +132,8 @@ def _check_damage(cases: list[tuple[View, Condition]], config: SavedConfig, mode
 def _cases(
     views: Sequence[View], conditions: Conditions, talkers: Path
 ) -> list[tuple[View, Condition]]:
-    # What a view cannot feel is not decoded: the report repeats the row without it.
+    """The pairs of view and condition to decode. `talkers` is the source of babble."""
+    # Noise does not affect the video view, for example, so the report repeats the clean row.
     cases = [*dict.fromkeys((view, each.felt_by(view)) for view in views for each in conditions)]
     voiced = [case for case in cases if case[1].noise in ("babble", "speaker")]
     if not voiced or _has_clips(talkers):
@@ -142,11 +150,15 @@ def _has_clips(directory: Path) -> bool:
 
 
 def _streams(config: SavedConfig, view: View) -> list[str]:
+    """The streams that a view reads, followed by those derived from them, such as landmarks."""
     return [*VIEWS[view], *config.model.streams_from(VIEWS[view]).difference(VIEWS[view])]
 
 
 def _talkers(layout: Layout, split: Split, on_dev: bool) -> Path:
-    """The clips that babble and competing sentences come from: never those that are scored."""
+    """The data directory that babble and competing speech are taken from.
+
+    It is the dev set, or the training set if the dev set is being scored or has no sound.
+    """
     dev = layout.test_set(split.name, DEV)
     has_dev = _has_clips(dev)
     if on_dev and not has_dev:
@@ -154,6 +166,7 @@ def _talkers(layout: Layout, split: Split, on_dev: bool) -> Path:
     return dev if has_dev and not on_dev and has_sound(layout, dev) else dev.with_name("train")
 
 
-def _level(condition: Condition) -> str:
+def _condition_label(condition: Condition) -> str:
+    """The condition's part of a folder name, such as `babble_5dB+covered`."""
     noise, snr, damage = condition
     return "+".join(filter(None, (noise and f"{noise}_{snr:g}dB", damage))) or "clean"

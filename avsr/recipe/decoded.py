@@ -1,4 +1,4 @@
-"""A decoded test set beside its references, and its scores."""
+"""Scoring one decoded test set against its references."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,23 +20,27 @@ from avsr.score.files import Transcripts, read_transcripts
 from avsr.score.results import Tally, WordTally
 from avsr.score.scores import score
 
-Rows = Sequence[int]  # places in the sorted ids
+Rows = Sequence[int]  # indices into the sorted utterance ids
 
 
 @dataclass(frozen=True)
-class Decoded:
+class DecodedSet:
+    """The hypotheses in `folder` and the references in the data directory `test_set`."""
+
     folder: Path
     decoding: Decoding
     test_set: Path
     manifest: Manifest
 
     @classmethod
-    def of(cls, layout: Layout, manifest: Manifest, folder: Path, decoding: Decoding) -> "Decoded":
+    def of(
+        cls, layout: Layout, manifest: Manifest, folder: Path, decoding: Decoding
+    ) -> "DecodedSet":
         return cls(folder, decoding, layout.test_set(decoding.split, decoding.protocol), manifest)
 
     @property
     def files(self) -> list[Path]:
-        """All that its scores depend on."""
+        """Every file that the scores depend on."""
         own = [self.folder / name for name in ("decoding.json", "text", "failed", "nbest")]
         return own + [self.test_set / name for name in ("text", "utt2spk", "segments")]
 
@@ -50,7 +54,7 @@ class Decoded:
 
     @cached_property
     def speakers(self) -> dict[str, list[int]]:
-        """Each speaker's rows, s2 before s10."""
+        """The rows of each speaker, with speakers in natural order (s2 before s10)."""
         speaker_of, rows = read_table(self.test_set / "utt2spk"), defaultdict(list)
         for row, key in enumerate(self.transcripts.ids):
             if key not in speaker_of:
@@ -63,6 +67,7 @@ class Decoded:
         return range(len(self.transcripts.ids))
 
     def tally(self, rows: Rows) -> Tally | WordTally:
+        """The error rates of these rows or, for isolated words, their accuracy."""
         failed = sum(self.transcripts.ids[row] in self.failed for row in rows)
         if self.manifest.task == "words":
             scores = accuracy(self._hits[rows], self._recordings[rows])
@@ -70,7 +75,11 @@ class Decoded:
         return Tally(**vars(score(self._counts[rows], self.manifest.unspaced)), failed=failed)
 
     def marks(self, rows: Rows) -> Marks:
-        """Errors for each utterance or, with words, right clips for each recording."""
+        """The counts that the bootstrap resamples.
+
+        They are the errors in each utterance or, for isolated words, the correct clips of each
+        recording.
+        """
         if words := self.manifest.task == "words":
             right = self._hits[rows, 0]
             sums = by_unit(np.column_stack([right, np.ones_like(right)]), self._recordings[rows])

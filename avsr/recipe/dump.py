@@ -1,4 +1,4 @@
-"""The archives that training and decoding read."""
+"""The archives of mouth crops, audio and landmarks in `dump/`, which training and decoding read."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
@@ -22,6 +22,8 @@ from avsr.recipe.sound import as_pcm, extract_sound
 
 @dataclass(frozen=True)
 class Dump:
+    """The folders of the archives. A stream that is not needed has None."""
+
     crops: Path | None
     audio: Path | None
     points: Path | None = None
@@ -29,9 +31,9 @@ class Dump:
 
     @classmethod
     def of(cls, layout: Layout, spec: CropSpec, streams: Collection[str]) -> "Dump":
-        """The archives of these streams, extracted now if they do not hold every clip.
+        """The archives of these streams, which are extracted now if they lack any clip.
 
-        Complete ones are taken without a look at the videos, which a training node may not have.
+        Complete archives are used without opening the videos, which a training node may not have.
         """
         everything = layout.data / "all"
         check_precropped(layout, spec, streams)
@@ -48,7 +50,7 @@ class Dump:
             not complete(layout.crops(spec)) or segments_changed(layout, spec)
         ):
             crop_corpus(layout, spec)
-        # Both stamps are of the videos and their segments, so they differ if either is stale.
+        # Crops and landmarks are stamped with the same inputs, so a difference means one is stale.
         videos = (stamp_of(layout.crops(spec)) or "").removesuffix(COMPRESSED)
         if points and stamp_of(points) != videos:
             extract_points(layout)
@@ -59,11 +61,12 @@ class Dump:
         return cls(crops, audio, points, everything if (everything / "segments").exists() else None)
 
     def __getstate__(self) -> dict[str, object]:
-        """A worker or a cluster's job reads the indexes itself."""
+        """Pickle only the paths. A worker process reads the indexes itself."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def stamps(self) -> dict[str, str | None]:
+        """The fingerprint of each stream's archives."""
         folders = {"video": self.crops, "audio": self.audio, "landmarks": self.points}
         stamps = {stream: stamp_of(folder) for stream, folder in folders.items() if folder}
         if self.segmented:
@@ -77,7 +80,7 @@ class Dump:
 
 
 def dump_examples(layout: Layout, spec: CropSpec, examples: Sequence[Example]) -> None:
-    """Archives that `Dump.of` takes as complete, of clips that were cut in memory."""
+    """Write examples that are already in memory as archives that `Dump.of` accepts."""
     contents = {
         layout.crops(spec): {"video": "mouth.scp", "found": "found.scp"},
         points_folder(layout): {"landmarks": "points.scp", "found": "found.scp"},

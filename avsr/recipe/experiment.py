@@ -1,4 +1,8 @@
-"""From `--config`, `--set`, `--seed` and `--streams` to an experiment and its tag."""
+"""Resolving `--config`, `--set`, `--seed` and `--streams` to an experiment and its tag.
+
+The tag is the name of the experiment's folder in `exp/`. A "view" is the input that a model is
+trained or tested on: video (`v`), audio (`a`) or both (`av`).
+"""
 
 import json
 import re
@@ -24,12 +28,14 @@ _LONGEST_TAG = 100
 
 @dataclass(frozen=True)
 class Experiment:
+    """A validated config, the views that it is trained on, and its tag."""
+
     config: ExperimentConfig  # without the parts that its views do not use
     views: list[View]
     path: Path
     source: str  # where the config came from, for messages
     tag: str
-    full_tag: str | None  # of the same experiment on every view; None if the user gave the tag
+    full_tag: str | None  # the tag that it would have with all views; None if the user gave one
 
     @classmethod
     def named(
@@ -40,6 +46,7 @@ class Experiment:
         seed: int | None = None,
         tag: str | None = None,
     ) -> "Experiment":
+        """The experiment of a shipped config's name or a YAML file, with the command's options."""
         path = find_config(name)
         source, values = f"{path}{' with --set' if overrides else ''}", read_config(path)
         validate(ExperimentConfig, apply_overrides(values, overrides), source)
@@ -59,11 +66,11 @@ class Experiment:
         full_tag = tag_from(labels)
         own_tag = full_tag if tag is None else checked_tag(tag)
         whole = cls(config, offered, path.resolve(), source, own_tag, None if tag else full_tag)
-        chosen = whole.narrowed(choose_views(offered, streams, source))
+        chosen = whole.restricted_to(choose_views(offered, streams, source))
         return replace(chosen, tag=own_tag) if tag else chosen
 
-    def narrowed(self, views: list[View]) -> "Experiment":
-        """The experiment on some of its views."""
+    def restricted_to(self, views: list[View]) -> "Experiment":
+        """The same experiment on only these views."""
         config = self.config.model_copy(
             update={
                 "model": self.config.model.restricted_to(streams_of(views)),
@@ -75,17 +82,18 @@ class Experiment:
 
     @property
     def streams(self) -> set[str]:
+        """The names of the input streams that the model reads."""
         return self.config.model.streams_from(streams_of(self.views))
 
     @property
     def is_late_fusion(self) -> bool:
-        """Whether it is two models, trained apart, that meet only in the search."""
+        """Whether it is a video and an audio model, trained apart and combined in the search."""
         fusion = self.config.model.fusion
         return bool(fusion and fusion.name == "late" and "av" in self.views)
 
 
 def init_overrides(init: str | None) -> list[str]:
-    """`--init MODEL[:PART,...]` as overrides of the config."""
+    """Convert `--init MODEL[:PART,...]` to overrides of the config."""
     if init is None:
         return []
     folder, _, parts = init.rpartition(":")
@@ -102,22 +110,24 @@ def is_search_override(override: str) -> bool:
 
 
 def choose_views(offered: Sequence[View], streams: str | None, source: object) -> list[View]:
-    """Those of a model's views that `--streams` asks for."""
+    """The views in `offered` that `--streams` selects. `source` is named in errors."""
     views = [view for view in offered if streams is None or view in parse_views(streams)]
     if not views:
-        raise UserError(f"{source}: serves only the streams '{','.join(offered)}'; ask for those")
+        raise UserError(f"{source}: supports only the streams '{','.join(offered)}'; ask for those")
     return views
 
 
 def checked_tag(tag: str) -> str:
+    """Return `tag` if it is a safe name for a folder."""
     if not re.fullmatch(r"\w[\w.+= -]*", tag) or len(tag) > 2 * _LONGEST_TAG:
         raise UserError(f"--tag {tag}: a tag names a folder; use letters, digits and . _ + = -")
     return tag
 
 
 def _last_of_each_key(overrides: Sequence[str]) -> list[str]:
+    """Labels for the tag: the last override of each key, sorted."""
     last = {each.partition("=")[0].strip(): each.strip() for each in overrides}
-    # A path would make a long name.
+    # The path of a starting model is hashed, to keep the tag short.
     return sorted(
         f"init{fingerprint(each)[:6]}" if key == "train.init" else each
         for key, each in last.items()
@@ -125,7 +135,7 @@ def _last_of_each_key(overrides: Sequence[str]) -> list[str]:
 
 
 def tag_from(labels: Sequence[str]) -> str:
-    """A folder name; a digest keeps it unique where characters had to go."""
+    """Join labels into a folder name. If characters are dropped, a hash keeps it unique."""
     exact = "_".join(labels)
     tag = re.sub(r"^\W|[^\w.+=-]+", "_", exact)[:_LONGEST_TAG]
     return tag if tag == exact else f"{tag}_{fingerprint(exact)[:6]}"

@@ -1,4 +1,7 @@
-"""Stage 2: sound, landmarks and, from each split's training set alone, tokens and statistics."""
+"""Stage 2: extracting audio and landmarks, and fitting the tokenizer and feature statistics.
+
+The tokenizer and the statistics are fitted to each split's training set alone.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -32,6 +35,7 @@ _MANY_SENTENCES = 100_000
 def make_features(
     layout: Layout, config: SystemConfig, jobs: int | None, most_failed: float | None
 ) -> None:
+    """Run stage 2 for one config."""
     manifest = Manifest.read(layout.data)
     if "audio" in config.model.frontends:
         extract_sound(layout, jobs, most_failed)
@@ -50,11 +54,10 @@ def fitted(layout: Layout, split: str, config: SystemConfig) -> Path:
         raise UserError(
             f"{train}: has no clips; score a saved model with --model, or add the training set"
         )
-    texts = (
-        text.digest if len(text) > _MANY_SENTENCES else dict(zip(text, text.column(), strict=True))
-    )
     dump = Dump.of(layout, config.crop, config.model.frontends.keys() & {"audio"})
-    stamp = fingerprint(texts, config.tokens, config.audio if dump.audio else None, dump.stamps)
+    stamp = fingerprint(
+        text.digest, config.tokens, config.audio if dump.audio else None, dump.stamps
+    )
     folder = layout.features(split) / stamp
     if stamp_of(folder) != stamp:
         with producing(folder, stamp) as draft:
@@ -65,7 +68,7 @@ def fitted(layout: Layout, split: str, config: SystemConfig) -> Path:
 
 
 def _token_sample(config: TokenConfig, sentences: list[str]) -> list[str]:
-    """SentencePiece's time and memory grow with its text, so it gets a part, with every letter."""
+    """Limit SentencePiece's training text, to bound its memory, but keep every character."""
     if config.kind != "sentencepiece" or len(sentences) <= _MANY_SENTENCES:
         return sentences
     sample = [sentences[n * len(sentences) // _MANY_SENTENCES] for n in range(_MANY_SENTENCES)]
@@ -73,6 +76,7 @@ def _token_sample(config: TokenConfig, sentences: list[str]) -> list[str]:
 
 
 def _untimed(folder: Path) -> Utterances:
+    """The utterances of a data directory, without reading their word timings."""
     return Utterances([Directory(folder, timings=False)])
 
 
@@ -84,14 +88,14 @@ def _write_statistics(
     from avsr.data.audio_input import AudioInput
 
     audio = AudioInput(config, AugmentConfig())
-    heard = utterances[store.has("audio", utterances.ids)]
-    sample = heard[:: 1 + len(heard) // _STATISTICS_CLIPS]
+    with_sound = utterances[store.has("audio", utterances.ids)]
+    sample = with_sound[:: 1 + len(with_sound) // _STATISTICS_CLIPS]
     audio.fit(stream for _, stream in _sounds(store, sample))
     (folder / STATISTICS).write_bytes(save(audio.state_dict()))
 
 
 def dump_kaldi_features(layout: Layout, config: SystemConfig) -> None:
-    """Clean features as Kaldi matrices, with a `feats.scp` that names them by absolute paths."""
+    """Write clean audio features as Kaldi matrices, with absolute paths in `feats.scp`."""
     from avsr.data.audio_input import AudioInput
 
     folder = (layout.out / "dump" / "kaldi").resolve()

@@ -1,4 +1,7 @@
-"""`--model`: scoring a saved model that this folder's stage 3 did not train."""
+"""Scoring a saved model that is given with `--model`, instead of one that stage 3 trained.
+
+The model is copied into an experiment's folder, so that stages 4 and 5 treat it like any other.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -22,11 +25,11 @@ from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.model_files import copy_model, model_files
 from avsr.recognizers.training_record import TrainingRecord
 
-_ORIGIN = ".origin"  # in the copy of a given model: where it came from
+_ORIGIN = ".origin"  # marks the copy of a given model, and holds the original's name
 
 
 def given_tag(layout: Layout, model: Path, tag: str | None) -> str:
-    """The folder in exp/ for the model's results, which is never that of a trained experiment."""
+    """The tag for the model's results. The tag of a trained experiment is refused."""
     SavedConfig.read(model)
     check_outside(layout.out, model)
     source = model.resolve()
@@ -41,18 +44,19 @@ def given_tag(layout: Layout, model: Path, tag: str | None) -> str:
 
 
 def is_given(model: Path) -> bool:
+    """Whether this model folder is the copy of a given model."""
     return (model / _ORIGIN).is_file()
 
 
-def adopt(layout: Layout, model: Path, tag: str) -> list[Split]:
-    """Copy the model into the experiment, for each split whose test clips it has not seen."""
+def copy_given_model(layout: Layout, model: Path, tag: str) -> list[Split]:
+    """Copy the model into each split whose test data it was not trained on; return those splits."""
     source = model.resolve()
     stamp = fingerprint([(file, file_state(file)) for file in model_files(source)])
     splits, overlaps = [], []
     for split in Manifest.read(layout.data).splits:
         copy = layout.model(tag, split.name)
         try:
-            seen_by(model, layout, split, "its figures would mean nothing")
+            seen_by(model, layout, split, "score it on other test data")
         except UserError as overlap:
             overlaps.append((split.name, overlap))
             for decoding in sorted(copy.with_name("decode").glob("[!.]*")):
@@ -74,7 +78,7 @@ def adopt(layout: Layout, model: Path, tag: str) -> list[Split]:
 
 
 def provenance(layout: Layout, model: Path, split: str) -> tuple[bool, str]:
-    """Whether a given model's figures are those of the split's protocol, and a note to say why."""
+    """Whether a given model was trained on exactly this split, and a note for the report."""
     name = f"The model is {Path(read_text(model / _ORIGIN)).name}"
     if SavedConfig.read(model).synthetic:
         return False, f"{name}, which was trained on synthetic data."
@@ -91,7 +95,7 @@ def provenance(layout: Layout, model: Path, split: str) -> tuple[bool, str]:
 
 
 def held_out_dump(layout: Layout, spec: CropSpec, streams: Collection[str]) -> Dump:
-    """The corpus's archives if stages 1 and 2 made them; else those of the dev and test sets."""
+    """The corpus's archives if stages 1 and 2 made them, or else ones of the dev and test sets."""
     needed = (layout.audio if name == "audio" else layout.crops(spec) for name in streams)
     if all(map(stamp_of, needed)):
         return Dump.of(layout, spec, streams)

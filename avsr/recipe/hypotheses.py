@@ -1,13 +1,17 @@
-"""One pass over the test sets that serves every view, condition and search."""
+"""Running a model over test sets, with every view, condition and search in a single pass.
+
+The hypotheses of each batch are appended to a journal file, so that an interrupted run resumes.
+"""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from pydantic import TypeAdapter
 
 from avsr.console import progress
 from avsr.data.batch import Stream
@@ -20,52 +24,60 @@ from avsr.data.streams import VIEWS, View
 from avsr.data.table import write_table
 from avsr.errors import UserError
 from avsr.files import write_text
+from avsr.io.json_lines import append_line, read_lines
 from avsr.io.stages import producing
 from avsr.models.device import choose_device
 from avsr.parallel import Share, in_cluster_job, one_gpu, run_shares
 from avsr.recipe.dump import Dump
-from avsr.recipe.jobs import BASIS, DecodeOptions, Job
-from avsr.recipe.journal import Entry, Hypotheses, append_entry, read_entries
+from avsr.recipe.jobs import SETTINGS_FILE, DecodeJob, DecodeOptions
 from avsr.recipe.stored_clips import batches_by_length
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.recognizer import Recognizer, Sentence
 from avsr.recognizers.saved import SavedModel
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.score.condition import Condition
 from avsr.search.searcher import readers_of
 from avsr.text.scripts import case_of
 
+Hypotheses = dict[str, list[Sentence]]  # the n-best list of each utterance
+Results = dict[str, Hypotheses]  # by the stamp of a job
 
-class Clips(NamedTuple):
-    """A test set or one batch of it, and what is wanted of its clips."""
+_JOURNAL_LINE = TypeAdapter(Results, config={"ser_json_inf_nan": "constants"})
+
+
+class DecodeSet(NamedTuple):
+    """The utterances of a test set, or of one batch, and the jobs to run on them."""
 
     utterances: Sequence[Utterance]
-    jobs: Sequence[Job]
+    jobs: Sequence[DecodeJob]
 
-    def are_in(self, results: Entry) -> bool:
+    def is_decoded(self, results: Results) -> bool:
         return all(x.id in results[job.stamp] for job in self.jobs for x in self.utterances)
 
 
 def decode_sets(
-    sets: Sequence[Clips], model: Path, dump: Dump, talkers: Path, options: DecodeOptions
+    sets: Sequence[DecodeSet], model: Path, dump: Dump, talkers: Path, options: DecodeOptions
 ) -> None:
-    """The batches are the same however many GPUs or jobs share them, and after an interruption."""
+    """Decode `sets` and write each job's folder. `talkers` is the source of babble.
+
+    The batches do not depend on the number of GPUs or on interruptions, so neither do the results.
+    """
     store, folder = dump.store, sets[0].jobs[0].folder.parent
     folder.mkdir(parents=True, exist_ok=True)
     search = sets[0].jobs[0].search
     on_gpu = options.gpus or choose_device(options.gpus).type != "cpu"
     most = search.frames_at_once(bool(on_gpu))
     batches = [
-        Clips(batch, jobs)
+        DecodeSet(batch, jobs)
         for clips, jobs in sets
         for batch in batches_by_length(clips, store, most)
     ]
 
-    results = read_entries(folder.glob(".journal*"))
+    results = _read_journals(folder.glob(".journal*"))
     work = partial(_decode_share, model, dump, talkers, options)
-    run_shares(work, [x for x in batches if not x.are_in(results)], options.gpus, options.tasks)
+    run_shares(work, [x for x in batches if not x.is_decoded(results)], options.gpus, options.tasks)
     journals = list(folder.glob(".journal*"))
-    results = read_entries(journals)
-    if not all(batch.are_in(results) for batch in batches):
+    results = _read_journals(journals)
+    if not all(batch.is_decoded(results) for batch in batches):
         raise UserError(f"{folder}: the hypotheses of some clips were lost; rerun to decode them")
     for utterances, jobs in sets:
         for job in jobs:
@@ -74,26 +86,39 @@ def decode_sets(
         journal.unlink()
 
 
+def _read_journals(journals: Iterable[Path]) -> Results:
+    """Join the results of all batches. The clips of a damaged line are decoded again."""
+    results: Results = defaultdict(dict)
+    for journal in journals:
+        for line in read_lines(journal, _JOURNAL_LINE):
+            for stamp, hypotheses in line.items():
+                results[stamp] |= hypotheses
+    return results
+
+
 def _decode_share(
-    model: Path, dump: Dump, talkers: Path, options: DecodeOptions, share: Share[Clips]
+    model: Path, dump: Dump, talkers: Path, options: DecodeOptions, share: Share[DecodeSet]
 ) -> None:
+    """Decode one worker's batches into its journal."""
     number, batches = share
     journal = batches[0].jobs[0].folder.with_name(f".journal_{number}")
-    done = read_entries([journal])  # before a requeue
-    pending = [batch for batch in batches if not batch.are_in(done)]
+    done = _read_journals([journal])  # before a requeue
+    pending = [batch for batch in batches if not batch.is_decoded(done)]
     device = choose_device(one_gpu(options.gpus))
     if device.type == "cuda":
         torch.cuda.set_device(number % torch.cuda.device_count())
     decoder = TestSetDecoder(model, dump.store, talkers, options, device)
     bar = progress("decoding", sum(len(batch.utterances) for batch in pending))
-    # The processes of one machine share a screen.
+    # The workers on one machine share a terminal, so only the first shows progress.
     with bar if number == 0 or in_cluster_job() else nullcontext(lambda _: None) as advance:
         for utterances, jobs in pending:
-            append_entry(journal, decoder.decode(utterances, jobs))
+            append_line(journal, _JOURNAL_LINE, decoder.decode(utterances, jobs))
             advance(len(utterances))
 
 
 class TestSetDecoder:
+    """Decodes batches with one saved model."""
+
     def __init__(
         self,
         model: Path,
@@ -103,7 +128,7 @@ class TestSetDecoder:
         device: torch.device,
     ) -> None:
         saved = SavedModel.load(model, options.allow_plugins)
-        if saved.config.readers != (readers := readers_of(saved.model)):  # they name the searches
+        if saved.config.readers != (readers := readers_of(saved.model)):  # search names use it
             raise UserError(
                 f"{model / 'config.yaml'}: 'readers' does not match the heads; "
                 f"write 'readers: [{', '.join(readers)}]'"
@@ -115,30 +140,32 @@ class TestSetDecoder:
             lambda search: Recognizer(saved, search, device, share_weights=True)
         )
 
-    def decode(self, utterances: Sequence[Utterance], jobs: Sequence[Job]) -> Entry:
+    def decode(self, utterances: Sequence[Utterance], jobs: Sequence[DecodeJob]) -> Results:
+        """Run all `jobs` on one batch. Jobs with the same input share the frontend's output."""
         examples = [load_test_example(self.store, each) for each in utterances]
         network = self.recognizer(jobs[0].search)
 
         @cache
         def embed(stream: str, condition: Condition) -> dict[str, Stream]:
-            return network.embed([self._spoil(each, condition) for each in examples], [stream])
+            return network.embed([self._corrupt(each, condition) for each in examples], [stream])
 
-        cases: dict[tuple[View, Condition], list[Job]] = defaultdict(list)
+        cases: dict[tuple[View, Condition], list[DecodeJob]] = defaultdict(list)
         for job in jobs:
             cases[job.decoding.streams, job.condition].append(job)
-        results: Entry = {}
+        results: Results = {}
         for (view, condition), searches in cases.items():
             embedded: dict[str, Stream] = {}
             for stream in VIEWS[view]:
-                embedded |= embed(stream, _done_to(stream, condition))
+                embedded |= embed(stream, _part_affecting(stream, condition))
             output = network.encode(embedded, view) if embedded else None
             for job in searches:
                 read = self.recognizer(job.search).read_nbest
-                found = read(output) if output else [[] for _ in examples]
-                results[job.stamp] = dict(zip((x.id for x in utterances), found, strict=True))
+                nbest = read(output) if output else [[] for _ in examples]
+                results[job.stamp] = dict(zip((x.id for x in utterances), nbest, strict=True))
         return results
 
-    def _spoil(self, example: Example, condition: Condition) -> Example:
+    def _corrupt(self, example: Example, condition: Condition) -> Example:
+        """Add the condition's noise and damage to the example."""
         noise, snr, damage = condition
         if noise and snr is not None:
             example = add_test_noise(example, self.noise(noise), snr, self.seed)
@@ -146,13 +173,16 @@ class TestSetDecoder:
 
 
 def _write(
-    job: Job, utterances: Sequence[Utterance], found: Hypotheses, store: ExampleStore
+    job: DecodeJob, utterances: Sequence[Utterance], nbest: Hypotheses, store: ExampleStore
 ) -> None:
-    """A clip has failed if none of the view's streams could be read."""
+    """Write a job's folder.
+
+    A clip is listed as failed if none of its view's streams was readable.
+    """
     ids, cased = [each.id for each in utterances], case_of(each.text for each in utterances)
     first, *others = (store.failures[name] for name in VIEWS[job.decoding.streams])
     failed = {key: first[key] for key in ids if all(key in each for each in (first, *others))}
-    best = {key: sentences[0] for key, sentences in found.items() if sentences}
+    best = {key: sentences[0] for key, sentences in nbest.items() if sentences}
     words = {
         key: [TimedWord(cased(each.word), each.start, each.end) for each in sentence.words]
         for key, sentence in best.items()
@@ -164,18 +194,18 @@ def _write(
             write_ctm(draft / "ctm", words)
         write_table(draft / "failed", failed)
         write_text(draft / "decoding.json", job.decoding.model_dump_json(indent=2) + "\n")
-        write_text(draft / BASIS, job.basis)
+        write_text(draft / SETTINGS_FILE, job.settings_digest)
         if job.search.nbest > 1 or job.decoding.ranks_words:
             lines = (
                 f"{key} {rank} {sentence.score:.4f} {cased(sentence.text)}".rstrip() + "\n"
-                for key in sorted(found)
-                for rank, sentence in enumerate(found[key], 1)
+                for key in sorted(nbest)
+                for rank, sentence in enumerate(nbest[key], 1)
             )
             write_text(draft / "nbest", "".join(lines))
 
 
-def _done_to(stream: str, condition: Condition) -> Condition:
-    """The part of a condition that changes one stream."""
+def _part_affecting(stream: str, condition: Condition) -> Condition:
+    """The part of `condition` that affects `stream`."""
     noise, snr, damage = condition
     if damage and stream not in Damage.parse(damage).streams:
         damage = None

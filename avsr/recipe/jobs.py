@@ -1,4 +1,4 @@
-"""What stage 4 is asked for, and one unit of its work."""
+"""The options of stage 4, and the description of one decoding."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,26 +9,30 @@ from avsr.recipe.layout import Decoding
 from avsr.score.condition import Condition
 from avsr.search.config import SearchConfig
 
-BASIS = ".basis"
+SETTINGS_FILE = ".basis"  # in the folder of a decoding, it holds `DecodeJob.settings_digest`
 
 
 @dataclass(frozen=True)
 class DecodeOptions:
+    """The command-line options of `avsr decode`."""
+
     streams: str | None
     conditions: Conditions
     seed: int
     overrides: Sequence[str] = ()
-    gpus: int | None = None  # in all; each decodes a share of the clips
+    gpus: int | None = None  # over all nodes; each decodes a share of the clips
     allow_plugins: bool = False
     on_dev: bool = False  # the dev set in place of the test sets
-    tasks: int | None = None  # on a cluster's CPUs
+    tasks: int | None = None  # the number of Slurm tasks, when decoding on CPUs
 
 
 @dataclass(frozen=True)
-class Job:
+class DecodeJob:
+    """One test set to decode with one view, condition and search, and where its results go."""
+
     decoding: Decoding
     condition: Condition
     search: SearchConfig
     folder: Path
     stamp: str
-    basis: str  # digest of what gives the name of its search a meaning; kept in `BASIS`
+    settings_digest: str  # of the model's default search, grammar and language model

@@ -16,7 +16,7 @@ from avsr.recipe.sound import as_pcm
 
 
 def export_data_directories(layout: Layout, features: Path) -> None:
-    """Each clip with sound becomes a WAV file, and each set gets its lines of `features`."""
+    """Write `dump/kaldi_data`, with a WAV file for each clip and each set's part of `features`."""
     folder = (layout.out / "dump" / "kaldi_data").resolve()
     dump = Dump.of(layout, CropSpec(), {"audio"})
     stamp = fingerprint(folder, stamp_of(layout.data), stamp_of(features.parent))

@@ -1,4 +1,4 @@
-"""The optional step of stage 3: a language model, kept inside a saved model's folder."""
+"""The optional last step of stage 3: training a language model into a saved model's `lm/`."""
 
 import json
 import re
@@ -94,8 +94,11 @@ def _plain_words(text: str) -> tuple[str, ...]:
 
 
 def encode_sentences(lines: Sequence[str], tokenizer: Tokenizer, source: str) -> list[list[int]]:
-    """The lines that the tokens can write, in the tokens' own case if need be."""
-    sentences, unwritable = [], []
+    """Tokenise the lines, trying each word in lower and upper case as well.
+
+    A line with a word that the tokens cannot spell is left out. `source` is named in messages.
+    """
+    sentences, unspellable = [], []
     for number, line in enumerate(lines, 1):
         words = line.split()
         spelt = [
@@ -103,7 +106,7 @@ def encode_sentences(lines: Sequence[str], tokenizer: Tokenizer, source: str) ->
             for word in words
         ]
         if not all(spelt):
-            unwritable.append(f"{words[spelt.index([])][:40]!r} in line {number}")
+            unspellable.append(f"{words[spelt.index([])][:40]!r} in line {number}")
         elif tokens := [token for word in spelt for token in word]:
             if len(tokens) > _LONGEST_SENTENCE:
                 raise UserError(
@@ -111,12 +114,12 @@ def encode_sentences(lines: Sequence[str], tokenizer: Tokenizer, source: str) ->
                     "write one sentence a line"
                 )
             sentences.append(tokens)
-    if unwritable:
+    if unspellable:
         problem = (
-            f"{source}: {len(unwritable)} of {len(unwritable) + len(sentences)} sentences have a "
-            f"word that the model's tokens cannot write, such as {unwritable[0]}"
+            f"{source}: {len(unspellable)} of {len(unspellable) + len(sentences)} sentences have a "
+            f"word that the model's tokens cannot write, such as {unspellable[0]}"
         )
-        if len(unwritable) > len(sentences):
+        if len(unspellable) > len(sentences):
             raise UserError(f"{problem}; write the text as the corpus's transcripts are written")
         log.warning("%s; they are left out", problem)
     if not sentences:

@@ -1,4 +1,7 @@
-"""Joining a model of the lips and one of the sound, with a weight chosen on the dev set."""
+"""Late fusion: combining a video model and an audio model in the search.
+
+The audio model's weight is chosen by grid search on the dev set, clean and in babble.
+"""
 
 import json
 from collections.abc import Sequence
@@ -21,7 +24,7 @@ from avsr.recipe.conditions import NoiseChoice
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import checked_tag
 from avsr.recipe.layout import Layout
-from avsr.recipe.source_models import reading_identity, seen_by
+from avsr.recipe.source_models import recognition_identity, seen_by
 from avsr.recipe.stored_clips import batches_by_length
 from avsr.recognizers.config import (
     LM_FOLDER,
@@ -35,7 +38,7 @@ from avsr.recognizers.model_files import copy_model
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.text.tokenizer import Tokenizer
 
-WEIGHTS = [tenths / 10 for tenths in range(11)]  # of the sound
+WEIGHTS = [tenths / 10 for tenths in range(11)]  # the audio weights that are tried
 _SNRS = (None, 5, 0, -5, -10)
 _MOST_DEV_CLIPS = 1000  # enough to choose one number, and each is searched 55 times
 
@@ -56,7 +59,7 @@ def fuse_experiments(
         seen = seen_by(video, layout, split) | seen_by(audio, layout, split)
         dev = Utterances.read(layout.data / split.name / "dev")
         stamp = fingerprint(
-            [reading_identity(video), reading_identity(audio)],
+            [recognition_identity(video), recognition_identity(audio)],
             list(zip(dev.utt2spk(), dev.speakers(), dev.texts(), strict=True)),
             stamp_of(layout.data),
         )
@@ -67,7 +70,7 @@ def fuse_experiments(
         dump = Dump.of(layout, config.crop, config.model.streams_from(["video", "audio"]))
         with producing(folder, stamp, keep_old=True) as draft:
             _assemble(config, video, audio, draft)
-            if clips := _weighing_clips(dev, dump.store):
+            if clips := _tuning_clips(dev, dump.store):
                 talkers = layout.data / split.name / "train"
                 work = partial(_dev_wers, draft, dump, clips, talkers, gpus, allow_plugins)
                 wers = run_on_gpus(work, one_gpu(gpus))
@@ -76,32 +79,30 @@ def fuse_experiments(
                 _record(wers, len(clips), draft)
             else:
                 log.warning("%s: no dev clips to choose a weight on", layout.data / split.name)
-            weighed_on = dict(zip(dev.stable_ids(), dev.speakers(), strict=True))
-            (seen | TrainingRecord.of(weighed_on)).write(draft)
+            tuned_on = dict(zip(dev.stable_ids(), dev.speakers(), strict=True))
+            (seen | TrainingRecord.of(tuned_on)).write(draft)
         log.info("model: %s, with an audio weight of %g", folder, config.audio_weight)
 
 
-def _weighing_clips(dev: Sequence[Utterance], store: ExampleStore) -> list[Utterance]:
+def _tuning_clips(dev: Sequence[Utterance], store: ExampleStore) -> list[Utterance]:
+    """Up to `_MOST_DEV_CLIPS` readable dev clips, evenly spaced."""
     clips = [each for each in dev if each.id in store.frames and each.text]
     return clips[:: 1 + max(0, len(clips) - 1) // _MOST_DEV_CLIPS]
 
 
 def best_weight(wers: dict[float, list[float]]) -> float:
-    """The one with the fewest errors in all; of equals, the nearest to the middle."""
+    """The weight with the lowest total WER. A tie goes to the one nearest to 0.5."""
     return min(wers, key=lambda x: (round(sum(wers[x]), 9), round(abs(x - 0.5), 9), -x))
 
 
 def _assemble(config: FusedConfig, video: Path, audio: Path, folder: Path) -> None:
-    from safetensors.numpy import save
-
+    """Write the fused model: both models, and their shared tokens, grammar and language model."""
     grammar, other = read_grammar(video), read_grammar(audio)
     if grammar and other and grammar != other:
         raise UserError(f"{audio}: has another grammar than {video}; train both with one --grammar")
     copy_model(video, folder / "video")
     copy_model(audio, folder / "audio")
     config.write(folder)
-    # Releases that know only format 1 look for this file before they read the format.
-    (folder / "model.safetensors").write_bytes(save({}))
     Tokenizer.load(config.tokens, video).save(folder)
     write_grammar(folder, grammar or other)
     if words := read_words(video) or read_words(audio):
@@ -132,7 +133,7 @@ def _dev_wers(
     with progress("choosing the weight", len(clips)) as advance:
         for batch in batches_by_length(clips, store, recognizer.batch_frames):
             examples = [load_test_example(store, each) for each in batch]
-            said = [each.text for each in batch]
+            references = [each.text for each in batch]
             video = recognizer.embed(examples, ["video"])
             for level, snr in enumerate(_SNRS):
                 noisy = [x if snr is None else add_test_noise(x, noise, snr, 0) for x in examples]
@@ -140,13 +141,16 @@ def _dev_wers(
                 assert isinstance(output, PairOutput)
                 for weight in WEIGHTS:
                     found = recognizer.read_nbest(output._replace(audio_weight=weight))
-                    heard = [sentences[0].text if sentences else "" for sentences in found]
-                    errors[weight][level] += int(count(said, heard)[:, WORD_ERRORS].sum())
+                    hypotheses = [sentences[0].text if sentences else "" for sentences in found]
+                    errors[weight][level] += int(
+                        count(references, hypotheses)[:, WORD_ERRORS].sum()
+                    )
             advance(len(batch))
     return {weight: [100 * each / words for each in row] for weight, row in errors.items()}
 
 
 def _record(wers: dict[float, list[float]], clips: int, folder: Path) -> None:
+    """Log the table of WERs, and save it as `dev_wer.json`."""
     levels = ["clean" if snr is None else f"{snr} dB" for snr in _SNRS]
     log.info("WER on %d dev clips, clean and in babble", clips)
     log.info("audio weight%s", "".join(f"{level:>8}" for level in [*levels, "mean"]))

@@ -1,11 +1,11 @@
-"""Where the stages keep their results under `--out`, and what a decoded test set says of itself."""
+"""The paths of each stage's results under `--out`, and the description of a decoded test set."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from avsr.data.manifest import Manifest, protocol_directory
 from avsr.data.streams import View
@@ -19,7 +19,7 @@ DEV = "dev"  # the protocol of a decoded dev set
 
 
 class Decoding(BaseModel):
-    """`decoding.json`, beside the hypotheses (`text`, `ctm`) and unreadable clips (`failed`)."""
+    """How one test set was decoded. It is stored as `decoding.json` beside the hypotheses."""
 
     split: str
     protocol: str
@@ -31,19 +31,20 @@ class Decoding(BaseModel):
     crop: CropSpec
     model_stamp: str | None
     data_stamp: str | None
-    # A decoding's stamp holds its repr, which keys that older ones lack must stay out of.
-    damage: str | None = Field(default=None, repr=False)
-    seed: int | None = Field(default=None, repr=False)  # of the noise and the damage
-    noise_source: str | None = Field(default=None, repr=False)  # digest of its clips or files
+    damage: str | None = None
+    seed: int | None = None  # of the noise and the damage
+    noise_source: str | None = None  # a digest of the clips or files that the noise is made from
 
     @property
     def ranks_words(self) -> bool:
-        """Whether `nbest` holds a classifier's best words for each clip."""
+        """Whether the `nbest` file holds a word classifier's top words for each clip."""
         return self.search.partition(" ")[0] == "classifier"
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The folders `data/`, `dump/` and `exp/` under `out`."""
+
     out: Path
 
     @property
@@ -64,11 +65,11 @@ class Layout:
 
     @property
     def held_out(self) -> "Layout":
-        """For the archives of the dev and test sets alone, which are all that `--model` needs."""
+        """A layout for the dev and test sets' archives, which are all that `--model` needs."""
         return Layout(self.out / "dump" / "held_out")
 
     def crops(self, spec: CropSpec) -> Path:
-        """Holds `mouth.scp`, `found.scp`, `failed` and `contact_sheet.png`."""
+        """The folder with `mouth.scp`, `found.scp`, `failed` and `contact_sheet.png`."""
         return self.out / "dump" / f"crops_{spec.key}"
 
     def features(self, split: str) -> Path:
@@ -81,8 +82,8 @@ class Layout:
         return protocol_directory(self.data, split, protocol)
 
     @contextmanager
-    def held(self) -> Iterator["Layout"]:
-        """Keep other runs out of a prepared folder."""
+    def lock(self) -> Iterator["Layout"]:
+        """Lock the folder against other runs. Stage 0 must have prepared it."""
         Manifest.read(self.data)
         with locked(self.out):
             wait_for_earlier_jobs(self.out)
@@ -92,15 +93,15 @@ class Layout:
         return self.out / "exp" / tag
 
     def model(self, tag: str, split: str) -> Path:
-        """The saved model, with `history.json`: a list with one dict of figures an epoch."""
+        """The folder of the model that the experiment `tag` trained on `split`."""
         return self.experiment(tag) / split / "model"
 
     def decodings(self, tag: str) -> dict[Path, Decoding]:
-        """The decoded test sets that come from the present model and data."""
+        """The decoded test sets, by folder, without those of an earlier model or data."""
         found = {
             path.parent: Decoding.model_validate_json(read_text(path))
             for path in sorted(self.experiment(tag).glob("*/decode/[!.]*/decoding.json"))
-            if stamp_of(path.parent)  # and not what was kept of an earlier one
+            if stamp_of(path.parent)  # a folder of the user's kept files has no stamp
         }
         current = {
             folder: decoding

@@ -25,12 +25,15 @@ def plan(
     trains: bool,
     grammar: Path | None,
 ) -> list[str]:
-    """Each experiment's tag. A run that trains nothing may use a model trained on more streams."""
+    """Check the experiments, and return each one's tag.
+
+    A run that does not train may get the tag of a model that was trained on more streams.
+    """
     sentences = Grammar.read(grammar) if grammar else None
     tags = []
     for experiment in experiments:
         record = layout.experiment(experiment.tag) / "config.yaml"
-        current = record.is_file() and _holds(record, experiment.config)
+        current = record.is_file() and _records_config(record, experiment.config)
         if not current:
             _check_parts(experiment)
         if trains:
@@ -52,7 +55,7 @@ def plan(
 def plan_given(
     layout: Layout, model: Path, tag: str | None, overrides: Sequence[str], streams: str | None
 ) -> str:
-    """The tag under which `--model` is scored."""
+    """Check the options of a run with `--model`, and return its tag."""
     for each in overrides:
         if not is_search_override(each):
             raise UserError(f"--set {each}: --model trains nothing; set only keys of 'search'")
@@ -61,7 +64,7 @@ def plan_given(
 
 
 def check_machines(gpus: int | None, nodes: int, slurm: Sequence[str]) -> None:
-    """`slurm` holds the sbatch options of each kind of job, and is empty on a single machine."""
+    """Check the GPU and Slurm options. `slurm` has the sbatch options of each kind of job."""
     for options in slurm:
         parse_options(options)
     if gpus and not slurm:
@@ -72,8 +75,8 @@ def check_machines(gpus: int | None, nodes: int, slurm: Sequence[str]) -> None:
         choose_device(gpus)
 
 
-def _holds(record: Path, config: ExperimentConfig) -> bool:
-    """By value, so that a key which the record lacks counts as its default."""
+def _records_config(record: Path, config: ExperimentConfig) -> bool:
+    """Whether the file `record` equals `config`. A key that it lacks counts as its default."""
     try:
         recorded = validate(ExperimentConfig, read_yaml(record), record)
     except UserError:
@@ -107,6 +110,7 @@ def _check_parts(experiment: Experiment) -> None:
 
 
 def _build_parts(experiment: Experiment) -> None:
+    """Build the networks without allocating weights, which checks the options of every part."""
     import torch
 
     from avsr.models.model import Model

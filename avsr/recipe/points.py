@@ -1,4 +1,4 @@
-"""The landmark stream of every recording, in archives."""
+"""Extracting the landmark input stream of every recording into archives."""
 
 from functools import partial
 from pathlib import Path
@@ -18,10 +18,11 @@ def points_folder(layout: Layout) -> Path:
 
 
 def extract_points(layout: Layout, jobs: int | None = None) -> None:
+    """Measure the landmarks of the faces that stage 1 chose, unless they are up to date."""
     check_precropped(layout, CropSpec(), {"landmarks"})
     folder, work = points_folder(layout), partial(_measure_shard, layout.landmarks)
     shards = video_shards(Directory(layout.data / "all", timings=False), folder)
-    # These fail where the crops do, and stage 1 has judged how many may.
+    # The same clips fail here as in stage 1, which has already applied the limit on failures.
     extract("landmarks", folder, shards, work, jobs, most_failed=100, advice="")
 
 
@@ -37,4 +38,4 @@ def _measure_shard(landmark_folder: Path, shard: Shard, draft: Path) -> None:
         return len(chosen.placements[key].found)
 
     with writing(draft / "points.scp") as add_points, writing(draft / "found.scp") as add_found:
-        shard.attempts(read, draft, doubts)
+        shard.read_clips(read, draft, doubts)

@@ -1,4 +1,4 @@
-"""Stage 0: from a corpus on disk to the data directories of its protocols."""
+"""Stage 0: reading a corpus, dividing it into sets, and writing Kaldi data directories."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -70,9 +70,9 @@ def prepare(
             partitions = source.partition_with_dev(utterances, hold_out, dev_clips)
         if labelled is not None:
             partitions = [keep_labelled(each, labelled) for each in partitions]
-        finish = partial(_finished, source, source.missing_timings(partitions, layout.timings))
+        finish = partial(_timed_and_cut, source, source.missing_timings(partitions, layout.timings))
         utterances = finish(utterances)
-        partitions = [_finished_sets(each, finish, folder) for each in partitions]
+        partitions = [_finish_partition(each, finish, folder) for each in partitions]
         if unlabelled:
             videos = cut_footage(videos, any(each.cropped for each in utterances), jobs)
             cache = out / "dump" / "unlabelled_fingerprints"
@@ -80,17 +80,18 @@ def prepare(
         return write_data(name, source, folder, utterances, partitions, layout.data, jobs)
 
 
-def _finished(
+def _timed_and_cut(
     source: Corpus, timings: Mapping[str, Sequence[TimedWord]], members: list[Utterance]
 ) -> list[Utterance]:
-    """As they are written: timed, and cut as the corpus wishes."""
+    """Add the missing word timings, and let the corpus cut each utterance into parts."""
     timed = (replace(x, words=tuple(timings[x.id])) if x.id in timings else x for x in members)
     return [part for each in timed for part in source.cut(each)]
 
 
-def _finished_sets(
+def _finish_partition(
     planned: Partition, finish: Callable[[list[Utterance]], list[Utterance]], folder: Path
 ) -> Partition:
+    """Apply `finish` to every set, and hide the text of the unlabelled clips."""
     finished = replace(
         planned,
         train=finish(planned.train),
@@ -116,7 +117,7 @@ def _load_corpus(name: str, language: str | None, jobs: int | None, out: Path) -
 
 
 def _speakers(option: str | None, spaced: bool) -> tuple[str, ...]:
-    """Where names may be `spaced`, only commas part them."""
+    """Parse `--unseen-speakers`. If names may hold spaces (`spaced`), only commas separate them."""
     if option is None:
         return ()
     parts = option.split(",") if spaced else option.replace(",", " ").split()

@@ -1,7 +1,7 @@
-"""Transcripts by a model for the clips that have none, as in Auto-AVSR.
+"""Pseudo-labelling: transcribing unlabelled clips with a teacher model, as Auto-AVSR does.
 
-The result is a data directory of the clips that were kept, with `labelled_by`, and with
-`confidence` for every clip that the model read.
+The result is a data directory of the clips whose transcripts were kept. Its file `labelled_by`
+names the teacher, and `confidence` has the lowest word confidence of every transcribed clip.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avsr.console import log, progress
-from avsr.data.directory import Directory, TimedWord, Utterance, write_directory
+from avsr.data.directory import TimedWord, Utterance, write_directory
 from avsr.data.example import Example
 from avsr.data.manifest import Manifest
 from avsr.data.streams import VIEWS, View
@@ -23,7 +23,7 @@ from avsr.io.stages import fingerprint, producing, stamp_of
 from avsr.parallel import run_on_gpus
 from avsr.recipe.dump import Dump
 from avsr.recipe.layout import Layout
-from avsr.recipe.source_models import load_named, reading_identity, teaching_view
+from avsr.recipe.source_models import load_named, recognition_identity, teacher_view
 from avsr.recipe.stored_clips import Read, read_stored
 from avsr.recognizers.config import SavedConfig, is_whisper
 from avsr.search.config import BATCH_KEYS
@@ -39,18 +39,16 @@ if TYPE_CHECKING:
 
 
 class NoLabelsError(UserError):
-    """The teacher was sure of no clip."""
-
-
-class _Labels(Directory):
-    @property
-    def digest(self) -> str:
-        """That of a list of its utterances, which the stamps of trained models hold."""
-        return fingerprint([(x.id, x.speaker, x.text, list(x.words)) for x in self.values()])
+    """No transcript reached the confidence threshold."""
 
 
 @dataclass(frozen=True)
 class PseudoLabelling:
+    """Labels clips for the config `student`.
+
+    The `aligner`, or else the teacher, times the words.
+    """
+
     layout: Layout
     student: ExperimentConfig
     teacher: Path  # a saved model, or Whisper's folder or name
@@ -70,15 +68,15 @@ class PseudoLabelling:
         return choose_device(self.gpus)
 
     def run(self, source: Path, folder: Path) -> Utterances:
+        """Label the data directory `source` into `folder`, unless that is up to date."""
         clips, models = Utterances.read(source), filter(None, [self.teacher, self.aligner])
-        inputs = [(reading_identity(model), self._dumps[model].stamps) for model in models]
+        inputs = [(recognition_identity(model), self._dumps[model].stamps) for model in models]
         # Whisper writes lower case and Auto-AVSR capitals, and the student's tokens know only one.
         case = case_of(read_table(source.with_name("train") / "text").values())
-        capitals = ["capitals"] if case is str.upper else []
-        stamp = fingerprint(list(map(str, clips)), inputs, self.settings, self.grammar, *capitals)
+        stamp = fingerprint(clips.digest, inputs, self.settings, self.grammar, case is str.upper)
         if stamp_of(folder) != stamp:
             run_on_gpus(partial(self._label, source, case, folder, stamp), self.gpus)
-        kept = Utterances([_Labels(folder)])
+        kept = Utterances.read(folder)
         log.info("pseudo-labels for %d of %d clips: %s", len(kept), len(clips), folder)
         return kept
 
@@ -121,7 +119,10 @@ class PseudoLabelling:
         return read
 
     def _timed(self, clips: list[Utterance]) -> list[Utterance]:
-        """Whisper's own word times are too rough to splice at."""
+        """Add word times by forced alignment.
+
+        Whisper's are not used, being too rough for splicing.
+        """
         if is_whisper(aligner := self.aligner or self.teacher):
             return clips
         align = partial(self._recognizer(aligner).align, view=self._view(aligner))
@@ -140,11 +141,11 @@ class PseudoLabelling:
         return Recognizer(saved, search, self._device, share_weights=True)
 
     def _view(self, model: Path) -> View:
-        return teaching_view(model, self.settings.streams if model == self.teacher else None)
+        return teacher_view(model, self.settings.streams if model == self.teacher else None)
 
     @cached_property
     def _dumps(self) -> dict[Path, Dump]:
-        """A teacher and an aligner that read the same streams share one."""
+        """The archives that each model reads. Models with the same streams share them."""
         dump, dumps = cache(partial(Dump.of, self.layout)), {}
         for model in {self.teacher, self.aligner or self.teacher}:
             if is_whisper(model):
@@ -167,7 +168,7 @@ class PseudoLabelling:
 
 
 def check_labelling(settings: PseudoLabelConfig, source: Path) -> None:
-    """What can be known before any teacher is trained."""
+    """Check the settings early, before any teacher is trained."""
     if not source.exists():
         raise UserError(f"{source}: no clips to label; give stage 0 --unlabelled or --labelled")
     # Whisper would otherwise guess, and write each clip's numbers and script accordingly.

@@ -1,4 +1,4 @@
-"""Stage 5: from decoded test sets to the table, `results.json`, `RESULTS.md` and `report.html`."""
+"""Stage 5: scoring the decoded test sets into `results.json`, `RESULTS.md` and `report.html`."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ from avsr.data.manifest import Manifest
 from avsr.files import read_text, write_text
 from avsr.io.outputs import set_aside
 from avsr.io.stages import file_state, fingerprint, stamp_of
-from avsr.recipe.decoded import Decoded
+from avsr.recipe.decoded import DecodedSet
 from avsr.recipe.given_model import is_given, provenance
 from avsr.recipe.layout import DEV, Decoding, Layout
 from avsr.score import plain, results, summary, tables
@@ -32,18 +32,21 @@ def report(out: Path, tags: list[str]) -> str:
     """Bring each experiment's files up to date, and return the tables for the screen."""
     layout = Layout(out)
     manifest = Manifest.read(layout.data)
-    experiments = {tag: _Experiment(layout, manifest, tag) for tag in tags}
+    experiments = {tag: _Report(layout, manifest, tag) for tag in tags}
     rows = {tag: experiment.update() for tag, experiment in experiments.items()}
     return plain.screen(summary.summary_tables(manifest, rows, brief=True))
 
 
-class _Experiment:
+class _Report:
+    """The report files of one experiment."""
+
     def __init__(self, layout: Layout, manifest: Manifest, tag: str) -> None:
         self.layout, self.manifest, self.tag = layout, manifest, tag
         self.folder = layout.experiment(tag)
         self.decodings = layout.decodings(tag)
 
     def update(self) -> list[Result]:
+        """Write the files again if their inputs have changed, and return the result rows."""
         inputs, stamp = self._inputs(), self.folder / _STAMP
         outputs = [self.folder / name for name in _OUTPUTS]
         if not stamp.is_file() or read_text(stamp) != fingerprint(inputs, _digests(outputs)):
@@ -55,7 +58,7 @@ class _Experiment:
 
     def _inputs(self) -> list[object]:
         code = Path(avsr.score.__file__).parent
-        files = sorted([*code.glob("*.py"), *code.glob("templates/*")])  # a new release redraws
+        files = sorted([*code.glob("*.py"), *code.glob("templates/*")])  # they change on upgrades
         files.append(self.layout.data / "corpus.json")
         files += [self._history_file(split.name) for split in self.manifest.splits]
         crops = []
@@ -67,10 +70,10 @@ class _Experiment:
 
     def _write(self) -> None:
         scored, marks, folders = [], {}, {}
-        standing = cache(self._standing)
+        comparability = cache(self._comparability)
         for folder, decoding in self.decodings.items():
             decoded = self._decoded(folder)
-            result = self._score(decoded, *standing(decoding.split, decoding.protocol == DEV))
+            result = self._score(decoded, *comparability(decoding.split, decoding.protocol == DEV))
             scored.append(result)
             marks[result.key] = decoded.marks(decoded.rows)
             folders[result.key] = folder
@@ -83,7 +86,7 @@ class _Experiment:
         write_text(self.folder / "RESULTS.md", plain.markdown(title, shown))
         write_text(self.folder / "report.html", self._page(folders, rows))
 
-    def _score(self, decoded: Decoded, comparable: bool, note: str) -> Result:
+    def _score(self, decoded: DecodedSet, comparable: bool, note: str) -> Result:
         decoding, manifest = decoded.decoding, self.manifest
         named = {"protocol", "streams", "snr", "condition", "damage", "search", "default_search"}
         row: dict[str, Any] = decoding.model_dump(include=named) | {
@@ -100,7 +103,7 @@ class _Experiment:
         kind = WordResult if manifest.task == "words" else SentenceResult
         return kind(**vars(decoded.tally(decoded.rows)), **row)
 
-    def _standing(self, split_name: str, on_dev: bool) -> tuple[bool, str]:
+    def _comparability(self, split_name: str, on_dev: bool) -> tuple[bool, str]:
         """Whether a test set's figures can be compared with published ones, and a note on why."""
         split = next(each for each in self.manifest.splits if each.name == split_name)
         comparable = split.comparable and not (self.manifest.synthetic or on_dev)
@@ -129,13 +132,14 @@ class _Experiment:
         }
         return page(self.tag, self.manifest, rows, evidence, histories)
 
-    def _decoded(self, folder: Path) -> Decoded:
-        return Decoded.of(self.layout, self.manifest, folder, self.decodings[folder])
+    def _decoded(self, folder: Path) -> DecodedSet:
+        return DecodedSet.of(self.layout, self.manifest, folder, self.decodings[folder])
 
     def _history_file(self, split: str) -> Path:
         return self.layout.model(self.tag, split) / "history.json"
 
     def _cropped(self, decoding: Decoding) -> Layout:
+        """The layout that has this decoding's mouth crops, which the page shows."""
         held_out = self.layout.held_out
         whole, part = (stamp_of(each.crops(decoding.crop)) for each in (self.layout, held_out))
         return held_out if part and not whole else self.layout

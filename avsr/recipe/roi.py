@@ -1,4 +1,4 @@
-"""Stage 1: landmarks and mouth crops."""
+"""Stage 1: finding the speaker's face, and cropping the mouth (the region of interest, or ROI)."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -24,13 +24,13 @@ from avsr.face.spec import CropSpec
 from avsr.files import remove, replacing, write_text
 from avsr.recipe.contact_sheet import write_contact_sheet
 from avsr.recipe.layout import Layout
-from avsr.recipe.shards import Shard, extract, join
+from avsr.recipe.shards import Shard, extract, join_shards
 from avsr.recipe.speaker_shards import (
     FaceChoices,
-    Labels,
+    RecordingLabels,
     choose_mouths,
-    kept_folder,
     labels_digest,
+    landmark_shard_folder,
     span_of,
     video_shards,
 )
@@ -49,6 +49,10 @@ def crop_corpus(
     most_failed: float | None = None,
     compress: bool | None = None,
 ) -> None:
+    """Crop every recording that is not yet cropped, and write a contact sheet.
+
+    `most_failed` is the percentage of clips that may fail. `compress` stores the crops as JPEG.
+    """
     check_precropped(layout, spec, {"video"})
     directory, folder = Directory(layout.data / "all", timings=False), layout.crops(spec)
     form = COMPRESSED if _compresses(folder, directory, compress) else ""
@@ -60,8 +64,9 @@ def crop_corpus(
         extract("mouth crops", folder, shards, work, jobs, most_failed, advice)
         or not sheet.exists()
     ):
-        join(
-            layout.landmarks, [replace(x, folder=kept_folder(layout.landmarks, x)) for x in shards]
+        join_shards(
+            layout.landmarks,
+            [replace(x, folder=landmark_shard_folder(layout.landmarks, x)) for x in shards],
         )
         candidates = Utterances([directory])[:: 1 + len(directory) // _SHEET_CANDIDATES]
         write_contact_sheet(sheet, mouth_crops(layout, spec), candidates)
@@ -85,7 +90,7 @@ def segments_changed(layout: Layout, spec: CropSpec) -> bool:
 
 
 def check_precropped(layout: Layout, spec: CropSpec, streams: Collection[str]) -> None:
-    """Refuse what recordings that already are mouth crops cannot give."""
+    """Refuse landmarks or a non-standard crop if the recordings already are mouth crops."""
     if not Table(listing := layout.data / "all" / "cropped", optional=True):
         return
     cause = f"{listing}: these recordings are 96x96 mouth crops, with no face"
@@ -96,7 +101,11 @@ def check_precropped(layout: Layout, spec: CropSpec, streams: Collection[str]) -
 
 
 def _compresses(folder: Path, directory: Directory, asked: bool | None) -> bool:
-    """As asked, or else as the folder was begun, or else by the size of the corpus."""
+    """Whether to store the crops as JPEG, which is also recorded in `folder`.
+
+    The option `asked` decides. Without it, a folder keeps its form, and a new one is compressed if
+    the corpus is large.
+    """
     segments, record = directory.segments, folder / COMPRESSED
     large = (
         len(np.unique(segments.recordings_of(directory.ids))) > _LARGE_RECORDINGS
@@ -115,7 +124,7 @@ def _compresses(folder: Path, directory: Directory, asked: bool | None) -> bool:
 
 
 def mouth_crops(layout: Layout, spec: CropSpec) -> Mapping[str, np.ndarray]:
-    """The crops by utterance id, for looking at; none if stage 1 has not made them."""
+    """The crops by utterance id, for display. It is empty if stage 1 has not run."""
     index = layout.crops(spec) / "mouth.scp"
     if not index.is_file():
         return {}
@@ -124,15 +133,15 @@ def mouth_crops(layout: Layout, spec: CropSpec) -> Mapping[str, np.ndarray]:
 
 
 def read_utterances(utterances: Sequence[Utterance], spec: CropSpec) -> dict[str, Mouths]:
-    """What stage 1 makes of the utterances of one video: the frames of each that lie inside it.
+    """Crop the utterances of one video as stage 1 would, without writing anything.
 
-    An utterance whose `doubt` is not empty is one that stage 1 lists as failed.
+    Stage 1 would list an utterance as failed if its `doubt` is not empty.
     """
     first, spans = utterances[0], {x.id: span_of(x.segment, x.speaker) for x in utterances}
     if first.cropped:
         whole, own, doubts = read_precropped(first.video, spec), {}, {}
     else:
-        read = choose_mouths(first.id, first.video, Labels(spans, sound=first.audio), spec)
+        read = choose_mouths(first.id, first.video, RecordingLabels(spans, sound=first.audio), spec)
         own = {
             key: Mouths.of(read.crops[key], x, read.warnings) for key, x in read.placements.items()
         }
@@ -151,7 +160,7 @@ def read_utterances(utterances: Sequence[Utterance], spec: CropSpec) -> dict[str
 
 
 def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard, draft: Path) -> None:
-    """Each recording is written as soon as it is read, so only one is ever in memory."""
+    """Crop one shard. Each recording is written at once, so only one is ever in memory."""
     faces, warnings, doubts = (
         FaceChoices(landmark_folder, shard),
         dict[str, str](),
@@ -177,18 +186,21 @@ def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard, draft: Path
         return len(entries[key][1])
 
     with (
-        faces.keeping(),
+        faces.storing(),
         writing(draft / "mouth.scp", shard.form == COMPRESSED) as add_mouth,
         writing(draft / "found.scp") as add_found,
     ):
-        shard.attempts(read, draft, doubts)
+        shard.read_clips(read, draft, doubts)
         write_table(draft / "warnings", warnings)
 
 
 def crop_file(
     video: Path, out: Path, spec: CropSpec, points: bool = False, audio_track: int | None = None
 ) -> None:
-    """One file's crops, sound and landmarks, as an `.npz`; with `points`, their stream too."""
+    """Write one video's crops, audio and landmarks to an `.npz` file.
+
+    With `points`, the file also gets the input stream of the landmark models.
+    """
     if out.suffix != ".npz" or out.is_dir():
         raise UserError(f"--out {out}: the crops of one video go in a file that ends in .npz")
     clip = read_clip(video, spec, audio_track)

@@ -1,4 +1,4 @@
-"""The names of a model's searches, and which of its decodings those names still describe."""
+"""Naming a model's searches, and deleting decodings whose search settings have since changed."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,14 +8,14 @@ from avsr.files import read_text
 from avsr.io.outputs import discard
 from avsr.io.stages import file_state, fingerprint, stamp_of
 from avsr.recipe.experiment import is_search_override
-from avsr.recipe.jobs import BASIS
+from avsr.recipe.jobs import SETTINGS_FILE
 from avsr.recipe.layout import Decoding
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, read_grammar
 from avsr.search.config import BATCH_KEYS, Method, SearchConfig
 
 
 class Searches:
-    """A model's searches, each named by its method and by how it differs from the default."""
+    """Names each search by its method and by how it differs from the model's default search."""
 
     def __init__(self, model: Path) -> None:
         config = SavedConfig.read(model)
@@ -24,34 +24,37 @@ class Searches:
         # A model that was shared without its hidden files has no stamps.
         self.lm = stamp_of(lm) or file_state(lm / "model.safetensors")
 
-    def asked(self, overrides: Sequence[str]) -> dict[str, SearchConfig]:
-        """The search that was asked for and, if it uses a grammar, the same without it."""
+    def requested(self, overrides: Sequence[str]) -> dict[str, SearchConfig]:
+        """The search that `--set` describes and, if it uses a grammar, the same one without it."""
         values = {"search": self.default.model_dump(mode="json")}
         values = apply_overrides(values, [each for each in overrides if is_search_override(each)])
-        asked = validate(SearchConfig, values["search"], "--set", "search.")
-        free = asked.model_copy(update={"grammar": False})
-        return {self.name(search): search for search in (asked, free)}
+        requested = validate(SearchConfig, values["search"], "--set", "search.")
+        free = requested.model_copy(update={"grammar": False})
+        return {self.name(search): search for search in (requested, free)}
 
     def name(self, search: SearchConfig) -> str:
+        """A name such as `grammar` or `prefix+lm beam=8`."""
         method = Method.of(search, self.readers, self.grammar is not None, self.lm is not None)
         settings = [(key, new) for key, new in search if key not in ("grammar", *BATCH_KEYS)]
         changes = [f"{key}={new}" for key, new in settings if new != getattr(self.default, key)]
         return " ".join([method.name, *changes])
 
-    def basis(self, name: str) -> str:
+    def settings_digest(self, name: str) -> str:
+        """A hash of what the search `name` depends on and its name does not show."""
         default = self.default.model_dump(exclude=BATCH_KEYS)
         grammar = self.grammar if "grammar" in name else None
         return fingerprint(default, grammar, self.lm if "+lm" in name else None)
 
 
 def drop_stale_decodings(model: Path) -> None:
-    """Remove the decodings of another grammar, language model or default search."""
+    """Delete the decodings that used another grammar, language model or default search."""
     searches = Searches(model)
     for path in model.with_name("decode").glob("[!.]*/decoding.json"):
-        decoding, basis = Decoding.model_validate_json(read_text(path)), path.with_name(BASIS)
+        decoding = Decoding.model_validate_json(read_text(path))
+        record = path.with_name(SETTINGS_FILE)
         if not (
-            basis.is_file()
-            and read_text(basis) == searches.basis(decoding.search)
+            record.is_file()
+            and read_text(record) == searches.settings_digest(decoding.search)
             and decoding.default_search == (decoding.search == searches.name(searches.default))
         ):
             discard(path.parent)

@@ -1,7 +1,8 @@
-"""Extraction from every clip of a corpus, in shards that are finished one at a time.
+"""Running an extraction over every clip of a corpus in shards, so that it can resume.
 
-A shard's folder is named by the fingerprint of its clips and settings, so a rerun finds what is
-done, and the tables at the top of the stage's folder join the shards' own.
+A shard is a group of about 32 clips. Its folder is named by the fingerprint of its clips and
+settings, so a rerun skips the finished ones. The tables at the top of the stage's folder are the
+shards' tables concatenated.
 """
 
 import zlib
@@ -24,22 +25,24 @@ _MEAN_CLIPS = 32
 
 @dataclass(frozen=True)
 class Shard:
+    """A group of clips, by id, and the folder of their results."""
+
     clips: dict[str, Path]
     stamp: str  # of the clips alone
     folder: Path
-    form: str = ""  # how the results are stored, if not plainly; it ends the names and stamps
-    details: Mapping[str, Any] = field(default_factory=dict)  # on how to read some of the clips
+    form: str = ""  # a suffix of the folder's name for another storage format, such as ".jpeg"
+    details: Mapping[str, Any] = field(default_factory=dict)  # reading options, by clip id
 
     @property
     def is_done(self) -> bool:
         return stamp_of(self.folder) == self.stamp
 
-    def attempts(
+    def read_clips(
         self, read: Callable[[str, Path], int], draft: Path, failed: dict[str, str] | None = None
     ) -> None:
-        """Call `read` on each clip, and record in `draft` its frames or why it failed.
+        """Call `read` on each clip, and record in `draft` its number of frames or why it failed.
 
-        `read` may add parts of clips to `failed`.
+        `read` may also add the ids of segments to `failed`.
         """
         frames, failed = {}, {} if failed is None else failed
         for key, path in self.clips.items():
@@ -51,17 +54,17 @@ class Shard:
         write_table(draft / "failed", failed)
 
 
-def cut(
+def make_shards(
     clips: Mapping[str, Path],
     folder: Path,
     form: str = "",
     details: Mapping[str, Any] | None = None,
     version: str = "",
 ) -> list[Shard]:
-    """The cuts fall at certain ids, so that a new or changed clip disturbs few shards.
+    """Divide the clips into shards.
 
-    A change in the repr of a clip's `details` counts as a change of the clip, and a change of
-    `version` as a change of all.
+    The boundaries depend on hashes of the ids, so adding a clip changes only its own shard. A shard
+    also changes with the repr of its clips' `details`, and every shard changes with `version`.
     """
 
     def groups() -> Iterator[dict[str, Path]]:
@@ -93,9 +96,10 @@ def extract(
     advice: str,
     harmless: Callable[[str], bool] = lambda cause: False,
 ) -> bool:
-    """`fill` a draft of each unfinished shard, and join all. Returns whether anything changed.
+    """Call `fill` for each unfinished shard and join the tables; return whether any changed.
 
-    A failure whose cause is `harmless` is listed, but does not count towards `most_failed`.
+    `what` names the results in messages. The run stops with `advice` if over `most_failed` percent
+    of the clips fail. A failure whose cause is `harmless` is listed but not counted.
     """
     total = sum(len(shard.clips) for shard in shards)
     # By default a tenth, but a few in a small corpus.
@@ -131,7 +135,7 @@ def extract(
             for shard in run_jobs(partial(_produce, fill), pending, jobs):
                 count(shard)
                 advance(len(shard.clips))
-        join(folder, shards)
+        join_shards(folder, shards)
         write_stamp(folder, stamp)
     log.info("%s: %d clips%s", what, total - len(unread), "" if changed else ", up to date")
     if failed:
@@ -148,8 +152,8 @@ def _produce(fill: Callable[[Shard, Path], None], shard: Shard) -> Shard:
     return shard
 
 
-def join(folder: Path, shards: Sequence[Shard]) -> None:
-    """Write the tables of all the shards as one, and drop the shards of earlier runs."""
+def join_shards(folder: Path, shards: Sequence[Shard]) -> None:
+    """Concatenate the shards' tables into `folder`, and delete the shards of earlier runs."""
     lines: dict[str, list[str]] = {}
     for shard in shards:
         own = folder / "shards" / shard.folder.name

@@ -1,4 +1,4 @@
-"""The sound of every clip, as 16-bit samples in archives."""
+"""Extracting the audio of every clip into archives of 16-bit samples."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from avsr.data.example import PCM_SCALE
 from avsr.data.table import Table, read_table
 from avsr.errors import UserError
 from avsr.recipe.layout import Layout
-from avsr.recipe.shards import Shard, cut, extract
+from avsr.recipe.shards import Shard, extract, make_shards
 
 _NO_SOUND = ": no sound"
 
@@ -20,10 +20,10 @@ _NO_SOUND = ": no sound"
 def extract_sound(
     layout: Layout, jobs: int | None = None, most_failed: float | None = None
 ) -> None:
-    """Any number of clips may be without sound, as long as one has it."""
+    """Extract the audio. Clips without sound are allowed, as long as one clip has it."""
     clips = Directory(layout.data / "all", timings=False).files(sound=True)
     advice = "use --streams v, or run avsr features with a higher --most-failed"
-    folder, shards = layout.audio, cut(clips, layout.audio)
+    folder, shards = layout.audio, make_shards(clips, layout.audio)
     extract("sound", folder, shards, _read_shard, jobs, most_failed, advice, harmless=_is_silence)
     silent = [cause for cause in read_table(folder / "failed").values() if _is_silence(cause)]
     if silent and not Table(folder / "utt2num_frames"):
@@ -36,7 +36,7 @@ def extract_sound(
 
 
 def has_sound(layout: Layout, directory: Path) -> bool:
-    """Whether the data directory has a clip that stage 2 has not found to lack sound."""
+    """Whether a data directory has a clip with sound, as far as stage 2 has found."""
     failed = read_table(layout.audio / "failed", optional=True)
     return any(key not in failed for key in Directory(directory, timings=False).files())
 
@@ -46,6 +46,7 @@ def _is_silence(cause: str) -> bool:
 
 
 def as_pcm(samples: np.ndarray) -> np.ndarray:
+    """Convert samples between -1 and 1 to 16-bit integers."""
     return np.round(samples.ravel().clip(-1, 1) * PCM_SCALE).astype(np.int16)
 
 
@@ -59,4 +60,4 @@ def _read_shard(shard: Shard, draft: Path) -> None:
         return -(-len(samples) // SAMPLES_PER_FRAME)
 
     with writing(draft / "audio.scp") as add:
-        shard.attempts(read, draft)
+        shard.read_clips(read, draft)

@@ -1,4 +1,4 @@
-"""The other models that a config names, as a start or as a teacher."""
+"""The other models that a config uses: one to initialise from, and teachers."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,11 +23,15 @@ if TYPE_CHECKING:
 
 
 def prerequisites(experiment: Experiment, waiting: Sequence[str] = ()) -> dict[str, Experiment]:
-    """What must be trained first: by its view for late fusion, and otherwise by its name."""
+    """The experiments that must be trained before this one.
+
+    The keys are the views of a late fusion, or else the config names. `waiting` has the tags that
+    already depend on this experiment, and detects cycles.
+    """
     if experiment.full_tag in waiting:
         raise UserError(f"{experiment.source}: needs itself as a start or a teacher; name another")
     if experiment.is_late_fusion:
-        return {view: experiment.narrowed([view]) for view in ("v", "a")}
+        return {view: experiment.restricted_to([view]) for view in ("v", "a")}
     needed, seed = {}, experiment.config.train.seed
     for name in filter(is_config, filter(None, experiment.config.train.lenders)):
         beside = experiment.path.parent / name  # as with `base`
@@ -41,14 +45,14 @@ def prerequisites(experiment: Experiment, waiting: Sequence[str] = ()) -> dict[s
 
 
 def load_named(folder: Path, config: ExperimentConfig) -> "SavedModel":
-    """Outside code is loaded only if the user's own config names it too."""
+    """Load a model that `config` names. Its plug-ins are allowed only if `config` uses them too."""
     from avsr.recognizers.saved import SavedModel
 
     return SavedModel.load(folder, SavedConfig.read(folder).model.plugins <= config.model.plugins)
 
 
-def teaching_view(folder: Path, asked: View | None) -> View:
-    """The view asked for, or else the fullest that the model can read."""
+def teacher_view(folder: Path, asked: View | None) -> View:
+    """The view that a teacher reads: `asked`, or else the one with the most streams."""
     trained = [view for view in VIEWS if view in SavedConfig.read(folder).streams]
     if asked not in (None, *trained):
         raise UserError(
@@ -57,33 +61,35 @@ def teaching_view(folder: Path, asked: View | None) -> View:
     return asked or trained[-1]
 
 
-def taught_streams(teacher: Path | None, student: ExperimentConfig) -> set[str]:
-    """What the teacher of a distillation reads, which comes in the student's batches."""
+def teacher_streams(teacher: Path | None, student: ExperimentConfig) -> set[str]:
+    """The streams that a distillation teacher needs in the student's batches."""
     if not (teacher and student.train.distil):
         return set()
-    theirs, view = SavedConfig.read(teacher), teaching_view(teacher, student.train.distil.streams)
+    theirs, view = SavedConfig.read(teacher), teacher_view(teacher, student.train.distil.streams)
     if "video" in VIEWS[view] and theirs.crop != student.crop:
-        raise UserError(f"{teacher}: reads another crop than this config; let it teach from 'a'")
+        raise UserError(
+            f"{teacher}: reads another crop than this config; set train.distil.streams to 'a'"
+        )
     return theirs.model.streams_from(VIEWS[view])
 
 
-def identity(folder: Path) -> object:
-    """What changes when the model's weights do."""
+def weights_identity(folder: Path) -> object:
+    """A value for fingerprints that changes when the model's weights do."""
     return stamp_of(folder), file_state(folder / "model.safetensors")
 
 
-def reading_identity(folder: Path) -> object:
-    """What changes when the words that the model reads may."""
+def recognition_identity(folder: Path) -> object:
+    """A value for fingerprints that changes when the model's transcripts could."""
     if is_whisper(folder):
-        return identity(folder)
+        return weights_identity(folder)
     search = SavedConfig.read(folder).model_dump(), read_grammar(folder), read_words(folder)
-    return identity(folder), stamp_of(folder / LM_FOLDER), search
+    return weights_identity(folder), stamp_of(folder / LM_FOLDER), search
 
 
 def seen_by(
     folder: Path, layout: Layout, split: Split, advice: str = "choose another model"
 ) -> TrainingRecord:
-    """What a model was trained on. It is refused if that includes the split's test data."""
+    """The model's training record. Raises `UserError` if it overlaps the split's test data."""
     record = TrainingRecord.read(folder)
     if leak := leaked(layout.data, split, record.has_clip, record.has_speaker):
         raise UserError(f"{folder}: was trained on '{leak}', a test case here; {advice}")

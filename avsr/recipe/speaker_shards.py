@@ -1,7 +1,7 @@
-"""Shards of videos with the spans that label them, and the faces that were chosen for those.
+"""Choosing the speaker's face for each utterance in a shard of videos, and caching that choice.
 
-The first set of crops tracks the faces and keeps its choice in `dump/landmarks`. Later crops of
-another size, and the landmark stream, follow the same choice without tracking again.
+The first extraction of crops tracks the faces and stores the chosen ones in `dump/landmarks`. Crops
+of another size, and the landmark stream, reuse them without tracking again.
 """
 
 from collections import defaultdict
@@ -26,22 +26,23 @@ from avsr.face.recording import WHOLE, SpeakerMouths, read_speakers
 from avsr.face.spec import CropSpec
 from avsr.io.stages import file_state, fingerprint, producing, stamp_of
 from avsr.media.audio import read_audio
-from avsr.recipe.shards import Shard, cut
+from avsr.recipe.shards import Shard, make_shards
 
 _VERSION = "one tracker"  # a change makes the stored crops and landmarks stale
 
 
 @dataclass(frozen=True)
-class Labels:
-    """What the choice of a face needs to know of one recording. Its repr goes into stamps."""
+class RecordingLabels:
+    """What is needed to choose the faces in one recording. Its repr is part of the fingerprint."""
 
     spans: dict[str, Span] = field(default_factory=dict)  # by utterance; none for a whole clip
     cropped: bool = False  # the video already is a mouth crop
-    sound: Path | None = field(default=None, repr=False)  # if it is not the video's own track
-    sound_state: object = None
+    sound: Path | None = field(default=None, repr=False)  # a separate audio file, if any
+    sound_state: object = None  # stands for that file in the fingerprint, so that it may be moved
 
 
 def span_of(segment: Segment | None, speaker: str) -> Span:
+    """The frames and speaker of a segment, or the whole video if there is no segment."""
     from avsr.corpora.custom.collection import UNKNOWN
 
     if segment is None:
@@ -51,34 +52,35 @@ def span_of(segment: Segment | None, speaker: str) -> Span:
 
 
 def video_shards(directory: Directory, folder: Path, form: str = "") -> list[Shard]:
-    """Each shard's `details` are the `Labels` of those videos that are not plain whole clips."""
+    """Shard the videos. Those with segments, separate audio or ready crops get `details`."""
     videos, sounds = directory.files(), directory.files(sound=True)
     spans: dict[str, dict[str, Span]] = defaultdict(dict)
     speakers = directory.speakers() if directory.segments else []
     for row, (key, speaker) in enumerate(zip(directory.segments, speakers, strict=True)):
         segment = directory.segments.at(row)
         spans[segment.recording if segment else key][key] = span_of(segment, speaker)
-    labels = {key: Labels(cropped=True) for key in directory.cropped}
+    labels = {key: RecordingLabels(cropped=True) for key in directory.cropped}
     for key, video in videos.items():
         sound = None if sounds[key] == video else sounds[key]
         if key not in labels and (sound or key in spans):
-            labels[key] = Labels(spans[key], False, sound, sound and file_state(sound))
-    return cut(videos, folder, form, labels, _VERSION)
+            labels[key] = RecordingLabels(spans[key], False, sound, sound and file_state(sound))
+    return make_shards(videos, folder, form, labels, _VERSION)
 
 
 def labels_digest(data: Path) -> str:
-    """Of the tables in a data directory that the choice of faces depends on."""
+    """A hash of the tables in a data directory that the choice of faces depends on."""
     segments = Table(data / "segments", optional=True)
     return fingerprint(segments.digest, Table(data / "utt2spk").digest if segments else None)
 
 
-def choose_mouths(key: str, video: Path, labels: Labels, spec: CropSpec) -> SpeakerMouths:
+def choose_mouths(key: str, video: Path, labels: RecordingLabels, spec: CropSpec) -> SpeakerMouths:
+    """Track the faces in a video, and crop the speaker's mouth for each utterance."""
     spans = labels.spans or {key: Span()}
     return read_speakers(video, spec, spans, lambda: read_audio(labels.sound or video))
 
 
 class ChosenMouths(NamedTuple):
-    """One recording. Its dicts are keyed by archive entry: see `avsr.data.cuts`."""
+    """The mouths chosen in one recording, keyed by archive entry (see `avsr.data.cuts`)."""
 
     placements: dict[str, Placement]
     crops: dict[str, np.ndarray]
@@ -86,16 +88,16 @@ class ChosenMouths(NamedTuple):
     warnings: str
 
 
-def kept_folder(landmark_folder: Path, shard: Shard) -> Path:
+def landmark_shard_folder(landmark_folder: Path, shard: Shard) -> Path:
     return landmark_folder / "shards" / shard.stamp
 
 
 class FaceChoices:
-    """The faces of one shard's videos: those that were kept, or else found now."""
+    """The chosen faces of one shard's videos, read from the cache or else found by tracking."""
 
     def __init__(self, landmark_folder: Path, shard: Shard) -> None:
-        self._shard, self._folder = shard, kept_folder(landmark_folder, shard)
-        self._is_kept = kept = stamp_of(self._folder) is not None
+        self._shard, self._folder = shard, landmark_shard_folder(landmark_folder, shard)
+        self._is_stored = kept = stamp_of(self._folder) is not None
         self._landmarks, self._anchors = (
             Archive(self._folder / name) if kept else dict[str, np.ndarray]()
             for name in ("landmarks.scp", "anchors.scp")
@@ -103,16 +105,16 @@ class FaceChoices:
         self._doubts, self._warnings = (
             read_table(self._folder / name) if kept else {} for name in ("doubts", "warnings")
         )
-        self._keep: Callable[[str, Placement], None] = lambda entry, placement: None
+        self._store: Callable[[str, Placement], None] = lambda entry, placement: None
 
-    def labels(self, key: str) -> Labels:
-        labels: Labels = self._shard.details.get(key, Labels())
+    def labels(self, key: str) -> RecordingLabels:
+        labels: RecordingLabels = self._shard.details.get(key, RecordingLabels())
         return labels
 
     @contextmanager
-    def keeping(self) -> Iterator[None]:
-        """Store whatever is found meanwhile, unless this shard's faces are stored already."""
-        if self._is_kept:
+    def storing(self) -> Iterator[None]:
+        """Cache the faces found inside this context, unless the shard is cached already."""
+        if self._is_stored:
             yield
             return
         with (
@@ -121,17 +123,20 @@ class FaceChoices:
             writing(draft / "anchors.scp") as add_anchors,
         ):
 
-            def keep(entry: str, placement: Placement) -> None:
+            def store(entry: str, placement: Placement) -> None:
                 add_landmarks(entry, placement.landmarks)
                 add_anchors(entry, placement.anchors)
 
-            self._keep = keep
+            self._store = store
             yield
             write_table(draft / "doubts", self._doubts)
             write_table(draft / "warnings", self._warnings)
 
     def read(self, key: str, video: Path, spec: CropSpec | None) -> ChosenMouths:
-        """With no `spec`, the crops may be left out. Refuses a video with no mouth to label."""
+        """One video's mouths.
+
+        Crops may be omitted if `spec` is None. Fails if it has no speaker.
+        """
         if key not in self._landmarks:
             return self._find(key, video, spec or CropSpec())
         spans = self.labels(key).spans
@@ -161,7 +166,7 @@ class FaceChoices:
         entries = {name: key if name == WHOLE else own_entry(name) for name in read.placements}
         placements = {entry: read.placements[name] for name, entry in entries.items()}
         for entry, placement in placements.items():
-            self._keep(entry, placement)
+            self._store(entry, placement)
         warnings = " ".join("; ".join(read.warnings).split())
         self._doubts |= doubts
         self._warnings |= {key: warnings} if warnings else {}

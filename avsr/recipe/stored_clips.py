@@ -1,4 +1,4 @@
-"""Putting the clips of a set through a recognizer, a batch of like lengths at a time."""
+"""Running a recognizer over archived clips, in batches of similar lengths."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,7 +15,10 @@ Read = Callable[[Sequence[Example]], list[list[Word]]]
 def batches_by_length(
     clips: Sequence[Utterance], store: ExampleStore, frames: int
 ) -> Iterator[list[Utterance]]:
-    """Those in `store`, shortest first: at most `frames` frames with the padding, or one clip."""
+    """Batch the clips that are in `store`, shortest first.
+
+    A batch has at most `frames` frames, including padding, unless it is a single clip.
+    """
     lengths = store.frames.of(Utterances.of(clips).ids)
     batch: list[Utterance] = []
     for row in sorted(np.flatnonzero(lengths).tolist(), key=lengths.item):
@@ -30,7 +33,7 @@ def batches_by_length(
 def read_stored(
     read: Read, clips: Sequence[Utterance], store: ExampleStore, batch_frames: int
 ) -> Iterator[tuple[Utterance, list[Word]]]:
-    """Each clip with its words. One that `store` lacks has none."""
+    """Yield each clip with the words that `read` gives. A clip that `store` lacks has no words."""
     clips = Utterances.of(clips)
     yield from ((clip, []) for clip in clips[store.frames.of(clips.ids) == 0])
     for batch in batches_by_length(clips, store, batch_frames):

@@ -1,4 +1,7 @@
-"""Stage 3: which splits need a model trained, and what is kept beside the weights."""
+"""Stage 3: deciding which models need training, and training them in order.
+
+`avsr.recipe.training_run` trains a single model.
+"""
 
 from pathlib import Path
 
@@ -11,7 +14,6 @@ from avsr.data.table import read_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
-from avsr.io.outputs import set_aside
 from avsr.io.stages import file_state, fingerprint, producing, stamp_of
 from avsr.parallel import one_gpu
 from avsr.recipe.dump import Dump
@@ -21,12 +23,12 @@ from avsr.recipe.language_model import train_language_model
 from avsr.recipe.late_fusion import fuse_experiments
 from avsr.recipe.layout import Layout
 from avsr.recipe.pseudo_labels import PseudoLabelling, check_labelling
-from avsr.recipe.source_models import identity, prerequisites, seen_by, taught_streams
+from avsr.recipe.source_models import prerequisites, seen_by, teacher_streams, weights_identity
 from avsr.recipe.training_run import TrainingRun
 from avsr.recipe.training_sets import TrainingSets
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, write_grammar
 from avsr.recognizers.model_files import copy_model
-from avsr.recognizers.training_record import OLD_RECORD_FILE, TrainingRecord
+from avsr.recognizers.training_record import TrainingRecord
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import EXECUTION_KEYS
@@ -41,6 +43,7 @@ def train(
     gpus: int | None = None,
     nodes: int = 1,
 ) -> None:
+    """Bring the experiment's model for each split up to date, after any that it depends on."""
     _Stage(layout, grammar_file, gpus, nodes).train(experiment)
 
 
@@ -74,15 +77,19 @@ class _Stage:
         write_text(folder / _SOURCE, str(experiment.path))
 
     def _fit(self, experiment: Experiment, split: Split, models: dict[str, Path]) -> None:
+        """Train one split's model if its inputs have changed, and then its language model.
+
+        `models` has the folders of the prerequisite models, by config name.
+        """
         layout, config, settings = self.layout, experiment.config, experiment.config.train
         check_disjoint(layout.data, split)
         folder = layout.model(experiment.tag, split.name)
-        lenders = init, teacher, labeller, aligner = tuple(
+        sources = init, teacher, labeller, aligner = tuple(
             models.get(name, Path(name)) if name else None for name in settings.lenders
         )
-        streams = experiment.streams | taught_streams(teacher, config)
+        streams = experiment.streams | teacher_streams(teacher, config)
         if config.model.has_head("masked_units"):
-            streams.add("audio")  # its targets
+            streams.add("audio")  # the head's targets are clusters of audio frames
         dump = Dump.of(layout, config.crop, streams)
         features = fitted(layout, split.name, config)
         sets = TrainingSets.read(layout.data / split.name, config)
@@ -90,8 +97,8 @@ class _Stage:
             tokenizer = Tokenizer.load(config.tokens, features)
             _check_grammar(self.grammar, self.grammar_file, sets.train, tokenizer)
         seen = TrainingRecord()
-        for lender in filter(None, lenders):
-            seen |= seen_by(lender, layout, split)
+        for source_model in filter(None, sources):
+            seen |= seen_by(source_model, layout, split)
         if labeller:
             labelling = PseudoLabelling(
                 layout, config, labeller, aligner, self.grammar, self.one_gpu
@@ -104,18 +111,17 @@ class _Stage:
             config.model_dump(
                 mode="json", exclude={"search": True, "lm": True, "train": EXECUTION_KEYS}
             ),
-            sets.identity(),
+            sets.digests,
             dump.stamps,
             self.manifest.synthetic,
             init and file_state(init / "model.safetensors"),
-            *sets.unlabelled.utt2spk(),
-            *([identity(teacher)] if teacher else []),
-            *noises,
+            teacher and weights_identity(teacher),
+            noises,
         )
         current = stamp_of(folder) == stamp
-        if current:
-            _hash_old_record(folder)
-        elif not _copy_twin(layout, split, folder, stamp, with_lm=config.lm is not None):
+        if not current and not _reuse_weights(
+            layout, split, folder, stamp, with_lm=config.lm is not None
+        ):
             clips = sets.train + sets.dev + sets.unlabelled
             speakers = dict(zip(clips.stable_ids(), clips.speakers(), strict=True))
             seen |= TrainingRecord.of(speakers, noises)
@@ -123,7 +129,7 @@ class _Stage:
             run = TrainingRun(experiment, sets, dump, features, synthetic, init, teacher)
             run.produce(folder, stamp, seen, self.gpus, self.nodes)
         log.info("model: %s%s", folder, ", up to date" if current else "")
-        # None of these bears on the weights.
+        # The search, the grammar and the language model can change without retraining.
         SavedConfig.read(folder).model_copy(update={"search": config.search}).write(folder)
         write_grammar(folder, self.grammar)
         train_text, dev_text = sets.train.texts(), sets.dev.texts()
@@ -135,7 +141,7 @@ class _Stage:
 
 
 def check_tag_is_free(layout: Layout, experiment: Experiment) -> None:
-    """Two config files of one name would take turns to overwrite one experiment."""
+    """Refuse a config file whose tag already belongs to another file of the same name."""
     record = layout.experiment(experiment.tag) / _SOURCE
     if experiment.full_tag and record.is_file() and experiment.path.stem not in shipped_configs():
         other = Path(read_text(record))
@@ -143,15 +149,8 @@ def check_tag_is_free(layout: Layout, experiment: Experiment) -> None:
             raise UserError(f"{record.parent}: is the experiment of {other}; give this one a --tag")
 
 
-def _hash_old_record(folder: Path) -> None:
-    """Move the names of the training clips and speakers out of a model of an earlier release."""
-    if (folder / OLD_RECORD_FILE).exists():
-        TrainingRecord.read(folder).write(folder)
-        set_aside(folder / OLD_RECORD_FILE, folder.with_name(OLD_RECORD_FILE))
-
-
-def _copy_twin(layout: Layout, split: Split, folder: Path, stamp: str, with_lm: bool) -> bool:
-    """Take the weights of an experiment that differs in nothing that bears on them."""
+def _reuse_weights(layout: Layout, split: Split, folder: Path, stamp: str, with_lm: bool) -> bool:
+    """Copy the model of another experiment with the same fingerprint; return whether one exists."""
     for other in sorted(layout.experiment("").glob("*")):
         if stamp_of(twin := layout.model(other.name, split.name)) == stamp:
             log.info("taking the weights of %s, which were trained in the same way", twin)

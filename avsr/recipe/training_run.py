@@ -1,4 +1,4 @@
-"""One model, from its config and archives to its saved folder. Torch is imported on use."""
+"""Training one model, from its config and archives to its saved folder."""
 
 import json
 from collections import Counter
@@ -22,7 +22,7 @@ from avsr.parallel import run_on_gpus
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import Experiment
 from avsr.recipe.features import STATISTICS
-from avsr.recipe.source_models import load_named, teaching_view
+from avsr.recipe.source_models import load_named, teacher_view
 from avsr.recipe.training_sets import TrainingSets, report_failed
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.training_record import TrainingRecord
@@ -38,6 +38,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TrainingRun:
+    """Everything that one training needs. It is pickled to each GPU's process.
+
+    `features` is stage 2's folder of tokens and statistics. `init` and `teacher` are saved models
+    to initialise from and to distil from.
+    """
+
     experiment: Experiment
     sets: TrainingSets
     dump: Dump
@@ -49,6 +55,7 @@ class TrainingRun:
     def produce(
         self, folder: Path, stamp: str, record: TrainingRecord, gpus: int | None, nodes: int = 1
     ) -> None:
+        """Train, or resume, and save the model in `folder`. An earlier model there is kept."""
         if not self.experiment.config.train.epochs:
             gpus, nodes = 0, 1
         work = partial(self._produce, folder, stamp, record)
@@ -118,6 +125,7 @@ class TrainingRun:
         )
 
     def _start(self, resuming: bool) -> tuple["Model", Tokenizer, "Teacher | None"]:
+        """Build the model, tokenizer and teacher. When resuming, the weights are left unset."""
         import torch
         from safetensors.torch import load_file
 
@@ -131,20 +139,20 @@ class TrainingRun:
         tokenizer = Tokenizer.load(config.tokens, self.features)
         if config.train.pseudo_labels or config.train.words:  # stage 2 saw other text
             tokenizer = Tokenizer.fit(config.tokens, texts)
-        saved, taught = (x and load_named(x, config) for x in (self.init, self.teacher))
+        saved, saved_teacher = (x and load_named(x, config) for x in (self.init, self.teacher))
         # A classifier gets its own words, or it would go on answering with the old ones.
         classifies = config.model.has_head("classifier")
-        if lender := taught or (None if classifies and config.train.epochs else saved):
-            tokenizer = starting_tokenizer(tokenizer, lender, texts)
+        if source_model := saved_teacher or (None if classifies and config.train.epochs else saved):
+            tokenizer = starting_tokenizer(tokenizer, source_model, texts)
         torch.manual_seed(config.train.seed)
         with Uninitialised() if resuming else nullcontext():
             model = Model(config, len(tokenizer), config.augment, self.experiment.source)
         teacher = None
-        if self.teacher and taught and (distil := config.train.distil):
-            if tokenizer.tokens != taught.tokenizer.tokens:
+        if self.teacher and saved_teacher and (distil := config.train.distil):
+            if tokenizer.tokens != saved_teacher.tokenizer.tokens:
                 raise UserError(f"{self.teacher}: has other tokens than this config; match them")
-            view = teaching_view(self.teacher, distil.streams)
-            teacher = Teacher(taught.network(self.teacher), view, model, distil)
+            view = teacher_view(self.teacher, distil.streams)
+            teacher = Teacher(saved_teacher.network(self.teacher), view, model, distil)
         if resuming:
             return model, tokenizer, teacher
         if "audio" in model.inputs:
@@ -175,7 +183,7 @@ def without_local_paths(config: ModelConfig) -> ModelConfig:
 
 
 def _check_limits(config: TrainConfig, frames: np.ndarray) -> None:
-    """Say what the limits on a clip's length leave out."""
+    """Warn of the clips that the length limits leave out, and refuse limits that leave none."""
     limits = [limit or int(frames.max()) for limit in config.longest_clips(len(frames))]
     if min(limits) < frames.min():
         key = "max_frames" if min(limits) == config.max_frames else "curriculum"

@@ -1,4 +1,4 @@
-"""The clips that one training run learns from."""
+"""The training, dev and unlabelled utterances of one training run."""
 
 import zlib
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ from avsr.errors import UserError, suggest
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import ExperimentConfig
 
-_LISTED_SENTENCES = 40_000  # more than GRID has
-
 
 class TrainingSets(NamedTuple):
+    """The utterances of a split that a config uses."""
+
     train: Utterances
     dev: Utterances
-    unlabelled: Utterances  # empty unless the config can learn from them as they are
+    unlabelled: Utterances  # empty unless the config can train on clips without text
 
     @classmethod
     def read(cls, split: Path, config: ExperimentConfig) -> "TrainingSets":
@@ -64,23 +64,19 @@ class TrainingSets(NamedTuple):
         return TrainingSets(**kept), failed
 
     def with_labels(self, labelled: Sequence[Utterance]) -> "TrainingSets":
+        """Move these pseudo-labelled utterances from the unlabelled set to the training set."""
         labelled = Utterances.of(labelled)
         left = self.unlabelled[~np.isin(self.unlabelled.ids, labelled.ids)]
         return TrainingSets(self.train + labelled, self.dev, left)
 
-    def utt2spk(self) -> dict[str, str]:
-        return (self.train + self.dev + self.unlabelled).utt2spk()
-
-    def identity(self) -> object:
-        """What changes with the labelled clips, for a stamp. Many sentences are slow to list."""
-        sets = self.train, self.dev
-        if len(self.train) > _LISTED_SENTENCES and any(" " in x.text for x in self.train):
-            return [each.digest for each in sets]
-        return [[(x.id, x.speaker, x.text, x.words) for x in each] for each in sets]
+    @property
+    def digests(self) -> list[str]:
+        """Values that change whenever a clip's id, speaker, text or timings do."""
+        return [each.digest for each in (self.train, self.dev, self.unlabelled)]
 
 
 def report_failed(failed: dict[str, str], path: Path) -> None:
-    """List the clips that a run leaves out. The list names files, so it is no part of the model."""
+    """List the clips that training leaves out. `path` lies outside the model, as it names files."""
     write_table(path, failed)
     if failed:
         first = min(failed)
@@ -96,6 +92,7 @@ def _first_sentence(utterances: Utterances) -> Utterance | None:
 
 
 def _chosen_words(wanted: int | tuple[str, ...], labels: set[str]) -> set[str]:
+    """The word classes of `train.words`: those listed, or that many chosen by their hashes."""
     if isinstance(wanted, int):
         return set(sorted(labels, key=lambda label: (zlib.crc32(label.encode()), label))[:wanted])
     for word in wanted:

@@ -27,7 +27,7 @@ class TrainingRecord(BaseModel):
 
     @classmethod
     def of(cls, utt2spk: Mapping[str, str], noises: Iterable[str] = ()) -> "TrainingRecord":
-        """`utt2spk` is keyed by `Utterance.stable_id`."""
+        """The record of these utterances. `utt2spk` is keyed by `Utterance.stable_id`."""
         return cls(
             utterances=frozenset(map(hash_id, utt2spk)),
             recordings=frozenset(map(hash_id, set(map(whole_id, utt2spk)) - utt2spk.keys())),
@@ -37,6 +37,7 @@ class TrainingRecord(BaseModel):
 
     @classmethod
     def read(cls, model: Path) -> "TrainingRecord":
+        """The record in a model's folder, including the `utt2spk` of an older release."""
         record, path = cls.of(read_table(model / OLD_RECORD_FILE, True)), model / RECORD_FILE
         try:
             return record | cls.model_validate_json(read_text(path)) if path.exists() else record

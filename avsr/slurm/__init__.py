@@ -1,1 +1,1 @@
-"""A stage's jobs on a Slurm cluster."""
+"""Running a stage's jobs on a Slurm cluster."""

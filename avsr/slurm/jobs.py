@@ -23,15 +23,15 @@ if TYPE_CHECKING:
 _GPU_OPTIONS = {"gres", "gpus", "gpus-per-node"}
 _TRACEBACK = "Traceback (most recent call last):"
 _MOST_TASKS = 32
-_JOBS_A_CORE = 8  # at least, or a task would spend more time on starting than on its work
+_MIN_JOBS_PER_CORE = 8  # with fewer, a task spends more time starting than working
 _MOST_REQUEUES = 100
-# Tasks answer this signal. Left to submitit, it would follow SUBMITIT_PREEMPT_SIGNAL.
-_NOTICE = "USR2@90"
+# Sent 90 s before the time limit. It is fixed here, since the tasks handle only this signal.
+_TIMEOUT_SIGNAL = "USR2@90"
 
 
 @contextmanager
 def on_slurm(out: Path, stage: str, options: str) -> Iterator[None]:
-    """Send the jobs of `avsr.parallel` to Slurm. Those that are left at the end are cancelled."""
+    """Send the jobs of `avsr.parallel` to Slurm, and cancel any that are unfinished on exit."""
     logs = out / "log" / stage / time.strftime("%Y-%m-%d_%H%M%S")
     token = cluster.set(_Slurm(out, logs, parse_options(options)))
     try:
@@ -43,6 +43,8 @@ def on_slurm(out: Path, stage: str, options: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class _Slurm:
+    """The Slurm implementation of `avsr.parallel.Cluster`."""
+
     out: Path
     logs: Path
     options: Options
@@ -58,7 +60,7 @@ class _Slurm:
         tasks: int | None,
         gpu: bool,
     ) -> Iterator[Result]:
-        tasks = tasks or min(_MOST_TASKS, 1 + len(jobs) // (_JOBS_A_CORE * self.cores))
+        tasks = tasks or min(_MOST_TASKS, 1 + len(jobs) // (_MIN_JOBS_PER_CORE * self.cores))
         return self._run([partial(work, share) for share in shares(jobs, tasks)], int(gpu), 1)
 
     def ranks(self, work: Callable[[], Result], gpus: int, nodes: int) -> Result:
@@ -87,11 +89,11 @@ class _Slurm:
         from submitit.core.utils import FailedJobError, FailedSubmissionError
 
         executor = submitit.SlurmExecutor(self.logs, max_num_timeout=_MOST_REQUEUES)
-        # As submitit spells them, so that these replace its own.
+        # With underscores, as submitit spells them, so that they override its defaults.
         options = {key.replace("-", "_"): value for key, value in self.options.items()}
         executor.update_parameters(
             job_name=job_name(self.out),
-            time=minutes(str(options["time"])),  # by which it tells a time-out from a pre-emption
+            time=minutes(str(options["time"])),  # submitit needs it to recognise a time-out
             nodes=nodes,
             ntasks_per_node=gpus or 1,
             gpus_per_node=gpus if gpus and not _GPU_OPTIONS & self.options.keys() else None,
@@ -99,7 +101,7 @@ class _Slurm:
             stderr_to_stdout=True,
             # The other ranks would wait for a failed one until the time limit.
             srun_args=["--kill-on-bad-exit=1", f"--cpus-per-task={self.cores}"],
-            additional_parameters={"requeue": True, "signal": _NOTICE, **options},
+            additional_parameters={"requeue": True, "signal": _TIMEOUT_SIGNAL, **options},
         )
         note_submission(self.out)
         site = {k: x for k, x in os.environ.items() if k.startswith(("SLURM_CONF", "SBATCH_"))}
@@ -112,6 +114,7 @@ class _Slurm:
             raise UserError(f"cmd.sh: Slurm refused a job ({said}); correct its options") from None
 
     def _result(self, job: "submitit.Job[Result]", state: str | None) -> Result:
+        """The result of a job that has ended, or a `UserError` that names its cause and its log."""
         ranks = [job.task(rank) for rank in range(job.num_tasks)]
         # squeue forgets a job some minutes after its end.
         if state == "COMPLETED" or (state is None and all(map(_succeeded, ranks))):

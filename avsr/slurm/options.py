@@ -1,4 +1,4 @@
-"""sbatch's options, as they are written in `cmd.sh`."""
+"""Parsing the sbatch options that a recipe's `cmd.sh` gives."""
 
 import re
 import shlex
@@ -6,14 +6,14 @@ import shutil
 
 from avsr.errors import UserError
 
-_OURS = {"array", "nodes", "ntasks", "ntasks-per-node", "job-name", "output", "error", "chdir"}
+_RESERVED = {"array", "nodes", "ntasks", "ntasks-per-node", "job-name", "output", "error", "chdir"}
 _NO_LIMIT = 365 * 24 * 60  # minutes
 
 Options = dict[str, str | bool]
 
 
 def parse_options(text: str) -> Options:
-    """Only long options are taken."""
+    """Parse long options such as `--time=4:00:00`. A flag with no value maps to True."""
 
     def mistake(fix: str) -> UserError:
         return UserError(f"cmd.sh (--slurm '{text}'): {fix}")
@@ -32,7 +32,7 @@ def parse_options(text: str) -> Options:
             options[key] = word
         else:
             raise mistake(f"cannot read '{word}'; write long options, such as --partition=gpu")
-    if taken := _OURS & options.keys():
+    if taken := _RESERVED & options.keys():
         raise mistake(f"avsr sets --{min(taken)} itself; remove it (see --nj, --ngpu, --num-nodes)")
     if "time" not in options:
         raise mistake("has no time limit; add one, such as --time=4:00:00")

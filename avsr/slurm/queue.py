@@ -1,7 +1,7 @@
-"""The jobs of one `--out` in Slurm's queue.
+"""Watching and cancelling the Slurm jobs of one `--out` folder.
 
-They all have one name, by which a later run finds those that outlived their command. Their state
-comes from squeue, since the sacct that submitit asks needs an accounting database.
+All jobs of a folder have the same name, so a later run can find those that outlived their command.
+States come from squeue, since sacct, which submitit uses, needs an accounting database.
 """
 
 import os
@@ -26,25 +26,29 @@ States = dict[str, str]  # by job id
 
 
 def job_name(out: Path) -> str:
+    """The name of every Slurm job that writes to `out`."""
     return f"avsr-{fingerprint(out.resolve())[:8]}"
 
 
 def note_submission(out: Path) -> None:
+    """Record in `out` that it may have jobs in the queue."""
     write_text(out / _SUBMITTED, job_name(out) + "\n")
 
 
 def watch(out: Path) -> Iterator[States]:
-    """The states, without end: often at first, and then seldom, to spare the controller."""
+    """Yield the jobs' states for ever, at growing intervals to spare the Slurm controller."""
     for looks in count():
         yield _states(out)
         time.sleep(min(_LONGEST_PAUSE, 1.05**looks))
 
 
 def unfinished(states: States) -> set[str]:
+    """The ids of the jobs that are still pending or running."""
     return {key for key, state in states.items() if state not in _ENDED}
 
 
 def cancel_jobs(out: Path) -> None:
+    """Cancel the jobs of `out`, and wait until they have ended."""
     if not (out / _SUBMITTED).exists():
         return
     if unfinished(_states(out)):
@@ -54,7 +58,7 @@ def cancel_jobs(out: Path) -> None:
 
 
 def wait_for_earlier_jobs(out: Path) -> None:
-    """The jobs of a killed command go on, and keep what they finish: two must not do one job."""
+    """Wait for jobs that a killed run left in the queue, so that no work is done twice at once."""
     if not (out / _SUBMITTED).exists():
         return
     if not shutil.which("squeue"):
@@ -78,7 +82,7 @@ def _wait(out: Path) -> None:
 
 
 def _states(out: Path) -> States:
-    """Of each job and array task of `out` that the controller remembers."""
+    """The state of each job and array task of `out` that the controller still lists."""
     command = ["squeue", "--me", "--all", "--array", "--states=all", "--noheader", "--format=%i %T"]
     command.append(f"--name={job_name(out)}")
     env = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}

@@ -1,4 +1,4 @@
-"""What each task of a Slurm job runs."""
+"""The callable that submitit runs in each task of a Slurm job."""
 
 import logging
 import os
@@ -13,11 +13,13 @@ from avsr.console import log
 from avsr.errors import AvsrError, one_line
 from avsr.parallel import Result, cores_of_task
 
-CAUSE = "avsr: "  # begins the line of the log that tells a user's mistake
+CAUSE = "avsr: "  # the prefix of an error message in a task's log
 
 
 @dataclass(frozen=True)
 class Task(Generic[Result]):
+    """Sets up logging, threads and signal handlers, and then calls `work`."""
+
     work: Callable[[], Result]
     cores: int
 
@@ -33,13 +35,14 @@ class Task(Generic[Result]):
             sys.exit(CAUSE + one_line(error))
 
     def checkpoint(self) -> object:
-        """What submitit requeues shortly before the time limit: the same work, which resumes."""
+        """submitit calls this before the time limit. The same work is requeued, and resumes."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self)
 
 
 def _take_signals() -> None:
+    """Requeue on the time-limit signal, and exit on cancellation."""
     task, requeue = os.getpid(), signal.getsignal(signal.SIGUSR2)
     assert callable(requeue)  # submitit's handler
 

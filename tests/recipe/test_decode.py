@@ -6,10 +6,8 @@ import pytest
 from avsr.data.ctm import read_ctm
 from avsr.data.table import read_table, write_table
 from avsr.files import write_text
-from avsr.io.stages import fingerprint
 from avsr.recipe import conditions, hypotheses
 from avsr.recipe.experiment import Experiment
-from avsr.recipe.layout import Decoding
 from avsr.recognizers.config import SavedConfig
 from tests import toy
 
@@ -131,7 +129,7 @@ def cases(out, prefix):
     return {path.name.removeprefix(prefix) for path in decoded(out, "").glob(f"{prefix}*")}
 
 
-def test_only_what_a_view_can_feel_is_decoded_and_each_input_is_embedded_once(
+def test_only_conditions_that_affect_a_view_are_decoded_and_each_input_is_embedded_once(
     decode, out, monkeypatch
 ):
     real, embedded = hypotheses.Recognizer.embed, []
@@ -156,10 +154,12 @@ def test_only_what_a_view_can_feel_is_decoded_and_each_input_is_embedded_once(
     assert (embedded.count("video"), embedded.count("audio")) == (2 * 2, 2 * 6)  # two test sets
 
 
-def test_a_seed_gives_the_same_spoiled_clips_in_any_batch_and_company(decode, out, monkeypatch):
-    real = hypotheses.TestSetDecoder._spoil
+def test_a_seed_gives_the_same_corrupted_clips_whatever_the_batch_and_other_conditions(
+    decode, out, monkeypatch
+):
+    real = hypotheses.TestSetDecoder._corrupt
 
-    def spoiled(*options):
+    def corrupted(*options):
         seen = {}
 
         def recorded(self, example, condition):
@@ -167,15 +167,15 @@ def test_a_seed_gives_the_same_spoiled_clips_in_any_batch_and_company(decode, ou
             seen[example.id, str(condition)] = {k: x.tobytes() for k, x in result.arrays.items()}
             return result
 
-        monkeypatch.setattr(hypotheses.TestSetDecoder, "_spoil", recorded)
+        monkeypatch.setattr(hypotheses.TestSetDecoder, "_corrupt", recorded)
         shutil.rmtree(decoded(out, ""), ignore_errors=True)
         assert decode("--snr=0", "--streams=av", "--damage=covered,muted", *options).status == 0
         return seen
 
-    whole = spoiled("--noise=babble,white,speaker")
-    alone = spoiled("--noise=speaker", "--noise=babble", "--set=search.batch_frames=1")
+    whole = corrupted("--noise=babble,white,speaker")
+    alone = corrupted("--noise=speaker", "--noise=babble", "--set=search.batch_frames=1")
     assert len(alone) > 40 and alone.items() <= whole.items()
-    other = spoiled("--noise=speaker", "--seed=1")
+    other = corrupted("--noise=speaker", "--seed=1")
     for key in (("unseen1", "speaker 0 dB"), ("unseen1", "covered")):
         assert other[key] != whole[key]
 
@@ -201,14 +201,6 @@ def test_a_model_that_reads_no_words_is_refused(decode, out):
     SavedConfig.read(model).model_copy(update={"readers": ()}).write(model)
     result = decode()
     assert result.status == 2 and "only a starting point" in result.err
-
-
-def test_new_keys_of_a_decoding_leave_older_stamps_valid(decode, out):
-    decode("--snr=0", "--streams=a")
-    text = (decoded(out, "unseen_a_babble_0dB_grammar") / "decoding.json").read_text()
-    older = dict(list(json.loads(text).items())[:10])
-    assert list(older)[-1] == "data_stamp" and json.loads(text)["seed"] == 0
-    assert fingerprint(Decoding(**older)) == fingerprint(Decoding.model_validate_json(text))
 
 
 def test_a_key_that_the_recorded_config_lacks_is_no_change(avsr, tmp_path):

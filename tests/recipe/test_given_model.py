@@ -80,11 +80,11 @@ def test_a_trained_experiment_and_the_models_own_folder_are_never_written(avsr, 
 
 def test_the_copy_is_complete_and_outlives_another_model_under_its_tag(out, model):
     layout = Layout(out)
-    given_model.adopt(layout, model, "t")
+    given_model.copy_given_model(layout, model, "t")
     copy = layout.model("t", "partial")
     assert {each.name for each in model.glob("[!.]*")} == {each.name for each in copy.glob("[!.]*")}
     assert (copy / ".origin").read_text() == "my model"
-    given_model.adopt(layout, model.rename(model.with_name("other")), "t")
+    given_model.copy_given_model(layout, model.rename(model.with_name("other")), "t")
     [kept] = copy.parent.glob("model.*")
     assert (kept / "model.safetensors").exists()
     with pytest.raises(UserError, match="give another --tag"):

@@ -7,7 +7,7 @@ from avsr.data.archive import Archive, write_archive
 from avsr.data.table import read_table
 from avsr.errors import SetupError, UserError
 from avsr.io.stages import stamp_of
-from avsr.recipe.shards import cut, extract
+from avsr.recipe.shards import extract, make_shards
 
 
 def work(calls, shard, draft):
@@ -22,7 +22,7 @@ def work(calls, shard, draft):
         arrays[key] = np.array([int(text)])
         return 1
 
-    shard.attempts(read, draft)
+    shard.read_clips(read, draft)
     write_archive(draft / "values.scp", arrays)
 
 
@@ -38,7 +38,9 @@ def clips(tmp_path):
 def run(clips, tmp_path):
     def run(most_failed=None):
         calls, folder = [], tmp_path / "dump"
-        extract("x", folder, cut(clips, folder), partial(work, calls), 1, most_failed, "advice")
+        extract(
+            "x", folder, make_shards(clips, folder), partial(work, calls), 1, most_failed, "advice"
+        )
         return calls
 
     return run
@@ -52,7 +54,7 @@ def test_a_changed_clip_redoes_its_shard_alone(run, clips, tmp_path):
     assert "clip100" in calls and len(calls) <= 64
     values = Archive(tmp_path / "dump/values.scp")
     assert [values[key][0] for key in clips] == [int(path.read_text()) for path in clips.values()]
-    assert len(list(tmp_path.glob("dump/shards/*"))) == len(cut(clips, tmp_path))
+    assert len(list(tmp_path.glob("dump/shards/*"))) == len(make_shards(clips, tmp_path))
 
 
 def test_a_missing_library_is_no_bad_clip_and_the_run_resumes(run, clips, tmp_path):

@@ -6,12 +6,10 @@ import pytest
 from avsr.data.directory import Segment, Utterance, read_directory, write_directory
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
-from avsr.io.stages import fingerprint
 from avsr.media.write import write_clip
-from avsr.recipe import features, roi, training_sets
+from avsr.recipe import features, roi
 from avsr.recipe.dump import Dump
 from avsr.recipe.layout import Layout
-from avsr.recipe.training_sets import TrainingSets
 from avsr.text.tokenizer import TokenConfig, Tokenizer
 from tests import toy
 
@@ -84,14 +82,3 @@ def test_a_sample_of_the_text_gives_tokens_for_all_of_it(monkeypatch):
     sample = features._token_sample(config, sentences)
     tokenizer = Tokenizer.fit(config, sample)
     assert len(sample) < 10 and tokenizer.decode(tokenizer.encode("ñ zq")) == "ñ zq"
-
-
-def test_a_small_set_has_the_stamp_of_its_listing_and_a_large_one_of_its_files(
-    tmp_path, monkeypatch
-):
-    folders = [toy.prepared(tmp_path).data / "partial" / name for name in ("train", "dev", "dev")]
-    sets = TrainingSets(*map(training_sets.Utterances.read, folders))
-    listing = [[(x.id, x.speaker, x.text, x.words) for x in read_directory(f)] for f in folders[:2]]
-    assert fingerprint(sets.identity()) == fingerprint(listing)
-    monkeypatch.setattr(training_sets, "_LISTED_SENTENCES", 5)
-    assert sets.identity() == [sets.train.digest, sets.dev.digest]

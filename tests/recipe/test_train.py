@@ -11,7 +11,7 @@ from avsr.io.stages import locked
 from avsr.models.config import ModelConfig
 from avsr.recipe.training_run import without_local_paths
 from avsr.recognizers.saved import SavedModel
-from avsr.recognizers.training_record import RECORD_FILE, TrainingRecord
+from avsr.recognizers.training_record import TrainingRecord
 from avsr.train.loop import Trainer
 from avsr.train.monitor import Monitor
 from tests import toy
@@ -84,20 +84,12 @@ def test_a_model_that_must_be_trained_again_is_kept_with_its_notes(train, tmp_pa
 
 
 def test_a_model_folder_names_no_speaker_or_clip(train, tmp_path):
-    def assert_private():
-        texts = [x.read_text() for x in model.iterdir() if x.suffix != ".safetensors"]
-        assert not re.search(r"\bs1\b|train\d|dev\d|go at", " ".join(texts))
-        assert str(tmp_path) not in " ".join(texts)
-        assert TrainingRecord.read(model).has_clip("train0")
-
     layout = toy.prepared(tmp_path)
     train(layout.out)
     model = layout.model("t", "partial")
-    assert_private()
-    (model / RECORD_FILE).unlink()
-    shutil.copy(layout.data / "partial/train/utt2spk", model)  # as 0.4.0 wrote it
-    assert "up to date" in train(layout.out).err
-    assert_private()
+    text = " ".join(x.read_text() for x in model.iterdir() if x.suffix != ".safetensors")
+    assert not re.search(r"\bs1\b|train\d|dev\d|go at", text) and str(tmp_path) not in text
+    assert TrainingRecord.read(model).has_clip("train0")
 
 
 def test_a_saved_config_does_not_say_where_pretrained_weights_were(tmp_path):

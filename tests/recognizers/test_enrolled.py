@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from avsr.face.spec import CropSpec
-from avsr.recognizers.enrolled.motion import gestures, lip_movement, without_gaps
+from avsr.recognizers.enrolled.motion import fill_missing_frames, gestures, lip_movement
 from avsr.recognizers.enrolled.warping import EDGE_COST, STEP_COSTS, Chains
 from tests.recognizers.mouths import mouthed
 
@@ -38,7 +38,7 @@ def test_warping_equals_trying_every_path(seed):
     assert chains.spans(costs, 2) == [span for _, span in leaders[:2]]
 
 
-def test_a_patchwork_may_change_phrase():
+def test_a_path_with_jumps_may_change_phrase():
     costs = 1 - np.eye(4)[[0, 3]]
     assert Chains([2, 2]).totals(costs, jump=0.1).min() == pytest.approx(0.1)
 
@@ -50,7 +50,7 @@ def test_a_shaken_camera_and_changing_light_are_not_speech():
     assert not gestures(shaken, lip_movement(shaken, CropSpec()), typical)
 
 
-def test_only_a_long_pause_parts_phrases():
+def test_only_a_long_pause_separates_phrases():
     crops = np.concatenate(
         [mouthed("ao", 0, 20, 10), mouthed("i", 0, 0, 30), mouthed("a", 0, 0, 9)]
     )
@@ -61,4 +61,10 @@ def test_only_a_long_pause_parts_phrases():
 
 
 def test_frames_with_no_face_repeat_one_that_has():
-    assert without_gaps(np.arange(5), np.array([0, 1, 0, 1, 0], bool)).tolist() == [1, 1, 1, 3, 3]
+    assert fill_missing_frames(np.arange(5), np.array([0, 1, 0, 1, 0], bool)).tolist() == [
+        1,
+        1,
+        1,
+        3,
+        3,
+    ]

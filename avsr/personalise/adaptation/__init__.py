@@ -1,1 +1,1 @@
-"""`avsr adapt`: from a minute or two of a new speaker to a model that reads them."""
+"""Speaker adaptation (`avsr adapt`): fine-tuning a model on a minute or two of one person."""

@@ -1,4 +1,4 @@
-"""Tuning a sentence model to a new speaker, from a minute or two of video."""
+"""Fine-tuning a sentence model on a new speaker's videos, and saving it with a report."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -17,9 +17,9 @@ from avsr.io.outputs import dated_path
 from avsr.io.stages import file_state, fingerprint, locked, producing
 from avsr.models.device import choose_device
 from avsr.personalise.adaptation.clips import find_videos, read_clips, store_clips
-from avsr.personalise.adaptation.labels import heard_by_teacher, writable
+from avsr.personalise.adaptation.labels import normalise_labels, pseudo_label
 from avsr.personalise.adaptation.language import SMALLEST_WHISPER, detect_language
-from avsr.personalise.adaptation.tuning import Tuning, tuning_config
+from avsr.personalise.adaptation.tuning import FineTuner, tuning_config
 from avsr.personalise.private_records import private_folder, write_private
 from avsr.recipe.dump import Dump
 from avsr.recipe.layout import Layout
@@ -32,12 +32,14 @@ from avsr.text.scripts import language_code
 from avsr.transcribe.readers.whisper import DEFAULT
 
 _REPORT = "adaptation.json"
-_HELD_EVERY = 6
-_FEWEST_TO_HOLD = 12  # clips
+_HOLD_OUT_EVERY = 6
+_FEWEST_FOR_HOLD_OUT = 12  # clips
 
 
 @dataclass(frozen=True)
 class Adaptation:
+    """The report of `avsr adapt`. WERs are in percent, and None with too few clips to hold out."""
+
     clips: int
     seconds: float
     model_labelled: int  # of those clips
@@ -56,12 +58,12 @@ class Adaptation:
         if self.language:
             lines.append(f"The language was taken to be '{self.language}'; --language sets it.")
         if not self.held_out:
-            return "\n".join([*lines, f"No WER: that needs {_FEWEST_TO_HOLD} clips."])
+            return "\n".join([*lines, f"No WER: that needs {_FEWEST_FOR_HOLD_OUT} clips."])
         against = ", against labels that may be a model's" if self.model_labelled else ""
         lines.append(
             f"WER ({self.streams}) on {self.held_out} held-out clips{against}: "
             f"{self.wer_before:.1f}% before, {self.wer_after:.1f}% after the first of two rounds. "
-            "The second learnt from them too."
+            "The second round also trained on those clips."
         )
         return "\n".join(lines)
 
@@ -76,6 +78,12 @@ def adapt(
     gpus: int | None = None,
     allow_plugins: bool = False,
 ) -> Adaptation:
+    """Fine-tune `model` on the videos at `clips`, and save the result in `out`.
+
+    Videos without a transcript are labelled from their audio by `teacher`. If `out` already holds
+    an adapted model, the one with the higher WER gets a dated name; with no comparison, the earlier
+    one does.
+    """
     language = language_code(language)
     _check(model, clips, out, teacher)
     videos, saved = find_videos(clips, language), SavedModel.load(model, allow_plugins)
@@ -84,7 +92,7 @@ def adapt(
     # Within a grammar, the larger Whispers label no better than the smallest.
     teacher = teacher or (str(model) if hears else SMALLEST_WHISPER if saved.grammar else DEFAULT)
     labels: dict[str, object] = {"teacher": teacher, "streams": "a"}
-    tuning_config(saved, labels, 1, overrides)  # refuses a mistyped key at once
+    tuning_config(saved, labels, 1, overrides)  # checks --set before the slow work
     stamp = fingerprint([file_state(x) for x in (model / "model.safetensors", *videos)], overrides)
     with locked(out, beside=True):
         with _scratch_folder(out) as scratch:
@@ -96,19 +104,19 @@ def adapt(
             language = language or detect_language(found, store, saved, teacher, gpus)
             labels["language"] = language or None
             labelling = tuning_config(saved, labels, 1, overrides)
-            heard = heard_by_teacher(found, layout, saved, labelling, gpus)
-            worded = sorted([x for x in found if x.text] + heard, key=lambda each: each.id)
-            if not (usable := writable(worded, saved.tokenizer, language, store)):
+            transcribed = pseudo_label(found, layout, saved, labelling, gpus)
+            labelled = sorted([x for x in found if x.text] + transcribed, key=lambda each: each.id)
+            if not (usable := normalise_labels(labelled, saved.tokenizer, language, store)):
                 raise UserError(
                     f"{clips}: no clip has words that {model} can learn; put each clip's words in "
                     "a .txt beside it, or record the sound too"
                 )
             config = tuning_config(saved, labels, len(usable), overrides)
-            tuning = Tuning.of(saved, config, store, choose_device(gpus))
+            tuning = FineTuner.of(saved, config, store, choose_device(gpus))
             if not tuning.views:
                 raise UserError(f"{clips}: has no sound, and {model} cannot read without it")
-            enough = len(usable) >= _FEWEST_TO_HOLD
-            held_out = usable[_HELD_EVERY // 2 :: _HELD_EVERY] if enough else []
+            enough = len(usable) >= _FEWEST_FOR_HOLD_OUT
+            held_out = usable[_HOLD_OUT_EVERY // 2 :: _HOLD_OUT_EVERY] if enough else []
             before, after = _two_rounds(tuning, usable, held_out, scratch)
             earlier = _earlier_wer(out, tuning, held_out, allow_plugins)
         target = out.resolve()
@@ -121,12 +129,12 @@ def adapt(
             )
         if before is not None and after is not None and after > before:
             log.warning("the adapted model has a higher WER than %s; check the labels", model)
-        guessed = {each.id for each in heard} & {each.id for each in usable}
+        pseudo_labelled = {each.id for each in transcribed} & {each.id for each in usable}
         report = Adaptation(
             clips=len(usable),
             seconds=sum(store.frames[each.id] for each in usable) / FPS,
-            model_labelled=len(guessed),
-            labelled_by=teacher if guessed else None,
+            model_labelled=len(pseudo_labelled),
+            labelled_by=teacher if pseudo_labelled else None,
             language=language or None,
             held_out=len(held_out),
             streams=tuning.views[0],
@@ -136,7 +144,7 @@ def adapt(
         )
         with producing(target, stamp, keep_old=True) as draft:
             _save(tuning.saved, model, draft, usable)
-            _write_reports(report, usable, guessed, draft, out)
+            _write_reports(report, usable, pseudo_labelled, draft, out)
     return report
 
 
@@ -153,18 +161,18 @@ def _scratch_folder(out: Path) -> Iterator[Path]:
 
 
 def _two_rounds(
-    tuning: Tuning, clips: list[Utterance], held_out: list[Utterance], scratch: Path
+    tuning: FineTuner, clips: list[Utterance], held_out: list[Utterance], scratch: Path
 ) -> tuple[float | None, float | None]:
     """Train without `held_out`, then on all clips. Return its WER before and after round one."""
     before = tuning.wer(held_out) if held_out else None
-    tuning.round([each for each in clips if each not in held_out], scratch / "first")
+    tuning.train_round([each for each in clips if each not in held_out], scratch / "first")
     after = tuning.wer(held_out) if held_out else None
-    tuning.round(clips, scratch / "second")
+    tuning.train_round(clips, scratch / "second")
     return before, after
 
 
 def _earlier_wer(
-    out: Path, tuning: Tuning, held_out: list[Utterance], allow_plugins: bool
+    out: Path, tuning: FineTuner, held_out: list[Utterance], allow_plugins: bool
 ) -> float | None:
     """The WER of the model that is already in `out`, or None if there is none to compare with.
 
@@ -223,11 +231,12 @@ def _corpus_ids(video: Path) -> tuple[str, str]:
 
 
 def _write_reports(
-    report: Adaptation, clips: list[Utterance], guessed: set[str], draft: Path, out: Path
+    report: Adaptation, clips: list[Utterance], pseudo_labelled: set[str], draft: Path, out: Path
 ) -> None:
     """The figures go in the model's folder, and the transcripts and names in the private one."""
     labels = [
-        {"video": x.video.name, "text": x.text, "model_labelled": x.id in guessed} for x in clips
+        {"video": x.video.name, "text": x.text, "model_labelled": x.id in pseudo_labelled}
+        for x in clips
     ]
     text = json.dumps(asdict(report) | {"labels": labels}, indent=1, ensure_ascii=False) + "\n"
     record = f"adaptation.{fingerprint(text)}.json"  # so that a kept model keeps its record too

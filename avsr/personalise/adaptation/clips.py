@@ -1,6 +1,6 @@
-"""A new speaker's videos as clips, in the archives that labelling and training read."""
+"""Finding a new speaker's videos, cutting them into clips, and writing those to archives."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -9,7 +9,7 @@ from pathlib import Path
 from avsr.clock import FPS
 from avsr.console import log, progress
 from avsr.corpora.custom.clip import Clip
-from avsr.corpora.custom.folder import files_beside, transcribed
+from avsr.corpora.custom.folder import doubt_lone_labels, files_beside, transcribed
 from avsr.corpora.custom.paths import is_video
 from avsr.data.directory import Utterance, write_directory
 from avsr.data.example import Example, framed
@@ -28,11 +28,11 @@ from avsr.transcribe.windows import windows
 SPEAKER = "adapted"
 _LONGEST_TRANSCRIBED = 30  # seconds
 _MOST_MINUTES = 30
-_MARGIN = 12  # frames of a pause that stay with the speech beside it
+_MARGIN = 12  # frames of silence that are kept on each side of the speech
 
 
 def find_videos(clips: Path, language: str = "") -> dict[Path, str]:
-    """Each video, with the text of the transcript beside it if there is one."""
+    """Map each video to the text of the transcript beside it, which is empty if there is none."""
     if not clips.exists():
         raise UserError(f"{clips}: no such file or folder; check the path")
     if clips.is_dir():
@@ -42,23 +42,26 @@ def find_videos(clips: Path, language: str = "") -> dict[Path, str]:
         beside = {clips: files_beside([clips, *others], language).get(clips)}
     if not beside:
         raise UserError(f"{clips}: holds no video; give a folder of clips, or one long video")
-    return {video: _words(video, path) if path else "" for video, path in beside.items()}
+    parts = {video: transcribed(Clip(video, ""), path) for video, path in beside.items() if path}
+    by_video = defaultdict(list)
+    for part in doubt_lone_labels([part for own in parts.values() for part in own]):
+        by_video[part.video].append(part)
+    return {video: _words(by_video[video], path) if path else "" for video, path in beside.items()}
 
 
-def _words(video: Path, transcript: Path) -> str:
-    """The text of the transcript; empty if it may not be what this person said."""
-    parts = transcribed(Clip(video, ""), transcript)
+def _words(parts: list[Clip], transcript: Path) -> str:
+    """The transcript's text, or an empty string if it may not be what this person said."""
     doubts = [each.doubt for each in parts if each.doubt]
     if len({each.speaker for each in parts} - {""}) > 1:
         doubts.append("it names several speakers")
     if doubts:
-        log.warning("%s: %s; the sound labels the clip instead", transcript, doubts[0])
+        log.warning("%s: %s; the clip is labelled from its sound instead", transcript, doubts[0])
         return ""
     return " ".join(word for each in parts for word in each.text.split())
 
 
 def read_clips(videos: dict[Path, str], system: SystemConfig) -> list[tuple[Path, Example]]:
-    """Those that show a face. A video that cannot be read is left out, with a warning."""
+    """Crop the videos into clips that show a face. An unreadable video gets a warning."""
     clips: list[tuple[Path, Example]] = []
     seconds = 0.0
     with progress("finding the lips", len(videos)) as advance:
@@ -71,7 +74,7 @@ def read_clips(videos: dict[Path, str], system: SystemConfig) -> list[tuple[Path
 
 
 def _read_or_warn(path: Path, text: str, system: SystemConfig, room: float) -> list[Example]:
-    """`room` is the seconds of video that may still be taken."""
+    """The clips of one video. `room` is the number of seconds that may still be added."""
     try:
         source = FileSource(path)
         if source.seconds <= room:
@@ -88,10 +91,11 @@ def _read_or_warn(path: Path, text: str, system: SystemConfig, room: float) -> l
 
 
 def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> Iterator[Example]:
+    """Yield a short video as one clip, and a long one cut at its pauses."""
     landmarks = "landmarks" in system.model.frontends
     if text and source.seconds > _LONGEST_TRANSCRIBED:
         log.warning(
-            "%s: lasts over %d s, so its transcript cannot be placed; its sound labels it instead",
+            "%s: lasts over %d s, too long for one transcript; it is labelled from its sound",
             *(path, _LONGEST_TRANSCRIBED),
         )
     elif text or 0 < source.seconds <= CLIP / FPS:
@@ -109,7 +113,7 @@ def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> It
 
 
 def _turns(source: FileSource, system: SystemConfig, landmarks: bool) -> Iterator[Example]:
-    """Those of the person who speaks most."""
+    """Yield the speaking turns of the person who speaks most."""
     turns, frames = [], Counter[int]()
     with closing(moments(source, system.crop, landmarks, True)) as coming:
         for window in windows(coming):
@@ -122,7 +126,7 @@ def _turns(source: FileSource, system: SystemConfig, landmarks: bool) -> Iterato
     main = max(frames, key=frames.__getitem__, default=None)
     if len(frames) > 1:
         log.warning(
-            "%s: several people speak; face %d, who speaks most, is learnt", source.name, main
+            "%s: several people speak; only face %d, who speaks most, is used", source.name, main
         )
     yield from (Example("", arrays) for person, arrays in turns if person == main)
 
@@ -130,7 +134,7 @@ def _turns(source: FileSource, system: SystemConfig, landmarks: bool) -> Iterato
 def store_clips(
     clips: list[tuple[Path, Example]], system: SystemConfig, layout: Layout
 ) -> list[Utterance]:
-    """What the recipe's first stages would leave of them."""
+    """Write the data directory and archives that stages 0 to 2 would make of these clips."""
     utterances = [Utterance(x.id, SPEAKER, x.text, path.absolute()) for path, x in clips]
     write_directory(layout.data / "all", utterances)
     Manifest(corpus=SPEAKER, synthetic=False, splits=[]).write(layout.data)

@@ -1,4 +1,4 @@
-"""The words of a new speaker's clips: as written or as heard, in the model's own spelling."""
+"""Labels for adaptation: pseudo-labelling clips, and normalising text to the model's tokens."""
 
 import unicodedata
 from dataclasses import replace
@@ -17,14 +17,14 @@ from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import ExperimentConfig
 
 
-def heard_by_teacher(
+def pseudo_label(
     clips: list[Utterance],
     layout: Layout,
     saved: SavedModel,
     config: ExperimentConfig,
     gpus: int | None,
 ) -> list[Utterance]:
-    """The clips without a transcript that the teacher is sure of, with its words."""
+    """Transcribe the clips that have no text, and return those that the teacher is confident of."""
     silent, bare = read_table(layout.audio / "failed"), [x for x in clips if not x.text]
     for video in dict.fromkeys(each.video for each in bare if each.id in silent):
         log.warning("%s: has no sound and no .txt of its words beside it (left out)", video)
@@ -41,12 +41,14 @@ def heard_by_teacher(
         if not any(each.text for each in clips):
             raise
         log.warning(
-            "%s: is sure of none of the %d clips without a .txt (left out)", teacher, len(bare)
+            "%s: gave no confident transcript for the %d clips without a .txt (left out)",
+            teacher,
+            len(bare),
         )
         return []
 
 
-def as_model_writes(text: str, tokenizer: Tokenizer, language: str) -> str | None:
+def spellable_text(text: str, tokenizer: Tokenizer, language: str) -> str | None:
     """The first normalised form of `text` that the model's tokens can spell, if there is one."""
     plain = normalise(text, language)
     # A model that can write accents and variant letters was trained on text that has them.
@@ -56,13 +58,13 @@ def as_model_writes(text: str, tokenizer: Tokenizer, language: str) -> str | Non
     return next((x for x in forms if x and all(map(tokenizer.spell, x.split()))), None)
 
 
-def writable(
+def normalise_labels(
     clips: list[Utterance], tokenizer: Tokenizer, language: str, store: ExampleStore
 ) -> list[Utterance]:
-    """Each clip's text in a form that the model can write, or no clip."""
+    """Normalise each clip's text, leaving out clips whose text is unspellable or too long."""
     kept = []
     for clip in clips:
-        if not (text := as_model_writes(clip.text, tokenizer, language)):
+        if not (text := spellable_text(clip.text, tokenizer, language)):
             words = normalise(clip.text, language).split()
             word = next((x for x in words if not tokenizer.spell(x)), clip.text)
             hint = "; spell it out, or give --language" if word.isdigit() and not language else ""

@@ -1,4 +1,4 @@
-"""The language of a new speaker's clips, where the user has not given it."""
+"""Detecting the language of a new speaker's clips when `--language` is not given."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from avsr.clock import FPS
 from avsr.data.directory import Utterance
 from avsr.data.example import Example, ExampleStore
 from avsr.models.device import choose_device
-from avsr.personalise.adaptation.labels import as_model_writes
+from avsr.personalise.adaptation.labels import spellable_text
 from avsr.recognizers.config import is_whisper
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import WORD_START
@@ -18,7 +18,7 @@ SMALLEST_WHISPER = "openai/whisper-tiny"
 
 # The languages for which `normalise` has rules about numbers, capitals or variant letters.
 _WITH_OWN_RULES = "en", "ar", "el", "fa", "tr"
-_HEARD_FRAMES = 120 * FPS  # taken evenly from all of the clips
+_DETECTION_FRAMES = 120 * FPS  # taken evenly from all of the clips
 
 
 def detect_language(
@@ -28,7 +28,7 @@ def detect_language(
     teacher: str,
     gpus: int | None,
 ) -> str:
-    """The code of the clips' language. It is empty if it changes no label, or cannot be told."""
+    """The code of the clips' language, or an empty string if it is unknown or changes no label."""
     audible = [each for each in clips if each.id in store.sounds]
     if is_whisper(teacher) and not all(each.text for each in audible):
         return _language_of_sound(audible, store, teacher, gpus)
@@ -42,7 +42,7 @@ def detect_language(
 
 
 def _known_shares(texts: Sequence[str], saved: SavedModel) -> dict[str, float]:
-    """For each language whose rules change words of `texts`, the share that the model then knows.
+    """For each language, the share of the words changed by its rules that the model knows.
 
     English rules turn "2" into "two", for example, which only an English model has as a word.
     """
@@ -51,7 +51,7 @@ def _known_shares(texts: Sequence[str], saved: SavedModel) -> dict[str, float]:
     known = {word.lower() for word in (*whole_words, *(saved.words or ()))}
 
     def words(language: str) -> Counter[str]:
-        labels = (as_model_writes(text, tokenizer, language) or "" for text in texts)
+        labels = (spellable_text(text, tokenizer, language) or "" for text in texts)
         return Counter(word for label in labels for word in label.lower().split())
 
     neutral = words("")
@@ -66,10 +66,10 @@ def _known_shares(texts: Sequence[str], saved: SavedModel) -> dict[str, float]:
 def _language_of_sound(
     clips: Sequence[Utterance], store: ExampleStore, whisper: str, gpus: int | None
 ) -> str:
-    """The clips are joined, since Whisper often mistakes the language of one short sentence."""
+    """Ask Whisper, on the clips joined together, since one short sentence often misleads it."""
     from avsr.recognizers.whisper import WhisperRecognizer
 
-    step = max(1, sum(store.frames[each.id] for each in clips) // _HEARD_FRAMES)
-    sound = np.concatenate([store.sound(each.id) for each in clips[::step]])[:_HEARD_FRAMES]
+    step = max(1, sum(store.frames[each.id] for each in clips) // _DETECTION_FRAMES)
+    sound = np.concatenate([store.sound(each.id) for each in clips[::step]])[:_DETECTION_FRAMES]
     recognizer = WhisperRecognizer(whisper, choose_device(gpus))
     return recognizer.detect_language([Example("the clips", {"audio": sound})])

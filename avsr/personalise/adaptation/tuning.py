@@ -1,4 +1,4 @@
-"""Tuning a saved model on a few clips, with the one trainer."""
+"""Fine-tuning a saved model on a few clips."""
 
 import math
 from collections.abc import Sequence
@@ -26,21 +26,21 @@ from avsr.train.loop import fit
 from avsr.train.objective import Objective
 from avsr.train.recognition import Recognition
 
-_SMALL = 20e6  # parameters; a larger model has more to forget, and less memory to spare
-_CLIPS_A_ROUND = 440  # seen, counting repeats
+_SMALL = 20e6  # parameters; a larger model gets a lower learning rate and smaller batches
+_EXAMPLES_PER_ROUND = 440  # clips times epochs
 
 
 def tuning_config(
     saved: SavedModel, labels: dict[str, object], clips: int, overrides: Sequence[str]
 ) -> ExperimentConfig:
-    """`labels` are the settings of pseudo-labelling."""
+    """The training config for this many clips. `labels` are the `train.pseudo_labels` settings."""
     small = sum(each.numel() for each in saved.model.parameters()) < _SMALL
     train = {"optimizer": "muon", "learning_rate": 2e-3, "batch_size": 4}
     if not small:
         train = {"optimizer": "adamw", "learning_rate": 1e-4, "batch_frames": 400}
-    epochs = max(3, min(40, math.ceil(_CLIPS_A_ROUND / clips))) if small else 3
+    epochs = max(3, min(40, math.ceil(_EXAMPLES_PER_ROUND / clips))) if small else 3
     augment = {"trim": 0.85, "stutter": 0.03, "shift": 1.5, "zoom": 0.04, "flip": True}
-    # Spliced sentences stay within a grammar, but would teach a free model nonsense.
+    # Spliced sentences fit a grammar, but without one they would teach the model nonsense.
     augment |= {"splice": 0.4 * bool(saved.grammar), "babble": 0.4 * ("av" in saved.config.streams)}
     system = saved.config.model_dump(mode="json", include=set(ExperimentConfig.model_fields))
     values = system | {
@@ -51,19 +51,19 @@ def tuning_config(
 
 
 @dataclass(frozen=True)
-class Tuning:
-    """Its `saved` model changes with each round."""
+class FineTuner:
+    """Trains and scores a copy of a saved model. Each round updates `saved` in place."""
 
     saved: SavedModel
     config: ExperimentConfig
     store: ExampleStore
-    views: list[View]  # to train on; the one that is most of the lips comes first
+    views: list[View]  # to train on; the first, which relies most on video, is the one scored
     device: torch.device
 
     @classmethod
     def of(
         cls, saved: SavedModel, config: ExperimentConfig, store: ExampleStore, device: torch.device
-    ) -> "Tuning":
+    ) -> "FineTuner":
         torch.manual_seed(config.train.seed)
         model = Model(saved.config, len(saved.tokenizer), config.augment)
         model.load_state_dict(saved.model.state_dict())
@@ -71,8 +71,8 @@ class Tuning:
         views = [view for view in known if view in saved.config.streams]
         return cls(replace(saved, model=model), config, store, views, device)
 
-    def round(self, clips: Sequence[Utterance], folder: Path) -> None:
-        """The words are timed afresh, which the model does better as it learns the speaker."""
+    def train_round(self, clips: Sequence[Utterance], folder: Path) -> None:
+        """Align the words again, since alignment improves as the model adapts, and then train."""
         model = self.saved.network(folder)
         view: View = "av" if "av" in self.views else self.views[0]
         found = self._read(partial(self._recognizer().align, view=view), clips)
@@ -91,7 +91,7 @@ class Tuning:
         fit(task, self.config.train, Ranks(self.device), folder / "last.ckpt", folder / "logs")
 
     def wer(self, clips: Sequence[Utterance]) -> float:
-        """In percent."""
+        """The word error rate on `clips`, in percent."""
         found = self._read(partial(self._recognizer().recognize, view=self.views[0]), clips)
         read = [" ".join(x.word for x in found[clip.id]).lower() for clip in clips]
         errors, words = count_word_errors([clip.text.lower() for clip in clips], read).sum(0)

@@ -1,1 +1,4 @@
-"""`avsr enrol`: from a few silent takes of each phrase to a personal vocabulary."""
+"""Enrolment (`avsr enrol`): building a personal vocabulary from silent recordings of phrases.
+
+A "take" is one recording of one phrase.
+"""

@@ -1,4 +1,8 @@
-"""Teaching a personal vocabulary from a folder of recordings, adding to one, and forgetting."""
+"""`avsr enrol`: creating a personal vocabulary, and adding or removing its phrases and takes.
+
+A take is one silent recording of a phrase. Every run trains the vocabulary again from all of its
+takes, which are stored in a private folder beside it.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,10 +31,10 @@ from avsr.personalise.enrolment.takes import (
     read_takes,
     take_name,
 )
-from avsr.personalise.enrolment.teaching import teach
+from avsr.personalise.enrolment.vocabulary_training import train_vocabulary
 from avsr.personalise.private_records import private_folder, write_private
 from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig, is_enrolled
-from avsr.recognizers.enrolled.features import Describer
+from avsr.recognizers.enrolled.features import FeatureExtractor
 
 _OWN_FILES = "config.yaml", "model.safetensors", START_FOLDER, REPORT, TAKE_LIST, EMBEDDED_TAKES
 
@@ -71,20 +75,20 @@ def enrol(
         for vocabulary, listed in lists.items():
             _check_none_lost(vocabulary, {*listed.learnt} - {*known, *recordings, *forgotten})
 
-        describe = _describer(earlier, model, allow_plugins)
-        takes = _gather_takes(known, recordings, forgotten, describe, workers)
+        extractor = _feature_extractor(earlier, model, allow_plugins)
+        takes = _gather_takes(known, recordings, forgotten, extractor, workers)
         if len({take.phrase for take in takes}) < 2:
             raise _too_few_phrases(folder or out, out, bool(forget))
-        taught = teach(takes, describe)
-        report = Enrolment.of(taught)
+        trained = train_vocabulary(takes, extractor)
+        report = Enrolment.of(trained)
 
         # An earlier take stays stored even if this run could not learn from it.
-        learnt = known.keys() - forgotten | {take.digest for take in taught.takes}
+        learnt = known.keys() - forgotten | {take.digest for take in trained.takes}
         save_takes((take for take in takes if take.digest in learnt), out)
         if out in earlier:
-            _release_old_files(out)
+            _upgrade_old_vocabulary(out)
         with replacing_folder(out.resolve()) as draft:
-            taught.recognizer.save(draft)
+            trained.recognizer.save(draft)
             TakeList(learnt=sorted(learnt), forgotten=sorted(forgotten)).write(draft)
             report.write(draft)
         delete_takes(forgotten, out)
@@ -104,6 +108,7 @@ def _check_paths(folder: Path | None, out: Path, model: Path | None, forget: Seq
 
 
 def _check_none_lost(vocabulary: Path, missing: set[str]) -> None:
+    """Refuse to retrain a vocabulary if some of its takes, with these digests, are `missing`."""
     if missing:
         raise UserError(
             f"{private_folder(vocabulary)}: lacks {len(missing)} of the takes that {vocabulary} "
@@ -112,26 +117,28 @@ def _check_none_lost(vocabulary: Path, missing: set[str]) -> None:
         )
 
 
-def _describer(earlier: list[Path], model: Path | None, allow_plugins: bool) -> Describer:
-    """The features of `model`, or else of the starting model inside an earlier vocabulary."""
+def _feature_extractor(
+    earlier: list[Path], model: Path | None, allow_plugins: bool
+) -> FeatureExtractor:
+    """An extractor that uses `model`, or else the model inside an earlier vocabulary, if any."""
     configs = {each: EnrolledConfig.read(each) for each in earlier}
     starts = [each / START_FOLDER for each, config in configs.items() if config.start]
     start = model if model and model not in earlier else next(reversed(starts), None)
-    describe = Describer(start, allow_plugins)
+    extractor = FeatureExtractor(start, allow_plugins)
     for vocabulary, config in configs.items():
-        if config.crop != describe.crop:
+        if config.crop != extractor.crop:
             raise UserError(
                 f"{vocabulary}: holds {config.crop.key} crops, and {start} reads "
-                f"{describe.crop.key}; enrol every phrase into another --out"
+                f"{extractor.crop.key}; enrol every phrase into another --out"
             )
-    return describe
+    return extractor
 
 
 def _gather_takes(
     known: dict[str, Take],
     recordings: Recordings,
     forgotten: set[str],
-    describe: Describer,
+    extractor: FeatureExtractor,
     workers: int | None,
 ) -> list[Take]:
     """The stored takes and the new recordings, apart from those that were forgotten."""
@@ -152,7 +159,7 @@ def _gather_takes(
             takes[digest] = takes[digest]._replace(phrase=phrase, name=take_name(phrase, path))
         elif digest not in forgotten:
             new[digest] = phrase, path
-    gathered = [*takes.values(), *read_takes(new, describe.crop, workers)]
+    gathered = [*takes.values(), *read_takes(new, extractor.crop, workers)]
     accounted_for = {take.phrase for take in gathered} | {phrase for phrase, _ in skipped}
     for phrase, path in new.values():
         if phrase not in accounted_for:
@@ -169,7 +176,7 @@ def _too_few_phrases(folder: Path, out: Path, forgetting: bool) -> UserError:
     return UserError(f"{folder}: holds one phrase, and two are needed to learn; record another")
 
 
-def _release_old_files(out: Path) -> None:
+def _upgrade_old_vocabulary(out: Path) -> None:
     """Let a vocabulary of version 0.4 be replaced, so that no copy of its takes is left behind.
 
     Its `start/` was a copy of a whole model folder, whose other files become private records.

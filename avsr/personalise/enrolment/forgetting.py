@@ -1,4 +1,4 @@
-"""Which takes a value of `--forget` names."""
+"""Finding the takes (recordings of a phrase) that a value of `avsr enrol --forget` refers to."""
 
 import os
 import unicodedata

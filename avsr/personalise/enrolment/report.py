@@ -1,4 +1,4 @@
-"""What `avsr enrol` reports of a vocabulary."""
+"""The report of `avsr enrol`: cross-validated accuracy, and phrases that look alike."""
 
 import json
 from collections import Counter
@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from avsr.files import write_text
-from avsr.personalise.enrolment.teaching import Taught
+from avsr.personalise.enrolment.vocabulary_training import TrainedVocabulary
 
 REPORT = "enrolment.json"
 
@@ -15,29 +15,29 @@ _ENOUGH_TAKES = 3
 
 @dataclass(frozen=True)
 class Enrolment:
-    """Figures are cross-validated, in percent, and None where no phrase has two takes."""
+    """Percentages are cross-validated, and are None if no phrase has two takes (recordings)."""
 
     takes: dict[str, int]  # by phrase
     alike: list[tuple[str, str]]
     mistaken: dict[str, str]  # by take, the phrase that it was read as
     top1: float | None
-    right: float | None  # and within the threshold
+    right: float | None  # the correct phrase is nearest, and within the threshold
     untaught_rejected: float | None
 
     @classmethod
-    def of(cls, taught: Taught) -> "Enrolment":
-        phrases, validation = taught.recognizer.config.phrases, taught.validation
+    def of(cls, trained: TrainedVocabulary) -> "Enrolment":
+        phrases, validation = trained.recognizer.config.phrases, trained.validation
         mistaken = {
             take.name: phrases[match.phrase]
-            for take, (phrase, match, _) in zip(taught.takes, validation.trials, strict=True)
+            for take, (phrase, match, _) in zip(trained.takes, validation.trials, strict=True)
             if match and match.phrase != phrase
         }
         alike = [(phrases[first], phrases[second]) for first, second in validation.alike()]
-        counts = dict(Counter(each.phrase for each in taught.takes))
+        counts = dict(Counter(each.phrase for each in trained.takes))
         return cls(counts, alike, mistaken, **validation.figures())
 
     def write(self, vocabulary: Path) -> None:
-        """Without `mistaken`, which names the user's files."""
+        """Save the report, without `mistaken`, which names the user's files."""
         figures = {key: value for key, value in asdict(self).items() if key != "mistaken"}
         write_text(vocabulary / REPORT, json.dumps(figures, indent=1, ensure_ascii=False) + "\n")
 

@@ -30,6 +30,8 @@ _Digest = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 
 
 class TakeList(BaseModel):
+    """The contents of `takes.json`: the SHA-256 digests of the recordings."""
+
     learnt: list[_Digest] = []
     forgotten: list[_Digest] = []  # so that they are not learnt again from the same recordings
 
@@ -64,6 +66,7 @@ def load_takes(vocabulary: Path) -> list[Take]:
 
 
 def save_takes(takes: Iterable[Take], vocabulary: Path) -> None:
+    """Write each take to the vocabulary's private folder, unless it is there already."""
     for take in takes:
         label = json.dumps([take.phrase, take.name])
         data = save({take.digest: np.ascontiguousarray(take.crops)}, {take.digest: label})

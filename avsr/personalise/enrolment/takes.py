@@ -15,12 +15,14 @@ from avsr.face.clip import read_mouths
 from avsr.face.spec import CropSpec
 from avsr.io.folders import VIDEO_EXTENSION, content_digest, entries, is_folder, walk, warn_of
 from avsr.media.source import FileSource
-from avsr.recognizers.enrolled.motion import without_gaps
+from avsr.recognizers.enrolled.motion import fill_missing_frames
 
 _LONGEST_SECONDS = 30
 
 
 class Take(NamedTuple):
+    """One recording of a phrase, as mouth crops of shape (T, H, W)."""
+
     phrase: str
     name: str  # of its file, for messages
     digest: str  # of its file, so that a recording is learnt once
@@ -31,10 +33,12 @@ Recordings = dict[str, tuple[str, Path]]  # each video's phrase and path, by its
 
 
 def take_name(phrase: str, path: Path) -> str:
+    """The name of a take in messages, such as `water/1.mov`."""
     return f"{phrase}/{path.name}".encode(errors="replace").decode()
 
 
 def find_recordings(folder: Path) -> Recordings:
+    """List the videos in `folder`, which has one sub-folder for each phrase."""
     layout = "give a folder with one sub-folder of videos for each phrase, named as the phrase"
     if not folder.is_dir():
         raise UserError(f"{folder}: not a folder; {layout}")
@@ -64,7 +68,7 @@ def _phrase(folder: Path) -> str:
 
 
 def read_takes(recordings: Recordings, spec: CropSpec, workers: int | None) -> list[Take]:
-    """A recording that cannot be used is left out, with a warning."""
+    """Crop the mouth in each recording. One that cannot be used is left out, with a warning."""
     jobs = list(recordings.items())
     found = map_grouped("finding the lips", partial(_read, spec), jobs, 1, workers)
     for _, warnings in found:
@@ -83,7 +87,7 @@ def _read(spec: CropSpec, job: tuple[str, tuple[str, Path]]) -> tuple[Take | Non
         return None, [f"{error} (left out)"]
     if not mouths.found.any():
         return None, [f"{path}: shows no face; record it again, lit and from the front (left out)"]
-    crops = without_gaps(mouths.mouth, mouths.found)
+    crops = fill_missing_frames(mouths.mouth, mouths.found)
     return Take(phrase, take_name(phrase, path), digest, crops), mouths.warnings
 
 

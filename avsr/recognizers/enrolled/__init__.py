@@ -1,1 +1,1 @@
-"""A personal vocabulary, read by time warping against a template for each phrase."""
+"""Recognising a personal vocabulary by dynamic time warping against a template for each phrase."""

@@ -14,10 +14,12 @@ START_FOLDER = "start"
 
 
 class EnrolledConfig(Section):
+    """The phrases of a personal vocabulary, and the settings that enrolment chose for it."""
+
     format: Literal[3] = 3
     phrases: list[str] = Field(min_length=2)
-    threshold: PositiveFloat  # a take further than this from every phrase is not recognised
-    movement: PositiveFloat  # of this person's lips, at the height of a typical phrase
+    threshold: PositiveFloat  # input further than this from every template is rejected
+    movement: PositiveFloat  # the peak of `lip_movement` in this person's typical phrase
     crop: CropSpec
     start: bool  # whether a saved model in start/ adds its features
 
@@ -28,6 +30,7 @@ class EnrolledConfig(Section):
 
 
 def is_enrolled(folder: Path) -> bool:
+    """Whether `folder` is a personal vocabulary."""
     settle(folder.resolve())
     path = folder / "config.yaml"
     return path.is_file() and read_yaml(path).get("format") == ENROLLED_FORMAT

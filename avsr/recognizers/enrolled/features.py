@@ -1,4 +1,4 @@
-"""What a personal vocabulary sees of each frame: the mouth's edges, and a model's features."""
+"""The frame features of a personal vocabulary: gradient histograms, and a model's features."""
 
 from pathlib import Path
 
@@ -14,8 +14,8 @@ _ANGLES = np.arange(8) * np.pi / 4
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), np.full(8, -0.5)]).astype(np.float32)
 
 
-def mouth_views(crops: np.ndarray, spec: CropSpec) -> np.ndarray:
-    """(T, 48, 56) grey float32, whatever the crop."""
+def mouth_patches(crops: np.ndarray, spec: CropSpec) -> np.ndarray:
+    """Resample crops of any size to (T, 48, 56) grey float32 pictures of the lips and chin."""
     across, down = spec.scale * _WIDE / _COLUMNS, spec.scale * _TALL / _ROWS
     left = (spec.width - 1 - across * (_COLUMNS - 1)) / 2
     top = (spec.height - 1 - down * (_ROWS - 1)) / 2 + spec.scale * _DOWN
@@ -24,26 +24,27 @@ def mouth_views(crops: np.ndarray, spec: CropSpec) -> np.ndarray:
     return np.stack([_warped(x.astype(np.float32), window, _COLUMNS, _ROWS) for x in grey])
 
 
-def edge_histograms(views: np.ndarray) -> np.ndarray:
-    """(T, D): the edges of each direction in overlapping cells, relative to the local contrast."""
-    cells = np.stack([_cells(view) for view in views])
+def edge_histograms(patches: np.ndarray) -> np.ndarray:
+    """(T, D): histograms of oriented gradients in overlapping cells, normalised for contrast."""
+    cells = np.stack([_cells(patch) for patch in patches])
     cells = cells[:, 1:] + cells[:, :-1]
     cells = cells[:, :, 1:] + cells[:, :, :-1]
     cells /= cells.mean() + 1e-9
-    # Over the whole take, so that an opening mouth still shows as more edges.
+    # Contrast is averaged over time, so that an opening mouth still shows as more edges.
     contrast = cv2.blur(cells.mean((0, 3)), (3, 3))
-    return np.sqrt(cells / (contrast[..., None] + 0.1)).reshape(len(views), -1)
+    return np.sqrt(cells / (contrast[..., None] + 0.1)).reshape(len(patches), -1)
 
 
-def _cells(view: np.ndarray) -> np.ndarray:
-    right, down = (cv2.Sobel(view, -1, x, 1 - x, ksize=1) for x in (1, 0))
+def _cells(patch: np.ndarray) -> np.ndarray:
+    """(12, 14, 8): the mean gradient in each of 8 directions, for each cell of one frame."""
+    right, down = (cv2.Sobel(patch, -1, x, 1 - x, ksize=1) for x in (1, 0))
     along = cv2.merge([right, down, cv2.magnitude(right, down)]).reshape(-1, 3) @ _DIRECTIONS
     size = _COLUMNS // _CELL, _ROWS // _CELL
-    return cv2.resize(along.clip(0).reshape(*view.shape, -1), size, interpolation=cv2.INTER_AREA)
+    return cv2.resize(along.clip(0).reshape(*patch.shape, -1), size, interpolation=cv2.INTER_AREA)
 
 
-def another_sitting(crops: np.ndarray, spec: CropSpec, rng: np.random.Generator) -> np.ndarray:
-    """The same take with other framing, light and sharpness."""
+def augment_crops(crops: np.ndarray, spec: CropSpec, rng: np.random.Generator) -> np.ndarray:
+    """Randomly change the framing, lighting and sharpness, as another recording session would."""
     middle = (spec.width - 1) / 2, (spec.height - 1) / 2
     window = cv2.getRotationMatrix2D(middle, rng.normal(0, 1.2), rng.normal(1, 0.03))
     window[:, 2] = window[:, 2] + rng.normal(0, spec.scale, 2)
@@ -61,8 +62,12 @@ def _warped(picture: np.ndarray, window: np.ndarray, width: int, height: int) ->
     return cv2.warpAffine(picture, window, (width, height), None, flags, cv2.BORDER_REPLICATE)
 
 
-class Describer:
-    """Crops to blocks of features, (T, D) each: edges and, given a starting model, its own."""
+class FeatureExtractor:
+    """Maps crops to a list of (T, D) feature blocks.
+
+    The first block has the gradient histograms. If `start` is a saved model, a second block has its
+    visual features.
+    """
 
     def __init__(self, start: Path | None, allow_plugins: bool) -> None:
         self.start, self.crop, self._model = start, CropSpec(), None
@@ -77,7 +82,7 @@ class Describer:
             self._model.config = self._model.config.model_copy(update={"window": None})
 
     def __call__(self, crops: np.ndarray) -> list[np.ndarray]:
-        blocks = [edge_histograms(mouth_views(crops, self.crop))]
+        blocks = [edge_histograms(mouth_patches(crops, self.crop))]
         if self._model:
             import torch
 

@@ -1,4 +1,4 @@
-"""Where the lips move in a recording, as opposed to the head, the camera or the light."""
+"""Finding where the lips move in a recording, ignoring changes of head, camera and light."""
 
 from typing import NamedTuple
 
@@ -6,49 +6,53 @@ import cv2
 import numpy as np
 
 from avsr.face.spec import CropSpec
-from avsr.recognizers.enrolled.features import mouth_views
+from avsr.recognizers.enrolled.features import mouth_patches
 
-PAUSE = 20  # frames of stillness that part two phrases
+PAUSE = 20  # frames of stillness that separate two phrases
 _MARGIN = 8  # still frames that are kept either side, since a phrase may begin with a held shape
-_STILL = 0.15  # of a typical phrase's height of movement
-_SOON = 13  # frames
-_CLEAR = 0.35  # of a gesture's own height; a breath before a phrase is less
+_STILL_LEVEL = 0.15  # as a share of a typical phrase's peak movement
+_EARLY_ONSET = 13  # frames
+_ONSET_LEVEL = 0.35  # as a share of the gesture's peak; a breath before a phrase is smaller
 
 
 class Gesture(NamedTuple):
-    """Movement of the lips between two pauses, with a margin."""
+    """One stretch of lip movement between two pauses, with a margin of still frames."""
 
     start: int  # frames from the start of the recording
     crops: np.ndarray
-    effort: np.ndarray  # (T,): movement above that of rest; 1 at the height of a typical phrase
+    activity: np.ndarray  # (T,): movement above that of rest; 1 at a typical phrase's peak
 
     @property
     def moving(self) -> tuple[int, int]:
-        """From its first clear movement to its last."""
-        return _lead_in(self.effort), len(self.effort) - _lead_in(self.effort[::-1])
+        """The range of frames from the first clear movement to the last."""
+        return _onset(self.activity), len(self.activity) - _onset(self.activity[::-1])
 
 
-def _lead_in(effort: np.ndarray) -> int:
-    """Frames before the phrase. A recording that begins in movement may begin with the phrase."""
-    clear = int((effort >= _CLEAR * effort.max()).argmax())
-    return 0 if effort[:_MARGIN].any() and clear < _SOON else clear - 1
+def _onset(activity: np.ndarray) -> int:
+    """The number of frames before the first clear movement; 0 if the recording starts in one."""
+    clear = int((activity >= _ONSET_LEVEL * activity.max()).argmax())
+    return 0 if activity[:_MARGIN].any() and clear < _EARLY_ONSET else clear - 1
 
 
-def without_gaps(crops: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """A frame with no face shows the last that had one, and so passes for a still mouth."""
+def fill_missing_frames(crops: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Repeat the last crop wherever no face was found, so that the gap looks like a still mouth."""
     return crops[np.maximum.accumulate(np.where(found, np.arange(len(found)), found.argmax()))]
 
 
 def lip_movement(crops: np.ndarray, spec: CropSpec) -> np.ndarray:
-    """(T,): the change about each frame that no shift, zoom, turn or change of light explains."""
+    """(T,): the change in the picture around each frame that is due to the lips.
+
+    It is the residual after a least-squares fit of shift, zoom, rotation and lighting.
+    """
     small = (
-        cv2.resize(x, (19, 16), interpolation=cv2.INTER_AREA) for x in mouth_views(crops, spec)
+        cv2.resize(x, (19, 16), interpolation=cv2.INTER_AREA) for x in mouth_patches(crops, spec)
     )
-    views = np.stack([cv2.GaussianBlur(x, (3, 3), 0.7) for x in small]).astype(float)
-    views = np.pad(
-        views / (views.mean((1, 2), keepdims=True) + 1), [(1, 1), (0, 0), (0, 0)], "edge"
+    patches = np.stack([cv2.GaussianBlur(x, (3, 3), 0.7) for x in small]).astype(float)
+    patches = np.pad(
+        patches / (patches.mean((1, 2), keepdims=True) + 1), [(1, 1), (0, 0), (0, 0)], "edge"
     )
-    mean, change = (views[2:] + views[:-2]) / 2, (views[2:] - views[:-2]).reshape(len(crops), -1, 1)
+    mean = (patches[2:] + patches[:-2]) / 2
+    change = (patches[2:] - patches[:-2]).reshape(len(crops), -1, 1)
     down, right = np.gradient(mean, axis=(1, 2))
     y, x = np.mgrid[-1:1:16j, -1:1:19j]
     rigid = [down, right, x * right + y * down, x * down - y * right, mean, mean * x, mean * y]
@@ -59,14 +63,14 @@ def lip_movement(crops: np.ndarray, spec: CropSpec) -> np.ndarray:
 
 
 def gestures(crops: np.ndarray, movement: np.ndarray, typical: float) -> list[Gesture]:
-    """`typical` is the height of `lip_movement` in this person's phrases."""
+    """Split a recording at its pauses. `typical` is this person's usual peak of `movement`."""
     rest, height = np.quantile(movement, 0.1), min(movement.max(), typical)
-    still = max(rest + 0.2 * (height - rest), _STILL * typical)
-    effort = ((movement - still) / typical).clip(0, 1).astype(np.float32)
-    moving = np.flatnonzero(effort)
+    still = max(rest + 0.2 * (height - rest), _STILL_LEVEL * typical)
+    activity = ((movement - still) / typical).clip(0, 1).astype(np.float32)
+    moving = np.flatnonzero(activity)
     found = []
     for run in np.split(moving, 1 + np.flatnonzero(np.diff(moving) > PAUSE)):
         if len(run) > 2:  # a single jump of the picture shows in two frames
             rows = slice(max(0, run[0] - _MARGIN), run[-1] + 1 + _MARGIN)
-            found.append(Gesture(int(rows.start), crops[rows], effort[rows]))
+            found.append(Gesture(int(rows.start), crops[rows], activity[rows]))
     return found

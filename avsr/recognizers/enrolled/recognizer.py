@@ -1,4 +1,7 @@
-"""A personal vocabulary: `config.yaml`, `model.safetensors` and perhaps a model in `start/`."""
+"""The recognizer of a personal vocabulary, which `avsr enrol` trains.
+
+Its folder holds `config.yaml`, `model.safetensors` and, if it uses a model's features, `start/`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -17,8 +20,8 @@ from avsr.face.spec import CropSpec
 from avsr.files import write_text
 from avsr.recognizers.config import LM_FOLDER
 from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig
-from avsr.recognizers.enrolled.features import Describer
-from avsr.recognizers.enrolled.motion import gestures, lip_movement, without_gaps
+from avsr.recognizers.enrolled.features import FeatureExtractor
+from avsr.recognizers.enrolled.motion import fill_missing_frames, gestures, lip_movement
 from avsr.recognizers.enrolled.templates import Match, Templates
 from avsr.recognizers.model_files import copy_model
 from avsr.search.word_times import Word
@@ -28,8 +31,10 @@ _NOT_FOR_FEATURES = LM_FOLDER, "words.txt", "grammar.txt", "history.json", "dev_
 
 @dataclass(frozen=True)
 class EnrolledRecognizer:
+    """Splits a video at its pauses, and matches each part against the phrases' templates."""
+
     config: EnrolledConfig
-    describe: Describer
+    extractor: FeatureExtractor
     mean: np.ndarray  # of the features
     basis: np.ndarray  # their principal components
     templates: Templates
@@ -51,25 +56,25 @@ class EnrolledRecognizer:
                 f"{folder / 'config.yaml'}: must list {len(templates.lengths)} phrases, in their "
                 "first order; restore it, and add phrases with avsr enrol"
             )
-        describe = Describer(folder / START_FOLDER if config.start else None, allow_plugins)
-        return cls(config, describe, mean, basis, templates)
+        extractor = FeatureExtractor(folder / START_FOLDER if config.start else None, allow_plugins)
+        return cls(config, extractor, mean, basis, templates)
 
     def save(self, folder: Path) -> None:
         write_text(folder / "config.yaml", dump_yaml(self.config))
         arrays = {"mean": self.mean, "basis": self.basis} | asdict(self.templates)
         data = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
         (folder / "model.safetensors").write_bytes(data)
-        if self.describe.start:
-            copy_model(self.describe.start, folder / START_FOLDER, without=_NOT_FOR_FEATURES)
+        if self.extractor.start:
+            copy_model(self.extractor.start, folder / START_FOLDER, without=_NOT_FOR_FEATURES)
 
     def matches(self, example: Example) -> list[Match]:
-        """The nearest phrase to each movement of the lips between pauses, however far it is."""
+        """The nearest phrase to each stretch of lip movement, without applying the threshold."""
         if "video" not in example.arrays or not example.arrays["found"].any():
             return []
-        crops, found = without_gaps(example.arrays["video"], example.arrays["found"]), []
+        crops, found = fill_missing_frames(example.arrays["video"], example.arrays["found"]), []
         for gesture in gestures(crops, lip_movement(crops, self.crop), self.config.movement):
-            features = (np.hstack(self.describe(gesture.crops)) - self.mean) @ self.basis
-            distance, phrase, (start, end) = self.templates.match(features, gesture.effort)
+            features = (np.hstack(self.extractor(gesture.crops)) - self.mean) @ self.basis
+            distance, phrase, (start, end) = self.templates.match(features, gesture.activity)
             found.append(Match(distance, phrase, (gesture.start + start, gesture.start + end)))
         return found
 
@@ -84,7 +89,7 @@ class EnrolledRecognizer:
         return found
 
     def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
-        """One word for each whole phrase, whose confidence is one half at the threshold."""
+        """Return each accepted phrase as one `Word`. Its confidence is 0.5 at the threshold."""
         return [
             [word for word, distance in self.nearest_phrases(example) if distance < 1]
             for example in examples

@@ -1,4 +1,8 @@
-"""A chain of mouth states for each phrase, in a space where takes of one phrase look alike."""
+"""Phrase templates, and matching a stretch of lip movement against them.
+
+A template is a left-to-right chain of states. Each state is a unit vector in the space of a linear
+discriminant projection, and frames are compared with states by cosine distance.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,25 +15,27 @@ from avsr.recognizers.enrolled.warping import Chains
 Span = tuple[int, int]
 
 # Chosen on phrases cut from the training clips of GRID's s1.
-_MEAN_REMOVED = 0.7  # of a take's mean, which tells of the sitting and a little of the phrase
-_JUMP_COST, _PATCHWORK_WEIGHT = 0.1, 2.0
+_MEAN_REMOVED = 0.7  # the share of a recording's mean feature that is subtracted
+_JUMP_COST, _FREE_PATH_WEIGHT = 0.1, 2.0
 _CANDIDATES = 3
-_SLACK = 3  # frames; a span that ends so near the end of a gesture goes on to it
-_BARRED = 100.0
+_SLACK = 3  # frames; a span that ends this near to an edge of the input is extended to it
+_EXCLUDED_COST = 100.0
 
 
 class Match(NamedTuple):
+    """A phrase's index, its distance from the input, and the frames that it covers."""
+
     distance: float
     phrase: int
     span: Span
 
 
-def in_context(features: np.ndarray) -> np.ndarray:
-    """(..., T, D) to (..., T, 3 D): each frame of a phrase, and how it changes."""
+def with_deltas(features: np.ndarray) -> np.ndarray:
+    """(..., T, D) to (..., T, 3 D): mean-normalised features and their deltas at two widths."""
     frames = np.arange(features.shape[-2])
 
-    def change(reach: int) -> np.ndarray:
-        after, before = (features.take(frames + x, -2, mode="clip") for x in (reach, -reach))
+    def change(step: int) -> np.ndarray:
+        after, before = (features.take(frames + x, -2, mode="clip") for x in (step, -step))
         return after - before
 
     level = features - _MEAN_REMOVED * features.mean(-2, keepdims=True)
@@ -37,11 +43,14 @@ def in_context(features: np.ndarray) -> np.ndarray:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale the vectors along the last axis to length 1."""
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
 
 
 @dataclass(frozen=True)
 class Templates:
+    """The projection and the states of every phrase, concatenated."""
+
     projection: np.ndarray  # (3 D, K)
     states: np.ndarray  # (S, K), of unit length
     lengths: np.ndarray  # each phrase's number of states
@@ -51,28 +60,31 @@ class Templates:
         return Chains(self.lengths)
 
     def costs(self, features: np.ndarray) -> np.ndarray:
-        """(T, S) cosine distances."""
-        return 1 - unit(in_context(features) @ self.projection) @ self.states.T
+        """(T, S): the cosine distance of each frame from each state."""
+        return 1 - unit(with_deltas(features) @ self.projection) @ self.states.T
 
-    def match(self, features: np.ndarray, effort: np.ndarray, without: int = -1) -> Match:
-        """The nearest phrase to a gesture, as if phrase `without` had never been taught."""
-        barred = _BARRED * (self.chains.phrase == without)
+    def match(self, features: np.ndarray, activity: np.ndarray, without: int = -1) -> Match:
+        """The nearest phrase to (T, D) features, ignoring the phrase with the index `without`.
+
+        `activity` (T,) is the amount of lip movement in each frame.
+        """
+        exclusion = _EXCLUDED_COST * (self.chains.phrase == without)
         matches = []
-        for span in self._spans(self.costs(features) + barred, effort):
-            costs = self.costs(features[slice(*span)]) + barred
+        for span in self._spans(self.costs(features) + exclusion, activity):
+            costs = self.costs(features[slice(*span)]) + exclusion
             totals = self.chains.totals(costs) / len(costs)
-            # An untaught phrase is better explained by a patchwork of pieces of the taught ones.
-            patchwork = self.chains.totals(costs, _JUMP_COST).min() / len(costs)
-            # A fidget beside the phrase is forgiven; the rest of a long sentence is not.
-            left_out = 1 - effort[slice(*span)].sum() / effort.sum()
-            distance = totals.min() + _PATCHWORK_WEIGHT * (totals.min() - patchwork)
+            # An unknown phrase is matched much better by a path that may jump between templates.
+            free_path = self.chains.totals(costs, _JUMP_COST).min() / len(costs)
+            # Movement outside the span is penalised: slightly if small, and steeply if large.
+            left_out = 1 - activity[slice(*span)].sum() / activity.sum()
+            distance = totals.min() + _FREE_PATH_WEIGHT * (totals.min() - free_path)
             distance += max(left_out**2, 4 * left_out**3)
             matches.append(Match(float(distance), int(totals.argmin()), span))
         return min(matches)
 
-    def _spans(self, costs: np.ndarray, effort: np.ndarray) -> set[Span]:
-        """Where in a gesture a phrase may lie. Still frames must match better to be included."""
-        spans = self.chains.spans(costs - (0.4 + (4 * effort[:, None]).clip(0, 0.4)), _CANDIDATES)
+    def _spans(self, costs: np.ndarray, activity: np.ndarray) -> set[Span]:
+        """Candidate frame ranges for the phrase. A still frame must match better to be included."""
+        spans = self.chains.spans(costs - (0.4 + (4 * activity[:, None]).clip(0, 0.4)), _CANDIDATES)
         frames = len(costs)
         return {(0, frames)} | {
             (start if start > _SLACK else 0, end if end < frames - _SLACK else frames)

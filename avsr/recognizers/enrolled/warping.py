@@ -1,4 +1,4 @@
-"""Time warping of one take against every phrase at once."""
+"""Dynamic time warping (DTW) of one recording against the templates of all phrases at once."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,10 @@ EDGE_COST = 0.15  # of each state that is left out at a phrase's start or end
 
 
 class Chains:
-    """Each phrase is a chain of states, and the chains lie end to end. Costs are (T, states)."""
+    """Each phrase is a left-to-right chain of states, and the chains are concatenated.
+
+    Every method takes `costs` of shape (T, states): the cost of each frame in each state.
+    """
 
     def __init__(self, lengths: Sequence[int] | np.ndarray) -> None:
         self.firsts = np.cumsum(lengths) - lengths
@@ -22,7 +25,10 @@ class Chains:
         self._steps = np.where(place >= steps, np.array(STEP_COSTS)[:, None], np.inf)
 
     def totals(self, costs: np.ndarray, jump: float = np.inf) -> np.ndarray:
-        """Of the best path that ends in each phrase. For `jump` it may move to any state at all."""
+        """The cost of the best path that ends in each phrase.
+
+        At a cost of `jump`, a path may also move to any state of any phrase.
+        """
         total = self._entering + costs[0]
         for row in costs[1:]:
             total = (
@@ -43,9 +49,10 @@ class Chains:
         return np.array(path[::-1])
 
     def spans(self, costs: np.ndarray, count: int) -> list[tuple[int, int]]:
-        """The frames of the `count` best phrases, if a path may begin and end at any frame.
+        """The frame ranges of the `count` best phrases, by subsequence DTW.
 
-        A frame that is left out costs nothing, so one that matches must cost less.
+        A path may begin and end at any frame. Skipped frames cost nothing, so matching frames must
+        have negative costs.
         """
         total, best = np.full((2, len(self._states)), np.inf)
         began, spans = np.zeros_like(self._states), np.zeros((len(self._states), 2), int)

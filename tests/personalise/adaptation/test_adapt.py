@@ -15,9 +15,9 @@ from avsr.models.model import Model
 from avsr.personalise.adaptation import clips as adapt_clips
 from avsr.personalise.adaptation.adapt import adapt
 from avsr.personalise.adaptation.clips import find_videos
-from avsr.personalise.adaptation.labels import heard_by_teacher, writable
+from avsr.personalise.adaptation.labels import normalise_labels, pseudo_label
 from avsr.personalise.adaptation.language import detect_language
-from avsr.personalise.adaptation.tuning import Tuning
+from avsr.personalise.adaptation.tuning import FineTuner
 from avsr.personalise.private_records import private_folder
 from avsr.recipe.layout import Layout
 from avsr.recipe.pseudo_labels import PseudoLabelling
@@ -73,7 +73,9 @@ def test_no_other_folder_is_overwritten(model, tmp_path):
         adapt(model, tmp_path / "clips", earlier, teacher=str(earlier))
 
 
-@pytest.mark.parametrize("text", ["go [inaudible] at", "WEBVTT\n\n" + TWO_SPEAKERS])
+@pytest.mark.parametrize(
+    "text", ["go [inaudible] at", "Paris: a city", "WEBVTT\n\n" + TWO_SPEAKERS]
+)
 def test_a_transcript_in_doubt_is_not_a_label(tmp_path, text):
     (tmp_path / "a.mp4").touch()
     (tmp_path / ("a.vtt" if "WEBVTT" in text else "a.txt")).write_text(text)
@@ -134,8 +136,8 @@ def test_an_earlier_adaptation_is_kept_and_neither_holds_private_data(
 )
 def test_the_better_adaptation_takes_the_folder(model, tmp_path, monkeypatch, folder, wers, stays):
     scores, out = iter([50, 20, *wers]), tmp_path / "new"
-    monkeypatch.setattr(Tuning, "round", lambda *_: None)
-    monkeypatch.setattr(Tuning, "wer", lambda *_: next(scores))
+    monkeypatch.setattr(FineTuner, "train_round", lambda *_: None)
+    monkeypatch.setattr(FineTuner, "wer", lambda *_: next(scores))
     adapted(model, tmp_path / "ann", out, ["go at"] * 12, monkeypatch)
     remove(tmp_path / "ann")
     (out / "notes.txt").write_text("mine")
@@ -188,7 +190,7 @@ def test_labels_are_spelt_as_the_model_spells(spelling):
         Utterance("a", "s", "Καλό νερό!", Path("a.mp4")),
         SimpleNamespace(frames={"a": 50}),
     )
-    assert [each.text for each in writable([clip], tokenizer, "el", store)] == [spelling]
+    assert [each.text for each in normalise_labels([clip], tokenizer, "el", store)] == [spelling]
 
 
 def test_whisper_labels_other_languages_than_english(tmp_path, monkeypatch):
@@ -201,17 +203,15 @@ def test_whisper_labels_other_languages_than_english(tmp_path, monkeypatch):
     )
     example = replace(toy.example("go at", 0), id="a", text="")
     clips = adapt_clips.store_clips([(tmp_path / "a.mp4", example)], config, layout)
-    (labelled,) = heard_by_teacher(clips, layout, SimpleNamespace(grammar=None), config, 0)
+    (labelled,) = pseudo_label(clips, layout, SimpleNamespace(grammar=None), config, 0)
     assert labelled.text == "νερό"
 
     heard.recognize = lambda examples, view: [[Word("ίσως", 0, 1, 0.1)]]
     remove(layout.data / "labelled")
     with pytest.raises(UserError, match="none of its 1 transcripts was kept"):
-        heard_by_teacher(clips, layout, SimpleNamespace(grammar=None), config, 0)
+        pseudo_label(clips, layout, SimpleNamespace(grammar=None), config, 0)
     written = replace(clips[0], id="b", text="νερό")
-    assert (
-        heard_by_teacher([*clips, written], layout, SimpleNamespace(grammar=None), config, 0) == []
-    )
+    assert pseudo_label([*clips, written], layout, SimpleNamespace(grammar=None), config, 0) == []
 
 
 @pytest.mark.slow

@@ -174,14 +174,14 @@ def test_a_vocabulary_killed_between_its_renames_opens_and_keeps_its_takes(model
 
 
 def test_a_second_run_at_the_same_time_is_refused(model, tmp_path, monkeypatch):
-    out, teach = copy_of(model, tmp_path / "out"), enrol_module.teach
+    out, train_vocabulary = copy_of(model, tmp_path / "out"), enrol_module.train_vocabulary
 
     def teach_and_meet_another_run(*arguments):
         with pytest.raises(UserError, match="another run holds it"):
             taught(record(tmp_path / "second", {"help": "oiam"}, 1), out)
-        return teach(*arguments)
+        return train_vocabulary(*arguments)
 
-    monkeypatch.setattr(enrol_module, "teach", teach_and_meet_another_run)
+    monkeypatch.setattr(enrol_module, "train_vocabulary", teach_and_meet_another_run)
     assert set(taught(record(tmp_path / "new", {"yes": "aiao"}, 1), out).takes) == {*PHRASES, "yes"}
 
 
@@ -215,8 +215,12 @@ def test_a_copy_without_its_takes_recognises_and_loses_no_phrase(model, tmp_path
 
 
 def test_a_take_that_cannot_be_learnt_from_this_time_stays_stored(model, tmp_path, monkeypatch):
-    out, teach = copy_of(model, tmp_path / "out"), enrol_module.teach
-    monkeypatch.setattr(enrol_module, "teach", lambda takes, describe: teach(takes[1:], describe))
+    out, train_vocabulary = copy_of(model, tmp_path / "out"), enrol_module.train_vocabulary
+    monkeypatch.setattr(
+        enrol_module,
+        "train_vocabulary",
+        lambda takes, extractor: train_vocabulary(takes[1:], extractor),
+    )
     taught(model.with_name("takes"), out)
     assert len(load_takes(out)) == 9
 

@@ -1,4 +1,9 @@
-"""Templates from a few takes of each phrase: linear discriminants over time-warped takes."""
+"""Training a template for each phrase from a few takes (recordings) of it.
+
+A template is a left-to-right chain of states. Training alternates two steps, as in segmental
+k-means: frames are aligned to states by dynamic time warping, and linear discriminant analysis
+(LDA) finds the projection that best separates the states.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,35 +13,40 @@ import numpy as np
 from scipy.linalg import block_diag, eigh
 from scipy.ndimage import convolve1d
 
-from avsr.recognizers.enrolled.features import Describer
-from avsr.recognizers.enrolled.templates import Span, Templates, in_context, unit
+from avsr.recognizers.enrolled.features import FeatureExtractor
+from avsr.recognizers.enrolled.templates import Span, Templates, unit, with_deltas
 from avsr.recognizers.enrolled.warping import Chains
 
 # Chosen on phrases cut from the training clips of GRID's s1.
-_COMPONENTS = 80, 40  # of the edges, and of a starting model's features
+_COMPONENTS = 80, 40  # principal components of the edge features and of a model's features
 _DIMENSIONS = 40
-_STATES_A_FRAME = 1.3
+_STATES_PER_FRAME = 1.3
 _RIDGE = 0.05  # of the mean variance within a state
 _ROUNDS = 3
-_SMOOTHING = np.exp(-2.0 * np.abs(np.arange(-3, 4)))  # a state borrows from its neighbours
+_SMOOTHING = np.exp(-2.0 * np.abs(np.arange(-3, 4)))  # over neighbouring states
 _MOST_FRAMES = 4000  # for the principal components
 
 
 class Sample(NamedTuple):
+    """The features of one take, or of one stretch of lip movement in it."""
+
     phrase: int
-    features: np.ndarray  # (versions, T, D): a gesture as recorded, and as in other sittings
-    effort: np.ndarray
-    span: Span  # of the phrase within the gesture
+    features: np.ndarray  # (versions, T, D): the original, and then augmented copies
+    activity: np.ndarray  # (T,): the amount of lip movement
+    span: Span  # the frames that hold the phrase
 
 
 def principal_components(
-    takes: Sequence[np.ndarray], describe: Describer
+    takes: Sequence[np.ndarray], extractor: FeatureExtractor
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The features' mean, and a basis for how they change within takes. Blocks weigh the same."""
+    """The mean of the features, and a PCA basis for their variation within takes.
+
+    Each block of features gets its own components, scaled to the same total variance.
+    """
     every = 1 + sum(map(len, takes)) // _MOST_FRAMES
     means, bases = [], []
     for blocks, count in zip(
-        zip(*map(describe, takes[::every]), strict=True), _COMPONENTS, strict=False
+        zip(*map(extractor, takes[::every]), strict=True), _COMPONENTS, strict=False
     ):
         rows = np.concatenate([each - 0.7 * each.mean(0) for each in blocks])
         rows -= rows.mean(0)
@@ -48,27 +58,29 @@ def principal_components(
     return np.concatenate(means), block_diag(*bases).astype(np.float32)
 
 
-def learn(samples: Sequence[Sample]) -> Templates:
-    """Phrases are numbered from 0, and each has a sample. Alignment and projection alternate."""
+def train_templates(samples: Sequence[Sample]) -> Templates:
+    """Train the templates. Phrases must be numbered from 0, and each must have a sample."""
     phrases: dict[int, list[np.ndarray]] = defaultdict(list)
-    sittings = np.zeros(2 * [3 * samples[0].features.shape[2]], np.float32)
+    augmentation_scatter = np.zeros(2 * [3 * samples[0].features.shape[2]], np.float32)
     for sample in sorted(samples, key=lambda each: each.phrase):
-        versions = in_context(sample.features[:, slice(*sample.span)])
+        versions = with_deltas(sample.features[:, slice(*sample.span)])
         phrases[sample.phrase].append(mean := versions.mean(0))
-        sittings += _scatter((versions - mean).reshape(-1, len(sittings))) / len(versions)
+        augmentation_scatter += _scatter(
+            (versions - mean).reshape(-1, len(augmentation_scatter))
+        ) / len(versions)
     groups = list(phrases.values())
-    lengths = [round(_STATES_A_FRAME * float(np.median([len(x) for x in y]))) for y in groups]
+    lengths = [round(_STATES_PER_FRAME * float(np.median([len(x) for x in y]))) for y in groups]
     paths = [
         [((np.arange(len(take)) + 0.5) * length / len(take)).astype(int) for take in group]
         for group, length in zip(groups, lengths, strict=True)
     ]
     for done in range(1, _ROUNDS + 1):
         means = list(map(_state_means, groups, paths, lengths))
-        strays = [
+        residuals = [
             np.concatenate(group) - own[np.concatenate(path)]
             for group, own, path in zip(groups, means, paths, strict=True)
         ]
-        within = (sum(map(_scatter, strays)) + sittings) / sum(map(len, strays))
+        within = (sum(map(_scatter, residuals)) + augmentation_scatter) / sum(map(len, residuals))
         projection = _discriminants(_scatter(np.concatenate(means)) / sum(lengths), within)
         projected = [[unit(take @ projection) for take in group] for group in groups]
         if done < _ROUNDS:
@@ -82,12 +94,14 @@ def _scatter(rows: np.ndarray) -> np.ndarray:
 
 
 def _state_means(takes: list[np.ndarray], paths: list[np.ndarray], length: int) -> np.ndarray:
+    """(states, D): the mean of the frames aligned to each state, smoothed over its neighbours."""
     shares = (np.arange(length)[:, None] == np.concatenate(paths)).astype(np.float32)
     shares = convolve1d(shares, _SMOOTHING, axis=0, mode="constant")
     return shares / (shares.sum(1, keepdims=True) + 1e-9) @ np.concatenate(takes)
 
 
 def _discriminants(between: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """The LDA projection for these between-state and within-state scatter matrices."""
     ridge = (_RIDGE * within.diagonal().mean() + 1e-7) * np.eye(len(within))
     kept = max(0, len(within) - _DIMENSIONS), len(within) - 1
     ratios, axes = eigh(between, within + ridge, subset_by_index=kept)
@@ -95,7 +109,7 @@ def _discriminants(between: np.ndarray, within: np.ndarray) -> np.ndarray:
 
 
 def _realigned(takes: list[np.ndarray], paths: list[np.ndarray], length: int) -> list[np.ndarray]:
-    """Each take against the others, since it would always agree with itself."""
+    """Align each take to a template of the other takes, since it would always match itself."""
     if len(takes) == 1:
         return paths
     chain, aligned = Chains([length]), []
