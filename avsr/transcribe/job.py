@@ -101,12 +101,12 @@ class Job:
         words = [word for phrase in phrases for word in phrase.words]
         if not words and not excerpt.speech.any() and self.reader.rejects_noise:
             return replace(stretch, turn=None)  # the doubtful sound was no speech
+        first = max(stretch.start, math.ceil(round(self._said_until, 3)))
         segments = self._segments(phrases, stretch, excerpt, speaker, view) if view else []
         if self._is_left_out(stretch):
             spans = [(x.start, x.end) for x in segments] or [(turn.start / FPS, turn.end / FPS)]
             return replace(stretch, unread=[Unread(speaker, *x, OTHER_SPEAKER) for x in spans])
         reason = UNINTELLIGIBLE if view else NO_STREAM
-        first = stretch.start if segments else max(stretch.start, math.ceil(self._said_until))
         spans = unread_spans(excerpt, words, first, stretch.end)
         unread = [Unread(speaker, *span, reason) for span in spans]
         return replace(stretch, segments=segments, unread=unread)

@@ -12,7 +12,7 @@ from avsr.face.scene import streams_of
 from avsr.search.word_times import Word
 from avsr.transcribe.segment import Stretch
 from avsr.transcribe.speakers import Turn, find_turns
-from avsr.transcribe.windows import Window
+from avsr.transcribe.windows import FAINT, Window
 
 CLIP = 8 * FPS  # a recording no longer than this is read with all of its silence
 
@@ -121,7 +121,8 @@ def whole_part(window: Window, person: int | None, clear: bool) -> tuple[Stretch
     turn = Turn(window.start, window.end, person, 0.0)
     stretch = _stretch(window, window.start, window.end, turn)
     excerpt = _excerpt(window, window.start, window.end, turn)
-    return stretch, replace(excerpt, clear=np.full(len(window.scenes), clear))
+    voice = (excerpt.voice_probability >= FAINT).astype(float) if clear else excerpt.voice
+    return stretch, replace(excerpt, clear=np.full(len(window.scenes), clear), voice=voice)
 
 
 def main_person(window: Window) -> int | None:

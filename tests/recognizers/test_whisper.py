@@ -117,6 +117,9 @@ def test_a_long_clip_keeps_its_times_but_is_refused_under_a_grammar(folder):
     recognizer.model.config.max_target_positions = 20
     (words,) = recognizer.recognize([clip], "a")
     assert words and all(20 <= each.start < each.end <= 36 for each in words)
+    twice = Example("twice", {"audio": np.tile(sound, (2, 1))})
+    [reading] = recognizer.read_windows([twice], Counter())
+    assert reading.words[0].start < 36 < reading.words[-1].start
     with pytest.raises(UserError, match="long: too long for one sentence"):
         WhisperRecognizer(folder, CPU, grammar=GRAMMAR).recognize([clip], "a")
 

@@ -341,3 +341,9 @@ def test_speech_without_the_stream_that_the_model_reads_is_marked():
     words, moments = conversation([(NOBODY, 5, 300)])
     stretches = Job(LipReader(), "talk", [], ["v"], None).run(windows(moments), whole=False)
     assert unread(stretches) == [(OFF_SCREEN, 0, words[-1][3], NO_STREAM)]
+
+
+def test_a_clip_that_is_read_whole_needs_no_detected_voice():
+    words, moments = conversation([(1, 3, 30)], voice=0)
+    job = Job(whisper(write=unsure(0.3)), "crops", [], ["a"], None)
+    assert said(job.run(windows(moments), whole=True)) == words

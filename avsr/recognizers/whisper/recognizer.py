@@ -59,7 +59,7 @@ class _Heard(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """What Whisper wrote for at most 30 s of sound, whether or not that is speech."""
+    """What Whisper wrote for some sound, whether or not that is speech."""
 
     words: list[Word]
     no_speech: float  # the model's probability that there is none
@@ -142,9 +142,16 @@ class WhisperRecognizer:
         return results
 
     def read_windows(self, examples: Sequence[Example], languages: Counter[str]) -> list[Reading]:
-        """As `recognize`, for examples of at most 30 s; the caller decides which words to keep."""
-        readings = {piece.clip: reading for piece, reading in self._read(examples, languages)}
-        return [readings.get(clip, Reading([], 1.0)) for clip in range(len(examples))]
+        """As `recognize`, but the caller decides which words to keep."""
+        readings = [Reading([], 1.0) for _ in examples]
+        for piece, new in self._read(examples, languages):
+            old = readings[piece.clip]
+            no_speech, unfinished = (
+                min(old.no_speech, new.no_speech),
+                old.unfinished or new.unfinished,
+            )
+            readings[piece.clip] = Reading(old.words + new.words, no_speech, unfinished)
+        return readings
 
     @torch.no_grad()
     def detect_language(self, examples: Sequence[Example]) -> str:
@@ -163,17 +170,21 @@ class WhisperRecognizer:
 
     def _read(
         self, examples: Sequence[Example], languages: Counter[str] | None
-    ) -> Iterator[tuple[_Piece, Reading]]:
+    ) -> list[tuple[_Piece, Reading]]:
+        """Each piece with its reading, in order of time. Pieces of one kind share batches."""
+
         def kind(piece: _Piece) -> tuple[int, bool]:
             return self._padded(piece), self._needs_timestamps(piece)
 
+        read = []
         for (frames, timestamps), alike in groupby(sorted(self._pieces(examples), key=kind), kind):
             group = list(alike)
             for batch in (group[at : at + _BATCH] for at in range(0, len(group), _BATCH)):
                 heard = self._write(self._encode(batch, frames), batch, languages, timestamps)
                 for piece, each in zip(batch, heard, strict=True):
                     words = _timed(each, piece, self._lag)
-                    yield piece, Reading(words, each.no_speech, each.writer.ran_on)
+                    read.append((piece, Reading(words, each.no_speech, each.writer.ran_on)))
+        return sorted(read, key=lambda each: each[0].start)
 
     def _spelt(self, grammar: Grammar) -> list[Slot]:
         return spell_grammar(grammar, self._vocabulary.encode, self._vocabulary.end)

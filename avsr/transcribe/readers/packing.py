@@ -21,11 +21,11 @@ _PAUSE = 5  # frames over which the quietest place for a cut is found
 
 @dataclass(frozen=True)
 class Pack:
-    """At most 30 s of a recording, without the pauses between excerpts. Arrays have T rows."""
+    """One excerpt, or several of at most 30 s in all without the pauses between them."""
 
     members: list[int]  # the indices of its excerpts
     frames: np.ndarray  # from the start of playback, ascending
-    sound: np.ndarray
+    sound: np.ndarray  # this and the next two have a row for each of `frames`
     speech: np.ndarray
     voice: np.ndarray
 
