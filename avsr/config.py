@@ -32,16 +32,16 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     def __repr_args__(self) -> list[tuple[str | None, Any]]:
-        """Without the `optional` keys that are not set, since a fingerprint may hold this text."""
+        """Leave out `optional` keys that are at their default, since cache keys hash the repr."""
         written = self.model_dump()
         return [(key, value) for key, value in super().__repr_args__() if key in written]
 
 
 def optional(default: Any, **limits: Any) -> Any:
-    """A key that enters fingerprints only when it differs from its default.
+    """A field that is part of cache keys only when it differs from its default.
 
-    A release that adds one leaves the finished stages of earlier runs current. `dump_yaml` writes
-    it like any other key.
+    Adding such a field does not make the finished stages of earlier runs stale. `dump_yaml` writes
+    it like any other field.
     """
     return Field(default, exclude_if=lambda value: value == default, **limits)
 
@@ -106,11 +106,12 @@ def parse_yaml(text: str, source: object) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """Read a YAML file of keys and values, without following its `base`."""
     return _without_empty_sections(_load_mapping(path))
 
 
 def dump_yaml(settings: BaseModel) -> str:
-    """Every key is written, so that a later change of a default cannot change what was saved."""
+    """The settings as YAML. Every key is written, so that new defaults cannot alter them."""
     return yaml.dump(_every_key(settings), None, _Dumper, sort_keys=False, allow_unicode=True)
 
 
@@ -184,7 +185,10 @@ def _without_empty_sections(value: Any) -> Any:
 
 
 def shipped_configs() -> dict[str, Path]:
-    """The files of `conf/`, which lies inside the package in a wheel and beside it in a clone."""
+    """The paths of the shipped configs, by name.
+
+    Their folder, `conf/`, lies inside the package in a wheel and beside it in a clone.
+    """
     package = Path(__file__).parent
     folder = package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
@@ -196,7 +200,7 @@ def is_config(name: str) -> bool:
 
 
 def find_config(name: str, folder: Path = Path()) -> Path:
-    """A shipped config by its name, or a file by its path from `folder`."""
+    """The path of a shipped config by its name, or of a file given relative to `folder`."""
     shipped = shipped_configs()
     if name in shipped:
         return shipped[name]
@@ -205,19 +209,25 @@ def find_config(name: str, folder: Path = Path()) -> Path:
     return folder / name
 
 
-def read_config(path: Path, heirs: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """The file's values, laid over those of the config that its `base` key names."""
-    if path.resolve() in heirs:
+def read_config(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """Read a config file, merged over the config that its `base` key names.
+
+    `children` holds the files that inherit from this one, so that a cycle is detected.
+    """
+    if path.resolve() in children:
         raise UserError(f"{path}: is its own base; remove a 'base' line")
     values = _load_mapping(path)
     if (name := values.pop("base", _EMPTY_SECTION)) is not _EMPTY_SECTION:
         base = find_config(str(name), path.parent)
-        values = merge(read_config(base, (*heirs, path.resolve())), values)
+        values = merge(read_config(base, (*children, path.resolve())), values)
     return _without_empty_sections(values)
 
 
 def merge(base: Any, changes: Any) -> Any:
-    """Lay `changes` over `base`. A part given another `name` keeps none of the old one's keys."""
+    """Merge `changes` over `base`, recursively.
+
+    A section that is given another `name` replaces the old section, and keeps none of its keys.
+    """
     if changes is _EMPTY_SECTION:
         return base if isinstance(base, dict) else None  # an empty section changes nothing
     if not (isinstance(base, dict) and isinstance(changes, dict)):
@@ -228,6 +238,7 @@ def merge(base: Any, changes: Any) -> Any:
 
 
 def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """Merge `--set` arguments of the form `a.b=value` over `values`."""
     # Names first, so that a new part's options may be given before or after its name.
     for override in sorted(overrides, key=lambda each: ".name=" not in each):
         key, equals, text = override.partition("=")
@@ -243,7 +254,7 @@ def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[st
 
 
 def validate(kind: type[Settings], values: Any, source: object, prefix: str = "") -> Settings:
-    """`values` as a `kind`, or an error that names the source, the key and the fix."""
+    """Build a `kind` from `values`. An error names the source, the key and the fix."""
     try:
         # Through JSON, where strict checking still takes a list for a tuple.
         return kind.model_validate_json(json.dumps(values, default=str))

@@ -1,4 +1,4 @@
-"""Arrays in Kaldi archives, each beside an `.scp` index."""
+"""Reading and writing arrays in Kaldi archives (`.ark`), each with an `.scp` index."""
 
 import math
 import os
@@ -25,9 +25,10 @@ def append_array(archive: BinaryIO, key: str, array: np.ndarray, as_matrix: bool
 
 @contextmanager
 def writing(index: Path, compress: bool = False) -> Iterator[Callable[[str, np.ndarray], None]]:
-    """Yield a function that adds an array to `index` and its `.ark`. Only crops can be compressed.
+    """Yield a function `add(key, array)` that appends to `index` and the `.ark` beside it.
 
-    The index names the archive alone, so the pair can be moved.
+    Only mouth crops can be compressed. The index holds the archive's name without its folder, so
+    that the two files can be moved together.
     """
     archive, entries = index.with_suffix(".ark"), dict[str, str]()
 
@@ -46,6 +47,7 @@ def writing(index: Path, compress: bool = False) -> Iterator[Callable[[str, np.n
 
 
 def write_archive(index: Path, arrays: Mapping[str, np.ndarray], compress: bool = False) -> None:
+    """Write `arrays` to the `.scp` file `index` and the `.ark` beside it."""
     with writing(index, compress) as add:
         for key, array in arrays.items():
             add(key, array)
@@ -54,7 +56,7 @@ def write_archive(index: Path, arrays: Mapping[str, np.ndarray], compress: bool 
 class Archive(Mapping[str, np.ndarray]):
     """The arrays that an `.scp` file lists, read from disk on request.
 
-    Not through kaldiio, which would run a `cmd |` entry and unpickle a `PKL` one.
+    This does not use kaldiio's reader, which would run a `cmd |` entry and unpickle a `PKL` one.
     """
 
     def __init__(self, index: Path) -> None:
@@ -69,7 +71,7 @@ class Archive(Mapping[str, np.ndarray]):
             return array
 
     def rows(self, key: str, start: int, stop: int) -> np.ndarray:
-        """Those rows of an entry, and zeros where it has none. The others are not read."""
+        """Read only the rows `start:stop` of an entry. Rows outside the entry are zeros."""
         with self._opened(key) as file:
             entry = _entry(file)
             rows = np.zeros((stop - start, *entry.shape[1:]), entry.dtype)
@@ -102,7 +104,7 @@ class Archive(Mapping[str, np.ndarray]):
 
 
 class _PlainArray:
-    """kaldiio writes "NPY", the width of a length field, that field, and a .npy file."""
+    """An uncompressed entry: "NPY", the width of a length field, that field, and a .npy file."""
 
     def __init__(self, file: BufferedReader) -> None:
         if file.read(3) != b"NPY":
@@ -115,7 +117,7 @@ class _PlainArray:
         self._file = file
 
     def fill(self, rows: np.ndarray, first: int) -> None:
-        """Read in place: kaldiio's own reader copies a clip three times."""
+        """Read the rows from `first` on directly into `rows`, without kaldiio's copies."""
         self._file.seek(first * math.prod(self.shape[1:]) * rows.itemsize, os.SEEK_CUR)
         if rows.size and self._file.readinto(rows.data) < rows.nbytes:
             raise EOFError("cut short")

@@ -1,4 +1,4 @@
-"""Sound to a network's input: spectral features, four to a video frame, or the waveform."""
+"""The model's audio input layer: log-mel or spectrogram features, or the waveform."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.data.batch import Stream, standardised
 from avsr.data.config import AudioConfig, AugmentConfig
-from avsr.data.disguise import other_voices
+from avsr.data.disguise import perturb_voices
 from avsr.data.pitch import PITCH_FEATURES, pitch_features
 from avsr.data.spectrum import mel_filterbank, power_spectrum
 
@@ -18,11 +18,12 @@ _FLOOR = 1e-7  # 70 dB below the clip's peak
 
 
 class AudioInput(nn.Module):
-    """(B, T, 640) samples to (B, T, *shape), whatever the level of the recording.
+    """Converts (B, T, 640) samples to (B, T, *shape) features that do not depend on the gain.
 
-    `shape` is (4, features), or (640,) for the waveform. Spectral features are normalised by a
-    mean and a deviation, which are 0 and 1 until `fit` estimates them. These statistics and the
-    mel filters are saved with the weights.
+    T counts video frames. `shape` is (4, features), since four 10 ms steps make a video frame, or
+    (640,) for the waveform. Spectral features are normalised by a mean and a standard deviation,
+    which are 0 and 1 until `fit` estimates them. These statistics and the mel filters are saved
+    with the weights. In training, one SpecAugment frequency mask is applied (Park et al., 2019).
     """
 
     filters: Tensor
@@ -56,7 +57,7 @@ class AudioInput(nn.Module):
         self.deviation.copy_((square - mean**2).clamp(min=1e-2).sqrt())
 
     def features(self, audio: Stream) -> Tensor:
-        """(B, T, 4, features): log power below the clip's peak, then any pitch features."""
+        """(B, T, 4, features): log power relative to the clip's peak, then any pitch features."""
         batch, frames, _ = audio.x.shape
         samples = audio.zeroed().flatten(1).to(self.mean.dtype)
         # Padded with zeros, as a clip is in a batch.
@@ -72,12 +73,12 @@ class AudioInput(nn.Module):
         return torch.cat([x, pitch.view(batch, frames, _STEPS, -1)], -1)
 
     def forward(self, audio: Stream, disguised: int = 0) -> Stream:
-        """The first `disguised` clips get other voices, if they are read as spectra."""
+        """The spectra of the first `disguised` clips get speaker perturbation."""
         if self.config.kind == "waveform":
             return standardised(audio, 1e-8)
         x = self.features(audio)
         if disguised:
-            x[:disguised, ..., : self.bins] = other_voices(x[:disguised, ..., : self.bins])
+            x[:disguised, ..., : self.bins] = perturb_voices(x[:disguised, ..., : self.bins])
         x = (x - self.mean) / self.deviation
         if self.training and self.augment.frequency_mask:
             centre, width = torch.rand(2, len(x), 1, 1, 1, device=x.device)

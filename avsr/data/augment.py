@@ -1,4 +1,7 @@
-"""Augmentation along time. A clip's streams and word timings stay in step."""
+"""Augmentation along the time axis: splicing, trimming, speed perturbation and time masks.
+
+Every transform keeps a clip's video, audio and word timings synchronised.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,30 +10,33 @@ import numpy as np
 
 from avsr.data.damage import hidden
 from avsr.data.directory import Utterance
-from avsr.data.disguise import other_duration
-from avsr.data.donors import Donors
+from avsr.data.disguise import draw_duration_factor
+from avsr.data.donors import DonorIndex
 from avsr.data.example import Example, WordSpan
 
 _EXCERPT = 20  # frames: a word, and about one on either side
 
 
 class Splicer:
-    """Makes new sentences by passing from one clip to another of the same speaker.
+    """Makes new sentences by concatenating parts of clips of the same speaker.
 
-    Words keep their positions, so a sentence of a closed grammar stays within it. Half of the
-    joins lie between two words. The others lie inside a word that both clips have, which keeps
+    Words keep their positions, so a sentence of a closed grammar stays within the grammar. Half of
+    the joins lie between two words. The others lie inside a word that both clips have, which keeps
     the movement into and out of that word natural.
     """
 
     def __init__(
         self, utterances: Sequence[Utterance], load: Callable[[Utterance], Example]
     ) -> None:
-        self._load, self._donors = load, Donors(utterances)
+        self._load, self._donors = load, DonorIndex(utterances)
 
     def splice(
         self, utterance: Utterance, chance: float, rng: np.random.Generator, near: int | None = None
     ) -> Example:
-        """With `near`, joins are made only at that word and the ones beside it."""
+        """Load the utterance, switching to another clip with probability `chance` at each word.
+
+        If `near` is a word's position, joins are made only at that word and its neighbours.
+        """
         first = clip = self._load(utterance)
         if not (clip.words and chance):
             return clip
@@ -78,7 +84,10 @@ def trim(example: Example, margin: int, rng: np.random.Generator) -> Example:
 
 
 def excerpt(example: Example, position: int, rng: np.random.Generator) -> Example:
-    """A short stretch about one word. Its text is the words that lie mostly within it."""
+    """Cut a short window around the word at `position`.
+
+    The window's text is the words of which more than half lies within it.
+    """
     _, start, end = example.words[min(position, len(example.words) - 1)]
     frames = min(len(example), max(_EXCERPT, end - start))
     slack = (frames - end + start) // 4
@@ -92,7 +101,7 @@ def excerpt(example: Example, position: int, rng: np.random.Generator) -> Exampl
 
 
 def vary_length(example: Example, rng: np.random.Generator) -> Example:
-    """Cut anywhere before the first word and after the last (Martinez et al., 2020)."""
+    """Variable-length augmentation (Martinez et al., 2020): cut anywhere outside the words."""
     if not example.words:
         return example
     start = rng.integers(example.words[0].start + 1)
@@ -100,7 +109,7 @@ def vary_length(example: Example, rng: np.random.Generator) -> Example:
 
 
 def change_speed(example: Example, factor: float) -> Example:
-    """Play the clip `factor` times as fast. The voice rises with it, as in Kaldi."""
+    """Speed perturbation as in Kaldi: play the clip `factor` times as fast, raising its pitch."""
     faster = _stretched(example, 1 / factor, 0.5)
     count = len(faster)
     if (audio := example.arrays.get("audio")) is None:
@@ -110,13 +119,13 @@ def change_speed(example: Example, factor: float) -> Example:
     return replace(faster, arrays=faster.arrays | {"audio": samples.reshape(count, -1)})
 
 
-def change_pace(example: Example, rng: np.random.Generator) -> Example:
-    """As another speaker might say it. Frames are doubled or dropped, so the voice stays."""
-    return _stretched(example, other_duration(rng), rng.random())
+def change_speaking_rate(example: Example, rng: np.random.Generator) -> Example:
+    """Change the speaking rate at random by repeating or dropping frames, keeping the pitch."""
+    return _stretched(example, draw_duration_factor(rng), rng.random())
 
 
 def mask_time(example: Example, longest: float, rng: np.random.Generator) -> Example:
-    """Hide one stretch of each stream, of at most the share `longest` of the clip."""
+    """Mask one random span of each stream, of at most the fraction `longest` of the clip."""
     arrays = dict(example.arrays)
     for stream in sorted(arrays.keys() & {"video", "audio"}):
         length = rng.integers(int(longest * len(example)) + 1)
@@ -126,7 +135,7 @@ def mask_time(example: Example, longest: float, rng: np.random.Generator) -> Exa
 
 
 def stutter(example: Example, chance: float, rng: np.random.Generator) -> Example:
-    """Drop some frames and double others, which varies the pace within words."""
+    """Drop each frame with probability `chance`, and repeat it with the same probability."""
     copies = rng.choice(3, len(example), p=[chance, 1 - 2 * chance, chance])
     kept = [0, *(span.start for span in example.words)]  # no word vanishes
     copies[kept] = np.maximum(copies[kept], 1)
@@ -134,13 +143,13 @@ def stutter(example: Example, chance: float, rng: np.random.Generator) -> Exampl
 
 
 def _stretched(example: Example, factor: float, phase: float) -> Example:
-    """`factor` times as many frames, evenly spaced; the first lies `phase` of a space in."""
+    """Resample to `factor` times as many frames. `phase`, from 0 to 1, offsets the sampling."""
     count = max(1, round(len(example) * factor))
     return _select(example, ((np.arange(count) + phase) * len(example) / count).astype(int))
 
 
 def _select(example: Example, frames: np.ndarray) -> Example:
-    """The clip made of `frames`, which must not go back in time."""
+    """The clip made of the frame indices `frames`, which must not decrease."""
     words = [
         WordSpan(word, *map(int, frames.searchsorted([start, end])))
         for word, start, end in example.words

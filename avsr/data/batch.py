@@ -1,4 +1,4 @@
-"""Padded batches of streams and of their targets."""
+"""Padded batches of model inputs and targets, and the functions that collate them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -23,6 +23,8 @@ Nest = TypeVar("Nest")  # of tuples, lists and dicts
 
 
 class Stream(NamedTuple):
+    """A padded batch of one modality's sequences, at the video frame rate."""
+
     x: Tensor  # (B, T, ...), one row a video frame
     lengths: Tensor  # (B,)
     present: Tensor  # (B, T) bool: where the stream can be used; never in the padding
@@ -33,6 +35,7 @@ class Stream(NamedTuple):
         return torch.arange(self.x.shape[1], device=self.x.device) < self.lengths[:, None]
 
     def holding(self, x: Tensor) -> "Stream":
+        """A stream with the values `x`, and this one's lengths and presence mask."""
         return Stream(x, self.lengths, self.present)
 
     def zeroed(self) -> Tensor:
@@ -40,26 +43,29 @@ class Stream(NamedTuple):
         return self.x * self.present.view(*self.present.shape, *[1] * (self.x.ndim - 2))
 
     def middle(self, frames: int) -> "Stream":
-        """At most so many frames from the middle of each clip."""
+        """Keep at most `frames` frames from the middle of each clip."""
         steps = torch.arange(self.x.shape[1], device=self.x.device)[:frames]
         rows = torch.arange(self.x.shape[0], device=self.x.device)[:, None]
         kept = rows, (self.lengths[:, None] - frames).clamp(min=0) // 2 + steps
         return Stream(self.x[kept], self.lengths.clamp(max=frames), self.present[kept])
 
     def delayed(self, frames: Tensor) -> "Stream":
-        """(B, T, dim) with each clip moved later by its number of frames; absent where it left."""
+        """Delay each clip of a (B, T, dim) stream by its entry in the (B,) tensor `frames`.
+
+        Frames for which the shift leaves no data are marked as absent.
+        """
         source = torch.arange(self.x.shape[1], device=self.x.device) - frames[:, None]
         inside = source.clamp(0, self.x.shape[1] - 1)
         present = self.present.gather(1, inside) & (source == inside) & self.mask
         return Stream(self.x.take_along_dim(inside[..., None], 1), self.lengths, present)
 
     def to(self, device: torch.device) -> "Stream":
-        """Lightning calls this in place of its own transfer. A blocking one waits for the GPU."""
+        """Copy to `device` without blocking. Lightning calls this in place of its own transfer."""
         return Stream(*(tensor.to(device, non_blocking=tensor.is_cpu) for tensor in self))
 
 
 def standardised(stream: Stream, epsilon: float) -> Stream:
-    """Each clip at zero mean and unit variance over the frames where it is present."""
+    """Normalise each clip to zero mean and unit variance over the frames where it is present."""
     axes = tuple(range(1, stream.x.ndim))
     count = stream.present.sum(1).clamp(min=1) * stream.x[0, 0].numel()
     count = count.view(-1, *[1] * len(axes))
@@ -68,38 +74,43 @@ def standardised(stream: Stream, epsilon: float) -> Stream:
 
 
 class Targets(NamedTuple):
+    """The training targets of a batch."""
+
     tokens: Tensor  # (B, U), padded with BLANK
     lengths: Tensor  # (B,)
     frames: Tensor  # (B, T): the token being spoken, BLANK in silence, IGNORE where unknown
-    units: Tensor | None = None  # (B, T): the sound's cluster, or IGNORE; for pretraining
+    units: Tensor | None = None  # (B, T): the audio's k-means cluster, or IGNORE; for pretraining
     phonemes: Tensor | None = None  # (B, P), padded with BLANK; none where a word is unknown
 
     def repeat(self, times: int) -> "Targets":
+        """Tile the targets `times` times along the batch axis."""
         return _each(self, lambda tensor: torch.cat([tensor] * times))
 
 
 class NoisePlan(NamedTuple):
-    """What `TrainingNoise.mixed` is yet to do to a batch's sound."""
+    """The noise drawn for a batch, which `TrainingNoise.mixed` adds on the training device."""
 
-    rows: Tensor  # (B, T, layers): the frames of its bank that are summed
+    rows: Tensor  # (B, T, layers): the frames of the noise bank that are summed
     levels: Tensor  # (B,): the root mean square of each clip's noise
-    audible: Tensor  # (B, T) bool
+    audible: Tensor  # (B, T) bool: the frames whose audio is not masked
     voices: Tensor | None  # (B, T, 640): a competing sentence of unit power, or zeros
 
 
 class Batch(NamedTuple):
+    """One training or validation batch."""
+
     ids: list[str]
     texts: list[str]
     streams: dict[str, Stream]
     targets: Targets
     labelled: Tensor | None = None  # (B,) bool, where some clips have no transcript
-    clean: dict[str, Stream] | None = None  # before noise and damage, for a teacher
+    clean: dict[str, Stream] | None = None  # without noise or corruption, for a teacher model
     noise: NoisePlan | None = None
-    disguised: int = 0  # so many first clips are to pass for other speakers
+    disguised: int = 0  # how many of the first clips get speaker perturbation
 
 
 def rolled(tensors: Nest) -> Nest:
-    """Each clip's place is taken by the clip before it."""
+    """Roll every tensor by one along the batch axis, which pairs the clips for mixup."""
     return _each(tensors, lambda tensor: tensor.roll(1, 0))
 
 
@@ -110,7 +121,10 @@ def _each(tensors: Any, change: Callable[[Tensor], Tensor]) -> Any:
 def collate_streams(
     examples: Sequence[Example], names: Iterable[str] = _STREAMS
 ) -> dict[str, Stream]:
-    """Each of the streams `names` that any example has; it is marked absent in the others."""
+    """Pad and stack the streams in `names` that at least one example has.
+
+    An example that lacks a stream gets zeros, and is marked as absent in it.
+    """
     lengths = torch.tensor([len(example) for example in examples])
     shape = (len(examples), int(lengths.max()))
     streams = {}
@@ -139,6 +153,7 @@ def _boundary(example: Example) -> np.ndarray:
 def collate(
     examples: Sequence[Example], tokenizer: Tokenizer, names: Iterable[str] = _STREAMS
 ) -> Batch:
+    """Build a batch, with all its targets, from examples."""
     tokens = [tokenizer.encode(each.text) for each in examples]
     frames = [frame_labels(example, tokenizer) for example in examples]
     units = [each.arrays["units"] for each in examples if "units" in each.arrays]
@@ -159,7 +174,10 @@ def _padded(rows: Sequence[np.ndarray | list[int]], padding: int) -> Tensor:
 
 
 def frame_labels(example: Example, tokenizer: Tokenizer) -> np.ndarray:
-    """Each word's tokens, spread evenly over its frames."""
+    """(T,) frame-level targets: each word's tokens, spread evenly over its frames.
+
+    Frames between words are `BLANK`. Without word timings, all frames are `IGNORE`.
+    """
     labels = np.full(len(example), BLANK if example.words else IGNORE)
     for word, start, end in example.words:
         tokens, span = np.array(tokenizer.spell(word) or [IGNORE]), labels[start:end]

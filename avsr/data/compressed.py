@@ -18,12 +18,12 @@ BYTES_A_FRAME = 1500  # the most, for up to 96x96 pixels; more in proportion for
 _HEADER = struct.Struct("<5I")
 _SIZE = np.dtype("<u4")
 _STRIP = 8  # frames; longer strips are 1% smaller, and waste more at each end of a segment
-_QUALITIES = range(85, 0, -6)  # a strip has the first at which it fits
+_QUALITIES = range(85, 0, -6)  # tried in turn until the strip is small enough
 _BLOCK = 8  # JPEG's; each frame starts a new row of blocks, so that none bleeds into the next
 
 
 def compressed(crops: np.ndarray) -> bytes:
-    """The entry for (T, H, W) or (T, H, W, 3) uint8."""
+    """Encode uint8 crops of shape (T, H, W) or (T, H, W, 3) as an archive entry."""
     require("cv2")
     frames, height, width, *colour = crops.shape
     strips = [_encoded(crops[first : first + _STRIP]) for first in range(0, frames, _STRIP)]
@@ -49,7 +49,7 @@ def _encoded(crops: np.ndarray) -> bytes:
 
 
 class CompressedCrops:
-    """The entry that starts where `file` stands."""
+    """A reader of the compressed entry that starts at the current position of `file`."""
 
     dtype = np.dtype(np.uint8)
 

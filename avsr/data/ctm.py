@@ -17,12 +17,15 @@ _CTM_LINE = "expected 'id channel start duration word'"
 
 
 class TimedWord(NamedTuple):
+    """A word with its start and end time."""
+
     word: str
     start: float  # seconds from the start of playback, or of the segment
     end: float
 
 
 def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
+    """Read each utterance's words, in order of time."""
     words: dict[str, list[TimedWord]] = defaultdict(list)
     for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
@@ -34,6 +37,7 @@ def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
 
 
 def write_ctm(path: Path, words: Mapping[str, Iterable[TimedWord]]) -> None:
+    """Write each utterance's words, sorted by utterance id."""
     seconds = cache("{:.3f}".format)  # millions of times, and few values
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
         for key in sorted(words):
@@ -42,7 +46,11 @@ def write_ctm(path: Path, words: Mapping[str, Iterable[TimedWord]]) -> None:
 
 
 def fewest_frames(last_words: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """For clips with so many words, of which the last has these (N, 2) start and end times."""
+    """The least number of frames that each of N clips needs to hold its word timings.
+
+    `last_words` is (N, 2): the start and end of each clip's last word, in seconds. `counts` is
+    (N,): each clip's number of words, each of which takes at least one frame.
+    """
     start, end = np.rint(last_words * FPS).T
     return np.max([start + 1, end, counts], axis=0)
 
@@ -55,7 +63,7 @@ class Timings(Lines):
         self._path = path
 
     def words(self, key: str, text: str) -> tuple[TimedWord, ...]:
-        """The text is what counts: timings of other words, as after a correction, are dropped."""
+        """The utterance's timed words, or none if they differ from its transcript `text`."""
         try:
             words = [_timed_word(line) for line in self.get(key, "").split("\n")[:-1]]
         except ValueError:
@@ -64,9 +72,11 @@ class Timings(Lines):
         return tuple(words) if [each.word for each in words] == text.split() else ()
 
     def word_counts(self, ids: np.ndarray) -> np.ndarray:
+        """The number of timed words of each utterance in `ids`."""
         return np.append(self.counts, 0)[self.rows(ids)]
 
     def frames_needed(self, ids: np.ndarray) -> np.ndarray:
+        """`fewest_frames` for each utterance in `ids`, or 0 for one without timings."""
         try:
             fields = (field for line in self.last_lines() for field in line.split()[2:4])
             last = np.fromiter(map(float, fields), float).reshape(len(self), 2)

@@ -1,4 +1,4 @@
-"""An archive of recordings, read as the utterances that are cut from them."""
+"""Reading utterances from an archive of whole recordings, by their `segments`."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -22,7 +22,9 @@ def own_entry(utterance: str) -> str:
 class Cuts(Mapping[str, np.ndarray]):
     """Arrays by utterance id, with zeros where a segment reaches outside its recording.
 
-    With no `segments`, each recording is an utterance. The table `failed` may list segments too.
+    With no `segments`, each recording is one utterance. `frames` has the length of each readable
+    utterance. `failures` has the cause for each of the others, from the table `failed` beside the
+    archive, which may list recordings or segments.
     """
 
     def __init__(

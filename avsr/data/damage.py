@@ -1,4 +1,7 @@
-"""What goes wrong with a recording, apart from noise. Training and testing share these."""
+"""Corruptions other than additive noise, for both training and testing.
+
+They are occlusion, blur, frozen frames, a lost face, muted audio and audio-video offset.
+"""
 
 import re
 from collections.abc import Callable
@@ -12,9 +15,9 @@ from avsr.data.noise import clip_generator
 from avsr.errors import UserError
 
 MOST_OUT_OF_STEP = 0.2  # seconds, in training
-OF_PIXELS = ("covered", "blurred")  # stored landmarks do not feel these
+OF_PIXELS = ("covered", "blurred")  # these change pixels, and leave stored landmarks as they are
 
-_STRETCH = (0.3, 0.6)  # share of the speech that is covered, turned away or muted
+_SPAN = (0.3, 0.6)  # share of the speech that is covered, turned away or muted
 _COVER = (0.4, 0.6)  # height and width of the patch, as shares of the crop's
 _BLUR = (0.03, 0.06)  # the Gaussian's deviation, as a share of the crop's height
 _DROPPED_BURSTS, _LONGEST_BURST = 0.12, 5  # chance of one at each frame; about 30% are lost
@@ -24,31 +27,32 @@ Arrays = dict[str, np.ndarray]
 
 
 def hidden(example: Example, stream: str, frames: slice) -> Arrays:
-    """The stream's arrays with no face, or no sound, in these frames."""
+    """The changed array that marks the face as not found, or silences the audio, in `frames`."""
     name = "found" if stream == "video" else "audio"
     array = example.arrays[name].copy()
     array[frames] = 0
     return {name: array}
 
 
-def _stretch(example: Example, rng: np.random.Generator) -> slice:
+def _random_span(example: Example, rng: np.random.Generator) -> slice:
+    """A random span of frames within the speech."""
     words = example.words
     first, last = (words[0].start, words[-1].end) if words else (0, len(example))
-    if first == last:  # a quicker pace dropped the one frame of the only word
+    if first == last:  # a faster speaking rate dropped the one frame of the only word
         first, last = 0, len(example)
-    length = max(1, round(rng.uniform(*_STRETCH) * (last - first)))
+    length = max(1, round(rng.uniform(*_SPAN) * (last - first)))
     start = int(rng.integers(first, last - length + 1))
     return slice(start, start + length)
 
 
 def _covered(example: Example, rng: np.random.Generator) -> Arrays:
-    """A patch over the lips, as of a hand or a microphone. The face is still found."""
+    """Occlude the lips with a patch, as a hand or microphone does. The face counts as found."""
     video = example.arrays["video"].copy()
     size = np.array(video.shape[1:3])
     patch = (size * rng.uniform(*_COVER, 2)).astype(int)
     top, left = ((size - patch) / 2 + size * rng.uniform(-0.05, 0.05, 2)).astype(int)
     texture = rng.uniform(30, 220) + rng.normal(0, 8, (*patch, *video.shape[3:]))
-    frames = _stretch(example, rng)
+    frames = _random_span(example, rng)
     video[frames, top : top + patch[0], left : left + patch[1]] = texture.clip(0, 255)
     return {"video": video}
 
@@ -66,11 +70,11 @@ def _blurred(example: Example, rng: np.random.Generator) -> Arrays:
 
 
 def _dropped(example: Example, rng: np.random.Generator) -> Arrays:
-    """The picture freezes in bursts, as in a call on a poor line."""
+    """Freeze the video in bursts, as in a call over a poor connection."""
     shown = np.arange(len(example))
     for start in np.flatnonzero(rng.random(len(example)) < _DROPPED_BURSTS):
         shown[start + 1 : start + 1 + rng.integers(1, _LONGEST_BURST + 1)] = shown[start]
-    return {name: array[shown] for name, array in example.arrays.items() if name in _SEEN}
+    return {name: array[shown] for name, array in example.arrays.items() if name in _VISUAL_ARRAYS}
 
 
 def _delayed(audio: np.ndarray, milliseconds: int) -> np.ndarray:
@@ -79,18 +83,19 @@ def _delayed(audio: np.ndarray, milliseconds: int) -> np.ndarray:
     return padded[max(-samples, 0) :][: audio.size].reshape(audio.shape)
 
 
-_SEEN = ("video", "found", "landmarks")
+_VISUAL_ARRAYS = ("video", "found", "landmarks")
 # Each kind's stream, and the arrays that it changes.
 KINDS: dict[str, tuple[str, Callable[[Example, np.random.Generator], Arrays]]] = {
     "covered": ("video", _covered),
     "blurred": ("video", _blurred),
     "dropped": ("video", _dropped),
-    "turned": ("video", lambda example, rng: hidden(example, "video", _stretch(example, rng))),
-    "muted": ("audio", lambda example, rng: hidden(example, "audio", _stretch(example, rng))),
+    "turned": ("video", lambda example, rng: hidden(example, "video", _random_span(example, rng))),
+    "muted": ("audio", lambda example, rng: hidden(example, "audio", _random_span(example, rng))),
 }
 
 
 def damaged(example: Example, kind: str, rng: np.random.Generator) -> Example:
+    """Apply the corruption `kind`, one of `KINDS`, if the example has its stream."""
     stream, change = KINDS[kind]
     if stream not in example.arrays:
         return example
@@ -99,13 +104,14 @@ def damaged(example: Example, kind: str, rng: np.random.Generator) -> Example:
 
 @dataclass(frozen=True)
 class Damage:
-    """One of `KINDS`, or sound that is `early` or `late`, for a whole test set."""
+    """A test condition: one of `KINDS`, or audio that is `early` or `late` by `milliseconds`."""
 
     kind: str
     milliseconds: int = 0
 
     @classmethod
     def parse(cls, text: str) -> "Damage":
+        """Read a value of `--damage`, such as `covered` or `late=200`."""
         name = text.strip().lower()
         if name in KINDS:
             return cls(name)
@@ -128,9 +134,11 @@ class Damage:
 
     @property
     def streams(self) -> set[str]:
+        """The streams that it changes."""
         return {"audio" if self.needs_both else KINDS[self.kind][0]}
 
     def apply(self, example: Example, seed: int) -> Example:
+        """Corrupt a test example. The result depends only on `seed` and the example's id."""
         if not self.needs_both:
             return damaged(example, self.kind, clip_generator(example, seed, 1))
         if "audio" not in example.arrays:

@@ -14,16 +14,18 @@ import numpy as np
 
 from avsr.data.ctm import TimedWord, Timings, write_ctm
 from avsr.data.segments import Segment, read_segments, write_segments
-from avsr.data.table import Keyed, Table, id_list, read_scp, write_table
+from avsr.data.table import SortedIdMapping, Table, id_list, read_scp, write_table
 from avsr.errors import UserError
 from avsr.io.stages import fingerprint
 
-# With the two types of an utterance's fields, so that a corpus needs this module alone.
+# Segment and TimedWord are exported too, so that a corpus needs to import only this module.
 __all__ = ["Directory", "Segment", "TimedWord", "Utterance", "read_directory", "write_directory"]
 
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
+    """One entry of a data directory: a clip or a segment, with its speaker and transcript."""
+
     id: str
     speaker: str
     text: str
@@ -31,7 +33,7 @@ class Utterance:
     words: Sequence[TimedWord] = ()  # empty where the corpus has no timings
     audio: Path | None = None  # where the sound is not the video's own track
     segment: Segment | None = None  # where it is only a part of `video`
-    # Whether `video` already is the standard mouth crop. Stamps hold the repr, so it stays out.
+    # Whether `video` already is the standard mouth crop. It is not part of cache keys.
     cropped: bool = field(default=False, repr=False)
     original_id: str = field(default="", repr=False)  # the corpus's own, if `id` is not
 
@@ -42,11 +44,15 @@ class Utterance:
 
     @property
     def recording(self) -> str:
+        """The id of the recording: the utterance's own, unless it is a segment."""
         return self.segment.recording if self.segment else self.id
 
 
-class Directory(Keyed[Utterance]):
-    """The utterances by id, each made on request. Relative `.scp` paths start from `folder`."""
+class Directory(SortedIdMapping[Utterance]):
+    """A data directory as a mapping from ids to utterances, each built on request.
+
+    Relative paths in the `.scp` files start from `folder`.
+    """
 
     def __init__(self, folder: Path, timings: bool = True) -> None:
         self.folder, self._text = folder, Table(folder / "text")
@@ -100,18 +106,21 @@ class Directory(Keyed[Utterance]):
         return stable_ids(self.folder, self)
 
     def timed_words(self) -> np.ndarray:
+        """The number of words that each utterance has in `ctm`."""
         return self._ctm.word_counts(self.ids)
 
     def timed_frames(self) -> np.ndarray:
+        """The least number of frames that each utterance needs to hold its word timings."""
         return self._ctm.frames_needed(self.ids)
 
     @property
     def digest(self) -> str:
+        """A hash of the ids, transcripts, speakers and word timings."""
         return fingerprint([table.digest for table in (self._text, self._speakers, self._ctm)])
 
 
 def read_directory(folder: Path) -> list[Utterance]:
-    """The utterances, sorted by id. `Utterances` serves a set that may be large."""
+    """Read all the utterances, sorted by id. For a large set, use `Utterances.read`."""
     directory = Directory(folder)
     return [directory.at(row) for row in range(len(directory))]
 
@@ -126,7 +135,11 @@ def stable_ids(folder: Path, ids: Iterable[str]) -> list[str]:
 def write_directory(
     folder: Path, utterances: Iterable[Utterance], durations: Mapping[Path, float] | None = None
 ) -> None:
-    """`durations` are the seconds of each video, which Kaldi and Lhotse cannot measure."""
+    """Write `utterances` as a data directory.
+
+    `durations` gives each video's length in seconds for `reco2dur`, since Kaldi and Lhotse cannot
+    measure a video file.
+    """
     ordered = sorted(utterances, key=lambda utterance: utterance.id)
     by_speaker = defaultdict(list)
     for utterance in ordered:

@@ -1,7 +1,8 @@
-"""Making a clip pass for one of another speaker: another pace, face, light and voice.
+"""Speaker perturbation (`augment.disguise`): random speaking rate, face, lighting and voice.
 
-A disguise changes all of these at once, and other clips keep theirs. A network can then still use
-a known speaker's habits, such as how long each word takes, and learns to do without them as well.
+A perturbed clip gets all these changes at once, and the other clips get none. The model can then
+still use a known speaker's habits, such as how long each word takes, but also learns to do without
+them.
 """
 
 import math
@@ -11,30 +12,31 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# Beyond those of the config.
+# Added to `augment.zoom` and `augment.shift` for perturbed clips.
 ZOOM = 0.12
 SHIFT = 2.0  # crop pixels
 
 _LOG_DURATION = (-0.15, 0.4)
-_TURN = math.radians(6)
+_ROTATION = math.radians(6)
 _WARP = 0.07  # of half the picture
 _LOG_GAMMA = (-0.5, 0.9)  # further towards dark skin than light
 _LOG_LIGHT = 0.35
-_GRAIN = 0.6  # the largest tap of a filter that shades edges, or blurs or sharpens them
-_NEGATIVE = 0.25  # of the disguises; between dark lips, an open mouth is the brighter part
-_TRACT = (0.92, 1.14)  # stretch of the spectrum, as by a longer or shorter throat
-_LOG_TIMBRE = 1.5  # of the power
+_FILTER_TAP = 0.6  # the largest tap of a filter that shades edges, or blurs or sharpens them
+_INVERTED = 0.25  # share with inverted contrast, since between dark lips the mouth is brighter
+_VOCAL_TRACT = (0.92, 1.14)  # frequency warping factor, as for another vocal tract length
+_LOG_TIMBRE = 1.5  # largest gain of the equaliser, in log power
 
 
-def other_duration(rng: np.random.Generator) -> float:
-    """How many times as long the same words take."""
+def draw_duration_factor(rng: np.random.Generator) -> float:
+    """Draw the factor by which a perturbed clip's duration is multiplied."""
     return math.exp(rng.uniform(*_LOG_DURATION))
 
 
-def other_faces(x: Tensor, present: Tensor, count: int) -> Tensor:
-    """The first `count` clips of (B, T, channels, height, width) pictures from 0 to 1, disguised.
+def perturb_faces(x: Tensor, present: Tensor, count: int) -> Tensor:
+    """Perturb the first `count` clips of the (B, T, channels, height, width) video `x`.
 
-    Each is warped, relit and filtered, and its still face is blended into that of another clip.
+    Values lie between 0 and 1, and `present` is (B, T). Each clip is warped, relit and filtered,
+    and its mean face is blended with that of another clip. Returns only the perturbed clips.
     """
     own, size = x[:count], x.shape[-2:]
     own = F.grid_sample(own.flatten(1, 2), _warping(own), "bilinear", "border", False).view_as(own)
@@ -42,26 +44,29 @@ def other_faces(x: Tensor, present: Tensor, count: int) -> Tensor:
     light = _smooth(x, _LOG_LIGHT, (count, 1, 4, 5), size)[:, None]
     own = _filtered(((own + 0.01).log() * gamma + light).exp())
     middle = _mean_face(own, present[:count]).mean((3, 4), keepdim=True)
-    own = own.where(_uniform(x, (0, 1), count, 1, 1, 1, 1) > _NEGATIVE, 2 * middle - own)
+    own = own.where(_uniform(x, (0, 1), count, 1, 1, 1, 1) > _INVERTED, 2 * middle - own)
     faces = _mean_face(own, present[:count]), _mean_face(x[count:], present[count:])
     others = torch.cat(faces).roll(1, 0)[:count]
     return own + _uniform(x, (0, 1), count, 1, 1, 1, 1) * (others - faces[0])
 
 
-def other_voices(x: Tensor) -> Tensor:
-    """(B, T, steps, bins) log spectra, stretched along the bins and given another timbre."""
+def perturb_voices(x: Tensor) -> Tensor:
+    """Perturb (B, T, steps, bins) log spectra by frequency warping and a random equaliser.
+
+    The warping resembles vocal tract length perturbation (Jaitly and Hinton, 2013).
+    """
     count, bins = len(x), x.shape[-1]
     steps = torch.arange(bins, device=x.device)
-    source = (steps / _uniform(x, _TRACT, count, 1, 1)).clamp(max=bins - 1)
+    source = (steps / _uniform(x, _VOCAL_TRACT, count, 1, 1)).clamp(max=bins - 1)
     weights = (1 - (source - steps[:, None]).abs()).clamp(min=0)
     stretched = (x.flatten(1, 2) @ weights).view_as(x)  # broadcast, each frame would copy them
     return stretched + _smooth(x, _LOG_TIMBRE, (count, 1, 1, 5), (1, bins))
 
 
 def _warping(x: Tensor) -> Tensor:
-    """(B, height, width, 2): where each pixel is taken from, after a turn and a smooth warp."""
+    """A (B, height, width, 2) sampling grid for a random rotation and a smooth elastic warp."""
     count, height, width = len(x), *x.shape[-2:]
-    turn = _uniform(x, (-_TURN, _TURN), count)
+    turn = _uniform(x, (-_ROTATION, _ROTATION), count)
     cos, sin, zero = turn.cos(), turn.sin(), torch.zeros_like(turn)
     rows = cos, -sin * height / width, zero, sin * width / height, cos, zero
     grid = F.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), [count, 1, height, width], False)
@@ -69,8 +74,8 @@ def _warping(x: Tensor) -> Tensor:
 
 
 def _filtered(x: Tensor) -> Tensor:
-    """Each clip through its own random 3x3 filter, which leaves a flat area as it is."""
-    taps = _uniform(x, (-_GRAIN, _GRAIN), len(x), 1, 3, 3)
+    """Apply a random 3x3 filter to each clip. The filter leaves flat areas unchanged."""
+    taps = _uniform(x, (-_FILTER_TAP, _FILTER_TAP), len(x), 1, 3, 3)
     taps -= taps.mean((2, 3), keepdim=True)
     pictures = F.pad(x.flatten(1, 2), (1, 1, 1, 1), "replicate").transpose(0, 1)
     return x + F.conv2d(pictures, taps, groups=len(x)).transpose(0, 1).view_as(x)
@@ -86,6 +91,6 @@ def _uniform(like: Tensor, limits: tuple[float, float], *shape: int) -> Tensor:
 
 
 def _smooth(like: Tensor, most: float, knots: tuple[int, ...], size: tuple[int, ...]) -> Tensor:
-    """A field of this size through random knots."""
+    """A smooth random field of shape `size`, through knots within plus or minus `most`."""
     values = _uniform(like, (-most, most), *knots)
     return F.interpolate(values, size, mode="bicubic", align_corners=True)

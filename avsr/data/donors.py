@@ -1,4 +1,4 @@
-"""The clips in which a speaker has a word at some position, as two sorted arrays."""
+"""An index for splicing, which finds a speaker's clips that have a word at a given position."""
 
 import zlib
 from collections.abc import Sequence
@@ -12,8 +12,12 @@ from avsr.data.utterances import Utterances
 _WORD_BITS = 32
 
 
-class Donors:
-    """Each timed word has a key: its speaker and position in the high bits, then its checksum."""
+class DonorIndex:
+    """The clips from which `Splicer` may take parts, held in two sorted arrays.
+
+    Each timed word has a 64-bit key: its speaker and its position in the sentence in the high bits,
+    and the word's CRC-32 in the low bits. A query is a binary search for a range of keys.
+    """
 
     def __init__(self, utterances: Sequence[Utterance]) -> None:
         utterances = Utterances.of(utterances)
@@ -34,7 +38,10 @@ class Donors:
     def draw(
         self, speaker: str, position: int, word: str | None, rng: np.random.Generator
     ) -> Utterance | None:
-        """One with `word` there, or with any word; None if the draw finds none."""
+        """Draw a clip of `speaker` that has `word` at `position`, or any word if `word` is None.
+
+        Returns None if no such clip was found.
+        """
         low = (int(self._speakers.searchsorted(speaker)) * self._positions + position) << _WORD_BITS
         if word is None:
             high = low + (1 << _WORD_BITS)

@@ -1,4 +1,4 @@
-"""One utterance's frames and samples, and the archives that they come from."""
+"""Loading an utterance's mouth crops, landmarks and audio from the archives of stages 1 and 2."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ PCM_SCALE = 32767
 
 
 class WordSpan(NamedTuple):
+    """A word and the frames `start:end` in which it is spoken."""
+
     word: str
     start: int  # frames
     end: int
@@ -25,7 +27,7 @@ class WordSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
-    """Every array has one row a frame. A stream that cannot be used is left out."""
+    """One loaded utterance. Every array has one row a video frame; a missing stream has none."""
 
     id: str
     # video (T, H, W[, 3]) and landmarks (T, 68, 2), either with found (T,); audio (T, 640)
@@ -39,7 +41,7 @@ class Example:
 
 
 def word_spans(utterance: Utterance) -> list[WordSpan]:
-    """The timings in frames: in order, and at least one frame a word."""
+    """Convert word timings to frames, so that words do not overlap and each has at least one."""
     spans, last = [], 0
     for word, start, end in utterance.words:
         first = max(last, round(start * FPS))
@@ -49,7 +51,7 @@ def word_spans(utterance: Utterance) -> list[WordSpan]:
 
 
 def _within(spans: list[WordSpan], frames: int) -> list[WordSpan]:
-    """Move back the words that, at a frame each, were pushed past the end of the clip."""
+    """Move back any last words that `word_spans` pushed past the end of the clip."""
     if spans and len(spans) <= frames < spans[-1].end:
         for at in reversed(range(len(spans))):
             word, start, end = spans[at]
@@ -59,13 +61,17 @@ def _within(spans: list[WordSpan], frames: int) -> list[WordSpan]:
 
 
 def framed(samples: np.ndarray, frames: int) -> np.ndarray:
-    """Sound as (frames, 640), cut or padded with silence."""
+    """Reshape audio samples to (frames, 640), cutting them or padding them with silence."""
     samples = samples[: frames * SAMPLES_PER_FRAME]
     return np.pad(samples, (0, frames * SAMPLES_PER_FRAME - len(samples))).reshape(frames, -1)
 
 
 class ExampleStore:
-    """The results of stages 1 and 2 by utterance id. A stream whose folder is None is not read."""
+    """Loads examples from the folders of mouth crops, audio and landmarks (`points`).
+
+    A stream whose folder is None is not read. `frames` has each utterance's length, and `failures`
+    the cause for each one that could not be read.
+    """
 
     def __init__(
         self,
@@ -86,7 +92,7 @@ class ExampleStore:
     def _open(
         self, stream: str, folder: Path | None, index: str, rows_a_frame: int = 1
     ) -> Mapping[str, np.ndarray]:
-        """One archive. Its stream's lengths and failures join the store's."""
+        """Open one archive, and add its lengths and failures to those of the store."""
         if folder is None:
             return {}
         cuts = Cuts(folder / index, self._segments, rows_a_frame)
@@ -99,19 +105,21 @@ class ExampleStore:
         return cuts
 
     def has(self, stream: str, ids: np.ndarray) -> np.ndarray:
-        """Whether each of these utterances has the stream."""
+        """Whether each of the utterances `ids` has the stream."""
         if stream not in self._streams:
             return np.zeros(len(ids), bool)
         return self._streams[stream].rows(ids) >= 0
 
     def samples(self, key: str) -> np.ndarray:
+        """The utterance's audio as (N,) float32 samples between -1 and 1."""
         return self.sounds[key].astype(np.float32) / PCM_SCALE
 
     def sound(self, key: str) -> np.ndarray:
-        """(T, 640), as long as the utterance's other streams."""
+        """The utterance's audio as (T, 640), as long as its other streams."""
         return framed(self.samples(key), self.frames[key])
 
     def load(self, utterance: Utterance) -> Example:
+        """Read every stream that the utterance has, padded to one length."""
         key, arrays = utterance.id, {}
         if utterance.segment and utterance.segment != self._segments.get(key):
             raise UserError(f"data/all/segments: differs from its set about '{key}'; correct one")

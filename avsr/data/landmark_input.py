@@ -1,4 +1,4 @@
-"""Landmarks to a network's input, moved as `VideoInput` moves the pixels under them."""
+"""The model's landmark input layer, with the same zoom, shift and flip as `VideoInput`."""
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ UNIT = 32  # pixels of the reference face; the corners of the mouth are at about
 _LIPS = range(48, 68)
 _SUBSETS = {20: [*_LIPS], 33: [*range(2, 15), *_LIPS], 68: [*range(68)]}
 # fmt: off
-_MIRRORED = [  # each point's twin on the other side of the face
+_MIRRORED = [  # the index of each landmark's mirror image
     *range(16, -1, -1),  # jaw
     *range(26, 16, -1),  # brows
     27, 28, 29, 30, 35, 34, 33, 32, 31,  # nose
@@ -24,9 +24,10 @@ _MIRRORED = [  # each point's twin on the other side of the face
 
 
 class LandmarkInput(nn.Module):
-    """(B, T, 68, 2) aligned points to (B, T, points, 2) in `UNIT`s, zero where there is no face.
+    """Converts (B, T, 68, 2) aligned landmarks to a (B, T, points, 2) subset, in `UNIT`s.
 
-    `scale` is the crop's, whose pixels measure a shift.
+    Frames without a face are zero. `scale` is the mouth crop's scale, which is needed because
+    shifts are given in crop pixels.
     """
 
     points: Tensor

@@ -1,4 +1,4 @@
-"""Training and dev batches. An epoch's batches depend only on the seed and the epoch's number."""
+"""The dataset that loads, augments and collates training and dev batches."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -11,7 +11,7 @@ from torch.utils.data import Dataset, get_worker_info
 from avsr.clock import FPS
 from avsr.data.augment import (
     Splicer,
-    change_pace,
+    change_speaking_rate,
     change_speed,
     excerpt,
     mask_time,
@@ -31,16 +31,18 @@ from avsr.text.tokenizer import Tokenizer
 
 _TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
 _EXCERPTS_A_CLIP = 2
-_WHILE_SETTLING = 1 / 3  # of the disguises; with none, what they taught is forgotten
-_KEPT_BYTES = 2**30
+_LAST_EPOCHS_FACTOR = 1 / 3  # scales speaker perturbation; at 0 its benefit is lost
+_CACHE_BYTES = 2**30
 _MOST_REPEATS = 8
-_MOST_GROWTH = 0.5  # of a set; or a crowd of speakers with a clip each would swamp the others
+_MOST_GROWTH = 0.5  # of the set, so that many speakers of one clip do not swamp the rest
 
 
 class Batches(Dataset[Batch]):
-    """`streams` are those to collate, and `clean_streams` those to give undamaged as well.
+    """Maps a `BatchPlan`, which names clips and a seed, to an augmented batch.
 
-    `units` holds each clip's targets for pretraining, one a frame.
+    `streams` are the streams to collate. `clean_streams` are also given without noise or
+    corruption, for a teacher model. `unlabelled` clips are added without transcripts. `units` holds
+    each clip's frame-level cluster ids, the targets of self-supervised pretraining.
     """
 
     def __init__(
@@ -60,14 +62,14 @@ class Batches(Dataset[Batch]):
         self.store, self.tokenizer, self.augment, self.units = store, tokenizer, augment, units
         self.streams, self.clean_streams = streams, clean_streams
         self.splicer = Splicer(utterances if augment.splice else (), self._load)
-        voices = Utterances.of(utterances) + unlabelled
-        self._frames, self._kept = int(store.frames.of(voices.ids).sum()), dict[str, Example]()
+        all_clips = Utterances.of(utterances) + unlabelled
+        self._frames, self._cache = int(store.frames.of(all_clips.ids).sum()), dict[str, Example]()
         # Part of a word stands for all of it only where the word is one token.
         by_word = tokenizer.config.kind == "word" and not tokenizer.config.phrases
         texts = repeated.texts() if augment.excerpts and by_word else []
         self._word_counts = Counter(word for text in texts for word in text.split())
-        heard = "audio" in streams and store.sounds and augment.changes_sound
-        self.noise = TrainingNoise(augment, store, voices) if heard else None
+        adds_noise = "audio" in streams and store.sounds and augment.changes_sound
+        self.noise = TrainingNoise(augment, store, all_clips) if adds_noise else None
 
     def __getitem__(self, plan: BatchPlan) -> Batch:
         rng, augment = np.random.default_rng(plan.seed), self.augment
@@ -77,14 +79,14 @@ class Batches(Dataset[Batch]):
             clips, utterances = clips * _EXCERPTS_A_CLIP, utterances * _EXCERPTS_A_CLIP
         # One margin for the whole batch, or its longest clip would undo the saving.
         margin = _TRIMMED_MARGIN if rng.random() < augment.trim and not excerpts else _FULL_MARGIN
-        share = augment.disguise * (_WHILE_SETTLING if plan.settling else 1)
+        share = augment.disguise * (_LAST_EPOCHS_FACTOR if plan.settling else 1)
         disguised = int(rng.binomial(len(clips), share))
         clean = [
-            self._retimed(utterance, margin, row < disguised, excerpts, rng)
+            self._augment_timing(utterance, margin, row < disguised, excerpts, rng)
             for row, utterance in enumerate(utterances)
         ]
         audible = np.zeros((len(clean), max(map(len, clean))), bool)
-        examples = [self._spoilt(x, row, rng) for x, row in zip(clean, audible, strict=True)]
+        examples = [self._corrupt(x, row, rng) for x, row in zip(clean, audible, strict=True)]
         batch = collate(examples, self.tokenizer, self.streams)._replace(disguised=disguised)
         if self.noise and "audio" in batch.streams:
             batch = batch._replace(noise=self.noise.plan(clean, audible, rng))
@@ -95,32 +97,32 @@ class Batches(Dataset[Batch]):
         return batch
 
     def finish(self, batch: Batch) -> Batch:
-        """The part of the augmentation that is left until the batch is on its device."""
+        """Mix in the noise. Call this once the batch is on the training device."""
         return self.noise.mixed(batch) if self.noise and batch.noise else batch
 
     def _load(self, utterance: Utterance) -> Example:
-        """Splicing reads several clips for each one, so it keeps a small set in memory."""
-        if utterance.id in self._kept:
-            return self._kept[utterance.id]
+        """Load an example. A small set is cached, since splicing reads several clips for each."""
+        if utterance.id in self._cache:
+            return self._cache[utterance.id]
         example = self.store.load(utterance)
         if self.units is not None:
             example.arrays["units"] = self.units.get(utterance.id, np.full(len(example), IGNORE))
         a_frame = sum(array[:1].nbytes for array in example.arrays.values())
-        small = self.augment.splice and a_frame * self._frames <= _KEPT_BYTES
+        small = self.augment.splice and a_frame * self._frames <= _CACHE_BYTES
         if small and not get_worker_info():  # each worker would hold a copy
-            self._kept[utterance.id] = example
+            self._cache[utterance.id] = example
         return example
 
     def _draws_excerpts(self, utterances: Sequence[Utterance], rng: np.random.Generator) -> bool:
         drawn = bool(self._word_counts) and rng.random() < self.augment.excerpts
         return drawn and all(each.words for each in utterances)
 
-    def _rare_word(self, utterance: Utterance, rng: np.random.Generator) -> int:
-        """A position in the clip, drawn so that each word of the vocabulary gets as many turns."""
+    def _draw_rare_word(self, utterance: Utterance, rng: np.random.Generator) -> int:
+        """Draw the position of a word, with probability inverse to the word's frequency."""
         weights = 1 / np.array([self._word_counts[each.word] for each in utterance.words])
         return int(rng.choice(len(weights), p=weights / weights.sum()))
 
-    def _retimed(
+    def _augment_timing(
         self,
         utterance: Utterance,
         margin: int,
@@ -128,8 +130,9 @@ class Batches(Dataset[Batch]):
         short: bool,
         rng: np.random.Generator,
     ) -> Example:
-        augment, about = self.augment, self._rare_word(utterance, rng) if short else None
-        example = self.splicer.splice(utterance, augment.splice, rng, about)
+        """Load the utterance, and apply the augmentations that change its timing."""
+        augment, position = self.augment, self._draw_rare_word(utterance, rng) if short else None
+        example = self.splicer.splice(utterance, augment.splice, rng, position)
         if augment.trim:
             example = trim(example, margin, rng)
         if augment.variable_length:
@@ -139,11 +142,15 @@ class Batches(Dataset[Batch]):
         if augment.speed:
             example = change_speed(example, 1 + augment.speed * rng.uniform(-1, 1))
         if disguised:
-            example = change_pace(example, rng)
-        return example if about is None else excerpt(example, about, rng)
+            example = change_speaking_rate(example, rng)
+        return example if position is None else excerpt(example, position, rng)
 
-    def _spoilt(self, example: Example, audible: np.ndarray, rng: np.random.Generator) -> Example:
-        """With damage and masks. Those of the sound must follow the noise, so go in `audible`."""
+    def _corrupt(self, example: Example, audible: np.ndarray, rng: np.random.Generator) -> Example:
+        """Apply corruptions and time masks.
+
+        Audio must be masked after noise is added on the device, so it is left unchanged here, and
+        its (T,) mask is written into `audible` instead.
+        """
         augment, sound = self.augment, example.arrays.get("audio")
         if sound is not None:
             example = replace(example, arrays=example.arrays | {"audio": np.ones(len(sound), bool)})
@@ -163,7 +170,11 @@ class Batches(Dataset[Batch]):
 
 
 def balanced(utterances: Utterances, balance: float) -> Utterances:
-    """With the clips of speakers who have few repeated; at 1, until they have the usual number."""
+    """Oversample speakers who have few clips.
+
+    A `balance` of 0 turns this off. At 1, their clips are repeated until they have as many as the
+    speaker of the median clip, within limits on the repeats and on the growth of the set.
+    """
     if not (balance and utterances):
         return utterances
     _, speakers, counts = np.unique(utterances.speakers(), return_inverse=True, return_counts=True)

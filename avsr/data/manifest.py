@@ -1,4 +1,4 @@
-"""What stage 0 leaves in `data/`, for the later stages to read.
+"""The layout of a prepared corpus in `data/`, and the manifest that describes it.
 
 data/corpus.json             the manifest
 data/all/                    every utterance
@@ -23,7 +23,7 @@ _PART_OF = "@"
 
 
 class Published(BaseModel):
-    """A figure from the literature, in percent, to stand beside ours."""
+    """A published result, in percent, which the report shows for comparison."""
 
     system: str
     protocol: str
@@ -41,10 +41,12 @@ class Split(BaseModel):
     protocols: list[str]
     comparable: bool  # with published figures: the complete corpus and a published test set
     note: str  # a sentence for the table: what was held out and, if not comparable, why
-    shares_recordings: bool = optional(False)  # with too few of them, sets are stretches of one
+    shares_recordings: bool = optional(False)  # train and test are parts of the same recordings
 
 
 class Manifest(BaseModel):
+    """The contents of `data/corpus.json`: a prepared corpus's name, task and splits."""
+
     corpus: str
     synthetic: bool
     splits: list[Split]
@@ -52,8 +54,8 @@ class Manifest(BaseModel):
     published: list[Published] = []
     published_note: str = ""
     slots: list[str] = []  # a name for each word position, where every sentence has one shape
-    unspaced: bool = optional(False)  # a script without spaces, whose headline is CER
-    language: str = optional("")  # whose spelling rules the text has been put through
+    unspaced: bool = optional(False)  # the script has no spaces, so CER is the main score
+    language: str = optional("")  # whose rules the text was normalised with
 
     @classmethod
     def read(cls, data: Path) -> "Manifest":
@@ -71,6 +73,7 @@ class Manifest(BaseModel):
 
 
 def protocol_directory(data: Path, split: str, protocol: str) -> Path:
+    """The data directory of a protocol's test set."""
     return data / split / f"test_{protocol}"
 
 
@@ -80,15 +83,15 @@ def hash_id(key: str) -> str:
 
 
 def opaque_id(speaker: str, key: str) -> str:
-    """The id that a clip goes by once its transcript is withheld, since an id may spell it."""
+    """The id of a clip whose transcript is withheld: a hash, since an id may spell the text."""
     return f"{speaker}_{hash_id(key)}"
 
 
 def segment_id(recording: str, number: int) -> str:
-    """An id that tells its recording, even to a model that was trained on other data."""
+    """An utterance id that contains its recording's id, so that overlap checks can find it."""
     return f"{recording}{_PART_OF}{number}"
 
 
 def whole_id(key: str) -> str:
-    """The recording that a `segment_id` tells; any other id as it is."""
+    """The recording's id within a `segment_id`. Any other id is returned unchanged."""
     return key.partition(_PART_OF)[0]

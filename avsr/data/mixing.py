@@ -1,4 +1,4 @@
-"""Training noise. A loader draws what each clip is to hear, and the training device mixes it."""
+"""Additive noise for training. The data loader draws it, and the training device mixes it in."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,11 +17,14 @@ from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 
 _WHITE_FRAMES = 60 * FPS
-_MOST_FRAMES = 3 * 3600 * FPS  # of one kind of noise; each recording gives its share
+_MOST_FRAMES = 3 * 3600 * FPS  # for one kind of noise, divided evenly among its recordings
 
 
 class TrainingNoise:
-    """Voices come from `utterances` alone."""
+    """Babble, white noise, noise recordings and a competing speaker, as `augment` asks.
+
+    Babble and competing speech are made from `utterances` only, so no test speech is heard.
+    """
 
     def __init__(
         self, augment: AugmentConfig, store: ExampleStore, utterances: Sequence[Utterance]
@@ -44,9 +47,9 @@ class TrainingNoise:
         self.kinds: list[tuple[float, int, list[range]]] = []  # share, layers, rows of each
         for share, noise in kinds:
             spans = []
-            for heard in _audible_frames(noise.recordings):
-                frames.append(heard)
-                spans.append(range(first, first := first + len(heard)))
+            for audible in _audible_frames(noise.recordings):
+                frames.append(audible)
+                spans.append(range(first, first := first + len(audible)))
             self.kinds.append((share, noise.layers, spans))
         self.bank = torch.from_numpy(np.concatenate(frames))
         self._banks = {self.bank.device: self.bank}
@@ -54,7 +57,10 @@ class TrainingNoise:
     def plan(
         self, examples: Sequence[Example], audible: np.ndarray, rng: np.random.Generator
     ) -> NoisePlan:
-        """`audible` is (B, T): the frames that no mask hides."""
+        """Draw each example's kind of noise, its frames in the noise bank, and its level.
+
+        `audible` is (B, T), and true for the frames that are not masked.
+        """
         layers = max((layers for _, layers, _ in self.kinds), default=1)
         rows, levels = np.zeros((*audible.shape, layers), np.int32), np.zeros(len(examples), "f4")
         voices = np.zeros((*audible.shape, SAMPLES_PER_FRAME), "f4") if self.competitor else None
@@ -78,7 +84,7 @@ class TrainingNoise:
         return NoisePlan._make(None if x is None else torch.from_numpy(x) for x in arrays)
 
     def mixed(self, batch: Batch) -> Batch:
-        """The batch with its plan carried out, on the device where it lies."""
+        """Add the noise that `batch.noise` describes to the batch's audio, on its device."""
         assert batch.noise
         (rows, levels, audible, voices), audio = batch.noise, batch.streams["audio"]
         if rows.device not in self._banks:
@@ -93,7 +99,7 @@ class TrainingNoise:
 
 
 def _audible_frames(recordings: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Each as (frames, 640), without its digital silence."""
+    """Reshape each recording to (frames, 640), and drop the frames of digital silence."""
     kept = []
     for samples in recordings:
         count = max(1, len(samples) // SAMPLES_PER_FRAME)

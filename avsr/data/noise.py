@@ -23,15 +23,19 @@ _SPEECH_RANGE = 0.01  # frames within 20 dB of the loudest count as speech
 _TALKERS = 8
 _BABBLE_CLIPS = 200
 _TRAINING_SHARE = 0.75  # of each noise recording; the rest is kept for testing
-_APART = 3  # most frames between the middles of a sentence and its competitor
+_MAX_OFFSET = 3  # frames between the centres of the two competing sentences
 
 
 class Noise(Protocol):
+    """A source of additive noise."""
+
     def draw(self, example: Example, rng: np.random.Generator) -> np.ndarray:
-        """Noise of unit power, in the shape of the example's sound."""
+        """Draw noise of unit power, in the shape of the example's audio."""
 
 
 class WhiteNoise:
+    """Gaussian white noise."""
+
     def draw(self, example: Example, rng: np.random.Generator) -> np.ndarray:
         noise = rng.standard_normal(example.arrays["audio"].shape, dtype=np.float32)
         return noise / float(_frame_powers(noise).mean()) ** 0.5
@@ -57,9 +61,10 @@ class Recordings:
 
 
 class Competitor:
-    """Another sentence at the same time, in the same voice where there is one.
+    """A competing sentence spoken at the same time, by the same speaker if possible.
 
-    Its power is that of its speech, so at 0 dB nothing but the lips tells the two apart.
+    Its power is measured over its speech, as the target's is. At 0 dB the two are equally loud, and
+    only the lips tell them apart.
     """
 
     def __init__(self, store: ExampleStore, utterances: Sequence[Utterance]) -> None:
@@ -77,22 +82,31 @@ class Competitor:
         at = int(rng.integers(len(ids)))
         other = _whole_frames(self.store.samples(ids[at - (ids[at] == key)].decode()))
         noise = np.zeros_like(example.arrays["audio"], order="C")
-        frames = _middle(other) - _middle(example.arrays["audio"]) + rng.uniform(-_APART, _APART)
+        frames = (
+            _speech_centre(other)
+            - _speech_centre(example.arrays["audio"])
+            + rng.uniform(-_MAX_OFFSET, _MAX_OFFSET)
+        )
         _add_looped(noise.ravel(), other.ravel(), round(frames * SAMPLES_PER_FRAME) % other.size)
         return noise / max(speech_power(noise), 1e-12) ** 0.5
 
 
 def competitor(store: ExampleStore, utterances: Sequence[Utterance]) -> Competitor:
+    """Competing speech drawn from those of `utterances` that have audio."""
     utterances = Utterances.of(utterances)
-    heard = utterances[store.has("audio", utterances.ids)]
-    if len(heard) < 2:
+    with_audio = utterances[store.has("audio", utterances.ids)]
+    if len(with_audio) < 2:
         raise UserError("a competing speaker needs two clips with sound; choose another noise")
-    return Competitor(store, heard)
+    return Competitor(store, with_audio)
 
 
 def babble(store: ExampleStore, ids: Iterable[str], stable_ids: Iterable[str] = ()) -> Recordings:
-    """Eight equally loud talkers at once, drawn from the clips `ids` by their `stable_ids`."""
-    ranked = sorted((_number(stable or key), key) for key, stable in zip_longest(ids, stable_ids))
+    """Babble noise: eight equally loud talkers at once, drawn from the clips `ids`.
+
+    At most 200 clips are used. They are chosen by a hash of their `stable_ids`, or else of their
+    ids, so that renaming the utterances does not change the noise.
+    """
+    ranked = sorted((_id_hash(stable or key), key) for key, stable in zip_longest(ids, stable_ids))
     keys = list(islice((key for _, key in ranked if key in store.sounds), _BABBLE_CLIPS))
     if not keys:
         raise UserError("no clip with sound to make babble from; use --noise white or --streams v")
@@ -103,6 +117,7 @@ def babble(store: ExampleStore, ids: Iterable[str], stable_ids: Iterable[str] = 
 
 
 def noise_files(folder: Path) -> list[Path]:
+    """The audio files in `folder` and its subfolders, in sorted order."""
     paths = [
         path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in SOUND_SUFFIXES
     ]
@@ -112,13 +127,13 @@ def noise_files(folder: Path) -> list[Path]:
 
 
 def noise_hash(path: Path) -> str:
-    """A digest of a noise file's contents, by which a model knows it under any name."""
+    """A hash of a noise file's contents, which identifies it even after it is renamed."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def training_noise(folder: Path) -> Recordings:
-    """The first three quarters of each recording."""
+    """Training noise: the first three quarters of each recording in `folder`."""
     return Recordings([_split(_read_noise(path))[0] for path in noise_files(folder)])
 
 
@@ -145,22 +160,23 @@ def _split(samples: np.ndarray) -> list[np.ndarray]:
 
 
 def speech_power(audio: np.ndarray) -> float:
-    """Mean power of (T, 640) sound over its speech, leaving out the silence around it."""
+    """The mean power of (T, 640) audio over its speech frames, without the silence."""
     power = _frame_powers(audio)
     return float(power[power >= power.max() * _SPEECH_RANGE].mean())
 
 
 def noise_level(audio: np.ndarray, snr: float) -> float:
-    """What noise of unit power is multiplied by, to lie `snr` dB below this speech."""
+    """The gain that puts noise of unit power `snr` dB below the speech in `audio`."""
     return (speech_power(audio) / 10 ** (snr / 10)) ** 0.5
 
 
 def load_test_example(store: ExampleStore, utterance: Utterance) -> Example:
-    """The example under its stable id, which seeds its test noise and damage."""
+    """Load the example under its stable id, which seeds its test noise and corruption."""
     return replace(store.load(utterance), id=utterance.stable_id)
 
 
 def add_test_noise(example: Example, noise: Noise, snr: float, seed: int) -> Example:
+    """Add noise at `snr` dB. The noise depends only on `seed` and the example's id."""
     if (audio := example.arrays.get("audio")) is None:
         return example
     noisy = noise.draw(example, clip_generator(example, seed))
@@ -170,11 +186,11 @@ def add_test_noise(example: Example, noise: Noise, snr: float, seed: int) -> Exa
 
 
 def clip_generator(example: Example, *seeds: int) -> np.random.Generator:
-    """Random numbers that depend on the seeds and the utterance's id alone."""
-    return np.random.default_rng([*seeds, _number(example.id)])
+    """A random generator that depends only on the seeds and the example's id."""
+    return np.random.default_rng([*seeds, _id_hash(example.id)])
 
 
-def _number(key: str) -> int:
+def _id_hash(key: str) -> int:
     return zlib.crc32(key.encode())
 
 
@@ -186,8 +202,8 @@ def _whole_frames(samples: np.ndarray) -> np.ndarray:
     return framed(samples, len(samples) // SAMPLES_PER_FRAME + 1)
 
 
-def _middle(audio: np.ndarray) -> float:
-    """The mean frame of the speech."""
+def _speech_centre(audio: np.ndarray) -> float:
+    """The mean index of the speech frames."""
     power = _frame_powers(audio)
     return float(np.flatnonzero(power >= power.max() * _SPEECH_RANGE).mean())
 

@@ -36,7 +36,10 @@ def check_disjoint(data: Path, split: Split) -> None:
 
 
 def leaked(data: Path, split: Split, has_clip: Seen, has_speaker: Seen) -> str | None:
-    """A test utterance, test recording or unseen speaker that a model was trained on, if any."""
+    """The id of a test utterance, test recording or unseen speaker that a model has seen, or None.
+
+    `has_clip` and `has_speaker` tell whether an id was in the model's training data.
+    """
     segments = read_segments(data / "all")
     pairs = zip(stable_ids(data / "all", segments), id_list(segments.recordings), strict=True)
     recordings = {recording for key, recording in pairs if has_clip(key)}
@@ -55,7 +58,7 @@ def _first_leak(data: Path, split: Split, has_clip: Seen, has_speaker: Seen) -> 
 
 
 def _members(folder: Path, split: Split) -> dict[str, str]:
-    """A set's utterances and their recordings, each with its speaker."""
+    """Map each of a set's utterance ids and recording ids to its speaker."""
     table = Table(folder / "utt2spk")
     speakers = table.column()
     members = dict(zip(stable_ids(folder, table), speakers, strict=True))
@@ -65,5 +68,5 @@ def _members(folder: Path, split: Split) -> dict[str, str]:
 
 
 def _shared(held_out: dict[str, str], seen: Seen) -> set[str]:
-    """The ids of `held_out` that were seen, with their transcripts or without."""
+    """The ids in `held_out` that were seen, under their own id or under their hashed one."""
     return {key for key, speaker in held_out.items() if seen(key) or seen(opaque_id(speaker, key))}

@@ -10,16 +10,19 @@ from avsr.data.spectrum import autocorrelation
 PITCH_FEATURES = 3
 _WINDOW = 640  # samples
 _SHORTEST, _LONGEST = SAMPLE_RATE // 500, SAMPLE_RATE // 60  # periods
-_DIP = 0.1  # the first dip below this is the period, though its multiples may dip deeper
+_YIN_THRESHOLD = 0.1  # the first dip below this is the period, though its multiples may dip deeper
 _VOICED = 0.7  # least periodicity
 
 
 def yin(samples: Tensor, hop: int) -> tuple[Tensor, Tensor]:
-    """(B, N) samples to (B, N / hop) frequencies in Hz, and periodicities from 0 to 1."""
+    """Track pitch in (B, N) samples.
+
+    Returns two (B, N / hop) tensors: the frequency in Hz, and the periodicity from 0 to 1.
+    """
     frames = F.pad(samples, (_WINDOW // 2, _WINDOW // 2 - hop)).unfold(1, _WINDOW, hop)
     difference = _normalised_difference(frames)[..., _SHORTEST - 2 :]
     before, here, after = difference[..., :-2], difference[..., 1:-1], difference[..., 2:]
-    dips = (here < _DIP) & (here <= after)
+    dips = (here < _YIN_THRESHOLD) & (here <= after)
     best = here.masked_fill(dips, -1).argmin(-1, keepdim=True)
     before, here, after = (each.gather(-1, best)[..., 0] for each in (before, here, after))
     vertex = (before - after) / (2 * (before + after - 2 * here)).clamp(min=1e-9)
@@ -27,9 +30,9 @@ def yin(samples: Tensor, hop: int) -> tuple[Tensor, Tensor]:
 
 
 def pitch_features(samples: Tensor, present: Tensor, hop: int) -> Tensor:
-    """(B, N / hop, 3): periodicity, octaves above the clip's mean pitch, and their change.
+    """(B, N / hop, 3): periodicity, pitch in octaves above the clip's mean, and its delta.
 
-    The last two are zero where there is no voice. `present` is (B, N / hop).
+    The last two are zero in unvoiced steps. `samples` is (B, N), and `present` is (B, N / hop).
     """
     frequency, periodicity = yin(samples, hop)
     voiced = (periodicity > _VOICED) & present
@@ -42,7 +45,7 @@ def pitch_features(samples: Tensor, present: Tensor, hop: int) -> Tensor:
 
 
 def _normalised_difference(frames: Tensor) -> Tensor:
-    """For each lag from 1, a frame's distance from its shifted self over the mean up to there."""
+    """YIN's cumulative mean normalised difference function, for each lag from 1."""
     span = _WINDOW - _LONGEST - 1
     correlation = autocorrelation(frames, span)[..., 1 : _LONGEST + 2]
     energy = frames.square().cumsum(-1)

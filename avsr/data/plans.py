@@ -1,4 +1,4 @@
-"""Which clips make up each batch. An epoch's batches depend only on the seed and its number."""
+"""The batch sampler. An epoch's batches depend only on the seed and the epoch's number."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,25 +11,28 @@ _BUCKETS_AN_OCTAVE = 8  # so the clips of a bucket differ by 9% at most
 
 
 class BatchPlan(NamedTuple):
+    """The clips of one batch, and the seed of its augmentation."""
+
     seed: tuple[int, ...]  # of the batch's augmentation
     clips: list[int]
-    filler: bool = False  # it counts for nothing, and only keeps a rank in step with the others
-    settling: bool = False  # it is of the last epochs, which have fewer disguises
+    filler: bool = False  # a batch of zero weight that keeps this rank in step with the others
+    settling: bool = False  # true in the last epochs, which have less speaker perturbation
 
 
 @dataclass
 class BatchPlans(Sampler[BatchPlan]):
-    """Every clip once an epoch, in a new order.
+    """A distributed batch sampler that yields every clip once an epoch, in a new order.
 
     An epoch's batches are the same for any number of ranks, which take them in turn. With a
-    `budget` of frames, a batch holds clips of like length, and each rank has about as much to do.
+    `budget` of frames a batch, clips are bucketed by length and the batch size varies, so that
+    every rank has about the same work.
     """
 
-    frames: np.ndarray  # of each clip
+    frames: np.ndarray  # the length of each clip
     batch_size: int
     seed: int
     budget: int | None = None
-    limits: Sequence[int | None] = ()  # of each epoch: longer clips sit it out
+    limits: Sequence[int | None] = ()  # for each epoch, the most frames that a clip may have
     settle: float = 0  # the share of the epochs, at the end, whose batches are `settling`
     rank: int = 0
     ranks: int = 1
@@ -41,11 +44,11 @@ class BatchPlans(Sampler[BatchPlan]):
         self.start(0)
 
     def start(self, epoch: int, done: int = 0) -> None:
-        """Go to an epoch, of whose batches the ranks have together `done` so many."""
+        """Go to `epoch`, skipping the `done` batches that all ranks together have finished."""
         self.epoch, self.done = epoch, done
 
     def batches(self, epoch: int) -> int:
-        """Of all ranks together."""
+        """The number of batches in the epoch, over all ranks."""
         return len(self._sizes(self._limit(epoch)))
 
     def __len__(self) -> int:
@@ -90,7 +93,7 @@ def _even_sizes(clips: int, most: int) -> np.ndarray:
 
 
 def _budgeted_sizes(frames: np.ndarray, buckets: np.ndarray, budget: int) -> np.ndarray:
-    """From the shortest bucket up. Clips that fill no batch join the next bucket's."""
+    """Batch sizes from the shortest bucket up. Leftover clips join the next bucket."""
     sizes, left = list[int](), 0
     for bucket in np.unique(buckets):
         lengths = frames[buckets == bucket]

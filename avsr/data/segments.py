@@ -7,25 +7,27 @@ from typing import NamedTuple
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.data.table import Keyed, Table, id_array, id_list, write_table
+from avsr.data.table import SortedIdMapping, Table, id_array, id_list, write_table
 from avsr.errors import UserError
 
 _LONGEST_SEGMENT = 3600  # seconds; a segment is padded to its length, whatever its recording's
 
 
 class Segment(NamedTuple):
+    """The part of a recording that an utterance takes up."""
+
     recording: str
     start: float  # seconds; either end may lie outside the recording
     end: float
 
 
 def frame_range(segment: Segment) -> range:
-    """Whole frames, so that every stream is cut at the same place."""
+    """The segment's video frames. All streams are cut at these, so that they stay in sync."""
     first = round(segment.start * FPS)
     return range(first, first + max(1, round((segment.end - segment.start) * FPS)))
 
 
-class Segments(Keyed[Segment | None]):
+class Segments(SortedIdMapping[Segment | None]):
     """Each utterance's segment, or None for a whole recording."""
 
     def __init__(self, ids: np.ndarray, recordings: np.ndarray, times: np.ndarray) -> None:
@@ -35,6 +37,7 @@ class Segments(Keyed[Segment | None]):
 
     @classmethod
     def of(cls, segments: Mapping[str, Segment | None]) -> "Segments":
+        """Convert a mapping to `Segments`, unless it already is one."""
         if isinstance(segments, Segments):
             return segments
         parts = [segments[key] or _whole(key) for key in sorted(segments)]
@@ -51,13 +54,13 @@ class Segments(Keyed[Segment | None]):
         return np.rint(self.starts * FPS), np.rint((self.ends - self.starts) * FPS).clip(1)
 
     def recordings_of(self, ids: np.ndarray) -> np.ndarray:
-        """An utterance that is not listed is its own."""
+        """The recording id of each utterance. One that is not listed is its own recording."""
         rows = self.rows(ids)
         return np.where(rows < 0, ids, self.recordings[rows]) if len(self) else ids
 
 
 def read_segments(folder: Path) -> Segments:
-    """Empty without a `segments` file."""
+    """Read the `segments` file of a data directory. The result is empty if there is none."""
     table = Table(path := folder / "segments", optional=True)
     try:
         recordings, *columns = table.fields(3)
@@ -75,6 +78,7 @@ def read_segments(folder: Path) -> Segments:
 
 
 def write_segments(folder: Path, segments: Mapping[str, Segment | None]) -> None:
+    """Write the `segments` file of a data directory. None stands for a whole recording."""
     parts = ((key, *(segment or _whole(key))) for key, segment in segments.items())
     lines = {key: f"{recording} {start:.3f} {end:.3f}" for key, recording, start, end in parts}
     write_table(folder / "segments", lines)

@@ -33,7 +33,10 @@ def mel_filterbank(bins: int, window: int) -> Tensor:
 
 
 def power_spectrum(samples: Tensor, size: int, hop: int, padding: str) -> Tensor:
-    """(B, N) samples to (B, bins, steps), by Hann windows. `padding` is a mode of `F.pad`."""
+    """The (B, bins, steps) power spectrogram of (B, N) samples, with Hann windows.
+
+    `size` and `hop` are in samples. `padding` is a mode of `F.pad`.
+    """
     if is_tracing():
         waves = np.fft.rfft(np.diag(np.hanning(size + 1)[:-1])).T
         kernels = torch.tensor(np.vstack([waves.real, waves.imag])[:, None], dtype=samples.dtype)
@@ -47,7 +50,7 @@ def power_spectrum(samples: Tensor, size: int, hop: int, padding: str) -> Tensor
 
 
 def autocorrelation(frames: Tensor, span: int) -> Tensor:
-    """(..., N): each frame's first `span` samples against the frame, at each circular lag."""
+    """Correlate each (..., N) frame with its first `span` samples, at every circular lag."""
     size = frames.shape[-1]
     if not is_tracing():
         spectrum = torch.fft.rfft(frames) * torch.fft.rfft(frames[..., :span], size).conj()

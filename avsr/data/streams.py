@@ -1,4 +1,4 @@
-"""Names of streams, and of the views (`v`, `a`, `av`) that combine them."""
+"""Stream names, and views: the modalities that a model reads (`v` video, `a` audio, `av` both)."""
 
 from collections.abc import Iterable
 from typing import Literal, cast
@@ -11,7 +11,7 @@ VIEWS: dict[View, tuple[str, ...]] = {"v": ("video",), "a": ("audio",), "av": ("
 
 
 def parse_views(text: str) -> list[View]:
-    """The value of `--streams`, in the order of `VIEWS`."""
+    """Parse the value of `--streams`. The result is in the order of `VIEWS`."""
     names = {name.strip().lower() for name in text.split(",")}
     if not names <= VIEWS.keys():
         raise UserError(f"--streams {text}: choose from v (lips), a (sound) and av (both)")
@@ -19,9 +19,10 @@ def parse_views(text: str) -> list[View]:
 
 
 def streams_of(views: Iterable[View]) -> set[str]:
+    """The streams that at least one of `views` reads."""
     return {stream for view in views for stream in VIEWS[view]}
 
 
 def source_of(stream: str) -> str:
-    """The part of a recording, video or audio, that a frontend's stream comes from."""
+    """The modality, `video` or `audio`, that a stream comes from. Landmarks come from video."""
     return "audio" if stream == "audio" else "video"

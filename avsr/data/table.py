@@ -1,8 +1,8 @@
-"""Kaldi's tables: as a dict, or as a few arrays that open quickly at any size.
+"""Kaldi tables (`id value` on each line), read as a dict or as NumPy arrays.
 
-A forked worker that reads a dict's entries changes their reference counts, and so comes to hold a
-copy of it. Workers share a `Table`: its ids are one array of UTF-8 bytes, and values are made on
-request.
+`read_table` gives a dict. `Table` is for large files: it opens quickly, and forked data loader
+workers share its memory. They would each copy a dict, because reading an entry changes its
+reference count. A `Table` keeps its ids in one array of UTF-8 bytes, and decodes values on request.
 """
 
 import hashlib
@@ -37,27 +37,31 @@ def read_table(path: Path, optional: bool = False) -> dict[str, str]:
 
 
 def write_table(path: Path, table: Mapping[str, object]) -> None:
+    """Write a Kaldi table, sorted by id."""
     write_text(path, "".join(f"{key} {table[key]}".rstrip() + "\n" for key in sorted(table)))
 
 
 def id_array(keys: Iterable[str]) -> np.ndarray:
+    """Encode ids as one NumPy array of UTF-8 bytes."""
     return np.array([key.encode() for key in keys], bytes)
 
 
 def id_list(ids: np.ndarray) -> list[str]:
+    """Decode an `id_array` to strings."""
     return list(map(bytes.decode, ids.tolist()))
 
 
-class Keyed(Mapping[str, Value]):
-    """A value for each of the sorted `ids`."""
+class SortedIdMapping(Mapping[str, Value]):
+    """A read-only mapping whose keys are the sorted `id_array` in `ids`."""
 
     ids: np.ndarray
 
     def at(self, row: int) -> Value:
+        """The value of the id in this row of `ids`."""
         raise NotImplementedError
 
     def rows(self, ids: np.ndarray) -> np.ndarray:
-        """The row of each, or -1."""
+        """The row of each of `ids`, or -1 for one that is missing."""
         if np.array_equal(ids, self.ids):
             return np.arange(len(ids))
         if not len(self):
@@ -87,7 +91,9 @@ class Keyed(Mapping[str, Value]):
         return len(self.ids)
 
 
-class Counts(Keyed[int]):
+class Counts(SortedIdMapping[int]):
+    """An integer for each id, as in `utt2num_frames`."""
+
     def __init__(self, ids: np.ndarray, counts: np.ndarray) -> None:
         self.ids, self.counts = ids, counts
 
@@ -103,12 +109,15 @@ class Counts(Keyed[int]):
         return int(self.counts[row])
 
     def of(self, ids: np.ndarray) -> np.ndarray:
-        """The count of each, or 0."""
+        """The count of each of `ids`, or 0 for one that is missing."""
         return np.append(self.counts, 0)[self.rows(ids)]
 
 
-class Lines(Keyed[str]):
-    """The lines of a file that start with each id. A file that is `optional` may be missing."""
+class Lines(SortedIdMapping[str]):
+    """Maps each id to all the lines of a file that start with it, as one string.
+
+    `counts` has each id's number of lines. A file that is `optional` may be missing.
+    """
 
     def __init__(self, path: Path | None, optional: bool = False) -> None:
         self._data = _read(path) if path and (path.exists() or not optional) else b""
@@ -125,16 +134,18 @@ class Lines(Keyed[str]):
         return self._data[self._bounds[row] : self._bounds[row + 1]].decode()
 
     def last_lines(self) -> Iterator[bytes]:
+        """The last line of each id."""
         data = self._data
         return (data[data.rfind(b"\n", 0, end - 1) + 1 : end] for end in self._bounds[1:].tolist())
 
     @property
     def digest(self) -> str:
+        """A hash of the contents."""
         return hashlib.sha256(self._data).hexdigest()
 
 
 class Table(Lines):
-    """What `read_table` gives."""
+    """A Kaldi table with one line an id. It maps ids to values, as `read_table` does."""
 
     def __init__(self, path: Path, optional: bool = False) -> None:
         super().__init__(path, optional)
@@ -145,11 +156,11 @@ class Table(Lines):
         return super().at(row).partition(" ")[2].strip()
 
     def column(self) -> list[str]:
-        """Every value."""
+        """All the values, in the order of the ids."""
         return [line.partition(" ")[2].strip() for line in self._data.decode().split("\n")[:-1]]
 
     def fields(self, count: int) -> list[list[bytes]]:
-        """The columns of values that have so many words each; a ValueError if one does not."""
+        """Split the values into `count` columns, or raise ValueError if one does not fit."""
         words = self._data.split()
         if words[:: count + 1] != self.ids.tolist() or len(words) != len(self) * (count + 1):
             raise ValueError
@@ -157,7 +168,7 @@ class Table(Lines):
 
 
 def read_scp(path: Path, optional: bool = False) -> Table:
-    """A table of locations. Kaldi would run an entry such as `cmd |`; here it is refused."""
+    """Read a table of file paths. An entry such as `cmd |`, which Kaldi would run, is refused."""
     table = Table(path, optional)
     for row, entry in enumerate(table.column()):
         if not entry or entry[0] == "|" or entry[-1] == "|":
@@ -174,20 +185,24 @@ def _read(path: Path) -> bytes:
 
 
 def _is_tidy(ids: np.ndarray) -> bool:
-    """In order, and with no white space of any kind, which only Python knows beyond ASCII."""
+    """Whether the ids are sorted, not empty, and printable ASCII. If not, `_tidied` is needed."""
     letters = ids.view(np.int8)
     plain = ((letters > ord(" ")) | (letters == 0)).all()
     return bool(plain and (ids[:1] != b"").all() and (ids[1:] > ids[:-1]).all())
 
 
 def _tidied(data: bytes) -> bytes:
-    """No empty lines, the others in the order of their ids, and a space after each id."""
+    """Drop empty lines, sort the others by id, and put one space after each id."""
     lines = filter(None, (line.split(maxsplit=1) for line in data.decode().split("\n")))
     return "".join(" ".join(line) + "\n" for line in sorted(lines, key=lambda x: x[0])).encode()
 
 
 def _runs(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The id, offset and number of lines of each run with one id; None if an id is too long."""
+    """Find the runs of lines that share an id, and return their ids, offsets and line counts.
+
+    Returns None if an id is too long. The scan is vectorised: it gathers the first `width` bytes of
+    every line, zeroes whatever follows the id, and compares neighbours eight bytes at a time.
+    """
     ids, offsets, numbers = [id_array([])], [np.zeros(0, int)], [np.zeros(0, int)]
     offset, lines, width, last = 0, 0, 8, None
     while offset < len(data):
@@ -215,5 +230,5 @@ def _runs(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
 
 
 def _windows(chunk: np.ndarray, width: int) -> np.ndarray:
-    """The bytes from each position on, as single items, which are quicker to gather than rows."""
+    """View the `width` bytes from each position as one item, which is quicker to gather."""
     return np.ndarray(len(chunk) - width + 1, f"V{width}", chunk, strides=(1,))

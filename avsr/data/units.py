@@ -1,4 +1,4 @@
-"""Clusters of the sound, one a frame: the targets of self-supervised pretraining."""
+"""Frame-level targets for self-supervised pretraining: k-means clusters of MFCCs, as in HuBERT."""
 
 from collections.abc import Iterator, Mapping
 
@@ -19,9 +19,9 @@ _FITTED_CLIPS = 1000
 
 
 class SoundUnits(Mapping[str, np.ndarray]):
-    """Each frame's cluster, for any clip with sound, worked out when its batch is made.
+    """Maps an utterance id to the (T,) cluster ids of its audio, computed on request.
 
-    The clusters are fitted to `train` alone.
+    The `count` clusters are fitted to a sample of `train` only.
     """
 
     def __init__(self, store: ExampleStore, train: Utterances, count: int, seed: int) -> None:
@@ -29,8 +29,11 @@ class SoundUnits(Mapping[str, np.ndarray]):
 
         self._store, self._audio = store, AudioInput(AudioConfig(bins=40), AugmentConfig())
         self._audio.fit([])
-        heard = train.ids[store.has("audio", train.ids)]
-        sample = [self._cepstra(key) for key in id_list(heard[:: 1 + len(heard) // _FITTED_CLIPS])]
+        with_audio = train.ids[store.has("audio", train.ids)]
+        sample = [
+            self._cepstra(key)
+            for key in id_list(with_audio[:: 1 + len(with_audio) // _FITTED_CLIPS])
+        ]
         if sum(map(len, sample)) < count:
             raise UserError(
                 f"too little sound for {count} units; add clips with sound, or lower units"
@@ -42,7 +45,7 @@ class SoundUnits(Mapping[str, np.ndarray]):
         self._centres = clusters.cluster_centers_
 
     def _cepstra(self, key: str) -> np.ndarray:
-        """(T, 26): less their mean over the clip, then their changes."""
+        """(T, 26): 13 mean-normalised MFCCs and their deltas."""
         clip = Example(key, {"audio": self._store.sound(key)})
         log_mel = self._audio.features(collate_streams([clip], ["audio"])["audio"])
         frames = dct(log_mel[0].numpy(), norm="ortho")[..., :_CEPSTRA].mean(1)

@@ -59,7 +59,11 @@ def _ctc_frames(tokens: Sequence[int]) -> int:
 
 
 def check_timed(utterances: Sequence[Utterance], folder: Path) -> None:
-    """For a model that is told where each word lies. Some timings are compared with their text."""
+    """Check that a set has the word timings that a model with `word_boundary` needs.
+
+    A set with none is refused, and clips without them get a warning. To save time, only a sample of
+    the timings is compared with the transcripts.
+    """
     utterances = Utterances.of(utterances)
     timed, step = utterances.timed_words() > 0, 1 + len(utterances) // _COMPARED_CLIPS
     timed[::step] = [bool(each.words) for each in utterances[::step]]

@@ -1,4 +1,4 @@
-"""Sets of utterances that hold no Python object for each, so that their size hardly matters."""
+"""Sets of utterances held as arrays, so that millions of them take little time and memory."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -14,8 +14,8 @@ from avsr.data.table import id_array, id_list
 from avsr.io.stages import fingerprint
 
 
-class _Listed:
-    """Utterances that were made one by one, with a `Directory`'s columns."""
+class _UtteranceList:
+    """A list of `Utterance` objects, with the same column methods as `Directory`."""
 
     def __init__(self, utterances: Sequence[Utterance]) -> None:
         self._utterances = list(utterances)
@@ -46,13 +46,15 @@ class _Listed:
 
 
 class Utterances(Sequence[Utterance]):
-    """Chosen rows of some data directories. Each utterance is made when it is asked for.
+    """A sequence of selected rows of one or more data directories.
 
-    That takes tens of microseconds, so a question about all of them is put to a column.
+    Indexing builds an `Utterance`, which takes tens of microseconds. To read one field of all of
+    them, use `ids`, `texts`, `speakers` and the like, which read whole columns. A slice or an index
+    array selects a subset, and `+` concatenates.
     """
 
     def __init__(
-        self, parts: Sequence[Directory | _Listed], rows: np.ndarray | None = None
+        self, parts: Sequence[Directory | _UtteranceList], rows: np.ndarray | None = None
     ) -> None:
         self._parts = parts
         self._firsts = [0, *accumulate(len(part.ids) for part in parts)]
@@ -60,11 +62,15 @@ class Utterances(Sequence[Utterance]):
 
     @classmethod
     def read(cls, folder: Path) -> "Utterances":
+        """All the utterances of a data directory."""
         return cls([Directory(folder)])
 
     @classmethod
     def of(cls, utterances: Sequence[Utterance]) -> "Utterances":
-        return utterances if isinstance(utterances, Utterances) else cls([_Listed(utterances)])
+        """Convert a sequence to `Utterances`, unless it already is one."""
+        return (
+            utterances if isinstance(utterances, Utterances) else cls([_UtteranceList(utterances)])
+        )
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -107,16 +113,16 @@ class Utterances(Sequence[Utterance]):
         return dict(zip(id_list(self.ids), self.speakers(), strict=True))
 
     def timed_words(self) -> np.ndarray:
-        """How many words of each have timings, which may yet prove to be of another text."""
+        """The number of timed words of each. The timings are not compared with the transcript."""
         return np.concatenate([part.timed_words() for part in self._parts])[self._rows]
 
     def timed_frames(self) -> np.ndarray:
-        """How many frames those timings need, judged by their number and the last of them."""
+        """The least number of frames that each needs to hold its word timings."""
         return np.concatenate([part.timed_frames() for part in self._parts])[self._rows]
 
     @property
     def digest(self) -> str:
-        """Changes with the ids, speakers, texts or timings."""
+        """A hash of the ids, speakers, transcripts and word timings."""
         return fingerprint([part.digest for part in self._parts], self._rows.tolist())
 
     def _chosen(self, columns: list[list[str]]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Mouth crops to a network's input: one resampling that cuts, scales, shifts and flips."""
+"""The model's video input layer: cropping, scaling, spatial augmentation and normalisation."""
 
 from typing import NamedTuple
 
@@ -11,17 +11,23 @@ from avsr.data.config import AugmentConfig, VideoConfig
 
 
 class Framing(NamedTuple):
-    """How each clip is framed, as (B,) draws from -1 to 1. Pixels and landmarks share them."""
+    """The random zoom, shift and flip of each clip, as (B,) values from -1 to 1.
+
+    `VideoInput` and `LandmarkInput` share them, so that pixels and landmarks stay aligned.
+    """
 
     zoom: Tensor
     aspect: Tensor
     down: Tensor
     right: Tensor
     flip: Tensor
-    disguised: int = 0  # so many first clips are to pass for other speakers
+    disguised: int = 0  # how many of the first clips get speaker perturbation
 
     def window(self, augment: AugmentConfig) -> tuple[Tensor, Tensor]:
-        """The region's stretch, negative if flipped, and its shift in crop pixels: (B, 2) x, y."""
+        """The region's scale factors and its shift in crop pixels, each (B, 2) as x, y.
+
+        A negative x factor is a horizontal flip.
+        """
         more = torch.arange(self.zoom.shape[0], device=self.zoom.device) < self.disguised
         zoom, shift = augment.zoom + disguise.ZOOM * more, augment.shift + disguise.SHIFT * more
         scale = 1 + zoom * self.zoom
@@ -33,14 +39,18 @@ class Framing(NamedTuple):
 def draw_framing(
     batch_size: int, training: bool, device: torch.device, disguised: int = 0
 ) -> Framing:
-    """Random in training; otherwise every draw is 0: the central region, unflipped."""
+    """Draw a random framing in training. Otherwise return zeros: the centre, not flipped."""
     draws = torch.zeros(5, batch_size, device=device)
     zoom, aspect, down, right, flip = draws.uniform_(-1, 1) if training else draws
     return Framing(zoom, aspect, down, right, flip, disguised)
 
 
 class VideoInput(nn.Module):
-    """(B, T, H, W[, 3]) from 0 to 255 to (B, T, channels, height, width), zero without a face."""
+    """Converts (B, T, H, W[, 3]) mouth crops from 0 to 255 to (B, T, channels, height, width).
+
+    Cropping, scaling, shifting and flipping are one separable resampling. The result is normalised,
+    and is zero in frames without a face.
+    """
 
     def __init__(self, config: VideoConfig, colour: bool, augment: AugmentConfig) -> None:
         super().__init__()
@@ -55,12 +65,12 @@ class VideoInput(nn.Module):
         tall, wide = self.config.region
         rows = _resampling(height, self.shape[1], tall * stretch[:, 1], shift[:, 1])
         columns = _resampling(width, self.shape[2], wide * stretch[:, 0], shift[:, 0]) / 255
-        near = _reach(height, tall, self.shape[1], self.augment)
+        near = _readable_rows(height, tall, self.shape[1], self.augment)
         x = x[..., near, :].contiguous().float().view(batch, -1, width) @ columns.mT
         x = rows[:, None, :, near] @ x.view(batch, frames * channels, -1, self.shape[2])
         x = x.view(batch, frames, *self.shape)
         if framing.disguised:
-            x[: framing.disguised] = disguise.other_faces(x, video.present, framing.disguised)
+            x[: framing.disguised] = disguise.perturb_faces(x, video.present, framing.disguised)
         video = self._normalised(video.holding(x))
         if self.training and self.augment.cutout:
             _cut_out(video.x, self.augment.cutout)
@@ -75,7 +85,7 @@ class VideoInput(nn.Module):
 
 
 def _cut_out(x: Tensor, share: float) -> None:
-    """Zero one square of each clip, whose side is this share of the picture's shorter one."""
+    """Cutout, in place: zero a random square of each clip, `share` of its shorter side."""
     side = round(share * min(x.shape[-2:]))
 
     def span(pixels: int) -> Tensor:
@@ -87,8 +97,8 @@ def _cut_out(x: Tensor, share: float) -> None:
     x.mul_(~hidden[:, None, None])
 
 
-def _reach(pixels: int, extent: int, outputs: int, augment: AugmentConfig) -> slice:
-    """The rows that any framing may draw on. The others need not be turned into floats."""
+def _readable_rows(pixels: int, extent: int, outputs: int, augment: AugmentConfig) -> slice:
+    """The pixel rows that any framing can read. The others need not be converted to floats."""
     zoom = augment.zoom + disguise.ZOOM * bool(augment.disguise)
     shift = augment.shift + disguise.SHIFT * bool(augment.disguise)
     tallest = extent * (1 + zoom) * (1 + zoom / 2)

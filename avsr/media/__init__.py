@@ -1,1 +1,1 @@
-"""Any file, as frames and samples on one clock."""
+"""Decoding and writing media files, as 25 fps video and 16 kHz audio on a common timeline."""

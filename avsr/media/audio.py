@@ -1,4 +1,4 @@
-"""A file's sound, as 16 kHz mono samples from the start of playback."""
+"""Decoding a file's audio to 16 kHz mono samples, aligned with the start of playback."""
 
 from __future__ import annotations
 
@@ -48,7 +48,10 @@ def read_audio(
 def stream_audio(
     path: Path, warnings: list[str], audio_track: int | None = None
 ) -> Generator[np.ndarray, None, None]:
-    """`read_audio` in blocks of `SOUND_BLOCK`, but the last. Digital silence gives zeros."""
+    """Yield the audio in blocks of `SOUND_BLOCK` samples; the last block may be shorter.
+
+    This is the streaming form of `read_audio`, except that digital silence gives zeros.
+    """
     with MediaFile(path, warnings) as media:
         yield from sound_blocks(_decode(media, audio_track))
 
@@ -60,7 +63,10 @@ def track_to_read(media: MediaFile, asked: int | None = None) -> int | None:
 
 
 def sound_blocks(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[np.ndarray]:
-    """Timed frames of any form as consecutive mono blocks, of which 20 s are held at most."""
+    """Resample and downmix (time, frame) pairs of any format to consecutive mono blocks.
+
+    Gaps between time stamps become silence. At most 20 s are buffered.
+    """
     sides = bytearray(), bytearray()
     start, loudest = 0, 1.0
 
@@ -85,7 +91,7 @@ def sound_blocks(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[np.ndar
 
 
 def _has_sound(path: Path, audio_track: int) -> bool:
-    """Decodes the track up to its first sound."""
+    """Whether the track has audible sound. It is decoded only as far as the first."""
     try:
         with closing(stream_audio(path, [], audio_track)) as blocks:
             return any(map(is_audible, blocks))
@@ -143,7 +149,7 @@ def _place(track: bytearray, position: int, samples: np.ndarray) -> None:
 
 
 def _mix(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The mean of two channels, one turned over if they would cancel. Overwrites `left`."""
+    """Average two channels into `left`, inverting one if they are in opposite phase."""
     for channel in (left, right):
         channel[~np.isfinite(channel)] = 0
     power = sum(np.einsum("i,i", channel, channel, dtype=float) for channel in (left, right))

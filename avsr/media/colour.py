@@ -1,4 +1,4 @@
-"""From a video's stored values to full-range 8-bit grey or RGB."""
+"""Converting a video's YUV values, in SDR or HDR, to full-range 8-bit grey or RGB."""
 
 from functools import cache
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _KNEE = 0.75  # light above this share of white is compressed, not clipped
 
 
 class Encoding(NamedTuple):
-    """What the values of Y, U and V planes mean."""
+    """The bit depth, range and colour metadata of a frame's Y, U and V planes."""
 
     bits: int
     full_range: bool
@@ -32,16 +32,19 @@ class Encoding(NamedTuple):
 
     @property
     def black(self) -> tuple[int, int, int]:
+        """The Y, U and V values of black."""
         middle = 1 << (self.bits - 1)
         return 0 if self.full_range else middle // 8, middle, middle
 
     def grey(self, luma: np.ndarray) -> np.ndarray:
+        """Convert SDR luma to full-range uint8."""
         import cv2
 
         levels = _grey_levels(self)
         return cv2.LUT(luma, levels) if self.bits == 8 else levels.take(luma, mode="clip")
 
     def rgb(self, yuv: np.ndarray) -> np.ndarray:
+        """Convert (H, W, 3) YUV to uint8 RGB, with tone mapping if it is HDR."""
         import cv2
 
         if self.bits == 8 and not self.hdr:

@@ -26,7 +26,7 @@ _SHORTFALL_SECONDS = 0.5  # headers of whole files are wrong by less than this
 
 
 class MediaFile:
-    """An open file. What is wrong with it but can be read past is added to `warnings`."""
+    """An open video or audio file. Faults that do not stop decoding are added to `warnings`."""
 
     def __init__(self, path: Path, warnings: list[str]) -> None:
         self.path = path
@@ -104,7 +104,7 @@ class MediaFile:
             self.warn("part of it is damaged; what could be decoded was used")
 
     def _packets(self, stream: Stream) -> Iterator[Packet | None]:
-        """The packets of `stream`, then None, which drains a decoder."""
+        """Yield the packets of `stream`, and then None, which flushes the decoder."""
         import av
 
         ends: dict[int, int] = {}  # of every stream, since the header states the longest
@@ -128,6 +128,7 @@ class MediaFile:
             )
 
     def check_length(self, seconds: float) -> None:
+        """Refuse the file if `seconds` is over the limit."""
         if seconds > MAX_SECONDS:
             raise UserError(
                 f"{self.path}: its time stamps run to {seconds / 3600:.1f} hours "
@@ -135,6 +136,7 @@ class MediaFile:
             )
 
     def warn(self, cause: str) -> None:
+        """Add a warning about this file, unless it has been given already."""
         if (warning := f"{self.path}: {cause}") not in self._warnings:
             self._warnings.append(warning)
 

@@ -1,4 +1,4 @@
-"""The video libraries, which a machine that only trains from archives need not have."""
+"""Importing PyAV, OpenCV and MediaPipe, which are not needed for training from archives."""
 
 import importlib
 from functools import cache
@@ -10,7 +10,7 @@ _PACKAGES = {"av": "'av>=18.1.1,<19'", "cv2": _OPENCV, "mediapipe": "'mediapipe<
 
 
 def require(*modules: str) -> None:
-    """Import `modules`, or say how to get them."""
+    """Import `modules`, or raise an error that says how to install the one that fails."""
     for module in modules:
         try:
             importlib.import_module(module)
@@ -27,6 +27,9 @@ def require(*modules: str) -> None:
 
 @cache
 def require_opencv() -> None:
-    """On one thread: images are small, and the cores are shared out by files or by steps."""
+    """Import OpenCV and limit it to one thread.
+
+    The images are small, so cores are better used by running files or steps in parallel.
+    """
     require("cv2")
     importlib.import_module("cv2").setNumThreads(1)

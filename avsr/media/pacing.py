@@ -1,4 +1,4 @@
-"""When the steps of a stream run: in bursts, or ahead on another core."""
+"""Buffering the steps of a decoding pipeline: in blocks, or ahead of time on another thread."""
 
 import atexit
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -14,10 +14,11 @@ _BURST_SIZE = 8_000_000  # bytes or pixels: 3 s of a small video, or 4 pictures 
 
 
 def in_bursts(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[Item]:
-    """The same items, made many at a time.
+    """Yield `items` unchanged, but take them from their source in blocks.
 
-    Steps that take turns on every frame drive one another's code out of the processor's caches.
-    With small pictures that costs a sixth of the time.
+    Pipeline steps that alternate on every frame evict each other's code from the CPU's caches,
+    which costs a sixth of the time on small videos. `size` gives an item's size in bytes or pixels,
+    and limits the memory that a block takes.
     """
     burst: list[Item] = []
     held = 0
@@ -32,7 +33,10 @@ def in_bursts(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[It
 
 @contextmanager
 def read_ahead(items: Generator[Item, None, None], most: int) -> Iterator[Iterator[Item]]:
-    """The same items and errors, made by a thread that starts at once and is `most` ahead."""
+    """Prefetch up to `most` of `items` on a thread that starts at once.
+
+    The context gives an iterator over the items, which also raises any error of their source.
+    """
     queue: Queue[tuple[bool, Any]] = Queue(most)  # whether it is the end; an item or an error
     unwanted = Event()
 

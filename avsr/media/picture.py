@@ -1,4 +1,4 @@
-"""One decoded frame, of which only the part that is asked for is ever converted."""
+"""A decoded video frame, of which only the requested regions are converted to grey or RGB."""
 
 from __future__ import annotations
 
@@ -37,9 +37,10 @@ class Picture:
     def view(
         self, window: np.ndarray, width: int, height: int, colour: bool, chroma_step: int = 1
     ) -> np.ndarray:
-        """Full-range uint8, (height, width) grey or (height, width, 3) RGB; black outside.
+        """Sample a window as uint8 (height, width) grey or (height, width, 3) RGB.
 
-        With a `chroma_step` of 2, colour has half the detail, as in most video, and costs less.
+        Pixels outside the frame are black. A `chroma_step` of 2 samples colour at half the
+        resolution, as most video stores it, which is faster.
         """
         import cv2
 
@@ -66,7 +67,7 @@ class Picture:
         return self.view(window, columns, rows, colour=True)
 
     def sketch(self, window: np.ndarray | None = None) -> np.ndarray:
-        """A small grid of luma samples, of a window or of everything, to notice change cheaply."""
+        """A 24x24 grey thumbnail of a window or of the whole frame, for cheap change detection."""
         import cv2
 
         encoding, luma, _ = self._stored
@@ -80,7 +81,7 @@ class Picture:
 
     @cached_property
     def _stored(self) -> tuple[Encoding, np.ndarray, tuple[VideoPlane, ...]]:
-        """Of most frames only the luma is read, so the two chroma planes wait to be asked for."""
+        """The encoding, the luma array and the two chroma planes, which are read only on demand."""
         frame = self.frame
         if (bits := _yuv_bits(frame.format.name)) is None:
             bits = 8
@@ -95,12 +96,12 @@ class Picture:
 
 
 def pixels(picture: Picture | None) -> int:
-    """As stored, which is what takes memory."""
+    """The number of pixels that the picture stores, as a measure of its memory."""
     return 0 if picture is None else picture.frame.width * picture.frame.height
 
 
 def difference(sketch: np.ndarray, other: np.ndarray) -> float:
-    """The mean absolute difference of two sketches, in grey levels."""
+    """The mean absolute difference between two thumbnails, in grey levels."""
     import cv2
 
     return cv2.norm(sketch, other, cv2.NORM_L1) / sketch.size
@@ -113,13 +114,13 @@ def scaling(x: float, y: float) -> np.ndarray:
 
 @cache
 def _yuv_bits(pixel_format: str) -> int | None:
-    """None unless the format has a plane each for Y, U and V."""
+    """The bit depth of a planar YUV format, or None for any other format."""
     match = _PLANAR_YUV.fullmatch(pixel_format)
     return int(match[1] or 8) if match else None
 
 
 def _values(plane: VideoPlane, bits: int) -> np.ndarray:
-    """Without a copy. Rows are padded and, if `line_size` is negative, stored from the bottom."""
+    """View a plane as an array. Rows are padded, and run upwards if `line_size` is negative."""
     kind = np.uint8 if bits == 8 else np.uint16
     rows = np.frombuffer(cast(bytes, plane), kind).reshape(plane.height, -1)
     return rows[:: 1 if plane.line_size > 0 else -1, : plane.width]
@@ -147,7 +148,10 @@ def _warp(plane: np.ndarray, window: np.ndarray, width: int, height: int, black:
 def _low_pass(
     plane: np.ndarray, xs: list[float], ys: list[float], steps: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The part of `plane` that holds the points, less detail finer than `steps`; the map to it."""
+    """Crop `plane` to the points (`xs`, `ys`), and blur it against aliasing at `steps` pixels.
+
+    Returns the crop, and the affine map from the plane's coordinates to the crop's.
+    """
     import cv2
 
     # Averaging whole blocks first keeps the blur's cost the same for a face of any size.

@@ -1,4 +1,4 @@
-"""Pictures and sound on the one clock, from a file or from arrays."""
+"""Sources of synchronised 25 fps video and 16 kHz audio: a media file, or NumPy arrays."""
 
 from __future__ import annotations
 
@@ -22,22 +22,23 @@ if TYPE_CHECKING:
 
 
 class Source(Protocol):
-    """Each call of a method reads from the start, in memory that does not grow with length."""
+    """A recording. Each method reads from its start, in memory that does not grow with length."""
 
     name: str
     warnings: list[str]  # filled while reading; one line each
     seconds: float  # as stated beforehand; 0 if unknown
 
     def pictures(self) -> Generator[Picture | None, None, None]:
-        """The picture at each tick of the clock, or None where there is none to show."""
+        """Yield 25 pictures a second, with None wherever the recording has no picture."""
 
     def sound(self) -> Generator[np.ndarray, None, None]:
-        """Consecutive mono float32 blocks of one second, but the last; none without sound."""
+        """Yield mono float32 blocks of one second, of which the last may be shorter."""
 
 
 class FileSource:
-    """Refuses at once a file that cannot be opened, is a photograph, or is too short or too long.
+    """A `Source` that reads a media file.
 
+    A file that cannot be opened, is a photograph, or is too short or too long is refused at once.
     `audio_track` counts from 1. By default the main track that has sound is read.
     """
 
@@ -61,7 +62,11 @@ class FileSource:
 
 
 class ArraySource:
-    """RGB (T, H, W, 3) or grey (T, H, W) uint8 frames; (N,) or (N, channels) samples."""
+    """A `Source` that reads arrays, either of which may be left out.
+
+    `frames` is uint8, as (T, H, W, 3) RGB or (T, H, W) grey. `samples` is floats or int16, as (N,)
+    or (N, channels).
+    """
 
     def __init__(
         self,

@@ -10,7 +10,10 @@ SHORTEST_SECONDS = 0.2
 
 
 def check_recording(media: MediaFile) -> None:
-    """Reads only the first few packets, and decodes none. `media` cannot be decoded afterwards."""
+    """Refuse a photograph, or a recording that is too short to hold a word.
+
+    This consumes the first few packets, so `media` cannot be decoded afterwards.
+    """
     import av
 
     starts: dict[int, float] = {}  # of each stream, in seconds

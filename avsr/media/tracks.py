@@ -66,7 +66,7 @@ def is_audible(block: np.ndarray) -> bool:
 
 
 def _rank(track: AudioStream) -> tuple[bool, bool, bool]:
-    """The main track sorts first. A dub is secondary, since it does not match the lips."""
+    """A sort key that puts the main track first. A dub is secondary, as the lips differ."""
     from av.stream import Disposition as Flag
 
     secondary = Flag.comment | Flag.visual_impaired | Flag.descriptions | Flag.dub
@@ -86,5 +86,5 @@ def _label(number: int, track: AudioStream) -> str:
 
 
 def _tag(track: AudioStream, key: str) -> str:
-    """Matroska writes the names of tags in capitals, and other containers do not."""
+    """A metadata value, found in any case, since Matroska writes the names in capitals."""
     return next((value for name, value in track.metadata.items() if name.lower() == key), "")

@@ -1,4 +1,4 @@
-"""A file's pictures, 25 a second from the start of playback."""
+"""Decoding a file's video to upright, progressive frames at 25 fps, with shot changes marked."""
 
 from __future__ import annotations
 
@@ -26,14 +26,14 @@ Item = TypeVar("Item")
 Size = tuple[float, float]
 
 MAX_SIDE = 8192
-_HOLD_SECONDS = 1.0  # a picture that stays for longer says nothing more about the lips
-_TIE_SECONDS = 1e-4  # keeps rounding errors from deciding ties now one way, now the other
+_HOLD_SECONDS = 1.0  # a frame that is shown for longer than this counts as missing video
+_TIE_SECONDS = 1e-4  # so that rounding errors do not decide ties
 _CUT_LEVELS = 8.0  # a cut changes the picture by this many grey levels on average,
 _CUT_RATIO = 3.0  # and by this many times as much as the frame before did
 
 
 def read_pictures(path: Path, warnings: list[str]) -> Generator[Picture | None, None, None]:
-    """Yield the picture at each tick of the clock, or None where there is none to show."""
+    """Yield 25 pictures a second from the start of playback, with None where there is none."""
     require_opencv()
     with MediaFile(path, warnings) as media:
         if (stream := video_stream(media)) is not None:
@@ -43,7 +43,7 @@ def read_pictures(path: Path, warnings: list[str]) -> Generator[Picture | None, 
 
 
 def video_stream(media: MediaFile) -> VideoStream | None:
-    """The stream that a player shows, which cover art is not. Refuses one that is too large."""
+    """The main video stream, ignoring cover art. A stream that is too large is refused."""
     from av.stream import Disposition
 
     streams = media.container.streams
@@ -63,9 +63,10 @@ def video_stream(media: MediaFile) -> VideoStream | None:
 
 
 def on_clock(timed: Iterable[tuple[float, Item]], stated_end: float = 0) -> Iterator[Item | None]:
-    """Yield, for each tick, the item whose time is nearest.
+    """Resample (time, item) pairs to 25 a second, by taking the item that is nearest in time.
 
-    The last item lasts as long as the one before it, unless that runs past a `stated_end`.
+    An item is held for at most one second, after which None is yielded. The last item lasts as long
+    as the one before it, but not beyond a `stated_end`.
     """
     tick, held, held_time, interval = 0, None, 0.0, 1 / FPS
 
@@ -92,6 +93,7 @@ def on_clock(timed: Iterable[tuple[float, Item]], stated_end: float = 0) -> Iter
 
 
 def check_size(path: Path | str, width: float, height: float) -> None:
+    """Refuse a picture with a side of over `MAX_SIDE` pixels."""
     if max(width, height) > MAX_SIDE:
         raise UserError(
             f"{path}: the picture is {width:.0f}x{height:.0f} (the limit is {MAX_SIDE} a side); "
@@ -105,11 +107,11 @@ def _deinterlace(timed: Iterable[tuple[float, VideoFrame]]) -> Iterator[tuple[fl
         return (frame.width, frame.height, frame.format.name) if frame.interlaced_frame else None
 
     for interlaced, run in groupby(timed, form):
-        yield from _first_fields(run) if interlaced else run  # noqa: B031 (read once)
+        yield from _yadif(run) if interlaced else run  # noqa: B031 (read once)
 
 
-def _first_fields(timed: Iterator[tuple[float, VideoFrame]]) -> Iterator[tuple[float, VideoFrame]]:
-    """Frames of one size, each rebuilt from its earlier field, which only FFmpeg can tell."""
+def _yadif(timed: Iterator[tuple[float, VideoFrame]]) -> Iterator[tuple[float, VideoFrame]]:
+    """Deinterlace frames of one size with FFmpeg's yadif, keeping each one's first field."""
     import av.filter
 
     first = next(timed)
@@ -140,19 +142,19 @@ def _upright(
     codec, size, stored_size = stream.codec_context, None, None
     for time, frame in timed:
         if size is None:
-            turn, first_aspect = _turn(frame), codec.sample_aspect_ratio
+            orientation, first_aspect = _display_matrix(frame), codec.sample_aspect_ratio
         if size is None or frame.key_frame or stored_size != (frame.width, frame.height):
             stored_size = frame.width, frame.height
             check_size(path, *stored_size)
-            # The container's word outranks the codec's, until the codec's changes.
+            # The container's aspect ratio is preferred to the codec's, unless that changes.
             source = stream if codec.sample_aspect_ratio == first_aspect else codec
             aspect = float(source.sample_aspect_ratio or 1)
-            size, to_stored = _geometry(*stored_size, aspect, turn, size)
+            size, to_stored = _geometry(*stored_size, aspect, orientation, size)
         yield time, Picture(frame, size, to_stored)
 
 
-def _turn(frame: VideoFrame) -> np.ndarray:
-    """The (2, 2) map from stored to shown directions. `frame.rotation` leaves out mirroring."""
+def _display_matrix(frame: VideoFrame) -> np.ndarray:
+    """The (2, 2) rotation and mirroring for display. `frame.rotation` leaves out mirroring."""
     data = frame.side_data.get("DISPLAYMATRIX")
     if data is not None:
         matrix = np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:2, :2].T.astype(float)
@@ -162,12 +164,12 @@ def _turn(frame: VideoFrame) -> np.ndarray:
 
 
 def _geometry(
-    width: int, height: int, aspect: float, turn: np.ndarray, size: Size | None
+    width: int, height: int, aspect: float, orientation: np.ndarray, size: Size | None
 ) -> tuple[Size, np.ndarray]:
-    """The shown size, unless one is given, and the map from shown to stored pixels."""
+    """The displayed size, unless one is given, and the map from displayed to stored pixels."""
     import cv2
 
-    linear = turn * (aspect, 1)
+    linear = orientation * (aspect, 1)
     extent = np.abs(linear) @ (width, height)
     size = size or (float(extent[0]), float(extent[1]))
     linear *= min(size / extent)
@@ -178,19 +180,21 @@ def _geometry(
 
 
 class CutDetector:
-    """Tells a sudden change, in the sketches of successive pictures, from motion."""
+    """Detects shot changes, as a jump in the difference between successive thumbnails."""
 
     def __init__(self) -> None:
         self._sketch: np.ndarray | None = None
         self._change = 0.0
 
     def sudden(self, sketch: np.ndarray) -> bool:
+        """Take the next picture's thumbnail, and say whether it starts a new shot."""
         change = 0.0 if self._sketch is None else difference(sketch, self._sketch)
         before, self._sketch, self._change = self._change, sketch, change
         return change > max(_CUT_LEVELS, _CUT_RATIO * before)
 
 
 def mark_cuts(pictures: Iterable[Picture | None]) -> Iterator[Picture | None]:
+    """Yield the pictures, with `cut` set on the first one of each new shot."""
     detector, last = CutDetector(), None
     for picture in pictures:
         if picture is not None and picture is not last:

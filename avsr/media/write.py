@@ -1,4 +1,4 @@
-"""Writing frames and samples, which are on the one clock, as H.264 and AAC."""
+"""Writing 25 fps frames and 16 kHz samples as an H.264 and AAC file."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -13,7 +13,7 @@ _BT601 = 6  # matrix coefficients, as ITU-T H.273 numbers them
 
 
 class ClipWriter:
-    """Takes RGB frames (H, W, 3; uint8; even sides) and samples in [-1, 1], in any turns."""
+    """Encodes a clip piece by piece. Frames and samples may be added in any interleaving."""
 
     def __init__(self, path: Path, width: int, height: int, preset: str = "ultrafast") -> None:
         import av
@@ -32,6 +32,7 @@ class ClipWriter:
         self._frames = self._samples = 0
 
     def add_frame(self, picture: np.ndarray) -> None:
+        """Append an (H, W, 3) uint8 RGB frame. Its sides must be even."""
         import av
 
         frame = av.VideoFrame.from_ndarray(picture, "rgb24")
@@ -39,6 +40,7 @@ class ClipWriter:
         self._file.mux(self._video.encode(frame))
 
     def add_sound(self, samples: np.ndarray) -> None:
+        """Append (N,) mono samples between -1 and 1."""
         import av
 
         sound = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], "fltp", "mono")
@@ -55,6 +57,7 @@ class ClipWriter:
 
 
 def write_clip(path: Path, frames: Iterable[np.ndarray], samples: np.ndarray) -> None:
+    """Write (H, W, 3) RGB frames and (N,) mono samples to `path`."""
     pictures = iter(frames)
     first = next(pictures)
     with ClipWriter(path, first.shape[1], first.shape[0]) as writer:

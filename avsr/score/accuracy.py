@@ -1,4 +1,4 @@
-"""How often the word that was said is among a model's best 1, 3, 5 and 10."""
+"""Top-1, top-3, top-5 and top-10 accuracy of word classification, with 95% intervals."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 
 from avsr.errors import UserError
 from avsr.files import read_text
-from avsr.score.bootstrap import Interval, by_unit, resample, widen
+from avsr.score.bootstrap import Interval, by_unit, resample, widen_to_wilson
 from avsr.score.counts import words_of
 
 TOPS = (1, 3, 5, 10)
@@ -18,7 +18,7 @@ TOPS = (1, 3, 5, 10)
 
 @dataclass(frozen=True)
 class Accuracy:
-    """In percent. A model that does not rank words has top-1 alone."""
+    """Accuracies in percent. A model that does not rank words has only top-1."""
 
     top1: float
     top3: float | None
@@ -41,7 +41,7 @@ class Accuracy:
 
 
 def read_nbest(path: Path) -> dict[str, list[str]]:
-    """Each clip's labels, the best first, from lines of an id, a rank, a score and a label."""
+    """Read each clip's labels, best first, from lines of the form `id rank score label`."""
     ranked: dict[str, list[str]] = defaultdict(list)
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if fields := words_of(line):
@@ -54,18 +54,23 @@ def read_nbest(path: Path) -> dict[str, list[str]]:
 def hits(
     labels: Sequence[str], guesses: Sequence[Sequence[str]], tops: Sequence[int]
 ) -> np.ndarray:
-    """(clips, tops): whether the label is among that many of the first guesses."""
+    """A (clips, tops) array that is 1 where the label is among the first k guesses, for k in
+    `tops`.
+    """
     pairs = zip(labels, guesses, strict=True)
     ranks = [guessed.index(label) if label in guessed else np.inf for label, guessed in pairs]
     return (np.array(ranks)[:, None] < tops).astype(np.int64)
 
 
 def accuracy(right: np.ndarray, recordings: np.ndarray) -> Accuracy:
-    """From `hits` for the first of `TOPS` or for all. A recording's clips are drawn together."""
+    """Accuracies from `hits`, which was computed for top-1 alone or for all of `TOPS`.
+
+    `recordings` names each clip's recording. The bootstrap resamples whole recordings.
+    """
     clips = len(right)
     *drawn, sizes = resample(by_unit(np.column_stack([right, np.ones(clips, int)]), recordings))
     figures: dict[str, Any] = {f"top{top}{key}": None for top in TOPS for key in ("", "_interval")}
     for top, total, resampled in zip(TOPS, right.sum(0).tolist(), drawn, strict=False):
         rate, ends = 100 * total / clips, np.percentile(100 * resampled / sizes, [2.5, 97.5])
-        figures |= {f"top{top}": rate, f"top{top}_interval": widen(rate, clips, *ends)}
+        figures |= {f"top{top}": rate, f"top{top}_interval": widen_to_wilson(rate, clips, *ends)}
     return Accuracy(**figures, utterances=clips, errors=clips - int(right[:, 0].sum()))

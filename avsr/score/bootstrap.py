@@ -1,4 +1,4 @@
-"""95% intervals of a score, and of the difference between two on the same clips."""
+"""Bootstrap confidence intervals, and the paired bootstrap test between two systems."""
 
 import math
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ import numpy as np
 Interval = tuple[float, float]
 
 _RESAMPLES = 1000
-_PAIRED_ROUNDS = 10  # of that many each, since a p-value lies in the tail
+_PAIRED_ROUNDS = 10  # times as many resamples for a test, since p lies in the tail
 _MOST_UNITS = 2000  # more utterances than this are resampled in random groups
 _Z = 1.959964  # the normal distribution's 97.5% point
 
 
 class Marks(NamedTuple):
-    """A rate's two counts, for each unit that is resampled."""
+    """The numerator and denominator of a rate, for each resampled utterance or recording."""
 
     counted: np.ndarray  # word errors, or clips that are right
     trials: np.ndarray  # words, or clips
@@ -30,7 +30,7 @@ class Marks(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """The second rate less the first, in points."""
+    """The second system's rate minus the first's, in percentage points."""
 
     difference: float
     interval: Interval
@@ -39,9 +39,9 @@ class Difference:
 
 
 def paired(first: Marks, second: Marks) -> Difference:
-    """Both rates are taken on the same resamples of the units."""
+    """Compare two systems on the same test set by a paired bootstrap (Bisani and Ney, 2004)."""
     changes, units = second.counted - first.counted, len(first.trials)
-    sign = -1 if changes.sum() < 0 else 1  # so that either order meets the same random numbers
+    sign = -1 if changes.sum() < 0 else 1  # so that swapping the systems gives the same resamples
     # Units with equal counts are interchangeable: it is enough to draw how many of each kind.
     kinds, members = np.unique([sign * changes, first.trials], axis=1, return_counts=True)
     rng = np.random.default_rng(0)
@@ -50,7 +50,7 @@ def paired(first: Marks, second: Marks) -> Difference:
     differences = 100 * (sign * changed) / np.maximum(trials, 1)
     low, high = np.percentile(differences, [2.5, 97.5]).tolist()
     tail = int(min((differences <= 0).sum(), (differences >= 0).sum()))
-    # A few units agree by chance, however small their spread: never go below their sign test.
+    # With few units the bootstrap is overconfident, so p is at least that of a sign test.
     p_value = min(max(2 * (tail + 1) / (len(differences) + 1), 2 * 0.5**units), 1.0)
     difference = second.rate - first.rate
     if p_value >= 0.05:
@@ -60,7 +60,7 @@ def paired(first: Marks, second: Marks) -> Difference:
 
 
 def by_unit(counts: np.ndarray, units: Sequence[str] | np.ndarray) -> np.ndarray:
-    """(utterances, columns) -> (units, columns), by adding up each unit's utterances."""
+    """Sum (utterances, columns) counts within each of `units`, such as recordings."""
     names, rows = np.unique(units, return_inverse=True)
     sums = np.zeros((len(names), counts.shape[1]), np.int64)
     np.add.at(sums, rows, counts)
@@ -68,23 +68,26 @@ def by_unit(counts: np.ndarray, units: Sequence[str] | np.ndarray) -> np.ndarray
 
 
 def resample(counts: np.ndarray) -> np.ndarray:
-    """(columns, resamples): the sums of utterances drawn with replacement."""
+    """Bootstrap (utterances, columns) counts, and return their (columns, resamples) sums."""
     if len(counts) > _MOST_UNITS:
         # Sums of random groups vary as sums of their members do, at a fixed cost.
         groups = np.random.default_rng(1).permutation(len(counts)) % _MOST_UNITS
         counts = np.column_stack([np.bincount(groups, values) for values in counts.T])
-    return counts.T.astype(float) @ _times_drawn(len(counts))
+    return counts.T.astype(float) @ _draw_counts(len(counts))
 
 
 @lru_cache(maxsize=4)  # a report scores sets of the same few sizes many times
-def _times_drawn(units: int) -> np.ndarray:
-    """(units, resamples)"""
+def _draw_counts(units: int) -> np.ndarray:
+    """(units, resamples): how often each unit is drawn in each resample."""
     draws = np.random.default_rng(0).integers(units, size=(_RESAMPLES, units))
     return np.array([np.bincount(row, minlength=units) for row in draws], float).T
 
 
-def widen(rate: float, trials: int, low: float, high: float) -> Interval:
-    """Take in Wilson's interval: where all utterances are alike, the bootstrap gives a point."""
+def widen_to_wilson(rate: float, trials: int, low: float, high: float) -> Interval:
+    """Widen a bootstrap interval to include the Wilson score interval of the same rate.
+
+    Without this, the interval would be a single point whenever all utterances score alike.
+    """
     if rate <= 100:
         share, pull = rate / 100, _Z**2 / max(trials, 1)
         centre = (share + pull / 2) / (1 + pull)

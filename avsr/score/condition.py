@@ -1,4 +1,4 @@
-"""What was done to a test set before it was decoded: noise, then damage."""
+"""A test condition: the noise and the corruption that are applied before decoding."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,15 @@ from avsr.data.streams import VIEWS, View
 
 
 class Condition(NamedTuple):
+    """A noise at an SNR in dB, and a corruption such as `covered`. The default is clean."""
+
     noise: str | None = None  # "babble", "white", "speaker", or the name of a folder
     snr: float | None = None
     damage: str | None = None
 
     @classmethod
     def named(cls, name: str, snr: float | None, damage: str | None) -> "Condition":
+        """Rebuild a condition from the keys `condition`, `snr` and `damage` of results.json."""
         if snr is None:
             return cls(damage=damage)
         return cls(name.removesuffix(f"+{damage}") if damage else name, snr, damage)
@@ -26,18 +29,18 @@ class Condition(NamedTuple):
         return " + ".join(filter(None, (level, self.damage))) or "clean"
 
     def felt_by(self, view: View) -> "Condition":
-        """Without the parts that cannot change what this view reads."""
-        felt = self if "audio" in VIEWS[view] else Condition(damage=self.damage)
+        """The part of the condition that affects `view`. For example, noise cannot affect `v`."""
+        affecting = self if "audio" in VIEWS[view] else Condition(damage=self.damage)
         if self.damage:
-            from avsr.data.damage import Damage  # it brings the readers of archives
+            from avsr.data.damage import Damage  # imported here, since it is slow to import
 
             damage = Damage.parse(self.damage)
             if damage.streams.isdisjoint(VIEWS[view]) or (damage.needs_both and view != "av"):
-                return felt._replace(damage=None)
-        return felt
+                return affecting._replace(damage=None)
+        return affecting
 
     @property
     def order(self) -> tuple[str, bool, bool, str, float]:
-        """Undamaged first; clean, then babble, then the rest, each from quiet to loud."""
+        """A sort key: by corruption; then clean, babble and other noises; then by falling SNR."""
         noise = self.noise or ""
         return self.damage or "", bool(noise), noise != "babble", noise, -(self.snr or 0)

@@ -1,4 +1,7 @@
-"""What each utterance adds to the scores. Every score is a function of these counts' sums."""
+"""The sufficient statistics of WER, CER and BLEU for each utterance.
+
+Every score is a function of the sums of these counts, which makes the bootstrap cheap.
+"""
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
@@ -13,45 +16,51 @@ BLEU_ORDER = 4
 # The columns. Tokens are BLEU's: words with their punctuation split off, or characters.
 WORDS, SUBSTITUTIONS, DELETIONS, INSERTIONS, CHARACTERS, CHARACTER_ERRORS, TOKENS = range(7)
 WORD_ERRORS = slice(SUBSTITUTIONS, INSERTIONS + 1)
-MATCHED = slice(TOKENS + 1, TOKENS + 1 + BLEU_ORDER)  # n-grams that the reference has too
-PROPOSED = slice(MATCHED.stop, MATCHED.stop + BLEU_ORDER)  # n-grams of the hypothesis
+MATCHED_NGRAMS = slice(TOKENS + 1, TOKENS + 1 + BLEU_ORDER)  # n-grams that the reference has too
+HYPOTHESIS_NGRAMS = slice(
+    MATCHED_NGRAMS.stop, MATCHED_NGRAMS.stop + BLEU_ORDER
+)  # n-grams of the hypothesis
 
 _BATCH_CHARACTERS = 200_000  # small enough for a batch's arrays to stay in the cache
 
 
 def words_of(text: str) -> list[str]:
-    """The only normalisation: white space and Unicode NFC."""
+    """Split text into words at white space, in Unicode NFC. Nothing else is normalised."""
     return unicodedata.normalize("NFC", text).split()
 
 
 def label_of(text: str) -> str:
+    """The text in Unicode NFC, with single spaces between its words."""
     return " ".join(words_of(text))
 
 
 def count(
     references: Sequence[str], hypotheses: Sequence[str], unspaced: bool = False
 ) -> np.ndarray:
-    """(utterances, columns) integers. In an `unspaced` script, BLEU's tokens are characters."""
-    counts = np.zeros((len(references), PROPOSED.stop), np.int64)
+    """An (utterances, columns) array of counts, with the columns that are named above.
+
+    If the script is `unspaced`, BLEU's tokens are characters.
+    """
+    counts = np.zeros((len(references), HYPOTHESIS_NGRAMS.stop), np.int64)
     tokens = _TokenIds(list if unspaced else _tokens_13a)
     for batch in _batches(references, hypotheses):
-        said = list(map(words_of, references[batch]))
-        heard = list(map(words_of, hypotheses[batch]))
-        counts[batch, :TOKENS] = list(map(_count_edits, said, heard))
-        counts[batch, TOKENS:] = _count_ngrams(said, heard, tokens)
+        reference_words = list(map(words_of, references[batch]))
+        hypothesis_words = list(map(words_of, hypotheses[batch]))
+        counts[batch, :TOKENS] = list(map(_count_edits, reference_words, hypothesis_words))
+        counts[batch, TOKENS:] = _count_ngrams(reference_words, hypothesis_words, tokens)
     return counts
 
 
 def count_word_errors(references: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
-    """(utterances, 2): errors and words, for much less than `count` costs."""
+    """(utterances, 2): word errors and reference words. This is much faster than `count`."""
     pairs = zip(map(words_of, references), map(words_of, hypotheses), strict=True)
-    return np.array([(Levenshtein.distance(said, heard), len(said)) for said, heard in pairs])
+    return np.array([(Levenshtein.distance(ref, hyp), len(ref)) for ref, hyp in pairs])
 
 
 def count_character_errors(references: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
-    """(utterances, 2): errors and characters."""
+    """(utterances, 2): character errors and reference characters."""
     pairs = zip(map(label_of, references), map(label_of, hypotheses), strict=True)
-    return np.array([(Levenshtein.distance(said, heard), len(said)) for said, heard in pairs])
+    return np.array([(Levenshtein.distance(ref, hyp), len(ref)) for ref, hyp in pairs])
 
 
 def _batches(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[slice]:
@@ -63,23 +72,23 @@ def _batches(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[s
             start, size = stop, 0
 
 
-def _count_edits(said: list[str], heard: list[str]) -> tuple[int, ...]:
-    reference = " ".join(said)
-    if said == heard:
-        return len(said), 0, 0, 0, len(reference), 0
-    edits = [edit[0] for edit in Levenshtein.editops(said, heard).as_list()]
+def _count_edits(ref: list[str], hyp: list[str]) -> tuple[int, ...]:
+    reference = " ".join(ref)
+    if ref == hyp:
+        return len(ref), 0, 0, 0, len(reference), 0
+    edits = [edit[0] for edit in Levenshtein.editops(ref, hyp).as_list()]
     return (
-        len(said),
+        len(ref),
         edits.count("replace"),
         edits.count("delete"),
         edits.count("insert"),
         len(reference),
-        Levenshtein.distance(reference, " ".join(heard)),
+        Levenshtein.distance(reference, " ".join(hyp)),
     )
 
 
 class _TokenIds(dict[str, list[int]]):
-    """A word's tokens. No rule looks across a space, so each word is split only once."""
+    """Caches each word's BLEU token ids. No rule of the tokenizer looks across a space."""
 
     def __init__(self, split: Callable[[str], list[str]]) -> None:
         self.split, self.ids = split, dict[str, int]()
@@ -90,7 +99,7 @@ class _TokenIds(dict[str, list[int]]):
 
 
 def _tokens_13a(word: str) -> list[str]:
-    """Words such as "don't" stay whole, and are not worth the import of sacrebleu."""
+    """Tokenize a word as sacrebleu's 13a does. Plain words avoid the slow import of sacrebleu."""
     return [word] if word.replace("'", "").isalnum() else _tokenizer()(word).split()
 
 
@@ -101,9 +110,9 @@ def _tokenizer() -> Callable[[str], str]:
     return BLEU(tokenize="13a").tokenizer
 
 
-def _count_ngrams(said: list[list[str]], heard: list[list[str]], tokens: _TokenIds) -> np.ndarray:
-    """The columns from TOKENS on, for all utterances at once."""
-    size, sentences = len(said), said + heard
+def _count_ngrams(ref: list[list[str]], hyp: list[list[str]], tokens: _TokenIds) -> np.ndarray:
+    """BLEU's columns, from TOKENS on, computed for all the utterances at once."""
+    size, sentences = len(ref), ref + hyp
     split = list(map(tokens.__getitem__, chain.from_iterable(sentences)))
     ids = np.fromiter(chain.from_iterable(split), np.int64)
     sentence = np.repeat(np.arange(2 * size), list(map(len, sentences)))
@@ -119,10 +128,10 @@ def _count_ngrams(said: list[list[str]], heard: list[list[str]], tokens: _TokenI
         starts = starts[fits]
         keys = grams[fits] * len(tokens.ids) + ids[starts + extra]
         kinds, grams = np.unique(keys, return_inverse=True)
-        is_heard = sentence[starts] >= size
+        in_hypothesis = sentence[starts] >= size
         shared = np.minimum(
-            np.bincount(grams[is_heard], minlength=len(kinds)),
-            np.bincount(grams[~is_heard], minlength=len(kinds)),
+            np.bincount(grams[in_hypothesis], minlength=len(kinds)),
+            np.bincount(grams[~in_hypothesis], minlength=len(kinds)),
         )
         utterance = np.empty(len(kinds), np.int64)
         utterance[grams] = sentence[starts] % size

@@ -19,7 +19,7 @@ _SAMPLE_CHARACTERS = 50_000
 
 
 class Transcripts(NamedTuple):
-    """Sorted by id, so that the order of a file's lines cannot move an interval."""
+    """Paired references and hypotheses, sorted by id so that line order changes no interval."""
 
     ids: list[str]
     references: list[str]
@@ -61,6 +61,7 @@ def score_files(
 
 
 def read_transcripts(ref: Path, hyp: Path, layout: Layout = "kaldi") -> Transcripts:
+    """Read and pair two files, which must have the same ids."""
     read = {"auto": _read_any_layout, "kaldi": _read_kaldi, "lines": _read_lines}[layout]
     references, hypotheses = map(_by_id, read(ref, hyp), (ref, hyp))
     if not any(references.values()):

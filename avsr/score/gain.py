@@ -1,4 +1,8 @@
-"""The gain from lips: how much more noise both streams bear than sound alone, at equal errors."""
+"""The effective SNR gain from lip reading.
+
+It is how many dB more noise the audio-visual system tolerates than the audio-only system, at the
+same error rate.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +12,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Gain:
+    """A gain in dB. With a `bound`, the true gain is over or under `db`."""
+
     db: float
     bound: Literal["over", "under"] | None = None  # where the curves do not meet
 
@@ -17,7 +23,11 @@ class Gain:
 
 
 def lip_gain(fused: Mapping[float, float], snr: float, audio: float) -> Gain:
-    """From `snr`, follow the curve of error by SNR `fused` until it meets the error `audio`."""
+    """The gain at `snr`, where the audio-only system has the error rate `audio`.
+
+    `fused` maps SNRs to the audio-visual error rate. It is interpolated linearly, starting from
+    `snr`, until it reaches `audio`. If it never does, the result is only a bound.
+    """
     if fused[snr] == audio:
         return Gain(0.0)
     helps = fused[snr] < audio

@@ -41,18 +41,18 @@ def share_ids(references: Sequence[tuple[str, str]], hypotheses: Sequence[tuple[
     Each line is given as its first word and the rest. The first words must be distinct, and agree
     between the files in a way that those of sentences hardly would.
     """
-    said, heard = dict(references), dict(hypotheses)
-    if len(said) < len(references) or len(heard) < len(hypotheses) or heard.keys() - said.keys():
+    ref, hyp = dict(references), dict(hypotheses)
+    if len(ref) < len(references) or len(hyp) < len(hypotheses) or hyp.keys() - ref.keys():
         return False
-    if any(not text and len(said[name].split()) > 2 for name, text in hypotheses):
+    if any(not text and len(ref[name].split()) > 2 for name, text in hypotheses):
         return True  # an id alone, which is how Kaldi writes an empty hypothesis
-    if len(heard) >= _MANY_LINES or (len(heard) >= _SORTED_LINES and list(said) == sorted(said)):
+    if len(hyp) >= _MANY_LINES or (len(hyp) >= _SORTED_LINES and list(ref) == sorted(ref)):
         return True
-    if len(heard) < len(said):
+    if len(hyp) < len(ref):
         return False
-    texts = list(said.values())
-    errors_by_name = count_word_errors(texts, [heard[name] for name in said])[:, 0].sum()
-    errors_by_line = count_word_errors(texts, list(heard.values()))[:, 0].sum()
+    texts = list(ref.values())
+    errors_by_name = count_word_errors(texts, [hyp[name] for name in ref])[:, 0].sum()
+    errors_by_line = count_word_errors(texts, list(hyp.values()))[:, 0].sum()
     return bool(errors_by_name < errors_by_line)
 
 

@@ -34,12 +34,16 @@ _OTHER_FORMATS = {
 
 
 class Entry(NamedTuple):
+    """One utterance of a file, with the number of its line."""
+
     line: int
     id: str
     text: str
 
 
 class Entries(NamedTuple):
+    """All the utterances of a file."""
+
     entries: list[Entry]
     has_ids: bool  # False if what was taken for ids may be the first words of sentences
 
@@ -64,11 +68,12 @@ def read_entries(text: str, path: Path, role: Role) -> Entries:
 
 
 def read_kaldi(text: str) -> list[Entry]:
-    """The first word of every line is its id, whatever it looks like."""
+    """Read Kaldi text, taking each line's first word as its id whatever it looks like."""
     return _split_at_first_word(enumerate(text.split("\n"), 1))
 
 
 def refuse_other_formats(text: str, path: Path) -> None:
+    """Refuse JSON, subtitles, CTM and STM, which would give wrong scores if read as text."""
     lines = _numbered_lines(text[:_OPENING_CHARACTERS])[:20]
     opening = "".join(" ".join(line.split()[:20]) + "\n" for _, line in lines)
     for name, pattern in _OTHER_FORMATS.items():
@@ -164,7 +169,7 @@ def _read_headed_table(
 
 
 def _delimiter_without_heading(sample: list[str], path: Path) -> str | None:
-    """None for Kaldi text, in which commas and tabs belong to the words."""
+    """The delimiter of a table, or None for Kaldi text, whose commas and tabs are text."""
     is_named_table = path.suffix.lower() in (".csv", ".tsv")
     name = rf'("[^"]+"|[^\s"{DELIMITERS}]+)'
     for delimiter in DELIMITERS:
@@ -187,7 +192,7 @@ def _delimiter_without_heading(sample: list[str], path: Path) -> str | None:
 
 
 def _has_tab_columns(sample: list[str]) -> bool:
-    """Whether tabs part columns here, and are not just white space between Kaldi's words."""
+    """Whether tabs separate columns here, rather than the words of Kaldi text."""
     rows = [line.strip().split("\t") for line in sample]
     if any(" " in row[0].strip() for row in rows):
         return False
@@ -250,7 +255,7 @@ def _only_first_lacks_digits(names: list[str]) -> bool:
 
 
 def _filled(row: Row) -> list[str]:
-    """Its cells, without the empty ones at the end."""
+    """The row's cells, without the empty ones at the end."""
     return row.cells[: max(at for at, cell in enumerate(row.cells, 1) if cell)]
 
 

@@ -1,4 +1,4 @@
-"""`report.html`: the tables, and what went wrong behind each headline figure."""
+"""Rendering `report.html`: the score tables, the plots and an analysis of the errors."""
 
 import heapq
 from collections import Counter
@@ -11,12 +11,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from avsr.data.manifest import Manifest
 from avsr.score import confusions, pictures, summary, tables, word_errors
-from avsr.score.confusions import Matrix, Pair
+from avsr.score.confusions import ConfusionMatrix, Pair
 from avsr.score.counts import words_of
 from avsr.score.files import Transcripts
 from avsr.score.pictures import History
 from avsr.score.results import Result, SentenceResult, with_headline_search
-from avsr.text.visemes import VISEMES
+from avsr.text.phonemes import VISEMES
 
 _WORST_UTTERANCES = 6
 _COMMONEST_CONFUSIONS = 12
@@ -25,7 +25,7 @@ _MOST_CONFUSED_WORDS = 50
 
 @dataclass(frozen=True)
 class Evidence:
-    """What one result was computed from."""
+    """A result with the transcripts, failed clips and mouth crops that its error analysis needs."""
 
     result: Result
     transcripts: Transcripts
@@ -44,8 +44,8 @@ class _Analysis(NamedTuple):
     result: SentenceResult
     slots: list[Counter[Pair]]
     commonest: list[tuple[Pair, int]]
-    letters: Matrix
-    visemes: Matrix
+    letters: ConfusionMatrix
+    visemes: ConfusionMatrix
     worst: list[_Example]
     failed: Mapping[str, str]
 
@@ -65,7 +65,10 @@ def page(
     evidence: Sequence[Evidence],
     histories: Mapping[str, History],
 ) -> str:
-    """The errors of each of `evidence` are analysed. `histories` has each split's training log."""
+    """The report's HTML, with an error analysis for each item of `evidence`.
+
+    `histories` has the training log of each split.
+    """
     corpus = tables.corpus_name(manifest)
     analyses = [
         _analyse(each.result, each, len(manifest.slots))

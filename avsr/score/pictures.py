@@ -1,4 +1,4 @@
-"""The page's pictures, as data URIs. Each carries a label, since pictures get copied out."""
+"""The report's plots, as data URIs. Each has a title, so that it makes sense when copied out."""
 
 import base64
 import io
@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageDraw
 
-from avsr.score.confusions import Matrix
+from avsr.score.confusions import ConfusionMatrix
 from avsr.score.results import Result
 from avsr.score.tables import STREAMS
 
@@ -36,7 +36,7 @@ _STRIP_HEIGHT = 72  # pixels
 
 @contextmanager
 def _users_text() -> Iterator[None]:
-    """`$` starts no formula, and a script that the font lacks is left to the page's tables."""
+    """Stop Matplotlib from reading `$` as a formula, and from warning of missing glyphs."""
     with rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
@@ -44,6 +44,7 @@ def _users_text() -> Iterator[None]:
 
 @_users_text()
 def training_curves(history: History, title: str) -> str:
+    """Plot the losses and the dev scores against the epoch."""
     figure = Figure(figsize=(10, 3.2), dpi=130)
     figure.subplots_adjust(left=0.06, right=0.99, bottom=0.15, top=0.88, wspace=0.17)
     figure.suptitle(title, fontsize=10)
@@ -61,7 +62,7 @@ def training_curves(history: History, title: str) -> str:
 
 @_users_text()
 def noise_curves(results: Sequence[Result], title: str, measure: str) -> str:
-    """From one test set's clean rows, which are dotted, and its rows in one noise."""
+    """Plot a score against SNR for one test set and noise. Clean scores are dotted lines."""
     figure = Figure(figsize=(5.2, 3.6), dpi=130)
     figure.subplots_adjust(left=0.12, right=0.98, bottom=0.13, top=0.86)
     axes = figure.add_subplot()
@@ -80,8 +81,8 @@ def noise_curves(results: Sequence[Result], title: str, measure: str) -> str:
 
 
 @_users_text()
-def confusion_picture(matrix: Matrix, title: str) -> str:
-    """Shaded by the share of each row. Above `MOST_LABELS` words the axes count them instead."""
+def confusion_picture(matrix: ConfusionMatrix, title: str) -> str:
+    """Plot a row-normalised confusion matrix. Above `MOST_LABELS` words it has no labels."""
     counts = np.array(list(matrix.rows.values()))
     labelled = len(matrix.labels) <= MOST_LABELS
     side = min(3.5 + 0.13 * len(counts), 10)  # inches

@@ -17,7 +17,7 @@ _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$#]")
 
 
 def screen(tables: Sequence[Table]) -> str:
-    """Labels that do not fit go on to a second line; nothing is cut off."""
+    """Format the tables for a terminal. Long labels wrap, and nothing is cut off."""
     file = io.StringIO()
     console = Console(file=file, width=SCREEN_WIDTH, color_system=None, force_jupyter=False)
     for table in tables:
@@ -41,6 +41,7 @@ def screen(tables: Sequence[Table]) -> str:
 
 
 def markdown(title: str, tables: Sequence[Table]) -> str:
+    """Format the tables as a Markdown document, in which users' text is escaped."""
     blocks = [f"# {_escape(title)}"]
     for table in tables:
         rule = ["--:" if table.is_number(at) else "---" for at in range(len(table.headings))]

@@ -1,4 +1,4 @@
-"""The rows of `results.json`."""
+"""The rows of `results.json`: one for each test set, modality, condition and search."""
 
 import json
 from collections import defaultdict
@@ -16,21 +16,27 @@ from avsr.score.scores import Scores
 
 @dataclass(frozen=True)
 class Tally(Scores):
+    """The scores of a set of sentences, with its number of failed clips."""
+
     failed: int  # clips that could not be read, scored as deletions
 
 
 @dataclass(frozen=True)
 class WordTally(Accuracy):
+    """The accuracies on a set of isolated words, with its number of failed clips."""
+
     failed: int  # clips that could not be read, scored as wrong
 
 
 @dataclass(frozen=True)
-class AgainstStream(Difference):
+class FusionComparison(Difference):
+    """The paired test of audio-visual recognition against the better single modality."""
+
     streams: View  # the better single stream, which is the first of the pair
 
 
 class Key(NamedTuple):
-    """What tells one experiment's rows apart."""
+    """The fields that identify a row within one experiment."""
 
     model: str
     protocol: str
@@ -39,13 +45,17 @@ class Key(NamedTuple):
     condition: Condition
 
     def twin(self, view: View) -> "Key":
-        """The decoded row that holds this view's figures for the same condition."""
+        """The key of the decoded row for `view` in this condition.
+
+        Only the part of the condition that affects the view is kept, so video in noise is clean
+        video.
+        """
         return self._replace(streams=view, condition=self.condition.felt_by(view))
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Row:
-    """One test set, decoded one way."""
+    """The description of a result: what was decoded, and how."""
 
     corpus: str
     protocol: str
@@ -59,17 +69,17 @@ class _Row:
     comparable: bool
     note: str
     damage: str | None
-    unspaced: bool = False  # a script without spaces, for which CER stands in place of WER
-    against_better_stream: AgainstStream | None = None
+    unspaced: bool = False  # a script without spaces, for which CER replaces WER
+    against_better_stream: FusionComparison | None = None
     lip_gain: Gain | None = None
 
     @property
-    def suffered(self) -> Condition:
+    def test_condition(self) -> Condition:
         return Condition.named(self.condition, self.snr, self.damage)
 
     @property
     def key(self) -> Key:
-        return Key(self.model, self.protocol, self.search, self.streams, self.suffered)
+        return Key(self.model, self.protocol, self.search, self.streams, self.test_condition)
 
     @property
     def test_set(self) -> str:
@@ -78,11 +88,13 @@ class _Row:
 
 @dataclass(frozen=True)
 class SentenceResult(_Row, Tally):
+    """A row for a corpus of sentences."""
+
     by_speaker: dict[str, Tally]
 
     @property
     def rate(self) -> float:
-        """The one figure that stands for the rest in a table."""
+        """The main score: WER, or CER for a script without spaces."""
         return self.cer if self.unspaced else self.wer
 
     @property
@@ -92,6 +104,8 @@ class SentenceResult(_Row, Tally):
 
 @dataclass(frozen=True)
 class WordResult(_Row, WordTally):
+    """A row for a corpus of isolated words."""
+
     by_speaker: dict[str, WordTally]
 
 
@@ -99,23 +113,28 @@ Result = SentenceResult | WordResult
 
 
 def name_of_set(split: str, protocol: str) -> str:
-    """Each split has a dev set of its own."""
+    """The display name of a test set. A dev set is named with its split, as each has its own."""
     return f"dev ({split})" if protocol == "dev" else protocol
 
 
 def error_rate(result: Result) -> float:
+    """The main score as an error rate in percent, so that lower is better."""
     return 100 - result.top1 if isinstance(result, WordResult) else result.rate
 
 
 def to_json(results: Sequence[Result]) -> str:
-    """Each row starts with what it is, for those who read the file."""
+    """The text of `results.json`. Each row starts with the keys that identify it."""
     start = dict.fromkeys(("protocol", "streams", "snr", "condition", "search"))
     rows = [start | asdict(result) for result in results]
     return json.dumps(rows, indent=2, ensure_ascii=False) + "\n"
 
 
 def completed(results: Sequence[Result], marks: Mapping[Key, Marks]) -> list[Result]:
-    """Repeat each row under the conditions that cannot change it, and judge the fused rows."""
+    """Add the rows and figures that follow from the decoded `results`.
+
+    A row is repeated under each condition that cannot affect it, such as video in noise. Each
+    audio-visual row gets a paired test against the better single modality, and its SNR gain.
+    """
     decoded = {each.key: each for each in results}
     rows: dict[Key, Result] = {}
     for key, result in decoded.items():
@@ -136,7 +155,7 @@ def completed(results: Sequence[Result], marks: Mapping[Key, Marks]) -> list[Res
         if video and audio:
             better = min(video, audio, key=error_rate)
             difference = asdict(paired(marks[better.key], marks[key]))
-            against = AgainstStream(**difference, streams=better.streams)
+            against = FusionComparison(**difference, streams=better.streams)
             rows[key] = replace(rows[key], against_better_stream=against)
         if audio and result.snr is not None and not result.damage:
             gain = lip_gain(curves[_curve(key)], result.snr, error_rate(audio))
@@ -149,7 +168,7 @@ def _curve(key: Key) -> Key:
 
 
 def in_order(results: Sequence[Result], protocols: Sequence[str]) -> list[Result]:
-    """The default search first, and within a search the clean and babble rows."""
+    """Sort the rows: the default search first, and within a search the clean and babble rows."""
     return sorted(
         results,
         key=lambda result: (
@@ -159,13 +178,13 @@ def in_order(results: Sequence[Result], protocols: Sequence[str]) -> list[Result
             protocols.index(result.protocol),
             result.model,
             list(VIEWS).index(result.streams),
-            result.suffered.order,
+            result.test_condition.order,
         ),
     )
 
 
 def headline(results: Sequence[Result]) -> list[Result]:
-    """The first of the ordered rows for each protocol and stream: normally the clean one."""
+    """The main row for each test set and modality: the first in order, normally the clean one."""
     first: dict[tuple[str, str], Result] = {}
     for result in results:
         first.setdefault((result.test_set, result.streams), result)
@@ -173,7 +192,7 @@ def headline(results: Sequence[Result]) -> list[Result]:
 
 
 def in_loudest_noise(results: Sequence[Result]) -> list[Result]:
-    """For each headline row that reads sound, its row at the lowest SNR of each noise."""
+    """For each headline row that reads audio, its row at the lowest SNR of each noise."""
     loudest: dict[tuple[str, str, str], Result] = {}
     for rows in with_headline_search(results).values():
         for each in rows:  # ordered from quiet to loud
@@ -184,7 +203,7 @@ def in_loudest_noise(results: Sequence[Result]) -> list[Result]:
 
 
 def with_headline_search(results: Sequence[Result]) -> dict[tuple[str, str], list[Result]]:
-    """The rows of each test set and search that has a headline."""
+    """Group the rows by test set and search, keeping the groups that have a headline row."""
     return {
         test: [each for each in results if (each.test_set, each.search) == test]
         for test in dict.fromkeys((each.test_set, each.search) for each in headline(results))

@@ -1,4 +1,4 @@
-"""Tables of how a score holds up in noise and under damage, and of what fusion adds."""
+"""Tables of scores in noise and under corruption, and of the benefit of audio-visual fusion."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,16 +14,20 @@ _VERDICTS = ("better", "no different", "worse")
 
 
 def noise_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
+    """Tables of the main score at each noise level."""
     shown = [(tag, each) for tag, each in tagged if not each.damage]
     if manifest.task == "words" and len({(each.search, each.snr) for _, each in shown}) == 1:
-        return []  # the headline has it all
+        return []  # the headline table already has every figure
     repeated = any(each.streams == "v" and each.snr is not None for _, each in shown)
     notes = ["Noise cannot touch video alone, so its clean figure is repeated."] if repeated else []
     return _by_noise(manifest, "by noise", shown, notes)
 
 
 def damage_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
-    shown = [(tag, each) for tag, each in tagged if each.suffered.felt_by(each.streams).damage]
+    """Tables of the main score under each corruption, at each noise level."""
+    shown = [
+        (tag, each) for tag, each in tagged if each.test_condition.felt_by(each.streams).damage
+    ]
     tags = tables.distinct(tag for tag, _ in shown)
     sets = tables.distinct(each.test_set for _, each in shown)
     shown.sort(key=lambda row: (tags.index(row[0]), sets.index(row[1].test_set), row[1].damage))
@@ -51,10 +55,10 @@ def _by_noise(manifest: Manifest, subject: str, tagged: Tagged, notes: list[str]
 
 
 def _columns(results: Sequence[Result]) -> list[list[str]]:
-    """The levels of each table: one noise's, with clean sound before the first."""
+    """Divide the noise levels among tables that fit the screen. Clean audio comes first."""
     by_noise = defaultdict(list)
-    for result in sorted(results, key=lambda each: each.suffered._replace(damage=None).order):
-        by_noise[result.suffered.noise].append(result)
+    for result in sorted(results, key=lambda each: each.test_condition._replace(damage=None).order):
+        by_noise[result.test_condition.noise].append(result)
     clean = tables.noise_levels(by_noise.pop(None, []))
     first, *others = [
         levels[at : at + _LEVELS_A_TABLE]
@@ -65,7 +69,7 @@ def _columns(results: Sequence[Result]) -> list[list[str]]:
 
 
 def gain_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
-    """Nothing where only one level was decoded, since that is no curve."""
+    """The table of SNR gains from lip reading. There is none if only one SNR was decoded."""
     shown = [(tag, each) for tag, each in tagged if each.lip_gain]
     snrs = sorted({each.snr or 0 for _, each in shown}, reverse=True)
     if len(snrs) < 2:
@@ -89,45 +93,46 @@ def gain_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
 
 
 def verdict_counts(manifest: Manifest, tagged: Tagged) -> list[Table]:
-    """In how many conditions fusion beats its better stream, and where it loses."""
-    judged = [(tag, each) for tag, each in tagged if each.against_better_stream]
-    if not judged:
+    """Count the conditions in which fusion is better or worse than the better single modality."""
+    compared = [(tag, each) for tag, each in tagged if each.against_better_stream]
+    if not compared:
         return []
-    labels, label_cells = tables.row_labels(judged, without=["Damage", "Streams", "Noise"])
+    labels, label_cells = tables.row_labels(compared, without=["Damage", "Streams", "Noise"])
     counts: Mapping[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     worse = defaultdict(list)
-    for tag, each in judged:
+    for tag, each in compared:
         if against := each.against_better_stream:
             counts[label_cells(tag, each)][against.verdict] += 1
             if against.verdict == "worse":
-                worse[label_cells(tag, each)].append(str(each.suffered))
+                worse[label_cells(tag, each)].append(str(each.test_condition))
     rows = [[*key, *(str(row[name]) for name in _VERDICTS)] for key, row in counts.items()]
     notes = ["Numbers of conditions, by a paired bootstrap at 95%."]
     for key, names in worse.items():
         more = f" and {len(names) - _WORSE_NAMED} more" if len(names) > _WORSE_NAMED else ""
         notes.append(f"Worse ({', '.join(key)}): {', '.join(names[:_WORSE_NAMED])}{more}.")
-    title = _title(manifest, "both streams against the better one", judged)
+    title = _title(manifest, "both streams against the better one", compared)
     return [Table(title, labels, [name.capitalize() for name in _VERDICTS], rows, notes)]
 
 
 def verdict_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
-    judged = [(tag, each) for tag, each in tagged if each.against_better_stream]
-    if not judged:
+    """The paired test of fusion against the better single modality, for every condition."""
+    compared = [(tag, each) for tag, each in tagged if each.against_better_stream]
+    if not compared:
         return []
-    labels, label_cells = tables.row_labels(judged, without=["Damage", "Streams", "Noise"])
+    labels, label_cells = tables.row_labels(compared, without=["Damage", "Streams", "Noise"])
     rows = [
         [
             *label_cells(tag, each),
-            str(each.suffered),
+            str(each.test_condition),
             STREAMS[against.streams],
             f"{each.rate - against.difference:z.2f}",
             f"{each.rate:.2f}",
             *tables.difference_cells(against),
         ]
-        for tag, each in judged
+        for tag, each in compared
         if (against := each.against_better_stream)
     ]
     subject = f"{measure(manifest)} (%) of both streams and of the better one"
-    title = _title(manifest, subject, judged)
+    title = _title(manifest, subject, compared)
     labels += ["Condition", "Better stream"]
     return [Table(title, labels, ["Alone", "Both", *tables.DIFFERENCE], rows)]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from avsr.score import counts as column
-from avsr.score.bootstrap import Interval, resample, widen
+from avsr.score.bootstrap import Interval, resample, widen_to_wilson
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Rates are in percent; errors and their three kinds count words."""
+    """Corpus-level scores, in percent. `errors` and its three kinds are numbers of words."""
 
     wer: float
     cer: float
@@ -32,6 +32,7 @@ class Scores:
     bleu_signature: str  # the settings with which sacrebleu gives the same, as it writes them
 
     def summary(self) -> str:
+        """The scores as the lines that `avsr score` prints."""
         kinds = (
             f"{self.substitutions} substituted, {self.deletions} deleted, "
             f"{self.insertions} inserted"
@@ -50,21 +51,21 @@ class Scores:
 
 
 def format_interval(interval: Interval, decimals: int) -> str:
-    """Rounded outwards, so that a narrow interval never reads as a point."""
+    """Format an interval, rounded outwards so that a narrow one never looks like a point."""
     scale = 10**decimals
     low, high = (round(end * scale, 6) for end in interval)
     return f"({math.floor(low) / scale:.{decimals}f}-{math.ceil(high) / scale:.{decimals}f})"
 
 
 def score(counts: np.ndarray, unspaced: bool = False) -> Scores:
-    """The scores of one or more rows of `counts.count`, which was given the same `unspaced`."""
+    """Compute the scores from rows of `counts.count`, which must have had the same `unspaced`."""
     total = counts.sum(0)
     rates = _rates(total)
     resampled = _rates(resample(counts))
-    trials = total[[column.WORDS, column.CHARACTERS, column.TOKENS, column.PROPOSED.start]]
+    trials = total[[column.WORDS, column.CHARACTERS, column.TOKENS, column.HYPOTHESIS_NGRAMS.start]]
     lows, highs = np.percentile(resampled, [2.5, 97.5], axis=1)
     wer, cer, bleu, precision = rates.tolist()
-    intervals = list(map(widen, rates, trials, lows, highs))
+    intervals = list(map(widen_to_wilson, rates, trials, lows, highs))
     return Scores(
         wer=wer,
         cer=cer,
@@ -93,8 +94,13 @@ def _rates(totals: np.ndarray) -> np.ndarray:
         [
             100 * totals[column.WORD_ERRORS].sum(0) / divisors[column.WORDS],
             100 * totals[column.CHARACTER_ERRORS] / divisors[column.CHARACTERS],
-            100 * _bleu(totals[column.MATCHED], totals[column.PROPOSED], totals[column.TOKENS]),
-            100 * totals[column.MATCHED.start] / divisors[column.PROPOSED.start],
+            100
+            * _bleu(
+                totals[column.MATCHED_NGRAMS],
+                totals[column.HYPOTHESIS_NGRAMS],
+                totals[column.TOKENS],
+            ),
+            100 * totals[column.MATCHED_NGRAMS.start] / divisors[column.HYPOTHESIS_NGRAMS.start],
         ]
     )
 

@@ -1,4 +1,4 @@
-"""The tables that stage 5 prints, and those that only its files hold."""
+"""The main tables of a report: the headline scores, published results and scores by speaker."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,10 @@ _PROTOCOLS = {
 def summary_tables(
     manifest: Manifest, experiments: Mapping[str, Sequence[Result]], brief: bool = False
 ) -> list[Table]:
-    """The headline, the published figures, and how the scores hold up. `brief` fits a screen."""
+    """The headline, published and robustness tables of one or more experiments, by tag.
+
+    `brief` leaves out details, so that the tables fit a terminal.
+    """
     tagged = [(tag, result) for tag, results in experiments.items() for result in results]
     first = [(tag, each) for tag, results in experiments.items() for each in headline(results)]
     searches = {(tag, each.test_set, each.search) for tag, each in first}
@@ -40,7 +43,7 @@ def summary_tables(
 
 
 def speaker_tables(manifest: Manifest, results: Sequence[Result]) -> list[Table]:
-    """The score at each noise level, in one table for each protocol, with its headline's search."""
+    """For each test set, a table of each speaker's main score at each noise level."""
     found, subject = [], f"{tables.corpus_name(manifest)}: {tables.measure(manifest)} (%)"
     undamaged = [each for each in results if not each.damage]
     for (test_set, search), chosen in with_headline_search(undamaged).items():

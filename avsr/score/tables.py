@@ -1,4 +1,4 @@
-"""A table, whether it goes to the screen, to Markdown or to the page, and its rows' labels."""
+"""The report's table type, and the headings and row labels that its tables share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ STREAMS = {"v": "video", "a": "audio", "av": "both"}
 
 @dataclass(frozen=True)
 class Table:
+    """A table of strings, which can be rendered for a terminal, as Markdown or as HTML."""
+
     title: str
     labels: list[str]  # headings of the columns that say what a row is
     figures: list[str]  # headings of the columns of numbers that follow
@@ -30,30 +32,33 @@ class Table:
         return self.labels + self.figures
 
     def is_number(self, column: int) -> bool:
+        """Whether the column holds numbers, which are aligned to the right."""
         return column >= len(self.labels) and self.headings[column] not in (INTERVAL, "Verdict")
 
 
 def corpus_name(manifest: Manifest) -> str:
+    """The corpus's name, marked if its data are synthetic."""
     return f"{manifest.corpus} (SYNTHETIC)" if manifest.synthetic else manifest.corpus
 
 
 def measure(manifest: Manifest) -> str:
-    """The name of a result's `rate`."""
+    """The name of the corpus's main score: top-1, CER or WER."""
     return "top-1" if manifest.task == "words" else "CER" if manifest.unspaced else "WER"
 
 
 def measure_key(manifest: Manifest) -> str:
+    """The main score's key in results.json."""
     return measure(manifest).lower().replace("-", "")
 
 
 def describe(result: Result) -> str:
-    return (
-        f"{result.test_set}, {STREAMS[result.streams]}, {result.suffered}, {result.search} search"
-    )
+    """A result's test set, modality, condition and search, as a phrase."""
+    modality = STREAMS[result.streams]
+    return f"{result.test_set}, {modality}, {result.test_condition}, {result.search} search"
 
 
 def difference_cells(each: Difference) -> list[str]:
-    """Under the headings `DIFFERENCE`."""
+    """The cells of a paired test, in the order of the headings `DIFFERENCE`."""
     low, high = each.interval
     p_value = "<0.001" if each.p_value < 0.001 else f"{each.p_value:.3f}"
     return [f"{each.difference:+.2f}", f"({low:+.2f}, {high:+.2f})", p_value, each.verdict]
@@ -62,10 +67,16 @@ def difference_cells(each: Difference) -> list[str]:
 def table_by_stream(
     title: str, figures: list[str], rows: Iterable[tuple[Result, Iterable[object]]]
 ) -> Table:
-    """One row of figures for each result."""
+    """A table with one row for each (result, figures) pair."""
     labels = ["Protocol", "Streams", "Noise", "Search"]
     cells = [
-        [each.test_set, STREAMS[each.streams], str(each.suffered), each.search, *map(str, values)]
+        [
+            each.test_set,
+            STREAMS[each.streams],
+            str(each.test_condition),
+            each.search,
+            *map(str, values),
+        ]
         for each, values in rows
     ]
     return Table(title, labels, figures, cells)
@@ -74,7 +85,10 @@ def table_by_stream(
 def row_labels(
     tagged: Tagged, without: Sequence[str] = ()
 ) -> tuple[list[str], Callable[[str, Result], tuple[str, ...]]]:
-    """Headings, and a row's cells under them. What all rows share is left to the title."""
+    """The headings of the label columns, and a function that gives a row's labels.
+
+    Columns in `without` are left out, as are the model, search and noise if all rows share them.
+    """
 
     def cells(tag: str, result: Result) -> dict[str, str]:
         return {
@@ -98,6 +112,7 @@ def row_labels(
 
 
 def search_phrase(results: Iterable[Result]) -> str:
+    """The end of a title that names the search, if all the results share one."""
     search, *others = distinct(result.search for result in results)
     kind, space, settings = search.partition(" ")  # as in "joint+grammar beam=4"
     if others or kind == "classifier":
@@ -108,17 +123,21 @@ def search_phrase(results: Iterable[Result]) -> str:
 
 
 def noise_level(result: Result) -> str:
-    return str(result.suffered._replace(damage=None))
+    """A result's noise and SNR as a heading, such as `babble 0 dB` or `clean`."""
+    return str(result.test_condition._replace(damage=None))
 
 
 def noise_levels(results: Iterable[Result]) -> list[str]:
-    levels = {result.suffered._replace(damage=None) for result in results}
+    """The distinct noise levels of the results, in order."""
+    levels = {result.test_condition._replace(damage=None) for result in results}
     return [str(level) for level in sorted(levels, key=lambda level: level.order)]
 
 
 def rows_of(cells: Cells, columns: list[str]) -> list[list[str]]:
+    """Lay out `cells` as rows under `columns`, with `-` for a missing cell."""
     return [[*key, *(row.get(name, "-") for name in columns)] for key, row in cells.items()]
 
 
 def distinct(values: Iterable[T]) -> list[T]:
+    """The values without repeats, in the order in which they first appear."""
     return list(dict.fromkeys(values))

@@ -1,1 +1,1 @@
-"""Words: normalisation, tokens and visemes."""
+"""Text normalisation, tokenizers, grammars, phonemes and visemes."""

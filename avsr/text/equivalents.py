@@ -68,7 +68,7 @@ _READINGS = [(re.compile(rf"(?<!\S){rule}(?!\S)"), replacement) for rule, replac
 
 
 def normalise_for_scoring(text: str, language: str = "en") -> str:
-    """`normalise`, without non-speech tags and with one reading of each number."""
+    """Apply `normalise`, drop non-speech tags, and give each number one canonical reading."""
     text = _NON_SPEECH.sub(" ", text)
     if language != "en":
         return normalise(_spell_whole_numbers(text, language), language)

@@ -9,11 +9,16 @@ from avsr.files import read_text
 
 @dataclass(frozen=True)
 class Grammar:
+    """The words that are allowed in each slot, by the slot's name."""
+
     slots: dict[str, tuple[str, ...]]
 
     @classmethod
     def read(cls, path: Path) -> "Grammar":
-        """A line is `slot: word word ...`; commas may part the words, and `#` starts a comment."""
+        """Read lines of the form `slot: word word ...`.
+
+        Words may also be separated by commas, and `#` starts a comment.
+        """
         slots = {}
         for number, line in enumerate(read_text(path).split("\n"), 1):
             if not (line := line.partition("#")[0].strip()):
@@ -33,6 +38,7 @@ class Grammar:
         return "".join(f"{name}: {' '.join(words)}\n" for name, words in self.slots.items())
 
     def accepts(self, sentence: str) -> bool:
+        """Whether the sentence has exactly one allowed word for each slot."""
         words = sentence.split()
         return len(words) == len(self.slots) and all(
             word in slot for word, slot in zip(words, self.slots.values(), strict=True)

@@ -1,4 +1,4 @@
-"""From text as it is written to the words of a corpus: lower case, no punctuation, no digits."""
+"""Text normalisation: written text to lower-case spoken words without punctuation."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
-from avsr.text.scripts import close_gaps, lower_case, one_spelling
+from avsr.text.scripts import lower_case, remove_unspaced_gaps, unify_spelling
 
 _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc\u00b4`", "'" * 5)
 _JOINERS = "\u200c\u200d"  # part of the spelling in Persian and the Indic scripts
@@ -38,8 +38,8 @@ _LARGE_SUM = re.compile(
 _LONGEST = 15  # digits; a longer number is read one digit at a time
 
 
-class Timed(Protocol):
-    """A dataclass, whose other fields are kept."""
+class HasWordTimes(Protocol):
+    """Any dataclass with a word and its times. `normalise_words` keeps its other fields."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -51,26 +51,31 @@ class Timed(Protocol):
     def end(self) -> float: ...
 
 
-SomeWord = TypeVar("SomeWord", bound=Timed)
+SomeWord = TypeVar("SomeWord", bound=HasWordTimes)
 
 
 def normalise(text: str, language: str = "en") -> str:
-    """Only English has its numbers and symbols spelt out; other languages keep their digits.
+    """Put `text` in lower case and remove its punctuation.
 
-    Every mark on a letter stays, unless `language` is one that is written with or without it.
+    Numbers and symbols are spelt out in English only; other languages keep their digits. Diacritics
+    are kept, except in languages that are written both with and without them.
     """
-    text = one_spelling(lower_case(_plain(text), language), language).translate(_APOSTROPHES)
+    text = unify_spelling(lower_case(_plain(text), language), language).translate(_APOSTROPHES)
     if language == "en":
         text = _NUMBER.sub(lambda number: f" {_spoken(number)} ", _currency_last(text))
         text = "".join(f" {_SYMBOLS[each]} " if each in _SYMBOLS else each for each in text)
     kept = "".join(each if _is_spelling(each) else " " for each in text)
     words = (part.strip("'") for word in kept.split() for part in word.split("''"))
     spoken = (word for word in words if word.strip(_SIGNS))  # emoji leave their joiners
-    return close_gaps(unicodedata.normalize("NFC", " ".join(spoken)))
+    return remove_unspaced_gaps(unicodedata.normalize("NFC", " ".join(spoken)))
 
 
 def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[SomeWord]:
-    """A word that becomes several shares its time evenly among them; one of punctuation goes."""
+    """Normalise timed words.
+
+    A word that becomes several shares its time evenly among them, and a word that is only
+    punctuation is dropped.
+    """
     words, results = list(words), []
     lines = "\n".join(each.word.replace("\n", " ") for each in words)  # a sum may span two words
     texts = (_currency_last(_plain(lines)) if language == "en" else lines).split("\n")
@@ -93,7 +98,7 @@ def _is_spelling(character: str) -> bool:
 
 
 def _currency_last(text: str) -> str:
-    """`$2m` and `$2 million` as `2 million dollars`."""
+    """Rewrite `$2m` and `$2 million` as `2 million dollars`."""
 
     def said(match: re.Match[str]) -> str:
         scale = match["scale"] or f" {_SCALES[match['short'].lower()]}"
@@ -106,6 +111,7 @@ def _currency_last(text: str) -> str:
 
 
 def _spoken(number: re.Match[str]) -> str:
+    """The English reading of a match of `_NUMBER`."""
     whole, fraction, minutes = number["whole"], number["fraction"], number["minutes"]
     digits, ending = whole.replace(",", ""), number["ending"] or ""
     unit = _CURRENCIES.get(number["currency"], "")

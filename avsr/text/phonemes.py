@@ -1,4 +1,4 @@
-"""Pronunciations, of the words for which they are known."""
+"""Phonemes and visemes of the words in GRID's vocabulary."""
 
 # GRID's words in ARPAbet. Its speakers are British: z is "zed", and no r follows a vowel.
 _LEXICON = {
@@ -22,13 +22,37 @@ PHONEMES = (
 
 _IDS = {phoneme: number for number, phoneme in enumerate(PHONEMES, 1)}  # 0 is the blank
 
+# Visemes are classes of phonemes that look alike on the lips.
+# The 12 classes of Neti et al. (2000), which LipNet is analysed with; sources in docs/scoring.md.
+VISEMES = {
+    "V1": "ao ah aa er oy aw hh",
+    "V2": "uw uh ow",
+    "V3": "ae eh ey ay",
+    "V4": "ih iy ax",
+    "A": "l el r y",
+    "B": "s z",
+    "C": "t d n en",
+    "D": "sh zh ch jh",
+    "E": "p b m",
+    "F": "th dh",
+    "G": "f v",
+    "H": "ng k g w",
+}
+
+_VISEME_OF = {phoneme: name for name, members in VISEMES.items() for phoneme in members.split()}
+
 
 def phonemes_of(word: str) -> list[str]:
-    """Empty for a word whose pronunciation is not known."""
+    """The word's ARPAbet phonemes, or an empty list if its pronunciation is not known."""
     return _LEXICON.get(word.lower(), "").split()
 
 
 def phoneme_ids(text: str) -> list[int]:
-    """Empty unless every word is known."""
+    """The ids of the text's phonemes, from 1. The list is empty unless every word is known."""
     words = [phonemes_of(word) for word in text.split()]
     return [_IDS[phoneme] for word in words for phoneme in word] if all(words) else []
+
+
+def visemes_of(word: str) -> list[str] | None:
+    """The word's visemes, or None if its pronunciation is not known."""
+    return [_VISEME_OF[phoneme] for phoneme in phonemes_of(word)] or None

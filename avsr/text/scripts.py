@@ -1,4 +1,4 @@
-"""What differs between writing systems: spaces, and the variants that a language treats as one."""
+"""Rules that depend on the writing system: case, spelling variants and spaces between words."""
 
 import re
 import unicodedata
@@ -30,7 +30,7 @@ _THREE_LETTERS = {"ara": "ar", "ell": "el", "gre": "el", "eng": "en", "fas": "fa
 
 
 def language_code(option: str | None) -> str:
-    """`el` from `el`, `EL` or `el-GR`; empty for the rules that suit any language."""
+    """Parse `--language`, giving `el` for `el`, `EL` or `el-GR`, and "" for None."""
     code = re.split("[-_]", option or "")[0].lower()
     if option is not None and (code == "gr" or not re.fullmatch("[a-z]{2,3}", code)):
         raise UserError(
@@ -40,27 +40,30 @@ def language_code(option: str | None) -> str:
 
 
 def lower_case(text: str, language: str) -> str:
-    """Of NFC text. Turkish has two letters i, each with its capital."""
+    """Put NFC text in lower case, keeping Turkish dotted and dotless i apart."""
     dotless = "\u0131" if language in ("tr", "az") else "i"
     return text.replace("I", dotless).replace("\u0130", "i").lower()
 
 
 def case_of(texts: Iterable[str]) -> Callable[[str], str]:
-    """What puts text in the case of these, if they have only one."""
+    """A function that converts text to the case of `texts`, if they are all upper or all lower."""
     text = " ".join(texts)
     return str.lower if text.islower() else str.upper if text.isupper() else str
 
 
-def one_spelling(text: str, language: str) -> str:
-    """Lower-case NFC text, without the differences that writers of `language` pass over."""
+def unify_spelling(text: str, language: str) -> str:
+    """Remove the optional diacritics and letter variants of Arabic, Persian or Greek.
+
+    `text` must be in lower case and in NFC.
+    """
     if language == "el":
         bare = _GREEK_MARKS.sub("", unicodedata.normalize("NFD", text))
         return bare.replace("\u03c2", "\u03c3")
     return text.translate(_VARIANTS.get(language, {}))
 
 
-def close_gaps(text: str) -> str:
-    """Where a script has no spaces, those of punctuation and line breaks must not count."""
+def remove_unspaced_gaps(text: str) -> str:
+    """Remove spaces between letters of scripts that are written without spaces."""
     return _GAP.sub("", text)
 
 

@@ -1,4 +1,4 @@
-"""Words to token ids and back."""
+"""Converting text to token ids and back, with word, character or SentencePiece tokens."""
 
 import io
 import re
@@ -25,13 +25,15 @@ _USUAL_SIZES = {"word": 52, "character": 28, "sentencepiece": 1000}  # the first
 
 
 class TokenConfig(Section):
+    """The kind and size of a model's output vocabulary."""
+
     kind: Literal["word", "character", "sentencepiece"] = "word"
-    size: int | None = Field(None, ge=2)  # the most outputs, with the blank
+    size: int | None = Field(None, ge=2)  # the largest vocabulary, including the blank
     alphabet: str | None = Field(None, pattern=r"\S")  # every character that the text may hold
     phrases: bool = optional(False)  # with words: a clip's whole text is one token
 
     def units(self, text: str) -> list[str]:
-        """What is spelt one at a time: each word, or the phrase as a whole."""
+        """Split `text` into what is tokenized separately: its words, or the whole phrase."""
         words = text.split()
         return [WORD_START.join(words)] if words and self.phrases and self.kind == "word" else words
 
@@ -44,6 +46,8 @@ class TokenConfig(Section):
 
 
 class Tokenizer:
+    """A vocabulary of tokens, in which id 0 is the blank and `WORD_START` begins each word."""
+
     def __init__(
         self,
         config: TokenConfig,
@@ -60,7 +64,7 @@ class Tokenizer:
 
     @classmethod
     def fit(cls, config: TokenConfig, sentences: Iterable[str]) -> "Tokenizer":
-        """A tokenizer that can write every word of `sentences`."""
+        """Build a vocabulary that can encode every word of `sentences`."""
         sentences = [" ".join(sentence.split()) for sentence in sentences]
         words = sorted({word for sentence in sentences for word in config.units(sentence)})
         characters = _characters(words, config.alphabet)
@@ -89,6 +93,7 @@ class Tokenizer:
 
     @classmethod
     def load(cls, config: TokenConfig, folder: Path) -> "Tokenizer":
+        """Read the tokenizer that `save` wrote to `folder`."""
         path, unigram = folder / _UNIGRAM_FILE, None
         if path.exists():
             from sentencepiece import SentencePieceProcessor
@@ -101,6 +106,7 @@ class Tokenizer:
         return cls(config, read_text(folder / "tokens.txt").split(), unigram)
 
     def save(self, folder: Path) -> None:
+        """Write `tokens.txt`, and any SentencePiece model, to `folder`."""
         write_text(folder / "tokens.txt", "".join(f"{token}\n" for token in self.tokens))
         if self._unigram:
             (folder / _UNIGRAM_FILE).write_bytes(self._unigram.serialized_model_proto())
@@ -111,7 +117,7 @@ class Tokenizer:
         return len(self.tokens)
 
     def spell(self, word: str) -> list[int]:
-        """The word's token ids; none if the vocabulary cannot write it."""
+        """The token ids of one word, or an empty list if it is out of vocabulary."""
         if word not in self._spellings:
             pieces = self._pieces(word)
             known = all(piece in self._ids for piece in pieces)
@@ -132,12 +138,13 @@ class Tokenizer:
         return next(filter(None, forms), [])
 
     def encode(self, text: str) -> list[int]:
+        """The token ids of `text`. Words that are out of vocabulary are left out."""
         return [token for word in self.config.units(text) for token in self.spell(word)]
 
     def words(self, ids: Sequence[int]) -> list[tuple[str, range]]:
-        """Each word that `ids` spell, with the positions of its tokens.
+        """Group `ids` into words, each with the range of its tokens' positions.
 
-        The blank and other special tokens write nothing.
+        The blank and other special tokens are skipped.
         """
         words: list[tuple[str, range]] = []
         for at, token in enumerate(ids):
@@ -153,6 +160,7 @@ class Tokenizer:
         return [(word, positions) for word, positions in words if word]
 
     def decode(self, ids: Sequence[int]) -> str:
+        """The text of `ids`, without the blank and other special tokens."""
         return " ".join(word for word, _ in self.words(ids))
 
 
@@ -198,7 +206,7 @@ def _train_unigram(sentences: Sequence[str], size: int) -> "SentencePieceProcess
 
 
 def _fewest_pieces(word: str, pieces: Container[str]) -> list[str]:
-    """The word's shortest spelling, with its longest pieces first; none if there is none."""
+    """Segment the word into the fewest pieces, longest first. Empty if that is impossible."""
     text = WORD_START + word
     tails: dict[int, list[str]] = {len(text): []}  # the best spelling from each position on
     for start in reversed(range(len(text))):

@@ -8,11 +8,11 @@ from rich.cells import cell_len
 
 from avsr.search.word_times import Word
 from avsr.transcribe.captions import Caption
-from avsr.transcribe.line_breaks import LONGEST, Cue, split_words
+from avsr.transcribe.line_breaks import MAX_CUE_MS, Cue, split_words
 from avsr.transcribe.segment import Unread
 
-SHORTEST = 1000  # ms for which a cue stays, unless the next is due or the recording ends
-_READING_SPEED = 17  # display columns a second, for which it stays likewise
+MIN_CUE_MS = 1000  # unless the next is due or the recording ends
+_READING_SPEED = 17  # display columns a second; a cue stays long enough to be read
 _FRAME = 40  # ms between the starts of cues whose first words have the same time
 
 
@@ -35,9 +35,9 @@ def cues(captions: Iterable[Caption], seconds: float) -> list[Cue]:
     starts = _distinct([cue.start for cue in spoken], limit)
     shown = []
     for cue, (start, due) in zip(spoken, pairwise([*starts, limit]), strict=True):
-        reading = max(SHORTEST, 1000 * sum(map(cell_len, cue.lines)) // _READING_SPEED)
+        reading = max(MIN_CUE_MS, 1000 * sum(map(cell_len, cue.lines)) // _READING_SPEED)
         shown.append(
-            Cue(start, min(max(cue.end, start + reading), start + LONGEST, due), cue.lines)
+            Cue(start, min(max(cue.end, start + reading), start + MAX_CUE_MS, due), cue.lines)
         )
     return shown
 
@@ -46,10 +46,10 @@ def _split(caption: Caption, label: str) -> list[Cue]:
     speech = caption.speech
     if not isinstance(speech, Unread):
         words = speech.words or [Word(speech.text, speech.start, speech.end, 1)]
-        return split_words(words, label, caption.doubt)
+        return split_words(words, label, caption.uncertainty_mark)
     # The mark is repeated for as long as the speech lasts.
     start, end = round(1000 * speech.start), round(1000 * speech.end)
-    count = max(math.ceil((end - start) / LONGEST), 1)
+    count = max(math.ceil((end - start) / MAX_CUE_MS), 1)
     times = [start + (end - start) * number // count for number in range(count + 1)]
     return [
         Cue(*span, (caption.text if number else label + caption.text,))
@@ -58,12 +58,15 @@ def _split(caption: Caption, label: str) -> list[Cue]:
 
 
 def _share_a_cue(first: Cue, second: Cue) -> bool:
-    too_soon = second.start - first.start < SHORTEST
-    return too_soon and len(first.lines + second.lines) == 2 and second.end - first.start <= LONGEST
+    """Whether two one-line cues follow so closely that they are shown together."""
+    too_soon = second.start - first.start < MIN_CUE_MS
+    return (
+        too_soon and len(first.lines + second.lines) == 2 and second.end - first.start <= MAX_CUE_MS
+    )
 
 
 def _distinct(starts: list[int], limit: int) -> list[int]:
-    """Move starts that coincide, or that lie at the `limit`, so that every cue is on a frame."""
+    """Move start times apart, and back from `limit`, so that every cue is shown for a frame."""
     step = min(_FRAME, limit // max(len(starts), 1))
     rising = list(
         accumulate(starts, lambda before, start: max(start, before + step), initial=-step)

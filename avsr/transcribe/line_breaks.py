@@ -11,8 +11,8 @@ from rich.cells import cell_len, chop_cells
 from avsr.search.word_times import Word
 from avsr.transcribe.segment import spaced
 
-LINE = 42  # display columns; a Chinese, Japanese or Korean character takes two
-LONGEST = 7000  # ms
+LINE_WIDTH = 42  # display columns; a Chinese, Japanese or Korean character takes two
+MAX_CUE_MS = 7000
 
 _WIDEST_WORD = 40  # columns; a wider word may be broken between any two characters
 _SENTENCE_ENDS = tuple(".?!\u3002\uff01\uff1f\u061f")
@@ -28,6 +28,8 @@ _WITHIN_JAPANESE_WORD = re.compile(f"\\w{_HIRAGANA.pattern}|[\u30a1-\u30fc]{{2}}
 
 
 class Cue(NamedTuple):
+    """One subtitle: when it is shown, and its one or two lines."""
+
     start: int  # ms
     end: int
     lines: tuple[str, ...]
@@ -42,10 +44,11 @@ class _Piece(NamedTuple):
     end: int
 
 
-def split_words(words: Sequence[Word], label: str, doubt: str) -> list[Cue]:
-    """Few cues of similar length, which end at punctuation or in a pause where they can.
+def split_words(words: Sequence[Word], label: str, uncertainty_mark: str) -> list[Cue]:
+    """Divide words into cues, each timed by its first and last word.
 
-    `label` starts the first cue and `doubt` starts every cue. A cue is timed by its words.
+    Dynamic programming finds few cues of similar length, which end at punctuation or in a pause
+    where they can. `label` starts the first cue, and `uncertainty_mark` starts every cue.
     """
     pieces = _pieces(words)
     layout = _Layout(pieces)
@@ -56,11 +59,11 @@ def split_words(words: Sequence[Word], label: str, doubt: str) -> list[Cue]:
         reward = layout.rewards[end] + min(pause, 0.4)
         options: list[tuple[float, int, int]] = []
         for start in range(end - 1, -1, -1):
-            indent = cell_len(doubt if start else label + doubt)
+            indent = cell_len(uncertainty_mark if start else label + uncertainty_mark)
             at = layout.line_break(indent, start, end)
-            if at is None or (options and last.end - pieces[start].start > LONGEST):
+            if at is None or (options and last.end - pieces[start].start > MAX_CUE_MS):
                 break
-            fullness = (indent + layout.width(start, end)) / (2 * LINE)
+            fullness = (indent + layout.width(start, end)) / (2 * LINE_WIDTH)
             bad_break = max(-layout.rewards[at], 0) if start < at < end else 0
             options.append((best[start][0] + 1 + fullness**2 / 2 + bad_break - reward, start, at))
         best.append(min(options))
@@ -68,7 +71,7 @@ def split_words(words: Sequence[Word], label: str, doubt: str) -> list[Cue]:
     cues, end = [], len(pieces)
     while end:
         _, start, at = best[end]
-        prefix = doubt if start else label + doubt
+        prefix = uncertainty_mark if start else label + uncertainty_mark
         lines = (prefix + _text(pieces[start:at])).rstrip(), _text(pieces[at:end])
         cues.append(Cue(pieces[start].start, pieces[end - 1].end, tuple(filter(None, lines))))
         end = start
@@ -93,16 +96,16 @@ class _Layout:
 
         The first line starts with `indent` columns of other text.
         """
-        if indent + self.width(start, end) <= LINE:
+        if indent + self.width(start, end) <= LINE_WIDTH:
             return end
         options = []
         for at in range(start if indent else start + 1, end):
             first, second = indent + self.width(start, at), self.width(at, end)
-            if first > LINE:
+            if first > LINE_WIDTH:
                 break
-            if second <= LINE:
+            if second <= LINE_WIDTH:
                 reward = self.rewards[at] if at > start else 0
-                options.append((abs(first - second) / (2 * LINE) - reward, at))
+                options.append((abs(first - second) / (2 * LINE_WIDTH) - reward, at))
         return min(options)[1] if options else None
 
 
@@ -121,7 +124,10 @@ def _break_reward(before: _Piece, after: _Piece) -> float:
 
 
 def _pieces(words: Sequence[Word]) -> list[_Piece]:
-    """A whole phrase or a web address may come as one word. Its parts share its time evenly."""
+    """Split words into unbreakable pieces.
+
+    A whole phrase or a web address may come as one word. Its pieces share its time evenly.
+    """
     pieces = []
     for number, word in enumerate(words):
         parts = [

@@ -1,4 +1,4 @@
-"""A video that shows what transcription saw: each face's box, its mouth crop, and the captions."""
+"""The video of `--preview`, which shows each face's box, its mouth crop, and the captions."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -27,10 +27,10 @@ _CROP, _GAP, _TEXT = 96, 8, 72  # heights of the crops above it and of the capti
 _SPEAKING, _SILENT = (255, 210, 0), (200, 200, 200)
 
 
-def previewed(
+def write_preview(
     stretches: Iterable[Stretch], source: Source, path: Path, with_captions: bool = True
 ) -> Iterator[Stretch]:
-    """The stretches, each drawn as it passes."""
+    """Yield `stretches` unchanged, while drawing their frames into a video at `path`."""
     with closing(source.pictures()) as pictures:
         first = next(filter(None, pictures), None)
     width, height = first.size if first else (_WIDTH, 0)
@@ -54,7 +54,7 @@ def previewed(
                 _draw_crops(canvas[_GAP:top], scene, speaking)
                 lines = chain(*(x.lines for x in shown if x.start <= 1000 * time < x.end))
                 if text := "\n".join(lines):
-                    canvas[-_TEXT:] = _lettered(text)
+                    canvas[-_TEXT:] = _render_caption(text)
                 writer.add_frame(canvas)
             yield stretch
 
@@ -66,11 +66,11 @@ def _draw_faces(canvas: np.ndarray, picture: Picture, scene: Scene, speaking: se
     canvas[: len(image), margin : margin + image.shape[1]] = image
     for person, face in scene.faces.items():
         left, top, right, bottom = (round(scale * edge) for edge in face.box)
-        _frame(canvas, (margin + left, top), (margin + right, bottom), str(person), speaking)
+        _draw_box(canvas, (margin + left, top), (margin + right, bottom), str(person), speaking)
 
 
 def _draw_crops(canvas: np.ndarray, scene: Scene, speaking: set[str]) -> None:
-    """As many as fit, the speaker's among them."""
+    """Draw as many mouth crops as fit in a row, always including the speaker's."""
     mouths = [(str(key), x.mouth) for key, x in sorted(scene.faces.items()) if x.mouth is not None]
     if not mouths:
         return
@@ -80,10 +80,10 @@ def _draw_crops(canvas: np.ndarray, scene: Scene, speaking: set[str]) -> None:
         mouths.sort(key=lambda each: each[0] not in speaking)
     for left, (person, mouth) in zip(places, mouths, strict=False):
         canvas[:_CROP, left : left + width] = np.atleast_3d(cv2.resize(mouth, (width, _CROP)))
-        _frame(canvas, (left, 1), (left + width, _CROP), person, speaking)
+        _draw_box(canvas, (left, 1), (left + width, _CROP), person, speaking)
 
 
-def _frame(
+def _draw_box(
     canvas: np.ndarray,
     first: tuple[int, int],
     last: tuple[int, int],
@@ -98,7 +98,7 @@ def _frame(
 
 
 @lru_cache(1)
-def _lettered(text: str) -> np.ndarray:
+def _render_caption(text: str) -> np.ndarray:
     band = Image.new("RGB", (_WIDTH, _TEXT))
     middle = _WIDTH / 2, _TEXT / 2
     ImageDraw.Draw(band).multiline_text(middle, text, "white", label_font(26), "mm", align="center")

@@ -17,13 +17,15 @@ _PREVIEW = re.compile(r"\.preview(\.partial\d*)?\.mp4$")
 
 
 class Request(NamedTuple):
+    """One input file, and the files to write for it."""
+
     video: Path
     out: Path | None = None  # None is standard output
     preview: Path | None = None
 
 
 def named(given: Sequence[Path]) -> dict[Path, Path]:
-    """Each file that is given or lies in a given folder, with its name among the results."""
+    """Map each input file to its name relative to the output folder. Folders are searched."""
     names: dict[Path, Path] = {}
     for each in given:
         if not each.is_dir():
@@ -58,7 +60,10 @@ def output_format(asked: str | None, out: Path | None, several: bool) -> str:
 def targets(
     videos: dict[Path, Path], place: Path | None, ending: str, several: bool
 ) -> Sequence[Path | None]:
-    """Where each video's result goes. `videos` gives each one's name within a folder."""
+    """The output path of each of `videos`, which is a result of `named`.
+
+    `place` is a file or a folder. If it is None, every path is None, for standard output.
+    """
     if place is None:
         return [None] * len(videos)
     if _is_one_file(place, several):
@@ -73,6 +78,7 @@ def targets(
 
 
 def check_request(request: Request, inputs: Collection[Path], overwrite: bool) -> None:
+    """Refuse an output that would replace an input, or any file without `overwrite`."""
     if request.preview and request.preview.suffix.lower() != ".mp4":
         raise UserError(f"--preview {request.preview}: give a name that ends in .mp4, or a folder")
     if request.preview and request.preview == request.out:

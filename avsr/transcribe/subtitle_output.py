@@ -48,6 +48,7 @@ class PartialFile:
             self.path.unlink(missing_ok=True)
 
     def finish(self, overwrite: bool) -> None:
+        """Rename the file to its target. If that has appeared meanwhile, keep both and say so."""
         try:
             check_free(self._target, overwrite)
         except UserError:

@@ -23,7 +23,7 @@ from avsr.transcribe.transcriber import Transcriber, opened, stated_seconds
 from avsr.transcribe.transcript import Transcript
 from avsr.transcribe.writers import FORMATS
 
-_WORTH_A_BAR = 20  # seconds of a recording
+_PROGRESS_BAR_SECONDS = 20  # shorter recordings get no progress bar
 
 
 def transcribed(
@@ -34,7 +34,7 @@ def transcribed(
     preview: Path | None = None,
     with_captions: bool = True,
 ) -> Generator[Stretch, None, None]:
-    """The recording's stretches, drawn into `preview` on the way."""
+    """Yield the recording's transcribed stretches, and draw them into `preview` if it is given."""
     crop = CropSpec() if preview else None
     with closing(transcriber.stretches(source, streams, face=face, crop=crop)) as stretches:
         if preview is None:
@@ -42,9 +42,9 @@ def transcribed(
         elif isinstance(source, Path):
             raise UserError(f"{source}: holds no pictures for --preview; give the video")
         else:
-            from avsr.transcribe.preview import previewed
+            from avsr.transcribe.preview import write_preview
 
-            yield from previewed(stretches, source, preview, with_captions)
+            yield from write_preview(stretches, source, preview, with_captions)
 
 
 def subtitle(
@@ -58,7 +58,11 @@ def subtitle(
     overwrite: bool,
     one_line: bool,
 ) -> None:
-    """With `one_line`, standard output gets the file's name, a tab and all its text."""
+    """Transcribe `request.video`, and write the result in the format `kind`.
+
+    With `one_line` and no output file, the file's name, a tab and all its text are printed as one
+    line.
+    """
     video, out, preview = request
     source = opened(video, audio_track=audio_track)
     seconds = stated_seconds(source)
@@ -73,7 +77,7 @@ def subtitle(
             )
             stack.enter_context(closing(stretches))
             shows_text = not out and not one_line and kind == "txt" and stdout.isatty()
-            if seconds > _WORTH_A_BAR and not shows_text:
+            if seconds > _PROGRESS_BAR_SECONDS and not shows_text:
                 stretches = _with_progress(stretches, video.name, seconds)
                 stack.enter_context(closing(stretches))
             if out:

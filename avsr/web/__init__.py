@@ -1,1 +1,1 @@
-"""The page of avsr serve."""
+"""The local web page of `avsr serve`, which subtitles uploaded videos."""

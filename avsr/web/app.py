@@ -1,4 +1,4 @@
-"""The server behind the page."""
+"""The Flask application of `avsr serve`: it takes uploads, streams progress and serves results."""
 
 import json
 import secrets
@@ -17,7 +17,11 @@ _OWN_CONTENT = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'
 def make_app(
     transcriber: Transcriber, folder: Path, most_bytes: int, hosts: list[str] | None
 ) -> Flask:
-    """Results go in `folder`. `hosts` are the names that it answers to; None is any."""
+    """Build the application, which keeps uploads and results in `folder`.
+
+    `most_bytes` limits the size of an upload. `hosts` are the host names that it answers to, or
+    None for any.
+    """
     app, jobs = Flask(__name__), Jobs(transcriber)
     # A page elsewhere could otherwise point its own name at this machine, and read the results.
     app.config["TRUSTED_HOSTS"] = hosts

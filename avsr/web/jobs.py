@@ -1,4 +1,4 @@
-"""One uploaded video after another, from its file to what the page shows and offers."""
+"""Transcribing uploaded videos, and reporting the progress to the page as JSON events."""
 
 import base64
 import threading
@@ -24,7 +24,7 @@ from avsr.transcribe.writers import FORMATS
 
 UPLOAD, PREVIEW, SUBTITLES = "upload", "preview.mp4", "subtitles"
 
-_KEPT = 8  # finished jobs whose results can still be fetched
+_KEPT_JOBS = 8  # finished jobs whose results can still be fetched
 _CROPS, _CROP_HEIGHT = 8, 48  # shown for each segment
 _STREAMS = {"v": "lips", "a": "sound", "av": "lips and sound"}
 
@@ -32,30 +32,35 @@ Event = dict[str, Any]
 
 
 class Jobs:
+    """Runs one transcription at a time, and keeps the results of the last few."""
+
     def __init__(self, transcriber: Transcriber) -> None:
-        self._transcriber, self._turn = transcriber, threading.Lock()
+        self._transcriber, self._lock = transcriber, threading.Lock()
         self._finished: deque[Path] = deque()
 
     def run(self, folder: Path, name: str) -> Iterator[Event]:
-        """News of the folder's `UPLOAD`, known to the user as `name`. Closing it stops the work."""
+        """Transcribe the file `UPLOAD` in `folder`, yielding progress and then `done` or `error`.
+
+        `name` is the user's name for the file, for messages. Closing the generator stops the work.
+        """
         video = folder / UPLOAD
 
-        def told(message: object) -> str:
+        def with_user_name(message: object) -> str:
             return str(message).replace(str(video), name)
 
         try:
             source = FileSource(video)
-            with self._turn:
+            with self._lock:
                 yield from self._transcribe(source, folder)
                 self._finished.append(folder)
-                if len(self._finished) > _KEPT:
+                if len(self._finished) > _KEPT_JOBS:
                     remove(self._finished.popleft())
             yield {
                 "done": folder.name,
-                "warnings": [told(x) for x in dict.fromkeys(source.warnings)],
+                "warnings": [with_user_name(x) for x in dict.fromkeys(source.warnings)],
             }
         except AvsrError as error:
-            yield {"error": told(error)}
+            yield {"error": with_user_name(error)}
         finally:
             remove(video if folder in self._finished else folder)
 
@@ -70,13 +75,16 @@ class Jobs:
                     "seconds": stretch.end / FPS,
                     "of": source.seconds,
                     "named": transcript.has_several_people,
-                    "segments": [_shown(each, stretch) for each in transcript.speech[earlier:]],
+                    "segments": [
+                        _segment_event(each, stretch) for each in transcript.speech[earlier:]
+                    ],
                 }
         for kind, render in FORMATS.items():
             write_text(folder / f"{SUBTITLES}.{kind}", render(transcript))
 
 
-def _shown(speech: Segment | Unread, stretch: Stretch) -> Event:
+def _segment_event(speech: Segment | Unread, stretch: Stretch) -> Event:
+    """What the page shows of one segment, or of one span of unread speech."""
     mouths = [
         face.mouth
         for scene in stretch.scenes
@@ -101,7 +109,7 @@ def _note(speech: Segment | Unread) -> str:
 
 
 def _strip(mouths: list[np.ndarray]) -> str:
-    """Some of the crops side by side, as a JPEG in base 64."""
+    """Evenly spaced mouth crops side by side, as a JPEG in base 64."""
     strip = np.hstack([mouths[at * len(mouths) // _CROPS] for at in range(_CROPS)])
     scale = _CROP_HEIGHT / len(strip)
     small = cv2.resize(np.atleast_3d(strip)[..., ::-1], None, None, scale, scale, cv2.INTER_AREA)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from avsr.data.augment import (
     Splicer,
-    change_pace,
+    change_speaking_rate,
     change_speed,
     excerpt,
     mask_time,
@@ -162,7 +162,7 @@ def test_an_excerpt_holds_its_word_and_says_those_mostly_within_it(seed, lengths
 def test_another_pace_keeps_the_streams_in_step(seed):
     utterances, examples, _, rng = setting(seed)
     clip = examples[utterances[0].id]
-    paced = change_pace(clip, rng)
+    paced = change_speaking_rate(clip, rng)
     assert 0.8 * len(clip) <= len(paced) <= 1.55 * len(clip)
     np.testing.assert_array_equal(paced.arrays["audio"][:, :3], marks(paced))
     for word, start, end in paced.words:

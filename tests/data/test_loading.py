@@ -68,7 +68,7 @@ def test_clips_that_are_kept_in_memory_are_never_changed(store, monkeypatch):
     kept = Batches(UTTERANCES, store, TOKENIZER, EVERYTHING)
     for seed in range(20):
         kept.finish(kept[BatchPlan((seed,), list(range(8)))])
-    monkeypatch.setattr("avsr.data.loading._KEPT_BYTES", 0)
+    monkeypatch.setattr("avsr.data.loading._CACHE_BYTES", 0)
     read = Batches(UTTERANCES, store, TOKENIZER, EVERYTHING)[PLAN]
     monkeypatch.setattr(store, "load", None)
     assert_same(kept[PLAN], read)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from avsr.data import table
 from avsr.data.ctm import read_ctm
 from avsr.data.directory import TimedWord, Utterance, write_directory
-from avsr.data.donors import Donors
+from avsr.data.donors import DonorIndex
 from avsr.data.table import Table, id_array, read_table
 from avsr.data.usable import usable
 from avsr.data.utterances import Utterances
@@ -105,7 +105,7 @@ def test_the_digest_follows_what_is_learnt_from(read, tmp_path, name, old, new):
     [(1, "blue", "ab"), (1, None, "abe"), (2, None, "a"), (0, "bin", "ae"), (2, "soon", "")],
 )
 def test_donors_are_all_the_speakers_timed_clips_with_that_word(read, position, word, ids):
-    donors, rng = Donors(read), np.random.default_rng(0)
+    donors, rng = DonorIndex(read), np.random.default_rng(0)
     drawn = [donors.draw("s1", position, word, rng) for _ in range(40)]
     assert {each and each.id for each in drawn} == (set(ids) or {None})
 

@@ -39,7 +39,7 @@ def test_the_rows_that_are_skipped_have_no_weight(draws, size):
     torch.manual_seed(0)
     quick = reader(video, framing).x
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(video_input, "_reach", lambda *_: slice(None))
+        patch.setattr(video_input, "_readable_rows", lambda *_: slice(None))
         torch.manual_seed(0)
         torch.testing.assert_close(quick, reader(video, framing).x)
 

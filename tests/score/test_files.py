@@ -23,7 +23,7 @@ def scored(tmp_path):
     return run
 
 
-def test_figures(scored, caplog):
+def test_error_counts_and_summary(scored, caplog):
     scores = scored(REF, HYP)
     figures = json.loads(json.dumps(asdict(scores)))
     assert [figures[key] for key in ("errors", "words", "utterances")] == [2, 12, 2]
@@ -63,7 +63,7 @@ def test_an_empty_hypothesis_is_deletions_and_an_empty_reference_insertions(scor
         pytest.param("u1 a", "u1 " + "a" * (LONGEST_UTTERANCE + 1), "'u1' has over", id="long"),
     ],
 )
-def test_refusals(scored, ref, hyp, message):
+def test_mismatched_or_empty_files_are_refused(scored, ref, hyp, message):
     with pytest.raises(UserError, match=message) as error:
         scored(ref, hyp)
     assert "\n" not in str(error.value)

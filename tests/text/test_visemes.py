@@ -1,4 +1,4 @@
-from avsr.text.visemes import VISEMES, visemes_of
+from avsr.text.phonemes import VISEMES, visemes_of
 from tests.score.experiment import SLOTS
 
 
