@@ -10,7 +10,7 @@ from pydantic import Field
 
 from avsr.config import Section, optional
 from avsr.errors import UserError
-from avsr.files import read_text, remove, write_text
+from avsr.files import remove, write_text
 
 if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
@@ -103,7 +103,7 @@ class Tokenizer:
                 unigram.load_from_serialized_proto(path.read_bytes())
             except (RuntimeError, OSError):
                 raise UserError(f"{path}: damaged or unreadable; copy the model again") from None
-        return cls(config, read_text(folder / "tokens.txt").split(), unigram)
+        return cls(config, _read_tokens(folder / "tokens.txt"), unigram)
 
     def save(self, folder: Path) -> None:
         """Write `tokens.txt`, and any SentencePiece model, to `folder`."""
@@ -162,6 +162,14 @@ class Tokenizer:
     def decode(self, ids: Sequence[int]) -> str:
         """The text of `ids`, without the blank and other special tokens."""
         return " ".join(word for word, _ in self.words(ids))
+
+
+def _read_tokens(path: Path) -> list[str]:
+    """Read exactly what was saved. `read_text` would drop a U+FEFF token, shifting later ids."""
+    try:
+        return path.read_text(encoding="utf-8-sig").split()
+    except (OSError, UnicodeDecodeError):
+        raise UserError(f"{path}: missing or damaged; copy the model again") from None
 
 
 def _characters(words: Sequence[str], alphabet: str | None) -> list[str]:
