@@ -1,3 +1,4 @@
+# A scaled-down alsos_alternating, for training on a CPU.
 base: alsos_resnet_small
 model:
   frontends:

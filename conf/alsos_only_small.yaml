@@ -1,3 +1,4 @@
+# A scaled-down alsos_only, for training on a CPU.
 base: mstcn_small
 model:
   frontends:

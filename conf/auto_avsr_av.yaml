@@ -1,4 +1,5 @@
-# Auto-AVSR (Ma et al., 2023), from lips and sound. docs/importing.md reads its checkpoints.
+# The audio-visual model of Auto-AVSR (Ma et al., 2023). docs/importing.md explains how to import
+# its checkpoints.
 tokens: {kind: sentencepiece, size: 5049}
 audio: {kind: waveform}
 
@@ -14,13 +15,13 @@ model:
     ctc: {name: ctc, weight: 0.1}
     decoder: {name: transformer_decoder, heads: 12, layers: 6, feedforward: 3072, weight: 0.9}
 
-# Six clips in seven have babble, and each stream has a time mask for each second.
+# Babble is added to 85% of the clips, and each stream gets one time mask per second.
 augment: {shift: 4, babble: 0.85, snr: [-5, 20], time_mask_seconds: 0.4}
 
 train:
   epochs: 75
   batch_frames: 1600
-  accumulate: 32 # the authors' GPUs
+  accumulate: 32 # the authors trained on 32 GPUs
   optimizer: adamw
   learning_rate: 1e-3
   warmup: 0.067 # five epochs

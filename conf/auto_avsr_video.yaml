@@ -1,4 +1,4 @@
-# Auto-AVSR (Ma et al., 2023), from lips alone.
+# The video-only model of Auto-AVSR (Ma et al., 2023).
 base: auto_avsr_av
 model:
   frontends: {audio: null}

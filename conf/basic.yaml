@@ -1,4 +1,4 @@
-# A small model that reads lips, sound or both from small pictures. Other configs build on it.
+# A small model for lips, audio or both, on low-resolution crops. Other configs are based on it.
 tokens: {kind: word}
 video: {region: [48, 58], size: [32, 40], normalise: null}
 audio: {kind: logmel, bins: 40}

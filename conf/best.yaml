@@ -1,4 +1,5 @@
-# The best reading of new faces on a CPU: compact with the chin, landmarks and more epochs.
+# A video-only form of compact for unseen speakers. It adds the chin to the crop, a landmark stream
+# and more epochs.
 base: compact
 video: {region: [60, 60], size: [60, 60]}
 
@@ -9,5 +10,5 @@ model:
     audio: null
   fusion: {synchronise: 0}
 
-augment: {covered: 0, blurred: 0, turned: 0}  # they teach a model to fall back on the sound
+augment: {covered: 0, blurred: 0, turned: 0}  # these only help a model that has audio
 train: {auto_epochs: 64}

@@ -1,4 +1,5 @@
-# The default: basic with sharper pictures, and training that also prepares for new speakers.
+# The default config: basic with higher-resolution crops, and with augmentation that helps on unseen
+# speakers.
 base: basic
 video: {region: [48, 57], size: [48, 57]}
 

@@ -1,4 +1,4 @@
-# basic, fused in the decoder: a BiLSTM a stream, and a small decoder that attends to each.
+# basic with fusion in the decoder: each stream has a BiLSTM, and a small decoder attends to both.
 base: basic
 model:
   stream_encoders:

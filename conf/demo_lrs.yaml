@@ -1,4 +1,5 @@
-# The LRS demo: the teacher transcribes the unlabelled clips by ear, and training goes on with them.
+# The second step of the LRS demo: the teacher pseudo-labels the untranscribed clips from their
+# audio, and training continues with them.
 base: demo_lrs_teacher
 train:
   epochs: 2

@@ -1,4 +1,4 @@
-# The first half of the LRS demo: a tiny model on word pieces, with short clips first.
+# The first step of the LRS demo: a tiny model with word-piece tokens, trained on short clips first.
 tokens: {kind: sentencepiece, size: 48}
 video: {region: [48, 58], size: [24, 32], normalise: null}
 audio: {kind: logmel, bins: 40}

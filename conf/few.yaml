@@ -1,4 +1,5 @@
-# basic for about a hundred transcribed clips: a smaller audio frontend, more splicing and epochs.
+# basic for about a hundred transcribed clips, with a smaller audio frontend, more word splicing and
+# more epochs.
 base: basic
 model:
   frontends:

@@ -1,4 +1,5 @@
-# Train `few`, then let its reading of the sound teach the lips, on unlabelled clips too.
+# Trains `few`, then distils its audio-only outputs into a video-only model. Untranscribed clips are
+# used too.
 base: few
 augment: {splice: 0.4}
 train:

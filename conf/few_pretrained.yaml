@@ -1,3 +1,3 @@
-# Pretrain on every clip without its text, then tune on the transcribed ones.
+# Pretrains on all clips without their transcripts, then fine-tunes on the transcribed ones.
 base: few
 train: {epochs: 60, init: pretrain}

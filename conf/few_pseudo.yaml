@@ -1,5 +1,5 @@
-# Train `few`, let Whisper transcribe the unlabelled clips and `few` time the words, then go on
-# with all the clips.
+# Trains `few`, then continues on all clips. Whisper pseudo-labels the untranscribed ones, and `few`
+# aligns their words.
 base: few
 augment: {splice: 0.4}
 train:

@@ -1,4 +1,5 @@
-# Pixels and landmarks joined by cross-attention (Daou et al., 2024), for LRW-AR's 100 words.
+# Video and landmark streams fused by cross-attention (Daou et al., 2024), for the 100 words of
+# LRW-AR.
 base: mstcn
 tokens: {size: 101}
 video: {region: [96, 96], size: [96, 96]}

@@ -1,4 +1,5 @@
-# HLR-Net (Sarhan et al., 2021). The paper reads lips only: --streams v drops the audio and fusion.
+# HLR-Net (Sarhan et al., 2021). The paper's model is video-only; --streams v removes the audio
+# frontend and the fusion.
 tokens: {kind: character, alphabet: abcdefghijklmnopqrstuvwxyz}
 crop: {height: 50, width: 100, colour: true}
 video: {region: [50, 100], size: [50, 100]}
@@ -25,4 +26,4 @@ augment:
   frequency_mask: 0.2
 
 train: {epochs: 40, batch_size: 8, optimizer: muon, learning_rate: 2e-3}
-search: {spelling: true, batch_frames: 600}  # the first block's maps take 1 MB a frame
+search: {spelling: true, batch_frames: 600}  # the first block needs 1 MB per frame

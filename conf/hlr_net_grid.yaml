@@ -1,4 +1,5 @@
-# HLR-Net's layers on a smaller picture, with the default model's methods: for minutes on a CPU.
+# HLR-Net on smaller crops, with word tokens and frame-level losses, so that it trains in minutes on
+# a CPU.
 base: hlr_net
 tokens: {kind: word, alphabet: null}
 crop: {height: 56, width: 80}

@@ -11,5 +11,5 @@ model:
     ctc: {name: ctc}
 
 augment: {splice: 0.5, trim: 0.85, stutter: 0.05, shift: 2.5, zoom: 0.06, flip: true}
-# Not Muon: with the first GRU's 768 x 3072 matrices, it makes a step on a CPU half as long again.
+# AdamW is used because Muon makes a CPU step 50% slower on the first GRU's 768 x 3072 matrices.
 train: {epochs: 100, batch_size: 8, optimizer: adamw, learning_rate: 3e-4}

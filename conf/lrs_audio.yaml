@@ -1,4 +1,4 @@
-# lrs_av from sound alone: the network of auto_avsr_audio.
+# The audio-only form of lrs_av. Its network is that of auto_avsr_audio.
 base: lrs_av
 model:
   frontends: {video: null}

@@ -1,4 +1,4 @@
-# auto_avsr_av from scratch on LRS2 or LRS3: short clips first, and a language model.
+# auto_avsr_av trained from scratch on LRS2 or LRS3, with a length curriculum and a language model.
 base: auto_avsr_av
 train:
   epochs: 115

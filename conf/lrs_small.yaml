@@ -1,7 +1,7 @@
 # A small model for trying a part of LRS2 or LRS3 without a GPU.
 base: resnet_conformer_small
 tokens: {kind: sentencepiece, size: 500}
-augment: {splice: 0} # it suits only sentences of one shape
+augment: {splice: 0} # word splicing only suits a fixed grammar, such as GRID's
 train:
   batch_frames: 1600
   max_frames: 600

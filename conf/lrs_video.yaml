@@ -1,4 +1,4 @@
-# lrs_av from lips alone: the network of auto_avsr_video.
+# The video-only form of lrs_av. Its network is that of auto_avsr_video.
 base: lrs_av
 model:
   frontends: {audio: null}

@@ -1,5 +1,5 @@
 # ResNet-18 and MS-TCN for isolated words (Martinez et al., 2020), trained as in Ma et al. (2022).
-# docs/importing.md reads its checkpoints.
+# docs/importing.md explains how to import its checkpoints.
 tokens: {kind: word, size: 501}
 
 model:

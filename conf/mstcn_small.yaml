@@ -1,4 +1,4 @@
-# mstcn at a size for two cores. The other small word models differ from it in one part each.
+# A scaled-down mstcn, for training on a CPU. Each other small word model changes one part of it.
 base: words
 model:
   frontends:

@@ -1,5 +1,6 @@
-# Self-supervised pretraining of few's network: predict clusters of the sound from the lips,
-# and from both streams where they are masked. It reads no text; name it in train.init.
+# Self-supervised pretraining of the network of `few`. It predicts clusters of audio features from
+# the video, and from both streams at masked frames. It needs no transcripts. To use it, name it in
+# train.init.
 base: few
 model:
   heads:

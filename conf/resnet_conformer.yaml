@@ -1,5 +1,5 @@
-# ResNet-18 and a conformer a stream, with hybrid CTC/attention (Ma et al., 2021).
-# Sized for the whole of GRID on a GPU.
+# ResNet-18 and one conformer per stream, with hybrid CTC/attention (Ma et al., 2021). It is sized
+# for training on all of GRID with a GPU.
 base: resnet_conformer_small
 video: {region: [88, 88], size: [88, 88]}
 audio: {bins: 80}

@@ -1,7 +1,7 @@
-# TM-CTC (Afouras et al., 2018): a transformer a stream, and a third over their concatenation.
-# Unlike the paper: layer norms come before their blocks; convolutions, not stacking, bring the
-# spectrogram to 25 frames a second; a perceptron follows the concatenation; and the ResNet trains
-# with the rest, where the paper's was trained on single words first.
+# TM-CTC (Afouras et al., 2018): one transformer per stream, and a third over their concatenation.
+# It differs from the paper in four ways. The layers are pre-norm. Strided convolutions, rather than
+# frame stacking, reduce the spectrogram to 25 frames per second. An MLP follows the concatenation.
+# The ResNet is trained end to end, without pretraining on single words.
 tokens: {kind: character, size: 40}
 crop: {height: 120, width: 120}
 video: {region: [112, 112], size: [112, 112]}

@@ -1,7 +1,7 @@
-# TM-seq2seq (Afouras et al., 2018): a transformer a stream, and a transformer decoder.
-# It differs from the paper as tm_ctc does. Also, the decoder attends once, to the fused streams,
-# where the paper's attends to each stream and joins the two results in every layer.
-# docs/fusion.md shows how to get that decoder.
+# TM-seq2seq (Afouras et al., 2018): one transformer per stream, and a transformer decoder. It has
+# the same differences from the paper as tm_ctc. In addition, the decoder attends to the fused
+# streams, whereas the paper's attends to each stream separately in every layer. docs/fusion.md
+# shows how to select that decoder.
 base: tm_ctc
 model:
   encoder: null

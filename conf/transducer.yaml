@@ -1,5 +1,5 @@
-# resnet_conformer_small with a transducer in the place of its attention decoder. CTC helps the
-# encoder to learn.
+# resnet_conformer_small with a transducer instead of its attention decoder. CTC is kept as an
+# auxiliary loss.
 base: resnet_conformer_small
 
 model:

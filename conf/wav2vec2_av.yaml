@@ -1,4 +1,4 @@
-# basic, hearing through the frozen lower half of wav2vec 2.0. See docs/pretrained.md.
+# basic with the frozen lower half of wav2vec 2.0 as its audio frontend. See docs/pretrained.md.
 base: whisper_av
 
 model:
@@ -6,7 +6,7 @@ model:
     audio:
       name: wav2vec2
       layers: 6
-      # A name or folder alone will do. With the sizes, only training needs the hub.
+      # A name or a folder is enough. With the sizes given, only training needs Hugging Face.
       pretrained:
         name: facebook/wav2vec2-base-960h
         hidden_size: 768

@@ -1,4 +1,4 @@
-# basic, hearing through Whisper's frozen encoder. See docs/pretrained.md.
+# basic with Whisper's frozen encoder as its audio frontend. See docs/pretrained.md.
 base: basic
 audio: {kind: waveform}
 
@@ -6,7 +6,7 @@ model:
   frontends:
     audio:
       name: whisper
-      # A name or folder alone will do. With the sizes, only training needs the hub.
+      # A name or a folder is enough. With the sizes given, only training needs Hugging Face.
       pretrained:
         name: openai/whisper-tiny
         d_model: 384
@@ -14,7 +14,7 @@ model:
         encoder_attention_heads: 6
         encoder_ffn_dim: 1536
 
-# Babble alone: a pretrained frontend is chosen for voices that training does not have.
+# Babble is the only audio augmentation, since a pretrained frontend is meant for unseen voices.
 augment:
   babble: 0.7
   snr: [-8, 15]

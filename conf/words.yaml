@@ -1,4 +1,5 @@
-# The default word model: small, and trained on a laptop. It expects the word in the clip's middle.
+# The default model for isolated words, small enough to train on a laptop. It expects the word in
+# the middle of the clip.
 tokens: {kind: word}
 video: {region: [48, 58], size: [32, 40], normalise: null}
 

@@ -1,4 +1,4 @@
-# The default word model, reading lips, sound or both.
+# The default model for isolated words, for lips, audio or both.
 base: words
 audio: {kind: logmel, bins: 40}
 model:

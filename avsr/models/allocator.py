@@ -1,4 +1,4 @@
-"""Keeping freed memory for the next batch."""
+"""Tunes glibc's memory allocator for training on a CPU."""
 
 import ctypes
 import platform
@@ -7,10 +7,10 @@ _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from malloc.h
 
 
 def keep_freed_memory() -> None:
-    """For the rest of the process, which then stays at its peak size.
+    """Make glibc reuse freed memory. The process then stays at its peak size until it ends.
 
-    glibc hands each large block back to the kernel, which must map and zero it again for the next
-    batch. On a CPU, that is a fifth of a ResNet's training time.
+    By default, glibc returns each large block to the kernel, which must map and zero it again for
+    the next batch. On a CPU, that takes a fifth of a ResNet's training time.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

@@ -1,4 +1,4 @@
-"""The description of a system: its inputs, its tokens and the parts of its network."""
+"""The config of a system: its input features, its tokens and the parts of its network."""
 
 from collections.abc import Collection, Iterator
 from typing import Any, Literal, Self
@@ -16,7 +16,7 @@ StreamName = Literal["video", "landmarks", "audio"]
 
 
 class PartConfig(Section):
-    """A part's name. Any other keys are its options, checked when it is built."""
+    """One part of a network. Keys other than `name` are options, checked when it is built."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -28,12 +28,17 @@ class PartConfig(Section):
 
 
 class HeadConfig(PartConfig):
+    """An output head, with the encoding that it takes as input and the weight of its loss."""
+
     reads: str = "output"  # or a stream's name, or "encoder.N" or "video.N" for a layer
     weight: float = Field(1.0, ge=0)  # of its loss
 
 
 class ModelConfig(Section):
-    window: PositiveInt | None = optional(None)  # a word model may read only so many middle frames
+    """The `model` section of a config, in the order in which data flows through the parts."""
+
+    # A word model may keep only this many frames from the middle of each clip.
+    window: PositiveInt | None = optional(None)
     frontends: dict[StreamName, PartConfig] = Field(min_length=1)
     stream_encoders: dict[StreamName, PartConfig] = Field(default_factory=dict)
     fusion: PartConfig | None = None
@@ -49,13 +54,13 @@ class ModelConfig(Section):
         return {key: part for key, part in parts.items() if part is not None}
 
     @model_validator(mode="after")
-    def _two_streams_are_fused(self) -> Self:
+    def _check_fusion(self) -> Self:
         if len(self.frontends) > 1 and self.fusion is None:
             raise ValueError("two frontends need a 'fusion' block; add one, such as gated_sum")
         return self
 
     @model_validator(mode="after")
-    def _a_window_holds_one_word(self) -> Self:
+    def _check_window(self) -> Self:
         if self.window and any(head.name != "classifier" for head in self.heads.values()):
             raise ValueError("a window suits only classifier heads; set window to null")
         return self
@@ -77,11 +82,11 @@ class ModelConfig(Section):
         return set(map(source_of, self.frontends))
 
     def streams_from(self, sources: Collection[str]) -> set[str]:
-        """`sources` (video, audio), and the streams that this model draws from them."""
+        """`sources` ("video", "audio"), plus this model's streams that are derived from them."""
         return {*sources, *(name for name in self.frontends if source_of(name) in sources)}
 
     def restricted_to(self, sources: Collection[str]) -> "ModelConfig":
-        """The model without the parts that serve other sources."""
+        """This config without the frontends, encoders and heads of other sources."""
         frontends = {k: part for k, part in self.frontends.items() if source_of(k) in sources}
         dropped = self.frontends.keys() - frontends.keys()
         parts = {
@@ -98,6 +103,8 @@ class ModelConfig(Section):
 
 
 class SystemConfig(Section):
+    """Everything that is needed to build a model and to prepare its inputs."""
+
     crop: CropSpec = CropSpec()
     video: VideoConfig = VideoConfig()
     landmarks: LandmarkConfig = optional(LandmarkConfig())
@@ -106,14 +113,14 @@ class SystemConfig(Section):
     model: ModelConfig
 
     @model_validator(mode="after")
-    def _region_fits(self) -> Self:
+    def _check_region(self) -> Self:
         height, width = self.video.region
         if height > self.crop.height or width > self.crop.width:
             raise ValueError("video.region is larger than the crop; shrink it or enlarge the crop")
         return self
 
     @model_validator(mode="after")
-    def _a_classifier_has_words(self) -> Self:
+    def _check_classifier_tokens(self) -> Self:
         if self.model.has_head("classifier") and self.tokens.kind != "word":
             raise ValueError("a classifier head needs whole words; set tokens.kind to word")
         return self

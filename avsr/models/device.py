@@ -1,4 +1,4 @@
-"""Where a network runs, and at what precision."""
+"""Chooses the device and the floating-point precision."""
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ def choose_device(gpus: int | None = None) -> torch.device:
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    """`auto` takes bfloat16 only where the hardware has it; emulated, it is slower than float32."""
+    """Whether to autocast. "auto" needs native bfloat16, as emulation is slower than float32."""
     if precision != "auto":
         return precision == "bf16"
     if device.type == "cuda":

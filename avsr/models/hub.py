@@ -1,4 +1,4 @@
-"""Published models of the transformers library, from Hugging Face by name or from a folder."""
+"""Loads pretrained models of the transformers library, from Hugging Face or from a folder."""
 
 import json
 import logging
@@ -18,13 +18,13 @@ from avsr.files import read_text
 
 @contextmanager
 def fetching(name: str) -> Iterator[str]:
-    """Yield `name` as the libraries take it. Their failures and retries become one line."""
+    """Yield the folder or name to load from, and turn any failure to load into a `UserError`."""
     folder = Path(name).expanduser()
     if folder.is_file():
         raise UserError(f"{name}: is a file; name the folder that holds config.json and weights")
     if not folder.is_dir() and (name.startswith((".", "~")) or folder.is_absolute()):
         raise UserError(f"{name}: no such folder; correct the path")
-    # Besides retries, they list every weight of a checkpoint that goes unused.
+    # The libraries would log every retry, and every unused weight of a checkpoint.
     levels = {x: x.level for x in map(logging.getLogger, ("transformers", "huggingface_hub"))}
     for logger in levels:
         logger.setLevel(logging.ERROR)
@@ -43,7 +43,7 @@ def fetching(name: str) -> Iterator[str]:
             logger.setLevel(level)
 
 
-def published_config(name: str, model_type: str) -> dict[str, Any]:
+def read_pretrained_config(name: str, model_type: str) -> dict[str, Any]:
     """The model's `config.json`. No weights are fetched."""
     with fetching(name) as source:
         local = Path(source).is_dir()
@@ -56,17 +56,17 @@ def published_config(name: str, model_type: str) -> dict[str, Any]:
 
 
 def published_model(kind: Any, name: str, **options: Any) -> Any:
-    """An instance of the library's class `kind`, in float32 and in evaluation."""
+    """Load a pretrained model of the transformers class `kind`, in float32 and evaluation mode."""
     from transformers.utils.logging import disable_progress_bar
 
-    published_config(name, kind.config_class.model_type)
+    read_pretrained_config(name, kind.config_class.model_type)
     disable_progress_bar()
     enable_progress_bars()  # that also hid those of downloads
     with fetching(name) as source:
         model, loading = kind.from_pretrained(
             source, dtype=torch.float32, output_loading_info=True, **options
         )
-    # The library would fill them at random.
+    # The library would initialise missing weights at random.
     if missing := sorted(loading["missing_keys"]):
         raise UserError(f"{name}: has no weights for {missing[0]}; name a complete model")
     return model

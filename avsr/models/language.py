@@ -1,4 +1,4 @@
-"""Language models: decoders that are built from `vocabulary` alone, and ignore the clip."""
+"""Language models for shallow fusion. They have the `Decoder` interface, but ignore the clip."""
 
 import torch
 from pydantic import PositiveInt
@@ -12,6 +12,8 @@ from avsr.text.tokenizer import BLANK
 
 
 class TransformerLM(TransformerDecoder):
+    """A transformer decoder without cross-attention: (B, U) tokens to (B, U, vocabulary) logits."""
+
     def __init__(
         self,
         vocabulary: int,
@@ -34,7 +36,10 @@ class TransformerLM(TransformerDecoder):
 
 
 class LSTMLM(Decoder):
-    """Its state is (B, K, 2, layers, dim): the outputs and the cells."""
+    """An LSTM language model: (B, U) tokens to (B, U, vocabulary) logits.
+
+    In a search, its state is (B, K, 2, layers, dim): the hidden states and the cell states.
+    """
 
     end = BLANK
 

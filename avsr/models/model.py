@@ -1,4 +1,4 @@
-"""The one network: a frontend a stream, fusion, an encoder and heads, as a config names them."""
+"""The recognition network, which is assembled from the parts that a config names."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar, cast
@@ -17,14 +17,28 @@ from avsr.errors import UserError, suggest
 from avsr.models.config import PartConfig, SystemConfig
 from avsr.models.parts import Encoder, Frontend, Fusion, Head
 from avsr.models.registry import build
-from avsr.models.views import seen_in
+from avsr.models.views import apply_view
 
 SomeHead = TypeVar("SomeHead", bound=Head)
 
-_PIECE = 250  # frames
+_CHUNK_FRAMES = 250
 
 
 class Model(nn.Module):
+    """An audio-visual speech recognition network.
+
+    Each stream (video, landmarks, audio) passes through an input layer, a frontend and an optional
+    encoder of its own. The streams are then fused, and an optional shared encoder follows. The
+    heads, such as CTC or an attention decoder, are in `heads`, and are applied to outputs of
+    `forward`.
+
+    Args:
+        system: The config of the inputs and the network.
+        vocabulary: The number of tokens, including the blank.
+        augment: The augmentation that is applied in training mode; none by default.
+        source: Where the config came from, for error messages.
+    """
+
     def __init__(
         self,
         system: SystemConfig,
@@ -34,20 +48,20 @@ class Model(nn.Module):
     ) -> None:
         super().__init__()
         augment, config = augment or AugmentConfig(), system.model
-        written_out = config.model_dump()
+        full_config = config.model_dump()
 
         def part(kind: str, settings: PartConfig, key: str, *sizes: object) -> Any:
             module, complete = build(kind, settings, sizes, source, f"model.{key}")
             group, _, name = key.partition(".")
-            (written_out[group] if name else written_out)[name or group] = complete.model_dump()
+            (full_config[group] if name else full_config)[name or group] = complete.model_dump()
             return module
 
         self.inputs, self.frontends = nn.ModuleDict(), nn.ModuleDict()
         self.stream_encoders, self.heads = nn.ModuleDict(), nn.ModuleDict()
-        self.dims: dict[str, int] = {}  # of every named stream that encoding gives
+        self.dims: dict[str, int] = {}  # the width of each output of `forward`
         for name, settings in config.frontends.items():
-            self.inputs[name] = reader = _reader(name, system, augment)
-            last = part(f"{name} frontend", settings, f"frontends.{name}", reader.shape)
+            self.inputs[name] = input_layer = _make_input_layer(name, system, augment)
+            last = part(f"{name} frontend", settings, f"frontends.{name}", input_layer.shape)
             self.frontends[name] = last
             if encoder := config.stream_encoders.get(name):
                 last = part("encoder", encoder, f"stream_encoders.{name}", last.dim)
@@ -60,7 +74,7 @@ class Model(nn.Module):
             dims = {name: self.dims[name] for name in config.frontends}
             self.fusion = last = part("fusion", config.fusion, "fusion", dims)
         self.out_of_step = augment.out_of_step
-        self.streams = [*config.frontends, *[BOUNDARY] * config.word_boundary]  # what it reads
+        self.streams = [*config.frontends, *[BOUNDARY] * config.word_boundary]  # its inputs
         self.dims["fused"] = width = last.dim + config.word_boundary
         self.encoder: Encoder | None = None
         if config.encoder:
@@ -74,11 +88,11 @@ class Model(nn.Module):
                 hint = suggest(head.reads, self.dims)
                 raise UserError(f"{source}: model.heads.{key} reads '{head.reads}'; {hint}")
             self.heads[key] = part("head", head, f"heads.{key}", self.dims[head.reads], vocabulary)
-        # With the defaults written out, a saved model outlives a change to them.
-        self.config = type(config).model_validate(written_out)
+        # The config is saved with all defaults filled in, so that changing one cannot alter it.
+        self.config = type(config).model_validate(full_config)
 
     def output_head(self, kind: type[SomeHead]) -> SomeHead | None:
-        """The first trained head of this kind that reads the final encoding."""
+        """The first head of this class on the final output whose loss weight is not zero."""
         for name, head in self.heads.items():
             config = self.config.heads[name]
             if isinstance(head, kind) and config.reads == "output" and config.weight:
@@ -86,38 +100,43 @@ class Model(nn.Module):
         return None
 
     def embed(self, name: str, stream: Stream, framing: Framing | None = None) -> dict[str, Stream]:
-        """One stream, from crops or samples to (B, T, dim), with its own encoder's layers."""
+        """Run one stream's input layer, frontend and encoder, on mouth crops, landmarks or samples.
+
+        The result holds the (B, T, dim) output under `name`, and encoder layer N's under "name.N".
+        """
         if self.config.window:
             stream = stream.middle(self.config.window)
         if name == BOUNDARY:
             return {name: stream}
         with torch.autocast(stream.x.device.type, enabled=False):
-            reader = self.inputs[name]
+            input_layer = self.inputs[name]
             if name == "audio":
-                read = reader(stream, framing.disguised if framing else 0)
+                features = input_layer(stream, framing.disguised if framing else 0)
             else:
-                read = reader(stream, framing)
+                features = input_layer(stream, framing)
         if next(self.parameters()).dtype == torch.float64:  # the inputs are float32
-            read = read.holding(read.x.double())
+            features = features.holding(features.x.double())
         frontend = cast(Frontend, self.frontends[name])
-        read = frontend(read) if self.training else _in_pieces(frontend, read)
-        named = _encode(getattr(self.stream_encoders, name, None), read, name, name)
+        features = frontend(features) if self.training else _run_in_chunks(frontend, features)
+        named = _encode(getattr(self.stream_encoders, name, None), features, name, name)
         if name == "audio":  # digital silence is a gap in the recording
             named[name] = named[name]._replace(present=stream.present & stream.x.any(-1))
         return named
 
     def combine(self, embedded: dict[str, Stream], views: Sequence[View]) -> dict[str, Stream]:
-        """The named streams from fusion on, with the views stacked along the batch: (V B, T, dim).
+        """Fuse the embedded streams and run the shared encoder, for each of the V `views`.
 
-        A stream that a view leaves out, or that `embedded` lacks, is marked absent.
+        The result holds "fused", "encoder.N" and "output". Each is (V B, T, dim), with the views
+        stacked along the batch. A stream that a view omits, or that `embedded` lacks, is marked
+        absent.
         """
-        some, *_ = embedded.values()
-        absent, streams = torch.zeros_like(some.present), {}
+        reference, *_ = embedded.values()
+        absent, streams = torch.zeros_like(reference.present), {}
         for name in self.frontends:
-            nothing = some.x.new_zeros(*absent.shape, self.dims[name])
-            streams[name] = embedded.get(name, Stream(nothing, some.lengths, absent))
-        shown = [seen_in(view, streams, self.out_of_step * self.training) for view in views]
-        stacked = {name: _stack([each[name] for each in shown]) for name in streams}
+            zeros = reference.x.new_zeros(*absent.shape, self.dims[name])
+            streams[name] = embedded.get(name, Stream(zeros, reference.lengths, absent))
+        by_view = [apply_view(view, streams, self.out_of_step * self.training) for view in views]
+        stacked = {name: _stack([each[name] for each in by_view]) for name in streams}
         stream = next(iter(stacked.values()))
         if self.fusion:
             present = torch.stack([each.present for each in stacked.values()]).any(0)
@@ -130,16 +149,35 @@ class Model(nn.Module):
     def forward(
         self, streams: dict[str, Stream], views: Sequence[View], disguised: int = 0
     ) -> dict[str, Stream]:
-        """Every named stream. Each frontend runs once, however many views there are."""
+        """Encode a batch, and return the outputs of `embed` and `combine` by name.
+
+        The final encoder output, "output", is (V B, T, dim). Each frontend runs only once.
+
+        Args:
+            streams: The padded inputs, by stream name.
+            views: The V stream combinations to encode, each "v", "a" or "av".
+            disguised: How many of the batch's first clips get speaker perturbation, in training.
+        """
         embedded: dict[str, Stream] = {}
-        some, *_ = streams.values()
-        framing = draw_framing(len(some.x), self.training, some.x.device, disguised)
+        reference, *_ = streams.values()
+        framing = draw_framing(len(reference.x), self.training, reference.x.device, disguised)
         for name, stream in streams.items():
             embedded |= self.embed(name, stream, framing)
         return embedded | self.combine(embedded, views)
 
 
-def _reader(
+class ModelPair(nn.Module):
+    """A video model and an audio model, trained separately and decoded by late fusion."""
+
+    def __init__(self, video: Model, audio: Model, audio_weight: float) -> None:
+        super().__init__()
+        self.video, self.audio, self.audio_weight = video, audio, audio_weight
+
+    def output_head(self, kind: type[SomeHead]) -> SomeHead | None:
+        return self.video.output_head(kind) or self.audio.output_head(kind)
+
+
+def _make_input_layer(
     name: str, system: SystemConfig, augment: AugmentConfig
 ) -> VideoInput | LandmarkInput | AudioInput:
     if name == "video":
@@ -154,21 +192,21 @@ def _stack(streams: Sequence[Stream]) -> Stream:
 
 
 def _encode(encoder: Encoder | None, stream: Stream, prefix: str, last: str) -> dict[str, Stream]:
-    """Layer N's output is named `prefix.N`, and the final one also `last`."""
+    """Return the output of layer N under "prefix.N", and the final output also under `last`."""
     layers = list(encoder.outputs(stream)) if encoder else []
     named = {f"{prefix}.{number}": layer for number, layer in enumerate(layers, 1)}
     return named | {last: layers[-1] if layers else stream}
 
 
-def _in_pieces(frontend: Frontend, stream: Stream) -> Stream:
-    """The frontend's output, with memory that does not grow with the clip."""
-    frames, reach = stream.x.shape[1], frontend.reach
-    if reach is None or is_tracing() or frames <= _PIECE:
+def _run_in_chunks(frontend: Frontend, stream: Stream) -> Stream:
+    """Run a frontend on overlapping chunks, so that its memory does not grow with the clip."""
+    frames, context = stream.x.shape[1], frontend.context_frames
+    if context is None or is_tracing() or frames <= _CHUNK_FRAMES:
         return frontend(stream)
     outputs = []
-    for start in range(0, frames, _PIECE):
-        first, last = max(0, start - reach), min(frames, start + _PIECE + reach)
+    for start in range(0, frames, _CHUNK_FRAMES):
+        first, last = max(0, start - context), min(frames, start + _CHUNK_FRAMES + context)
         lengths = (stream.lengths - first).clamp(1, last - first)
-        piece = Stream(stream.x[:, first:last], lengths, stream.present[:, first:last])
-        outputs.append(frontend(piece).x[:, start - first :][:, :_PIECE])
+        chunk = Stream(stream.x[:, first:last], lengths, stream.present[:, first:last])
+        outputs.append(frontend(chunk).x[:, start - first :][:, :_CHUNK_FRAMES])
     return stream.holding(torch.cat(outputs, 1))

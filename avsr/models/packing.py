@@ -1,4 +1,4 @@
-"""A batch's real frames end to end, so that padding stays out of batch statistics."""
+"""Removes the padding from a batch of frames, so that it stays out of batch-norm statistics."""
 
 from collections.abc import Sequence
 
@@ -10,19 +10,19 @@ _ROUNDED = 32  # frames; a GPU plans its convolutions anew for each size
 
 
 class Packing:
-    """Moves between (B, T, ...) and the frames that a (B, T) mask marks, as (N, ...).
+    """Converts between padded (B, T, ...) tensors and packed (N, ...) frames.
 
-    On a CPU, N is their number, so padding costs next to nothing. The host would have to wait for
-    a GPU to learn that number, so there N is about B T, and the frames are repeated to fill it.
+    On a CPU, N is the number of frames that the (B, T) `mask` marks. Counting them on a GPU would
+    stall it, so there N is about B T, and the marked frames are repeated to fill it.
     """
 
     def __init__(self, mask: Tensor) -> None:
         self.mask, flat = mask, mask.flatten()
-        self.places = (flat.cumsum(0) - 1).clamp(min=0)  # of each frame among the N
-        if is_tracing():  # a graph of any size keeps every frame where it is
+        self.places = (flat.cumsum(0) - 1).clamp(min=0)  # each frame's index in the packed tensor
+        if is_tracing():  # an exported graph must fit any size, so it keeps every frame
             self.rows = self.places = torch.arange(flat.shape[0], device=mask.device)
             self.padded = True
-        elif counts_frames(mask):
+        elif allows_dynamic_shapes(mask):
             self.rows = flat.nonzero()[:, 0]
             self.padded = len(self.rows) < len(flat)
         else:
@@ -32,10 +32,12 @@ class Packing:
 
     @property
     def clips(self) -> Tensor:
+        """(N,): the clip that each packed frame comes from."""
         return self.rows // self.mask.shape[1]
 
     @property
     def times(self) -> Tensor:
+        """(N,): the index of each packed frame within its clip."""
         return self.rows % self.mask.shape[1]
 
     def pack(self, x: Tensor) -> Tensor:
@@ -44,7 +46,7 @@ class Packing:
 
     def unpack(self, x: Tensor) -> Tensor:
         """(N, dim) to (B, T, dim), with zeros in the frames that were left out."""
-        if not counts_frames(x):
+        if not allows_dynamic_shapes(x):
             x = x.index_select(0, self.places).where(self.mask.reshape(-1, 1), 0)
         elif self.padded:
             x = x.new_zeros(self.mask.numel(), x.shape[1]).index_copy_(0, self.rows, x)
@@ -59,6 +61,6 @@ def inference_groups(x: Tensor, size: int, training: bool) -> Sequence[Tensor]:
     return [x] if training or is_tracing() else x.split(max(1, size))
 
 
-def counts_frames(x: Tensor) -> bool:
-    """Whether sizes may depend on a tensor's values."""
+def allows_dynamic_shapes(x: Tensor) -> bool:
+    """Whether shapes may depend on tensor values: only on a CPU, and not during export."""
     return x.is_cpu and not is_tracing()

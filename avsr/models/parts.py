@@ -1,7 +1,8 @@
-"""What each kind of part must do.
+"""The base classes of a model's parts: frontends, encoders, fusion blocks and heads.
 
-A part's constructor takes the sizes named here, then its options as annotated keyword-only
-arguments, which a config sets. In evaluation, a clip's output must not depend on its batch.
+A part's constructor takes the sizes that its base class names, followed by annotated keyword-only
+arguments, which are the options that a config can set. In evaluation mode, a clip's output must not
+depend on the other clips in its batch.
 """
 
 from collections.abc import Iterator
@@ -20,10 +21,14 @@ Rate = Annotated[float, Field(ge=0, lt=1)]  # of dropout or label smoothing
 
 
 class Frontend(nn.Module):
-    """Built from `shape`, the size of one frame of its input. Gives (B, T, dim)."""
+    """Turns one stream's (B, T, *shape) input into (B, T, dim) features.
+
+    The constructor takes `shape`, the size of one input frame. If an output frame depends only on
+    `context_frames` input frames to either side, setting that lets long clips run in chunks.
+    """
 
     dim: int
-    reach: int | None = None  # frames either side that bear on one; lets long clips run in pieces
+    context_frames: int | None = None
 
     def forward(self, stream: Stream) -> Stream:
         raise NotImplementedError
@@ -33,13 +38,16 @@ class Frontend(nn.Module):
 
 
 class Encoder(nn.Module):
-    """Built from `input_dim`. Each of its `depth` layers gives (B, T, dim)."""
+    """Adds temporal context: (B, T, input_dim) to (B, T, dim), through `depth` layers.
+
+    The constructor takes `input_dim`.
+    """
 
     dim: int
     depth: int
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
-        """Each layer's output in turn."""
+        """Yield each layer's (B, T, dim) output, so that heads can use intermediate layers."""
         raise NotImplementedError
 
     def forward(self, stream: Stream) -> Stream:
@@ -48,12 +56,16 @@ class Encoder(nn.Module):
 
 
 class Fusion(nn.Module):
-    """Built from `dims`, by stream. It must ignore a stream wherever that is not present."""
+    """Combines several (B, T, dims[name]) streams into one (B, T, dim) tensor.
+
+    The constructor takes `dims`, the width of each stream. A stream must be ignored at the frames
+    where it is not present.
+    """
 
     dim: int
 
     def in_step(self, streams: dict[str, Stream]) -> dict[str, Stream]:
-        """The streams without any delay between sound and lips. Recognition calls it first."""
+        """Correct any offset between audio and video. Recognition calls this before `forward`."""
         return streams
 
     def forward(self, streams: dict[str, Stream]) -> Tensor:
@@ -61,10 +73,13 @@ class Fusion(nn.Module):
 
 
 class Head(nn.Module):
-    """Built from `input_dim` and `vocabulary`, the number of tokens with the blank."""
+    """An output layer or decoder on (B, T, input_dim) encodings, together with its loss.
 
-    needs_text = True  # or it also learns from clips that have no transcript
-    classes: int | None = None  # how many it tells apart, if they are not the tokens
+    The constructor takes `input_dim` and `vocabulary`, the number of tokens including the blank.
+    """
+
+    needs_text = True  # if false, the head also learns from clips without a transcript
+    classes: int | None = None  # the number of output classes, if they are not the tokens
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         """(B,): each clip's loss, per token or per frame."""
@@ -72,10 +87,10 @@ class Head(nn.Module):
 
 
 class Decoder(Head):
-    """A head that writes one token at a time, for K hypotheses of each of B clips."""
+    """An autoregressive head. `forward` is for training, and `start` and `step` for beam search."""
 
     end: int  # the token that starts and ends a sentence
-    smoothing: float = 0  # of the labels: the share that is spread over the wrong tokens
+    smoothing: float = 0  # label smoothing: the probability that is spread over the wrong tokens
 
     def forward(self, stream: Stream, tokens: Tensor) -> Tensor:
         """(B, U, vocabulary) logits of what follows each of the (B, U) tokens."""
@@ -109,9 +124,9 @@ class Decoder(Head):
         return F.normalize(full_precision(torch.stack(sizes, 1)), p=1, dim=2, eps=1e-30)
 
     def start(self, memory: Stream) -> Any:
-        """The state before the first step, with one hypothesis a clip.
+        """Return the initial state for the encoder output `memory`, with one hypothesis per clip.
 
-        A state is tensors with one row a clip, nested in tuples or lists.
+        A state consists of tensors with one row per clip, which may be nested in tuples or lists.
         """
         raise NotImplementedError
 
@@ -124,8 +139,8 @@ class Decoder(Head):
         raise NotImplementedError
 
     def forget(self, parents: Tensor, state: Any) -> Any:
-        """The state without what a step from `parents` does not need.
+        """Prune the cache: return the state without what a step from `parents` does not need.
 
-        A search calls it every few steps. Unlike `step`, it may wait for the device.
+        A search calls this every few steps. Unlike `step`, it may wait for a GPU.
         """
         return state

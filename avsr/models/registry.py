@@ -72,9 +72,10 @@ PARTS = {
 
 
 def build(kind: str, config: Part, sizes: tuple, source: object, key: str) -> tuple[Any, Part]:
-    """The part, and its config with every default written out.
+    """Construct a part, and return it with a copy of its config that has all defaults filled in.
 
-    `source` and `key` say where the config came from, for messages.
+    `sizes` are the constructor's positional arguments. `source` and `key` say where the config came
+    from, for error messages.
     """
     try:
         part = resolve(config.name, PARTS[kind], kind)

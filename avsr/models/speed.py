@@ -13,8 +13,9 @@ from torch.utils.checkpoint import checkpoint
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_WORTH_COMPILING = 20_000_000  # parameters; a smaller network trains before that would pay
-_MOST_GRAPHS = 64  # of one method: a ResNet's blocks differ in width and stride
+# Smaller networks finish training before compiling pays off.
+_MIN_PARAMETERS_TO_COMPILE = 20_000_000
+_MAX_GRAPHS = 64  # of one method: a ResNet's blocks differ in width and stride
 
 
 def block(method: Method) -> Method:
@@ -44,12 +45,13 @@ def prepare_for_training(
     compile: bool | Literal["auto"] = "auto",
     checkpoint_activations: bool = False,
 ) -> None:
+    """Turn on `torch.compile` or activation checkpointing for the methods marked with `block`."""
     if compile == "auto":
-        large = sum(weight.numel() for weight in model.parameters()) >= _WORTH_COMPILING
-        # A recomputed block may meet another of its graphs, which keeps other tensors.
+        large = sum(weight.numel() for weight in model.parameters()) >= _MIN_PARAMETERS_TO_COMPILE
+        # With checkpointing, recomputation may use a different graph, which saves other tensors.
         compile = device.type == "cuda" and large and not checkpoint_activations and _can_compile()
     if compile:
-        torch._dynamo.config.recompile_limit = _MOST_GRAPHS
+        torch._dynamo.config.recompile_limit = _MAX_GRAPHS
         # DDP would cut each graph up to send gradients sooner, and blocks are small already.
         torch._dynamo.config.optimize_ddp = False
     # cuDNN's fused attention is planned anew for each length; torch's own kernels are not.

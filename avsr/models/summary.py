@@ -58,7 +58,10 @@ class Summary:
 
 
 def summarise(config: SystemConfig, source: object, frames: int | None = None) -> Summary:
-    """Runs each part once on zeros. A head is given the tokens, as in training: no search."""
+    """Count each part's parameters and multiply-accumulates by running it once on zeros.
+
+    Heads are run as in training, with the tokens given, so the cost of a search is not included.
+    """
     vocabulary = config.tokens.nominal_size
     with torch.device("meta"):
         model = Model(config, vocabulary, source=source).eval()
@@ -125,7 +128,7 @@ def _parameters(module: nn.Module) -> int:
 
 
 def _fill_with_zeros(model: nn.Module) -> None:
-    """Every weight becomes a view of one block, so a model takes the memory of its largest."""
+    """Make all weights views of one block of zeros, which is as large as the largest of them."""
     zeros = torch.zeros(max((weight.numel() for weight in model.parameters()), default=0))
     for module in model.modules():
         for name, weight in list(module.named_parameters(recurse=False)):

@@ -1,4 +1,4 @@
-"""What the fusion block is shown of each stream in a view."""
+"""Selects the streams of a view, which is a stream combination: "v", "a" or "av"."""
 
 import torch
 from torch import Tensor
@@ -9,11 +9,12 @@ from avsr.data.damage import MOST_OUT_OF_STEP
 from avsr.data.streams import VIEWS, View, source_of
 
 
-def seen_in(view: View, streams: dict[str, Stream], out_of_step: float = 0) -> dict[str, Stream]:
-    """The embedded streams, marked absent where the view leaves them out.
+def apply_view(view: View, streams: dict[str, Stream], out_of_step: float = 0) -> dict[str, Stream]:
+    """Return the embedded streams, with those that the view omits marked absent.
 
-    `out_of_step` is the share of clips whose sound is moved against the lips. That happens here,
-    and not to the samples, so that the view of the sound alone keeps its true word timings.
+    `out_of_step` is the fraction of clips whose audio is shifted in time against the video, as
+    augmentation. The shift is applied here rather than to the samples, so that the audio-only view
+    keeps its true word timings.
     """
     shown = {
         name: stream._replace(present=stream.present & (source_of(name) in VIEWS[view]))
@@ -22,7 +23,8 @@ def seen_in(view: View, streams: dict[str, Stream], out_of_step: float = 0) -> d
     if (sound := shown.pop("audio", None)) is not None:
         if out_of_step and view == "av":
             sound = sound.delayed(_random_delays(sound, out_of_step))
-        # A gap in the sound is absent only where the lips can stand in. Elsewhere it is silence.
+        # A gap in the audio counts as absent only where a visual stream is present. Elsewhere it is
+        # treated as silence.
         unseen = sound.mask & sound.present.any(1, keepdim=True)
         for stream in shown.values():
             unseen = unseen & ~stream.present

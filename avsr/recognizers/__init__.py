@@ -1,1 +1,1 @@
-"""Streams to timed words, and the saved models that do it."""
+"""Recognizers, which turn audio and video into timed words, and the saved models that they run."""

@@ -1,4 +1,7 @@
-"""Leaning on one stream alone, where the other misleads."""
+"""Confidence-weighted mix of the audio-only, video-only and fused encoder outputs.
+
+It guards against one stream misleading the fused output, such as audio with a louder speaker in it.
+"""
 
 import torch
 from torch import Tensor
@@ -9,47 +12,53 @@ from avsr.models.heads.ctc import CTC
 from avsr.text.tokenizer import BLANK
 
 # Chosen on GRID's dev clips.
-_SHARPNESS = 4  # half the doubt gives sixteen times the weight
-_LEAST_AGREEMENT = 0.5
-_NEARBY = 15  # frames over which a token's probability is spread, to compare two readings
+_SHARPNESS = 4  # half the entropy gives sixteen times the weight
+_MIN_AGREEMENT = 0.5
+# Token probabilities are averaged over this many frames before two outputs are compared.
+_SMOOTHING_FRAMES = 15
 
 
-def blended(ctc: CTC, both: Stream, sound: Stream, lips: Stream | None = None) -> Stream:
-    """A mean of one model's encodings, weighted for each clip by how sure each is.
+def blend_outputs(ctc: CTC, fused: Stream, audio: Stream, video: Stream | None = None) -> Stream:
+    """Mix one model's (B, T, dim) encoder outputs, with weights chosen for each clip.
 
-    Sound that tells of other words, as of a louder speaker, has no say, and gives way to lips that
-    are sure of theirs.
+    The audio output gets more weight the lower its CTC entropy is, and none if its tokens disagree
+    with the fused output's. The video output gets weight when its confidence exceeds that
+    agreement.
     """
-    fused, heard = _probabilities(ctc, both), _probabilities(ctc, sound)
-    agreement, x = _agreement(fused, heard), both.x
-    needed = torch.full_like(agreement, _LEAST_AGREEMENT)
-    if lips is not None:
-        sureness = (-_doubt(_probabilities(ctc, lips))).exp() * lips.present.any(1)
-        shares = (sureness - agreement).clamp(min=0)[:, None] * lips.present
-        x, needed = x + shares[..., None] * (lips.x - x), needed.maximum(sureness)
-    share = (_SHARPNESS * (_doubt(fused) / _doubt(heard)).log()).sigmoid()
-    share *= sound.present.any(1) & (agreement >= needed)
-    return both.holding(x + share[:, None, None] * (sound.x - x))
+    fused_probs, audio_probs = _probabilities(ctc, fused), _probabilities(ctc, audio)
+    agreement, x = _agreement(fused_probs, audio_probs), fused.x
+    threshold = torch.full_like(agreement, _MIN_AGREEMENT)
+    if video is not None:
+        confidence = (-_entropy(_probabilities(ctc, video))).exp() * video.present.any(1)
+        shares = (confidence - agreement).clamp(min=0)[:, None] * video.present
+        x, threshold = x + shares[..., None] * (video.x - x), threshold.maximum(confidence)
+    share = (_SHARPNESS * (_entropy(fused_probs) / _entropy(audio_probs)).log()).sigmoid()
+    share *= audio.present.any(1) & (agreement >= threshold)
+    return fused.holding(x + share[:, None, None] * (audio.x - x))
 
 
 def _probabilities(ctc: CTC, stream: Stream) -> Tensor:
     return ctc(stream).exp() * stream.mask[..., None]
 
 
-def _doubt(probabilities: Tensor) -> Tensor:
-    """(B,): entropy for each token that is spoken."""
+def _entropy(probabilities: Tensor) -> Tensor:
+    """(B,): the total entropy of the frames, divided by the expected number of tokens."""
     entropy = torch.special.entr(probabilities).sum((1, 2))
-    return (entropy + 1e-3) / (_tokens(probabilities).sum((1, 2)) + 1e-6)
+    return (entropy + 1e-3) / (_without_blank(probabilities).sum((1, 2)) + 1e-6)
 
 
 def _agreement(first: Tensor, second: Tensor) -> Tensor:
-    """(B,): the share of the first reading's tokens that the second has at about the same time."""
+    """(B,): the fraction of the first output's tokens that the second has at a similar time."""
     ours, theirs = (
-        F.avg_pool1d(F.pad(_tokens(each).mT, (_NEARBY, _NEARBY)), _NEARBY, 1)
+        F.avg_pool1d(
+            F.pad(_without_blank(each).mT, (_SMOOTHING_FRAMES, _SMOOTHING_FRAMES)),
+            _SMOOTHING_FRAMES,
+            1,
+        )
         for each in (first, second)
     )
     return ours.minimum(theirs).sum((1, 2)) / (ours.sum((1, 2)) + 1e-6)
 
 
-def _tokens(probabilities: Tensor) -> Tensor:
+def _without_blank(probabilities: Tensor) -> Tensor:
     return probabilities[..., BLANK + 1 :]

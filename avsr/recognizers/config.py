@@ -13,7 +13,7 @@ from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.files import settle, write_text
 from avsr.models.config import ModelConfig, PartConfig, SystemConfig
-from avsr.search.config import Reader, SearchConfig
+from avsr.search.config import HeadKind, SearchConfig
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
 
@@ -21,8 +21,9 @@ FORMAT = 1
 FUSED_FORMAT = 2
 LM_FOLDER = "lm"
 
-# What a saved model means by a key that it lacks: up to 0.4.0, these were left out at these values.
-# They must not follow the defaults. A new key is added here with the value that older models imply.
+# The values of keys that a saved config lacks; up to 0.4.0 these were omitted. They are fixed here
+# so that changing a default cannot change an old model. Add each new key with the value that older
+# models imply.
 _IMPLIED = {
     "landmarks": {"points": 33},
     "tokens": {"phrases": False},
@@ -32,22 +33,27 @@ _IMPLIED = {
 
 
 class SavedConfig(SystemConfig):
+    """The contents of a saved model's `config.yaml`."""
+
     format: int = FORMAT
     streams: list[View] = Field(min_length=1)  # the views that it was trained on
     synthetic: bool = False  # trained on the demo corpus
-    readers: tuple[Reader, ...] = ("ctc",)  # so that searches can be named without the network
+    # The kinds of head that a search can use, so that the method is known without loading torch.
+    readers: tuple[HeadKind, ...] = ("ctc",)
     search: SearchConfig = SearchConfig()
 
     @classmethod
     def of(cls, system: SystemConfig, **more: Any) -> Self:
-        """The system's part of a larger config, such as an experiment's, with `more` keys."""
+        """Copy the system's keys from a larger config, such as an experiment's, and add `more`."""
         return cls(**{name: getattr(system, name) for name in SystemConfig.model_fields}, **more)
 
     @classmethod
     def read(cls, folder: Path) -> "SavedConfig":
         settle(folder)
         path = folder / "config.yaml"
-        if not (path.is_file() and (folder / "model.safetensors").is_file()):
+        has_weights = (folder / "model.safetensors").is_file()
+        is_fusion = (folder / "video" / "config.yaml").is_file()  # its weights are in subfolders
+        if not (path.is_file() and (has_weights or is_fusion)):
             raise UserError(
                 f"{folder}: not a saved model; give a folder that holds config.yaml and "
                 "model.safetensors, such as exp/compact/partial/model"
@@ -64,18 +70,18 @@ class SavedConfig(SystemConfig):
 
 
 class FusedConfig(SavedConfig):
-    """Of two models that are fused late, and lie in `video/` and `audio/`.
+    """The config of a late fusion, whose two models are in the subfolders `video` and `audio`.
 
-    `model` only lists their frontends and heads; each is built from its own config.
+    `model` only lists their frontends and heads. Each model is built from its own config.
     """
 
     format: int = FUSED_FORMAT
-    audio_weight: float = Field(0.5, ge=0, le=1)  # the lips have the rest
+    audio_weight: float = Field(0.5, ge=0, le=1)  # the video model has 1 - audio_weight
 
     @classmethod
     def joining(cls, video_folder: Path, audio_folder: Path) -> "FusedConfig":
-        """For the models in these folders, if they can be fused."""
-        video, audio = _read_half(video_folder, "v"), _read_half(audio_folder, "a")
+        """The config that fuses the models in these folders. They must match."""
+        video, audio = _read_component(video_folder, "v"), _read_component(audio_folder, "a")
         tokens = Tokenizer.load(video.tokens, video_folder).tokens
         if tokens != Tokenizer.load(audio.tokens, audio_folder).tokens:
             raise UserError(
@@ -87,23 +93,26 @@ class FusedConfig(SavedConfig):
                 f"{video_folder} and {audio_folder}: one reads single words and the other "
                 "sentences; give two of one kind"
             )
-        seeing, hearing = video.model.restricted_to({"video"}), audio.model.restricted_to({"audio"})
+        video_model, audio_model = (
+            video.model.restricted_to({"video"}),
+            audio.model.restricted_to({"audio"}),
+        )
         model = ModelConfig(
-            frontends=seeing.frontends | hearing.frontends,
+            frontends=video_model.frontends | audio_model.frontends,
             fusion=PartConfig(name="late"),
-            word_boundary=seeing.word_boundary or hearing.word_boundary,
-            heads=seeing.heads | hearing.heads,
+            word_boundary=video_model.word_boundary or audio_model.word_boundary,
+            heads=video_model.heads | audio_model.heads,
         )
         return cls.of(
             video.model_copy(update={"audio": audio.audio, "model": model}),
             streams=list(VIEWS),
             synthetic=video.synthetic or audio.synthetic,
-            readers=tuple(x for x in get_args(Reader) if x in video.readers + audio.readers),
+            readers=tuple(x for x in get_args(HeadKind) if x in video.readers + audio.readers),
             search=max(video.search, audio.search, key=lambda search: search.beam),
         )
 
 
-def _read_half(folder: Path, view: View) -> SavedConfig:
+def _read_component(folder: Path, view: View) -> SavedConfig:
     config, [source] = SavedConfig.read(folder), VIEWS[view]
     if isinstance(config, FusedConfig):
         raise UserError(f"{folder}: is itself a late fusion; give a model that it was made from")
@@ -116,7 +125,10 @@ def _read_half(folder: Path, view: View) -> SavedConfig:
 
 
 def is_whisper(model: str | Path) -> bool:
-    """A mistyped folder is not looked for on Hugging Face, unless it is named like a Whisper."""
+    """Whether `model` is the folder or the Hugging Face name of a Whisper model.
+
+    A name must contain "whisper", so that a mistyped folder is not looked up on Hugging Face.
+    """
     folder, name = Path(model), str(model)
     settle(folder)
     if folder.exists():

@@ -1,4 +1,4 @@
-"""Streams to timed words, with a saved model."""
+"""Runs a saved model on mouth crops and audio, and returns words with their times."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,15 +16,14 @@ from avsr.data.streams import VIEWS, View, source_of
 from avsr.errors import UserError
 from avsr.models.device import uses_bfloat16
 from avsr.models.heads.ctc import CTC
-from avsr.models.model import Model
-from avsr.recognizers.blend import blended
+from avsr.models.model import Model, ModelPair
+from avsr.recognizers.blend import blend_outputs
+from avsr.recognizers.decoding import ModelDecoder, Sentence, decode_clips
 from avsr.recognizers.optimise import optimised_for_inference
-from avsr.recognizers.reader import ModelReader, Sentence, read_clips
 from avsr.recognizers.saved import SavedModel
 from avsr.search.alignment import align
 from avsr.search.automaton import Automaton
 from avsr.search.config import Method, SearchConfig
-from avsr.search.pair import ModelPair
 from avsr.search.searcher import Searcher, readers_of
 from avsr.search.spelling import Speller
 from avsr.search.word_times import Word, timed_words
@@ -35,7 +34,7 @@ _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBac
 
 
 class PairOutput(NamedTuple):
-    """What `encode` gives for two models that are fused late."""
+    """The encoder outputs of the two models of a late fusion."""
 
     video: Stream
     audio: Stream
@@ -43,13 +42,16 @@ class PairOutput(NamedTuple):
 
 
 class Recognizer:
-    """Recognition is `embed`, `encode` and `read_nbest`, which a caller may share among searches.
+    """Recognises batches of clips with a saved model.
 
-    With `free_speech`, a clip may hold any number of the grammar's sentences, or none.
-    `batch_frames` says how many frames, padding included, a caller should give it at once.
+    `recognize` and `recognize_nbest` do all the work. To share work among several searches, call
+    their three steps instead: `embed`, `encode` and `read_nbest`. A `view` names the streams to
+    use: "v", "a" or "av". A batch should have at most `batch_frames` frames, padding included.
 
-    It runs its own copy of the model, so later changes to `saved` do not reach it. A caller who
-    will make none can pass `share_weights`, which saves the memory of that copy.
+    Args:
+        free_speech: Allow any number of the grammar's sentences in a clip, including none.
+        share_weights: Save memory by sharing tensors with `saved`, which must then stay unchanged.
+            By default, the recognizer runs its own copy of the model.
     """
 
     def __init__(
@@ -81,14 +83,14 @@ class Recognizer:
         model = self.model
         models = [model.audio, model.video] if isinstance(model, ModelPair) else [model]
         self.by_source = {"audio": models[0], "video": models[-1]}
-        self.readers = [
-            ModelReader(
+        self.decoders = [
+            ModelDecoder(
                 x, Searcher(search, x, len(tokenizer), lm, automaton, free_speech), tokenizer
             )
             for x in models
         ]
         trained = [x for x in reversed(_SINGLE_VIEWS) if x in saved.config.streams]
-        self._blended: list[View] = ["av", *trained] if search.blend and "a" in trained else []
+        self._blend_views: list[View] = ["av", *trained] if search.blend and "a" in trained else []
         self.speller = None
         if search.spelling and not (automaton or one_word):  # listed words need no correction
             if not saved.words:
@@ -99,19 +101,22 @@ class Recognizer:
             self.speller = Speller(saved.words)
 
     @contextmanager
-    def _running(self, lower: str = "search.gpu_batch_frames or search.beam") -> Iterator[None]:
+    def _running(self, settings: str = "search.gpu_batch_frames or search.beam") -> Iterator[None]:
         try:
             with (
-                torch.no_grad(),  # not inference_mode, under which autocast keeps no cast weights
+                torch.no_grad(),
                 torch.autocast(self.device.type, torch.bfloat16, self.bfloat16),
                 sdpa_kernel(_ATTENTION),
             ):
                 yield
         except torch.OutOfMemoryError:
-            raise UserError(f"the GPU ran out of memory; lower {lower}") from None
+            raise UserError(f"the GPU ran out of memory; lower {settings}") from None
 
     def embed(self, examples: Sequence[Example], names: Iterable[str]) -> dict[str, Stream]:
-        """What the model draws from those of `names` (video, audio) that any example has."""
+        """Run the frontends and stream encoders of the sources in `names` ("video", "audio").
+
+        The result has a (B, T, dim) stream for each frontend whose input is in any of the examples.
+        """
         embedded = {}
         with self._running("search.batch_frames"):
             for source in set(map(source_of, names)):
@@ -126,7 +131,7 @@ class Recognizer:
         return embedded
 
     def _embed_in_parts(self, model: Model, name: str, stream: Stream) -> Stream:
-        """A few clips at a time, since a frame takes far more memory here than in a search."""
+        """Embed a few clips at a time, since a frontend needs far more memory than a search."""
         clips, parts = max(1, self._frontend_frames // stream.x.shape[1]), []
         for x, lengths, present in zip(*(each.split(clips) for each in stream), strict=True):
             longest = int(lengths.max())
@@ -134,22 +139,25 @@ class Recognizer:
                 *(each.contiguous() for each in (x[:, :longest], lengths, present[:, :longest]))
             )
             parts.append(model.embed(name, part.to(self.device))[name])
-        return _joined(parts)
+        return _concatenate(parts)
 
     def encode(self, embedded: dict[str, Stream], view: View) -> Stream | PairOutput:
+        """Fuse the embedded streams of `view`, and return the (B, T, dim) encoder output."""
         with self._running():
             if isinstance(self.model, ModelPair):
                 video, audio = (self._encode_one(embedded, x, x in view) for x in _SINGLE_VIEWS)
                 return PairOutput(video, audio, self.model.audio_weight)
             if view == "av" and self.model.fusion:
                 embedded = self.model.fusion.in_step(embedded)
-            if view == "av" and self._blended and (ctc := self.model.output_head(CTC)):
-                stacked = self.model.combine(embedded, self._blended)["output"]
-                return blended(ctc, *map(Stream, *(x.chunk(len(self._blended)) for x in stacked)))
+            if view == "av" and self._blend_views and (ctc := self.model.output_head(CTC)):
+                stacked = self.model.combine(embedded, self._blend_views)["output"]
+                return blend_outputs(
+                    ctc, *map(Stream, *(x.chunk(len(self._blend_views)) for x in stacked))
+                )
             return self.model.combine(embedded, [view])["output"]
 
     def _encode_one(self, embedded: dict[str, Stream], view: View, shown: bool) -> Stream:
-        """The output of one model of a pair; absent throughout if it has nothing to read."""
+        """The output of one model of a late fusion, marked absent if its stream is not used."""
         [source] = VIEWS[view]
         own = {k: x for k, x in embedded.items() if k == BOUNDARY or source_of(k) == source}
         if shown and own.keys() - {BOUNDARY}:
@@ -158,49 +166,53 @@ class Recognizer:
         return some._replace(present=torch.zeros_like(some.present))
 
     def read_nbest(self, output: Stream | PairOutput) -> list[list[Sentence]]:
-        """Each clip's sentences, the best first; none for a clip in which no stream is present."""
+        """Decode each clip's n-best list, which is empty if no stream is present in the clip."""
         with self._running():
             if isinstance(output, PairOutput):
                 weights = [output.audio_weight, 1 - output.audio_weight]
-                clips = read_clips(self.readers, [output.audio, output.video], weights)
+                clips = decode_clips(self.decoders, [output.audio, output.video], weights)
             else:
-                clips = read_clips(self.readers, [output], [1])
+                clips = decode_clips(self.decoders, [output], [1])
         if speller := self.speller:
             for words, _ in (sentence for sentences in clips for sentence in sentences):
                 words[:] = [replace(x, word=speller.correct(x.word)) for x in words]
         return clips
 
     def recognize_nbest(self, examples: Sequence[Example], view: View) -> list[list[Sentence]]:
+        """Return each example's sentences, best first."""
         embedded = self.embed(examples, VIEWS[view])
         return self.read_nbest(self.encode(embedded, view)) if embedded else [[] for _ in examples]
 
     def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
+        """Return the words of each example's best sentence."""
         return [each[0].words if each else [] for each in self.recognize_nbest(examples, view)]
 
     def align(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
-        """The times of each example's own text; none where the model cannot write or fit it.
+        """Force-align each example's own text, and return its timed words.
 
-        Only a frame classifier knows where words begin and end, so other models give none.
+        The list is empty if the model cannot spell the text or fit it into the clip. It is also
+        empty without a trained frame classifier, since no other head marks where words begin and
+        end.
         """
-        reader, embedded = self.readers[0], self.embed(examples, VIEWS[view])
-        if not (embedded and reader.frames):
+        decoder, embedded = self.decoders[0], self.embed(examples, VIEWS[view])
+        if not (embedded and decoder.frames):
             return [[] for _ in examples]
         output = self.encode(embedded, view)
         output = output.audio if isinstance(output, PairOutput) else output
         with self._running():
-            sentences, results = [reader.tokenizer.encode(each.text) for each in examples], []
-            aligned = align(sentences, reader.frames(output), output.lengths.tolist())
+            sentences, results = [decoder.tokenizer.encode(each.text) for each in examples], []
+            aligned = align(sentences, decoder.frames(output), output.lengths.tolist())
         readable = output.present.any(1).tolist()
         for example, tokens, spans, read in zip(
             examples, sentences, aligned, readable, strict=True
         ):
-            words = timed_words(tokens, reader.tokenizer, spans, spans) if read else []
+            words = timed_words(tokens, decoder.tokenizer, spans, spans) if read else []
             results.append(words if [each.word for each in words] == example.text.split() else [])
         return results
 
 
-def _joined(parts: Sequence[Stream]) -> Stream:
-    """One batch of (B, T, dim) streams whose T differ."""
+def _concatenate(parts: Sequence[Stream]) -> Stream:
+    """Pad (B, T, dim) streams to the same T, and join them into one batch."""
     frames = max(each.x.shape[1] for each in parts)
     return Stream(
         torch.cat([F.pad(each.x, (0, 0, 0, frames - each.x.shape[1])) for each in parts]),

@@ -13,7 +13,7 @@ from avsr.config import read_yaml, validate
 from avsr.data.table import write_table
 from avsr.errors import UserError
 from avsr.models.config import PartConfig
-from avsr.models.model import Model
+from avsr.models.model import Model, ModelPair
 from avsr.models.parts import Decoder
 from avsr.models.registry import build
 from avsr.plugins import is_plugin
@@ -26,7 +26,6 @@ from avsr.recognizers.config import (
     write_grammar,
 )
 from avsr.recognizers.weights import Uninitialised, read_weights, write_weights
-from avsr.search.pair import ModelPair
 from avsr.search.searcher import readers_of
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
@@ -34,25 +33,28 @@ from avsr.text.tokenizer import Tokenizer
 
 @dataclass(frozen=True)
 class SavedModel:
+    """A trained network with its config and tokenizer, and any grammar and language model."""
+
     config: SavedConfig
     model: Model | ModelPair
     tokenizer: Tokenizer
     grammar: Grammar | None = None
     words: Counter[str] | None = None  # of the training text
-    lm: Decoder | None = None  # its own step of training writes it, and `save` does not
+    lm: Decoder | None = None  # written by language-model training, not by `save`
 
     @classmethod
     def load(cls, folder: Path, allow_plugins: bool = False) -> "SavedModel":
+        """Load a model folder. A model that names plug-in code is refused unless it is allowed."""
         config, lm_folder = SavedConfig.read(folder), folder / LM_FOLDER
         tokenizer = Tokenizer.load(config.tokens, folder)
         model: Model | ModelPair
         if isinstance(config, FusedConfig):
-            halves = folder / "video", folder / "audio"
-            if FusedConfig.joining(*halves).crop != config.crop or (
-                Tokenizer.load(config.tokens, halves[0]).tokens != tokenizer.tokens
+            components = folder / "video", folder / "audio"
+            if FusedConfig.joining(*components).crop != config.crop or (
+                Tokenizer.load(config.tokens, components[0]).tokens != tokenizer.tokens
             ):
                 raise UserError(f"{folder}: does not match the models in it; fuse them again")
-            video, audio = (_load_network(x, len(tokenizer), allow_plugins) for x in halves)
+            video, audio = (_load_network(x, len(tokenizer), allow_plugins) for x in components)
             model = ModelPair(video, audio, config.audio_weight)
         else:
             model = _load_network(folder, len(tokenizer), allow_plugins)
@@ -60,7 +62,7 @@ class SavedModel:
         return cls(config, model.eval(), tokenizer, read_grammar(folder), read_words(folder), lm)
 
     def network(self, source: object) -> Model:
-        """The one network, for work that cannot use two. `source` names the model in messages."""
+        """The single network; a late fusion is an error. `source` names the model in messages."""
         if isinstance(self.model, ModelPair):
             raise UserError(f"{source}: is two models, fused late; give its video/ or audio/")
         return self.model

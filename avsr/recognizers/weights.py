@@ -1,4 +1,4 @@
-"""A network's `model.safetensors`, read with no random start and no second copy."""
+"""Reads and writes `model.safetensors`. Loading skips random initialisation and makes no copy."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +14,7 @@ from avsr.errors import UserError
 from avsr.files import replacing
 
 _FILE = "model.safetensors"
-_DRAWS = {
+_RANDOM_INITIALISERS = {
     nn.init.kaiming_uniform_,
     nn.init.normal_,
     nn.init.uniform_,
@@ -24,16 +24,18 @@ _DRAWS = {
 
 
 class Uninitialised(TorchFunctionMode):
-    """Parameters made in this context are not filled at random, and so take no memory yet.
+    """A context in which new parameters are not randomly initialised, and so use no memory yet.
 
-    The meta device would also leave out the buffers that a part computes and does not save.
+    The meta device is not used, because it would also skip buffers that are computed and not saved.
     """
 
     def __torch_function__(
         self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func in _DRAWS and isinstance(x := args[0] if args else kwargs["tensor"], nn.Parameter):
+        if func in _RANDOM_INITIALISERS and isinstance(
+            x := args[0] if args else kwargs["tensor"], nn.Parameter
+        ):
             return x
         return func(*args, **kwargs)
 

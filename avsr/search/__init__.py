@@ -1,1 +1,1 @@
-"""From a network's outputs to tokens and their times."""
+"""Decoding algorithms, which turn a network's outputs into tokens and their times."""

@@ -1,4 +1,4 @@
-"""Forced alignment: the best CTC path of a given sentence, for a batch of clips at once."""
+"""CTC forced alignment: the most likely path of a given token sequence, for a batch of clips."""
 
 from collections.abc import Sequence
 
@@ -6,46 +6,51 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from avsr.search.word_times import Guess
+from avsr.search.word_times import TokenSpan
 from avsr.text.tokenizer import BLANK
 
 
 def align(
     sentences: Sequence[Sequence[int]], log_probs: Tensor, lengths: Sequence[int]
-) -> list[list[Guess]]:
-    """Each token's frames and peak probability; none for a clip that its sentence does not fit.
+) -> list[list[TokenSpan]]:
+    """Return the span and peak probability of each token of each clip's sentence.
 
-    Of the (B, T, vocabulary) log-probabilities, only the sentences' own leave the device.
+    `log_probs` is (B, T, vocabulary), and `lengths` holds each clip's number of frames. A clip that
+    is too short for its sentence gets an empty list.
     """
     counts = np.array([len(each) for each in sentences])
-    labels = np.full((len(counts), 2 * counts.max() + 1), BLANK)  # of states: odd ones are tokens
+    # The label of each state: blanks at even positions, and tokens at odd ones.
+    labels = np.full((len(counts), 2 * counts.max() + 1), BLANK)
     for row, tokens in zip(labels, sentences, strict=True):
         row[1 : 2 * len(tokens) : 2] = tokens
     wanted = torch.from_numpy(labels).to(log_probs.device)[:, None]
     emitted = log_probs.gather(2, wanted.expand(-1, log_probs.shape[1], -1)).cpu().numpy()
     states = _best_states(emitted, labels, counts, np.array(lengths))
 
-    clips, starts = np.nonzero(np.diff(states, prepend=-1))  # of each run of one state
+    clips, starts = np.nonzero(np.diff(states, prepend=-1))  # where each run of a state starts
     on_path = np.take_along_axis(emitted, states[..., None], 2).ravel()
     runs = clips * states.shape[1] + starts
     ends = starts + np.diff(runs, append=states.size)
     peaks = np.exp(np.maximum.reduceat(on_path, runs))
-    spoken, results = states[clips, starts] % 2 == 1, [list[Guess]() for _ in sentences]
+    spoken, results = states[clips, starts] % 2 == 1, [list[TokenSpan]() for _ in sentences]
     columns = (each[spoken].tolist() for each in (clips, starts, ends, peaks))
-    for clip, *guess in zip(*columns, strict=True):
-        results[clip].append(Guess(*guess))
+    for clip, *span in zip(*columns, strict=True):
+        results[clip].append(TokenSpan(*span))
     return results
 
 
 def _best_states(
     emitted: np.ndarray, labels: np.ndarray, counts: np.ndarray, lengths: np.ndarray
 ) -> np.ndarray:
-    """(B, T) from (B, T, states). The padding, and a clip with no path, stay in state 0."""
+    """Viterbi search: the (B, T) best states, from (B, T, states) log-probabilities.
+
+    Padding frames, and all frames of a clip that has no valid path, are given state 0.
+    """
     clips, frames, size = emitted.shape
     scores = np.full((frames + 1, clips, 2 + size), -np.inf)
     staying, moving, skipping = scores[..., 2:], scores[..., 1:-1], scores[..., :-2]
     staying[0, :, 0] = 0
-    skip = np.full(labels.shape, -np.inf)  # a token follows itself only through a blank
+    skip = np.full(labels.shape, -np.inf)  # a repeated token needs a blank in between
     skip[:, 2:][labels[:, 2:] != labels[:, :-2]] = 0
     back = np.empty((frames, clips, size), np.int8)
     for frame in range(frames):

@@ -1,4 +1,4 @@
-"""Sets of token sequences as deterministic automata."""
+"""Deterministic finite automata over tokens, which restrict a search to the allowed sentences."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Arc(NamedTuple):
 
 @dataclass(frozen=True)
 class Automaton:
-    """Node 0 is the start. No two arcs from one node carry the same token."""
+    """A deterministic automaton whose arcs carry tokens. Node 0 is the start."""
 
     nodes: int
     arcs: Sequence[Arc]
@@ -25,6 +25,7 @@ class Automaton:
 
     @classmethod
     def chain(cls, tokens: Sequence[int]) -> "Automaton":
+        """The automaton that accepts exactly one token sequence."""
         arcs = [Arc(node, node + 1, token) for node, token in enumerate(tokens)]
         return cls(len(arcs) + 1, arcs, frozenset([len(arcs)]))
 
@@ -32,7 +33,10 @@ class Automaton:
     def from_grammar(
         cls, grammar: Grammar, tokenizer: Tokenizer, repeat: bool = False
     ) -> "Automaton":
-        """One sentence or, with `repeat`, one or more; without the words that cannot be spelt."""
+        """The automaton that accepts one sentence of a slot grammar, or with `repeat` one or more.
+
+        Words that the tokenizer cannot spell are left out.
+        """
         slots = [
             {tuple(tokens) for word in words if (tokens := tokenizer.spell(word))}
             for words in grammar.slots.values()
@@ -41,15 +45,15 @@ class Automaton:
             if not spellings:
                 raise UserError(f"the model knows no word of the grammar's slot '{name}'")
 
-        # A node is the set of places that the tokens so far may have reached, since one word can
-        # begin another. A place is a slot, with the tokens still owed before that slot begins.
+        # Subset construction, since one word can be a prefix of another. A node is a set of places,
+        # and a place is the next slot together with the remaining tokens of the current word.
         start = frozenset([(0, tuple[int, ...]())])
         numbers, queue, arcs = {start: 0}, [start], []
         for places in queue:
             moves: dict[int, set[tuple[int, tuple[int, ...]]]] = {}
-            for slot, owed in places:
-                if owed:
-                    moves.setdefault(owed[0], set()).add((slot, owed[1:]))
+            for slot, remaining in places:
+                if remaining:
+                    moves.setdefault(remaining[0], set()).add((slot, remaining[1:]))
                 elif slot < len(slots) or repeat:
                     for word in slots[slot % len(slots)]:
                         moves.setdefault(word[0], set()).add((slot % len(slots) + 1, word[1:]))

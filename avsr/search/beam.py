@@ -1,6 +1,7 @@
-"""Beam search, a token at a time, over a weighted sum of scorers and a batch of clips.
+"""Batched, label-synchronous beam search over a weighted sum of scorers, as in ESPnet.
 
-A step never waits for the device. Every few steps the host looks, and lets finished clips go.
+B is the number of clips, and K the number of hypotheses of each. A step never makes the CPU wait
+for the GPU. The two synchronise every few steps, when finished clips are removed from the batch.
 """
 
 import math
@@ -13,17 +14,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from avsr.search.scorers import END, Scorer
+from avsr.search.word_times import Hypothesis
 
 
-def steps_between_looks(device: torch.device) -> int:
-    """A GPU stands idle while the host looks at a search. No result depends on how often."""
+def steps_between_syncs(device: torch.device) -> int:
+    """How often a search checks its progress, which stalls a GPU. Results do not depend on it."""
     return 1 if device.type == "cpu" else 4
-
-
-class Hypothesis(NamedTuple):
-    score: float
-    tokens: list[int]
-    log_probs: list[float]  # of each token, according to the first scorer
 
 
 class Beams(NamedTuple):
@@ -34,6 +30,7 @@ class Beams(NamedTuple):
     log_probs: Tensor  # (B, K, 1 + steps)
 
     def of(self, clips: Tensor) -> "Beams":
+        """The beams of the given clips only."""
         return Beams(*(each[clips] for each in self))
 
     def at(self, places: Tensor, scores: Tensor) -> "Beams":
@@ -41,11 +38,11 @@ class Beams(NamedTuple):
         places = places[..., None].expand(-1, -1, self.tokens.shape[2])
         return Beams(scores, self.tokens.gather(1, places), self.log_probs.gather(1, places))
 
-    def listed(self) -> list[list[Hypothesis]]:
+    def to_hypotheses(self) -> list[list[Hypothesis]]:
         counts = (self.tokens != END).sum(2)
         return [
             [
-                Hypothesis(score, tokens[1 : 1 + count], log_probs[1 : 1 + count])
+                Hypothesis(tokens[1 : 1 + count], score, log_probs=log_probs[1 : 1 + count])
                 for score, tokens, log_probs, count in zip(*clip, strict=True)
                 if score > -math.inf
             ]
@@ -53,113 +50,135 @@ class Beams(NamedTuple):
         ]
 
 
-class Progress(NamedTuple):
+class SearchState(NamedTuple):
+    """The state of a beam search between two steps."""
+
     live: Beams
-    parents: Tensor  # (B, K): each live one's place before its last token
-    ended: Beams  # the best first
+    parents: Tensor  # (B, K): the index of each live hypothesis's parent in the previous beam
+    ended: Beams  # the n best finished hypotheses, best first
     tokens_left: Tensor  # (B, 1)
 
 
 @dataclass(frozen=True)
 class BeamSearch:
-    """Each hypothesis is extended by the `pre_beam` tokens that the `proposers` like best, or ends.
+    """Beam search with full and partial scorers.
 
-    Of these extensions the `beam` best, by the `judges`' scores as well, are kept.
+    The `full_scorers` score every possible next token. The `pre_beam` best tokens of each
+    hypothesis, and the end of the sentence, are then also scored by the `partial_scorers`, which
+    are more costly. The `beam` best of these extensions are kept.
     """
 
-    proposers: Sequence[Scorer]
-    judges: Sequence[Scorer]
+    full_scorers: Sequence[Scorer]
+    partial_scorers: Sequence[Scorer]
     beam: int
     pre_beam: int | None = None
     nbest: int = 1
 
     def __call__(self, limits: Tensor) -> list[list[Hypothesis]]:
-        """Each clip's best hypotheses. One that reaches the clip's limit of tokens just stops."""
-        progress, clips = self.start(limits), list(range(len(limits)))
+        """Return each clip's `nbest` hypotheses, best first.
+
+        `limits` is (B,): each clip's maximum number of tokens, at which a hypothesis is ended.
+        """
+        state, clips = self.start(limits), list(range(len(limits)))
         steps_left, results = int(limits.max()), dict[int, list[Hypothesis]]()
         while True:
-            for _ in range(max(1, min(steps_left, steps_between_looks(limits.device)))):
-                progress, steps_left = self.step(progress), steps_left - 1
-            alive = (progress.live.scores > -math.inf).sum(1)
+            for _ in range(max(1, min(steps_left, steps_between_syncs(limits.device)))):
+                state, steps_left = self.step(state), steps_left - 1
+            alive = (state.live.scores > -math.inf).sum(1)
             counts: list[int] = alive.tolist()
             if done := [clip for clip, count in zip(clips, counts, strict=True) if not count]:
-                results.update(zip(done, progress.ended.of(alive == 0).listed(), strict=True))
+                results.update(zip(done, state.ended.of(alive == 0).to_hypotheses(), strict=True))
                 if not (clips := [clip for clip in clips if clip not in results]):
                     return [results[clip] for clip in range(len(results))]
-                progress = self._keep(progress, alive.nonzero()[:, 0])
-            if min(filter(None, counts)) < progress.parents.shape[1]:
-                progress = _narrowed(progress, max(counts))
-            for scorer in (*self.proposers, *self.judges):
-                scorer.forget(progress.parents)
+                state = self._select_clips(state, alive.nonzero()[:, 0])
+            if min(filter(None, counts)) < state.parents.shape[1]:
+                state = _shrink_beam(state, max(counts))
+            for scorer in (*self.full_scorers, *self.partial_scorers):
+                scorer.forget(state.parents)
 
-    def start(self, limits: Tensor) -> Progress:
+    def start(self, limits: Tensor) -> SearchState:
+        """The initial state, with one empty hypothesis for each clip."""
         scores = torch.zeros(len(limits), 1, device=limits.device)
         live = Beams(scores, torch.full_like(limits, END)[:, None, None], scores[..., None])
-        nowhere = limits.new_zeros(len(limits), self.nbest)
-        ended = live.at(nowhere, scores.new_full(nowhere.shape, -math.inf))
-        return Progress(live, nowhere[:, :1], ended, limits[:, None])
+        first_place = limits.new_zeros(len(limits), self.nbest)
+        ended = live.at(first_place, scores.new_full(first_place.shape, -math.inf))
+        return SearchState(live, first_place[:, :1], ended, limits[:, None])
 
-    def step(self, progress: Progress) -> Progress:
-        longer, parents = self._extend(progress.live, progress.parents)
-        tokens_left = progress.tokens_left - 1
-        stops = (longer.tokens[..., -1] == END) | (tokens_left <= 0)
-        ended = _best(progress.ended, longer._replace(scores=longer.scores.where(stops, -math.inf)))
-        # Whatever takes the place of a hypothesis that cannot win is no better than it, so
-        # dropping these changes no result.
-        gain = sum(each.weight * each.ceiling for each in (*self.proposers, *self.judges))
-        at_best = longer.scores + gain * tokens_left if gain else longer.scores
-        scores = longer.scores.masked_fill(stops | (at_best <= ended.scores[:, -1:]), -math.inf)
-        return Progress(longer._replace(scores=scores), parents, ended, tokens_left)
+    def step(self, state: SearchState) -> SearchState:
+        """Extend every live hypothesis by one token, and collect those that end."""
+        extended, parents = self._extend(state.live, state.parents)
+        tokens_left = state.tokens_left - 1
+        stops = (extended.tokens[..., -1] == END) | (tokens_left <= 0)
+        ended = _best(
+            state.ended, extended._replace(scores=extended.scores.where(stops, -math.inf))
+        )
+        # Prune the hypotheses that can no longer beat the finished ones. This changes no result.
+        gain = sum(
+            each.weight * each.max_token_score
+            for each in (*self.full_scorers, *self.partial_scorers)
+        )
+        upper_bound = extended.scores + gain * tokens_left if gain else extended.scores
+        scores = extended.scores.masked_fill(
+            stops | (upper_bound <= ended.scores[:, -1:]), -math.inf
+        )
+        return SearchState(extended._replace(scores=scores), parents, ended, tokens_left)
 
     def _extend(self, live: Beams, parents: Tensor) -> tuple[Beams, Tensor]:
-        """Each clip's best extensions, the best first, and the places of what they extend."""
-        (first, *others), tokens = self.proposers, live.tokens[..., -1]
+        """Each clip's best extensions, best first, and the (B, K) indices of their parents."""
+        (first, *others), tokens = self.full_scorers, live.tokens[..., -1]
         log_probs = first.step(tokens, parents)
         total = first.weight * log_probs
         for scorer in others:
             total.add_(scorer.step(tokens, parents), alpha=scorer.weight)
         if self.pre_beam and self.pre_beam < total.shape[2]:
-            among, total = _shortlist(total, self.pre_beam)
+            candidates, total = _pre_beam(total, self.pre_beam)
         else:
-            among = None
-        for scorer in self.judges:
-            total.add_(scorer.step_among(tokens, parents, among), alpha=scorer.weight)
+            candidates = None
+        for scorer in self.partial_scorers:
+            total.add_(scorer.step_partial(tokens, parents, candidates), alpha=scorer.weight)
 
-        # An empty place holds an impossible prefix, of which a scorer may make anything.
+        # Scorers may return NaN or +inf for the empty places of a beam.
         total.add_(live.scores[..., None]).nan_to_num_(-math.inf, -math.inf, -math.inf)
         scores, places = total.flatten(1).topk(min(self.beam, total.shape[1:].numel()))
         parents = places // total.shape[2]
-        tokens = places % total.shape[2] if among is None else among.flatten(1).gather(1, places)
+        tokens = (
+            places % total.shape[2]
+            if candidates is None
+            else candidates.flatten(1).gather(1, places)
+        )
         chosen = log_probs.flatten(1).gather(1, tokens.add(parents, alpha=log_probs.shape[2]))
         before = live.at(parents, scores)
         tokens = torch.cat([before.tokens, tokens[..., None]], 2)
         return Beams(scores, tokens, torch.cat([before.log_probs, chosen[..., None]], 2)), parents
 
-    def _keep(self, progress: Progress, clips: Tensor) -> Progress:
-        for scorer in (*self.proposers, *self.judges):
-            scorer.keep(clips)
-        live, parents, ended, tokens_left = progress
-        return Progress(live.of(clips), parents[clips], ended.of(clips), tokens_left[clips])
+    def _select_clips(self, state: SearchState, clips: Tensor) -> SearchState:
+        for scorer in (*self.full_scorers, *self.partial_scorers):
+            scorer.select_clips(clips)
+        live, parents, ended, tokens_left = state
+        return SearchState(live.of(clips), parents[clips], ended.of(clips), tokens_left[clips])
 
 
-def _shortlist(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """(B, K, 1 + count): `END` and each hypothesis's best tokens, and their scores."""
-    best, liked = scores.topk(count, sorted=False)
-    best = torch.cat([scores[..., END, None], best.masked_fill_(liked == END, -math.inf)], 2)
-    return F.pad(liked, (1, 0), value=END), best
+def _pre_beam(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The (B, K, 1 + count) candidates, `END` and the best tokens, and their scores."""
+    best, best_tokens = scores.topk(count, sorted=False)
+    best = torch.cat([scores[..., END, None], best.masked_fill_(best_tokens == END, -math.inf)], 2)
+    return F.pad(best_tokens, (1, 0), value=END), best
 
 
-def _best(ended: Beams, longer: Beams) -> Beams:
-    """The best of both, as many as `ended` holds. Of equals, the one that ended first."""
+def _best(ended: Beams, extended: Beams) -> Beams:
+    """Merge newly ended hypotheses into the n-best list. Ties go to the one that ended first."""
     padded = ended.scores, F.pad(ended.tokens, (0, 1), value=END), F.pad(ended.log_probs, (0, 1))
-    both = Beams(*(torch.cat(pair, 1) for pair in zip(padded, longer, strict=True)))
+    both = Beams(*(torch.cat(pair, 1) for pair in zip(padded, extended, strict=True)))
     scores, places = both.scores.sort(dim=1, descending=True, stable=True)
     return both.at(places[:, : ended.scores.shape[1]], scores[:, : ended.scores.shape[1]])
 
 
-def _narrowed(progress: Progress, width: int) -> Progress:
-    """Empty places that remain copy a live hypothesis, so that scorers keep nothing for them."""
-    scores, places = progress.live.scores.topk(width)
+def _shrink_beam(state: SearchState, width: int) -> SearchState:
+    """Reduce the beams to `width` places.
+
+    A place that is still empty copies a live hypothesis, so that it keeps no cache entries in use.
+    """
+    scores, places = state.live.scores.topk(width)
     places = places.where(scores > -math.inf, places[:, :1])
-    live, parents = progress.live.at(places, scores), progress.parents.gather(1, places)
-    return progress._replace(live=live, parents=parents)
+    live, parents = state.live.at(places, scores), state.parents.gather(1, places)
+    return state._replace(live=live, parents=parents)

@@ -8,28 +8,33 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 from avsr.config import Section, optional
 
 Precision = Literal["auto", "fp32", "bf16"]
-Reader = Literal["ctc", "decoder", "transducer", "classifier"]  # the heads that a search can read
+HeadKind = Literal["ctc", "decoder", "transducer", "classifier"]  # the heads that a search can read
 
 BATCH_KEYS = {"batch_frames", "gpu_batch_frames"}  # settings that change no result
 
 
 class SearchConfig(Section):
-    grammar: bool = True  # keep to the model's grammar, if it has one
+    """The `search` section of a config."""
+
+    grammar: bool = True  # restrict the output to the model's grammar, if it has one
     beam: int = Field(1, ge=1, le=1000)
-    ctc_weight: float = Field(0.3, ge=0, le=1)  # an attention decoder has the rest
-    pre_beam: PositiveInt | None = None  # tokens a hypothesis that CTC scores; null is 1.5 beams
+    ctc_weight: float = Field(0.3, ge=0, le=1)  # the attention decoder has 1 - ctc_weight
+    # How many next tokens of each hypothesis get a CTC score; null means 1.5 times the beam.
+    pre_beam: PositiveInt | None = None
     lm_weight: NonNegativeFloat = 0.3  # of the model's language model, if it has one
     length_bonus: float = 0.0  # for each token
-    max_tokens: PositiveInt | None = None  # never more than one a frame
+    max_tokens: PositiveInt | None = None  # there is always a limit of one token per frame
     nbest: int = Field(1, ge=1, le=1000)
     spelling: bool = False  # replace each word by the nearest one of the training text
-    blend: bool = optional(False)  # for av, also read each stream alone, and lean on the surer
+    # For audio-visual input, also encode each stream alone, and mix the three by confidence.
+    blend: bool = optional(False)
     precision: Precision = "auto"
-    batch_frames: PositiveInt = 2400  # of the clips that are decoded together
-    gpu_batch_frames: PositiveInt = optional(12800)  # on a GPU, where frontends take them in parts
+    batch_frames: PositiveInt = 2400  # frames that are decoded in one batch
+    # The same on a GPU. The frontends still take only `batch_frames` at a time.
+    gpu_batch_frames: PositiveInt = optional(12800)
 
     @model_validator(mode="after")
-    def _the_beam_holds_the_list(self) -> Self:
+    def _check_nbest(self) -> Self:
         if self.nbest > self.beam:
             raise ValueError(f"nbest is {self.nbest}, but beam is only {self.beam}; raise beam")
         return self
@@ -39,7 +44,7 @@ class SearchConfig(Section):
 
 
 class Method(NamedTuple):
-    """The search that some settings come to on a given model."""
+    """The decoding algorithm that the settings select, given a model's heads."""
 
     kind: Literal["greedy", "prefix", "attention", "joint", "transducer", "classifier"]
     grammar: bool
@@ -47,7 +52,7 @@ class Method(NamedTuple):
 
     @classmethod
     def of(
-        cls, search: SearchConfig, readers: Collection[Reader], has_grammar: bool, has_lm: bool
+        cls, search: SearchConfig, readers: Collection[HeadKind], has_grammar: bool, has_lm: bool
     ) -> "Method":
         if "classifier" in readers:
             return cls("classifier", False, False)
@@ -63,6 +68,6 @@ class Method(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Such as `joint+grammar+lm`. The best CTC path through a grammar is just `grammar`."""
+        """A name such as `joint+grammar+lm`. The best CTC path through a grammar is `grammar`."""
         name = self.kind + "+grammar" * self.grammar + "+lm" * self.lm
         return name.removeprefix("greedy+")

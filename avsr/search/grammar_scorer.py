@@ -1,4 +1,4 @@
-"""Keeping a beam search to an automaton's sentences."""
+"""A scorer that restricts a beam search to the sentences of an automaton."""
 
 import torch
 from torch import Tensor
@@ -8,7 +8,10 @@ from avsr.search.scorers import END, Scorer
 
 
 class ArcTable:
-    """An automaton as tensors. Arc 0 leads to the start, and the last arc stands for none."""
+    """An automaton as tensors, with the number of frames needed to finish from each arc.
+
+    Arc 0 is a dummy that leads to the start. The index after the last arc means "no such arc".
+    """
 
     def __init__(self, automaton: Automaton, vocabulary: int, device: torch.device) -> None:
         arcs = torch.tensor([(0, 0, END), *automaton.arcs], device=device)
@@ -18,24 +21,26 @@ class ArcTable:
         finals = torch.tensor(sorted(automaton.finals), dtype=torch.long, device=device)
         self.is_final = torch.isin(self.targets, finals)
 
-        # owed[n][arc]: the fewest frames in which CTC finishes a sentence in n more tokens or less
+        # remaining[n][arc]: the fewest CTC frames that finish a sentence with at most n more
+        # tokens.
         none = torch.tensor([torch.inf], device=device)
-        owed = [torch.cat([torch.where(self.is_final, 0, none), none])]
+        remaining = [torch.cat([torch.where(self.is_final, 0, none), none])]
         while True:
-            frames, choices = (1 + owed[-1][self.leaving]).topk(2, largest=False)
+            frames, choices = (1 + remaining[-1][self.leaving]).topk(2, largest=False)
             best, second = frames[self.targets].T
             best = best + (choices[self.targets, 0] == tokens)  # a blank between equal tokens
-            fewer = torch.cat([best.minimum(second), none]).minimum(owed[-1])
-            if fewer.equal(owed[-1]):
+            fewer = torch.cat([best.minimum(second), none]).minimum(remaining[-1])
+            if fewer.equal(remaining[-1]):
                 break
-            owed.append(fewer)
-        self.owed = torch.stack(owed)
+            remaining.append(fewer)
+        self.remaining = torch.stack(remaining)
 
 
 class GrammarScorer(Scorer):
-    """Allows a token only if a sentence can still be finished after it, so none is left open.
+    """Gives 0 to a token after which a sentence can still be finished, and -inf to any other.
 
-    `limits` holds each clip's most tokens, and `frames` its length if CTC has to align them.
+    `limits` is (B,): each clip's maximum number of tokens. `frames` is (B,): each clip's length, if
+    the tokens must also have a CTC alignment.
     """
 
     def __init__(self, table: ArcTable, limits: Tensor, frames: Tensor | None) -> None:
@@ -54,13 +59,13 @@ class GrammarScorer(Scorer):
             self.frames_left = self.frames_left.gather(1, parents) - spent
         self.started, self.last, self.tokens_left = True, tokens, self.tokens_left - 1
 
-        budget = self.tokens_left.clamp(0, len(table.owed) - 1)[:, None, None]
-        needed = 1 + table.owed[budget, table.leaving[table.targets[self.arcs]]]
+        budget = self.tokens_left.clamp(0, len(table.remaining) - 1)[:, None, None]
+        needed = 1 + table.remaining[budget, table.leaving[table.targets[self.arcs]]]
         needed.scatter_add_(2, tokens[..., None], torch.ones_like(needed[..., :1]))
         allowed = needed <= self.frames_left[..., None]
         allowed[..., END] = table.is_final[self.arcs]
         return torch.where(allowed, 0, -torch.inf)
 
-    def keep(self, clips: Tensor) -> None:
+    def select_clips(self, clips: Tensor) -> None:
         self.arcs, self.last = self.arcs[clips], self.last[clips]
         self.tokens_left, self.frames_left = self.tokens_left[clips], self.frames_left[clips]

@@ -1,7 +1,8 @@
-"""One search over the weighted scores of two models.
+"""Late fusion: one search over the weighted scores of an audio model and a video model.
 
-It goes a token at a time: two models' CTC spikes fall on different frames, so their frames cannot
-simply be added.
+The search is label-synchronous, because the two models' CTC spikes fall on different frames, so
+their scores cannot be added frame by frame. A gap is a run of frames in which a model's stream is
+absent.
 """
 
 from collections.abc import Sequence
@@ -15,77 +16,89 @@ from avsr.data.batch import Stream
 from avsr.search.ctc_prefix import CTCPrefixScorer
 from avsr.search.scorers import Scorer
 from avsr.search.searcher import Searcher, best_words
-from avsr.search.word_times import Found
+from avsr.search.word_times import Hypothesis
 
-SLIGHT_GAP = 2  # frames in a clip: codecs pad by as much, and no word fits
-_LEAST_BEAM = 8  # where the models disagree, the best beginning is often not the best sentence
-_SPIKES_APART = 4  # frames by which two models' spikes for one token may differ
+MAX_IGNORED_GAP = 2  # missing frames per clip; codecs pad by this much, and no word fits in it
+_MIN_BEAM = 8  # where the models disagree, the best prefix often leads to a worse sentence
+_MAX_SPIKE_OFFSET = 4  # frames by which two models' spikes for one token may differ
 
 
-class Opinion(NamedTuple):
-    """What one model makes of some clips, each of which has its stream at some frame."""
+class ModelOutput(NamedTuple):
+    """One model's outputs for a batch of clips, with its searcher and its weight in the fusion."""
 
     searcher: Searcher
     weight: float
     output: Stream
-    ctc: Tensor | None  # what the head `searcher.ctc` makes of `output`
-    has_gaps: bool  # its stream is absent for more than a slight gap
+    ctc: Tensor | None  # (B, T, vocabulary) CTC log-probabilities, if the model has a CTC head
+    has_gaps: bool  # its stream is absent for more than `MAX_IGNORED_GAP` frames
 
 
-def without_the_broken(audio: Stream, video: Stream) -> tuple[Stream, Stream]:
-    """For models that cannot be kept out of a gap, since one of the two has no CTC head.
+def drop_incomplete_streams(audio: Stream, video: Stream) -> tuple[Stream, Stream]:
+    """Mark a stream that has gaps as absent for the whole clip.
 
-    A stream with gaps is marked absent for the whole clip, unless it is the better of two such.
-    Sound may lack up to half: its gaps are digital silence, which is mostly pauses.
+    This is needed when one model has no CTC head, since only CTC scores can be replaced inside a
+    gap. If both streams have gaps, the more complete one is kept. Up to half of the audio may be
+    missing, because its gaps are digital silence, which mostly falls in pauses.
     """
-    heard, seen = audio.present.sum(1), video.present.sum(1)
-    hears, sees = 2 * heard >= audio.lengths, seen + SLIGHT_GAP >= video.lengths
+    audio_frames, video_frames = audio.present.sum(1), video.present.sum(1)
+    audio_usable, video_usable = (
+        2 * audio_frames >= audio.lengths,
+        video_frames + MAX_IGNORED_GAP >= video.lengths,
+    )
     return (
-        audio._replace(present=audio.present & (hears | (heard >= seen))[:, None]),
-        video._replace(present=video.present & (sees | (seen > heard) & ~hears)[:, None]),
+        audio._replace(
+            present=audio.present & (audio_usable | (audio_frames >= video_frames))[:, None]
+        ),
+        video._replace(
+            present=video.present
+            & (video_usable | (video_frames > audio_frames) & ~audio_usable)[:, None]
+        ),
     )
 
 
-def fused_search(first: Opinion, second: Opinion) -> list[list[Found]]:
-    """Each clip's best hypotheses, under the first searcher's grammar and language model."""
+def fused_search(first: ModelOutput, second: ModelOutput) -> list[list[Hypothesis]]:
+    """Return each clip's best hypotheses, using the first model's grammar and language model."""
     searcher, lengths = first.searcher, first.output.lengths
     if searcher.classifier:
         return best_words(_fused_words([first, second]), lengths, searcher.config.nbest)
-    proposers, judges = list[Scorer](), list[Scorer]()
+    full_scorers, partial_scorers = list[Scorer](), list[Scorer]()
     for own, other in ((first, second), (second, first)):
         if not own.weight:
             continue
-        patched = _patched(own, other)
-        if own.has_gaps and patched is not None:  # its other heads would have a say in the gaps
-            proposers.append(CTCPrefixScorer(own.weight, patched, lengths))
+        filled = _ctc_with_gaps_filled(own, other)
+        if own.has_gaps and filled is not None:  # its other heads would also score the gaps
+            full_scorers.append(CTCPrefixScorer(own.weight, filled, lengths))
         else:
-            ctc = own.ctc if patched is None else patched
-            proposer, *rest = own.searcher.scorers(own.weight, own.output, ctc)
-            proposers.append(proposer)
-            judges += rest
-    beam = max(searcher.config.beam, _LEAST_BEAM)
-    return searcher.beam_search(proposers, judges, first.output, beam)
+            ctc = own.ctc if filled is None else filled
+            full_scorer, *rest = own.searcher.scorers(own.weight, own.output, ctc)
+            full_scorers.append(full_scorer)
+            partial_scorers += rest
+    beam = max(searcher.config.beam, _MIN_BEAM)
+    return searcher.beam_search(full_scorers, partial_scorers, first.output, beam)
 
 
-def _fused_words(opinions: Sequence[Opinion]) -> Tensor:
-    """(B, vocabulary). A model's weight shrinks with the share of frames that it lacks."""
-    weights = torch.stack([each.weight * each.output.present.sum(1) for each in opinions])
+def _fused_words(model_outputs: Sequence[ModelOutput]) -> Tensor:
+    """Fuse two word classifiers into (B, vocabulary) log-probabilities.
+
+    Each model's weight is scaled by the number of frames in which its stream is present.
+    """
+    weights = torch.stack([each.weight * each.output.present.sum(1) for each in model_outputs])
     log_probs = torch.stack(
-        [head(each.output)[:, 1:] for each in opinions if (head := each.searcher.classifier)]
+        [head(each.output)[:, 1:] for each in model_outputs if (head := each.searcher.classifier)]
     )
     fused = (log_probs * (weights / weights.sum(0))[..., None]).sum(0)
     return F.pad(fused, (1, 0), value=-torch.inf)
 
 
-def _patched(own: Opinion, other: Opinion) -> Tensor | None:
-    """A model's CTC log-probabilities, with the other's in its gaps; None unless both have them.
+def _ctc_with_gaps_filled(own: ModelOutput, other: ModelOutput) -> Tensor | None:
+    """A model's CTC log-probabilities, with the other model's in its gaps; None if either has none.
 
-    Beside a gap the two are mixed. A token whose two spikes lie on either side of the gap's edge
-    would otherwise be lost or doubled.
+    The two are cross-faded next to a gap. Otherwise a token whose two spikes lie on different sides
+    of the gap's edge would be lost or doubled.
     """
     if own.ctc is None or other.ctc is None:
         return None
     absent = own.output.mask & ~own.output.present
-    near = F.avg_pool1d(absent.float(), 2 * _SPIKES_APART + 1, 1, _SPIKES_APART)
+    near = F.avg_pool1d(absent.float(), 2 * _MAX_SPIKE_OFFSET + 1, 1, _MAX_SPIKE_OFFSET)
     share = (near.masked_fill(absent, 1) * other.output.present)[..., None]
     return torch.logaddexp(own.ctc + (1 - share).log(), other.ctc + share.log())

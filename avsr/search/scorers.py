@@ -1,4 +1,4 @@
-"""What the beam search asks of a scorer, and the scorers that need no algorithm of their own."""
+"""The interface of a beam search's scorers, and the decoder and length-bonus scorers."""
 
 from typing import Any
 
@@ -13,36 +13,38 @@ END = BLANK  # no hypothesis holds a blank, so its column scores the end of the 
 
 
 class Scorer:
-    """Follows K hypotheses of each of B clips through one search."""
+    """Scores the next tokens of K hypotheses for each of B clips. An instance serves one search."""
 
-    ceiling = 0.0  # the most that it gives a token
+    max_token_score = 0.0  # an upper bound on the score of one token, used for pruning
 
     def __init__(self, weight: float) -> None:
         self.weight = weight
 
     def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
-        """Scores of each next token, which broadcast to (B, K, vocabulary).
+        """Return the scores of all next tokens, in a shape that broadcasts to (B, K, vocabulary).
 
-        Hypothesis k of clip b is hypothesis `parents[b, k]` of the last step, followed by
-        `tokens[b, k]`. At the first step each clip has one, whose token is `END`. An empty
-        place of a beam may hold any tokens; its scores are not read.
+        Hypothesis k of clip b is hypothesis `parents[b, k]` of the previous step, followed by
+        `tokens[b, k]`. At the first step each clip has one hypothesis, whose token is `END`. An
+        empty place in a beam may hold any token, and its scores are ignored.
         """
         raise NotImplementedError
 
-    def step_among(self, tokens: Tensor, parents: Tensor, among: Tensor | None) -> Tensor:
-        """`step`, for the (B, K, N) next tokens `among` alone, if they are given."""
+    def step_partial(self, tokens: Tensor, parents: Tensor, candidates: Tensor | None) -> Tensor:
+        """Like `step`, but score only the (B, K, N) `candidates`, if they are given."""
         scores = self.step(tokens, parents)
-        return scores if among is None else scores.expand(*tokens.shape, -1).gather(2, among)
+        return (
+            scores if candidates is None else scores.expand(*tokens.shape, -1).gather(2, candidates)
+        )
 
-    def keep(self, clips: Tensor) -> None:
-        """Go on with these rows of the batch alone."""
+    def select_clips(self, clips: Tensor) -> None:
+        """Keep the state of these rows of the batch only, since the other clips have finished."""
 
     def forget(self, parents: Tensor) -> None:
-        """Free what a step from `parents` does not need. This may wait for the device."""
+        """Prune cache entries that a step from `parents` does not need. This may wait for a GPU."""
 
 
 class DecoderScorer(Scorer):
-    """An attention decoder or a language model."""
+    """Scores tokens with an attention decoder or a language model."""
 
     def __init__(self, weight: float, decoder: Decoder, memory: Stream) -> None:
         super().__init__(weight)
@@ -58,7 +60,7 @@ class DecoderScorer(Scorer):
             log_probs[..., end] = -torch.inf
         return log_probs
 
-    def keep(self, clips: Tensor) -> None:
+    def select_clips(self, clips: Tensor) -> None:
         self.state = _rows(self.state, clips)
 
     def forget(self, parents: Tensor) -> None:
@@ -66,7 +68,7 @@ class DecoderScorer(Scorer):
 
 
 def _rows(state: Any, clips: Tensor) -> Any:
-    """A decoder's state is tensors with a row for each clip, in any nest of tuples and lists."""
+    """Select rows from every tensor of a state, which may be nested in tuples and lists."""
     if isinstance(state, tuple | list):
         parts = (_rows(part, clips) for part in state)
         return getattr(state, "_make", type(state))(parts)
@@ -74,9 +76,11 @@ def _rows(state: Any, clips: Tensor) -> Any:
 
 
 class LengthBonus(Scorer):
+    """Adds `weight` for every token except the end of the sentence."""
+
     def __init__(self, weight: float, vocabulary: int, device: torch.device) -> None:
         super().__init__(weight)
-        self.ceiling = float(weight > 0)
+        self.max_token_score = float(weight > 0)
         self.counted = (torch.arange(vocabulary, device=device) != END).float()
 
     def step(self, tokens: Tensor, parents: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The search that a model's heads and the settings call for."""
+"""Chooses and runs the search that suits a model's heads and the `search` settings."""
 
 import math
 from dataclasses import replace
@@ -12,39 +12,39 @@ from avsr.errors import UserError
 from avsr.models.heads.classifier import Classifier
 from avsr.models.heads.ctc import CTC
 from avsr.models.heads.transducer import Transducer
-from avsr.models.model import Model
+from avsr.models.model import Model, ModelPair
 from avsr.models.parts import Decoder, Head
 from avsr.search.automaton import Automaton
 from avsr.search.beam import BeamSearch
 from avsr.search.best_path import Viterbi, collapse
-from avsr.search.config import Method, Reader, SearchConfig
+from avsr.search.config import HeadKind, Method, SearchConfig
 from avsr.search.ctc_prefix import CTCPrefixScorer
 from avsr.search.grammar_scorer import ArcTable, GrammarScorer
-from avsr.search.pair import ModelPair
 from avsr.search.scorers import DecoderScorer, LengthBonus, Scorer
 from avsr.search.transducer import transducer_search
 from avsr.search.transducer_prefix import TransducerPrefixScorer
-from avsr.search.word_times import Found, Guess
+from avsr.search.word_times import Hypothesis, TokenSpan
 
-_HEADS: dict[Reader, type[Head]] = {
+_HEADS: dict[HeadKind, type[Head]] = {
     "ctc": CTC,
     "decoder": Decoder,
     "transducer": Transducer,
     "classifier": Classifier,
 }
-_FEWEST_WORDS = 10  # that a classifier lists, for top-10 accuracy
+_MIN_CLASSIFIER_NBEST = 10  # so that top-10 accuracy can be computed
 
 
-def readers_of(model: Model | ModelPair) -> tuple[Reader, ...]:
+def readers_of(model: Model | ModelPair) -> tuple[HeadKind, ...]:
+    """The kinds of head that a search can use in this model."""
     return tuple(name for name, kind in _HEADS.items() if model.output_head(kind))
 
 
-def best_words(log_probs: Tensor, lengths: Tensor, nbest: int) -> list[list[Found]]:
-    """From a classifier's (B, vocabulary) log-probabilities. A word spans its clip."""
-    scores, tokens = log_probs.topk(min(max(nbest, _FEWEST_WORDS), log_probs.shape[1] - 1))
+def best_words(log_probs: Tensor, lengths: Tensor, nbest: int) -> list[list[Hypothesis]]:
+    """The top words in a classifier's (B, vocabulary) log-probabilities. Each spans its clip."""
+    scores, tokens = log_probs.topk(min(max(nbest, _MIN_CLASSIFIER_NBEST), log_probs.shape[1] - 1))
     return [
         [
-            Found([token], score, [Guess(0, length, math.exp(score))])
+            Hypothesis([token], score, [TokenSpan(0, length, math.exp(score))])
             for token, score in zip(*best, strict=True)
         ]
         for length, *best in zip(lengths.tolist(), tokens.tolist(), scores.tolist(), strict=True)
@@ -52,7 +52,10 @@ def best_words(log_probs: Tensor, lengths: Tensor, nbest: int) -> list[list[Foun
 
 
 class Searcher:
-    """With `may_be_silent`, a clip may hold no sentence of the automaton at all."""
+    """Decodes one model's encoder output into hypotheses.
+
+    `automaton` restricts the sentences. With `may_be_silent`, the empty sentence is allowed too.
+    """
 
     def __init__(
         self,
@@ -81,8 +84,11 @@ class Searcher:
     def _arcs(self) -> ArcTable | None:
         return ArcTable(self.automaton, self.vocabulary, self.device) if self.automaton else None
 
-    def __call__(self, output: Stream, ctc: Tensor | None) -> list[list[Found]]:
-        """Each clip's best hypotheses. `ctc` is what the head `self.ctc` makes of `output`."""
+    def __call__(self, output: Stream, ctc: Tensor | None) -> list[list[Hypothesis]]:
+        """Return each clip's hypotheses, best first.
+
+        `output` is the (B, T, dim) encoder output, and `ctc` its CTC log-probabilities, if any.
+        """
         config = self.config
         if self.classifier:
             return best_words(self.classifier(output), output.lengths, config.nbest)
@@ -97,10 +103,10 @@ class Searcher:
             )
         if ctc is not None and self.method.kind == "greedy":
             return self._best_paths(ctc, output.lengths.tolist())
-        proposer, *judges = self.scorers(1, output, ctc)
-        return self.beam_search([proposer], judges, output, config.beam)
+        full_scorer, *partial_scorers = self.scorers(1, output, ctc)
+        return self.beam_search([full_scorer], partial_scorers, output, config.beam)
 
-    def _best_paths(self, ctc: Tensor, lengths: list[int]) -> list[list[Found]]:
+    def _best_paths(self, ctc: Tensor, lengths: list[int]) -> list[list[Hypothesis]]:
         peaks, labels = (each.cpu().numpy() for each in ctc.max(2))
         log_probs, results = (ctc.cpu() if self.viterbi else ctc), []
         for row, length in enumerate(lengths):
@@ -109,11 +115,11 @@ class Searcher:
             )
             if self.viterbi and (path.tokens or not self.may_be_silent):
                 path = self.viterbi(log_probs[row, :length].numpy())
-            results.append([Found(path.tokens, path.score)] if path.score > -torch.inf else [])
+            results.append([Hypothesis(path.tokens, path.score)] if path.score > -torch.inf else [])
         return results
 
     def scorers(self, weight: float, output: Stream, ctc: Tensor | None) -> list[Scorer]:
-        """The model's own, which share `weight`. The first proposes tokens; any other judges."""
+        """The model's scorers, whose weights sum to `weight`: one full, then any partial ones."""
         if self.transducer:
             return [TransducerPrefixScorer(weight, self.transducer, output)]
         share = {"attention": 0, "joint": self.config.ctc_weight}.get(self.method.kind, 1)
@@ -125,19 +131,20 @@ class Searcher:
         return scorers
 
     def beam_search(
-        self, proposers: list[Scorer], judges: list[Scorer], output: Stream, beam: int
-    ) -> list[list[Found]]:
-        """The language model, the grammar and the length bonus join the models' scorers."""
+        self, full_scorers: list[Scorer], partial_scorers: list[Scorer], output: Stream, beam: int
+    ) -> list[list[Hypothesis]]:
+        """Search with the given scorers, plus any language model, grammar and length bonus."""
         config, lengths = self.config, output.lengths
         limits = lengths.clamp(max=config.max_tokens) if config.max_tokens else lengths
-        pre_beam = (config.pre_beam or int(1.5 * beam)) if judges else None
-        aligned = any(isinstance(each, CTCPrefixScorer) for each in proposers + judges)
-        proposers, judges = proposers.copy(), judges.copy()
+        pre_beam = (config.pre_beam or int(1.5 * beam)) if partial_scorers else None
+        aligned = any(isinstance(each, CTCPrefixScorer) for each in full_scorers + partial_scorers)
+        full_scorers, partial_scorers = full_scorers.copy(), partial_scorers.copy()
         if self.lm:
-            proposers.append(DecoderScorer(config.lm_weight, self.lm, output))
+            full_scorers.append(DecoderScorer(config.lm_weight, self.lm, output))
         if self._arcs:
-            proposers.append(GrammarScorer(self._arcs, limits, lengths if aligned else None))
+            full_scorers.append(GrammarScorer(self._arcs, limits, lengths if aligned else None))
         if config.length_bonus:
-            judges.append(LengthBonus(config.length_bonus, self.vocabulary, lengths.device))
-        clips = BeamSearch(proposers, judges, beam, pre_beam, config.nbest)(limits)
-        return [[Found(h.tokens, h.score, log_probs=h.log_probs) for h in each] for each in clips]
+            partial_scorers.append(
+                LengthBonus(config.length_bonus, self.vocabulary, lengths.device)
+            )
+        return BeamSearch(full_scorers, partial_scorers, beam, pre_beam, config.nbest)(limits)

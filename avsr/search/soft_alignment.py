@@ -13,16 +13,17 @@ from torch.nn.utils.rnn import pad_sequence
 from avsr.data.batch import Stream
 from avsr.models.heads.transducer import Transducer
 from avsr.models.parts import Decoder
-from avsr.search.word_times import Found, Guess
+from avsr.search.word_times import Hypothesis, TokenSpan
 from avsr.text.tokenizer import BLANK
 
 
 def align_softly(
-    hypotheses: Sequence[Found], output: Stream, source: Tensor | Transducer | Decoder
-) -> list[list[Guess]]:
-    """Each token's frames and probability, for one hypothesis of a beam search for each clip.
+    hypotheses: Sequence[Hypothesis], output: Stream, source: Tensor | Transducer | Decoder
+) -> list[list[TokenSpan]]:
+    """Return the span and probability of each token, given one hypothesis for each clip.
 
-    `source` is (B, T, vocabulary) CTC log-probabilities, or a head that reads `output`.
+    The frames are scored by `source`: (B, T, vocabulary) CTC log-probabilities, a transducer's
+    emission posteriors, or a decoder's attention to the encoder output `output`.
     """
     counts = [len(each.tokens) for each in hypotheses]
     rows = [torch.tensor(each.tokens) for each in hypotheses]
@@ -44,7 +45,7 @@ def align_softly(
             # sentence. Such frames say nothing about any one token.
             scores = scores - own[: count + 1, :frames].mean(0)
         spans = zip(token_spans(scores), hypothesis.log_probs, strict=True)
-        results.append([Guess(*span, math.exp(log_prob)) for span, log_prob in spans])
+        results.append([TokenSpan(*span, math.exp(log_prob)) for span, log_prob in spans])
     return results
 
 

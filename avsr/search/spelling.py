@@ -6,10 +6,12 @@ import numpy as np
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import extractOne
 
-_MOST_EDITS = 2
+_MAX_EDITS = 2
 
 
 class Speller:
+    """A spelling corrector. `counts` holds the known words and their frequencies."""
+
     def __init__(self, counts: Mapping[str, int]) -> None:
         self._known = set(counts)
         # Of equally near words, extractOne returns the first.
@@ -18,12 +20,12 @@ class Speller:
         self._characters = np.array([_character_set(word) for word in commonest_first], np.uint64)
 
     def correct(self, word: str) -> str:
-        """The commonest of the nearest known words, or `word` itself if none is near.
+        """Return the most frequent of the nearest known words, or `word` itself if none is near.
 
-        An edit adds, drops or changes a character, or swaps two neighbours. A word gets fewer
-        edits than it has characters, or any short word would do for any other.
+        An edit inserts, deletes or substitutes a character, or swaps two neighbours. The number of
+        edits must be below the word's length, or any short word would match any other.
         """
-        edits = min(_MOST_EDITS, len(word) - 1)
+        edits = min(_MAX_EDITS, len(word) - 1)
         if word in self._known or edits < 1:
             return word
         # An edit brings in at most one character and takes out at most one, which rules out
@@ -38,5 +40,5 @@ class Speller:
 
 
 def _character_set(word: str) -> int:
-    """One of 64 bits for each character."""
+    """A 64-bit mask with one bit set for each character of the word."""
     return sum({1 << ord(character) % 64 for character in word})

@@ -1,7 +1,8 @@
-"""Beam search for a transducer, in step by alignment length (Saon et al., 2020).
+"""Alignment-length synchronous beam search for a transducer (Saon et al., 2020).
 
-At each step a hypothesis writes a token or moves on a frame. Hypotheses with the same tokens are
-therefore at the same frame and can be merged exactly, and a frame may hold any number of tokens.
+At each step, a hypothesis either emits a token or advances one frame. Hypotheses with the same
+tokens are therefore at the same frame and can be merged exactly. A frame may emit any number of
+tokens.
 """
 
 import math
@@ -13,16 +14,16 @@ from torch import Tensor
 from avsr.data.batch import Stream
 from avsr.models.heads.transducer import Transducer
 from avsr.search.automaton import Automaton
-from avsr.search.beam import steps_between_looks
-from avsr.search.word_times import Found, Guess
+from avsr.search.beam import steps_between_syncs
+from avsr.search.word_times import Hypothesis, TokenSpan
 from avsr.text.tokenizer import BLANK
 
 _HASH_FACTOR = 6364136223846793005  # Knuth's multiplier for arithmetic modulo 2**64
-_NEVER = 2**30  # tokens to go, where no sentence can be finished
+_UNREACHABLE = 2**30  # the distance to the end from a node where no sentence can be finished
 
 
-class _Rules:
-    """The moves after which a hypothesis can still end in time, in a sentence of the automaton."""
+class _Constraints:
+    """Allows only the moves after which a sentence can still end within the token limit."""
 
     def __init__(self, automaton: Automaton | None, vocabulary: int, device: torch.device) -> None:
         targets = np.zeros((automaton.nodes if automaton else 1, vocabulary), np.int64)
@@ -30,7 +31,7 @@ class _Rules:
         to_go = np.zeros(len(targets), np.int64)
         if automaton:
             source, target, token = np.array(automaton.arcs, np.int64).reshape(-1, 3).T
-            to_go[:], costs[:] = _NEVER, _NEVER
+            to_go[:], costs[:] = _UNREACHABLE, _UNREACHABLE
             to_go[list(automaton.finals)] = 0
             while (to_go[target] + 1 < to_go[source]).any():
                 np.minimum.at(to_go, source, to_go[target] + 1)
@@ -54,17 +55,20 @@ def transducer_search(
     nbest: int = 1,
     automaton: Automaton | None = None,
     max_tokens: int | None = None,
-) -> list[list[Found]]:
-    """Each clip's best paths, best first; none if no sentence of the automaton fits.
+) -> list[list[Hypothesis]]:
+    """Return each clip's hypotheses, best first; none if no sentence of the automaton fits.
 
-    A path has at most `max_tokens` tokens, and no more than its clip has frames. Its score is
-    the log-probability of all the alignments that the beam kept. A token lasts one frame, which
-    its neighbours may share; its probability is among the tokens, as the blank only says "later".
+    A hypothesis has at most `max_tokens` tokens, and no more than its clip has frames. Its score is
+    the total log-probability of the alignments that the beam kept. Each token spans the one frame
+    that emitted it, and its probability is normalised over the non-blank tokens.
     """
     frames, lengths = head.from_frames(output.x), output.lengths[:, None]
     device, vocabulary = frames.device, head.output.out_features
-    rules, clips = _Rules(automaton, vocabulary, device), torch.arange(len(frames), device=device)
-    rows, limits = clips[:, None], lengths.clamp(max=max_tokens or _NEVER)
+    constraints, clips = (
+        _Constraints(automaton, vocabulary, device),
+        torch.arange(len(frames), device=device),
+    )
+    rows, limits = clips[:, None], lengths.clamp(max=max_tokens or _UNREACHABLE)
 
     # Each is (B, K), and K grows from 1 to the beam. A score of -inf marks an empty place.
     scores = torch.where(lengths > 0, 0.0, -math.inf)
@@ -75,9 +79,9 @@ def transducer_search(
     best = scores.new_full((len(frames), nbest), -math.inf)  # of the paths that have ended
     history: list[list[Tensor]] = []
 
-    while not history or len(history) % steps_between_looks(device) or scores.isfinite().any():
+    while not history or len(history) % steps_between_syncs(device) or scores.isfinite().any():
         log_probs = head.join(frames[rows, times.minimum(lengths - 1)], predictions)
-        allowed = rules.allowed(nodes, limits - (len(history) - times), times == lengths - 1)
+        allowed = constraints.allowed(nodes, limits - (len(history) - times), times == lengths - 1)
         candidates = (scores[..., None] + log_probs).where(allowed, -math.inf)
         if scores.shape[1] > 1:
             _merge(candidates, hashes, last)
@@ -91,19 +95,19 @@ def transducer_search(
             each[rows, parents] for each in (times, nodes, last, hashes, predictions, state)
         )
         written = moves != BLANK
-        times, nodes = times + ~written, rules.targets[nodes, moves]
+        times, nodes = times + ~written, constraints.targets[nodes, moves]
         last, hashes = moves.where(written, last), _extended(hashes, moves).where(written, hashes)
         ended = scores.where(times == lengths, -math.inf)
         history.append([parents, moves, times, among_tokens, ended])
 
         best = torch.cat([best, ended], 1).topk(nbest).values
         scores = scores.where(times < lengths, -math.inf)
-        # No path can come to more than all the live ones together.
+        # Stop once the total probability of the live hypotheses is below the n best ended ones.
         scores = scores.where(scores.logsumexp(1, keepdim=True) > best[:, -1:], -math.inf)
         changed = written & scores.isfinite()
         update = _predict_some if changed.is_cpu else _predict_all
         predictions, state = update(head, moves, changed, predictions, state)
-    return _trace(history, nbest)
+    return _backtrace(history, nbest)
 
 
 def _predict(head: Transducer, tokens: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -116,7 +120,7 @@ def _predict(head: Transducer, tokens: Tensor, state: Tensor) -> tuple[Tensor, T
 def _predict_some(
     head: Transducer, moves: Tensor, changed: Tensor, predictions: Tensor, state: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The predictions and the state, brought up to date where a token was written."""
+    """Update the predictions and the state of only those hypotheses that emitted a token."""
     places = changed.nonzero(as_tuple=True)
     if len(places[0]):
         predictions[places], state[places] = _predict(head, moves[places], state[places])
@@ -126,7 +130,7 @@ def _predict_some(
 def _predict_all(
     head: Transducer, moves: Tensor, changed: Tensor, predictions: Tensor, state: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The same with more arithmetic, but without waiting for the device to say where."""
+    """Like `_predict_some`, but it computes every hypothesis, and so never waits for a GPU."""
     predicted, after = _predict(head, moves.flatten(), state.flatten(0, 1))
     return (
         predicted.reshape_as(predictions).where(changed[..., None], predictions),
@@ -139,21 +143,23 @@ def _extended(hashes: Tensor, tokens: Tensor) -> Tensor:
 
 
 def _merge(candidates: Tensor, hashes: Tensor, last: Tensor) -> None:
-    """Where a token after one hypothesis and the blank after another give the same tokens, the
-    likelier of the two (B, K, vocabulary) candidates takes the probability of both.
+    """Merge, in place, the (B, K, vocabulary) candidates that have the same tokens.
+
+    That happens when one hypothesis emits a token and a longer one emits the blank. The more likely
+    candidate receives the probability of both.
     """
     wait = candidates[..., BLANK].clone()
     same = _extended(hashes[:, :, None], last[:, None]) == hashes[:, None]  # (B, shorter, longer)
     writing = candidates.gather(2, last[:, None].expand_as(same))
     write, shorter = writing.where(same & wait.isfinite()[:, None], -math.inf).max(1)
     total = write.logaddexp(wait)
-    # One that has no such partner writes to a blank, and all of those are set afterwards.
+    # A hypothesis with nothing to merge scatters to a blank column, which is overwritten below.
     places = (shorter * candidates.shape[2] + last).where(write.isfinite(), BLANK)
     candidates.view(len(last), -1).scatter_(1, places, total.where(write > wait, -math.inf))
     candidates[..., BLANK] = total.where(write <= wait, -math.inf)
 
 
-def _trace(history: list[list[Tensor]], nbest: int) -> list[list[Found]]:
+def _backtrace(history: list[list[Tensor]], nbest: int) -> list[list[Hypothesis]]:
     """Follow the best of the ended hypotheses back to the start."""
     parents, moves, times, log_probs, ended = (
         torch.cat(steps, 1).cpu().numpy() for steps in zip(*history, strict=True)
@@ -161,14 +167,16 @@ def _trace(history: list[list[Tensor]], nbest: int) -> list[list[Found]]:
     widths = [step[0].shape[1] for step in history]
     starts, step_of = np.cumsum([0, *widths]), np.repeat(np.arange(len(widths)), widths)
 
-    def path(clip: int, end: int) -> Found:
+    def path(clip: int, end: int) -> Hypothesis:
         places = [end]
         for step in reversed(range(step_of[end])):
             places.append(starts[step] + parents[clip, places[-1]])
         written = [place for place in reversed(places) if moves[clip, place] != BLANK]
-        at, chances = times[clip, written].tolist(), np.exp(log_probs[clip, written]).tolist()
-        guesses = [Guess(time, time + 1, p) for time, p in zip(at, chances, strict=True)]
-        return Found(moves[clip, written].tolist(), float(ended[clip, end]), guesses)
+        at, probabilities = times[clip, written].tolist(), np.exp(log_probs[clip, written]).tolist()
+        alignment = [
+            TokenSpan(time, time + 1, p) for time, p in zip(at, probabilities, strict=True)
+        ]
+        return Hypothesis(moves[clip, written].tolist(), float(ended[clip, end]), alignment)
 
     return [
         [path(clip, end) for end in np.argsort(-row, kind="stable")[:nbest] if row[end] > -np.inf]

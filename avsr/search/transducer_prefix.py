@@ -1,4 +1,4 @@
-"""A transducer's prefix score, with which it can join a search that goes a token at a time."""
+"""A transducer's prefix score, which lets it take part in a label-synchronous beam search."""
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from avsr.text.tokenizer import BLANK
 
 
 class TransducerPrefixScorer(Scorer):
-    """Sums over every frame at which a hypothesis's last token may have been written."""
+    """Scores next tokens, summing over all frames at which the last one may have been emitted."""
 
     def __init__(self, weight: float, head: Transducer, output: Stream) -> None:
         super().__init__(weight)
@@ -32,7 +32,7 @@ class TransducerPrefixScorer(Scorer):
         predictions, hidden = self.head.predict(tokens.reshape(-1, 1), hidden)
         log_probs = self.head.join(self.frames[:, None], predictions.unflatten(0, tokens.shape))
 
-        # To wait from frame s to frame t costs waited[t] - waited[s].
+        # Emitting blanks from frame s to frame t has the log-probability waited[t] - waited[s].
         waited = F.pad(log_probs[..., :-1, BLANK].double().cumsum(2), (1, 0))
         reached = (waited + (written - waited).logcumsumexp(2)).float()
         reached.masked_fill_(times >= self.lengths[:, None, None], -torch.inf)
@@ -44,6 +44,6 @@ class TransducerPrefixScorer(Scorer):
         scores[..., END] = writing[..., BLANK].take_along_dim(last, 2)[..., 0]
         return scores - written.logsumexp(2, keepdim=True)
 
-    def keep(self, clips: Tensor) -> None:
+    def select_clips(self, clips: Tensor) -> None:
         self.frames, self.lengths = self.frames[clips], self.lengths[clips]
         self.state = tuple(each[clips] for each in self.state)

@@ -1,4 +1,4 @@
-"""When each word of a hypothesis was spoken, and how sure the model is of it."""
+"""The results of a search: hypotheses, token spans, and words with times and confidences."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,43 +10,49 @@ from avsr.text.tokenizer import Tokenizer
 
 @dataclass(frozen=True)
 class Word:
+    """A recognised word."""
+
     word: str
     start: float  # seconds
     end: float
     confidence: float  # 0 to 1
 
 
-class Guess(NamedTuple):
-    """When a token was spoken, and how likely it is."""
+class TokenSpan(NamedTuple):
+    """The frames in which a token was spoken, and its probability."""
 
     start: int  # frames
     end: int
     probability: float
 
 
-class Found(NamedTuple):
-    """A hypothesis, as every search gives it."""
+class Hypothesis(NamedTuple):
+    """A token sequence and its score, as every search returns it."""
 
     tokens: list[int]
     score: float
-    guesses: Sequence[Guess] = ()  # from a search that knows when each token was spoken
-    log_probs: Sequence[float] = ()  # of each token, from a search that does not
+    alignment: Sequence[TokenSpan] = ()  # from a search that aligns its tokens
+    log_probs: Sequence[float] = ()  # of each token, from a search that does not align
 
 
 def timed_words(
-    tokens: Sequence[int], tokenizer: Tokenizer, guesses: Sequence[Guess], spans: Sequence[Guess]
+    tokens: Sequence[int],
+    tokenizer: Tokenizer,
+    alignment: Sequence[TokenSpan],
+    spans: Sequence[TokenSpan],
 ) -> list[Word]:
-    """A word's confidence is the lowest of its tokens' `guesses`; with none, there are no words.
+    """Group tokens into words. Without an `alignment`, there are no words.
 
-    The times come from `spans`, or from `guesses` if that is empty.
+    A word's confidence is the lowest probability of its tokens in `alignment`. Its times come from
+    `spans`, a frame classifier's more exact alignment, or from `alignment` if that is empty.
     """
-    spans = spans or guesses
+    spans = spans or alignment
     return [
         Word(
             word,
             spans[positions[0]].start / FPS,
             spans[positions[-1]].end / FPS,
-            round(min(guesses[at].probability for at in positions), 4),
+            round(min(alignment[at].probability for at in positions), 4),
         )
-        for word, positions in (tokenizer.words(tokens) if guesses else ())
+        for word, positions in (tokenizer.words(tokens) if alignment else ())
     ]

@@ -23,7 +23,7 @@ from avsr.train.config import TrainConfig
 from avsr.train.distributed import Ranks
 from avsr.train.task import Task
 
-_MOST_WORKERS = 12
+_MAX_WORKERS = 12
 _BYTES_PER_WORKER = 2**28
 
 
@@ -115,7 +115,7 @@ def loader_workers(ranks: Ranks) -> int:
         return 0  # they would take cores from the network
     cores = usable_cores() // (1 if in_cluster_job() else ranks.per_node)
     room = shutil.disk_usage(Path("/dev/shm")).free // _BYTES_PER_WORKER // ranks.per_node
-    return max(0, min(cores - 1, _MOST_WORKERS, room))
+    return max(0, min(cores - 1, _MAX_WORKERS, room))
 
 
 def start_worker(_: int = 0) -> None:

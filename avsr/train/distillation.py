@@ -1,4 +1,4 @@
-"""Learning another model's output distributions, frame by frame or word by word."""
+"""Knowledge distillation (Hinton et al., 2015), per frame or, for classifiers, per clip."""
 
 from typing import NamedTuple
 
@@ -19,13 +19,14 @@ from avsr.train.config import DistilConfig
 
 class TeacherOutputs(NamedTuple):
     present: Tensor  # (B, T): the frames that the teacher could read
-    log_probs: list[Tensor]  # softened, of each head that it shares with the student
+    log_probs: list[Tensor]  # after the temperature, for each head that the student also has
 
 
 class Teacher:
-    """It reads each clip before noise and damage, and teaches every view of the student.
+    """A frozen model that sees each clip without added noise or corruption.
 
-    It is not a module, so that it stays out of the student's checkpoints and optimiser.
+    Its outputs are the targets for every stream combination (view) of the student. It is not a
+    module, so that it stays out of the student's checkpoints and optimiser.
     """
 
     def __init__(self, model: Model, view: View, student: Model, config: DistilConfig) -> None:
@@ -46,7 +47,7 @@ class Teacher:
 
     @torch.no_grad()
     def read(self, batch: Batch) -> TeacherOutputs | None:
-        """None if no clip has a stream that it reads."""
+        """Run the teacher. The result is None if no clip has a stream that it uses."""
         if not (batch.clean and batch.clean.keys() - {BOUNDARY}):
             return None
         encoded, temperature = (
@@ -59,7 +60,7 @@ class Teacher:
         )
 
     def loss(self, output: Stream, targets: TeacherOutputs) -> Tensor:
-        """The Kullback-Leibler divergence. `output` is the student's, with its views stacked."""
+        """The weighted KL divergence. `output` is the student's encoder output, (V B, T, dim)."""
         total, temperature = output.x.new_zeros((), dtype=torch.float32), self.config.temperature
         frames = (
             output.present.unflatten(0, (-1, len(targets.present))) & targets.present

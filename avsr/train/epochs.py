@@ -10,7 +10,10 @@ from avsr.train.config import TrainConfig
 
 @dataclass
 class EpochHistory:
-    """Only one copy of the weights is held: the best epoch's so far, or a running mean."""
+    """The figures of the finished epochs, and the weights that are selected so far.
+
+    Only one copy of the weights is held: the best epoch's, or a running mean.
+    """
 
     config: TrainConfig
     planned: int  # epochs

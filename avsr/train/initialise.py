@@ -1,4 +1,4 @@
-"""Starting from all or part of a saved model."""
+"""Initialises a model from all or some parts of a saved model, for fine-tuning."""
 
 from collections.abc import Iterable
 from typing import cast
@@ -44,16 +44,18 @@ def initialise(
         raise UserError(f"{source}: has no part in common with this config; choose another --init")
 
     for part in sorted(chosen):
-        ours_set, theirs_set = (
+        our_settings, their_settings = (
             _settings(config, model, part),
             _settings(saved.config, start, part),
         )
-        if differing := [key for key in ours_set if ours_set[key] != theirs_set.get(key)]:
+        if differing := [
+            key for key in our_settings if our_settings[key] != their_settings.get(key)
+        ]:
             key, others = differing[0], ",".join(sorted(chosen - {part})) or "PART"
             raise UserError(
                 f"{source}: its {part} is not built as this config's is ({key} is "
-                f"{theirs_set.get(key)}, not {ours_set[key]}); match the config to it, or name the "
-                f"parts to take, as in --init MODEL:{others}"
+                f"{their_settings.get(key)}, not {our_settings[key]}); match the config to it, "
+                f"or name the parts to take, as in --init MODEL:{others}"
             )
 
     # An imported vocabulary may be in capitals; an exact match comes first.
@@ -79,7 +81,7 @@ def initialise(
 
 
 def starting_tokenizer(fitted: Tokenizer, saved: SavedModel, sentences: Iterable[str]) -> Tokenizer:
-    """The saved model's tokens if they are of the same kind and write every training word."""
+    """The saved tokenizer if it has the same settings and can spell every word; else `fitted`."""
     old = saved.tokenizer
     words = {word for sentence in sentences for word in sentence.split()}
     fits = old.config == fitted.config and all(old.decode(old.spell(x)) == x for x in words)
@@ -87,7 +89,7 @@ def starting_tokenizer(fitted: Tokenizer, saved: SavedModel, sentences: Iterable
 
 
 def _settings(system: SystemConfig, model: Model, part: str) -> dict[str, object]:
-    """What decides the meaning of a part's weights: its options and, for a frontend, its input."""
+    """The settings that must match for a part's weights to be reused, including its input's."""
     group, _, name = part.partition(".")
     options = model.config.model_dump(mode="json")[group]
     options = options[name] if name else options

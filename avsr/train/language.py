@@ -1,4 +1,4 @@
-"""A language model as a task of the loop that trains a recogniser."""
+"""Language-model training, as a task for the training loop."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ class _Batch(NamedTuple):
 
 
 class _Batches(Dataset[_Batch]):
-    """In two arrays, which loader workers share without copying."""
+    """Sentences in flat arrays, which the loader's workers share without copying."""
 
     def __init__(self, sentences: Sentences) -> None:
         self.lengths = np.array([len(each) + 1 for each in sentences], int)
@@ -41,7 +41,7 @@ class _Batches(Dataset[_Batch]):
 
 
 class LanguageModelling(Task[_Batch]):
-    """Its losses are per token, so they are the logarithms of perplexities."""
+    """Next-token prediction. Its losses are means over tokens, and so are log-perplexities."""
 
     config_section = "lm"
     dev_loss_tolerance = 1.0

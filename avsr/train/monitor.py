@@ -19,7 +19,7 @@ _TIMED_SECONDS = 15
 
 
 class Monitor:
-    """It shows and writes nothing outside `showing`, which only rank 0 enters."""
+    """The progress bar and the TensorBoard log. They work only inside `showing`, on rank 0."""
 
     def __init__(self, total_steps: int) -> None:
         self._total_steps, self._first_step, self._step = total_steps, 0, 0

@@ -1,4 +1,4 @@
-"""The training loss: the heads' own, with mixup and a teacher where the config asks."""
+"""The training loss: the weighted sum of the heads' losses, with any mixup and distillation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,19 +13,25 @@ from avsr.models.device import full_precision
 from avsr.models.heads.classifier import Classifier
 from avsr.models.model import Model
 from avsr.models.parts import Head
-from avsr.models.views import seen_in
+from avsr.models.views import apply_view
 from avsr.train.distillation import Teacher, TeacherOutputs
 
 
 @dataclass(frozen=True)
 class Objective:
+    """Computes a model's loss on a batch.
+
+    `views` are the V stream combinations ("v", "a", "av") that every batch is trained on. `mixup`
+    is the parameter of its beta distribution (Zhang et al., 2018); 0 turns it off.
+    """
+
     model: Model
     views: Sequence[View]
     mixup: float = 0
     teacher: Teacher | None = None
 
     def __call__(self, batch: Batch, shares: Sequence[float] | None = None) -> Tensor:
-        """The loss of a training batch. `shares` weigh each head's term, and last the teacher's."""
+        """Return the loss. `shares` scale each head's term, and then the teacher's."""
         targets = self.teacher.read(batch) if self.teacher else None
         if not self.mixup:
             encoded = self.model(batch.streams, self.views, batch.disguised)
@@ -53,7 +59,7 @@ class Objective:
     def heads_loss(
         self, encoded: dict[str, Stream], batch: Batch, shares: Sequence[float] | None = None
     ) -> Tensor:
-        """Each head's loss, averaged over the clips and views that have something to read."""
+        """The weighted sum of the heads' losses, each averaged over its usable clips and views."""
         total = torch.zeros((), device=batch.targets.tokens.device)
         fused: list[Sequence[str]] = [VIEWS[view] for view in self.views]
         for term, (name, config) in enumerate(self.model.config.heads.items()):
@@ -79,7 +85,7 @@ class Objective:
         """
         model, teacher, counts = self.model, self.teacher, []
         streams = dict(batch.streams)
-        if batch.noise:  # the sound's masks are yet to be applied
+        if batch.noise:  # the audio's time masks have not been applied yet
             streams["audio"] = streams["audio"]._replace(
                 present=streams["audio"].present & batch.noise.audible
             )
@@ -90,18 +96,18 @@ class Objective:
             if model.heads[name].needs_text and batch.labelled is not None:
                 usable = usable & batch.labelled
             counts.append(int(usable.sum()))
-        taught = 0
+        distilled = 0
         if teacher and batch.clean and batch.clean.keys() - {BOUNDARY}:
             both = (
                 present["output"] & _presence(teacher.model, batch.clean, [teacher.view])["output"]
             )
             by_clip = all(isinstance(ours, Classifier) for _, ours in teacher.heads)
-            taught = int((both.any(-1) if by_clip else both).sum())
-        return torch.tensor([*counts, taught])
+            distilled = int((both.any(-1) if by_clip else both).sum())
+        return torch.tensor([*counts, distilled])
 
 
 def _presence(model: Model, streams: dict[str, Stream], views: Sequence[View]) -> dict[str, Tensor]:
-    """The model's `present`: (B, T) for each frontend, and (V, B, T) for `output`."""
+    """Predict the model's `present` masks: (B, T) for each frontend, (V, B, T) for `output`."""
     some, marks = next(iter(streams.values())), {}
     for name in model.frontends:
         present = streams[name].present if name in streams else torch.zeros_like(some.present)
@@ -109,13 +115,13 @@ def _presence(model: Model, streams: dict[str, Stream], views: Sequence[View]) -
             present = present & streams[name].x.any(-1)
         mark = Stream(present[..., None], some.lengths, present)
         marks[name] = mark.middle(model.config.window) if model.config.window else mark
-    shown = [[each.present for each in seen_in(view, marks).values()] for view in views]
+    shown = [[each.present for each in apply_view(view, marks).values()] for view in views]
     output = torch.stack([torch.stack(each).any(0) for each in shown])
     return {name: mark.present for name, mark in marks.items()} | {"output": output}
 
 
 def mix(stream: Stream, other: Stream, share: float) -> Stream:
-    """`share` of one and the rest of the other; at frames where one is absent, the other whole."""
+    """Mixup, with the weight `share` on `stream`. Where one is absent, the other is used alone."""
     weights = torch.where(other.present, share * stream.present, 1.0)
     start, end = full_precision(other.x), full_precision(stream.x)
     x = torch.lerp(start, end, weights[(..., *[None] * (end.ndim - 2))].to(end.dtype))
@@ -123,7 +129,7 @@ def mix(stream: Stream, other: Stream, share: float) -> Stream:
 
 
 def _stacked_targets(batch: Batch, shown: Sequence[Sequence[str]]) -> Targets:
-    """For views of these sources. One that hears is asked for units only where sound is hidden."""
+    """Repeat the targets for each view. Views with audio predict units only at masked frames."""
     targets, units = batch.targets.repeat(len(shown)), batch.targets.units
     if units is None or "audio" not in batch.streams:
         return targets

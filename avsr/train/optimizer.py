@@ -1,4 +1,4 @@
-"""Optimisers and the learning-rate schedule."""
+"""The Muon optimiser, its parameter groups, and the learning-rate schedule."""
 
 import math
 from collections import defaultdict
@@ -37,7 +37,7 @@ class Muon(torch.optim.AdamW):
         with torch.enable_grad():
             loss = closure() if closure else None
         for group in self.param_groups:
-            alike = defaultdict(list)  # a GPU takes as long to start one product as to do twenty
+            alike = defaultdict(list)  # weights of one shape are batched, to save kernel launches
             for weight in group["params"] if group["orthogonal"] else ():
                 if weight.grad is not None:
                     alike[weight.shape].append(weight)
@@ -47,7 +47,7 @@ class Muon(torch.optim.AdamW):
         return loss
 
     def _step_orthogonal(self, weights: list[Tensor], rate: float, decay: float) -> None:
-        """For weights of one shape."""
+        """Apply one Muon update to weights that have the same shape."""
         gradients, momenta = [], []
         for weight in weights:
             if not (state := self.state[weight]):
@@ -66,7 +66,7 @@ class Muon(torch.optim.AdamW):
 
 
 def orthogonalised(matrices: Tensor, bfloat16: bool = False) -> Tensor:
-    """(N, rows, columns), each with its singular values brought near 1."""
+    """Bring the singular values of (N, rows, columns) matrices near 1, by Newton-Schulz steps."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = (matrices.mT if tall else matrices) / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     x = x.to(torch.bfloat16 if bfloat16 else x.dtype, memory_format=torch.contiguous_format)
@@ -149,7 +149,7 @@ def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:
 
 
 def make_schedule(optimizer: Muon, steps: int, config: TrainConfig) -> LambdaLR:
-    """A straight rise, then a fall to zero."""
+    """A linear warm-up, followed by a linear or cosine decay to zero."""
 
     def share(step: int) -> float:
         left = min(1, (1 - step / steps) / (1 - config.warmup))

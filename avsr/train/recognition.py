@@ -1,4 +1,4 @@
-"""A recogniser as a task of the training loop."""
+"""Speech recognition as a task for the training loop."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,8 @@ from avsr.train.task import BatchedSet, Task
 
 
 class Recognition(Task[Batch]):
+    """Trains on an `Objective`, and reports the dev loss with greedy WER or top-1 accuracy."""
+
     model: Model
     config_section = "train"
     dev_loss_tolerance = 1.05  # a small dev set is noisy, and late epochs tend to be better
@@ -57,7 +59,7 @@ class Recognition(Task[Batch]):
         return totals
 
     def _best_tokens(self, output: Stream) -> list[list[int]]:
-        """Of each row, where a head gives them without a search."""
+        """The greedy tokens of each row; an empty list without a CTC or classifier head."""
         if classifier := self.model.output_head(Classifier):
             return classifier(output).argmax(1, keepdim=True).tolist()
         if ctc := self.model.output_head(CTC):

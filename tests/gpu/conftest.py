@@ -12,8 +12,8 @@ def gpu(monkeypatch):
         if torch.cuda.is_available():
             monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
             return torch.device("cuda")
-        for module in ("packing", "frontends.frame_cnn", "frontends.stcnn", "frontends.timeline"):
-            monkeypatch.setattr(f"avsr.models.{module}.counts_frames", lambda _: False)
+        for module in ("packing", "frontends.stcnn", "frontends.timeline"):
+            monkeypatch.setattr(f"avsr.models.{module}.allows_dynamic_shapes", lambda _: False)
         return torch.device("cpu")
 
     return device

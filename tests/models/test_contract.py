@@ -93,12 +93,12 @@ def test_a_view_takes_nothing_from_the_other_stream(name, view, source):
 
 
 @pytest.mark.parametrize("name", ["lipnet", "hlr_net"])
-def test_a_long_clip_gives_the_same_output_in_pieces(name, monkeypatch):
+def test_a_long_clip_gives_the_same_output_in_chunks(name, monkeypatch):
     model, examples, _, _ = build(name)
     video = collate_streams(examples)["video"]
     with torch.no_grad():
         whole = model.eval().embed("video", video)["video"].zeroed()
-        monkeypatch.setattr("avsr.models.model._PIECE", 7)
+        monkeypatch.setattr("avsr.models.model._CHUNK_FRAMES", 7)
         pieces = model.embed("video", video)["video"].zeroed()
     torch.testing.assert_close(pieces, whole, atol=1e-4, rtol=1e-4)
 

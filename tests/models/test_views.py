@@ -1,7 +1,7 @@
 import torch
 
 from avsr.data.batch import Stream
-from avsr.models.views import seen_in
+from avsr.models.views import apply_view
 
 
 def stream(*rows, length=None):
@@ -19,11 +19,11 @@ def test_a_gap_in_the_sound_is_absent_only_where_the_lips_can_stand_in():
         "video": stream("xx.x.", "xxxx.", length=4),
         "audio": stream("x..x.", ".....", length=4),
     }
-    assert marks(seen_in("av", streams)["audio"]) == ["x.xx.", "....."]
-    assert marks(seen_in("a", streams)["audio"]) == ["xxxx.", "....."]
+    assert marks(apply_view("av", streams)["audio"]) == ["x.xx.", "....."]
+    assert marks(apply_view("a", streams)["audio"]) == ["xxxx.", "....."]
     assert (
-        marks(seen_in("v", streams)["audio"])
-        == marks(seen_in("a", streams)["video"])
+        marks(apply_view("v", streams)["audio"])
+        == marks(apply_view("a", streams)["video"])
         == ["....."] * 2
     )
 
@@ -31,8 +31,8 @@ def test_a_gap_in_the_sound_is_absent_only_where_the_lips_can_stand_in():
 def test_only_the_fused_view_is_put_out_of_step_and_by_at_most_200_ms():
     torch.manual_seed(0)
     streams = {name: stream(*["x" * 20] * 200) for name in ("video", "audio")}
-    assert torch.equal(seen_in("a", streams, 1)["audio"].x, streams["audio"].x)
-    shown = seen_in("av", streams, 1)
+    assert torch.equal(apply_view("a", streams, 1)["audio"].x, streams["audio"].x)
+    shown = apply_view("av", streams, 1)
     assert torch.equal(shown["video"].x, streams["video"].x)
     delays = (10 - shown["audio"].x[:, 10, 0]).long()
     assert set(delays.tolist()) == set(range(-5, 6))

@@ -2,7 +2,7 @@ import torch
 
 from avsr.data.batch import Stream
 from avsr.models.heads.ctc import CTC
-from avsr.recognizers.blend import blended
+from avsr.recognizers.blend import blend_outputs
 
 HEAD = CTC(3, 3).requires_grad_(False)
 HEAD.output.weight.copy_(torch.eye(3))
@@ -18,7 +18,7 @@ def reading(tokens, sureness, present=True):
 
 
 def said(*readings):
-    return blended(HEAD, *readings).x[0, ::10].argmax(1).tolist()
+    return blend_outputs(HEAD, *readings).x[0, ::10].argmax(1).tolist()
 
 
 def test_the_surer_reading_settles_a_word():

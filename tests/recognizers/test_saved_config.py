@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,12 @@ def test_a_released_model_takes_no_value_from_the_present_defaults(release):
     assert config.search.blend == read_yaml(RELEASED / release / "config.yaml")["search"].get(
         "blend", False
     )
+
+
+def test_a_late_fusion_needs_no_weights_file_of_its_own(tmp_path):
+    folder = shutil.copytree(RELEASED / "fused-0.4.0", tmp_path / "fused")
+    (folder / "model.safetensors").unlink()
+    assert SavedConfig.read(folder) == SavedConfig.read(RELEASED / "fused-0.4.0")
 
 
 def test_keys_at_their_default_are_written(tmp_path):

@@ -62,9 +62,9 @@ def test_a_batch_is_aligned_as_each_clip_alone_even_through_ties(clips, seed):
     values = np.array([-np.inf, -3, -2, -2, -1, -1], np.float32)
     log_probs = np.random.default_rng(seed).choice(values, (len(clips), max(lengths), 4))
     found = align(sentences, torch.from_numpy(log_probs), lengths)
-    for (tokens, length), own, guesses in zip(clips, log_probs, found, strict=True):
+    for (tokens, length), own, alignment in zip(clips, log_probs, found, strict=True):
         path = Viterbi(Automaton.chain(tokens))(own[:length])
-        assert guesses == [
+        assert alignment == [
             (start, end, pytest.approx(np.exp(own[start:end, token].max())))
             for token, (start, end) in zip(path.tokens, path.spans, strict=True)
         ]

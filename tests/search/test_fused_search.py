@@ -12,7 +12,7 @@ from avsr.data.batch import Stream, Targets
 from avsr.models.heads.classifier import Classifier
 from avsr.models.heads.transducer import Transducer
 from avsr.search.config import SearchConfig
-from avsr.search.late_fusion import Opinion, fused_search, without_the_broken
+from avsr.search.late_fusion import ModelOutput, drop_incomplete_streams, fused_search
 from avsr.search.searcher import Searcher
 from tests.search.test_beam import (
     DIM,
@@ -38,13 +38,13 @@ class OneHead(System):
         return self.head if isinstance(self.head, kind) else None
 
 
-def opinion(system, weight, config=WIDE, automaton=None, ctc=None, gap=None):
+def model_output(system, weight, config=WIDE, automaton=None, ctc=None, gap=None):
     output = system.output._replace(present=system.output.present.clone())
     if gap:
         output.present[:, gap] = False
     ctc = system.ctc and system.ctc(output) if ctc is None else ctc
     searcher = Searcher(config, system, system.size, system.lm, automaton)
-    return Opinion(searcher, weight, output, ctc, bool(gap))
+    return ModelOutput(searcher, weight, output, ctc, bool(gap))
 
 
 def every_sentence(scorers, weights, limit, automaton=None):
@@ -72,7 +72,8 @@ def test_a_wide_beam_finds_the_best_weighted_sums(seed, designs, lm, weight, aut
     )
     second.lm = first.lm
     found = fused_search(
-        opinion(first, weight, WIDE, automaton), opinion(second, 1 - weight, WIDE, automaton)
+        model_output(first, weight, WIDE, automaton),
+        model_output(second, 1 - weight, WIDE, automaton),
     )
     for row, length in enumerate(lengths):
         scorers = [plain_scorer(each, row, WIDE) for each in (first, second)]
@@ -86,7 +87,7 @@ def test_a_transducer_adds_the_likelihood_that_it_is_trained_on(seed):
     ctc.ctc.output.bias[0] += 5  # so that the best sentences end before the limit
     transducer = OneHead(seed + 9, lengths, Transducer, dim=4, joiner_dim=4, layers=2)
     config = SearchConfig(beam=32, nbest=32)
-    found = fused_search(opinion(ctc, 0.4, config), opinion(transducer, 0.6, config))
+    found = fused_search(model_output(ctc, 0.4, config), model_output(transducer, 0.6, config))
     for row, length in enumerate(lengths):
 
         def likelihood(tokens, _, row=row):
@@ -113,7 +114,7 @@ def test_a_transducer_adds_the_likelihood_that_it_is_trained_on(seed):
 )
 def test_without_ctc_a_stream_with_gaps_is_left_out_but_never_both(heard, seen, kept):
     streams = (Stream(None, torch.tensor([20]), torch.arange(20)[None] < x) for x in (heard, seen))
-    audio, video = without_the_broken(*streams)
+    audio, video = drop_incomplete_streams(*streams)
     assert "a" * bool(audio.present.any()) + "v" * bool(video.present.any()) == kept
 
 
@@ -129,15 +130,17 @@ def spikes(frames, **tokens):
 def read(seen, heard, gap, decoder=None):
     """With most of the weight on the lips."""
     video, audio = System(0, 5, [30], decoder), System(1, 5, [30], None)
-    [found] = fused_search(opinion(video, 0.8, ctc=seen, gap=gap), opinion(audio, 0.2, ctc=heard))
+    [found] = fused_search(
+        model_output(video, 0.8, ctc=seen, gap=gap), model_output(audio, 0.2, ctc=heard)
+    )
     return found
 
 
 @pytest.mark.parametrize("decoder", [None, "transformer"])
-def test_the_lips_have_a_say_outside_their_gap_and_none_in_it(decoder):
+def test_the_video_model_is_scored_only_outside_its_gap(decoder):
     heard, gap = spikes(30, t4=4, t2=15, t3=27), slice(11, 20)
-    guesses = ({}, {"t4": 14}, {"t4": 12, "t2": 18})
-    first, *others = (read(spikes(30, t1=2, t3=25, **x), heard, gap, decoder) for x in guesses)
+    in_gap = ({}, {"t4": 14}, {"t4": 12, "t2": 18})
+    first, *others = (read(spikes(30, t1=2, t3=25, **x), heard, gap, decoder) for x in in_gap)
     assert first[0].tokens == [1, 2, 3]
     assert others == [first, first]
 
@@ -154,7 +157,7 @@ def test_a_token_at_the_edge_of_a_gap_is_neither_lost_nor_doubled(seen, heard):
 )
 def test_two_classifiers_are_summed_by_weight_and_presence(weight, gap, share):
     video, audio = (OneHead(seed, [4, 4], Classifier, size=6) for seed in range(2))
-    seen, heard = opinion(video, weight, gap=gap), opinion(audio, 1 - weight)
+    seen, heard = model_output(video, weight, gap=gap), model_output(audio, 1 - weight)
     expected = share * video.head(seen.output) + (1 - share) * audio.head(heard.output)
     for found, row in zip(fused_search(seen, heard), expected.tolist(), strict=True):
         assert_same(found, sorted(((row[x], [x]) for x in range(1, 6)), reverse=True))

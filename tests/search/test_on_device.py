@@ -43,25 +43,28 @@ def test_a_step_neither_waits_for_the_device_nor_sends_it_anything(decoder, lm, 
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())  # meta has none
     system = System(0, 9, [7, 4], decoder, lm).to(META)
     output, table = system.output.to(META), ArcTable(Automaton.chain([1, 2]), 9, CPU)
-    for name in ("targets", "leaving", "is_final", "owed"):
+    for name in ("targets", "leaving", "is_final", "remaining"):
         setattr(table, name, getattr(table, name).to(META))
     with NothingFromTheHost():
-        proposers = [DecoderScorer(0.5, each, output) for each in (system.decoder, system.lm)]
-        proposers.append(GrammarScorer(table, output.lengths, output.lengths))
-        judges = [CTCPrefixScorer(0.5, system.ctc(output), output.lengths), LengthBonus(1, 9, META)]
-        search = BeamSearch(proposers, judges, beam=4, pre_beam=6, nbest=2)
+        full_scorers = [DecoderScorer(0.5, each, output) for each in (system.decoder, system.lm)]
+        full_scorers.append(GrammarScorer(table, output.lengths, output.lengths))
+        partial_scorers = [
+            CTCPrefixScorer(0.5, system.ctc(output), output.lengths),
+            LengthBonus(1, 9, META),
+        ]
+        search = BeamSearch(full_scorers, partial_scorers, beam=4, pre_beam=6, nbest=2)
         progress = search.step(search.step(search.start(output.lengths)))
     assert progress.ended.tokens.shape == (2, 2, 3)
 
 
 @settings(max_examples=40)
 @given(seeds, clips, decoders, lms, weights, st.none() | automata(), st.integers(2, 6))
-def test_no_result_depends_on_how_often_the_host_looks(
+def test_no_result_depends_on_how_often_the_search_syncs_with_the_device(
     seed, lengths, decoder, lm, weights, automaton, steps
 ):
     system = System(seed, 8, lengths, decoder, lm)
     config = SearchConfig(beam=4, nbest=1 + seed % 3, **weights)
-    with patch("avsr.search.beam.steps_between_looks", return_value=steps):
+    with patch("avsr.search.beam.steps_between_syncs", return_value=steps):
         seldom = system.search(config, automaton)
     for found, expected in zip(seldom, system.search(config, automaton), strict=True):
         assert_same(found, [(each.score, each.tokens) for each in expected])
@@ -73,7 +76,7 @@ def test_a_transducer_reads_the_same_without_waiting(seed, lengths, automaton):
     head, output = test_transducer_search.make(seed, lengths)
     expected = transducer.transducer_search(head, output, 3, 2, automaton)
     with patch.multiple(
-        transducer, steps_between_looks=lambda _: 4, _predict_some=transducer._predict_all
+        transducer, steps_between_syncs=lambda _: 4, _predict_some=transducer._predict_all
     ):
         found = transducer.transducer_search(head, output, 3, 2, automaton)
     for paths, others in zip(found, expected, strict=True):

@@ -15,7 +15,7 @@ from avsr.models.heads.transducer import Transducer
 from avsr.models.heads.transformer_decoder import TransformerDecoder
 from avsr.models.parts import Decoder
 from avsr.search.soft_alignment import align_softly, token_spans
-from avsr.search.word_times import Found
+from avsr.search.word_times import Hypothesis
 from tests.recognizers.test_recognizer import CLIPS, recognizer, saved_model
 
 
@@ -88,9 +88,9 @@ class PlugIn(Decoder):
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_a_plug_in_decoder_is_timed_by_the_frames_that_it_reads(mode):
     with mode():
-        found = Found([1, 2, 3], 0, log_probs=[0, 0, np.log(0.5)])
-        [guesses] = align_softly([found], noise(4, 12), PlugIn())
-    assert guesses == [(2, 3, 1), (3, 4, 1), (9, 10, 0.5)]
+        found = Hypothesis([1, 2, 3], 0, log_probs=[0, 0, np.log(0.5)])
+        [alignment] = align_softly([found], noise(4, 12), PlugIn())
+    assert alignment == [(2, 3, 1), (3, 4, 1), (9, 10, 0.5)]
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
@@ -102,7 +102,7 @@ def test_a_transducer_is_timed_by_the_frames_at_which_it_would_write(mode):
     head.from_frames.weight.data, head.output.weight.data = torch.eye(4), 20 * torch.eye(4)
     labels = torch.tensor([[0, 0, 0, 0, 2, 1, 0, 0, 3], [0, 3, 0, 0, 0, 0, 0, 0, 0]])
     stream = noise(4, 9, 5).holding(torch.eye(4)[labels])
-    found = [Found([2, 1, 3], 0, log_probs=[0] * 3), Found([3], 0, log_probs=[0])]
+    found = [Hypothesis([2, 1, 3], 0, log_probs=[0] * 3), Hypothesis([3], 0, log_probs=[0])]
     with mode():
         aligned = align_softly(found, stream, head)
     assert aligned == [[(4, 5, 1), (5, 6, 1), (8, 9, 1)], [(1, 2, 1)]]
@@ -115,5 +115,5 @@ def test_a_plug_in_decoders_attention_weights_may_be_bfloat16():
         def attention_weights(self, stream, tokens):
             return torch.eye(4, dtype=torch.bfloat16)[None, 1:]
 
-    [spans] = align_softly([Found([1, 2], 0, log_probs=[0, 0])], noise(2, 4), Diagonal())
+    [spans] = align_softly([Hypothesis([1, 2], 0, log_probs=[0, 0])], noise(2, 4), Diagonal())
     assert spans == [(1, 2, 1), (2, 3, 1)]

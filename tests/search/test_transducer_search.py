@@ -99,8 +99,8 @@ def test_a_narrow_beam_in_a_batch_equals_a_plain_search_of_each_clip(seed, lengt
     for clip, paths in enumerate(transducer_search(head, stream, beam, 2)):
         log_probs = lattice_of(head, stream.x[clip])
         assert_paths(paths, plain_search(log_probs, lengths[clip], beam)[:2])
-        for tokens, _, guesses, _ in paths:
-            spans, probabilities = [x[:2] for x in guesses], [x.probability for x in guesses]
+        for tokens, _, alignment, _ in paths:
+            spans, probabilities = [x[:2] for x in alignment], [x.probability for x in alignment]
             assert spans == sorted(spans) and all(end <= lengths[clip] for _, end in spans)
             expected = [
                 log_probs(frame, tokens[:at])[1:].softmax(0)[tokens[at] - 1].item()
@@ -119,7 +119,7 @@ def test_beam_one_is_greedy(seed):
             tokens.append(token)
             spans.append((frame, frame + 1))
     [[path]] = transducer_search(head, stream)
-    assert (path.tokens, [each[:2] for each in path.guesses]) == (tokens, spans)
+    assert (path.tokens, [each[:2] for each in path.alignment]) == (tokens, spans)
 
 
 @settings(max_examples=20)

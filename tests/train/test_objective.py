@@ -68,7 +68,7 @@ def test_mixup_weighs_two_clips_and_takes_one_whole_where_the_other_has_ended():
     assert mixed.lengths.tolist() == [3, 3] and mixed.present.all()
 
 
-def test_mixup_weighs_the_two_labels_and_lessons_as_it_does_the_pictures(monkeypatch):
+def test_mixup_weighs_the_two_labels_and_teacher_outputs_like_the_inputs(monkeypatch):
     model, batch = built("compact", [toy.example(text) for text in TEXTS])
     teacher, readings = Teacher(copy.deepcopy(model), "a", model, DistilConfig(teacher="x")), []
     batch = batch._replace(clean={"audio": batch.streams["audio"]})

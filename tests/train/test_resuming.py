@@ -70,7 +70,7 @@ def at_batch(monkeypatch):
     return arrange
 
 
-def test_a_run_stopped_within_epochs_ends_as_an_unbroken_one(
+def test_a_run_stopped_within_epochs_ends_like_an_uninterrupted_one(
     avsr, out, tmp_path, at_batch, monkeypatch
 ):
     whole = toy.prepared(tmp_path / "whole").out

@@ -1,1 +1,1 @@
-"""Encoders: context along time."""
+"""Encoders, which add temporal context to a sequence of frame features."""

@@ -1,4 +1,4 @@
-"""What the conformer and the transformer share. Their layers work on packed frames, (N, dim)."""
+"""Layers that the conformer and the transformer share. They take packed (N, dim) frames."""
 
 import torch
 from torch import Tensor, nn
@@ -12,13 +12,15 @@ def layer_norm(dim: int) -> nn.LayerNorm:
 
 
 def sinusoids(positions: Tensor, dim: int) -> Tensor:
-    """(len(positions), dim): sines and cosines in turn, as in Vaswani et al. (2017)."""
+    """The (len(positions), dim) sinusoidal positional encoding of Vaswani et al. (2017)."""
     rates = 1e4 ** -(torch.arange(0, dim, 2, device=positions.device) / dim)
     angles = positions[:, None] * rates
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :dim]
 
 
 class FeedForward(nn.Module):
+    """The position-wise feed-forward module, with its layer norm first: (..., dim) to the same."""
+
     def __init__(self, dim: int, hidden: int, dropout: float) -> None:
         super().__init__()
         self.norm = layer_norm(dim)
@@ -30,6 +32,8 @@ class FeedForward(nn.Module):
 
 
 class SelfAttention(nn.Module):
+    """Multi-head self-attention within each clip, with its layer norm first, on (N, dim)."""
+
     def __init__(self, dim: int, heads: int) -> None:
         super().__init__()
         if dim % heads:

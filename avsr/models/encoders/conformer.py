@@ -16,6 +16,17 @@ from avsr.models.speed import block
 
 
 class Conformer(Encoder):
+    """Conformer encoder: (B, T, input_dim) to (B, T, dim).
+
+    From Gulati et al., "Conformer: Convolution-augmented Transformer for Speech Recognition"
+    (2020).
+
+    Args:
+        heads: The number of attention heads.
+        feedforward: The hidden width of the feed-forward modules.
+        kernel: The size of the depthwise convolution, in frames.
+    """
+
     def __init__(
         self,
         input_dim: int,
@@ -49,6 +60,8 @@ class Conformer(Encoder):
 
 
 class _Layer(nn.Module):
+    """One conformer block. `before` and `after` are its two half-step feed-forward modules."""
+
     def __init__(self, dim: int, heads: int, hidden: int, kernel: int, dropout: float) -> None:
         super().__init__()
         self.before = FeedForward(dim, hidden, dropout)
@@ -66,7 +79,7 @@ class _Layer(nn.Module):
 
 
 class _RelativeAttention(SelfAttention):
-    """Scores of content and of distance, as in Transformer-XL (Dai et al., 2019)."""
+    """Self-attention with the relative positions of Transformer-XL (Dai et al., 2019)."""
 
     def __init__(self, dim: int, heads: int) -> None:
         super().__init__(dim, heads)
@@ -75,12 +88,12 @@ class _RelativeAttention(SelfAttention):
         self.position_bias = nn.Parameter(torch.zeros(dim))
 
     def relative(self, x: Tensor, packing: Packing, distances: Tensor) -> Tensor:
-        """`distances` is (2 T, dim), from T - 1 frames back to T frames ahead."""
+        """`distances` is (2 T, dim): the encodings of offsets from T - 1 frames back to T ahead."""
         queries, keys, values = self.split(x, packing)
         _, heads, frames, size = queries.shape
         positions = self.position(distances).view(-1, heads, size).permute(1, 2, 0) * size**-0.5
         scores = (queries + self.position_bias.view(heads, 1, size)) @ positions
-        # Read in rows one shorter, each query's scores slide until column j is key j.
+        # The relative shift: reshaping to rows that are one shorter puts key j in column j.
         scores = scores.flatten(2).narrow(2, frames - 1, frames * (2 * frames - 1))
         scores = scores.unflatten(2, (frames, -1))[..., :frames]
         if packing.padded:
@@ -90,11 +103,13 @@ class _RelativeAttention(SelfAttention):
 
 
 class _Convolution(nn.Module):
+    """The convolution module: pointwise with GLU, depthwise, batch norm, SiLU and pointwise."""
+
     def __init__(self, dim: int, kernel: int) -> None:
         super().__init__()
         self.norm = layer_norm(dim)
         self.expand, self.contract = nn.Linear(dim, 2 * dim), nn.Linear(dim, dim)
-        # 2D, because only 2D convolutions take channels last, which is how frames lie.
+        # A 2D convolution, because only those support the channels-last layout of the frames.
         self.depthwise = nn.Conv2d(dim, dim, (1, kernel), padding=(0, kernel // 2), groups=dim)
         self.batch_norm = nn.BatchNorm1d(dim)
 

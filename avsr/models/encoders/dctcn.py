@@ -7,16 +7,23 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.temporal import Frames, TemporalBlock
+from avsr.models.encoders.temporal import PackedFrames, TemporalBlock
 from avsr.models.frontends.resnet import Activation, make_activation
 from avsr.models.parts import Encoder, Rate
 
 
 class DCTCN(Encoder):
-    """A block narrows its input to `transition`, then each of its `layers` adds `growth` channels.
+    """DC-TCN encoder: (B, T, input_dim) to (B, T, transition + layers * growth).
 
-    A block's layers take the `dilations` in turn. `squeeze` is the reduction of
-    squeeze-and-excitation, or null for none. To a head, `encoder.N` is block N.
+    From Ma et al., "Lip-reading with Densely Connected Temporal Convolutional Networks" (2021). For
+    a head, "encoder.N" is the output of dense block N.
+
+    Args:
+        layers: The number of layers in each dense block.
+        growth: The number of channels that each layer adds.
+        transition: The width to which each block first reduces its input.
+        dilations: Those of a block's layers, used in turn.
+        squeeze: The reduction ratio of squeeze-and-excitation, or None to leave it out.
     """
 
     def __init__(
@@ -58,7 +65,7 @@ class DCTCN(Encoder):
         self.norm = nn.BatchNorm1d(self.dim)
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
-        frames = Frames(stream)
+        frames = PackedFrames(stream)
         x = frames.pack(stream.zeroed())
         for number, block in enumerate(self.blocks, 1):
             x = block(x, frames)
@@ -74,7 +81,7 @@ class _DenseBlock(nn.Module):
         self.norm, self.activation = nn.BatchNorm1d(width), make_activation(activation, width)
         self.layers = layers
 
-    def forward(self, x: Tensor, frames: Frames) -> Tensor:
+    def forward(self, x: Tensor, frames: PackedFrames) -> Tensor:
         x = self.activation(self.norm(self.transition(x)))
         for layer in self.layers:
             x = torch.cat([x, layer(x, frames)], 1)

@@ -6,16 +6,21 @@ from pydantic import PositiveInt
 from torch import nn
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.temporal import Frames, TemporalBlock
+from avsr.models.encoders.temporal import PackedFrames, TemporalBlock
 from avsr.models.frontends.resnet import Activation
 from avsr.models.parts import Encoder, Rate
 
 
 class MSTCN(Encoder):
-    """The `kernels` share `dim` equally; one kernel makes a plain TCN. Dilations are 1, 2, 4...
+    """MS-TCN encoder: (B, T, input_dim) to (B, T, dim). The dilation doubles with each layer.
 
-    `depthwise` makes the convolutions depthwise-separable (Ma et al., 2021).
-    `branch_activation` replaces `activation` within the branches.
+    From Martinez et al., "Lipreading using Temporal Convolutional Networks" (2020).
+
+    Args:
+        kernels: The kernel sizes of the parallel branches, which share `dim` equally. A single
+            kernel gives a plain TCN.
+        depthwise: Use depthwise-separable convolutions (Ma et al., 2021).
+        branch_activation: Replaces `activation` inside the branches.
     """
 
     def __init__(
@@ -48,7 +53,7 @@ class MSTCN(Encoder):
         )
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
-        frames = Frames(stream)
+        frames = PackedFrames(stream)
         x = frames.pack(stream.zeroed())
         for layer in self.layers:
             x = layer(x, frames)

@@ -13,7 +13,7 @@ from avsr.models.parts import Encoder, Rate
 
 
 class _Highway(nn.Module):
-    """Srivastava et al. (2015): a gate chooses, value by value, between a layer and its input."""
+    """A highway layer (Srivastava et al., 2015): a gated mix of a ReLU layer and its input."""
 
     def __init__(self, dim: int) -> None:
         super().__init__()
@@ -25,7 +25,7 @@ class _Highway(nn.Module):
 
 
 class _Attention(nn.Module):
-    """One narrow head of dot-product attention over the clip, added to each frame."""
+    """Single-head dot-product self-attention, with a residual connection."""
 
     def __init__(self, dim: int, width: int) -> None:
         super().__init__()
@@ -38,10 +38,16 @@ class _Attention(nn.Module):
 
 
 class _Bidirectional(Encoder):
-    """Each direction is its own module, and the backward one reads each clip reversed in place.
+    """The base of `BiLSTM` and `BiGRU`.
 
-    That keeps padding out of the result without packed sequences, which have no fused CPU kernel.
-    `highway` layers come first, and attention of the width `attention` ends the last layer.
+    Each direction is a separate module, and the backward one receives each clip reversed. That
+    keeps padding out of the result without packed sequences, which have no fused CPU kernel.
+
+    Args:
+        hidden: The width of each direction.
+        drop_input: Also apply dropout to the input.
+        highway: The number of highway layers before the recurrent ones.
+        attention: The width of self-attention after the last layer, or None to leave it out.
     """
 
     cell: type[nn.GRU] | type[nn.LSTM]
@@ -89,8 +95,12 @@ class _Bidirectional(Encoder):
 
 
 class BiLSTM(_Bidirectional):
+    """Bidirectional LSTM encoder: (B, T, input_dim) to (B, T, 2 * hidden)."""
+
     cell = nn.LSTM
 
 
 class BiGRU(_Bidirectional):
+    """Bidirectional GRU encoder: (B, T, input_dim) to (B, T, 2 * hidden)."""
+
     cell = nn.GRU

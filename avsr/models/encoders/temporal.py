@@ -1,4 +1,4 @@
-"""What the temporal convolutional networks share. Their layers work on packed frames, (N, dim)."""
+"""The residual block that MS-TCN and DC-TCN share. Its layers take packed (N, dim) frames."""
 
 from collections.abc import Sequence
 
@@ -12,15 +12,15 @@ from avsr.models.packing import Packing
 from avsr.models.speed import block
 
 
-class Frames(Packing):
-    """Packed frames that know their clip and their neighbours in it."""
+class PackedFrames(Packing):
+    """A `Packing` that can also gather each frame's neighbours and each clip's mean."""
 
     def __init__(self, stream: Stream) -> None:
         super().__init__(stream.mask)
         self.lengths = stream.lengths
 
     def windows(self, x: Tensor, kernel: int, dilation: int) -> Tensor:
-        """(N, kernel, dim): the frames about each, with zeros beyond the ends of its clip."""
+        """(N, kernel, dim): the window around each frame, with zeros beyond its clip's ends."""
         offsets = (torch.arange(kernel, device=x.device) - kernel // 2) * dilation
         times = self.times[:, None] + offsets
         inside = (times >= 0) & (times < self.lengths[self.clips, None])
@@ -28,7 +28,7 @@ class Frames(Packing):
         return F.pad(x, (0, 0, 0, 1)).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
     def means(self, x: Tensor) -> Tensor:
-        """(B, dim): of each clip."""
+        """(B, dim): the mean of each clip's frames."""
         return self.unpack(x).sum(1) / self.lengths[:, None].clamp(min=1)
 
 
@@ -42,7 +42,7 @@ class _Dense(nn.Module):
 
 
 class _Separable(nn.Module):
-    """Each channel along time, then the channels of each frame."""
+    """A depthwise convolution over time, followed by a pointwise one."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int, activation: Activation) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ class _Separable(nn.Module):
         return self.conv(self.activation(self.norm((windows * self.taps).sum(1))))
 
 
-class _Gate(nn.Module):
+class _SqueezeExcitation(nn.Module):
     """Squeeze-and-excitation: a weight for each channel, from a clip's mean."""
 
     def __init__(self, channels: int, reduction: int) -> None:
@@ -68,7 +68,7 @@ class _Gate(nn.Module):
 
 
 class _Branches(nn.Module):
-    """One convolution a kernel size, side by side, each with an equal share of the outputs."""
+    """Parallel temporal convolutions, one per kernel size, whose outputs are concatenated."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class _Branches(nn.Module):
         if rest:
             raise ValueError(f"{len(kernels)} kernels cannot share {outputs} channels equally")
         self.kernels, self.dilation = kernels, dilation
-        self.gates = nn.ModuleList(_Gate(inputs, squeeze) for _ in kernels if squeeze)
+        self.gates = nn.ModuleList(_SqueezeExcitation(inputs, squeeze) for _ in kernels if squeeze)
         self.branches = nn.ModuleList(
             _Separable(inputs, share, size, activation)
             if depthwise
@@ -96,7 +96,7 @@ class _Branches(nn.Module):
         )
         self.norm, self.activation = nn.BatchNorm1d(outputs), make_activation(activation, outputs)
 
-    def forward(self, x: Tensor, frames: Frames) -> Tensor:
+    def forward(self, x: Tensor, frames: PackedFrames) -> Tensor:
         if self.gates:
             means = frames.means(x)
             gated = (x * gate(means).index_select(0, frames.clips) for gate in self.gates)
@@ -113,9 +113,9 @@ class _Branches(nn.Module):
 
 
 class TemporalBlock(nn.Module):
-    """Two layers of branches, and a shortcut around them.
+    """A residual block of two multi-branch convolutions: (N, inputs) to (N, outputs).
 
-    `inner` is the activation within the branches, and `outer` the one after the sum.
+    `inner` is the activation inside the branches, and `outer` the one after the residual sum.
     """
 
     def __init__(
@@ -140,6 +140,6 @@ class TemporalBlock(nn.Module):
         self.activation, self.dropout = make_activation(outer, outputs), nn.Dropout(dropout)
 
     @block
-    def forward(self, x: Tensor, frames: Frames) -> Tensor:
+    def forward(self, x: Tensor, frames: PackedFrames) -> Tensor:
         change = self.dropout(self.second(self.dropout(self.first(x, frames)), frames))
         return self.activation(change + self.shortcut(x))

@@ -1,4 +1,4 @@
-"""The transformer encoder (Vaswani et al., 2017), with each layer norm before its block."""
+"""The pre-norm transformer encoder."""
 
 from collections.abc import Iterator
 
@@ -13,6 +13,15 @@ from avsr.models.speed import block
 
 
 class Transformer(Encoder):
+    """Transformer encoder with sinusoidal positions: (B, T, input_dim) to (B, T, dim).
+
+    From Vaswani et al., "Attention Is All You Need" (2017), with each layer norm before its module.
+
+    Args:
+        heads: The number of attention heads.
+        feedforward: The hidden width of the feed-forward modules.
+    """
+
     def __init__(
         self,
         input_dim: int,

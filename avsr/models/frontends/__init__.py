@@ -1,1 +1,1 @@
-"""Frontends: a stream's input to one vector a video frame."""
+"""Frontends, which turn a stream's input into one feature vector per video frame."""

@@ -1,7 +1,7 @@
-"""Alternating spatiotemporal and spatial convolutions (Tsourounis et al., 2021).
+"""ALSOS: alternating spatiotemporal and spatial convolutions (Tsourounis et al., 2021).
 
-Between layers the present frames of a batch lie end to end as (N, channels, H, W), channels last,
-so the paper's conversions from 3D to 2D and back are selections of rows.
+Between layers, the present frames of a batch are packed as (N, channels, H, W) in channels-last
+layout. The paper's conversions from 3D to 2D and back are then selections of rows.
 """
 
 from typing import Literal, NamedTuple
@@ -25,12 +25,16 @@ _FEW_CHANNELS = 4  # up to here, a 3D convolution is faster as a 2D one over sta
 
 
 class ALSOS(Frontend):
-    """A stack of modules, one for each entry of `channels`, and what `topology` puts after it.
+    """ALSOS video frontend: (B, T, C, H, W) to (B, T, dim). Other options are as in `ResNet3D`.
 
-    `only` averages the last maps; `before` gives them to a ResNet; `alternating` also has a module
-    between each two of that ResNet's stages. Max pooling divides each stacked module's maps by its
-    entry of `pools`. `stride` is that of the very first convolution. `kernel` and `last_kernel`
-    are those of every module's two 3D convolutions. The rest is as in `resnet3d`.
+    Args:
+        topology: "only" is a stack of ALSOS modules. "before" adds a ResNet after the stack.
+            "alternating" also puts a module between the ResNet's stages.
+        channels: The width of each module in the stack.
+        pools: The max-pooling factor of each module in the stack.
+        stride: The stride of the very first convolution.
+        kernel: The frames, height and width of each module's first 3D convolution.
+        last_kernel: The same for its second 3D convolution.
     """
 
     def __init__(
@@ -68,7 +72,9 @@ class ALSOS(Frontend):
         if topology == "alternating":
             self.between.extend(_Module(width, width, kernels, activation) for width in widths[:-1])
         self.gap = max(kernel[0], last_kernel[0]) // 2
-        self.reach = (len(self.stack) + len(self.between)) * (kernel[0] // 2 + last_kernel[0] // 2)
+        self.context_frames = (len(self.stack) + len(self.between)) * (
+            kernel[0] // 2 + last_kernel[0] // 2
+        )
 
     def load_pretrained(self) -> None:
         """Start the ResNet's stages from ImageNet weights, if the config names any."""
@@ -82,7 +88,7 @@ class ALSOS(Frontend):
 
     def _vectors(self, stream: Stream) -> Tensor:
         seen, timeline = Packing(stream.present), Timeline(stream, self.gap)
-        x, places = seen.pack(stream.x), _Places.of(seen, timeline)
+        x, places = seen.pack(stream.x), _FrameIndices.of(seen, timeline)
         for module in self.stack:
             x = module(x, places)
         for number, stage in enumerate(self.stages):
@@ -92,18 +98,20 @@ class ALSOS(Frontend):
         return seen.unpack(x.mean((2, 3)))
 
 
-class _Places(NamedTuple):
-    """Batch norm sees the frames that have a face; a 3D convolution needs them on a timeline."""
+class _FrameIndices(NamedTuple):
+    """Maps between the present frames, for batch norm, and the `Timeline`, for 3D convolution."""
 
     timeline: Timeline
-    among_seen: Tensor  # of each frame of the timeline
-    on_timeline: Tensor  # of each seen frame
+    to_present_frame: Tensor  # of each frame of the timeline
+    to_timeline: Tensor  # of each seen frame
 
     @classmethod
-    def of(cls, seen: Packing, timeline: Timeline) -> "_Places":
+    def of(cls, seen: Packing, timeline: Timeline) -> "_FrameIndices":
         line = timeline.packing
-        among_seen = seen.places.view_as(seen.mask)[timeline.clips, timeline.times]
-        return cls(timeline, among_seen, line.places.view_as(line.mask)[seen.clips, seen.times])
+        to_present_frame = seen.places.view_as(seen.mask)[timeline.clips, timeline.times]
+        return cls(
+            timeline, to_present_frame, line.places.view_as(line.mask)[seen.clips, seen.times]
+        )
 
 
 class _Module(nn.Module):
@@ -130,7 +138,7 @@ class _Module(nn.Module):
         for weight in (self.first.weight, self.spatial.conv.weight, self.last.weight):
             nn.init.kaiming_uniform_(weight, nonlinearity="relu")
 
-    def forward(self, x: Tensor, places: _Places) -> Tensor:
+    def forward(self, x: Tensor, places: _FrameIndices) -> Tensor:
         x = self.first_activation(self.first(x, places))
         x = self.spatial_activation(self.spatial(x))
         return self.last_activation(self.pool(self.last(x, places)))
@@ -144,16 +152,16 @@ class _Spatiotemporal(nn.Module):
         self.weight, self.stride = nn.Parameter(torch.empty(outputs, inputs, *kernel)), stride
         self.norm = nn.BatchNorm2d(outputs)
 
-    def forward(self, x: Tensor, places: _Places) -> Tensor:
+    def forward(self, x: Tensor, places: _FrameIndices) -> Tensor:
         x = F.pad(x.movedim(1, -1), (0, 0, 0, 0, 0, 0, 0, 1))  # and a frame of zeros
-        x = x.index_select(0, places.among_seen.where(places.timeline.live, x.shape[0] - 1))
-        return self.norm(self._convolved(x).index_select(0, places.on_timeline).movedim(-1, 1))
+        x = x.index_select(0, places.to_present_frame.where(places.timeline.live, x.shape[0] - 1))
+        return self.norm(self._convolved(x).index_select(0, places.to_timeline).movedim(-1, 1))
 
     def _convolved(self, x: Tensor) -> Tensor:
         """From and to (length, H, W, channels)."""
         _, inputs, span, height, width = self.weight.shape
         if height == width == self.stride == 1:
-            # One picture, with a row for each frame: up to seven times faster than in 3D.
+            # As a 2D convolution over an image with one row per frame, it is up to 7 times faster.
             picture = x.flatten(1, 2)[None].movedim(-1, 1)
             y = F.conv2d(picture, self.weight[..., 0], None, 1, (span // 2, 0))
             return y.movedim(1, -1).reshape(*x.shape[:3], -1)

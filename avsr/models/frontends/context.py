@@ -1,4 +1,4 @@
-"""The last step of the small frontends, which tells each frame of those about it."""
+"""The last layer of the small frontends: a residual temporal convolution and a layer norm."""
 
 from torch import nn
 
@@ -9,6 +9,7 @@ def context_layers(dim: int) -> tuple[nn.Conv1d, nn.LayerNorm]:
     return nn.Conv1d(dim, dim, 5, padding=2), nn.LayerNorm(dim)
 
 
-def in_context(stream: Stream, convolution: nn.Conv1d, norm: nn.LayerNorm) -> Stream:
+def add_context(stream: Stream, convolution: nn.Conv1d, norm: nn.LayerNorm) -> Stream:
+    """Mix each of the (B, T, dim) frames with its neighbours, using `context_layers`."""
     x = stream.zeroed()
     return stream.holding(norm(x + convolution(x.relu().mT).mT))

@@ -1,4 +1,4 @@
-"""A small 2D network over each frame and its two differences in time."""
+"""A small 2D CNN for lip reading, which trains quickly on a CPU."""
 
 import torch
 from pydantic import PositiveInt
@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.frontends.context import context_layers, in_context
+from avsr.models.frontends.context import add_context, context_layers
 from avsr.models.packing import Packing, inference_groups
 from avsr.models.parts import Frontend, Rate
 
@@ -15,6 +15,12 @@ _CPU_FRAMES = 128  # computed at once in evaluation, so that they fit in a CPU's
 
 
 class FrameCNN(Frontend):
+    """2D CNN video frontend: (B, T, C, H, W) to (B, T, dim).
+
+    Each frame is stacked with its differences from the previous and the next frame. `channels` and
+    `strides` have one entry per convolution. A temporal convolution comes last.
+    """
+
     def __init__(
         self,
         shape: tuple[int, int, int],
@@ -50,4 +56,4 @@ class FrameCNN(Frontend):
         groups = inference_groups(frames, size, self.training)
         maps = torch.cat([self.convolutions(group) for group in groups])
         vectors = self.project(maps.permute(0, 2, 3, 1).flatten(1))
-        return in_context(stream.holding(packing.unpack(vectors)), self.context, self.norm)
+        return add_context(stream.holding(packing.unpack(vectors)), self.context, self.norm)

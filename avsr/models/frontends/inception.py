@@ -11,9 +11,13 @@ from avsr.models.parts import Frontend
 
 
 class Inception(Frontend):
-    """A block of width b gives 4 b channels and halves the picture; the first halves it twice.
+    """The video frontend of HLR-Net (Sarhan et al., 2021): (B, T, C, H, W) to (B, T, dim).
 
-    `residual` identity bottlenecks follow, then max pooling with a side of `pool`.
+    Args:
+        widths: One entry per inception block. A block of width b outputs 4 b channels and halves
+            the image size; the first one quarters it.
+        residual: The number of residual bottleneck blocks that follow.
+        pool: The size of the final max pooling.
     """
 
     def __init__(
@@ -33,7 +37,7 @@ class Inception(Frontend):
             channels = 4 * width
         self.residual = nn.ModuleList(_Bottleneck(widths[-1]) for _ in range(residual))
         height, width = pooled_size(shape[1:], len(widths))
-        self.reach = len(widths) + residual
+        self.context_frames = len(widths) + residual
         self.pool = (min(pool, height), min(pool, width))
         self.dim = (height // self.pool[0]) * (width // self.pool[1]) * channels
 
@@ -67,7 +71,7 @@ class _Reduced(nn.Module):
 
 
 class _Block(nn.Module):
-    """The paper gives the branches' widths; the reductions are those of GoogLeNet's first block."""
+    """An inception block, with the paper's branch widths and GoogLeNet's reduction ratios."""
 
     def __init__(self, inputs: int, width: int, stride: int) -> None:
         super().__init__()

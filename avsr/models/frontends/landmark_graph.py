@@ -15,9 +15,12 @@ from avsr.models.parts import Frontend, Rate
 
 
 class LandmarkGraph(Frontend):
-    """Each frame is a graph that joins every point to its nearest `neighbours`.
+    """Graph-attention landmark frontend (Daou et al., 2024): (B, T, points, 2) to (B, T, dim).
 
-    The paper's nodes hold positions. With `motion` they hold movements instead.
+    Args:
+        neighbours: Each point is connected to this many nearest points in its frame.
+        channels: The width of each graph-attention layer.
+        motion: Use the points' movements as node features. The paper uses their positions.
     """
 
     def __init__(
@@ -63,13 +66,13 @@ class GraphAttention(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.project = nn.Linear(inputs, outputs, bias=False)
-        self.score = nn.Linear(outputs, 2, bias=False)  # of a node as a listener and as a source
+        self.score = nn.Linear(outputs, 2, bias=False)  # of a node as a target and as a source
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: Tensor, edges: Tensor) -> Tensor:
         x = self.project(x)
-        listener, source = self.score(x).unbind(-1)
-        scores = F.leaky_relu(listener[..., :, None] + source[..., None, :], 0.2)
+        target, source = self.score(x).unbind(-1)
+        scores = F.leaky_relu(target[..., :, None] + source[..., None, :], 0.2)
         return scores.where(edges, -torch.inf).softmax(-1) @ x + self.bias
 
 

@@ -1,4 +1,4 @@
-"""A small network over how the landmarks move, which differs less between faces than pixels do."""
+"""A small network on landmark motion, which varies less between faces than pixels."""
 
 import torch
 from pydantic import PositiveInt
@@ -7,13 +7,15 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.data.landmark_input import UNIT
-from avsr.models.frontends.context import context_layers, in_context
+from avsr.models.frontends.context import add_context, context_layers
 from avsr.models.parts import Frontend
 
 _MOVEMENT = 2 / UNIT  # about how far the lips move in speech
 
 
 class LandmarkMotion(Frontend):
+    """An MLP and a temporal convolution: (B, T, points, 2) landmarks to (B, T, dim)."""
+
     def __init__(self, shape: tuple[int, int], *, dim: PositiveInt = 128) -> None:
         super().__init__()
         self.dim = dim
@@ -22,7 +24,7 @@ class LandmarkMotion(Frontend):
 
     def forward(self, stream: Stream) -> Stream:
         vectors = stream.holding(self.layers(movements(stream).flatten(2)))
-        return in_context(vectors, self.context, self.norm)
+        return add_context(vectors, self.context, self.norm)
 
 
 def movements(stream: Stream) -> Tensor:

@@ -1,4 +1,4 @@
-"""What the frontends that start from a published speech model share."""
+"""The base class of the audio frontends that use a pretrained speech encoder."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
@@ -13,18 +13,19 @@ from avsr.clock import FPS
 from avsr.config import Section
 from avsr.data.batch import Stream
 from avsr.errors import UserError
-from avsr.models.hub import published_config
+from avsr.models.hub import read_pretrained_config
 from avsr.models.parts import Frontend
 
-STEPS = 2  # of 20 ms, in a frame
-WINDOW = 30 * FPS  # frames heard at once: all that Whisper has positions for
+STEPS = 2  # encoder steps of 20 ms in one video frame
+WINDOW = 30 * FPS  # frames that are encoded at once; Whisper has positions for no more
 _CONTEXT = 2 * FPS  # frames at a window's edge that are taken from its neighbour
 
 
 class Checkpoint(Section):
-    """A published model's name or folder, and its architecture under the keys of `config.json`.
+    """A pretrained model's name or folder, and its architecture with the keys of `config.json`.
 
-    Given the name alone, it looks the rest up. A saved model states it all, and so needs no hub.
+    If only the name is given, the rest is looked up. A saved model stores all keys, and so loads
+    without Hugging Face.
     """
 
     model_type: ClassVar[str]
@@ -39,7 +40,7 @@ class Checkpoint(Section):
             raise ValueError("expected a model's name on Hugging Face, or its folder")
         if given.keys() != {"name"} or not isinstance(given["name"], str):
             return given
-        published = published_config(given["name"], cls.model_type)
+        published = read_pretrained_config(given["name"], cls.model_type)
         return {key: published[key] for key in cls.model_fields if key in published} | given
 
     @property
@@ -48,7 +49,12 @@ class Checkpoint(Section):
 
 
 class PretrainedFrontend(Frontend):
-    """A learnt mean of a published encoder's layers, projected to one vector a frame."""
+    """A pretrained encoder and a linear projection: (B, T, 640) samples to (B, T, dim).
+
+    Args:
+        frozen: Do not train the encoder.
+        weighted: Use a learnt weighted sum of all its layers, rather than the last layer alone.
+    """
 
     def __init__(
         self,
@@ -66,7 +72,7 @@ class PretrainedFrontend(Frontend):
         if len(shape) != 1:
             raise ValueError("it reads samples; set audio.kind to waveform")
         self.checkpoint, self.frozen, self.dim = checkpoint, frozen, dim
-        # The optimiser knows published weights by this attribute's name.
+        # The optimiser gives the parameters under this attribute name a lower learning rate.
         self.pretrained: Any = network.requires_grad_(not frozen)
         self.layer_weights = nn.Parameter(torch.zeros(layers + 1)) if weighted else None
         self.projection = nn.Linear(STEPS * width, dim)
@@ -80,8 +86,8 @@ class PretrainedFrontend(Frontend):
         """
         raise NotImplementedError
 
-    def published(self, name: str) -> nn.Module:
-        """A network with the published weights, under the keys of `self.pretrained`."""
+    def pretrained_network(self, name: str) -> nn.Module:
+        """Load the pretrained network, whose keys must match those of `self.pretrained`."""
         raise NotImplementedError
 
     def load_pretrained(self) -> None:
@@ -94,7 +100,7 @@ class PretrainedFrontend(Frontend):
                     f"{name}: its {key} is {theirs[key]}, not {value}; set the frontend's "
                     "'pretrained' to the name alone"
                 )
-        weights = self.published(name).state_dict()
+        weights = self.pretrained_network(name).state_dict()
         self.pretrained.load_state_dict({key: weights[key] for key in self.pretrained.state_dict()})
 
     def train(self, mode: bool = True) -> Self:
@@ -117,7 +123,7 @@ class PretrainedFrontend(Frontend):
         return stream.holding(stream.holding(torch.cat(pieces, 1)).zeroed())
 
     def _vectors(self, samples: Tensor, mask: Tensor) -> Tensor:
-        # Layers differ in scale many times over.
+        # Each layer is normalised, because their scales differ widely.
         states = (F.layer_norm(x, x.shape[-1:]) for x in self.hidden_states(samples, mask))
         if self.layer_weights is None:
             *_, x = states
@@ -129,7 +135,7 @@ class PretrainedFrontend(Frontend):
         return self.norm(self.projection(x.reshape(*mask.shape, -1)))
 
 
-def kept_layers(layers: int | None, depth: int) -> int:
+def layers_to_keep(layers: int | None, depth: int) -> int:
     if layers and layers > depth:
         raise ValueError(f"the model has {depth} layers; set 'layers' to that or fewer")
     return layers or depth

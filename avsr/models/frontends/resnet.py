@@ -48,6 +48,8 @@ class _SqueezeExcitation(nn.Module):
 
 
 class _Block(nn.Module):
+    """The basic residual block of He et al. (2016), with optional squeeze-and-excitation."""
+
     def __init__(
         self,
         inputs: int,
@@ -79,7 +81,7 @@ def make_stages(
     activation: Activation,
     squeeze: int | None = None,
 ) -> nn.Sequential:
-    """Stages of basic blocks that read `widths[0]` channels. All but the first halve the size."""
+    """Build ResNet stages for `widths[0]` input channels. All but the first halve the size."""
     if not widths or len(widths) != len(blocks):
         raise ValueError("widths and blocks must be equally long, and not empty")
     stages, inputs = nn.Sequential(), widths[0]

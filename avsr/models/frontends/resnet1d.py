@@ -17,7 +17,17 @@ _CHUNK = 128  # frames in memory at once, in evaluation
 
 
 class ResNet1D(Frontend):
-    """`kernel` and `stride` are the stem's, in samples. Each frame gets the mean of its steps."""
+    """1D ResNet-18 audio frontend: (B, T, 640) samples to (B, T, widths[-1]).
+
+    From Petridis et al., "End-to-end Audiovisual Speech Recognition" (2018). The outputs within
+    each video frame are averaged.
+
+    Args:
+        widths: The number of channels in each stage.
+        blocks: The number of residual blocks in each stage.
+        kernel: The size of the first convolution, in samples.
+        stride: Its stride, in samples.
+    """
 
     def __init__(
         self,
@@ -40,12 +50,13 @@ class ResNet1D(Frontend):
         self.stem = ConvNorm(1, widths[0], (1, kernel), (1, stride))
         self.stem_activation = make_activation(activation, widths[0])
         reach = kernel + sum((2 * count * stride) << stage for stage, count in enumerate(blocks))
-        self.margin = -(-reach // shape[0])  # frames on either side that bear on an output
+        self.margin = -(-reach // shape[0])  # the receptive field to either side, in frames
 
     def forward(self, stream: Stream) -> Stream:
         samples = stream.zeroed()
         if self.training:
-            # The clips end to end with silence between, so that padding takes no part.
+            # The clips are concatenated with silence between them, to keep padding out of batch
+            # norm.
             real = F.pad(stream.mask, (0, self.margin))
             packing = Packing(real | real.roll(self.margin, 1))
             vectors = self._vectors(packing.pack(F.pad(samples, (0, 0, 0, self.margin))))

@@ -18,11 +18,19 @@ _CPU_VALUES, _GPU_VALUES = 2**22, 2**28
 
 
 class ResNet3D(Frontend):
-    """ResNet-18 by default; `blocks: [3, 4, 6, 3]` makes ResNet-34.
+    """3D-stem ResNet video frontend: (B, T, C, H, W) to (B, T, widths[-1]).
 
-    `kernel` is the stem's frames, height and width, and `pool` the side of the max pooling that
-    halves its output (1 for none). `squeeze` is the reduction of squeeze-and-excitation.
-    `pretrained` names ImageNet weights: a safetensors file or a Hugging Face repository.
+    From Stafylakis and Tzimiropoulos, "Combining Residual Networks with LSTMs for Lipreading"
+    (2017).
+
+    Args:
+        widths: The number of channels in each stage.
+        blocks: The number of residual blocks in each stage. The default gives ResNet-18, and [3, 4,
+            6, 3] gives ResNet-34.
+        kernel: The frames, height and width of the stem's convolution.
+        pool: The size of the max pooling that halves the stem's output, or 1 for none.
+        squeeze: The reduction ratio of squeeze-and-excitation, or None to leave it out.
+        pretrained: ImageNet weights, as a safetensors file or a Hugging Face repository.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""ResNet weights under the names that torchvision, timm and Auto-AVSR give them."""
+"""Loads ResNet weights that have the key names of torchvision, timm and Auto-AVSR."""
 
 import re
 from pathlib import Path
@@ -21,21 +21,21 @@ _NAMES = {
 }
 
 
-def published_name(key: str) -> str:
-    """`layer1.0.conv1.weight` for the key `0.0.first.conv.weight` of our stages."""
+def torchvision_name(key: str) -> str:
+    """Translate a key of our stages: `0.0.first.conv.weight` becomes `layer1.0.conv1.weight`."""
     stage, block, *path, kind = key.split(".")
     module = ".".join(path)
     return f"layer{int(stage) + 1}.{block}.{_NAMES.get(module, module)}.{kind}"
 
 
 def load_imagenet_weights(stages: nn.Module, source: str) -> None:
-    """The convolutions and batch norms of `stages`, from a file or a Hugging Face repository."""
+    """Load the convolutions and batch norms of `stages` from a file or from Hugging Face."""
     try:
         theirs = load_file(_fetched(source))
     except SafetensorError as error:
         raise UserError(f"{source}: not a safetensors file ({error})") from None
     ours = stages.state_dict()
-    names = {published_name(key): key for key in ours if re.search(r"\.(conv|norm)\.", key)}
+    names = {torchvision_name(key): key for key in ours if re.search(r"\.(conv|norm)\.", key)}
     wanted = {name: ours[key].shape for name, key in names.items()}
     found = {name: value.shape for name, value in theirs.items() if name.startswith("layer")}
     if misfits := sorted({name for name, _ in wanted.items() ^ found.items()}):

@@ -8,15 +8,18 @@ from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.batch import Stream
 from avsr.models.frontends.timeline import convolve, max_pool, pooled_size
-from avsr.models.packing import counts_frames
+from avsr.models.packing import allows_dynamic_shapes
 from avsr.models.parts import Frontend, Rate
 
 
 class STCNN(Frontend):
-    """Each layer: a convolution over three frames, ReLU, dropout of whole channels, max pooling.
+    """LipNet's video frontend: (B, T, C, H, W) to (B, T, dim).
 
-    A clip's dropped channels are never computed, which at a rate of 0.5 saves three quarters of a
-    layer's work. So clips go through one by one, and their padding costs nothing either.
+    From Assael et al., "LipNet: End-to-End Sentence-level Lipreading" (2016). Each layer is a 3D
+    convolution over three frames, ReLU, channel dropout and max pooling.
+
+    Clips are processed one at a time, so that their dropped channels and their padding need not be
+    computed. At a dropout rate of 0.5, that saves three quarters of a layer's work.
     """
 
     def __init__(
@@ -32,7 +35,7 @@ class STCNN(Frontend):
             raise ValueError("give one odd size in kernels for each entry of channels")
         height, width = pooled_size(shape[1:], len(channels))
         self.dim, self.width, self.dropout = height * width * channels[-1], channels[-1], dropout
-        self.reach = len(channels)
+        self.context_frames = len(channels)
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for inputs, outputs, side in zip((shape[0], *channels), channels, kernels, strict=False):
             weight = torch.empty(outputs, inputs, 3, side, side)
@@ -44,7 +47,9 @@ class STCNN(Frontend):
             pictures = nn.functional.pad(stream.x, (0, 0, 0, 0, 0, 0, 0, 1)).flatten(0, 1)
             x = self._clip(pictures, nn.functional.pad(stream.present, (0, 1)).flatten())
             return stream.holding(x.unflatten(0, (stream.x.shape[0], -1))[:, :-1])
-        lengths = stream.lengths.tolist() if counts_frames(stream.x) else [None] * len(stream.x)
+        lengths = (
+            stream.lengths.tolist() if allows_dynamic_shapes(stream.x) else [None] * len(stream.x)
+        )
         clips = zip(stream.x, stream.present, lengths, strict=True)
         vectors = [self._clip(x[:length], present[:length]) for x, present, length in clips]
         x = pad_sequence(vectors, batch_first=True)

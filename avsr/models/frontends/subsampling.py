@@ -9,7 +9,14 @@ from avsr.models.parts import Frontend
 
 
 class ConvSubsampling(Frontend):
-    """`maps` are the channels of 2D convolutions that come first, each halving the bins."""
+    """Convolutional audio frontend: (B, T, 4, bins) spectral features to (B, T, dim).
+
+    Two 1D convolutions with a stride of 2 reduce 100 steps per second to 25.
+
+    Args:
+        maps: The channels of optional 2D convolutions that come first. Each halves the bins.
+        channels: The width of the 1D convolutions.
+    """
 
     def __init__(
         self,

@@ -1,6 +1,6 @@
-"""3D convolution and pooling over one run of frames, (N, H, W, channels).
+"""3D convolution and pooling over a batch's frames, packed into one (N, H, W, channels) sequence.
 
-With the channels last, a CPU's kernels need no reordering between layers.
+The channels-last layout saves CPU kernels from reordering between layers.
 """
 
 import torch
@@ -8,22 +8,22 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.packing import Packing, counts_frames
+from avsr.models.packing import Packing, allows_dynamic_shapes
 
 # Up to this many frames x rows x channels, torch gives a 3x3x3 kernel to a much slower routine.
 _SMALL = 20480
 
 
 class Timeline:
-    """A batch's present frames end to end, so that the others cost nothing.
+    """Packs the present frames of a batch into one sequence, so that the others are not computed.
 
-    Runs of them are kept apart by `reach` frames of zeros, which a convolution takes for padding.
+    Runs of frames are separated by `reach` frames of zeros, which act as a convolution's padding.
     """
 
     def __init__(self, stream: Stream, reach: int) -> None:
         self.frames = stream.present.shape[1]
         kept = F.pad(stream.present, (reach, reach)).unfold(1, reach + 1, 1).any(-1)
-        if counts_frames(kept):  # otherwise the frames repeat, and the last need a gap too
+        if allows_dynamic_shapes(kept):  # otherwise the frames repeat, and the last need a gap too
             kept[-1, self.frames :] = False
         kept[0, :2] = True  # batch norm needs two frames, even if none has a face
         self.packing = Packing(kept)
@@ -43,10 +43,14 @@ class Timeline:
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
-    """Padded to keep the number of frames, and to divide height and width by `stride`."""
+    """A 3D convolution that keeps all frames, and divides height and width by `stride`."""
     frames, height, _, channels = x.shape
     reach, rows, columns = (size // 2 for size in weight.shape[2:])
-    if counts_frames(x) and min(rows, columns) <= 1 and frames * height * channels <= _SMALL:
+    if (
+        allows_dynamic_shapes(x)
+        and min(rows, columns) <= 1
+        and frames * height * channels <= _SMALL
+    ):
         # The same sums, as a 2D convolution whose channels are those of several frames.
         padded = F.pad(x, (0, 0, 0, 0, 0, 0, reach, reach))
         x = torch.cat([padded[start : start + frames] for start in range(2 * reach + 1)], -1)
@@ -59,7 +63,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int 
 def max_pool(
     x: Tensor, size: int | tuple[int, int], stride: int | None = None, padding: int = 0
 ) -> Tensor:
-    """Within each frame."""
+    """Max pooling within each frame."""
     return F.max_pool2d(x.movedim(-1, 1), size, stride, padding).movedim(1, -1)
 
 

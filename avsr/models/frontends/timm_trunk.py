@@ -14,7 +14,14 @@ from avsr.models.parts import Frontend
 
 
 class TimmTrunk(Frontend):
-    """`kernel` is the stem's frames, height and width. It keeps the size: the trunk reduces it."""
+    """A 3D convolution and a timm image network: (B, T, C, H, W) to (B, T, dim).
+
+    Args:
+        trunk: The name of the timm model.
+        channels: The number of output channels of the 3D convolution, which keeps the image size.
+        kernel: Its frames, height and width.
+        pretrained: Start the trunk from timm's pretrained weights.
+    """
 
     def __init__(
         self,
@@ -32,7 +39,7 @@ class TimmTrunk(Frontend):
         # Not "hf-hub:" names, with which merely loading a saved model would download files.
         if not timm.is_model(trunk):
             raise ValueError(f"timm has no trunk '{trunk}'; choose from timm.list_models()")
-        self.name, self.pretrained, self.reach = trunk, pretrained, kernel[0] // 2
+        self.name, self.pretrained, self.context_frames = trunk, pretrained, kernel[0] // 2
         self.arguments: dict[str, Any] = {"in_chans": channels, "num_classes": 0}
         self.stem = nn.Conv3d(shape[0], channels, kernel, bias=False)
         self.norm = nn.BatchNorm2d(channels)

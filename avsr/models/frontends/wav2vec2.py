@@ -12,7 +12,7 @@ from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.models.device import full_precision
-from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, kept_layers
+from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, layers_to_keep
 from avsr.models.hub import published_model
 from avsr.models.parts import Rate
 
@@ -41,7 +41,12 @@ class Wav2Vec2Checkpoint(Checkpoint):
 
 
 class Wav2Vec2(PretrainedFrontend):
-    """`layers` keeps the first so many. `dropout` applies inside them, unless they are frozen."""
+    """wav2vec 2.0 audio frontend (Baevski et al., 2020): (B, T, 640) samples to (B, T, dim).
+
+    Args:
+        layers: Keep only this many of the first transformer layers.
+        dropout: The rate inside those layers, unless they are frozen.
+    """
 
     def __init__(
         self,
@@ -58,7 +63,7 @@ class Wav2Vec2(PretrainedFrontend):
         equally_many = len(kernels) == len(strides) == len(pretrained.conv_dim)
         if math.prod(strides) != _HOP or not equally_many:
             raise ValueError(f"its convolutions must step {_HOP} samples in all; choose another")
-        layers = kept_layers(layers, pretrained.num_hidden_layers)
+        layers = layers_to_keep(layers, pretrained.num_hidden_layers)
         settings = pretrained.architecture | {"num_hidden_layers": layers, "mask_time_prob": 0.0}
         settings |= {f"{x}_dropout": dropout for x in ("hidden", "attention", "activation")}
         network = Wav2Vec2Model(Wav2Vec2Config.from_dict(settings, attn_implementation="sdpa"))
@@ -74,10 +79,14 @@ class Wav2Vec2(PretrainedFrontend):
             weighted=weighted,
             dim=dim,
         )
-        heard = 1 + sum((size - 1) * math.prod(strides[:at]) for at, size in enumerate(kernels))
-        self.margin = heard - _HOP  # samples of silence that make the steps come out at two a frame
+        receptive_field = 1 + sum(
+            (size - 1) * math.prod(strides[:at]) for at, size in enumerate(kernels)
+        )
+        self.margin = (
+            receptive_field - _HOP
+        )  # samples of silence that make the steps come out at two a frame
 
-    def published(self, name: str) -> nn.Module:
+    def pretrained_network(self, name: str) -> nn.Module:
         # With no masking there is no mask vector, which many checkpoints lack.
         model = published_model(Wav2Vec2Model, name, mask_time_prob=0.0, mask_feature_prob=0.0)
         return _without_weight_norm(model)
@@ -103,7 +112,7 @@ class Wav2Vec2(PretrainedFrontend):
 
 
 def _group_norm_layer(layer: Any, x: Tensor, lengths: Tensor) -> Tensor:
-    """The library's layer, whose statistics over time would include the padding."""
+    """Apply the first convolution layer, with the padding kept out of its group-norm statistics."""
     conv, norm = layer.conv, layer.layer_norm
     x = full_precision(conv(x))
     count = ((lengths - conv.kernel_size[0]) // conv.stride[0] + 1)[:, None, None]

@@ -1,4 +1,4 @@
-"""The encoder of Whisper (Radford et al., 2022), run on no more sound than a clip has."""
+"""Whisper's encoder as an audio frontend, without padding clips to 30 seconds."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -13,11 +13,11 @@ from transformers.models.whisper import WhisperConfig, modeling_whisper
 from avsr.clock import SAMPLE_RATE
 from avsr.data.spectrum import power_spectrum
 from avsr.models.device import full_precision
-from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, kept_layers
+from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, layers_to_keep
 from avsr.models.hub import published_model
 from avsr.models.parts import Rate
 
-LEVEL = 0.1  # the deviation that sound is brought to: Whisper's features depend on loudness
+LEVEL = 0.1  # the audio's standard deviation; Whisper's features depend on loudness
 _FFT, _HOP = 400, 160
 
 
@@ -55,9 +55,9 @@ class LogMel(nn.Module):
 
 
 def encoder_states(encoder: Any, log_mel: Tensor, mask: Tensor) -> Iterator[Tensor]:
-    """The input of the library's encoder layers and each one's output, for (B, T) frames.
+    """Yield the input of the first encoder layer, then each layer's output, as (B, 2 T, width).
 
-    Its own `forward` takes 30 seconds exactly, and no mask.
+    The library's own `forward` is not used, because it needs exactly 30 seconds and takes no mask.
     """
     x = log_mel * mask.repeat_interleave(2 * STEPS, 1)[:, None]
     x = F.gelu(encoder.conv2(F.gelu(encoder.conv1(x)))).mT
@@ -68,7 +68,12 @@ def encoder_states(encoder: Any, log_mel: Tensor, mask: Tensor) -> Iterator[Tens
 
 
 class WhisperEncoder(PretrainedFrontend):
-    """`layers` keeps the first so many. `dropout` applies inside them, unless they are frozen."""
+    """Whisper audio frontend (Radford et al., 2022): (B, T, 640) samples to (B, T, dim).
+
+    Args:
+        layers: Keep only this many of the first transformer layers.
+        dropout: The rate inside those layers, unless they are frozen.
+    """
 
     def __init__(
         self,
@@ -81,7 +86,7 @@ class WhisperEncoder(PretrainedFrontend):
         dim: PositiveInt = 128,
         dropout: Rate = 0.1,
     ) -> None:
-        layers = kept_layers(layers, pretrained.encoder_layers)
+        layers = layers_to_keep(layers, pretrained.encoder_layers)
         settings = pretrained.architecture | {"encoder_layers": layers, "dropout": dropout}
         encoder = modeling_whisper.WhisperEncoder(
             WhisperConfig.from_dict(settings, attn_implementation="sdpa")
@@ -99,7 +104,7 @@ class WhisperEncoder(PretrainedFrontend):
         )
         self.log_mel = LogMel(pretrained.num_mel_bins)
 
-    def published(self, name: str) -> nn.Module:
+    def pretrained_network(self, name: str) -> nn.Module:
         return published_model(modeling_whisper.WhisperModel, name).encoder
 
     def hidden_states(self, samples: Tensor, mask: Tensor) -> Iterator[Tensor]:

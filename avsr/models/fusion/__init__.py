@@ -1,1 +1,1 @@
-"""Fusion blocks: several streams to one."""
+"""Fusion blocks, which combine the streams of several modalities into one."""

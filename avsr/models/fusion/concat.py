@@ -1,4 +1,4 @@
-"""The streams side by side, through a two-layer perceptron (Ma et al., 2021)."""
+"""Fusion by concatenation and an MLP."""
 
 from typing import Literal
 
@@ -12,7 +12,12 @@ from avsr.models.parts import Fusion
 
 
 class Concat(Fusion):
-    """Auto-AVSR has `norm: batch`; a layer norm does not depend on which streams training mixed."""
+    """Concatenates the streams, and applies a two-layer MLP. The output is (B, T, dim).
+
+    From Ma et al., "End-to-end Audio-visual Speech Recognition with Conformers" (2021). Auto-AVSR
+    uses `norm: batch`. The default is a layer norm, which does not depend on the mix of stream
+    combinations in training.
+    """
 
     def __init__(
         self,

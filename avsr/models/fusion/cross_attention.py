@@ -1,4 +1,4 @@
-"""Each stream attends to the others, so they need not be in step."""
+"""Fusion by cross-attention, which tolerates an offset between audio and video."""
 
 from itertools import permutations
 
@@ -11,14 +11,18 @@ from avsr.data.batch import Stream
 from avsr.models.fusion.attention import attend
 from avsr.models.parts import Fusion
 
-_PIECE = 128  # frames of queries at a time
+_CHUNK_FRAMES = 128  # frames of queries at a time
 
 
 class CrossAttention(Fusion):
-    """Every frame is merged with what it finds in each other stream, within `window` frames.
+    """Each stream attends to every other, and a linear layer merges the results with the inputs.
 
-    Each head learns a bias for each offset up to `reach` frames either way; further ones share
-    the last. With no window, a frame attends to the whole clip.
+    The output is (B, T, dim). By default, `dim` is the width of the widest stream.
+
+    Args:
+        reach: Each head learns a bias for every offset of up to this many frames. Larger offsets
+            share the outermost bias.
+        window: How many frames to either side a frame attends to, or None for the whole clip.
     """
 
     def __init__(
@@ -42,10 +46,10 @@ class CrossAttention(Fusion):
                 for name, width in dims.items()
             }
         )
-        # At first every head prefers near frames, the last only slightly: it can find far ones.
+        # Initially all heads prefer near frames, the last one only slightly, as in ALiBi.
         slopes = torch.logspace(-3, 0, heads, base=2).flip(0)
         nearness = -torch.arange(-reach, reach + 1).abs() * slopes[:, None]
-        # Flat, because Muon would orthogonalise a matrix.
+        # One bias for each pair of streams, head and offset.
         self.biases = nn.Parameter(nearness.flatten().repeat(len(self.pairs)))
         self.merge = nn.Linear(sum(dims.values()) + len(self.pairs) * dim, dim)
         self.norm = nn.LayerNorm(dim)
@@ -54,32 +58,35 @@ class CrossAttention(Fusion):
         own = {name: streams[name].zeroed() for name in self.qkv}
         qkv = {name: project(own[name]).chunk(3, -1) for name, project in self.qkv.items()}
         biases = self.biases.view(len(self.pairs), self.heads, 2 * self.reach + 1)
-        found = []
+        contexts = []
         for (name, other), bias in zip(self.pairs, biases, strict=True):
             (queries, _, _), (_, keys, values) = qkv[name], qkv[other]
             context = self._attend(queries, keys, values, streams[other].present, bias)
-            found.append(streams[name].holding(context).zeroed())
-        return self.norm(self.merge(torch.cat([*own.values(), *found], -1)))
+            contexts.append(streams[name].holding(context).zeroed())
+        return self.norm(self.merge(torch.cat([*own.values(), *contexts], -1)))
 
     def _attend(
         self, queries: Tensor, keys: Tensor, values: Tensor, present: Tensor, bias: Tensor
     ) -> Tensor:
         frames = queries.shape[1]
         window = frames if self.window is None else self.window
-        time, pieces = torch.arange(frames, device=queries.device), []
-        for here, near in [(slice(None), slice(None))] if is_tracing() else _pieces(frames, window):
+        time, chunks = torch.arange(frames, device=queries.device), []
+        for here, near in [(slice(None), slice(None))] if is_tracing() else _chunks(frames, window):
             offsets = time[near] - time[here, None]
             allowed = present[:, None, near] & (offsets.abs() <= window)
             columns = offsets.clamp(-self.reach, self.reach) + self.reach
             by_offset = bias.index_select(1, columns.flatten()).unflatten(1, columns.shape)
             inputs = queries[:, here], keys[:, near], values[:, near]
-            pieces.append(attend(*inputs, allowed, self.heads, by_offset))
-        return torch.cat(pieces, 1)
+            chunks.append(attend(*inputs, allowed, self.heads, by_offset))
+        return torch.cat(chunks, 1)
 
 
-def _pieces(frames: int, window: int) -> list[tuple[slice, slice]]:
-    """The frames of each piece's queries, and those within their reach."""
+def _chunks(frames: int, window: int) -> list[tuple[slice, slice]]:
+    """For each chunk, the slice of its queries and the slice of the keys in their window."""
     return [
-        (slice(start, start + _PIECE), slice(max(0, start - window), start + _PIECE + window))
-        for start in range(0, frames, _PIECE)
+        (
+            slice(start, start + _CHUNK_FRAMES),
+            slice(max(0, start - window), start + _CHUNK_FRAMES + window),
+        )
+        for start in range(0, frames, _CHUNK_FRAMES)
     ]

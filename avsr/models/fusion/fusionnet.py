@@ -1,4 +1,4 @@
-"""FusionNet (Daou et al., 2024): an attention module a stream, and they exchange their keys."""
+"""FusionNet (Daou et al., 2024): each stream has an attention module, and they exchange keys."""
 
 import torch
 from pydantic import PositiveInt
@@ -10,11 +10,14 @@ from avsr.models.parts import Fusion
 
 
 class FusionNet(Fusion):
-    """A stream keeps its own queries and values, and the results are concatenated.
+    """Each stream uses its own queries and values with the other stream's keys.
 
-    Where the other stream is absent it uses its own keys; with several others, their mean.
-    The paper names no `residual` path. Without one, a frame's output says little about that frame,
-    which a word classifier can bear and CTC cannot.
+    The results are concatenated to (B, T, sum of the widths). Where the other stream is absent, a
+    stream uses its own keys; with several others, it uses their mean.
+
+    Args:
+        residual: Add each stream's input to its output. The paper does not, but CTC needs each
+            output frame to describe its own input frame.
     """
 
     def __init__(
@@ -42,6 +45,6 @@ class FusionNet(Fusion):
 
 
 def _mean(streams: list[Stream], otherwise: Tensor) -> Tensor:
-    """At each frame, of the streams that are present there."""
+    """The mean of the streams that are present at each frame, or `otherwise` where none is."""
     count = sum((each.present[..., None] for each in streams), torch.zeros_like(otherwise[..., :1]))
     return (sum(each.zeroed() for each in streams) / count.clamp(min=1)).where(count > 0, otherwise)

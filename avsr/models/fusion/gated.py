@@ -1,7 +1,7 @@
-"""The gated fusions of Yu et al. (2020): a gate scales each channel of the sound.
+"""The gated fusions of Yu et al. (2020), in which a gate scales each channel of the audio.
 
-The lips are concatenated with the gated sound, so they pass where there is no sound, and the gate
-is open where there are no lips. Every stream but `audio` counts as lips.
+The gated audio is concatenated with the visual streams, and projected to (B, T, dim). Where no
+visual stream is present, the gate is fully open. Every stream except `audio` counts as visual.
 """
 
 from itertools import pairwise
@@ -15,10 +15,10 @@ from avsr.models.parts import Fusion
 
 
 class _Gated(Fusion):
-    """A time-delay network (TDNN) of `layers`, each three frames wide, sets the gate."""
+    """The gate is computed by a time-delay network (TDNN) of `layers` layers with a kernel of 3."""
 
     def __init__(
-        self, dims: dict[str, int], listens: bool, hidden: int, layers: int, dim: int | None
+        self, dims: dict[str, int], uses_audio: bool, hidden: int, layers: int, dim: int | None
     ) -> None:
         super().__init__()
         self.lips = [name for name in dims if name != "audio"]
@@ -27,8 +27,8 @@ class _Gated(Fusion):
                 f"it gates the sound by the lips, but the streams are {', '.join(dims)}; "
                 "choose another block, such as gated_sum"
             )
-        self.drivers = list(dims) if listens else self.lips
-        sizes = [sum(dims[name] for name in self.drivers)] + [hidden] * layers
+        self.gate_inputs = list(dims) if uses_audio else self.lips
+        sizes = [sum(dims[name] for name in self.gate_inputs)] + [hidden] * layers
         self.tdnn = nn.ModuleList(nn.Conv1d(*pair, 3, padding=1) for pair in pairwise(sizes))
         self.gate = nn.Linear(hidden, dims["audio"])
         self.dim = dim or max(dims.values())
@@ -36,9 +36,9 @@ class _Gated(Fusion):
         self.norm = nn.LayerNorm(self.dim)
 
     def gates(self, streams: dict[str, Stream]) -> Tensor:
-        """(B, T, the sound's width), from 0 for shut to 1 for open."""
+        """The (B, T, audio width) gate values, from 0 (closed) to 1 (open)."""
         real = streams["audio"].mask[:, None]
-        x = torch.cat([streams[name].zeroed() for name in self.drivers], -1).mT
+        x = torch.cat([streams[name].zeroed() for name in self.gate_inputs], -1).mT
         for layer in self.tdnn:
             x = layer(x).relu() * real
         seen = torch.stack([streams[name].present for name in self.lips]).any(0)
@@ -51,7 +51,7 @@ class _Gated(Fusion):
 
 
 class VisualGated(_Gated):
-    """The lips alone set the gate."""
+    """Gated fusion whose gate is computed from the visual streams only."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class VisualGated(_Gated):
 
 
 class AudioVisualGated(_Gated):
-    """The gate also hears the sound, so it can tell how noisy that is."""
+    """Gated fusion whose gate also takes the audio as input, and so can respond to noise."""
 
     def __init__(
         self,

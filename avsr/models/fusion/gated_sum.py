@@ -1,4 +1,4 @@
-"""A sum of the streams, weighted frame by frame and channel by channel."""
+"""Fusion by a gated sum, with optional correction of the offset between audio and video."""
 
 from typing import Annotated
 
@@ -13,10 +13,15 @@ from avsr.models.parts import Fusion
 
 
 class GatedSum(Fusion):
-    """A narrower stream is first projected to the width of the widest.
+    """Sums the streams, with a learnt sigmoid gate for each stream, frame and channel.
 
-    The same layers read either stream alone, so the two learn to be alike where they are in step.
-    Recognition moves the sound, by up to `synchronise` frames, to where they are most alike.
+    The output is (B, T, dim), where `dim` is the largest width; narrower streams are projected to
+    it.
+
+    Args:
+        synchronise: At recognition, shift the audio by up to this many frames, to where it
+            correlates best with the video. This works because the same encoder is trained on each
+            stream alone, which makes their features similar.
     """
 
     def __init__(
@@ -36,19 +41,22 @@ class GatedSum(Fusion):
         if not (self.synchronise and {"video", "audio"} <= streams.keys()):
             return streams
         lips, sound = (streams[k].holding(self.widen[k](streams[k].x)) for k in ("video", "audio"))
-        delays = best_delays(lips, sound, self.synchronise)
+        delays = estimate_delays(lips, sound, self.synchronise)
         return streams | {"audio": streams["audio"].delayed(delays)}
 
     def forward(self, streams: dict[str, Stream]) -> Tensor:
         x = torch.cat([widen(streams[name].zeroed()) for name, widen in self.widen.items()], -1)
-        # A stream that is alone at a frame passes whole.
+        # Where only one stream is present, it is not gated.
         alone = torch.stack([stream.present for stream in streams.values()]).sum(0) == 1
         gates = self.gates(x).sigmoid().masked_fill(alone[..., None], 1)
         return (gates * x).unflatten(-1, (-1, self.dim)).sum(-2)
 
 
-def best_delays(lips: Stream, sound: Stream, most: int) -> Tensor:
-    """(B,): the peak of each clip's cross-correlation; of equal peaks, the nearest to zero."""
+def estimate_delays(lips: Stream, sound: Stream, most: int) -> Tensor:
+    """(B,): the delay, of at most `most` frames, at which each clip's cross-correlation peaks.
+
+    Among equal peaks, the one nearest to zero is chosen.
+    """
     seen, heard = _centred(lips), F.pad(_centred(sound), (0, 0, most, most))
     delays = torch.arange(-most, most + 1, device=seen.device)
     starts = range(2 * most, -1, -1)

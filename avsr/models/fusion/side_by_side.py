@@ -1,4 +1,4 @@
-"""No fusion yet: the streams share one tensor, from which a head can take them apart again."""
+"""Plain concatenation of the streams, which a head such as `DualDecoder` can split again."""
 
 import torch
 from torch import Tensor
@@ -9,7 +9,11 @@ from avsr.models.parts import Fusion
 
 
 class SideBySide(Fusion):
-    """Each stream, padded with zeros to the widest, then its `present` as one more channel."""
+    """Concatenates the streams to (B, T, streams * (width + 1)), with no parameters.
+
+    Each stream is zero-padded to the largest width, and followed by its `present` mask as a
+    channel.
+    """
 
     def __init__(self, dims: dict[str, int]) -> None:
         super().__init__()
@@ -25,7 +29,7 @@ class SideBySide(Fusion):
 
 
 def count_streams(dim: int, width: int) -> int:
-    """How many streams of this `width` there are in `dim` channels. A lone one was never fused."""
+    """The number of streams of this `width` in `dim` channels. A single one has no mask channel."""
     if dim == width:
         return 1
     if dim % (width + 1) or dim == width + 1:
@@ -36,8 +40,8 @@ def count_streams(dim: int, width: int) -> int:
     return dim // (width + 1)
 
 
-def apart(stream: Stream, width: int) -> list[Stream]:
-    """The streams that `SideBySide` was given, each with its own `present`."""
+def split_streams(stream: Stream, width: int) -> list[Stream]:
+    """Undo `SideBySide`: return each stream with its own `present` mask."""
     if stream.x.shape[-1] == width:
         return [stream]
     parts = stream.x.split(width + 1, -1)

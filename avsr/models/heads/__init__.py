@@ -1,1 +1,1 @@
-"""Heads: encoded frames to tokens, each with its loss."""
+"""Output heads, which predict tokens or other labels, and define their losses."""

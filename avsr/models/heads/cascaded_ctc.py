@@ -10,10 +10,15 @@ from avsr.models.heads.ctc import CTC
 
 
 class CascadedCTC(CTC):
-    """One step a frame, fed its own last output, so any CTC search can read the result.
+    """Cascaded attention-CTC: (B, T, input_dim) to (B, T, vocabulary) log-probabilities.
 
-    Attention also falls off with the distance from the step's frame, at a rate that is learnt.
-    Without that the decoder must first learn to count frames, and word times would mean nothing.
+    From Xu et al., "LCANet: End-to-End Lipreading with Cascaded Attention-CTC" (2018). A GRU
+    decoder takes one step per frame and is fed its own previous output, so any CTC search can
+    decode the result.
+
+    Unlike in the paper, attention scores decay with the distance from the current frame, at a
+    learnt rate. Otherwise the decoder would have to learn to count frames, and word times would be
+    wrong.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""One word a clip, from its frames pooled into one vector."""
+"""The head for isolated-word recognition."""
 
 from typing import Literal
 
@@ -10,13 +10,18 @@ from avsr.data.batch import Stream, Targets
 from avsr.models.device import full_precision
 from avsr.models.parts import Head, Rate
 
-_CENTRE_REACH = 2  # frames either side of the middle
+_CENTRE_RADIUS = 2  # frames either side of the middle
 
 
 class Classifier(Head):
-    """Row k of `output` is token k + 1, since a word model has no blank.
+    """Pools (B, T, input_dim) frames over time, and predicts one word for each clip.
 
-    `attention` and `centre` pooling help where a clip also holds the neighbouring words.
+    Row k of the `output` layer is token k + 1, since a word model has no blank.
+
+    Args:
+        smoothing: The amount of label smoothing.
+        pooling: "mean" averages all frames, "attention" learns their weights, and "centre" averages
+            the middle ones. The last two help when a clip also holds neighbouring words.
     """
 
     def __init__(
@@ -38,7 +43,7 @@ class Classifier(Head):
         return F.pad(log_probs, (1, 0), value=-torch.inf)[:, : self.vocabulary]
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
-        """Zero for a clip whose label the vocabulary lacks, or of which nothing is present."""
+        """(B,): the cross-entropy; zero for a clip with an unknown label or no present frame."""
         rows = (F.pad(targets.tokens, (0, 1))[:, 0] - 1).clamp(min=0)
         losses = F.cross_entropy(
             self._logits(stream), rows, reduction="none", label_smoothing=self.smoothing
@@ -46,19 +51,19 @@ class Classifier(Head):
         return losses * ((targets.lengths > 0) & stream.present.any(1))
 
     def _logits(self, stream: Stream) -> Tensor:
-        used = _about_the_middle(stream) if self.pooling == "centre" else stream.present
+        used = _centre_frames(stream) if self.pooling == "centre" else stream.present
         x = stream.x.masked_fill(~used[..., None], 0)
         if self.attention:
             scores = full_precision(self.attention(x)[..., 0])
-            shares = scores.masked_fill(~used, torch.finfo(scores.dtype).min).softmax(1)
+            weights = scores.masked_fill(~used, torch.finfo(scores.dtype).min).softmax(1)
         else:
-            shares = used / used.sum(1, keepdim=True).clamp(min=1)
-        return full_precision(self.output((x * shares[..., None]).sum(1)))
+            weights = used / used.sum(1, keepdim=True).clamp(min=1)
+        return full_precision(self.output((x * weights[..., None]).sum(1)))
 
 
-def _about_the_middle(stream: Stream) -> Tensor:
+def _centre_frames(stream: Stream) -> Tensor:
     """(B, T) bool: the present frames at each clip's middle or, failing that, the nearest."""
     frames = torch.arange(stream.x.shape[1], device=stream.x.device)
     distances = (frames - (stream.lengths[:, None] - 1) / 2).abs()
     nearest = distances.masked_fill(~stream.present, torch.inf).amin(1, keepdim=True)
-    return stream.present & (distances <= nearest + _CENTRE_REACH)
+    return stream.present & (distances <= nearest + _CENTRE_RADIUS)

@@ -10,12 +10,14 @@ from avsr.text.tokenizer import BLANK
 
 
 class CTC(Head):
+    """A linear layer trained with the CTC loss (Graves et al., 2006). Token 0 is the blank."""
+
     def __init__(self, input_dim: int, vocabulary: int) -> None:
         super().__init__()
         self.output = nn.Linear(input_dim, vocabulary)
 
     def forward(self, stream: Stream) -> Tensor:
-        """(B, T, vocabulary) log-probabilities."""
+        """Map (B, T, input_dim) encodings to (B, T, vocabulary) log-probabilities."""
         return full_precision(self.output(stream.x)).log_softmax(-1)
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
@@ -23,7 +25,10 @@ class CTC(Head):
 
 
 def ctc_losses(log_probs: Tensor, frames: Tensor, labels: Tensor, counts: Tensor) -> Tensor:
-    """(B,): for each label, given each clip's numbers of frames and of labels."""
+    """(B,): each clip's CTC loss, divided by its number of labels.
+
+    `log_probs` is (B, T, classes) and `labels` is (B, U). `frames` and `counts` are their lengths.
+    """
     # The one place in a step where the host waits for a GPU, to fetch the lengths. cuDNN's loss
     # does not, but it leaves the gradient of the padding unwritten.
     losses = F.ctc_loss(
@@ -33,6 +38,6 @@ def ctc_losses(log_probs: Tensor, frames: Tensor, labels: Tensor, counts: Tensor
         counts,
         BLANK,
         reduction="none",
-        zero_infinity=True,  # a clip with fewer frames than labels teaches nothing
+        zero_infinity=True,  # ignore a clip that has fewer frames than labels
     )
     return losses / counts.clamp(min=1)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from avsr.data.batch import Stream
 from avsr.models.encoders.blocks import layer_norm
 from avsr.models.fusion.attention import attend
-from avsr.models.fusion.side_by_side import apart, count_streams
+from avsr.models.fusion.side_by_side import count_streams, split_streams
 from avsr.models.heads.transformer_decoder import (
     DecoderLayer,
     Memory,
@@ -20,7 +20,7 @@ from avsr.models.parts import Rate
 
 
 class _AttentionToEachStream(nn.Module):
-    """The contexts are concatenated; that of a stream which the clip lacks is zero."""
+    """Cross-attention to each stream. The contexts are concatenated; an absent stream's is zero."""
 
     def __init__(self, streams: int, width: int, dim: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -30,10 +30,12 @@ class _AttentionToEachStream(nn.Module):
         self.key_values = nn.ModuleList(nn.Linear(width, 2 * dim) for _ in range(streams))
         self.out = nn.Linear(streams * dim, dim)
 
-    def remember(self, stream: Stream) -> list[Memory]:
+    def precompute_memory(self, stream: Stream) -> list[Memory]:
         return [
             Memory(key_value(each.x), each.present[:, None])
-            for key_value, each in zip(self.key_values, apart(stream, self.width), strict=True)
+            for key_value, each in zip(
+                self.key_values, split_streams(stream, self.width), strict=True
+            )
         ]
 
     def forward(self, x: Tensor, memories: list[Memory]) -> Tensor:
@@ -51,7 +53,11 @@ class _AttentionToEachStream(nn.Module):
 
 
 class DualDecoder(TransformerDecoder):
-    """Reads what `side_by_side` gives, or one stream alone. `width` is the widest stream's."""
+    """A `TransformerDecoder` whose layers have separate cross-attention for each stream.
+
+    From Afouras et al., "Deep Audio-Visual Speech Recognition" (2018). Its input is the output of
+    the `side_by_side` fusion, or a single stream. `width` is the width of the widest stream.
+    """
 
     def __init__(
         self,

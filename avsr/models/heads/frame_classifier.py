@@ -1,7 +1,7 @@
-"""The token being spoken at each frame, learnt from word timings where a corpus has them.
+"""A frame-level token classifier, trained on word timings where a corpus has them.
 
-Its loss gets training going on a few hundred clips, where CTC alone stalls, and its outputs give
-the starts and ends of words, which CTC's spikes do not.
+As an auxiliary loss, it lets training converge on a few hundred clips, where CTC alone stalls. Its
+outputs also give the start and end of each word, which CTC's spikes do not.
 """
 
 import torch
@@ -14,6 +14,8 @@ from avsr.models.parts import Head, Rate
 
 
 class FrameClassifier(Head):
+    """A linear layer that predicts the token being spoken in each of the (B, T) frames."""
+
     trained: Tensor  # whether it has seen any timings
 
     def __init__(self, input_dim: int, vocabulary: int, *, smoothing: Rate = 0.1) -> None:

@@ -1,7 +1,8 @@
-"""Masked prediction of the sound's clusters, for pretraining without transcripts.
+"""Masked prediction of audio clusters, for self-supervised pretraining.
 
-As in AV-HuBERT, the targets are k-means clusters of cepstra. As in RAVEn, the lips must predict
-them at every frame, and the sound only where it is hidden.
+As in AV-HuBERT (Shi et al., 2022), the targets are k-means clusters of cepstral features. As in
+RAVEn (Haliassos et al., 2023), video-only input predicts them at every frame, and input with audio
+only at the masked frames.
 """
 
 from pydantic import PositiveInt
@@ -13,6 +14,8 @@ from avsr.models.parts import Head
 
 
 class MaskedUnits(Head):
+    """A linear layer from (B, T, input_dim) to (B, T, units) logits of the clusters."""
+
     needs_text = False
     classes: int
 

@@ -1,4 +1,4 @@
-"""CTC over phonemes, as a further loss: a rare word learns from others that have its sounds."""
+"""An auxiliary CTC loss over phonemes, which lets rare words learn from similar-sounding ones."""
 
 from torch import Tensor, nn
 
@@ -11,6 +11,8 @@ from avsr.text.tokenizer import BLANK
 
 
 class PhonemeCTC(Head):
+    """A linear layer from (B, T, input_dim) to (B, T, 1 + phonemes), used only in training."""
+
     classes: int = 1 + len(PHONEMES)
 
     def __init__(self, input_dim: int, vocabulary: int) -> None:

@@ -42,7 +42,16 @@ class _LocationAttention(nn.Module):
 
 
 class RecurrentDecoder(Decoder):
-    """Attention sees its own last weights through `filters` convolutions of `kernel` frames."""
+    """Recurrent attention decoder: (B, T, input_dim) and (B, U) tokens to (B, U, vocabulary).
+
+    From Chorowski et al., "Attention-Based Models for Speech Recognition" (2015).
+
+    Args:
+        filters: The number of convolution filters over the previous step's attention weights.
+        kernel: The size of those filters, in frames.
+        smoothing: The amount of label smoothing.
+        end: The token that starts and ends a sentence.
+    """
 
     def __init__(
         self,

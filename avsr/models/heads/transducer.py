@@ -11,14 +11,23 @@ from avsr.models.device import full_precision
 from avsr.models.parts import Head, Rate
 from avsr.text.tokenizer import BLANK
 
-# The most values in one of the joiner's tensors. A larger lattice is joined a few frames at a
-# time, and again in the backward pass.
+# The largest number of values in a joiner tensor. A larger lattice is computed in chunks of frames,
+# which are recomputed in the backward pass.
 _JOINER_VALUES = 2**24
 
 Hidden = tuple[Tensor, Tensor]  # the prediction network's outputs and cells: (layers, N, dim)
 
 
 class Transducer(Head):
+    """RNN-T head on (B, T, input_dim) encodings: an LSTM prediction network and an additive joiner.
+
+    From Graves, "Sequence Transduction with Recurrent Neural Networks" (2012).
+
+    Args:
+        dim: The width of the prediction network.
+        joiner_dim: The width at which frames and predictions are added.
+    """
+
     def __init__(
         self,
         input_dim: int,
@@ -38,7 +47,10 @@ class Transducer(Head):
         self.output = nn.Linear(joiner_dim, vocabulary)
 
     def predict(self, tokens: Tensor, hidden: Hidden | None = None) -> tuple[Tensor, Hidden]:
-        """(N, U, joiner_dim) after each of the (N, U) tokens. The blank starts a sentence."""
+        """Run the prediction network: (N, U) tokens to (N, U, joiner_dim), and the LSTM's state.
+
+        A sentence starts with the blank.
+        """
         with torch.autocast(tokens.device.type, enabled=False):  # not every CPU has a bfloat16 LSTM
             x, after = self.lstm(self.dropout(self.embedding(tokens)), hidden)
         return self.from_tokens(self.dropout(x)), after
@@ -88,8 +100,8 @@ def transducer_loss(blank: Tensor, token: Tensor, frames: Tensor, tokens: Tensor
     At frame t after u tokens, `blank` (B, T, U + 1) is the log-probability of moving to the next
     frame, and `token` (B, T, U) that of writing the next token.
     """
-    # To wait from frame s to frame t costs waited[t] - waited[s], so the sum over the frames at
-    # which the last token may have been written is one cumulative sum.
+    # Emitting blanks from frame s to frame t has the log-probability waited[t] - waited[s], so the
+    # sum over all frames at which the last token may have been emitted is one cumulative sum.
     waited = F.pad(blank.transpose(1, 2).cumsum(2), (1, 0))[:, :, :-1]  # (B, U + 1, T)
     steps = token.transpose(1, 2) + waited[:, :-1] - waited[:, 1:]
     columns = [torch.zeros_like(waited[:, 0])]  # the forward variables, less `waited`

@@ -1,8 +1,8 @@
 """The pre-norm transformer decoder of ESPnet and Auto-AVSR.
 
-The hypotheses of a clip mostly share their past, so decoding keeps each token's keys and values
-once a clip, and a mask tells every hypothesis which of them are its own. A step is then the same
-computation as training, with hypotheses in the place of positions.
+In beam search, the hypotheses of a clip share most of their prefixes. The key-value cache therefore
+stores each token once per clip, and a mask tells each hypothesis which tokens are its own. A search
+step is then the same computation as training, with hypotheses instead of positions.
 """
 
 from typing import NamedTuple, Protocol, cast
@@ -20,14 +20,16 @@ from avsr.models.speed import block
 
 
 class Memory(NamedTuple):
+    """The precomputed keys and values of the encoder output, for one layer's cross-attention."""
+
     keys_values: Tensor  # (B, T, 2 dim)
     mask: Tensor  # (B, 1, T) bool
 
 
 class MemoryAttention(Protocol):
-    """How a layer attends to the clip."""
+    """The interface of a layer's cross-attention to the encoder output."""
 
-    def remember(self, stream: Stream) -> list[Memory]: ...
+    def precompute_memory(self, stream: Stream) -> list[Memory]: ...
 
     def __call__(self, x: Tensor, memories: list[Memory]) -> Tensor: ...
 
@@ -35,8 +37,10 @@ class MemoryAttention(Protocol):
 
 
 class Cache(NamedTuple):
+    """The decoder's state during a beam search."""
+
     memories: list[list[Memory]]  # by layer, then by stream attended to
-    keys_values: list[Tensor]  # (B, N, 2 dim) a layer, of the N tokens that are still in use
+    keys_values: list[Tensor]  # (B, N, 2 dim) for each layer, of the N tokens still in use
     ancestors: Tensor  # (B, K, N) bool: which of them each hypothesis consists of
 
 
@@ -86,7 +90,7 @@ class _MemoryAttention(nn.Module):
         self.key_value = nn.Linear(input_dim, 2 * dim)
         self.out = nn.Linear(dim, dim)
 
-    def remember(self, stream: Stream) -> list[Memory]:
+    def precompute_memory(self, stream: Stream) -> list[Memory]:
         return [Memory(self.key_value(stream.x), stream.mask[:, None])]
 
     def forward(self, x: Tensor, memories: list[Memory]) -> Tensor:
@@ -98,6 +102,8 @@ class _MemoryAttention(nn.Module):
 
 
 class DecoderLayer(nn.Module):
+    """Self-attention, optional cross-attention and a feed-forward module, on (B, U, dim)."""
+
     def __init__(
         self, input_dim: int | None, dim: int, heads: int, feedforward: int, dropout: float
     ) -> None:
@@ -109,10 +115,10 @@ class DecoderLayer(nn.Module):
         self.feed_forward = FeedForward(dim, feedforward, dropout)
         self.dropout = nn.Dropout(dropout)
 
-    def remember(self, stream: Stream | None) -> list[Memory]:
+    def precompute_memory(self, stream: Stream | None) -> list[Memory]:
         if self.memory_attention is None or stream is None:
             return []
-        return self.memory_attention.remember(stream)
+        return self.memory_attention.precompute_memory(stream)
 
     def attention_weights(self, x: Tensor, memories: list[Memory]) -> Tensor:
         assert self.memory_attention is not None
@@ -131,7 +137,17 @@ class DecoderLayer(nn.Module):
 
 
 class TransformerDecoder(Decoder):
-    """With no `input_dim` it has no attention to the clip, and is a language model."""
+    """Transformer decoder: (B, T, input_dim) and (B, U) tokens to (B, U, vocabulary) logits.
+
+    From Vaswani et al., "Attention Is All You Need" (2017).
+
+    Args:
+        input_dim: The encoder's width. With None there is no cross-attention, as in a language
+            model.
+        dim: The decoder's width; by default, `input_dim`.
+        smoothing: The amount of label smoothing.
+        end: The token that starts and ends a sentence.
+    """
 
     def __init__(
         self,
@@ -154,7 +170,7 @@ class TransformerDecoder(Decoder):
             raise ValueError(f"end is {end}, but there are only {vocabulary} tokens; set it to 0")
         self.dim, self.end, self.smoothing = dim, end, smoothing
         self.embedding = nn.Embedding(vocabulary, dim)
-        nn.init.normal_(self.embedding.weight, std=dim**-0.5)  # or it would drown the positions
+        nn.init.normal_(self.embedding.weight, std=dim**-0.5)  # to match the positions' scale
         self.dropout = nn.Dropout(dropout)
         self.layers = nn.ModuleList(
             DecoderLayer(input_dim, dim, heads, feedforward, dropout) for _ in range(layers)
@@ -167,7 +183,7 @@ class TransformerDecoder(Decoder):
         return self.dropout(self.embedding(tokens) * self.dim**0.5 + waves)
 
     def _memories(self, stream: Stream | None) -> list[list[Memory]]:
-        return [cast(DecoderLayer, layer).remember(stream) for layer in self.layers]
+        return [cast(DecoderLayer, layer).precompute_memory(stream) for layer in self.layers]
 
     def forward(self, stream: Stream | None, tokens: Tensor) -> Tensor:
         """(B, U, vocabulary) logits of what follows each of the (B, U) tokens."""

@@ -1,4 +1,4 @@
-"""A saved model's frontends, encoder and CTC or classifier head, as one checked ONNX file."""
+"""Exports a saved model's frontends, encoder and CTC or classifier head to ONNX, and checks it."""
 
 import json
 from collections.abc import Sequence
@@ -21,14 +21,14 @@ from avsr.recognizers.saved import SavedModel
 from avsr.search.config import SearchConfig
 from avsr.text.tokenizer import BLANK
 
-_TRACED = (17, 12)  # frames of each clip
-_CHECKED = [(1,), (30, 7, 23), (260,)]  # the last is longer than the pieces that some parts take
+_TRACED = (17, 12)  # frames of the clips that are traced
+_CHECKED = [(1,), (30, 7, 23), (260,)]  # the last is longer than the chunks that some parts use
 _TOLERANCE = 5e-3  # of a log-probability
-_MOST_BYTES = 2**31 - 2**24  # of weights, in a protocol buffer
+_MAX_BYTES = 2**31 - 2**24  # of weights, in a protocol buffer
 
 
 def export(folder: Path, out: Path, view: View | None = None, allow_plugins: bool = False) -> float:
-    """Returns the largest difference from torch that was seen in a log-probability."""
+    """Write the ONNX file, and return the largest difference from torch in a log-probability."""
     try:
         import onnxruntime
 
@@ -48,16 +48,16 @@ def export(folder: Path, out: Path, view: View | None = None, allow_plugins: boo
     if view not in trained:
         raise UserError(f"{folder}: was not trained on {view}; use --streams {'|'.join(trained)}")
     parts = nn.ModuleList([part for name, part in model.named_children() if name != "heads"])
-    if sum(each.nbytes for each in parts.parameters()) > _MOST_BYTES:
+    if sum(each.nbytes for each in parts.parameters()) > _MAX_BYTES:
         raise UserError(f"{folder}: is over the 2 GB that an ONNX file holds; export a smaller one")
 
     names = [x for x in model.streams if x == BOUNDARY or source_of(x) in VIEWS[view]]
-    trials = [_made_up(saved, lengths) for lengths in _CHECKED]
-    expected = [_by_torch(saved, head, examples, view) for examples in trials]
+    trials = [_random_examples(saved, lengths) for lengths in _CHECKED]
+    expected = [_torch_outputs(saved, head, examples, view) for examples in trials]
     with replacing(out) as draft:
         draft.touch()  # a folder that cannot be written to should not cost an export
         try:
-            proto = to_onnx(model, head, view, _inputs(_made_up(saved, _TRACED), names))
+            proto = to_onnx(model, head, view, _inputs(_random_examples(saved, _TRACED), names))
             for key, value in _metadata(saved, head, view).items():
                 proto.metadata_props.add(key=key, value=json.dumps(value, ensure_ascii=False))
             data = proto.SerializeToString()
@@ -80,8 +80,8 @@ def export(folder: Path, out: Path, view: View | None = None, allow_plugins: boo
     return difference
 
 
-def _made_up(saved: SavedModel, lengths: Sequence[int]) -> list[Example]:
-    """Noise, with a gap in the face and another in the sound."""
+def _random_examples(saved: SavedModel, lengths: Sequence[int]) -> list[Example]:
+    """Clips of random noise, each with a gap in the video and another in the audio."""
     rng, crop, examples = np.random.default_rng(0), saved.config.crop, []
     for frames in lengths:
         shape = frames, crop.height, crop.width, *[3] * crop.colour
@@ -107,10 +107,10 @@ def _inputs(examples: Sequence[Example], names: Sequence[str]) -> dict[str, Tens
     return inputs | {"lengths": torch.tensor([len(each) for each in examples])}
 
 
-def _by_torch(
+def _torch_outputs(
     saved: SavedModel, head: nn.Module, examples: Sequence[Example], view: View
 ) -> list[np.ndarray]:
-    """Each clip's log-probabilities as recognition has them, without the padding."""
+    """Each clip's log-probabilities as a `Recognizer` computes them, without the padding."""
     search = SearchConfig(grammar=False, precision="fp32")
     recognizer = Recognizer(saved, search, torch.device("cpu"), share_weights=True)
     output = recognizer.encode(recognizer.embed(examples, VIEWS[view]), view)
@@ -122,7 +122,7 @@ def _by_torch(
 
 
 def _difference(found: np.ndarray, expected: Sequence[np.ndarray]) -> float:
-    """Infinite if a shape differs, or a value is not a number."""
+    """The largest absolute difference. It is infinite if the shapes differ or a value is NaN."""
     ours = np.concatenate([row[: len(each)] for row, each in zip(found, expected, strict=False)])
     theirs = np.concatenate(expected)
     if ours.shape != theirs.shape:

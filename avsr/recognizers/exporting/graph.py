@@ -1,7 +1,7 @@
-"""A network as one function of plain tensors, and that function as an ONNX graph.
+"""Wraps a network as a function of plain tensors, and converts that to an ONNX graph.
 
-It is traced, which takes a tenth of the time of `torch.export`. A trace keeps whatever Python made
-of one input's sizes, so parts ask `is_tracing` before a way that depends on them.
+The function is traced, which takes a tenth of the time of `torch.export`. A trace fixes any Python
+control flow that depends on input sizes, so modules check `is_tracing` before they use any.
 """
 
 import io
@@ -28,7 +28,7 @@ _AXES = ("clips", "frames")
 def to_onnx(
     model: Model, head: nn.Module, view: View, inputs: dict[str, Tensor]
 ) -> onnx.ModelProto:
-    """For any number of clips and frames."""
+    """Trace the model on `inputs`. The graph accepts any number of clips and frames."""
     axes = {name: dict(enumerate(_AXES[: x.ndim])) for name, x in inputs.items()}
     axes[_OUTPUT] = {0: "clips"}
     if not isinstance(head, Classifier):
@@ -77,7 +77,7 @@ class _Graph(nn.Module):
 
 @torch.jit.script_if_tracing
 def _cascade(memory: Tensor, padding: Tensor, weights: list[Tensor], cell: list[Tensor]) -> Tensor:
-    """`CascadedCTC` as a script, whose loop over the frames stays a loop."""
+    """`CascadedCTC` in TorchScript, so that the trace does not unroll its loop over frames."""
     log_falloff, output, output_bias, embedding, key, key_bias, query, score = weights
     of_input, of_state, input_bias, state_bias = cell
     keys = F.linear(memory, key, key_bias)

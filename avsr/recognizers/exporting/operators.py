@@ -10,6 +10,8 @@ from torch.overrides import TorchFunctionMode
 
 
 class PlainOperators(TorchFunctionMode):
+    """A context that replaces those operators while a model is traced."""
+
     def __torch_function__(
         self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
     ) -> Any:

@@ -1,1 +1,1 @@
-"""Other projects' checkpoints as saved models."""
+"""Converts other projects' checkpoints into saved models."""

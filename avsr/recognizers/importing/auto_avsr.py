@@ -1,4 +1,4 @@
-"""Auto-AVSR's keys and shapes: the network that they imply, and where each of our weights lies."""
+"""Infers the architecture of an Auto-AVSR checkpoint, and maps its keys to ours."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +9,13 @@ from torch import Tensor
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.recognizers.importing.files import Settings, Weights
-from avsr.recognizers.importing.layout import ACTIVATIONS, Layout, resnet_source
+from avsr.recognizers.importing.layout import ACTIVATIONS, CheckpointLayout, resnet_source
 from avsr.text.tokenizer import WORD_START, TokenConfig, Tokenizer
 
 _SEARCH = {"beam": 40, "pre_beam": 60, "ctc_weight": 0.1}
 _PUBLISHED = {"dim": 768, "heads": 12, "layers": 12}  # every release of this size is set up alike
 
-# Our modules and theirs. Where there are several of theirs, ours holds them one after another.
+# Our module names and Auto-AVSR's. Where several are listed, ours is their concatenation.
 _ENCODER_LAYER = {
     "before.norm": "norm_ff_macaron",
     "before.expand": "feed_forward_macaron.w_1",
@@ -67,7 +67,9 @@ class Branch:
     encoder: str
 
 
-class AutoAVSRLayout(Layout):
+class AutoAVSRLayout(CheckpointLayout):
+    """Both the older checkpoints, with the frontend inside the encoder, and the newer ones."""
+
     name = "Auto-AVSR"
 
     def __init__(self, weights: Weights, file: Path) -> None:
@@ -127,7 +129,7 @@ class AutoAVSRLayout(Layout):
         }
 
     def _apply_settings(self, model: dict[str, Any], path: Path | None) -> None:
-        """The older code has settings that leave no trace in the weights."""
+        """Check and apply the older code's settings that cannot be inferred from the weights."""
         beside = self.file.with_name("model.json")
         if not (path or beside.exists()):
             if all(_PUBLISHED.items() <= x.items() for x in model["stream_encoders"].values()):
@@ -160,7 +162,7 @@ class AutoAVSRLayout(Layout):
             )
         return Tokenizer(config, ["<blank>", *units, "<eos>"])
 
-    def arranged(self, key: str, theirs: Tensor) -> Tensor:
+    def convert_tensor(self, key: str, theirs: Tensor) -> Tensor:
         if ".project." in key and theirs.ndim:  # the original scales this layer's output
             return theirs.float() * len(theirs) ** 0.5
         return theirs

@@ -18,6 +18,7 @@ Weights = Mapping[str, Tensor]
 
 
 def read_checkpoint(file: Path) -> Weights:
+    """Load the state dict in a PyTorch file, without running any code from it."""
     try:
         # Lightning keeps the training's arguments beside the weights, as plain data.
         with (
@@ -37,13 +38,13 @@ def read_checkpoint(file: Path) -> Weights:
     if not (isinstance(content, dict) and content):
         raise UserError(f"{file}: holds no named weights; give the model's state_dict")
     if others := [str(key) for key, value in content.items() if not isinstance(value, Tensor)]:
-        raise UserError(f"{file}: {some(others)}: not weights; give the model's state_dict")
+        raise UserError(f"{file}: {list_keys(others)}: not weights; give the model's state_dict")
     # The prefixes of Lightning and of DataParallel.
     return {re.sub(r"^(model\.|module\.)+", "", str(key)): x for key, x in content.items()}
 
 
 class Settings:
-    """A JSON file of a training's settings."""
+    """The JSON file of settings that a checkpoint was trained with."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -56,6 +57,7 @@ class Settings:
         self.path, self.values = path, values
 
     def require(self, key: str, default: object, *supported: object) -> Any:
+        """Return the value of `key`, which must be one of the `supported` values."""
         if (value := self.values.get(key, default)) not in supported:
             choices = " or ".join(map(json.dumps, supported))
             raise UserError(
@@ -65,6 +67,7 @@ class Settings:
         return value
 
 
-def some(keys: Collection[str]) -> str:
+def list_keys(keys: Collection[str]) -> str:
+    """Up to three of the keys, for an error message."""
     shown = ", ".join(repr(key[:80]) for key in sorted(keys)[:3])
     return f"{shown} and {len(keys) - 3} more" if len(keys) > 3 else shown

@@ -1,4 +1,4 @@
-"""What the shapes in another project's checkpoint tell, and its weights as ours."""
+"""The base class that infers a foreign checkpoint's config and converts its weights."""
 
 from pathlib import Path
 from typing import Any
@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from avsr.errors import UserError
-from avsr.models.frontends.resnet_weights import published_name
-from avsr.recognizers.importing.files import Weights, some
+from avsr.models.frontends.resnet_weights import torchvision_name
+from avsr.recognizers.importing.files import Weights, list_keys
 from avsr.text.tokenizer import TokenConfig, Tokenizer
 
 ACTIVATIONS = {"swish": "silu", "relu": "relu", "prelu": "prelu"}  # their names and ours
@@ -26,10 +26,10 @@ _STEMS = {
 }
 
 
-class Layout:
-    """The keys of one project's checkpoints.
+class CheckpointLayout:
+    """The key names and tensor shapes of one project's checkpoints.
 
-    Raises KeyError where a weight that tells a size is missing or has the wrong form.
+    Its methods raise KeyError if a weight from which a size is inferred is missing or malformed.
     """
 
     name: str  # of the model, for messages
@@ -38,25 +38,25 @@ class Layout:
         self.weights, self.file = weights, file
 
     def config(self, settings: Path | None) -> dict[str, Any]:
-        """Of the saved model. `settings` is the project's own file of what the shapes omit."""
+        """The saved model's config. `settings` supplies what the shapes do not show."""
         raise NotImplementedError
 
     def tokenizer(self, path: Path, config: TokenConfig) -> Tokenizer:
         raise NotImplementedError
 
     def sources(self, key: str) -> list[str]:
-        """Their keys for one of ours, which holds them one after another if there are several."""
+        """The checkpoint's keys whose tensors, concatenated, make up our `key`."""
         raise NotImplementedError
 
-    def arranged(self, key: str, theirs: Tensor) -> Tensor:
-        """One of the sources of our `key`, as that weight needs it."""
+    def convert_tensor(self, key: str, theirs: Tensor) -> Tensor:
+        """Transpose or rescale one source tensor as our `key` needs it."""
         return theirs
 
     def has(self, prefix: str) -> bool:
         return any(key.startswith(prefix) for key in self.weights)
 
     def count(self, pattern: str, first: int = 0) -> int:
-        """How many numbered modules there are in a row, and at least one."""
+        """The number of consecutively numbered modules that match `pattern`; at least 1."""
         count = 1
         while self.has(pattern.format(first + count)):
             count += 1
@@ -82,11 +82,11 @@ class Layout:
             "activation": "prelu" if self.has(f"{stages[0]}.0.relu1.") else "silu",
         }
 
-    def converted(self, ours: Weights) -> dict[str, Tensor]:
-        """Their weights under our keys and in our shapes. Every one of them must find its place."""
+    def convert_weights(self, ours: Weights) -> dict[str, Tensor]:
+        """The weights with our keys and shapes. Missing or unused ones are an error."""
         theirs, sources = self.weights, {key: self.sources(key) for key in ours}
         needed = {name: key for key, names in sources.items() for name in names}
-        found = {x: self.arranged(key, theirs[x]) for x, key in needed.items() if x in theirs}
+        found = {x: self.convert_tensor(key, theirs[x]) for x, key in needed.items() if x in theirs}
         faults = {
             "missing": needed.keys() - theirs.keys(),
             "unexpected": theirs.keys() - needed.keys(),
@@ -98,7 +98,9 @@ class Layout:
             "not finite": [name for name, value in theirs.items() if not value.isfinite().all()],
         }
         if any(faults.values()):
-            listed = "; ".join(f"{fault}: {some(keys)}" for fault, keys in faults.items() if keys)
+            listed = "; ".join(
+                f"{fault}: {list_keys(keys)}" for fault, keys in faults.items() if keys
+            )
             raise UserError(
                 f"{self.file}: does not fit {self.name} ({listed}); give a whole checkpoint of it"
             )
@@ -117,9 +119,9 @@ def _fits(theirs: Tensor, ours: Tensor, pieces: int) -> bool:
 
 
 def resnet_source(key: str) -> str:
-    """Their key, without any prefix, for one of our `frontends.`."""
+    """The checkpoint's key, without its prefix, for one of our keys under `frontends`."""
     _, stream, name = key.split(".", 2)
     if name.startswith("stages."):
-        return f"trunk.{published_name(name.removeprefix('stages.'))}"
+        return f"trunk.{torchvision_name(name.removeprefix('stages.'))}"
     module, _, kind = name.rpartition(".")
     return f"{_STEMS[stream][module]}.{kind}"

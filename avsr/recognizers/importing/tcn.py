@@ -1,4 +1,4 @@
-"""The word models of mpc001/Lipreading_using_Temporal_Convolutional_Networks."""
+"""Imports the word models of mpc001/Lipreading_using_Temporal_Convolutional_Networks."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from avsr.console import log
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.recognizers.importing.files import Settings, Weights
-from avsr.recognizers.importing.layout import ACTIVATIONS, Layout, resnet_source
+from avsr.recognizers.importing.layout import ACTIVATIONS, CheckpointLayout, resnet_source
 from avsr.text.tokenizer import WORD_START, TokenConfig, Tokenizer
 
 _MULTISCALE = "tcn.mb_ms_tcn.network."
@@ -48,7 +48,9 @@ _PLACES_IN_SEPARABLE = {
 _SEPARABLE_LAYER = 8  # modules in that row
 
 
-class TCNLayout(Layout):
+class TCNLayout(CheckpointLayout):
+    """Checkpoints with a ResNet and a single-scale, multi-scale or densely connected TCN."""
+
     name = "a TCN word model"
 
     def __init__(self, weights: Weights, file: Path) -> None:
@@ -74,7 +76,9 @@ class TCNLayout(Layout):
         encoder = self._dctcn() if self.dense else self._mstcn()
         prelu = frontend["activation"] == "prelu"
         activation, dilations = (
-            self._stated(Settings(settings), prelu) if settings else self._assumed(encoder, prelu)
+            self._from_settings(Settings(settings), prelu)
+            if settings
+            else self._from_released_models(encoder, prelu)
         )
         frontend["activation"] = encoder["activation"] = activation
         model = {"frontends": {self.stream: frontend}, "encoder": encoder}
@@ -117,8 +121,8 @@ class TCNLayout(Layout):
         names = (self._in_branch(0, branch, module) for branch in self.branches)
         return [self.shape(f"{block}.{name}.weight", 3)[2] for name in names]
 
-    def _stated(self, settings: Settings, prelu: bool) -> tuple[str, Any]:
-        """The activation and any dilations, which the weights do not tell."""
+    def _from_settings(self, settings: Settings, prelu: bool) -> tuple[str, Any]:
+        """Read the activation and any dilations, which cannot be inferred from the weights."""
         settings.require("backbone_type", "resnet", "resnet")
         kind = settings.require("relu_type", None, *(["prelu"] if prelu else ["swish", "relu"]))
         # The original builds a DC-TCN only where this key is missing.
@@ -132,21 +136,21 @@ class TCNLayout(Layout):
             raise UserError(f"{settings.path}: has no densetcn_dilation_size_set; add it")
         return ACTIVATIONS[kind], dilations
 
-    def _assumed(self, encoder: dict[str, Any], prelu: bool) -> tuple[str, Any]:
-        guesses = {} if prelu else {"activation": "swish"}
+    def _from_released_models(self, encoder: dict[str, Any], prelu: bool) -> tuple[str, Any]:
+        assumptions = {} if prelu else {"activation": "swish"}
         if self.dense:
-            guesses["dilations"] = str(_RELEASED_DILATIONS)
-        if guesses and encoder not in _RELEASED:
+            assumptions["dilations"] = str(_RELEASED_DILATIONS)
+        if assumptions and encoder not in _RELEASED:
             raise UserError(
-                f"{self.file}: the weights do not tell its {' or '.join(guesses)}; give the JSON "
-                "file that it was trained with as --config"
+                f"{self.file}: the weights do not tell its {' or '.join(assumptions)}; give the "
+                "JSON file that it was trained with as --config"
             )
-        if guesses:
+        if assumptions:
             log.warning(
                 "%s: taken to have %s, as the released models do; if it was trained otherwise, "
                 "import it again with its JSON file as --config",
                 self.file,
-                " and ".join(f"{name} {value}" for name, value in guesses.items()),
+                " and ".join(f"{name} {value}" for name, value in assumptions.items()),
             )
         return "prelu" if prelu else "silu", _RELEASED_DILATIONS
 
@@ -172,7 +176,7 @@ class TCNLayout(Layout):
             )
         return Tokenizer(config, ["<blank>", *(WORD_START + label for label in labels)])
 
-    def arranged(self, key: str, theirs: Tensor) -> Tensor:
+    def convert_tensor(self, key: str, theirs: Tensor) -> Tensor:
         if not (key.startswith("encoder.") and theirs.ndim == 3):
             return theirs
         return theirs.flatten(1).T if key.endswith(".taps") else theirs.mT.flatten(1)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from avsr.data.batch import Stream
 from avsr.models.encoders.dctcn import DCTCN
 from avsr.models.encoders.mstcn import MSTCN
-from avsr.models.encoders.temporal import Frames
+from avsr.models.encoders.temporal import PackedFrames
 from avsr.models.summary import summarise
 from avsr.recipe.experiment import Experiment
 
@@ -33,7 +33,7 @@ def test_the_published_number_of_parameters(name, count):
 def test_windows_make_the_dilated_convolution_of_each_clip_alone(lengths, kernel, dilation):
     torch.manual_seed(0)
     stream, weight = noise(lengths, 3), torch.randn(2, 3, kernel)
-    frames = Frames(stream)
+    frames = PackedFrames(stream)
     windows = frames.windows(frames.pack(stream.x), kernel, dilation)
     fast = frames.unpack(torch.einsum("nki,oik->no", windows, weight))
     for row, length in enumerate(lengths):

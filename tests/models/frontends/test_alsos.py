@@ -90,7 +90,7 @@ def test_the_reach_is_that_of_the_convolutions(topology, reach):
     x = torch.randn(1, 31, *SHAPE, requires_grad=True)
     network(Stream(x, torch.tensor([31]), torch.ones(1, 31, dtype=bool))).x[0, 15].sum().backward()
     felt = x.grad[0].flatten(1).any(1).nonzero()[:, 0] - 15
-    assert -felt.min() == felt.max() == network.reach == reach
+    assert -felt.min() == felt.max() == network.context_frames == reach
 
 
 @pytest.mark.parametrize("training", [False, True])

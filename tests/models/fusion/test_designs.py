@@ -12,7 +12,7 @@ from avsr.models.fusion.cross_attention import CrossAttention
 from avsr.models.fusion.fusionnet import FusionNet
 from avsr.models.fusion.gated import AudioVisualGated, VisualGated
 from avsr.models.fusion.gated_sum import GatedSum
-from avsr.models.fusion.side_by_side import SideBySide, apart, count_streams
+from avsr.models.fusion.side_by_side import SideBySide, count_streams, split_streams
 from avsr.models.summary import count_macs
 from tests.models.fusion.streams import DIMS, random_streams, redrawn
 
@@ -69,13 +69,13 @@ def plain_cross_attention(fusion, streams):
 
 
 @given(st.integers(1, 12), st.integers(0, 4), st.none() | st.integers(0, 5), st.integers(1, 13))
-def test_cross_attention_in_pieces_equals_the_plain_form(frames, reach, window, piece):
+def test_cross_attention_in_chunks_equals_the_plain_form(frames, reach, window, piece):
     torch.manual_seed(frames)
     fusion = CrossAttention(DIMS, heads=2, reach=reach, window=window).requires_grad_(False)
     nn.init.normal_(fusion.biases)
     streams = random_streams(lengths=[frames], video=0.7, audio=0.7)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cross_attention, "_PIECE", piece)
+        patch.setattr(cross_attention, "_CHUNK_FRAMES", piece)
         torch.testing.assert_close(fusion(streams)[0], plain_cross_attention(fusion, streams))
 
 
@@ -122,7 +122,7 @@ def test_streams_side_by_side_come_apart_again(dtype):
     dims = DIMS | {"landmarks": 5}
     fusion, streams = SideBySide(dims), random_streams(dims, video=0.5, audio=0)
     assert count_streams(fusion.dim, 16) == 3
-    found = apart(streams["video"].holding(fusion(streams).to(dtype)), 16)
+    found = split_streams(streams["video"].holding(fusion(streams).to(dtype)), 16)
     for (name, stream), each in zip(streams.items(), found, strict=True):
         assert torch.equal(each.present, stream.present)
         assert torch.equal(each.x[..., : dims[name]], stream.zeroed().to(dtype))

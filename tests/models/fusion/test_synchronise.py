@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.data.batch import Stream
-from avsr.models.fusion.gated_sum import GatedSum, best_delays
+from avsr.models.fusion.gated_sum import GatedSum, estimate_delays
 
 DIMS = {"video": 16, "audio": 16}
 
@@ -22,7 +22,7 @@ def pair(delays):
 @given(st.lists(st.integers(-6, 6), min_size=1, max_size=4))
 def test_sound_that_is_out_of_step_is_fused_as_if_it_were_not(delays):
     lips, sound, late = pair(delays)
-    assert best_delays(lips, late, 6).tolist() == [-delay for delay in delays]
+    assert estimate_delays(lips, late, 6).tolist() == [-delay for delay in delays]
     block = GatedSum(DIMS, synchronise=6).eval()
     fused, in_step = (
         block(block.in_step({"video": lips, "audio": x}))[:, 6:24] for x in (late, sound)
@@ -33,4 +33,4 @@ def test_sound_that_is_out_of_step_is_fused_as_if_it_were_not(delays):
 def test_sound_stays_where_it_is_without_lips():
     lips, _, late = pair([4, -4])
     unseen = lips._replace(present=torch.zeros_like(lips.present))
-    assert best_delays(unseen, late, 6).tolist() == [0, 0]
+    assert estimate_delays(unseen, late, 6).tolist() == [0, 0]

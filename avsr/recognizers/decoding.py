@@ -1,4 +1,4 @@
-"""Encoded clips to timed sentences: by one model's heads, or by those of two together."""
+"""Decodes encoder outputs into timed sentences, using one model or a late fusion of two."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,14 +10,21 @@ from avsr.data.batch import Stream
 from avsr.models.heads.frame_classifier import FrameClassifier
 from avsr.models.model import Model
 from avsr.search.alignment import align
-from avsr.search.late_fusion import SLIGHT_GAP, Opinion, fused_search, without_the_broken
+from avsr.search.late_fusion import (
+    MAX_IGNORED_GAP,
+    ModelOutput,
+    drop_incomplete_streams,
+    fused_search,
+)
 from avsr.search.searcher import Searcher
 from avsr.search.soft_alignment import align_softly
-from avsr.search.word_times import Found, Guess, Word, timed_words
+from avsr.search.word_times import Hypothesis, TokenSpan, Word, timed_words
 from avsr.text.tokenizer import Tokenizer
 
 
 class Sentence(NamedTuple):
+    """One entry of a clip's n-best list."""
+
     words: list[Word]
     score: float  # the search's weighted sum of log-probabilities
 
@@ -26,39 +33,44 @@ class Sentence(NamedTuple):
         return " ".join(each.word for each in self.words)
 
 
-class ModelReader:
+class ModelDecoder:
+    """One model's searcher, together with the heads that align its hypotheses."""
+
     def __init__(self, model: Model, searcher: Searcher, tokenizer: Tokenizer) -> None:
         self.searcher, self.tokenizer = searcher, tokenizer
         frames = None if searcher.classifier else model.output_head(FrameClassifier)
         self.frames = frames if frames and frames.trained else None
 
-    def opinion(self, output: Stream, weight: float, has_gaps: bool) -> Opinion:
+    def model_output(self, output: Stream, weight: float, has_gaps: bool) -> ModelOutput:
+        """Bundle an encoder output with its CTC log-probabilities, ready for a search."""
         ctc = self.searcher.ctc(output) if self.searcher.ctc else None
-        return Opinion(self.searcher, weight, output, ctc, has_gaps)
+        return ModelOutput(self.searcher, weight, output, ctc, has_gaps)
 
-    def timed(
-        self, found: list[list[Found]], output: Stream, ctc: Tensor | None
+    def add_word_times(
+        self, found: list[list[Hypothesis]], output: Stream, ctc: Tensor | None
     ) -> list[list[Sentence]]:
-        """The hypotheses' words, by this model's alignment."""
+        """Align each clip's hypotheses with this model, and group their tokens into timed words."""
         lengths, results = output.lengths.tolist(), [list[Sentence]() for _ in found]
         frames = self.frames(output) if self.frames else None
         for rank in range(max(map(len, found))):
-            hypotheses = [each[rank] if rank < len(each) else Found([], 0) for each in found]
-            guesses = self._token_times(hypotheses, output, ctc)
-            spans = [list[Guess]()] * len(found)
+            hypotheses = [each[rank] if rank < len(each) else Hypothesis([], 0) for each in found]
+            alignment = self._token_times(hypotheses, output, ctc)
+            spans = [list[TokenSpan]()] * len(found)
             if frames is not None:
                 spans = align([each.tokens for each in hypotheses], frames, lengths)
             for row, hypothesis in enumerate(hypotheses):
                 if rank < len(found[row]):
-                    words = timed_words(hypothesis.tokens, self.tokenizer, guesses[row], spans[row])
+                    words = timed_words(
+                        hypothesis.tokens, self.tokenizer, alignment[row], spans[row]
+                    )
                     results[row].append(Sentence(words, hypothesis.score))
         return results
 
     def _token_times(
-        self, hypotheses: list[Found], output: Stream, ctc: Tensor | None
-    ) -> list[Sequence[Guess]]:
-        """By CTC's forced alignment, or else from the search, or else by a soft alignment."""
-        times = [each.guesses for each in hypotheses]
+        self, hypotheses: list[Hypothesis], output: Stream, ctc: Tensor | None
+    ) -> list[Sequence[TokenSpan]]:
+        """Use CTC alignment if possible, else the search's own times, else soft alignment."""
+        times = [each.alignment for each in hypotheses]
         if ctc is not None:
             aligned = align([each.tokens for each in hypotheses], ctc, output.lengths.tolist())
             times = [spikes or own for spikes, own in zip(aligned, times, strict=True)]
@@ -73,43 +85,44 @@ class ModelReader:
         return times
 
 
-def read_clips(
-    readers: Sequence[ModelReader], outputs: Sequence[Stream], weights: Sequence[float]
+def decode_clips(
+    decoders: Sequence[ModelDecoder], outputs: Sequence[Stream], weights: Sequence[float]
 ) -> list[list[Sentence]]:
-    """Each clip's sentences, from those of the one or two models that have any frame of it.
+    """Return each clip's n-best list, using every model whose stream is present in that clip.
 
-    Of two, the model of the sound comes first.
+    The arguments have one entry for each model. In a late fusion, the audio model comes first.
     """
-    if len(readers) > 1 and not all(x.searcher.ctc or x.searcher.classifier for x in readers):
-        outputs = without_the_broken(*outputs)
-    # Clips are searched together if the same models have them whole, with gaps, or not at all.
+    if len(decoders) > 1 and not all(x.searcher.ctc or x.searcher.classifier for x in decoders):
+        outputs = drop_incomplete_streams(*outputs)
+    # Clips are searched together if each model's stream is alike in them: complete, with gaps, or
+    # absent.
     groups: dict[tuple[tuple[int, bool], ...], list[int]] = defaultdict(list)
     counts, lengths = [x.present.sum(1).tolist() for x in outputs], outputs[0].lengths.tolist()
     for row, length in enumerate(lengths):
         present = {at: each[row] for at, each in enumerate(counts) if each[row]}
-        if key := tuple((at, count + SLIGHT_GAP < length) for at, count in present.items()):
+        if key := tuple((at, count + MAX_IGNORED_GAP < length) for at, count in present.items()):
             groups[key].append(row)
 
     results: list[list[Sentence]] = [[] for _ in lengths]
     for key, rows in groups.items():
-        opinions = {
-            readers[at]: readers[at].opinion(
+        model_outputs = {
+            decoders[at]: decoders[at].model_output(
                 Stream(*(each[rows] for each in outputs[at])), weights[at], has_gaps
             )
             for at, has_gaps in key
         }
-        for row, sentences in zip(rows, _read_group(opinions), strict=True):
+        for row, sentences in zip(rows, _decode_group(model_outputs), strict=True):
             results[row] = sentences
     return results
 
 
-def _read_group(opinions: dict[ModelReader, Opinion]) -> list[list[Sentence]]:
-    # The model that gives the times.
-    reader, best = max(
-        opinions.items(), key=lambda x: (x[1].ctc is not None, not x[1].has_gaps, x[1].weight)
+def _decode_group(model_outputs: dict[ModelDecoder, ModelOutput]) -> list[list[Sentence]]:
+    # Word times come from the model that has CTC, then no gaps, then the larger weight.
+    decoder, best = max(
+        model_outputs.items(), key=lambda x: (x[1].ctc is not None, not x[1].has_gaps, x[1].weight)
     )
-    if len(opinions) > 1:
-        found = fused_search(*opinions.values())
+    if len(model_outputs) > 1:
+        found = fused_search(*model_outputs.values())
     else:
-        found = reader.searcher(best.output, best.ctc)
-    return reader.timed(found, best.output, best.ctc)
+        found = decoder.searcher(best.output, best.ctc)
+    return decoder.add_word_times(found, best.output, best.ctc)
