@@ -1,1 +1,1 @@
-"""Landmarks and mouth crops."""
+"""Face tracking, the choice of the speaking face, and mouth crops."""

@@ -1,7 +1,8 @@
-"""Choosing whose mouth each labelled part of a recording shows.
+"""Active speaker selection for training: whose mouth each labelled span of a recording shows.
 
 The evidence for a face is that its mouth moves as in speech, that it does so in step with the
-sound, and that it also does so in the other segments of the same named speaker.
+sound, and that it also does so in the other spans of the same named speaker. If no face is clearly
+the speaker, the choice carries a *doubt*, which is one of the three reasons below.
 """
 
 import math
@@ -13,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face.evidence import Evidence, Track, measure_faces
-from avsr.face.synchrony import SPEAKING, viterbi
+from avsr.face.evidence import Evidence, Track, score_faces
+from avsr.face.synchrony import SPEAKING_ACTIVITY, viterbi
 
 NO_FACE = "no face is seen"
 NO_SPEAKER = "no visible mouth moves with the speech"
@@ -24,22 +25,29 @@ SEVERAL_SPEAKERS = "several mouths fit the speech equally well"
 # limit the memory would grow with a video's length times the number of people in it.
 _LONGEST_PART = 60 * FPS
 
-# Evidence that is summed over frames.
-_CHANGE_COST = 50.0  # for a change of speaker within a segment,
-_CHANGE_COST_AT_CUT = 8.0  # unless a face appears or leaves at that frame
-_MARGIN = 15.0  # by which the best face must lead another that also speaks
+# These are in units of evidence, summed over frames.
+_CHANGE_COST = 50.0  # the cost of a change of speaker within a span
+_CHANGE_COST_AT_CUT = 8.0  # the same, at a frame where a face appears or leaves
+_MARGIN = 15.0  # the lead that the best face needs over another face that also speaks
 
-_MOVING_SHARE = 0.3  # a mouth speaks if it is active in this share of the frames with sound,
-_FAINT_SPEECH = 0.6  # or if its mean evidence is this high
-_MUCH_LESS = 0.4  # below this share of its usual activity,
-_LISTENING = 0.07  # and below this activity, it must be in step with the sound
-_BARELY_MOVING = 0.02  # above this activity, the only face of a recording otherwise speaks
-_IN_STEP = 0.45  # where a recording's speakers typically have this synchrony or more,
-_OUT_OF_STEP = 0.4  # a mouth with less than this share of theirs says something else
-_SYNCHRONY_FRAMES = 30  # with sound; over fewer, a low synchrony may be chance
-_OWN_FACE = 1.0  # the mean evidence, over a speaker's segments, that makes a face theirs,
-_OTHER_VOICE = 0.6  # and the amount by which another speaker's must fall short of it
-_POOLED_FRAMES = FPS, 6 * FPS  # the fewest frames that establish that, and the most that count
+# A mouth moves as in speech if it reaches any of these.
+_MOVING_SHARE = 0.3  # the share of the frames with sound in which it is active
+_FAINT_SPEECH = 0.6  # its mean evidence
+_BARELY_MOVING = 0.02  # the activity that is enough if the recording shows nobody else
+
+# A mouth whose activity is below both of these speaks only if it is in step with the sound.
+_USUAL_SHARE = 0.4  # as a share of that person's usual activity
+_LISTENING = 0.07
+
+# If a recording's speakers are typically in step, a mouth that is not says something else.
+_IN_STEP = 0.45  # the synchrony that counts as in step
+_OUT_OF_STEP = 0.4  # as a share of the typical synchrony
+_SYNCHRONY_FRAMES = 30  # over fewer frames with sound, a low synchrony may be chance
+
+# Matching faces to named speakers, by the mean evidence over all of a speaker's spans.
+_OWN_FACE = 1.0  # the mean at which a face belongs to the speaker
+_OTHER_VOICE = 0.6  # another speaker whose mean is lower by this much is not that face
+_POOLED_FRAMES = FPS, 6 * FPS  # the fewest frames that are needed, and the most that count
 
 
 class Span(NamedTuple):
@@ -50,37 +58,43 @@ class Span(NamedTuple):
     speaker: str = ""  # empty if unknown
 
     def within(self, length: int) -> range:
+        """The frames of this span that lie inside a recording of `length` frames."""
         stop = length if self.stop is None else min(self.stop, length)
         return range(max(self.start, 0), max(stop, 0))
 
 
 class Choice(NamedTuple):
-    people: np.ndarray  # for each frame of `Span.within`, whose mouth to show; 0 for nobody's
+    """The face that was chosen for each frame of a span."""
+
+    people: np.ndarray  # the person to show in each frame of `Span.within`; 0 for nobody
     doubt: str = ""  # if not empty, why `people` is only a guess and must not be labelled
 
 
 def choose_speakers(
     tracks: Mapping[int, Track], length: int, samples: np.ndarray | None, spans: Mapping[str, Span]
 ) -> dict[str, Choice]:
-    """The choice for each span of a recording that is `length` frames long.
+    """Choose the speaker's face for each span of a recording that is `length` frames long.
 
-    `tracks` are keyed by person, from 1. Without `samples`, the lips alone decide.
+    `tracks` are keyed by person, from 1. `samples` are the recording's 16 kHz sound; if they are
+    None, the lips alone decide.
     """
     parts = [
         _Part(key, frames)
         for key, span in spans.items()
         for frames in _split_evenly(span.within(length))
     ]
-    covering = np.zeros(length, int)
+    span_counts = np.zeros(length, int)
     for _, frames in parts:
-        covering[frames.start : frames.stop] += 1
-    evidence = {part: measure_faces(tracks, part.frames, samples, covering) for part in parts}
+        span_counts[frames.start : frames.stop] += 1
+    evidence = {part: score_faces(tracks, part.frames, samples, span_counts) for part in parts}
     speakers = _trusted_speakers(spans, evidence)
-    pool = _Pool(speakers, evidence)
-    norms = _Norms(evidence.values())
+    speaker_faces = _SpeakerFaces(speakers, evidence)
+    baseline = _Baseline(evidence.values())
     choices = defaultdict(list)
     for part in parts:
-        choice = _choose(evidence[part], len(part.frames), speakers.get(part), pool, norms)
+        choice = _choose(
+            evidence[part], len(part.frames), speakers.get(part), speaker_faces, baseline
+        )
         choices[part.key].append(choice)
     return {key: _concatenate(each) for key, each in choices.items()}
 
@@ -111,17 +125,17 @@ def _concatenate(choices: Sequence[Choice]) -> Choice:
 def _trusted_speakers(
     spans: Mapping[str, Span], evidence: Mapping[_Part, Mapping[int, Evidence]]
 ) -> dict[_Part, str]:
-    """The speaker of each span whose label names one voice.
+    """The speaker's name for each part, leaving out names that may stand for several people.
 
-    A label that all spans share may be only a folder's name. It is not trusted if, of two faces
-    that are seen together, each clearly speaks in some span.
+    A name that all spans share may be only a folder's name. It is not trusted if two faces are seen
+    together and each clearly speaks in some span.
     """
     speakers = {part: spans[part.key].speaker for part in evidence if spans[part.key].speaker}
     if len(set(speakers.values())) > 1:
         return speakers
     leads = set()
-    for key in speakers:
-        totals = {person: each.gains.sum() for person, each in evidence[key].items()}
+    for part in speakers:
+        totals = {person: each.scores.sum() for person, each in evidence[part].items()}
         if totals:
             best = max(totals, key=totals.__getitem__)
             leads |= {(best, p) for p in totals if totals[best] - totals[p] > 2 * _MARGIN}
@@ -129,20 +143,22 @@ def _trusted_speakers(
     return speakers if is_one_voice else {}
 
 
-class _Pool:
-    """The evidence for each face, summed over all the spans of each named speaker."""
+class _SpeakerFaces:
+    """Which faces belong to which named speakers, from the evidence in all of their spans."""
 
     def __init__(
         self, speakers: Mapping[_Part, str], evidence: Mapping[_Part, Mapping[int, Evidence]]
     ) -> None:
         self._sums: dict[int, dict[str, np.ndarray]] = defaultdict(dict)  # evidence, and frames
-        self._leads: Counter[tuple[str, int]] = Counter()  # spans won, less spans lost
-        for key, speaker in speakers.items():
-            totals = {person: each.gains.sum() for person, each in evidence[key].items()}
-            for person, each in evidence[key].items():
-                beside = (p for p, other in evidence[key].items() if (other.seen & each.seen).any())
+        self._net_wins: Counter[tuple[str, int]] = Counter()  # spans won, less spans lost
+        for part, speaker in speakers.items():
+            totals = {person: each.scores.sum() for person, each in evidence[part].items()}
+            for person, each in evidence[part].items():
+                beside = (
+                    p for p, other in evidence[part].items() if (other.seen & each.seen).any()
+                )
                 is_best = max(beside, key=totals.__getitem__) == person
-                self._leads[speaker, person] += 1 if is_best else -1
+                self._net_wins[speaker, person] += 1 if is_best else -1
                 weights = each.weights * ~each.shared
                 sums = self._sums[person].setdefault(speaker, np.zeros(2))
                 sums += weights @ each.values, weights.sum()
@@ -157,26 +173,31 @@ class _Pool:
         return total / (frames + 1e-6), frames
 
     def support(self, speaker: str, person: int) -> float:
+        """The total evidence that this face is this speaker's, over a limited number of frames."""
         mean, frames = self._mean(speaker, person)
         return mean * min(frames, _POOLED_FRAMES[1])
 
-    def is_own(self, speaker: str, person: int) -> bool:
+    def belongs_to(self, speaker: str, person: int) -> bool:
+        """Whether this face is clearly this speaker's."""
         mean, frames = self._mean(speaker, person)
         is_sure = mean >= _OWN_FACE and frames >= _POOLED_FRAMES[0]
-        return is_sure and self._leads[speaker, person] >= 0
+        return is_sure and self._net_wins[speaker, person] >= 0
 
-    def is_anothers(self, speaker: str, person: int) -> bool:
-        """One face may be two speakers' own, since the tracker can take two people for one."""
+    def belongs_to_another(self, speaker: str, person: int) -> bool:
+        """Whether this face is clearly another speaker's, and fits this speaker worse.
+
+        One face may belong to two speakers, since the tracker can mistake two people for one.
+        """
         mean, _ = self._mean(speaker, person)
-        owners = (x for x in self._sums[person] if x != speaker and self.is_own(x, person))
+        owners = (x for x in self._sums[person] if x != speaker and self.belongs_to(x, person))
         shortfall = max((self._mean(x, person)[0] - mean for x in owners), default=0)
-        if self.support(speaker, person) < self._best[speaker] / 2:  # they have another face
+        if self.support(speaker, person) < self._best[speaker] / 2:  # another face fits better
             return shortfall > 0
         return mean < _OWN_FACE and shortfall > _OTHER_VOICE
 
 
-class _Norms:
-    """What speech looks like in this recording, against which each span is judged."""
+class _Baseline:
+    """The usual activity and synchrony in a recording, against which each span is judged."""
 
     def __init__(self, evidence: Iterable[Mapping[int, Evidence]]) -> None:
         activities, synchronies = defaultdict(list), []
@@ -191,17 +212,17 @@ class _Norms:
     def moves(self, person: int, own: Evidence) -> bool:
         """Whether this mouth moves as in speech."""
         usual, activity = self._usual[person], own.mean(own.activity)
-        may_be_another = not self._is_alone or own.products.any()  # a face, or a voice
-        if may_be_another and activity < min(_MUCH_LESS * usual, _LISTENING):
+        may_be_another = not self._is_alone or own.products.any()  # another face or voice
+        if may_be_another and activity < min(_USUAL_SHARE * usual, _LISTENING):
             return own.synchrony >= _IN_STEP and own.mean(own.values) > 0
         # The only person in a recording may hardly open their mouth, or be hard to measure.
         if self._is_alone and activity >= _BARELY_MOVING:
             return True
-        moving = own.mean(own.activity > SPEAKING)
+        moving = own.mean(own.activity > SPEAKING_ACTIVITY)
         return moving >= _MOVING_SHARE or own.mean(own.values) >= _FAINT_SPEECH
 
     def is_out_of_step(self, own: Evidence) -> bool:
-        """Whether this mouth says something else. That is never held against the only face."""
+        """Whether this mouth says something else. It is never so for a recording's only face."""
         can_tell = self._synchrony >= _IN_STEP and own.weights @ ~own.shared >= _SYNCHRONY_FRAMES
         return can_tell and not self._is_alone and own.synchrony < _OUT_OF_STEP * self._synchrony
 
@@ -210,15 +231,18 @@ def _choose(
     evidence: Mapping[int, Evidence],
     length: int,
     speaker: str | None,
-    pool: _Pool,
-    norms: _Norms,
+    speaker_faces: _SpeakerFaces,
+    baseline: _Baseline,
 ) -> Choice:
+    """Choose for one span. If its `speaker` is not named, the speaker may change within it."""
+
     def may_speak(person: int, own: Evidence) -> bool:
-        if speaker and pool.is_anothers(speaker, person):
+        if speaker and speaker_faces.belongs_to_another(speaker, person):
             return False
-        if speaker and pool.is_own(speaker, person):  # one word is too short to show much
-            return norms.moves(person, own) or own.seen.sum() < FPS
-        return norms.moves(person, own) and not norms.is_out_of_step(own)
+        if speaker and speaker_faces.belongs_to(speaker, person):
+            # A span of one word is too short to judge by the mouth's movement.
+            return baseline.moves(person, own) or own.seen.sum() < FPS
+        return baseline.moves(person, own) and not baseline.is_out_of_step(own)
 
     people = np.zeros(length, int)
     if not evidence:
@@ -227,25 +251,26 @@ def _choose(
     for turn in [slice(0, length)] if speaker else _turns(evidence):
         faces = {person: each[turn] for person, each in evidence.items() if each.seen[turn].any()}
         scores = {
-            person: own.gains.sum() + (pool.support(speaker, person) if speaker else 0)
+            person: own.scores.sum() + (speaker_faces.support(speaker, person) if speaker else 0)
             for person, own in faces.items()
         }
         speaking = {person: own.seen for person, own in faces.items() if may_speak(person, own)}
-        _fill(people[turn], speaking, scores, _MARGIN)
-        _fill(guesses[turn], speaking or {p: own.seen for p, own in faces.items()}, scores, 0)
+        _assign_frames(people[turn], speaking, scores, _MARGIN)
+        candidates = speaking or {person: own.seen for person, own in faces.items()}
+        _assign_frames(guesses[turn], candidates, scores, 0)
         tied += np.count_nonzero(guesses[turn]) - np.count_nonzero(people[turn]) if speaking else 0
     if np.count_nonzero(people) > tied:
         return Choice(people)
     return Choice(guesses, SEVERAL_SPEAKERS if tied else NO_SPEAKER)
 
 
-def _fill(
+def _assign_frames(
     people: np.ndarray, seen: Mapping[int, np.ndarray], scores: Mapping[int, float], margin: float
 ) -> None:
-    """Write in each face that leads by `margin` all the others that are seen beside it.
+    """Write into `people` each face whose score leads by `margin` those of the faces beside it.
 
-    After a cut the speaker may have a new number, so faces that are never seen together can all
-    be chosen. A bystander never stands in for a speaker who is hidden for a moment.
+    After a cut the speaker may have a new number, so faces that are never seen together can all be
+    chosen. A bystander is never chosen for the frames in which the speaker is briefly hidden.
     """
     ranked = sorted(seen, key=lambda person: -scores[person])
     for rank, person in enumerate(ranked):
@@ -253,18 +278,18 @@ def _fill(
         rival = next(rivals, None)
         leads = rival is None or scores[person] - scores[rival] >= margin
         if not people[seen[person]].any():
-            people[seen[person]] = person if leads else -1  # which keeps the rivals out too
+            people[seen[person]] = person if leads else -1  # -1 also blocks the rivals
     people[people < 0] = 0
 
 
 def _turns(evidence: Mapping[int, Evidence]) -> Iterator[slice]:
-    """The span, divided wherever one face clearly stops speaking and another starts (Viterbi)."""
-    gains = np.array([each.gains for each in evidence.values()]).T  # (T, people)
+    """Divide a span into turns, wherever one face clearly stops speaking and another starts."""
+    scores = np.array([each.scores for each in evidence.values()]).T  # (T, people)
     seen = np.array([each.seen for each in evidence.values()])
     is_cut = np.diff(seen, prepend=seen[:, :1]).any(axis=0)
     change_costs = np.where(is_cut, _CHANGE_COST_AT_CUT, _CHANGE_COST)
     start = 0
-    for _, run in groupby(viterbi(gains, change_costs, np.zeros(len(evidence)))):
+    for _, run in groupby(viterbi(scores, change_costs, np.zeros(len(evidence)))):
         stop = start + len(list(run))
         yield slice(start, stop)
         start = stop

@@ -1,4 +1,4 @@
-"""The speaker's mouth crops in a whole file, alone or with its sound."""
+"""Reading a whole video file as the speaker's mouth crops, with or without its sound."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -13,8 +13,8 @@ import numpy as np
 from avsr.clock import CODEC_PADDING, SAMPLES_PER_FRAME
 from avsr.errors import UserError
 from avsr.face.choice import Span
-from avsr.face.crop import Tracked, smooth
-from avsr.face.placement import Placement, crop_placed, measure_placed, of_another_video
+from avsr.face.crop import PictureLandmarks, smooth
+from avsr.face.placement import Placement, crop_placed, measure_placed, wrong_video_error
 from avsr.face.recording import WHOLE, read_speakers
 from avsr.face.spec import CropSpec
 from avsr.media.audio import read_audio
@@ -23,52 +23,73 @@ from avsr.media.picture import Picture
 from avsr.media.stills import check_recording
 from avsr.media.video import read_pictures
 
-_STANDARD = CropSpec()
+_DEFAULT_SPEC = CropSpec()
 
 
 @dataclass(frozen=True)
 class Mouths:
+    """The mouth crops and landmarks of T frames, at 25 frames a second."""
+
     mouth: np.ndarray  # (T, H, W) or (T, H, W, 3) uint8; black where there is no face
     found: np.ndarray  # (T,) bool
     landmarks: np.ndarray  # (T, 68, 2) float32 in upright, square pixels; NaN without a face
     warnings: list[str]  # one line each, naming the file
     anchors: np.ndarray = field(kw_only=True)  # (T, 4) complex: see `Placement`
-    doubt: str = field(default="", kw_only=True)  # why this may not be the speaker's mouth
+    doubt: str = field(default="", kw_only=True)  # why this may not be the speaker, or empty
 
     @staticmethod
-    def of(crops: np.ndarray, where: Placement, warnings: list[str], doubt: str = "") -> "Mouths":
+    def of(
+        crops: np.ndarray, placement: Placement, warnings: list[str], doubt: str = ""
+    ) -> "Mouths":
         return Mouths(
-            crops, where.found, where.landmarks, warnings, anchors=where.anchors, doubt=doubt
+            crops,
+            placement.found,
+            placement.landmarks,
+            warnings,
+            anchors=placement.anchors,
+            doubt=doubt,
         )
 
 
 @dataclass(frozen=True)
 class Clip(Mouths):
+    """Mouth crops together with the 16 kHz mono sound of the same frames."""
+
     audio: np.ndarray  # (640 T,) float32
     has_audio: bool
 
 
 def read_mouths(
-    path: Path | str, spec: CropSpec = _STANDARD, landmarks: np.ndarray | None = None
+    path: Path | str, spec: CropSpec = _DEFAULT_SPEC, landmarks: np.ndarray | None = None
 ) -> Mouths:
-    """The speaker's crops. Given the `landmarks` of an earlier reading, no face is looked for."""
+    """Read the speaker's mouth crops from a video file.
+
+    If the `landmarks` from an earlier reading of the same file are given, face detection is
+    skipped.
+    """
     path = Path(path)
     if landmarks is None:
-        return _speakers_mouth(path, spec, partial(read_audio, path))
+        return _read_speaker(path, spec, partial(read_audio, path))
     warnings: list[str] = []
-    placement = _smoothed(path, landmarks, warnings)
+    placement = _placement_from_landmarks(path, landmarks, warnings)
     return Mouths.of(crop_placed(path, {WHOLE: placement}, spec)[WHOLE], placement, warnings)
 
 
-def read_clip(path: Path | str, spec: CropSpec = _STANDARD, audio_track: int | None = None) -> Clip:
-    """The speaker's crops and the sound, both as long as the longer. Tracks count from 1."""
+def read_clip(
+    path: Path | str, spec: CropSpec = _DEFAULT_SPEC, audio_track: int | None = None
+) -> Clip:
+    """Read the speaker's mouth crops and the sound, padding the shorter to the longer.
+
+    `audio_track` counts from 1. By default, the main track that has sound is read.
+    """
     path, warnings = Path(path), list[str]()
     with MediaFile(path, []) as media:
         check_recording(media)
     sound = read_audio(path, warnings, audio_track)
-    mouths = _speakers_mouth(path, spec, lambda: sound)
-    frames, heard = len(mouths.found), 0 if sound is None else -(-len(sound) // SAMPLES_PER_FRAME)
-    length = heard if not frames or heard > frames + CODEC_PADDING else frames
+    mouths = _read_speaker(path, spec, lambda: sound)
+    frames = len(mouths.found)
+    audio_frames = 0 if sound is None else -(-len(sound) // SAMPLES_PER_FRAME)
+    length = audio_frames if not frames or audio_frames > frames + CODEC_PADDING else frames
     if not length:
         raise UserError(f"{path}: holds neither pictures nor sound; check that it plays")
     audio = np.zeros(length * SAMPLES_PER_FRAME, np.float32)
@@ -89,13 +110,20 @@ def read_clip(path: Path | str, spec: CropSpec = _STANDARD, audio_track: int | N
 def read_points(
     path: Path | str, landmarks: np.ndarray, anchors: np.ndarray | None = None
 ) -> np.ndarray:
-    """The (T, 68, 2) landmark stream of the face that has these `landmarks` and `anchors`."""
+    """The (T, 68, 2) input of landmark models, for the face that `read_clip` found.
+
+    The landmarks are measured again on every frame and aligned as the mouth crop is.
+    """
     path = Path(path)
-    placement = _smoothed(path, landmarks, []) if anchors is None else Placement(landmarks, anchors)
+    placement = (
+        _placement_from_landmarks(path, landmarks, [])
+        if anchors is None
+        else Placement(landmarks, anchors)
+    )
     return _padded(measure_placed(path, {WHOLE: placement})[WHOLE], len(landmarks), 0)
 
 
-def _speakers_mouth(path: Path, spec: CropSpec, sound: Callable[[], np.ndarray | None]) -> Mouths:
+def _read_speaker(path: Path, spec: CropSpec, sound: Callable[[], np.ndarray | None]) -> Mouths:
     read = read_speakers(path, spec, {"clip": Span()}, sound)
     doubt, warnings = read.doubts.get("clip", "") if read.people else "", read.warnings
     if doubt:
@@ -110,24 +138,24 @@ def _padded(array: np.ndarray, length: int, value: float) -> np.ndarray:
     return array if len(array) == length else np.pad(array, widths, constant_values=value)
 
 
-def _smoothed(path: Path, landmarks: np.ndarray, warnings: list[str]) -> Placement:
-    """The placement that saved landmarks give. It needs the pictures, to stop at their cuts."""
+def _placement_from_landmarks(path: Path, landmarks: np.ndarray, warnings: list[str]) -> Placement:
+    """Smooth saved landmarks. The video is read because smoothing must stop at its cuts."""
     placement, frames = Placement.empty(len(landmarks)), 0
     with closing(read_pictures(path, warnings)) as pictures:
-        for _, points, anchors in smooth(_pair(path, pictures, landmarks)):
+        for _, points, anchors in smooth(_with_landmarks(path, pictures, landmarks)):
             if anchors is not None:
                 placement.landmarks[frames], placement.anchors[frames] = points, anchors
             frames += 1
     return Placement(placement.landmarks[:frames], placement.anchors[:frames])
 
 
-def _pair(
+def _with_landmarks(
     path: Path, pictures: Iterable[Picture | None], landmarks: np.ndarray
-) -> Iterator[Tracked]:
+) -> Iterator[PictureLandmarks]:
     past_end: Any = object()
     for picture, points in zip_longest(pictures, landmarks.astype(np.float32), fillvalue=past_end):
         found = points is not past_end and not np.isnan(points).any()
         if points is past_end or (found and picture is past_end):
-            raise of_another_video(path)
+            raise wrong_video_error(path)
         if picture is not past_end:
             yield picture, points if found else None

@@ -1,4 +1,9 @@
-"""From landmarks to the standard mouth crop."""
+"""Aligning a face to the reference face and cropping its mouth, as Auto-AVSR does.
+
+A face's *anchors* are the centres of its two eyes, nose and mouth. They are held as complex numbers
+x + iy, so that a rotation with a scaling is one multiplication. A *window* is a (3, 3) affine map
+from the pixels of a crop to the coordinates of the picture.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,8 +18,9 @@ from avsr.media.picture import Picture
 # The eyes, nose and mouth of the 256x256 reference face, as x + iy.
 REFERENCE = np.array([102.07 + 94.27j, 156.36 + 93.58j, 129.00 + 135.90j, 129.31 + 157.82j])
 SMOOTHING = 6  # frames either side
-_PARTS = slice(36, 42), slice(42, 48), slice(31, 36), slice(48, 68)
-_JUMP = 0.15  # eye distances; landmarks that move further in one frame are not smoothed together
+_PARTS = slice(36, 42), slice(42, 48), slice(31, 36), slice(48, 68)  # landmarks of each anchor
+# Anchors that move further than this in one frame are not smoothed together.
+_MAX_JUMP = 0.15  # as a share of the distance between the eyes
 
 _WEIGHTS = np.zeros((len(_PARTS), 68))
 for _row, _part in enumerate(_PARTS):
@@ -22,7 +28,7 @@ for _row, _part in enumerate(_PARTS):
 _CENTRED_REFERENCE = (REFERENCE - REFERENCE.mean()).tolist()
 
 Item = TypeVar("Item")
-Tracked = tuple[Picture | None, np.ndarray | None]
+PictureLandmarks = tuple[Picture | None, np.ndarray | None]
 Anchors = Sequence[complex]  # of one face; on four numbers, Python is quicker than NumPy
 
 
@@ -31,8 +37,8 @@ def anchors(points: np.ndarray) -> np.ndarray:
     return (_WEIGHTS @ points).view(complex)[..., 0]
 
 
-def reference_step(face: Anchors) -> complex:
-    """The picture's x + iy for one pixel of the reference, by least squares."""
+def similarity_factor(face: Anchors) -> complex:
+    """The rotation and scale from the reference face to this face, fitted by least squares."""
     centre, spread, overlap = sum(face) / len(face), 0j, 0j
     for anchor, target in zip(face, _CENTRED_REFERENCE, strict=True):
         offset = anchor - centre
@@ -42,8 +48,8 @@ def reference_step(face: Anchors) -> complex:
 
 
 def crop_window(face: Anchors, spec: CropSpec) -> np.ndarray:
-    """The window on the mouth, under the similarity that best takes anchors to the reference."""
-    step = reference_step(face) / spec.scale
+    """The window that is centred on the mouth and shows the face aligned to the reference face."""
+    step = similarity_factor(face) / spec.scale
     corner = face[3] - step * complex(spec.width, spec.height) / 2
     return np.array(
         [[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag], [0, 0, 1]]
@@ -51,13 +57,26 @@ def crop_window(face: Anchors, spec: CropSpec) -> np.ndarray:
 
 
 def crop_mouth(picture: Picture, face: Anchors, spec: CropSpec) -> np.ndarray:
+    """The uint8 crop, of `spec.shape`, of the face that has these anchors."""
     return picture.view(crop_window(face, spec), spec.width, spec.height, spec.colour)
 
 
-class Smoother(Generic[Item]):
-    """Anchors whose shape is averaged over nearby frames, and whose centre is the frame's own.
+def align(points: np.ndarray, face: Anchors) -> np.ndarray:
+    """Landmarks (68, 2) as offsets from the centre of the crop that `face` places.
 
-    An item comes back `SMOOTHING` frames after it was added, or when its track breaks.
+    The unit is a pixel of the reference face, so a point lies at the crop's pixel
+    `(width, height) / 2 + scale * offset`.
+    """
+    offsets = (points @ [1, 1j] - face[3]) / similarity_factor(face)
+    return np.column_stack([offsets.real, offsets.imag]).astype(np.float32)
+
+
+class Smoother(Generic[Item]):
+    """A moving average of one face's anchors, re-centred on each frame's own position.
+
+    This steadies the crop's rotation and scale without lagging behind the head. Each frame is added
+    with an item of the caller's, which is returned with the smoothed anchors `SMOOTHING` frames
+    later, or sooner if the face jumps or `flush` is called.
     """
 
     def __init__(self) -> None:
@@ -65,7 +84,7 @@ class Smoother(Generic[Item]):
         self._run: deque[Anchors] = deque(maxlen=2 * SMOOTHING + 1)  # one unbroken track
 
     def add(self, item: Item, points: np.ndarray) -> list[tuple[Item, Anchors]]:
-        """Takes the next frame's (68, 2) landmarks, and gives the items that are ready."""
+        """Add the next frame's (68, 2) landmarks, and return the items that are now ready."""
         face = anchors(points).tolist()
         ready = self.flush() if self._run and _jumps(self._run[-1], face) else []
         self._waiting.append(item)
@@ -73,6 +92,7 @@ class Smoother(Generic[Item]):
         return [self._release()] if len(self._waiting) > SMOOTHING else ready
 
     def flush(self) -> list[tuple[Item, Anchors]]:
+        """Return all waiting items. Later frames are not averaged with these."""
         ready = [self._release() for _ in range(len(self._waiting))]
         self._run.clear()
         return ready
@@ -80,18 +100,21 @@ class Smoother(Generic[Item]):
     def _release(self) -> tuple[Item, Anchors]:
         run = self._run
         index = len(run) - len(self._waiting)
-        reach = min(index, len(self._waiting) - 1)  # the same either side, so that nothing lags
-        nearby = islice(run, index - reach, index + reach + 1)
-        mean = [sum(places) / len(places) for places in zip(*nearby, strict=True)]
+        radius = min(index, len(self._waiting) - 1)  # the same either side, so that nothing lags
+        nearby = islice(run, index - radius, index + radius + 1)
+        mean = [sum(values) / len(values) for values in zip(*nearby, strict=True)]
         shift = (sum(run[index]) - sum(mean)) / len(mean)
         return self._waiting.popleft(), [anchor + shift for anchor in mean]
 
 
 def smooth(
-    tracked: Iterable[Tracked],
+    tracked: Iterable[PictureLandmarks],
 ) -> Iterator[tuple[Picture | None, np.ndarray | None, Anchors | None]]:
-    """Add the smoothed anchors of one face, which are never averaged across a cut or a gap."""
-    smoother: Smoother[Tracked] = Smoother()
+    """Yield each picture and its landmarks with their smoothed anchors, or None without a face.
+
+    Anchors are never averaged across a cut or across a frame without a face.
+    """
+    smoother: Smoother[PictureLandmarks] = Smoother()
     last = None
     for picture, points in tracked:
         if picture is None or points is None or (picture.cut and picture is not last):
@@ -106,6 +129,6 @@ def smooth(
 
 
 def _jumps(before: Anchors, after: Anchors) -> bool:
-    """Whether anchors moved too far in one frame to be of one track."""
+    """Whether the anchors moved too far in one frame to be averaged together."""
     moved = max([abs(new - old) for old, new in zip(before, after, strict=True)])
-    return moved > _JUMP * abs(before[1] - before[0])
+    return moved > _MAX_JUMP * abs(before[1] - before[0])

@@ -1,4 +1,4 @@
-"""Telling whether a face was seen before, from the texture of its features."""
+"""Face re-identification: deciding whether a new track shows a person who was seen before."""
 
 from collections import deque
 from collections.abc import Collection, Sequence
@@ -11,108 +11,122 @@ from avsr.face.crop import anchors, crop_window
 from avsr.face.spec import CropSpec
 from avsr.media.picture import Picture
 
-_SAME = 0.38  # portraits that are nearer than this are of one person
-_SAME_PLACE = 0.35  # added for a face that appears where that person was just lost
-_RETURN_FRAMES = 2 * FPS  # so long ago at most
-GLIMPSE = 4  # frames; a track that is no longer is never a new person
-_PORTRAITS = 64  # kept of each person
-_NEW_VIEW = 0.15  # a portrait that is nearer than this to a kept one adds nothing
-_REMEMBERED = 200  # people; the longest unseen is forgotten first
+_MAX_DISTANCE = 0.38  # two embeddings that are closer than this show the same person
+_SAME_PLACE_BONUS = 0.35  # extra distance allowed for a face that appears where one was just lost
+_RETURN_FRAMES = 2 * FPS  # how long after the loss that bonus applies
+SHORT_TRACK_FRAMES = 4  # a track of this length or less never counts as a new person
+_MAX_EMBEDDINGS = 64  # kept for each person
+_MIN_NEW_DISTANCE = 0.15  # an embedding that is closer than this to a kept one is not kept
+_MAX_PEOPLE = 200  # beyond this, the person who was seen longest ago is forgotten
 
 _FACE = CropSpec(height=192, width=112, scale=0.7)
-_ROWS = 120  # of that, from the top; the mouth is in its middle
-_TEXTURED = [18, 20, 23, 25, 27, 36, 39, 42, 45, 29, 31, 35, 33]  # brows, eyes and nose
+_ROWS = 120  # only the top of that crop is used, down to just below the mouth
+_KEYPOINTS = [18, 20, 23, 25, 27, 36, 39, 42, 45, 29, 31, 35, 33]  # on the brows, eyes and nose
 
 
 def portrait(picture: Picture, points: np.ndarray) -> np.ndarray:
-    """A unit vector that is alike for one person, whatever the background, colour and mouth."""
+    """A face embedding of unit length: RootSIFT descriptors at the brows, eyes and nose.
+
+    The face is aligned by its (68, 2) landmarks and the background is masked, so the embedding does
+    not depend on the background, the colours or the shape of the mouth.
+    """
     import cv2
 
     window = crop_window(anchors(points).tolist(), _FACE)
     image = picture.view(window, _FACE.width, _ROWS, colour=False)
-    places = cv2.transform(points[None], cv2.invertAffineTransform(window[:2]))[0]
-    forehead = places[17:27] + places[27] - places[33]
+    aligned = cv2.transform(points[None], cv2.invertAffineTransform(window[:2]))[0]
+    forehead = aligned[17:27] + aligned[27] - aligned[33]
     inside = np.zeros_like(image)
     cv2.fillConvexPoly(
-        inside, cv2.convexHull(np.vstack([places, forehead]).astype(np.int32)), (255,)
+        inside, cv2.convexHull(np.vstack([aligned, forehead]).astype(np.int32)), (255,)
     )
-    share = cv2.blur(inside, (9, 9)) / np.float32(255)
-    image = (share * image + (1 - share) * cv2.mean(image, inside)[0]).astype(np.uint8)
-    keys = [cv2.KeyPoint(x, y, 4.2, 0) for x, y in places[_TEXTURED].tolist()]
-    texture = cv2.SIFT.create().compute(image, keys)[1].ravel()
-    return np.sqrt(texture / (texture.sum() + 1))
+    mask = cv2.blur(inside, (9, 9)) / np.float32(255)
+    image = (mask * image + (1 - mask) * cv2.mean(image, inside)[0]).astype(np.uint8)
+    keypoints = [cv2.KeyPoint(x, y, 4.2, 0) for x, y in aligned[_KEYPOINTS].tolist()]
+    descriptors = cv2.SIFT.create().compute(image, keypoints)[1].ravel()
+    return np.sqrt(descriptors / (descriptors.sum() + 1))
 
 
-def unlikeness(portraits: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> float:
-    """The distance between the nearest two."""
-    nearest = np.einsum("id,jd->ij", np.array(portraits), np.array(others)).max()
+def unlikeness(embeddings: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> float:
+    """The smallest Euclidean distance between any of `embeddings` and any of `others`."""
+    nearest = np.einsum("id,jd->ij", np.array(embeddings), np.array(others)).max()
     return float(max(2 - 2 * nearest, 0) ** 0.5)
 
 
-def is_alike(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether two portraits show the same person."""
-    return unlikeness([one], [other]) < _SAME
+def is_same_person(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two face embeddings are close enough to show the same person."""
+    return unlikeness([one], [other]) < _MAX_DISTANCE
 
 
-class Newcomer(NamedTuple):
-    portraits: Sequence[np.ndarray]
-    landmarks: np.ndarray  # where it appears
-    frames: int  # for which it has been seen
+class NewTrack(NamedTuple):
+    """A face track that has not yet been given a person's number."""
+
+    embeddings: Sequence[np.ndarray]
+    landmarks: np.ndarray  # (68, 2), in its first frame
+    frames: int  # its length so far
 
 
-class Roster:
-    """The people seen so far, numbered from 1."""
+class Gallery:
+    """The face embeddings of the people seen so far, who are numbered from 1."""
 
     def __init__(self) -> None:
-        self._people: dict[int, deque[np.ndarray]] = {}  # the latest seen comes last
-        self._places: dict[int, tuple[int, np.ndarray]] = {}  # their last frame and landmarks
+        self._people: dict[int, deque[np.ndarray]] = {}  # in the order last seen
+        self._last_seen: dict[int, tuple[int, np.ndarray]] = {}  # frame and landmarks
         self._count = 0
 
     def identify(
-        self, newcomers: Sequence[Newcomer], present: Collection[int], frame: int
+        self, new_tracks: Sequence[NewTrack], present: Collection[int], frame: int
     ) -> list[int]:
-        """A different person for each face that appears at `frame`, and none who is `present`.
+        """Give a person's number to each track that starts at `frame`.
 
-        A glimpse is often a blur or half a face. If it is like nobody, its number is 0.
+        No two tracks get the same number, and none gets that of a person who is already `present`.
+        A very short track is often a blur or half a face, so if it matches nobody it gets 0 instead
+        of a new number.
         """
         pairs = sorted(
-            (unlikeness(each.portraits, known) - self._allowance(person, each, frame), at, person)
-            for at, each in enumerate(newcomers)
+            (
+                unlikeness(each.embeddings, known) - self._place_bonus(person, each, frame),
+                index,
+                person,
+            )
+            for index, each in enumerate(new_tracks)
             for person, known in self._people.items()
             if person not in present
         )
         chosen: dict[int, int] = {}
-        for distance, at, person in pairs:
-            if distance < _SAME and at not in chosen and person not in chosen.values():
-                chosen[at] = person
-        for at, each in enumerate(newcomers):
-            if at not in chosen and each.frames > GLIMPSE:
-                chosen[at] = self._count = self._count + 1
-        return [chosen.get(at, 0) for at in range(len(newcomers))]
+        for distance, index, person in pairs:
+            if distance < _MAX_DISTANCE and index not in chosen and person not in chosen.values():
+                chosen[index] = person
+        for index, each in enumerate(new_tracks):
+            if index not in chosen and each.frames > SHORT_TRACK_FRAMES:
+                chosen[index] = self._count = self._count + 1
+        return [chosen.get(index, 0) for index in range(len(new_tracks))]
 
-    def note(
-        self, person: int, portraits: Sequence[np.ndarray], landmarks: np.ndarray, frame: int
+    def update(
+        self, person: int, embeddings: Sequence[np.ndarray], landmarks: np.ndarray, frame: int
     ) -> None:
-        known = self._people[person] = self._people.pop(person, deque(maxlen=_PORTRAITS))
-        self._places[person] = frame, landmarks
-        for each in portraits:
-            if not known or unlikeness([each], known) > _NEW_VIEW:
+        """Record where a person was seen, and keep those of their embeddings that are new."""
+        known = self._people[person] = self._people.pop(person, deque(maxlen=_MAX_EMBEDDINGS))
+        self._last_seen[person] = frame, landmarks
+        for each in embeddings:
+            if not known or unlikeness([each], known) > _MIN_NEW_DISTANCE:
                 known.append(each)
-        if len(self._people) > _REMEMBERED:
+        if len(self._people) > _MAX_PEOPLE:
             del self._people[next(iter(self._people))]
 
-    def forget_places(self) -> None:
-        """After a cut, anybody may be anywhere."""
-        self._places.clear()
+    def forget_positions(self) -> None:
+        """Call this at a cut, after which a face's position says nothing about who it is."""
+        self._last_seen.clear()
 
-    def _allowance(self, person: int, newcomer: Newcomer, frame: int) -> float:
-        """Someone who turns away or is hidden for a moment comes back looking different.
+    def _place_bonus(self, person: int, track: NewTrack, frame: int) -> float:
+        """The extra distance allowed if the track starts where this person was recently lost.
 
-        One face that follows another with no frame between them has been cut to.
+        Someone who turns away or is hidden for a moment comes back looking different. There is no
+        bonus if one face follows another with no frame between them, since that is a cut.
         """
-        if person not in self._places:
+        if person not in self._last_seen:
             return 0
-        last, landmarks = self._places[person]
-        moved = np.linalg.norm(newcomer.landmarks.mean(axis=0) - landmarks.mean(axis=0))
+        last, landmarks = self._last_seen[person]
+        moved = np.linalg.norm(track.landmarks.mean(axis=0) - landmarks.mean(axis=0))
         near = moved < 0.7 * np.ptp(landmarks, axis=0).max()
-        return _SAME_PLACE if near and 1 < frame - last <= _RETURN_FRAMES else 0
+        return _SAME_PLACE_BONUS if near and 1 < frame - last <= _RETURN_FRAMES else 0

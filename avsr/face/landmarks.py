@@ -1,4 +1,8 @@
-"""Finding faces and their 68 landmarks in one picture."""
+"""Detecting faces in one picture and measuring their 68 landmarks (the iBUG 300-W scheme).
+
+A detector proposes faces, and MediaPipe's face mesh is fitted to each. A *window* is a (3, 3)
+affine map from the pixels of a network's square input to the coordinates of the picture.
+"""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +16,7 @@ from avsr.face.networks import SIDE
 from avsr.media.picture import SKETCH_SIDE, Picture, difference
 
 # fmt: off
-_MESH_POINTS = np.array([
+_MESH_POINTS = np.array([  # the vertex of MediaPipe's face mesh for each of the 68 landmarks
     127, 234, 132, 58, 172, 136, 149, 176, 152, 400, 378, 365, 397, 288, 361, 454, 356,  # jaw
     70, 63, 105, 66, 107, 336, 296, 334, 293, 300,  # brows
     6, 195, 5, 1, 240, 97, 2, 326, 460,  # nose
@@ -21,23 +25,31 @@ _MESH_POINTS = np.array([
     78, 82, 13, 312, 308, 317, 14, 87,  # inner lips
 ])
 # fmt: on
-_AXES = np.array([[263, 454, 152], [33, 234, 10]])  # ends and starts: eyes, ears, brow to chin
-_MOUTH = np.repeat([0, 1 / 20], [48, 20])  # weights of the landmarks, that give its centre
-_CORNERS = np.array([[0, SIDE], [0, SIDE], [1, 1]])
+# The ends (first row) and starts of three axes of the mesh: eye to eye, ear to ear, brow to chin.
+_AXES = np.array([[263, 454, 152], [33, 234, 10]])
+_MOUTH = np.repeat([0, 1 / 20], [48, 20])  # weights of the landmarks that give the mouth's centre
+_CORNERS = np.array([[0, SIDE], [0, SIDE], [1, 1]])  # two corners of a window, one in each column
+
+# Maps from a sketch (see `Picture.sketch`) to the central half of a window, and to the same region
+# shifted down and across by one pixel of the window.
 _STEP = SIDE / 2 / SKETCH_SIDE
-_MIDDLE = np.array([[_STEP, 0, SIDE / 4], [0, _STEP, SIDE / 4], [0, 0, 1]])  # of a window
-_NUDGED = np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1]]) @ _MIDDLE
-_EYES_AND_MOUTH = np.s_[:16], np.s_[16:, 6:18]  # of its sketch; still eyes must not hide speech
+_MIDDLE = np.array([[_STEP, 0, SIDE / 4], [0, _STEP, SIDE / 4], [0, 0, 1]])
+_MIDDLE_SHIFTED = np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1]]) @ _MIDDLE
+# These parts of that sketch are compared separately, so that still eyes do not hide moving lips.
+_EYES_AND_MOUTH = np.s_[:16], np.s_[16:, 6:18]
+_AT_REST = 0.5  # a face is at rest if it changes by less than this share of what the shift changes
+
 _MARGIN = 1.5  # the mesh was trained on windows this many times as wide as the face
 _FOREHEAD = 0.21  # how far the mesh reaches above the brows, as a share of brows to chin
 _OFF_CENTRE = 0.06  # share of the window by which a face may stray before the mesh is run again
-_AT_REST = 0.5  # of the change that moving by one pixel of the window, down and across, would make
-_SURROUNDINGS = 3  # face sizes; the width of the square in which a lost face is looked for
-_TILED_ABOVE = 960  # in a smaller picture, a face that the detector misses is too small to read
+_REDETECT_SIZE = 3  # the width, in face sizes, of the square in which a lost face is looked for
+_TILED_ABOVE = 960  # pixels; in a smaller picture, a face that the detector misses is unreadable
 
 
 @dataclass(frozen=True)
 class Face:
+    """The landmarks and head pose of one face in one picture."""
+
     points: np.ndarray  # (68, 2) float32, in the picture's coordinates
     window: np.ndarray  # where to look for it in the next picture
     pose: np.ndarray  # yaw, pitch and roll in degrees: 0 facing us; + to the right, down, clockwise
@@ -45,11 +57,12 @@ class Face:
 
     @property
     def size(self) -> float:
+        """The larger of the face's width and height, in pixels."""
         return _side(self.window) / _MARGIN
 
     @property
     def middle(self) -> np.ndarray:
-        """The window of a sketch of the features, without hair or background."""
+        """The window for a sketch of the eyes, nose and mouth, without hair or background."""
         return self.window @ _MIDDLE
 
     def distance(self, other: "Face") -> float:
@@ -57,9 +70,11 @@ class Face:
         return float(np.linalg.norm(self.points - other.points, axis=1).mean()) / self.size
 
     def overlaps(self, other: "Face") -> bool:
+        """Whether the two are so close that they must be the same face."""
         return self.distance(other) < 0.4
 
     def towards(self, other: "Face", share: float) -> "Face":
+        """Interpolate linearly from this face (`share` 0) to `other` (`share` 1)."""
         return Face(
             self.points + share * (other.points - self.points),
             self.window + share * (other.window - self.window),
@@ -68,34 +83,41 @@ class Face:
         )
 
     def covers(self, point: np.ndarray) -> bool:
+        """Whether an (x, y) point lies near the centre of this face."""
         return bool(np.linalg.norm(point - self.points.mean(axis=0)) < 0.4 * self.size)
 
 
 def find_faces(picture: Picture, thorough: bool = False) -> list[Face]:
-    """Every face, largest first. If `thorough`, look for very small ones when there is no other."""
-    whole = [_whole(picture)]
+    """Every face in the picture, largest first.
+
+    With `thorough`, a large picture in which none is found is searched again in tiles, for small
+    faces.
+    """
+    whole = [_whole_picture(picture)]
     faces = _search(picture, whole) or _search(picture, whole, close_up=True)
     if not faces and thorough:
         faces = _search(picture, _tiles(picture))
     return sorted(faces, key=lambda face: -face.size)
 
 
-def find_others(picture: Picture, known: Sequence[Face], thorough: bool) -> list[Face]:
-    """The faces that are not `known`. If `thorough`, very small ones too."""
+def find_new_faces(picture: Picture, known: Sequence[Face], thorough: bool) -> list[Face]:
+    """The faces that are not `known`. With `thorough`, tiles are searched for small faces too."""
     if not known and not thorough:
         return find_faces(picture)
-    faces = _search(picture, [_whole(picture), *(_tiles(picture) if thorough else [])], known)
-    return faces if faces or known else _search(picture, [_whole(picture)], close_up=True)
+    faces = _search(
+        picture, [_whole_picture(picture), *(_tiles(picture) if thorough else [])], known
+    )
+    return faces if faces or known else _search(picture, [_whole_picture(picture)], close_up=True)
 
 
 def follow(picture: Picture, face: Face) -> Face | None:
-    """The face that is about where `face` was in an earlier picture."""
-    return _settle(picture, face.window)
+    """Fit the mesh where `face` was in an earlier picture. Returns None if no face is there."""
+    return _fit_until_centred(picture, face.window)
 
 
-def find_again(picture: Picture, face: Face) -> Face | None:
-    """The same, by running the detector around that place. It finds a face that the mesh lost."""
-    around = _square(face.points.mean(axis=0), _SURROUNDINGS * face.size)
+def redetect(picture: Picture, face: Face) -> Face | None:
+    """Run the detector around where `face` was, to recover a face that `follow` has lost."""
+    around = _square(face.points.mean(axis=0), _REDETECT_SIZE * face.size)
     return next(filter(face.overlaps, _search(picture, [around])), None)
 
 
@@ -103,16 +125,19 @@ def follow_if_moved(picture: Picture, face: Face) -> Face | None:
     """Like `follow`, but a face that looks as it did when it was measured keeps its landmarks."""
     middle = face.middle
     before, now = face.picture.sketch(middle), picture.sketch(middle)
-    nudged = face.picture.sketch(face.window @ _NUDGED)
+    shifted = face.picture.sketch(face.window @ _MIDDLE_SHIFTED)
     at_rest = all(
-        difference(before[part], now[part]) < _AT_REST * difference(before[part], nudged[part])
+        difference(before[part], now[part]) < _AT_REST * difference(before[part], shifted[part])
         for part in _EYES_AND_MOUTH
     )
     return face if at_rest else follow(picture, face)
 
 
 def measure(picture: Picture, rough: np.ndarray) -> np.ndarray:
-    """The picture's own landmarks, for the face near `rough`; those, if the mesh sees none."""
+    """Measure (68, 2) landmarks with refined lips, for the face near the `rough` landmarks.
+
+    If the mesh finds no face there, `rough` is returned.
+    """
     across = rough[45] - rough[36]
     cos, sin = across / np.linalg.norm(across)
     turn = np.array([[cos, -sin], [sin, cos]])
@@ -121,14 +146,15 @@ def measure(picture: Picture, rough: np.ndarray) -> np.ndarray:
     low[1] -= _FOREHEAD * (high[1] - low[1])
     window = _square(turn @ (low + high) / 2, _MARGIN * max(high - low), (cos, sin))
     mesh = networks.lip_mesh(picture.view(window, SIDE, SIDE, colour=True))
-    return rough if mesh is None else _placed(mesh, window)
+    return rough if mesh is None else _picture_landmarks(mesh, window)
 
 
-def _whole(picture: Picture) -> np.ndarray:
+def _whole_picture(picture: Picture) -> np.ndarray:
     return _square(np.array(picture.size) / 2, max(picture.size))
 
 
 def _tiles(picture: Picture) -> list[np.ndarray]:
+    """Overlapping windows that cover a large picture; none for a small picture."""
     if max(picture.size) <= _TILED_ABOVE:
         return []
     tile = 0.4 * max(picture.size)
@@ -144,6 +170,7 @@ def _tiles(picture: Picture) -> list[np.ndarray]:
 def _search(
     picture: Picture, windows: list[np.ndarray], known: Sequence[Face] = (), close_up: bool = False
 ) -> list[Face]:
+    """Run the detector in each window, and fit the mesh to each face that is not `known`."""
     faces: list[Face] = []
     for window in windows:
         image = picture.view(window, SIDE, SIDE, colour=True)
@@ -151,13 +178,13 @@ def _search(
             if any(face.covers((window @ [*centre, 1])[:2]) for face in known):
                 continue
             guess = window @ _square(centre, _MARGIN * width, across)
-            face = _settle(picture, guess)
+            face = _fit_until_centred(picture, guess)
             if face and not any(face.overlaps(other) for other in (*known, *faces)):
                 faces.append(face)
     return faces
 
 
-def _settle(picture: Picture, window: np.ndarray) -> Face | None:
+def _fit_until_centred(picture: Picture, window: np.ndarray) -> Face | None:
     """Fit the mesh until the face is in the middle of its window, where the mesh is accurate."""
     for _ in range(3):
         face = _fit(picture, window)
@@ -176,21 +203,21 @@ def _fit(picture: Picture, window: np.ndarray) -> Face | None:
     mesh = networks.mesh(picture.view(window, SIDE, SIDE, colour=True, chroma_step=2))
     if mesh is None:
         return None
-    flat = np.ascontiguousarray(mesh[:, :2].T)  # along rows, extremes take a tenth of the time
+    flat = np.ascontiguousarray(mesh[:, :2].T)  # min and max are ten times as fast along rows
     low, high = flat.min(axis=1), flat.max(axis=1)
     eyes, across, down = (mesh[_AXES[0]] - mesh[_AXES[1]]).tolist()
     around = window @ _square((low + high) / 2, _MARGIN * max(high - low), eyes)
     yaw, pitch = (math.atan2(z, math.hypot(x, y)) for x, y, z in (across, down))
     roll = math.atan2(around[1, 0], around[0, 0])
-    return Face(_placed(mesh, window), around, np.degrees([yaw, pitch, roll]), picture)
+    return Face(_picture_landmarks(mesh, window), around, np.degrees([yaw, pitch, roll]), picture)
 
 
-def _placed(mesh: np.ndarray, window: np.ndarray) -> np.ndarray:
+def _picture_landmarks(mesh: np.ndarray, window: np.ndarray) -> np.ndarray:
     return (mesh[_MESH_POINTS, :2] @ window[:2, :2].T + window[:2, 2]).astype(np.float32)
 
 
 def _square(centre: np.ndarray, side: float, across: Sequence[float] = (1, 0)) -> np.ndarray:
-    """The window on a square whose rows run in the direction `across`."""
+    """The window of a square with this centre and side, rotated to the direction `across`."""
     angle = math.atan2(across[1], across[0])
     cos, sin = side / SIDE * math.cos(angle), side / SIDE * math.sin(angle)
     x, y = centre[0] - (SIDE - 1) / 2 * (cos - sin), centre[1] - (SIDE - 1) / 2 * (sin + cos)

@@ -1,4 +1,4 @@
-"""How a mouth moves from one frame to the next, apart from the motion of the head."""
+"""Measuring how the lips move from one frame to the next, apart from the motion of the head."""
 
 import numpy as np
 
@@ -6,28 +6,31 @@ from avsr.face.crop import Anchors, crop_window
 from avsr.face.spec import CropSpec
 from avsr.media.picture import Picture
 
-# The columns of a measurement, each a change since the frame before.
-OPENING = 0  # of the lower lip from the upper, in pixels of the reference face (54 between eyes)
+# The columns of the lip features. Each is a change since the previous frame.
+OPENING = 0  # of the gap between the lips, in pixels of the reference face (54 between the eyes)
 DARKENING = 1  # of the darkest part of the mouth, as a share of the face's brightness
-MISMATCH = 2  # of the nose, that motion does not explain: a hand, a flash or a jump in the video
-FEATURES = 3
+MISMATCH = 2  # the flow's error at the nose, which is high for a hand, a flash or a jump cut
+FEATURES = 3  # the number of columns
 
 _PATCH = CropSpec(height=48, width=32, scale=0.5)
 _PARTS = np.array([[15.5, 7], [15.5, 12], [15.5, 30]], np.float32)  # nose, upper lip, lower lip
-_PART_SIZE = 21, 15
+_PART_SIZE = 21, 15  # the width and height of the region that is matched around each
 _MOUTH = np.s_[18:32, 8:24]
-_DARKEST = 45  # pixels of it
-_LEVEL = 100  # to which the patch's mean is brought, so that dim faces are measured alike
+_DARKEST = 45  # the number of the mouth's darkest pixels that are averaged
+_LEVEL = 100  # the patch's mean is scaled to this grey level, so that lighting does not matter
 
 
-class LipMeter:
-    """Optical flow on a small aligned patch, at a tenth of the cost of measuring landmarks."""
+class LipFlow:
+    """Lucas-Kanade optical flow on a small, aligned patch around one face's mouth.
+
+    It takes a tenth of the time of measuring landmarks on every frame.
+    """
 
     def __init__(self) -> None:
         self._last: tuple[np.ndarray, float] | None = None
 
     def measure(self, picture: Picture, face: Anchors) -> np.ndarray:
-        """The features of the face with these anchors; zeros for its first frame."""
+        """The (FEATURES,) lip features of the face's next frame; zeros for its first frame."""
         import cv2
 
         patch = picture.view(crop_window(face, _PATCH), _PATCH.width, _PATCH.height, colour=False)

@@ -1,4 +1,9 @@
-"""MediaPipe's face networks, as functions of one image that remember nothing."""
+"""MediaPipe's face detector and face mesh, as stateless functions of one image.
+
+The detector is BlazeFace (Bazarevsky et al., 2019). The mesh is that of Kartynnik et al. (2019), or
+Attention Mesh (Grishchenko et al., 2020) for refined lips. Every image is (SIDE, SIDE, 3) uint8
+RGB, and coordinates are in its pixels.
+"""
 
 import os
 import re
@@ -20,11 +25,11 @@ from avsr.errors import SetupError
 from avsr.media.libraries import require
 
 SIDE = 192  # of the square images that the networks read
-# A logit. Whole faces score about 25; at MediaPipe's 0, a mouth is placed on half a face.
-_PRESENT = 2.0
+# Whole faces score about 25. MediaPipe's own threshold of 0 also accepts half a face.
+_MIN_FACE_LOGIT = 2.0
 _NATIVE_LINE = re.compile(rb"(INFO: Created Tensor|WARNING: All log messages|[IW]\d{4} \d\d:).*\n")
 _MESH_FILE = "face_landmark/face_landmark.tflite"  # the last release to hold it is 0.10.21
-_STARTING = Lock()
+_START_LOCK = Lock()
 _DRAWING = [f"mediapipe.python.solutions.drawing_{x}" for x in ("styles", "utils")]
 
 _DETECTOR = """
@@ -33,8 +38,8 @@ _DETECTOR = """
         input_stream: "IMAGE:image" output_stream: "DETECTIONS:result"
     }}
 """
-# The bare network: the FaceMesh solution keeps the last face, and so would join clips. The image
-# already has the network's size, so it is only scaled to [0, 1], and not warped again.
+# The network alone, because the FaceMesh solution would carry the last face of one clip into the
+# next. The image already has the network's size, so it is only scaled to [0, 1].
 _MESH = Template("""
     node {
         calculator: "TensorConverterCalculator"
@@ -63,7 +68,7 @@ _FLOATS = Template("""
     }
 """)
 # fmt: off
-_LIP_POINTS = [  # of the mesh, that the lip network's first outputs replace
+_LIP_POINTS = [  # the vertices of the mesh that the first outputs of the lip head replace
     61, 146, 91, 181, 84, 17, 314, 405, 321, 375, 291, 185, 40, 39, 37, 0, 267, 269, 270, 409,
     78, 95, 88, 178, 87, 14, 317, 402, 318, 324, 308, 191, 80, 81, 82, 13, 312, 311, 310, 415,
 ]
@@ -71,12 +76,15 @@ _LIP_POINTS = [  # of the mesh, that the lip network's first outputs replace
 
 
 class Detection(NamedTuple):
+    """A face that the detector found."""
+
     centre: np.ndarray
     width: float
     across: tuple[float, float]  # the direction from the left-hand to the right-hand eye
 
 
 def detect(image: np.ndarray, close_up: bool) -> list[Detection]:
+    """The faces in an image. `close_up` selects the short-range model, for very large faces."""
     packets = _graph(_DETECTOR.format(range="Short" if close_up else "Full"), "result").run(image)
     from mediapipe import packet_getter
 
@@ -90,21 +98,21 @@ def detect(image: np.ndarray, close_up: bool) -> list[Detection]:
 
 
 def mesh(image: np.ndarray) -> np.ndarray | None:
-    """x, y and depth, (468, 3), of the upright face that fills the middle of `image`, if any."""
+    """The (468, 3) x, y and depth of the upright face in the middle of `image`, or None."""
     points, logit = _infer(image, "face_landmark", points=0, logit=1)
-    return None if logit[0] < _PRESENT else points.reshape(-1, 3) - 0.5
+    return None if logit[0] < _MIN_FACE_LOGIT else points.reshape(-1, 3) - 0.5
 
 
 def lip_mesh(image: np.ndarray) -> np.ndarray | None:
-    """x and y as in `mesh`, with a closer look at the lips, whose opening that often misses."""
+    """The (468, 2) x and y of the mesh with refined lips, whose opening `mesh` often misses."""
     points, lips, logit = _infer(image, "face_landmark_with_attention", points=0, lips=1, logit=6)
     points = points.reshape(-1, 3)[:, :2]
     points[_LIP_POINTS] = lips.reshape(-1, 2)[: len(_LIP_POINTS)]
-    return None if logit[0] < _PRESENT else points - 0.5
+    return None if logit[0] < _MIN_FACE_LOGIT else points - 0.5
 
 
 def _infer(image: np.ndarray, model: str, **outputs: int) -> list[np.ndarray]:
-    """The values of the model's tensors with these numbers."""
+    """Run a mesh model. `outputs` gives a name and an index for each output tensor to return."""
     packets = _mesh_graph(model, **outputs).run(image)
     from mediapipe import packet_getter
 
@@ -122,6 +130,8 @@ def _mesh_graph(model: str, **outputs: int) -> "_Graph":
 
 
 class _Graph:
+    """A MediaPipe graph that processes one image at a time, in the calling thread."""
+
     def __init__(self, nodes: str, outputs: tuple[str, ...]) -> None:
         import mediapipe as mp
 
@@ -149,29 +159,31 @@ class _Graph:
 
 @cache
 def _graph(nodes: str, *outputs: str) -> _Graph:
-    with _STARTING:
+    with _START_LOCK:
         _import_mediapipe()
         with _no_native_logs():
             graph = _Graph(nodes, outputs)
-            graph.run(np.zeros((SIDE, SIDE, 3), np.uint8))  # some lines come with the first image
+            graph.run(np.zeros((SIDE, SIDE, 3), np.uint8))  # the first image causes more log lines
     return graph
 
 
-class _OnFirstUse(ModuleType):
+class _LazyModule(ModuleType):
+    """A stand-in for a module, which imports it when one of its attributes is first used."""
+
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):  # which tools look for in every module
+        if name.startswith("__"):  # introspection must not trigger the import
             raise AttributeError(name)
         return getattr(import_module(self.__name__), name)
 
 
 def _import_mediapipe() -> None:
-    """Without its drawing modules, whose Matplotlib takes twice as long as all the rest."""
-    put_off = {name: _OnFirstUse(name) for name in _DRAWING if "mediapipe" not in sys.modules}
-    sys.modules.update(put_off)
+    """Import MediaPipe but defer its drawing modules, whose Matplotlib triples the time."""
+    deferred = {name: _LazyModule(name) for name in _DRAWING if "mediapipe" not in sys.modules}
+    sys.modules.update(deferred)
     try:
         require("cv2", "mediapipe")
     finally:
-        for name in put_off:
+        for name in deferred:
             del sys.modules[name]
     mp = import_module("mediapipe")
     if not Path(str(mp.__file__)).with_name("modules").joinpath(_MESH_FILE).is_file():
@@ -179,22 +191,23 @@ def _import_mediapipe() -> None:
             f"mediapipe {mp.__version__} holds no face models; "
             "run: pip install 'mediapipe<=0.10.21'"
         )
-    for name, module in put_off.items():
+    for name, module in deferred.items():
         package, _, own = name.rpartition(".")
         setattr(sys.modules[package], own, module)
 
 
 @contextmanager
 def _no_native_logs() -> Iterator[None]:
-    """TFLite and Abseil write straight to descriptor 2, and no setting stops them.
+    """Hide the start-up lines of TFLite and Abseil, which no setting turns off.
 
-    Whatever other threads write there meanwhile is passed on afterwards.
+    They are written straight to file descriptor 2. Anything else that is written there in the
+    meantime is passed on afterwards.
     """
-    with TemporaryFile() as held, open(os.dup(2), "wb") as terminal:  # noqa: PTH123
+    with TemporaryFile() as captured, open(os.dup(2), "wb") as terminal:  # noqa: PTH123
         try:
-            os.dup2(held.fileno(), 2)
+            os.dup2(captured.fileno(), 2)
             yield
         finally:
             os.dup2(terminal.fileno(), 2)
-            held.seek(0)
-            terminal.write(_NATIVE_LINE.sub(b"", held.read()))
+            captured.seek(0)
+            terminal.write(_NATIVE_LINE.sub(b"", captured.read()))

@@ -1,4 +1,4 @@
-"""A video that already is the standard mouth crop, as Auto-AVSR's preparation writes them."""
+"""Reading a video that already is a mouth crop, such as Auto-AVSR's preparation writes."""
 
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +13,7 @@ from avsr.media.video import read_pictures
 
 
 def read_precropped(path: Path, spec: CropSpec) -> Mouths:
-    """Its frames as they are. No face is looked for, so there are no landmarks."""
+    """Return the video's frames as the crops. No face is detected, so there are no landmarks."""
     warnings: list[str] = []
     blank = np.zeros(spec.shape, np.uint8)
     pixels, found = bytearray(), []  # this grows in place, unlike an array
@@ -30,7 +30,5 @@ def read_precropped(path: Path, spec: CropSpec) -> Mouths:
             pixels += crop.tobytes()
             found.append(picture is not None)
     mouth = np.frombuffer(pixels, np.uint8).reshape(-1, *blank.shape)
-    nowhere = Placement.empty(0)
-    return Mouths(
-        mouth, np.array(found, bool), nowhere.landmarks, warnings, anchors=nowhere.anchors
-    )
+    empty = Placement.empty(0)
+    return Mouths(mouth, np.array(found, bool), empty.landmarks, warnings, anchors=empty.anchors)

@@ -1,4 +1,4 @@
-"""From a video and its labelled spans to the speaker's mouth in each span."""
+"""Tracking the faces of a recording, and cropping the speaker's mouth in each labelled span."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,17 +14,17 @@ from avsr.face.choice import NO_FACE, Choice, Span, choose_speakers
 from avsr.face.evidence import Track
 from avsr.face.lips import FEATURES
 from avsr.face.placement import Placement, crop_placed
-from avsr.face.scene import Scene, SeveralPeople, identify_people, only_person
+from avsr.face.scene import Scene, SeveralPeopleError, identify_people, identify_single_person
 from avsr.face.spec import CropSpec
-from avsr.face.tracker import Followed, follow_all
+from avsr.face.tracker import TrackedFrame, follow_all
 from avsr.media.pacing import in_bursts
 from avsr.media.picture import Picture, pixels
 from avsr.media.video import read_pictures
 
 WHOLE = ""  # the key of the placement that covers the whole recording
 
-_ONE_SENTENCE = 4 * FPS  # frames; segments within so few are the words of one clip
-_ROW = np.dtype(
+_ONE_SENTENCE = 4 * FPS  # segments that all end by this frame are the words of one clip
+_TRACK_ROW = np.dtype(
     [
         ("frames", int),
         ("landmarks", "f4", (68, 2)),
@@ -36,25 +36,28 @@ _ROW = np.dtype(
 
 @dataclass(frozen=True)
 class SpeakerMouths:
-    """`placements[WHOLE]` follows the speaker of each span in turn.
+    """The speakers' mouths in one recording.
 
-    A span that overlaps another speaker's cannot share that, and has a placement under its own key.
+    The key `WHOLE` covers every frame and shows the speaker of each span in turn. A span that
+    overlaps another speaker's span needs different crops for the same frames, so it has an entry
+    under its own key.
     """
 
     placements: dict[str, Placement]
     crops: dict[str, np.ndarray]  # with the same keys
     doubts: dict[str, str]  # for each span whose speaker is not known, the reason
     warnings: list[str]  # one line each, naming the file
-    people: int  # how many were seen
+    people: int  # the number of people who were seen
 
 
 def read_speakers(
     path: Path, spec: CropSpec, spans: Mapping[str, Span], sound: Callable[[], np.ndarray | None]
 ) -> SpeakerMouths:
-    """Track every face, choose one for each span, and crop. `sound` is called if it is needed.
+    """Track every face, choose the speaker's face for each span, and crop its mouth.
 
-    A whole clip with one person always shows that person. A whole clip in doubt shows the
-    likeliest face, and a segment in doubt shows none.
+    `sound` returns the recording's samples, and is called only if a choice must be made. A whole
+    clip with one person always shows that person. If the speaker is in doubt, a whole clip shows
+    the likeliest face, and a segment is listed in `doubts` without having a face chosen.
     """
     is_clip = all(span.stop is None for span in spans.values())
     is_sentence = len({span.speaker for span in spans.values()}) == 1 and all(
@@ -67,22 +70,22 @@ def read_speakers(
         shown = {key: video.shown[x.start : x.stop] for key, x in ranges.items()}
         choices = {key: Choice(x, "" if x.any() else NO_FACE) for key, x in shown.items()}
     else:
-        choices = choose_speakers(video.tracks, length, _samples(sound, warnings), spans)
+        choices = choose_speakers(video.tracks, length, _read_sound(sound, warnings), spans)
     doubts = {key: x.doubt for key, x in choices.items() if x.doubt and len(x.people)}
     if is_clip and video.shows_several:
         warnings.append(f"{path}: several faces; the one that fits the speech best was followed")
 
     chosen = {key: x.people for key, x in choices.items() if is_clip or not x.doubt}
     starts = {key: frames.start for key, frames in ranges.items()}
-    people, apart = _combine(chosen, starts, length)
+    people, conflicting = _combine(chosen, starts, length)
     if len(video.tracks) == 1:
-        people = video.shown  # also between the segments, where it costs nothing more
-    placements = {key: _place(video.tracks, chosen[key], starts[key]) for key in apart}
-    placements[WHOLE] = _place(video.tracks, people)
+        people = video.shown  # the crops between the segments are already made, so keep them
+    placements = {key: _placement(video.tracks, chosen[key], starts[key]) for key in conflicting}
+    placements[WHOLE] = _placement(video.tracks, people)
 
-    # The tracker cropped one face a frame. Only the other faces need the pictures again.
+    # One face a frame was cropped during tracking. The video is decoded again for any others.
     differs = people != video.shown
-    others = {**placements, WHOLE: _place(video.tracks, people * differs)}
+    others = {**placements, WHOLE: _placement(video.tracks, people * differs)}
     video.crops[differs] = 0
     crops = crop_placed(path, others, spec, out={WHOLE: video.crops})
     return SpeakerMouths(placements, crops, doubts, warnings, len(video.tracks))
@@ -90,6 +93,8 @@ def read_speakers(
 
 @dataclass(frozen=True)
 class _TrackedVideo:
+    """Every person's track, and the crops of the lowest-numbered person in each frame."""
+
     tracks: dict[int, Track]  # by person
     shown: np.ndarray  # (T,) the person in each frame's crop, or 0
     crops: np.ndarray  # of one face a frame, so that a crowd takes no more memory
@@ -97,23 +102,26 @@ class _TrackedVideo:
 
     @property
     def shows_several(self) -> bool:
+        """Whether any frame shows more than one face."""
         return (
             sum(len(track.frames) for track in self.tracks.values()) > self.shown.astype(bool).sum()
         )
 
 
 def _track(path: Path, spec: CropSpec, trust_one_person: bool) -> _TrackedVideo:
-    """If one person will be taken without a choice, try the faster way first."""
+    """Track the video. With `trust_one_person`, first try the fast path for a single face."""
     warnings: list[str] = []
     if trust_one_person:
-        with suppress(SeveralPeople), closing(read_pictures(path, warnings)) as pictures:
-            return _collect(only_person(_followed(pictures), spec), spec, warnings)
+        with suppress(SeveralPeopleError), closing(read_pictures(path, warnings)) as pictures:
+            return _collect(
+                identify_single_person(_track_in_bursts(pictures), spec), spec, warnings
+            )
     warnings.clear()
     with closing(read_pictures(path, warnings)) as pictures:
-        return _collect(identify_people(_followed(pictures), spec), spec, warnings)
+        return _collect(identify_people(_track_in_bursts(pictures), spec), spec, warnings)
 
 
-def _followed(pictures: Iterable[Picture | None]) -> Iterator[Followed]:
+def _track_in_bursts(pictures: Iterable[Picture | None]) -> Iterator[TrackedFrame]:
     return in_bursts(follow_all(pictures), lambda each: pixels(each[0]))
 
 
@@ -124,11 +132,11 @@ def _collect(scenes: Iterable[Scene], spec: CropSpec, warnings: list[str]) -> _T
     for scene in scenes:
         for person, face in scene.faces.items():
             row = scene.frame, face.landmarks, face.anchors, face.lips
-            rows[person] += np.array(row, _ROW).tobytes()
+            rows[person] += np.array(row, _TRACK_ROW).tobytes()
         shown.append(first := min(scene.faces, default=0))
         mouth = scene.faces[first].mouth if first else None
         images += (blank if mouth is None else mouth).tobytes()
-    tables = {person: np.frombuffer(data, _ROW) for person, data in rows.items()}
+    tables = {person: np.frombuffer(data, _TRACK_ROW) for person, data in rows.items()}
     tracks = {
         person: Track(x["frames"].copy(), x["landmarks"], x["anchors"], x["lips"])
         for person, x in tables.items()
@@ -137,7 +145,7 @@ def _collect(scenes: Iterable[Scene], spec: CropSpec, warnings: list[str]) -> _T
     return _TrackedVideo(tracks, np.array(shown, int), crops, warnings)
 
 
-def _samples(sound: Callable[[], np.ndarray | None], warnings: list[str]) -> np.ndarray | None:
+def _read_sound(sound: Callable[[], np.ndarray | None], warnings: list[str]) -> np.ndarray | None:
     try:
         return sound()
     except UserError as error:
@@ -148,18 +156,19 @@ def _samples(sound: Callable[[], np.ndarray | None], warnings: list[str]) -> np.
 def _combine(
     chosen: Mapping[str, np.ndarray], starts: Mapping[str, int], length: int
 ) -> tuple[np.ndarray, list[str]]:
-    """The person in each frame of the recording, and the spans that disagree with that."""
-    people, taken, apart = np.zeros(length, int), np.zeros(length, bool), []
+    """Merge the spans' choices into one person a frame, and list the spans that conflict."""
+    people, taken, conflicting = np.zeros(length, int), np.zeros(length, bool), []
     for key, own in chosen.items():
         frames = slice(starts[key], starts[key] + len(own))
         if (people[frames] != own)[taken[frames]].any():
-            apart.append(key)
+            conflicting.append(key)
         else:
             people[frames], taken[frames] = own, True
-    return people, apart
+    return people, conflicting
 
 
-def _place(tracks: Mapping[int, Track], people: np.ndarray, start: int = 0) -> Placement:
+def _placement(tracks: Mapping[int, Track], people: np.ndarray, start: int = 0) -> Placement:
+    """The landmarks and anchors of the given person in each frame, from the frame `start`."""
     placement = Placement.empty(len(people), start)
     for person in np.unique(people[people > 0]).tolist():
         track, frames = tracks[person], np.flatnonzero(people == person)

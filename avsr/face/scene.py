@@ -1,4 +1,8 @@
-"""Who is in each frame of a video of any length, and what their mouths do."""
+"""Streaming a video as scenes: the faces in each frame, numbered by person, with their crops.
+
+The tracker's tracks end at every cut and whenever a face is lost. This module matches them to
+people by face embeddings, measures the motion of the lips, and crops the mouths.
+"""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -8,47 +12,48 @@ from functools import partial
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face.crop import Anchors, Smoother, crop_mouth
-from avsr.face.identity import GLIMPSE, Newcomer, Roster, is_alike, portrait
+from avsr.face.crop import Anchors, Smoother, align, crop_mouth
+from avsr.face.identity import SHORT_TRACK_FRAMES, Gallery, NewTrack, is_same_person, portrait
 from avsr.face.landmarks import Face, measure
-from avsr.face.lips import FEATURES, LipMeter
-from avsr.face.points import align
+from avsr.face.lips import FEATURES, LipFlow
 from avsr.face.spec import CropSpec
-from avsr.face.tracker import STRIDE, Followed, follow_all
+from avsr.face.tracker import STRIDE, TrackedFrame, follow_all
 from avsr.media.pacing import read_ahead
 from avsr.media.picture import Picture
 from avsr.media.source import Source
 from avsr.media.video import CutDetector
 
-_AHEAD = 40 * FPS  # scenes made before they are asked for, so that a recogniser need not wait
-_AUDITION = FPS  # frames for which a new face is watched before it is given a number
+_READ_AHEAD = 40 * FPS  # scenes that are prepared early, so that a recogniser need not wait
+_IDENTIFY_DELAY = FPS  # frames of a new track that are seen before it is identified
 _UNMEASURED = np.zeros(FEATURES, np.float32)
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """One face in one frame. Places are in the upright picture's square pixels."""
+    """One face in one frame. Coordinates are in square pixels of the upright picture."""
 
     person: int  # from 1, by first appearance and then from left to right
     landmarks: np.ndarray  # (68, 2)
-    size: float  # of the face, forehead to chin
-    yaw: float  # degrees from facing the camera; positive towards the picture's right,
-    pitch: float  # downwards,
-    roll: float  # and clockwise
+    size: float  # of the face, from forehead to chin
+    yaw: float  # degrees from facing the camera; positive towards the picture's right
+    pitch: float  # degrees; positive downwards
+    roll: float  # degrees; positive clockwise
     lips: np.ndarray  # motion since the frame before: see `avsr.face.lips`
     mouth: np.ndarray | None = None  # the crop, if one was asked for
-    points: np.ndarray | None = None  # the landmark stream, likewise
+    points: np.ndarray | None = None  # the input of landmark models, if it was asked for
     anchors: Anchors = ()  # the smoothed eyes, nose and mouth that place the crop
 
     @property
     def box(self) -> tuple[float, float, float, float]:
-        """Left, top, right and bottom."""
+        """The face's bounding box: left, top, right and bottom."""
         (left, top), (right, bottom) = self.landmarks.min(axis=0), self.landmarks.max(axis=0)
         return float(left), float(min(top, bottom - self.size)), float(right), float(bottom)
 
 
 @dataclass(frozen=True)
 class Scene:
+    """The faces in one frame of a video. It holds no picture."""
+
     frame: int
     cut: bool  # whether a new shot starts here
     faces: dict[int, Sighting]  # by person
@@ -57,50 +62,65 @@ class Scene:
 def watch(
     source: Source, crop: CropSpec | None = None, points: bool = False
 ) -> Generator[Scene, None, None]:
-    """One scene a tick while there are pictures. Threads work ahead until this is closed."""
+    """Yield a scene for each frame of the video, at 25 frames a second.
+
+    With a `crop`, each face has its mouth crop. With `points`, it has the input of landmark models.
+    Decoding, tracking and cropping each run ahead in a thread until the generator is closed.
+    """
     with (
         read_ahead(source.pictures(), STRIDE) as pictures,
-        read_ahead(follow_all(pictures), STRIDE) as followed,
-        read_ahead(identify_people(followed, crop, points), _AHEAD) as scenes,
+        read_ahead(follow_all(pictures), STRIDE) as tracked,
+        read_ahead(identify_people(tracked, crop, points), _READ_AHEAD) as scenes,
     ):
         yield from scenes
 
 
 def identify_people(
-    followed: Iterable[Followed], crop: CropSpec | None, points: bool = False
+    tracked: Iterable[TrackedFrame], crop: CropSpec | None, points: bool = False
 ) -> Generator[Scene, None, None]:
-    """The scenes of `watch`, made from the tracker's output in the caller's thread."""
-    return _numbered(_drafts(followed, partial(_Track, crop, points, full=True)))
+    """Turn the tracker's output into the scenes that `watch` yields, without using threads."""
+    return _assign_people(_pending_scenes(tracked, partial(_Track, crop, points, measure_all=True)))
 
 
-class SeveralPeople(Exception):
-    """`only_person` has met a video that needs `identify_people`."""
+class SeveralPeopleError(Exception):
+    """The video may show more than one person, so it needs `identify_people`."""
 
 
-def only_person(followed: Iterable[Followed], crop: CropSpec | None) -> Iterator[Scene]:
+def identify_single_person(
+    tracked: Iterable[TrackedFrame], crop: CropSpec | None
+) -> Iterator[Scene]:
     """A faster `identify_people` for a video of one person, as most clips are.
 
-    The crops are the same. It measures no lips, and compares faces only where a track breaks.
+    The crops are the same. Lip motion is not measured, and faces are compared only where a track
+    ends. Raises `SeveralPeopleError` as soon as a face may be somebody else's.
     """
     last = None
-    for draft in _drafts(followed, partial(_Track, crop, points=False, full=False)):
-        for track in draft.faces:
+    for pending in _pending_scenes(tracked, partial(_Track, crop, points=False, measure_all=False)):
+        for track in pending.faces:
             if track is not last:
-                is_same = track.frames_seen > GLIMPSE if last is None else last.resembles(track)
-                if not is_same or len(draft.faces) > 1:
-                    raise SeveralPeople
+                is_same = (
+                    track.frames_seen > SHORT_TRACK_FRAMES if last is None else last.matches(track)
+                )
+                if not is_same or len(pending.faces) > 1:
+                    raise SeveralPeopleError
                 last = track
-        yield Scene(draft.frame, draft.cut, dict(enumerate(draft.faces.values(), 1)))
+        yield Scene(pending.frame, pending.cut, dict(enumerate(pending.faces.values(), 1)))
 
 
 def streams_of(scenes: Sequence[Scene], person: int) -> dict[str, np.ndarray]:
-    """The arrays that a model reads of one person, zero where unseen; none if never seen."""
-    seen = {at: scene.faces[person] for at, scene in enumerate(scenes) if person in scene.faces}
+    """One person's model inputs: "found", and "video" and "landmarks" if the scenes have them.
+
+    Each array has a row for every scene, which is zero where the person is not seen. The result is
+    empty if they are never seen.
+    """
+    seen = {
+        index: scene.faces[person] for index, scene in enumerate(scenes) if person in scene.faces
+    }
     if not seen:
         return {}
     arrays = {"found": np.isin(np.arange(len(scenes)), list(seen))}
     for name, part in {"video": "mouth", "landmarks": "points"}.items():
-        rows = [getattr(sighting, part) for sighting in seen.values()]
+        rows = [getattr(face, part) for face in seen.values()]
         if rows[0] is not None:
             arrays[name] = np.zeros((len(scenes), *rows[0].shape), rows[0].dtype)
             arrays[name][list(seen)] = rows
@@ -108,8 +128,8 @@ def streams_of(scenes: Sequence[Scene], person: int) -> dict[str, np.ndarray]:
 
 
 @dataclass(frozen=True)
-class _Draft:
-    """A scene whose faces are not yet numbered."""
+class _PendingScene:
+    """A scene whose tracks have not yet been matched to people."""
 
     frame: int
     cut: bool
@@ -117,106 +137,121 @@ class _Draft:
 
 
 class _Track:
-    """A face for as long as it is surely the same one. It adds its sightings to the drafts."""
+    """One face over consecutive frames. It records each frame's face in that frame's scene."""
 
-    def __init__(self, crop: CropSpec | None, points: bool, full: bool) -> None:
-        """With `full`, it measures the lips and takes portraits as it goes."""
-        self.person: int | None = None  # until the roster says; 0 for nobody
-        self.age = 0  # frames
-        self.resumed_as: _Track | None = None  # the track that takes this face up after a break
-        self.portraits: list[np.ndarray] = []  # that the roster has not been shown
-        self._crop, self._points, self._full = crop, points, full
-        self._ends: list[tuple[Picture, Face]] = []  # its first and its latest frame
-        self._smoother: Smoother[tuple[Picture, Face, _Draft]] = Smoother()
-        self._meter = LipMeter()
+    def __init__(self, crop: CropSpec | None, points: bool, measure_all: bool) -> None:
+        """With `measure_all`, lip motion and face embeddings are computed too."""
+        self.person: int | None = None  # None until it is identified; 0 if it is discarded
+        self.length = 0  # in frames
+        self.resumed_as: _Track | None = None  # the next track of the same face
+        self.embeddings: list[np.ndarray] = []  # those not yet added to the gallery
+        self._crop, self._points, self._measure_all = crop, points, measure_all
+        self._first_and_last: list[tuple[Picture, Face]] = []
+        self._smoother: Smoother[tuple[Picture, Face, _PendingScene]] = Smoother()
+        self._lip_flow = LipFlow()
         self._cuts = CutDetector()
 
     @property
     def frames_seen(self) -> int:
-        return self.age + (self.resumed_as.frames_seen if self.resumed_as else 0)
+        """The length of this track and of the tracks that resume it."""
+        return self.length + (self.resumed_as.frames_seen if self.resumed_as else 0)
 
-    def resembles(self, later: "_Track") -> bool:
+    def matches(self, later: "_Track") -> bool:
         """Whether `later` begins with the face that this track ends with."""
-        ends = self._ends[-1], later._ends[0]
-        return is_alike(*(portrait(picture, face.points) for picture, face in ends))
+        ends = self._first_and_last[-1], later._first_and_last[0]
+        return is_same_person(*(portrait(picture, face.points) for picture, face in ends))
 
-    def add(self, picture: Picture, face: Face, draft: _Draft) -> bool:
-        """False if the face has changed at a stroke, as when one tile of a call is switched."""
-        repeated = self._ends and picture is self._ends[-1][0]
+    def add(self, picture: Picture, face: Face, pending: _PendingScene) -> bool:
+        """Add the next frame, unless the face has changed abruptly. Returns whether it was added.
+
+        That happens without a cut in the whole picture when one tile of a video call is switched.
+        """
+        repeated = self._first_and_last and picture is self._first_and_last[-1][0]
         if not repeated and self._cuts.sudden(picture.sketch(face.middle)):
             return False
-        if self._full and self.age % (STRIDE if self.age < _AUDITION else FPS) == 0:
-            self.portraits.append(portrait(picture, face.points))
-        self._ends, self.age = [*self._ends[:1], (picture, face)], self.age + 1
-        for item, placed in self._smoother.add((picture, face, draft), face.points):
-            self._sight(*item, placed)
+        embedding_interval = STRIDE if self.length < _IDENTIFY_DELAY else FPS
+        if self._measure_all and self.length % embedding_interval == 0:
+            self.embeddings.append(portrait(picture, face.points))
+        self._first_and_last = [*self._first_and_last[:1], (picture, face)]
+        self.length += 1
+        for item, anchors in self._smoother.add((picture, face, pending), face.points):
+            self._record(*item, anchors)
         return True
 
     def end(self) -> None:
-        if self._full:
-            picture, face = self._ends[-1]
-            self.portraits.append(portrait(picture, face.points))
-        for item, placed in self._smoother.flush():
-            self._sight(*item, placed)
+        """Record the frames that were waiting to be smoothed."""
+        if self._measure_all:
+            picture, face = self._first_and_last[-1]
+            self.embeddings.append(portrait(picture, face.points))
+        for item, anchors in self._smoother.flush():
+            self._record(*item, anchors)
 
-    def _sight(self, picture: Picture, face: Face, draft: _Draft, placed: Anchors) -> None:
+    def _record(
+        self, picture: Picture, face: Face, pending: _PendingScene, anchors: Anchors
+    ) -> None:
         yaw, pitch, roll = face.pose.tolist()
-        lips = self._meter.measure(picture, placed) if self._full else _UNMEASURED
-        mouth = crop_mouth(picture, placed, self._crop) if self._crop else None
-        points = align(measure(picture, face.points), placed) if self._points else None
-        draft.faces[self] = Sighting(
-            1, face.points, face.size, yaw, pitch, roll, lips, mouth, points, placed
+        lips = self._lip_flow.measure(picture, anchors) if self._measure_all else _UNMEASURED
+        mouth = crop_mouth(picture, anchors, self._crop) if self._crop else None
+        points = align(measure(picture, face.points), anchors) if self._points else None
+        pending.faces[self] = Sighting(
+            1, face.points, face.size, yaw, pitch, roll, lips, mouth, points, anchors
         )
 
 
-def _drafts(followed: Iterable[Followed], new_track: Callable[[], _Track]) -> Iterator[_Draft]:
-    """Each frame's sightings, `_AUDITION` frames after the frame was read."""
+def _pending_scenes(
+    tracked: Iterable[TrackedFrame], new_track: Callable[[], _Track]
+) -> Iterator[_PendingScene]:
+    """Yield each frame's scene `_IDENTIFY_DELAY` frames after the frame was read."""
     tracks: dict[int, _Track] = {}
-    waiting: deque[_Draft] = deque()
-    for frame, (picture, cut, faces) in enumerate(followed):
-        draft = _Draft(frame, cut)
-        waiting.append(draft)
+    waiting: deque[_PendingScene] = deque()
+    for frame, (picture, cut, faces) in enumerate(tracked):
+        pending = _PendingScene(frame, cut)
+        waiting.append(pending)
         ended, begun = [tracks.pop(number) for number in tracks.keys() - faces.keys()], []
         for number, face in faces.items():
             assert picture is not None
             track = tracks.get(number)
-            if track is None or not track.add(picture, face, draft):
+            if track is None or not track.add(picture, face, pending):
                 ended += [track] if track else []
                 tracks[number] = new_track()
-                tracks[number].add(picture, face, draft)
+                tracks[number].add(picture, face, pending)
                 begun.append(tracks[number])
         for track in ended:
             track.end()
-            if track.age <= GLIMPSE:  # quick motion in a track's first frames looks like a cut
-                track.resumed_as = next(filter(track.resembles, begun), None)
-        if len(waiting) > _AUDITION:
+            # Quick motion in a track's first frames can be mistaken for a cut.
+            if track.length <= SHORT_TRACK_FRAMES:
+                track.resumed_as = next(filter(track.matches, begun), None)
+        if len(waiting) > _IDENTIFY_DELAY:
             yield waiting.popleft()
     for track in tracks.values():
         track.end()
-        if track.age > waiting[-1].frame:  # a face in every frame is no glimpse, however few
-            track.age = max(track.age, GLIMPSE + 1)
+        # A face that is in every frame of a very short video must not be discarded as too short.
+        if track.length > waiting[-1].frame:
+            track.length = max(track.length, SHORT_TRACK_FRAMES + 1)
     yield from waiting
 
 
-def _numbered(drafts: Iterable[_Draft]) -> Generator[Scene, None, None]:
-    roster = Roster()
-    for draft in drafts:
-        if draft.cut:
-            roster.forget_places()
-        new = [track for track in draft.faces if track.person is None]
-        new.sort(key=lambda track: draft.faces[track].box)
+def _assign_people(pending_scenes: Iterable[_PendingScene]) -> Generator[Scene, None, None]:
+    """Match each new track to a person in the gallery, and yield the finished scenes."""
+    gallery = Gallery()
+    for pending in pending_scenes:
+        if pending.cut:
+            gallery.forget_positions()
+        new = [track for track in pending.faces if track.person is None]
+        new.sort(key=lambda track: pending.faces[track].box)
         if new:
-            newcomers = [
-                Newcomer(t.portraits, draft.faces[t].landmarks, t.frames_seen) for t in new
+            new_tracks = [
+                NewTrack(track.embeddings, pending.faces[track].landmarks, track.frames_seen)
+                for track in new
             ]
-            present = {track.person for track in draft.faces if track.person}
-            people = roster.identify(newcomers, present, draft.frame)
+            present = {track.person for track in pending.faces if track.person}
+            people = gallery.identify(new_tracks, present, pending.frame)
             for track, person in zip(new, people, strict=True):
                 track.person = person
         faces = {}
-        for track, seen in draft.faces.items():
+        for track, seen in pending.faces.items():
             if track.person:
-                roster.note(track.person, track.portraits, seen.landmarks, draft.frame)
-                track.portraits.clear()
+                gallery.update(track.person, track.embeddings, seen.landmarks, pending.frame)
+                track.embeddings.clear()
                 faces[track.person] = replace(seen, person=track.person)
-        yield Scene(draft.frame, draft.cut, dict(sorted(faces.items())))
+        yield Scene(pending.frame, pending.cut, dict(sorted(faces.items())))

@@ -1,4 +1,8 @@
-"""Frame by frame: whether a mouth moves as in speech, and whether it does so with the sound."""
+"""Signals for active speaker detection, with one value for each video frame.
+
+From the lip features of `avsr.face.lips` come the mouth's activity and its opening, and from the
+sound comes its envelope. A speaker's mouth is active, and its opening correlates with the envelope.
+"""
 
 from collections.abc import Sequence
 
@@ -9,70 +13,88 @@ from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.face.lips import DARKENING, FEATURES, MISMATCH, OPENING
 from avsr.face.scene import Scene
 
-SPEAKING = 0.05  # the activity that divides speaking mouths from listening ones
-LAGS = np.arange(-4, 5)  # frames by which a file's sound may be out of step
+SPEAKING_ACTIVITY = 0.05  # the `activity` that divides speaking mouths from listening ones
+LAGS = np.arange(-4, 5)  # the offsets between sound and picture that are tried, in frames
 
-_BLOCK = 1000  # frames whose spectra are held at once
-_BAND = 800, 4000  # Hz; the formants, which an open mouth lets out
-_FLOOR = 0.03  # of the power of loud frames; changes below it are of the room, not the voice
-_SYLLABLE = 3.0  # frames; slower changes are of posture or expression
-_PHRASE = 6.0  # frames over which motion is averaged
-_FASTEST = 1.5  # pixels a frame; a wider movement is no more like speech
-_HIDDEN = 0.1  # a mismatch above this, or
-_JOLT = 2.0  # so many times that of nearby frames, spoils a frame's measurement
-_STILL = 0.15  # pixels of opening that are only noise
-_PERIODS = np.arange(6, 33)  # frames; a motion that repeats at one of these
-_CYCLE = 14  # over so many frames either side,
-_REGULAR = 0.68, 0.82  # with a correlation that rises through these, is chewing or a tic,
-_CHEWING = 0.3  # and keeps only this share of its activity
-_DARK_PIXELS = 10.0  # of opening that one unit of darkening is worth
+_BLOCK = 1000  # frames whose spectra are held in memory at once
+_BAND = 800, 4000  # Hz; the formants, which are louder when the mouth is open
+_FLOOR = 0.03  # power below this share of the loud frames' power is background noise
+_SYLLABLE_FRAMES = 3.0  # changes slower than this smoothing are of posture or expression
+_PHRASE_FRAMES = 6.0  # the smoothing over which motion is averaged
+_MAX_SPEED = 1.5  # pixels a frame; faster lips are no further evidence of speech
+_OPENING_NOISE = 0.15  # pixels; the noise in the measured opening
+_DARK_PIXELS = 10.0  # the pixels of opening that one unit of darkening counts as
 
+# A frame's lip features are unreliable if the optical flow's error exceeds either limit.
+_MAX_MISMATCH = 0.1
+_MAX_MISMATCH_RATIO = 2.0  # to the error in nearby frames
 
-def blur(values: np.ndarray, frames: float) -> np.ndarray:
-    """A Gaussian average along time, with this standard deviation."""
-    reach = round(3 * frames)
-    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / frames) ** 2)
-
-    def spread(series: np.ndarray) -> np.ndarray:
-        return np.convolve(series, weights)[reach:-reach]
-
-    return spread(values) / spread(np.ones(len(values)))
+# Periodic motion is chewing or a tic, so its activity is scaled down.
+_PERIODS = np.arange(6, 33)  # the periods that are tested, in frames
+_PERIODIC_RADIUS = 14  # frames on either side over which the autocorrelation is taken
+_PERIODIC_RANGE = 0.68, 0.82  # the autocorrelations between which the scale falls from 1
+_PERIODIC_WEIGHT = 0.3  # the scale for fully periodic motion
 
 
-def motion_of(scenes: Sequence[Scene], person: int) -> np.ndarray:
-    """(T, features) of one mouth: zero where it is unseen or was not measured well."""
+def gaussian_smooth(values: np.ndarray, frames: float) -> np.ndarray:
+    """Smooth along time with a Gaussian whose standard deviation is `frames`."""
+    radius = round(3 * frames)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / frames) ** 2)
+
+    def convolve(series: np.ndarray) -> np.ndarray:
+        return np.convolve(series, weights)[radius:-radius]
+
+    return convolve(values) / convolve(np.ones(len(values)))
+
+
+def lip_motion(scenes: Sequence[Scene], person: int) -> np.ndarray:
+    """One person's (T, features) lip features, zero where they are unseen or unreliable."""
     unseen = np.zeros(FEATURES)
-    return trusted_motion(
+    return reliable_motion(
         np.array([s.faces[person].lips if person in s.faces else unseen for s in scenes])
     )
 
 
-def trusted_motion(lips: np.ndarray) -> np.ndarray:
-    """The (T, features) of `avsr.face.lips`, with zeros where they were not measured well."""
+def reliable_motion(lips: np.ndarray) -> np.ndarray:
+    """Set to zero the frames of (T, features) lip features in which the optical flow failed."""
     mismatch = lips[:, MISMATCH]
-    return lips * (mismatch <= np.minimum(_HIDDEN, _JOLT * blur(mismatch, _SYLLABLE)))[:, None]
+    return (
+        lips
+        * (
+            mismatch
+            <= np.minimum(
+                _MAX_MISMATCH, _MAX_MISMATCH_RATIO * gaussian_smooth(mismatch, _SYLLABLE_FRAMES)
+            )
+        )[:, None]
+    )
 
 
 def activity(motion: np.ndarray) -> np.ndarray:
-    """The speed at which a mouth both opens and closes, in pixels a frame. A smile only opens."""
-    speed = blur(motion[:, OPENING], 0.7)
+    """(T,) the speed at which a mouth both opens and closes, in pixels a frame.
+
+    It is the lower of the mean opening speed and the mean closing speed, so a smile, which moves
+    the lips one way, scores little. Periodic motion, such as chewing, is scaled down.
+    """
+    speed = gaussian_smooth(motion[:, OPENING], 0.7)
 
     def both_ways(speed: np.ndarray) -> np.ndarray:
-        opening, closing = (blur((sign * speed).clip(0, _FASTEST), _PHRASE) for sign in (1, -1))
+        opening, closing = (
+            gaussian_smooth((sign * speed).clip(0, _MAX_SPEED), _PHRASE_FRAMES) for sign in (1, -1)
+        )
         return np.minimum(opening, closing)
 
-    level = np.minimum(both_ways(speed), both_ways(speed - blur(motion[:, OPENING], 2)))
-    return level * np.interp(_regularity(speed), _REGULAR, (1, _CHEWING))
+    level = np.minimum(both_ways(speed), both_ways(speed - gaussian_smooth(motion[:, OPENING], 2)))
+    return level * np.interp(_periodicity(speed), _PERIODIC_RANGE, (1, _PERIODIC_WEIGHT))
 
 
-def gape(motion: np.ndarray) -> np.ndarray:
-    """How open a mouth is, syllable by syllable: of about unit size while it moves."""
+def mouth_opening(motion: np.ndarray) -> np.ndarray:
+    """(T,) how open the mouth is, filtered to the syllable rate and scaled to about unit size."""
     opening = np.cumsum(motion[:, OPENING] + _DARK_PIXELS * motion[:, DARKENING])
-    return _syllabic(opening, _STILL)
+    return _syllable_rate_part(opening, _OPENING_NOISE)
 
 
 def loudness(samples: np.ndarray) -> np.ndarray:
-    """The log power of speech's band about each frame's time; 0 at the floor."""
+    """(T,) the log power of 16 kHz sound in the formant band. It is 0 for silence."""
     half = SAMPLES_PER_FRAME // 2
     # Lips lead the sound by about half a frame, so a frame's own samples are the ones to match.
     windows = sliding_window_view(np.pad(samples, half // 2), 3 * half)[::SAMPLES_PER_FRAME]
@@ -83,20 +105,23 @@ def loudness(samples: np.ndarray) -> np.ndarray:
     return np.log1p(power / (_FLOOR * np.percentile(power, 95) + 1e-12))
 
 
-def shifted_beats(level: np.ndarray) -> np.ndarray:
-    """(lags, T): the loudness at the pace of syllables, standardised, at each of `LAGS`."""
-    return sliding_window_view(np.pad(_syllabic(level, 0.1), LAGS[-1]), len(level))
+def shifted_envelopes(level: np.ndarray) -> np.ndarray:
+    """(lags, T) the audio envelope, shifted by each of `LAGS`.
+
+    The envelope is the `loudness`, filtered to the syllable rate and scaled to about unit size.
+    """
+    return sliding_window_view(np.pad(_syllable_rate_part(level, 0.1), LAGS[-1]), len(level))
 
 
 def voicing(level: np.ndarray) -> np.ndarray:
-    """From 0 to 1: how far each frame's loudness lies above the background."""
+    """(T,) from 0 to 1: how far each frame's `loudness` lies above the background."""
     above = level - np.percentile(level, 10)
-    return (blur(above, 1.5) / (0.5 * above.max() + 1e-6)).clip(0, 1)
+    return (gaussian_smooth(above, 1.5) / (0.5 * above.max() + 1e-6)).clip(0, 1)
 
 
 def sound_weight(voiced: np.ndarray) -> np.ndarray:
-    """From 0 to 1: how much a frame says about who speaks. Frames in a pause say nothing."""
-    return (2 * blur(voiced, 2)).clip(max=1)
+    """(T,) from 0 to 1: the weight of each frame's evidence, given its `voicing`; 0 in pauses."""
+    return (2 * gaussian_smooth(voiced, 2)).clip(max=1)
 
 
 def viterbi(scores: np.ndarray, change_costs: np.ndarray, entry_costs: np.ndarray) -> list[int]:
@@ -118,15 +143,20 @@ def viterbi(scores: np.ndarray, change_costs: np.ndarray, entry_costs: np.ndarra
     return path[::-1]
 
 
-def _regularity(speed: np.ndarray) -> np.ndarray:
-    """How well the motion about each frame matches itself a little earlier or later."""
-    reach = _CYCLE + _PERIODS[-1]
-    windows = sliding_window_view(np.pad(speed, reach), 2 * _CYCLE + 1)
-    windows = windows / (np.linalg.norm(windows, axis=1, keepdims=True) + _STILL)
-    at = [windows[_PERIODS[-1] + shift :][: len(speed)] for shift in (0, *_PERIODS, *-_PERIODS)]
-    return blur(np.max([np.einsum("tw,tw->t", at[0], other) for other in at[1:]], axis=0), 2)
+def _periodicity(speed: np.ndarray) -> np.ndarray:
+    """(T,) the highest local autocorrelation of the lips' speed at any of `_PERIODS`."""
+    radius = _PERIODIC_RADIUS + _PERIODS[-1]
+    windows = sliding_window_view(np.pad(speed, radius), 2 * _PERIODIC_RADIUS + 1)
+    windows = windows / (np.linalg.norm(windows, axis=1, keepdims=True) + _OPENING_NOISE)
+    shifted = [
+        windows[_PERIODS[-1] + shift :][: len(speed)] for shift in (0, *_PERIODS, *-_PERIODS)
+    ]
+    return gaussian_smooth(
+        np.max([np.einsum("tw,tw->t", shifted[0], other) for other in shifted[1:]], axis=0), 2
+    )
 
 
-def _syllabic(values: np.ndarray, noise: float) -> np.ndarray:
-    fast = values - blur(values, _SYLLABLE)
-    return fast / np.sqrt(blur(fast**2, 2 * _PHRASE) + noise**2)
+def _syllable_rate_part(values: np.ndarray, noise: float) -> np.ndarray:
+    """Remove slow changes and divide by the local RMS. `noise` keeps a still signal small."""
+    fast = values - gaussian_smooth(values, _SYLLABLE_FRAMES)
+    return fast / np.sqrt(gaussian_smooth(fast**2, 2 * _PHRASE_FRAMES) + noise**2)

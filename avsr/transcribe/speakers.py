@@ -1,4 +1,8 @@
-"""Who is speaking, from how each mouth moves with the sound, or from the lips alone."""
+"""Active speaker detection for transcription: which visible face, if any, speaks at each time.
+
+Each face is scored on every frame by how much its mouth moves and how well that matches the sound
+(see `avsr.face.synchrony`). A Viterbi search then divides the speech into turns.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,30 +13,34 @@ import numpy as np
 from avsr.face.scene import Scene
 from avsr.face.synchrony import (
     LAGS,
-    SPEAKING,
+    SPEAKING_ACTIVITY,
     activity,
-    gape,
+    lip_motion,
     loudness,
-    motion_of,
-    shifted_beats,
+    mouth_opening,
+    shifted_envelopes,
     sound_weight,
     viterbi,
     voicing,
 )
 
 # A frame's evidence is on the scale of log odds against "nobody visible speaks".
-_ACTIVITY_RANGE = -1.2, 1.4  # of the evidence from activity, the log of its ratio to SPEAKING
-_SYNCHRONY = 1.5  # the weight of the product of gape and beat,
-_CHANCE = 0.15  # less this
-_UNSEEN = -0.3  # the evidence of a frame without the face
-_LAG_COST = 6.0  # for each frame by which the sound is out of step
+_ACTIVITY_RANGE = -1.2, 1.4  # the limits of the evidence log(activity / SPEAKING_ACTIVITY)
+_SYNCHRONY_WEIGHT = 1.5  # of the product of the mouth's opening and the audio envelope
+_CHANCE_SYNCHRONY = 0.15  # what chance gives, which is subtracted from that product
+_UNSEEN = -0.3  # the evidence of a frame in which the face is not visible
+_LAG_COST = 6.0  # for each frame of offset between sound and picture
 _CHANGE_IN_PAUSE, _CHANGE_IN_WORD = 10.0, 35.0  # the cost of a change of speaker
+
+# Visual voice activity detection.
 _SURELY_SPEAKING = 0.06  # the activity at which lips alone count as speech
-_STEP, _CONTEXT = 12, 24  # frames scored at a time from the lips alone, and seen either side
+_STEP, _CONTEXT = 12, 24  # the frames that are scored at a time, and the context on either side
 
 
 @dataclass(frozen=True)
 class Turn:
+    """A span of speech by one person."""
+
     start: int  # frames from the start of playback
     end: int
     person: int | None  # None if no visible mouth fits
@@ -42,67 +50,81 @@ class Turn:
 def find_turns(
     scenes: Sequence[Scene], samples: np.ndarray | None, speech: Sequence[tuple[int, int]]
 ) -> list[Turn]:
-    """Share out the spans of `speech`, in frames of the file, among the people of `scenes`.
+    """Divide the `speech` into turns of the people in `scenes` and of off-screen speakers.
 
-    `samples` are the sound of the same consecutive frames, or None to go by the lips alone.
+    `speech` holds (start, end) frames of the file. `scenes` are consecutive, and `samples` are the
+    sound of the same frames, or None to decide from the lips alone.
     """
     people = sorted({person for scene in scenes for person in scene.faces})
     if not people:
         return [Turn(start, end, None, 0.0) for start, end in speech if start < end]
-    motions = [motion_of(scenes, person) for person in people]
+    motions = [lip_motion(scenes, person) for person in people]
     activities = np.array([activity(motion) for motion in motions])
-    evidence = np.log(activities / SPEAKING + 1e-6).clip(*_ACTIVITY_RANGE)[:, None]
+    evidence = np.log(activities / SPEAKING_ACTIVITY + 1e-6).clip(*_ACTIVITY_RANGE)[:, None]
     if samples is None:
-        gapes, beats = np.zeros_like(activities), np.zeros((len(LAGS), len(scenes)))
-        voiced = (activities.max(axis=0) / SPEAKING).clip(max=1)
-        heard = voiced
+        openings, envelopes = np.zeros_like(activities), np.zeros((len(LAGS), len(scenes)))
+        voiced = (activities.max(axis=0) / SPEAKING_ACTIVITY).clip(max=1)
+        weights = voiced
         evidence = evidence.repeat(len(LAGS), axis=1)
     else:
         level = loudness(samples.ravel())
-        gapes = np.array([gape(motion) for motion in motions])
-        beats, voiced = shifted_beats(level), voicing(level)
-        heard = sound_weight(voiced)
-        evidence = evidence + _SYNCHRONY * (gapes[:, None] * beats - _CHANCE)
+        openings = np.array([mouth_opening(motion) for motion in motions])
+        envelopes, voiced = shifted_envelopes(level), voicing(level)
+        weights = sound_weight(voiced)
+        products = openings[:, None] * envelopes
+        evidence = evidence + _SYNCHRONY_WEIGHT * (products - _CHANCE_SYNCHRONY)
     seen = np.array([[person in scene.faces for scene in scenes] for person in people])
-    evidence = np.where(seen[:, None], evidence, _UNSEEN) * heard  # (people, lags, T)
-    change = _CHANGE_IN_PAUSE + (_CHANGE_IN_WORD - _CHANGE_IN_PAUSE) * voiced
+    evidence = np.where(seen[:, None], evidence, _UNSEEN) * weights  # (people, lags, T)
+    change_costs = _CHANGE_IN_PAUSE + (_CHANGE_IN_WORD - _CHANGE_IN_PAUSE) * voiced
 
     turns, first = [], scenes[0].frame
     for start, end in speech:
         span = slice(start - first, end - first)
-        at = start
-        for who, run in groupby(_best_path(evidence[..., span], change[span])):
-            part = slice(at - first, at - first + len(list(run)))
-            person = None if who is None else people[who]
-            agreement = 0.0 if who is None else _agreement(gapes[who, part], beats[:, part])
-            turns.append(Turn(at, part.stop + first, person, agreement))
-            at = part.stop + first
+        frame = start
+        for index, run in groupby(_best_path(evidence[..., span], change_costs[span])):
+            part = slice(frame - first, frame - first + len(list(run)))
+            person = None if index is None else people[index]
+            agreement = (
+                0.0 if index is None else _agreement(openings[index, part], envelopes[:, part])
+            )
+            turns.append(Turn(frame, part.stop + first, person, agreement))
+            frame = part.stop + first
     return turns
 
 
 def lip_speech(scenes: Iterable[Scene]) -> Iterator[tuple[Scene, float]]:
-    """Each scene with a score from 0 to 1, above 0.5 where some mouth moves as in speech."""
+    """Visual voice activity detection: yield each scene with a score from 0 to 1.
+
+    The score is above 0.5 where some mouth moves as in speech.
+    """
     scenes = iter(scenes)
-    held, done = list(islice(scenes, _STEP + _CONTEXT)), 0
-    while done < len(held):
-        people = {person for scene in held for person in scene.faces}
-        levels = [np.zeros(len(held)), *(activity(motion_of(held, each)) for each in people)]
+    window, done = list(islice(scenes, _STEP + _CONTEXT)), 0
+    while done < len(window):
+        people = {person for scene in window for person in scene.faces}
+        levels = [np.zeros(len(window)), *(activity(lip_motion(window, each)) for each in people)]
         odds = (np.max(levels, axis=0) / _SURELY_SPEAKING) ** 2
-        yield from islice(zip(held, (odds / (1 + odds)).tolist(), strict=True), done, done + _STEP)
+        scored = zip(window, (odds / (1 + odds)).tolist(), strict=True)
+        yield from islice(scored, done, done + _STEP)
         dropped = max(done + _STEP - _CONTEXT, 0)
-        held, done = [*held[dropped:], *islice(scenes, _STEP)], done + _STEP - dropped
+        window, done = [*window[dropped:], *islice(scenes, _STEP)], done + _STEP - dropped
 
 
-def _best_path(evidence: np.ndarray, change: np.ndarray) -> list[int | None]:
-    """The index of each frame's speaker, by Viterbi's search over people at each lag and nobody."""
+def _best_path(evidence: np.ndarray, change_costs: np.ndarray) -> list[int | None]:
+    """The index of each frame's speaker, or None, from (people, lags, T) evidence.
+
+    The Viterbi search has a state for each person at each lag, and one for an off-screen speaker.
+    """
     people, lags, frames = evidence.shape
-    gains = np.vstack([np.zeros(frames), evidence.reshape(people * lags, frames)]).T
-    entry = np.concatenate([[0], np.tile(_LAG_COST * abs(LAGS), people)])
-    return [(state - 1) // lags if state else None for state in viterbi(gains, change, entry)]
+    scores = np.vstack([np.zeros(frames), evidence.reshape(people * lags, frames)]).T
+    entry_costs = np.concatenate([[0], np.tile(_LAG_COST * abs(LAGS), people)])
+    return [
+        (state - 1) // lags if state else None
+        for state in viterbi(scores, change_costs, entry_costs)
+    ]
 
 
-def _agreement(mouth: np.ndarray, beats: np.ndarray) -> float:
-    """The best correlation within a frame of being in step."""
-    near = beats[abs(LAGS) <= 1]
+def _agreement(mouth: np.ndarray, envelopes: np.ndarray) -> float:
+    """The highest correlation of a mouth's opening with the envelope, within one frame of lag."""
+    near = envelopes[abs(LAGS) <= 1]
     sizes = np.linalg.norm(mouth) * np.linalg.norm(near, axis=1)
     return float(((near * mouth).sum(axis=1) / (sizes + 1e-6)).max())

@@ -41,7 +41,7 @@ def test_a_mediapipe_without_face_models_is_named(tmp_path):
     assert "SetupError: mediapipe 0.10.32 holds no face models" in result.stderr
 
 
-def test_the_bare_mesh_agrees_with_mediapipes_own_solution():
+def test_the_stateless_mesh_agrees_with_mediapipes_own_solution():
     from mediapipe.python.solutions.face_mesh import FaceMesh
 
     image = scene((160, 150, 1, 3))

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from avsr.data.landmark_input import _MIRRORED
 from avsr.errors import UserError
 from avsr.face.clip import read_clip, read_mouths, read_points
-from avsr.face.crop import crop_window, smooth
-from avsr.face.points import align
+from avsr.face.crop import align, crop_window, smooth
 from avsr.face.spec import CropSpec
 from avsr.media.video import read_pictures
 from tests.face.drawing import scene
@@ -74,7 +73,7 @@ def test_real_points_follow_the_68_point_scheme_and_show_speech(real_data):
     assert np.ptp(opening(points)) > 6
 
 
-def test_a_real_face_in_a_mirror_has_each_points_twin(real_data, tmp_path):
+def test_mirroring_a_real_face_swaps_its_left_and_right_landmarks(real_data, tmp_path):
     with closing(read_pictures(real_data / "awkward/source.mpg", [])) as pictures:
         image = next(pictures).view(np.eye(3), 360, 288, colour=True)
     paths = (write_media(tmp_path / f"{way}.mkv", [image[:, ::way].copy()]) for way in (1, -1))

@@ -3,7 +3,7 @@ import pytest
 
 from avsr.face import tracker
 from avsr.face.clip import read_mouths, read_points
-from avsr.face.identity import Newcomer, Roster
+from avsr.face.identity import Gallery, NewTrack
 from avsr.face.lips import OPENING
 from avsr.face.scene import streams_of, watch
 from avsr.face.spec import CropSpec
@@ -18,17 +18,19 @@ def watched(frames, *args):
 
 
 def test_people_enter_leave_and_return():
-    # Too small for a coming to look like a cut, after which twins could not be told apart.
+    # The faces are identical, so they are drawn too small for an entry to look like a cut.
     left, right = (90, 150, 0.6, 0), (290, 150, 0.6, 0)
-    casts = [(left,)] * 20 + [(left, right)] * 20 + [(left,)] * 10 + [(left, right)] * 15
-    scenes = watched([scene(*cast, size=(380, 240)) for cast in casts], CropSpec())
+    faces_by_frame = [(left,)] * 20 + [(left, right)] * 20 + [(left,)] * 10 + [(left, right)] * 15
+    scenes = watched([scene(*faces, size=(380, 240)) for faces in faces_by_frame], CropSpec())
     assert [each.frame for each in scenes] == list(range(65))
-    assert [list(each.faces) for each in scenes] == [[1, 2][: len(cast)] for cast in casts]
+    assert [list(each.faces) for each in scenes] == [
+        [1, 2][: len(faces)] for faces in faces_by_frame
+    ]
     box = scenes[-1].faces[2].box
     assert box[0] < 290 < box[2]
     assert box[1] < 150 < box[3]
     arrays = streams_of(scenes, 2)
-    assert arrays["found"].tolist() == [len(cast) == 2 for cast in casts]
+    assert arrays["found"].tolist() == [len(faces) == 2 for faces in faces_by_frame]
     assert arrays["video"].any(axis=(1, 2)).tolist() == arrays["found"].tolist()
     assert streams_of(scenes, 3) == {}
 
@@ -59,15 +61,15 @@ def test_a_crowd_shot_does_not_stop_the_speaker_from_being_followed(real_data):
     assert scenes[0].faces.keys() == scenes[-1].faces.keys()
 
 
-def test_two_faces_are_never_one_person_and_a_glimpse_is_nobody():
+def test_two_faces_never_share_a_number_and_a_short_unknown_track_gets_none():
     one, other = np.eye(2)
     place = np.random.default_rng(0).uniform(0, 100, (68, 2))
-    roster = Roster()
-    assert roster.identify([Newcomer([one], place, 9)], [], 0) == [1]
-    roster.note(1, [one], place, 0)
-    newcomers = [Newcomer([view], place, age) for view, age in [(other, 1), (one, 1), (one, 9)]]
-    assert roster.identify(newcomers, [], 99) == [0, 1, 2]
-    assert roster.identify([Newcomer([one], place, 9)], [1], 99) == [3]
+    gallery = Gallery()
+    assert gallery.identify([NewTrack([one], place, 9)], [], 0) == [1]
+    gallery.update(1, [one], place, 0)
+    new_tracks = [NewTrack([view], place, age) for view, age in [(other, 1), (one, 1), (one, 9)]]
+    assert gallery.identify(new_tracks, [], 99) == [0, 1, 2]
+    assert gallery.identify([NewTrack([one], place, 9)], [1], 99) == [3]
 
 
 def assert_same_as_training(path, person):
@@ -112,7 +114,7 @@ def test_people_keep_their_numbers_when_they_change_places(real_data, canvas):
 
 
 @pytest.mark.slow
-def test_every_awkward_file_has_its_people(real_data):
+def test_the_right_number_of_people_is_found_in_every_awkward_file(real_data):
     rows = (real_data / "awkward/expected.tsv").read_text(encoding="utf-8").splitlines()[1:]
     for name, outcome, _, faces, _ in (row.split("\t") for row in rows):
         if outcome != "refuse":
