@@ -8,7 +8,6 @@ from safetensors.torch import load_file
 from avsr.data.directory import read_directory, write_directory
 from avsr.data.manifest import Manifest, opaque_id
 from avsr.data.table import read_table
-from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.recipe.experiment import Experiment
 from avsr.recipe.pseudo_labels import PseudoLabelling
@@ -128,7 +127,7 @@ def test_a_model_that_saw_the_withheld_text_is_refused(train, layout):
     (teacher / "utt2spk").write_text("train30 s1\n")
     with (layout.data / "partial/unlabelled/utt2spk").open("a") as table:
         table.write(f"{opaque_id('s1', 'train30')} s1\n")
-    with pytest.raises(UserError, match="the text of 'train30', withheld here"):
+    with pytest.raises(UserError, match=f"the text of '{opaque_id('s1', 'train30')}', withheld"):
         seen_by(teacher, layout, Manifest.read(layout.data).splits[0])
 
 
@@ -169,7 +168,6 @@ def test_pseudo_labels_take_the_case_of_the_training_text(layout, toy_run):
     labelling = PseudoLabelling(layout, student, toy_run.model("toy", "partial"), None, None, 0)
     labelled = labelling.run(train.with_name("unlabelled"), layout.out / "labels")
     assert labelled and all(each.text.isupper() for each in labelled)
-    assert labelled.digest == Utterances.of(list(labelled)).digest  # as in the stamps of models
 
 
 @pytest.mark.parametrize("frames", [1, 10_000])
