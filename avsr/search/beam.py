@@ -135,7 +135,7 @@ class BeamSearch:
         else:
             candidates = None
         for scorer in self.partial_scorers:
-            total.add_(scorer.step_partial(tokens, parents, candidates), alpha=scorer.weight)
+            total.add_(scorer.step_among(tokens, parents, candidates), alpha=scorer.weight)
 
         # Scorers may return NaN or +inf for the empty places of a beam.
         total.add_(live.scores[..., None]).nan_to_num_(-math.inf, -math.inf, -math.inf)
@@ -153,7 +153,7 @@ class BeamSearch:
 
     def _select_clips(self, state: SearchState, clips: Tensor) -> SearchState:
         for scorer in (*self.full_scorers, *self.partial_scorers):
-            scorer.select_clips(clips)
+            scorer.keep(clips)
         live, parents, ended, tokens_left = state
         return SearchState(live.of(clips), parents[clips], ended.of(clips), tokens_left[clips])
 

@@ -32,9 +32,9 @@ class CTCPrefixScorer(Scorer):
         self.state: tuple[Tensor, ...] = ()
 
     def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
-        return self.step_partial(tokens, parents, None)
+        return self.step_among(tokens, parents, None)
 
-    def step_partial(self, tokens: Tensor, parents: Tensor, candidates: Tensor | None) -> Tensor:
+    def step_among(self, tokens: Tensor, parents: Tensor, candidates: Tensor | None) -> Tensor:
         rows = torch.arange(len(tokens), device=tokens.device)[:, None]
         lengths, emissions = self.lengths[:, None, None], self.emissions
         padding = torch.arange(emissions.shape[1], device=tokens.device) >= lengths
@@ -67,7 +67,7 @@ class CTCPrefixScorer(Scorer):
         scores = scores.where(candidates != END, either.take_along_dim(lengths, 2))
         return (scores - so_far).float()
 
-    def select_clips(self, clips: Tensor) -> None:
+    def keep(self, clips: Tensor) -> None:
         self.emissions, self.lengths = self.emissions[clips], self.lengths[clips]
         self.state = tuple(each[clips] for each in self.state)
 

@@ -66,6 +66,6 @@ class GrammarScorer(Scorer):
         allowed[..., END] = table.is_final[self.arcs]
         return torch.where(allowed, 0, -torch.inf)
 
-    def select_clips(self, clips: Tensor) -> None:
+    def keep(self, clips: Tensor) -> None:
         self.arcs, self.last = self.arcs[clips], self.last[clips]
         self.tokens_left, self.frames_left = self.tokens_left[clips], self.frames_left[clips]

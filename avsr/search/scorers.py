@@ -29,14 +29,14 @@ class Scorer:
         """
         raise NotImplementedError
 
-    def step_partial(self, tokens: Tensor, parents: Tensor, candidates: Tensor | None) -> Tensor:
+    def step_among(self, tokens: Tensor, parents: Tensor, candidates: Tensor | None) -> Tensor:
         """Like `step`, but score only the (B, K, N) `candidates`, if they are given."""
         scores = self.step(tokens, parents)
         return (
             scores if candidates is None else scores.expand(*tokens.shape, -1).gather(2, candidates)
         )
 
-    def select_clips(self, clips: Tensor) -> None:
+    def keep(self, clips: Tensor) -> None:
         """Keep the state of these rows of the batch only, since the other clips have finished."""
 
     def forget(self, parents: Tensor) -> None:
@@ -60,7 +60,7 @@ class DecoderScorer(Scorer):
             log_probs[..., end] = -torch.inf
         return log_probs
 
-    def select_clips(self, clips: Tensor) -> None:
+    def keep(self, clips: Tensor) -> None:
         self.state = _rows(self.state, clips)
 
     def forget(self, parents: Tensor) -> None:

@@ -44,6 +44,6 @@ class TransducerPrefixScorer(Scorer):
         scores[..., END] = writing[..., BLANK].take_along_dim(last, 2)[..., 0]
         return scores - written.logsumexp(2, keepdim=True)
 
-    def select_clips(self, clips: Tensor) -> None:
+    def keep(self, clips: Tensor) -> None:
         self.frames, self.lengths = self.frames[clips], self.lengths[clips]
         self.state = tuple(each[clips] for each in self.state)
