@@ -22,7 +22,6 @@ setup(
         "huggingface-hub>=0.25",
         "jinja2>=3.1",
         "kaldiio>=2.18",
-        "librosa>=0.10",
         "lightning>=2.6",
         "lightning-utilities>=0.10",
         "matplotlib>=3.11",  # the first to shape Arabic
@@ -62,6 +61,9 @@ setup(
             "import-linter",
             "jiwer",
             "lhotse",
+            "librosa",
+            "mkdocs>=1.6,<2",
+            "mkdocstrings-python",
             "mypy",
             "onnx",
             "playwright",

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Lints, type-checks and tests. --full adds the slow tests; other arguments go to pytest.
+# Lints, type-checks, builds the manual and tests.
+# --full adds the slow tests; other arguments go to pytest.
 set -euo pipefail
 if [ -n "${AVSR_TEST_DATA:-}" ]; then
     AVSR_TEST_DATA=$(CDPATH='' cd -- "$AVSR_TEST_DATA" && pwd)
@@ -19,5 +20,6 @@ ruff format --check .
 shellcheck --external-sources .ci/run tools/*.sh egs/*/*.sh
 lint-imports
 mypy
+mkdocs build
 # Small networks gain more from a process a core than from threads.
 OMP_NUM_THREADS=1 pytest -q -n auto --maxprocesses 4 --dist loadfile -m "$marks" "$@"
