@@ -5,8 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from avsr.clock import FPS
-from avsr.corpora.footage import measure
 from avsr.corpora.grouped import map_grouped
+from avsr.corpora.long_videos import measure
 from avsr.data.directory import Utterance
 from avsr.errors import UserError
 

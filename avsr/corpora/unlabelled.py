@@ -15,7 +15,7 @@ from avsr.corpora.custom.speaker_faces import is_speaker_number
 from avsr.corpora.protocols import Partition, draw
 from avsr.corpora.synthetic import has_drawn_clips
 from avsr.data.directory import Utterance
-from avsr.data.manifest import opaque_id
+from avsr.data.manifest import hashed_clip_id
 from avsr.errors import UserError
 from avsr.io.folders import content_digest, size_of, videos_under, warn_of
 
@@ -45,8 +45,8 @@ def hidden(utterance: Utterance) -> Utterance:
     """Return the utterance without its text, and with a hashed id, since ids may spell the text."""
     speaker, segment = utterance.speaker, utterance.segment
     if segment:
-        segment = segment._replace(recording=opaque_id(speaker, segment.recording))
-    key = opaque_id(speaker, utterance.stable_id)
+        segment = segment._replace(recording=hashed_clip_id(speaker, segment.recording))
+    key = hashed_clip_id(speaker, utterance.stable_id)
     return replace(utterance, id=key, text="", words=(), segment=segment, original_id="")
 
 
@@ -56,7 +56,7 @@ def read_unlabelled(folder: Path) -> list[Utterance]:
         raise UserError(f"{folder}: no such folder; give --unlabelled a folder of videos")
     if not (videos := videos_under(folder)):
         raise UserError(f"{folder}: holds no videos; check --unlabelled")
-    keys = (opaque_id("unlabelled", video.relative_to(folder).as_posix()) for video in videos)
+    keys = (hashed_clip_id("unlabelled", video.relative_to(folder).as_posix()) for video in videos)
     return [Utterance(key, key, "", video) for key, video in zip(keys, videos, strict=True)]
 
 

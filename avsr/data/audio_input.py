@@ -65,7 +65,7 @@ class AudioInput(nn.Module):
         power = power[:, : frames * _STEPS]
         if self.config.kind == "logmel":
             power = power @ self.filters.T
-        power = audio.holding(power.reshape(batch, frames, _STEPS, -1)).zeroed()
+        power = audio.replace(power.reshape(batch, frames, _STEPS, -1)).zeroed()
         x = (power / power.amax((1, 2, 3), keepdim=True).clamp(min=1e-20) + _FLOOR).log()
         if not self.config.pitch:
             return x
@@ -84,4 +84,4 @@ class AudioInput(nn.Module):
             centre, width = torch.rand(2, len(x), 1, 1, 1, device=x.device)
             bins = torch.linspace(0, 1, self.bins, device=x.device)
             x[..., : self.bins] *= (bins - centre).abs() >= width * self.augment.frequency_mask / 2
-        return audio.holding(audio.holding(x).zeroed())
+        return audio.replace(audio.replace(x).zeroed())

@@ -34,7 +34,7 @@ class Stream(NamedTuple):
         """(B, T) bool: the frames that are not padding."""
         return torch.arange(self.x.shape[1], device=self.x.device) < self.lengths[:, None]
 
-    def holding(self, x: Tensor) -> "Stream":
+    def replace(self, x: Tensor) -> "Stream":
         """A stream with the values `x`, and this one's lengths and presence mask."""
         return Stream(x, self.lengths, self.present)
 
@@ -69,8 +69,8 @@ def standardised(stream: Stream, epsilon: float) -> Stream:
     axes = tuple(range(1, stream.x.ndim))
     count = stream.present.sum(1).clamp(min=1) * stream.x[0, 0].numel()
     count = count.view(-1, *[1] * len(axes))
-    x = stream.holding(stream.x - stream.zeroed().sum(axes, keepdim=True) / count).zeroed()
-    return stream.holding(x * (x.square().sum(axes, keepdim=True) / count + epsilon).rsqrt())
+    x = stream.replace(stream.x - stream.zeroed().sum(axes, keepdim=True) / count).zeroed()
+    return stream.replace(x * (x.square().sum(axes, keepdim=True) / count + epsilon).rsqrt())
 
 
 class Targets(NamedTuple):

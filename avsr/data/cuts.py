@@ -10,7 +10,7 @@ from avsr.data.segments import Segment, Segments, frame_range
 from avsr.data.table import Counts, id_array, id_list, read_table
 
 
-def own_entry(utterance: str) -> str:
+def overlap_entry_key(utterance: str) -> str:
     """The archive's key for a segment that cannot be cut from its recording's entry.
 
     Where two speakers overlap, the recording's entry can show only one mouth. The other segment
@@ -54,7 +54,11 @@ class Cuts(Mapping[str, np.ndarray]):
     def __getitem__(self, key: str) -> np.ndarray:
         if key not in self.frames:
             raise KeyError(key)
-        own = own_entry(key) if self._segments and own_entry(key) in self._archive else None
+        own = (
+            overlap_entry_key(key)
+            if self._segments and overlap_entry_key(key) in self._archive
+            else None
+        )
         if (segment := self._segments.get(key)) is None:
             return self._archive[own or key]
         frames, rows = frame_range(segment), self._rows_a_frame

@@ -14,8 +14,11 @@ from avsr.data.example import Example
 from avsr.data.noise import clip_generator
 from avsr.errors import UserError
 
-MOST_OUT_OF_STEP = 0.2  # seconds, in training
-OF_PIXELS = ("covered", "blurred")  # these change pixels, and leave stored landmarks as they are
+MAX_AV_OFFSET = 0.2  # seconds, in training
+PIXEL_ONLY_KINDS = (
+    "covered",
+    "blurred",
+)  # these change pixels, and leave stored landmarks as they are
 
 _SPAN = (0.3, 0.6)  # share of the speech that is covered, turned away or muted
 _COVER = (0.4, 0.6)  # height and width of the patch, as shares of the crop's

@@ -48,4 +48,4 @@ class LandmarkInput(nn.Module):
         x = torch.where(stretch[..., :1] < 0, x[:, :, self.mirrored], x[:, :, self.points])
         # The mouth is on the centre of a pixel, half of one past the middle of the crop.
         x = (x + (0.5 - shift) / self.scale) / (stretch * UNIT)
-        return landmarks.holding(landmarks.holding(x).zeroed())
+        return landmarks.replace(landmarks.replace(x).zeroed())

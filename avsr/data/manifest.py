@@ -82,7 +82,7 @@ def hash_id(key: str) -> str:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
 
 
-def opaque_id(speaker: str, key: str) -> str:
+def hashed_clip_id(speaker: str, key: str) -> str:
     """The id of a clip whose transcript is withheld: a hash, since an id may spell the text."""
     return f"{speaker}_{hash_id(key)}"
 
@@ -92,6 +92,6 @@ def segment_id(recording: str, number: int) -> str:
     return f"{recording}{_PART_OF}{number}"
 
 
-def whole_id(key: str) -> str:
+def recording_id_of(key: str) -> str:
     """The recording's id within a `segment_id`. Any other id is returned unchanged."""
     return key.partition(_PART_OF)[0]

@@ -94,7 +94,7 @@ class TrainingNoise:
         noise *= power.clamp(min=1e-12).rsqrt()[:, None, None]
         if voices is not None:
             noise += voices
-        noisy = audio.holding(audio.x.addcmul(noise, levels[:, None, None]) * audible[..., None])
+        noisy = audio.replace(audio.x.addcmul(noise, levels[:, None, None]) * audible[..., None])
         return batch._replace(streams=batch.streams | {"audio": noisy}, noise=None)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from avsr.data.directory import stable_ids
-from avsr.data.manifest import Split, opaque_id, protocol_directory, whole_id
+from avsr.data.manifest import Split, hashed_clip_id, protocol_directory, recording_id_of
 from avsr.data.segments import read_segments
 from avsr.data.table import Table, id_list
 from avsr.errors import UserError
@@ -20,14 +20,14 @@ def check_disjoint(data: Path, split: Split) -> None:
     folder = data / split.name
     parts = ["train", "unlabelled"] if (folder / "unlabelled").exists() else ["train"]
     dev = _members(folder / "dev", split)
-    clips, speakers = {*dev, *map(whole_id, dev)}, set(dev.values())
+    clips, speakers = {*dev, *map(recording_id_of, dev)}, set(dev.values())
     for part in parts:  # these are large, so no table of their members is made
         table = Table(folder / part / "utt2spk")
         segments = read_segments(folder / part) or read_segments(data / "all")
         own = {*stable_ids(folder / part, table), *id_list(segments.recordings_of(table.ids))}
         if shared := _shared(dev, own.__contains__):
             raise UserError(f"{folder}: '{min(shared)}' is in {part} and dev; remove one")
-        clips.update(own, map(whole_id, own))
+        clips.update(own, map(recording_id_of, own))
         speakers.update(table.column() if "unseen" in split.protocols else ())
     if leak := _first_leak(data, split, clips.__contains__, speakers.__contains__):
         raise UserError(
@@ -69,4 +69,6 @@ def _members(folder: Path, split: Split) -> dict[str, str]:
 
 def _shared(held_out: dict[str, str], seen: Seen) -> set[str]:
     """The ids in `held_out` that were seen, under their own id or under their hashed one."""
-    return {key for key, speaker in held_out.items() if seen(key) or seen(opaque_id(speaker, key))}
+    return {
+        key for key, speaker in held_out.items() if seen(key) or seen(hashed_clip_id(speaker, key))
+    }

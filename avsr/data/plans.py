@@ -20,7 +20,7 @@ class BatchPlan(NamedTuple):
 
 
 @dataclass
-class BatchPlans(Sampler[BatchPlan]):
+class BucketBatchSampler(Sampler[BatchPlan]):
     """A distributed batch sampler that yields every clip once an epoch, in a new order.
 
     An epoch's batches are the same for any number of ranks, which take them in turn. With a

@@ -18,7 +18,7 @@ _CEPSTRA = 13
 _FITTED_CLIPS = 1000
 
 
-class SoundUnits(Mapping[str, np.ndarray]):
+class AcousticUnits(Mapping[str, np.ndarray]):
     """Maps an utterance id to the (T,) cluster ids of its audio, computed on request.
 
     The `count` clusters are fitted to a sample of `train` only.

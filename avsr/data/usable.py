@@ -58,7 +58,7 @@ def _ctc_frames(tokens: Sequence[int]) -> int:
     return len(tokens) + sum(first == second for first, second in pairwise(tokens))
 
 
-def check_timed(utterances: Sequence[Utterance], folder: Path) -> None:
+def check_word_timings(utterances: Sequence[Utterance], folder: Path) -> None:
     """Check that a set has the word timings that a model with `word_boundary` needs.
 
     A set with none is refused, and clips without them get a warning. To save time, only a sample of

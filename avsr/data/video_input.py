@@ -71,7 +71,7 @@ class VideoInput(nn.Module):
         x = x.view(batch, frames, *self.shape)
         if framing.disguised:
             x[: framing.disguised] = disguise.perturb_faces(x, video.present, framing.disguised)
-        video = self._normalised(video.holding(x))
+        video = self._normalised(video.replace(x))
         if self.training and self.augment.cutout:
             _cut_out(video.x, self.augment.cutout)
         return video

@@ -24,7 +24,7 @@ _ROWS = 120  # only the top of that crop is used, down to just below the mouth
 _KEYPOINTS = [18, 20, 23, 25, 27, 36, 39, 42, 45, 29, 31, 35, 33]  # on the brows, eyes and nose
 
 
-def portrait(picture: Picture, points: np.ndarray) -> np.ndarray:
+def face_embedding(picture: Picture, points: np.ndarray) -> np.ndarray:
     """A face embedding of unit length: RootSIFT descriptors at the brows, eyes and nose.
 
     The face is aligned by its (68, 2) landmarks and the background is masked, so the embedding does
@@ -47,7 +47,7 @@ def portrait(picture: Picture, points: np.ndarray) -> np.ndarray:
     return np.sqrt(descriptors / (descriptors.sum() + 1))
 
 
-def unlikeness(embeddings: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> float:
+def embedding_distance(embeddings: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> float:
     """The smallest Euclidean distance between any of `embeddings` and any of `others`."""
     nearest = np.einsum("id,jd->ij", np.array(embeddings), np.array(others)).max()
     return float(max(2 - 2 * nearest, 0) ** 0.5)
@@ -55,7 +55,7 @@ def unlikeness(embeddings: Sequence[np.ndarray], others: Sequence[np.ndarray]) -
 
 def is_same_person(one: np.ndarray, other: np.ndarray) -> bool:
     """Whether two face embeddings are close enough to show the same person."""
-    return unlikeness([one], [other]) < _MAX_DISTANCE
+    return embedding_distance([one], [other]) < _MAX_DISTANCE
 
 
 class NewTrack(NamedTuple):
@@ -85,7 +85,7 @@ class Gallery:
         """
         pairs = sorted(
             (
-                unlikeness(each.embeddings, known) - self._place_bonus(person, each, frame),
+                embedding_distance(each.embeddings, known) - self._place_bonus(person, each, frame),
                 index,
                 person,
             )
@@ -109,7 +109,7 @@ class Gallery:
         known = self._people[person] = self._people.pop(person, deque(maxlen=_MAX_EMBEDDINGS))
         self._last_seen[person] = frame, landmarks
         for each in embeddings:
-            if not known or unlikeness([each], known) > _MIN_NEW_DISTANCE:
+            if not known or embedding_distance([each], known) > _MIN_NEW_DISTANCE:
                 known.append(each)
         if len(self._people) > _MAX_PEOPLE:
             del self._people[next(iter(self._people))]

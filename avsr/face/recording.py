@@ -17,7 +17,7 @@ from avsr.face.placement import Placement, crop_placed
 from avsr.face.scene import Scene, SeveralPeopleError, identify_people, identify_single_person
 from avsr.face.spec import CropSpec
 from avsr.face.tracker import TrackedFrame, follow_all
-from avsr.media.pacing import in_bursts
+from avsr.media.buffering import read_in_blocks
 from avsr.media.picture import Picture, pixels
 from avsr.media.video import read_pictures
 
@@ -122,7 +122,7 @@ def _track(path: Path, spec: CropSpec, trust_one_person: bool) -> _TrackedVideo:
 
 
 def _track_in_bursts(pictures: Iterable[Picture | None]) -> Iterator[TrackedFrame]:
-    return in_bursts(follow_all(pictures), lambda each: pixels(each[0]))
+    return read_in_blocks(follow_all(pictures), lambda each: pixels(each[0]))
 
 
 def _collect(scenes: Iterable[Scene], spec: CropSpec, warnings: list[str]) -> _TrackedVideo:

@@ -13,12 +13,12 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.crop import Anchors, Smoother, align, crop_mouth
-from avsr.face.identity import SHORT_TRACK_FRAMES, Gallery, NewTrack, is_same_person, portrait
+from avsr.face.identity import SHORT_TRACK_FRAMES, Gallery, NewTrack, face_embedding, is_same_person
 from avsr.face.landmarks import Face, measure
 from avsr.face.lips import FEATURES, LipFlow
 from avsr.face.spec import CropSpec
 from avsr.face.tracker import STRIDE, TrackedFrame, follow_all
-from avsr.media.pacing import read_ahead
+from avsr.media.buffering import read_ahead
 from avsr.media.picture import Picture
 from avsr.media.source import Source
 from avsr.media.video import CutDetector
@@ -29,7 +29,7 @@ _UNMEASURED = np.zeros(FEATURES, np.float32)
 
 
 @dataclass(frozen=True)
-class Sighting:
+class TrackedFace:
     """One face in one frame. Coordinates are in square pixels of the upright picture."""
 
     person: int  # from 1, by first appearance and then from left to right
@@ -56,7 +56,7 @@ class Scene:
 
     frame: int
     cut: bool  # whether a new shot starts here
-    faces: dict[int, Sighting]  # by person
+    faces: dict[int, TrackedFace]  # by person
 
 
 def watch(
@@ -133,7 +133,7 @@ class _PendingScene:
 
     frame: int
     cut: bool
-    faces: "dict[_Track, Sighting]" = field(default_factory=dict)
+    faces: "dict[_Track, TrackedFace]" = field(default_factory=dict)
 
 
 class _Track:
@@ -159,7 +159,7 @@ class _Track:
     def matches(self, later: "_Track") -> bool:
         """Whether `later` begins with the face that this track ends with."""
         ends = self._first_and_last[-1], later._first_and_last[0]
-        return is_same_person(*(portrait(picture, face.points) for picture, face in ends))
+        return is_same_person(*(face_embedding(picture, face.points) for picture, face in ends))
 
     def add(self, picture: Picture, face: Face, pending: _PendingScene) -> bool:
         """Add the next frame, unless the face has changed abruptly. Returns whether it was added.
@@ -171,7 +171,7 @@ class _Track:
             return False
         embedding_interval = STRIDE if self.length < _IDENTIFY_DELAY else FPS
         if self._measure_all and self.length % embedding_interval == 0:
-            self.embeddings.append(portrait(picture, face.points))
+            self.embeddings.append(face_embedding(picture, face.points))
         self._first_and_last = [*self._first_and_last[:1], (picture, face)]
         self.length += 1
         for item, anchors in self._smoother.add((picture, face, pending), face.points):
@@ -182,7 +182,7 @@ class _Track:
         """Record the frames that were waiting to be smoothed."""
         if self._measure_all:
             picture, face = self._first_and_last[-1]
-            self.embeddings.append(portrait(picture, face.points))
+            self.embeddings.append(face_embedding(picture, face.points))
         for item, anchors in self._smoother.flush():
             self._record(*item, anchors)
 
@@ -193,7 +193,7 @@ class _Track:
         lips = self._lip_flow.measure(picture, anchors) if self._measure_all else _UNMEASURED
         mouth = crop_mouth(picture, anchors, self._crop) if self._crop else None
         points = align(measure(picture, face.points), anchors) if self._points else None
-        pending.faces[self] = Sighting(
+        pending.faces[self] = TrackedFace(
             1, face.points, face.size, yaw, pitch, roll, lips, mouth, points, anchors
         )
 

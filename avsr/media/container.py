@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from avsr.errors import UserError
+from avsr.media.buffering import read_in_blocks
 from avsr.media.libraries import require
-from avsr.media.pacing import in_bursts
 
 if TYPE_CHECKING:
     from av import Packet
@@ -85,7 +85,7 @@ class MediaFile:
         # AVI has no presentation times, and FFmpeg's guesses are out of order with B-frames.
         by_position = stream.type == "video" and self.container.format.name == "avi"
         slots: deque[int | None] = deque()
-        for packet in in_bursts(self._packets(stream), lambda x: 0 if x is None else x.size):
+        for packet in read_in_blocks(self._packets(stream), lambda x: 0 if x is None else x.size):
             if by_position and packet is not None:
                 while len(slots) > codec.reorder_depth:  # those of frames that were lost
                     slots.popleft()

@@ -14,9 +14,9 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.errors import UserError
+from avsr.media.buffering import read_in_blocks
 from avsr.media.container import MediaFile
 from avsr.media.libraries import require_opencv
-from avsr.media.pacing import in_bursts
 from avsr.media.picture import Picture, difference, pixels
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ def read_pictures(path: Path, warnings: list[str]) -> Generator[Picture | None, 
     with MediaFile(path, warnings) as media:
         if (stream := video_stream(media)) is not None:
             upright = _upright(path, stream, _deinterlace(media.decode(stream)))
-            timed = in_bursts(upright, lambda each: pixels(each[1]))
-            yield from in_bursts(mark_cuts(on_clock(timed, media.stated_seconds)), pixels)
+            timed = read_in_blocks(upright, lambda each: pixels(each[1]))
+            yield from read_in_blocks(mark_cuts(on_clock(timed, media.stated_seconds)), pixels)
 
 
 def video_stream(media: MediaFile) -> VideoStream | None:

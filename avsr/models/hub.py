@@ -55,7 +55,7 @@ def read_pretrained_config(name: str, model_type: str) -> dict[str, Any]:
     return config
 
 
-def published_model(kind: Any, name: str, **options: Any) -> Any:
+def load_hub_model(kind: Any, name: str, **options: Any) -> Any:
     """Load a pretrained model of the transformers class `kind`, in float32 and evaluation mode."""
     from transformers.utils.logging import disable_progress_bar
 

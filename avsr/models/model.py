@@ -115,7 +115,7 @@ class Model(nn.Module):
             else:
                 features = input_layer(stream, framing)
         if next(self.parameters()).dtype == torch.float64:  # the inputs are float32
-            features = features.holding(features.x.double())
+            features = features.replace(features.x.double())
         frontend = cast(Frontend, self.frontends[name])
         features = frontend(features) if self.training else _run_in_chunks(frontend, features)
         named = _encode(getattr(self.stream_encoders, name, None), features, name, name)
@@ -143,7 +143,7 @@ class Model(nn.Module):
             stream = Stream(self.fusion(stacked), stream.lengths, present)
         if self.config.word_boundary:
             within = embedded[BOUNDARY].x.repeat(len(views), 1, 1)
-            stream = stream.holding(torch.cat([stream.x, within.to(stream.x.dtype)], -1))
+            stream = stream.replace(torch.cat([stream.x, within.to(stream.x.dtype)], -1))
         return {"fused": stream} | _encode(self.encoder, stream, "encoder", "output")
 
     def forward(
@@ -209,4 +209,4 @@ def _run_in_chunks(frontend: Frontend, stream: Stream) -> Stream:
         lengths = (stream.lengths - first).clamp(1, last - first)
         chunk = Stream(stream.x[:, first:last], lengths, stream.present[:, first:last])
         outputs.append(frontend(chunk).x[:, start - first :][:, :_CHUNK_FRAMES])
-    return stream.holding(torch.cat(outputs, 1))
+    return stream.replace(torch.cat(outputs, 1))

@@ -116,7 +116,7 @@ class Decoder(Head):
         # cuDNN's recurrent layers have no backward pass in evaluation mode.
         with torch.inference_mode(False), torch.enable_grad(), cudnn.flags(enabled=False):
             stream = Stream(*(each.detach().clone() for each in stream))
-            logits = self(stream.holding(stream.x.requires_grad_()), tokens.clone())
+            logits = self(stream.replace(stream.x.requires_grad_()), tokens.clone())
             sizes = [
                 torch.autograd.grad(step, stream.x, retain_graph=True)[0].norm(dim=2)
                 for step in logits.log_softmax(2).amax(2).sum(0)

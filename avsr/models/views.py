@@ -5,7 +5,7 @@ from torch import Tensor
 
 from avsr.clock import FPS
 from avsr.data.batch import Stream
-from avsr.data.damage import MOST_OUT_OF_STEP
+from avsr.data.damage import MAX_AV_OFFSET
 from avsr.data.streams import VIEWS, View, source_of
 
 
@@ -33,6 +33,6 @@ def apply_view(view: View, streams: dict[str, Stream], out_of_step: float = 0) -
 
 
 def _random_delays(sound: Stream, share: float) -> Tensor:
-    clips, most, device = len(sound.x), round(MOST_OUT_OF_STEP * FPS), sound.x.device
+    clips, most, device = len(sound.x), round(MAX_AV_OFFSET * FPS), sound.x.device
     delays = torch.randint(-most, most + 1, (clips,), device=device)
     return delays * (torch.rand(clips, device=device) < share)

@@ -53,7 +53,9 @@ class _Compared:
 
     def find(self, case: _Case) -> tuple[Path, Decoding] | None:
         view = self.view or case.view
-        return self.cases.get(case._replace(view=view, condition=case.condition.felt_by(view)))
+        return self.cases.get(
+            case._replace(view=view, condition=case.condition.affecting_view(view))
+        )
 
 
 @dataclass(frozen=True)

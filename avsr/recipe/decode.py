@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from avsr.console import log
-from avsr.data.damage import OF_PIXELS
+from avsr.data.damage import PIXEL_ONLY_KINDS
 from avsr.data.directory import read_directory
 from avsr.data.manifest import Manifest, Split
 from avsr.data.overlap import check_disjoint
 from avsr.data.streams import VIEWS, View, streams_of
 from avsr.data.table import read_table
-from avsr.data.usable import check_timed
+from avsr.data.usable import check_word_timings
 from avsr.errors import UserError
 from avsr.io.stages import fingerprint, stamp_of
 from avsr.recipe.conditions import Conditions, folder_name
@@ -102,7 +102,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
         for protocol, jobs in pending.items():
             test = read_directory(layout.test_set(split.name, protocol))
             if config.model.word_boundary:
-                check_timed(test, layout.test_set(split.name, protocol))
+                check_word_timings(test, layout.test_set(split.name, protocol))
             sets.append(DecodeSet(test, jobs))
         decode_sets(sets, model, dump, talkers, options)
     log.info("hypotheses: %s%s", model.with_name("decode"), "" if pending else ", up to date")
@@ -122,7 +122,7 @@ def _checked_config(model: Path) -> SavedConfig:
 
 def _check_damage(cases: list[tuple[View, Condition]], config: SavedConfig, model: Path) -> None:
     for view, condition in cases:
-        if condition.damage in OF_PIXELS and "landmarks" in _streams(config, view):
+        if condition.damage in PIXEL_ONLY_KINDS and "landmarks" in _streams(config, view):
             raise UserError(
                 f"--damage {condition.damage}: would not reach the landmarks that {model} reads; "
                 "leave it out"
@@ -134,7 +134,9 @@ def _cases(
 ) -> list[tuple[View, Condition]]:
     """The pairs of view and condition to decode. `talkers` is the source of babble."""
     # Noise does not affect the video view, for example, so the report repeats the clean row.
-    cases = [*dict.fromkeys((view, each.felt_by(view)) for view in views for each in conditions)]
+    cases = [
+        *dict.fromkeys((view, each.affecting_view(view)) for view in views for each in conditions)
+    ]
     voiced = [case for case in cases if case[1].noise in ("babble", "speaker")]
     if not voiced or _has_clips(talkers):
         return cases

@@ -14,10 +14,10 @@ from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recipe.layout import Decoding, Layout
 from avsr.score.accuracy import TOPS, accuracy, hits, read_nbest
-from avsr.score.bootstrap import Marks, by_unit
+from avsr.score.bootstrap import Marks, sum_by_unit
 from avsr.score.counts import count, count_character_errors, count_word_errors, label_of
 from avsr.score.files import Transcripts, read_transcripts
-from avsr.score.results import Tally, WordTally
+from avsr.score.results import AccuracyWithFailures, ScoresWithFailures
 from avsr.score.scores import score
 
 Rows = Sequence[int]  # indices into the sorted utterance ids
@@ -66,13 +66,15 @@ class DecodedSet:
     def rows(self) -> Rows:
         return range(len(self.transcripts.ids))
 
-    def tally(self, rows: Rows) -> Tally | WordTally:
+    def tally(self, rows: Rows) -> ScoresWithFailures | AccuracyWithFailures:
         """The error rates of these rows or, for isolated words, their accuracy."""
         failed = sum(self.transcripts.ids[row] in self.failed for row in rows)
         if self.manifest.task == "words":
             scores = accuracy(self._hits[rows], self._recordings[rows])
-            return WordTally(**vars(scores), failed=failed)
-        return Tally(**vars(score(self._counts[rows], self.manifest.unspaced)), failed=failed)
+            return AccuracyWithFailures(**vars(scores), failed=failed)
+        return ScoresWithFailures(
+            **vars(score(self._counts[rows], self.manifest.unspaced)), failed=failed
+        )
 
     def marks(self, rows: Rows) -> Marks:
         """The counts that the bootstrap resamples.
@@ -82,7 +84,9 @@ class DecodedSet:
         """
         if words := self.manifest.task == "words":
             right = self._hits[rows, 0]
-            sums = by_unit(np.column_stack([right, np.ones_like(right)]), self._recordings[rows])
+            sums = sum_by_unit(
+                np.column_stack([right, np.ones_like(right)]), self._recordings[rows]
+            )
         else:
             errors = count_character_errors if self.manifest.unspaced else count_word_errors
             sums = errors(*self.transcripts[1:])[rows]

@@ -35,7 +35,7 @@ from avsr.recognizers.recognizer import Recognizer, Sentence
 from avsr.recognizers.saved import SavedModel
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.score.condition import Condition
-from avsr.search.searcher import readers_of
+from avsr.search.searcher import searchable_heads
 from avsr.text.scripts import case_of
 
 Hypotheses = dict[str, list[Sentence]]  # the n-best list of each utterance
@@ -65,7 +65,7 @@ def decode_sets(
     folder.mkdir(parents=True, exist_ok=True)
     search = sets[0].jobs[0].search
     on_gpu = options.gpus or choose_device(options.gpus).type != "cpu"
-    most = search.frames_at_once(bool(on_gpu))
+    most = search.max_batch_frames(bool(on_gpu))
     batches = [
         DecodeSet(batch, jobs)
         for clips, jobs in sets
@@ -128,7 +128,9 @@ class TestSetDecoder:
         device: torch.device,
     ) -> None:
         saved = SavedModel.load(model, options.allow_plugins)
-        if saved.config.readers != (readers := readers_of(saved.model)):  # search names use it
+        if saved.config.readers != (
+            readers := searchable_heads(saved.model)
+        ):  # search names use it
             raise UserError(
                 f"{model / 'config.yaml'}: 'readers' does not match the heads; "
                 f"write 'readers: [{', '.join(readers)}]'"

@@ -91,7 +91,7 @@ def _trained_tag(layout: Layout, experiment: Experiment) -> str:
 
 def _check_training(layout: Layout, experiment: Experiment) -> None:
     check_tag_is_free(layout, experiment)
-    for name in filter(None, experiment.config.train.lenders):
+    for name in filter(None, experiment.config.train.source_model_names):
         if not (is_config(name) or is_whisper(name)):
             SavedConfig.read(Path(name))
     for each in prerequisites(experiment).values():

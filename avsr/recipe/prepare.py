@@ -9,7 +9,7 @@ from pathlib import Path
 from avsr.corpora import BUILTIN
 from avsr.corpora.base import Corpus
 from avsr.corpora.custom.corpus import Custom
-from avsr.corpora.footage import cut_footage
+from avsr.corpora.long_videos import cut_long_videos
 from avsr.corpora.protocols import HoldOut, Partition
 from avsr.corpora.unlabelled import add_unlabelled, hidden, keep_labelled, read_unlabelled
 from avsr.corpora.writing import check_utterances, write_data
@@ -74,7 +74,7 @@ def prepare(
         utterances = finish(utterances)
         partitions = [_finish_partition(each, finish, folder) for each in partitions]
         if unlabelled:
-            videos = cut_footage(videos, any(each.cropped for each in utterances), jobs)
+            videos = cut_long_videos(videos, any(each.cropped for each in utterances), jobs)
             cache = out / "dump" / "unlabelled_fingerprints"
             partitions = [add_unlabelled(x, videos, unlabelled, cache, jobs) for x in partitions]
         return write_data(name, source, folder, utterances, partitions, layout.data, jobs)

@@ -160,7 +160,7 @@ class PseudoLabelling:
     ) -> Iterator[tuple[Utterance, list[Word]]]:
         # Whisper pads each clip to 30 s, so its batches stay small.
         large = self._device.type != "cpu" and not is_whisper(model)
-        store, most = self._dumps[model].store, self.student.search.frames_at_once(large)
+        store, most = self._dumps[model].store, self.student.search.max_batch_frames(large)
         with progress(description, len(clips)) as advance:
             for found in read_stored(read, clips, store, most):
                 yield found

@@ -33,7 +33,7 @@ def prerequisites(experiment: Experiment, waiting: Sequence[str] = ()) -> dict[s
     if experiment.is_late_fusion:
         return {view: experiment.restricted_to([view]) for view in ("v", "a")}
     needed, seed = {}, experiment.config.train.seed
-    for name in filter(is_config, filter(None, experiment.config.train.lenders)):
+    for name in filter(is_config, filter(None, experiment.config.train.source_model_names)):
         beside = experiment.path.parent / name  # as with `base`
         needed[name] = each = Experiment.named(str(beside) if beside.is_file() else name, seed=seed)
         prerequisites(each, [*waiting, experiment.full_tag or ""])

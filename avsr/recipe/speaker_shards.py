@@ -15,7 +15,7 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.data.archive import Archive, writing
-from avsr.data.cuts import own_entry
+from avsr.data.cuts import overlap_entry_key
 from avsr.data.directory import Directory
 from avsr.data.segments import Segment, frame_range
 from avsr.data.table import Table, read_table, write_table
@@ -140,7 +140,9 @@ class FaceChoices:
         if key not in self._landmarks:
             return self._find(key, video, spec or CropSpec())
         spans = self.labels(key).spans
-        starts = {key: 0} | {own_entry(name): max(span.start, 0) for name, span in spans.items()}
+        starts = {key: 0} | {
+            overlap_entry_key(name): max(span.start, 0) for name, span in spans.items()
+        }
         placements = {
             entry: Placement(self._landmarks[entry], self._anchors[entry], start)
             for entry, start in starts.items()
@@ -163,7 +165,9 @@ class FaceChoices:
             name: " ".join(f"{video} at {labels.spans[name].start / FPS:.2f} s: {doubt}".split())
             for name, doubt in read.doubts.items()
         }
-        entries = {name: key if name == WHOLE else own_entry(name) for name in read.placements}
+        entries = {
+            name: key if name == WHOLE else overlap_entry_key(name) for name in read.placements
+        }
         placements = {entry: read.placements[name] for name, entry in entries.items()}
         for entry, placement in placements.items():
             self._store(entry, placement)

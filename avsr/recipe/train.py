@@ -85,7 +85,7 @@ class _Stage:
         check_disjoint(layout.data, split)
         folder = layout.model(experiment.tag, split.name)
         sources = init, teacher, labeller, aligner = tuple(
-            models.get(name, Path(name)) if name else None for name in settings.lenders
+            models.get(name, Path(name)) if name else None for name in settings.source_model_names
         )
         streams = experiment.streams | teacher_streams(teacher, config)
         if config.model.has_head("masked_units"):

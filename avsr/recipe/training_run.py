@@ -108,13 +108,13 @@ class TrainingRun:
         self, sets: TrainingSets, model: "Model", tokenizer: Tokenizer, teacher: "Teacher | None"
     ) -> tuple["Batches", "Batches"]:
         from avsr.data.loading import Batches
-        from avsr.data.units import SoundUnits
+        from avsr.data.units import AcousticUnits
         from avsr.models.heads.masked_units import MaskedUnits
 
         config, store, units = self.experiment.config, self.dump.store, None
         train, dev, unlabelled = sets
         if counts := [x.classes for x in model.heads.values() if isinstance(x, MaskedUnits)]:
-            units = SoundUnits(store, train + unlabelled, min(counts), config.train.seed)
+            units = AcousticUnits(store, train + unlabelled, min(counts), config.train.seed)
         batches = partial(
             Batches, store=store, tokenizer=tokenizer, streams=model.streams, units=units
         )
@@ -184,7 +184,7 @@ def without_local_paths(config: ModelConfig) -> ModelConfig:
 
 def _check_limits(config: TrainConfig, frames: np.ndarray) -> None:
     """Warn of the clips that the length limits leave out, and refuse limits that leave none."""
-    limits = [limit or int(frames.max()) for limit in config.longest_clips(len(frames))]
+    limits = [limit or int(frames.max()) for limit in config.epoch_frame_limits(len(frames))]
     if min(limits) < frames.min():
         key = "max_frames" if min(limits) == config.max_frames else "curriculum"
         raise UserError(

@@ -11,7 +11,7 @@ from avsr.console import log
 from avsr.data.directory import Utterance
 from avsr.data.example import ExampleStore
 from avsr.data.table import write_table
-from avsr.data.usable import check_timed, usable
+from avsr.data.usable import check_word_timings, usable
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError, suggest
 from avsr.text.tokenizer import Tokenizer
@@ -35,7 +35,7 @@ class TrainingSets(NamedTuple):
                 for each in (train, dev)
             )
         if config.model.word_boundary:
-            check_timed(train, split / "train")
+            check_word_timings(train, split / "train")
         single = config.model.has_head("classifier") and not config.tokens.phrases
         if single and (sentence := _first_sentence(train)):
             raise UserError(

@@ -34,7 +34,7 @@ def blend_outputs(ctc: CTC, fused: Stream, audio: Stream, video: Stream | None =
         x, threshold = x + shares[..., None] * (video.x - x), threshold.maximum(confidence)
     share = (_SHARPNESS * (_entropy(fused_probs) / _entropy(audio_probs)).log()).sigmoid()
     share *= audio.present.any(1) & (agreement >= threshold)
-    return fused.holding(x + share[:, None, None] * (audio.x - x))
+    return fused.replace(x + share[:, None, None] * (audio.x - x))
 
 
 def _probabilities(ctc: CTC, stream: Stream) -> Tensor:

@@ -24,7 +24,7 @@ from avsr.recognizers.saved import SavedModel
 from avsr.search.alignment import align
 from avsr.search.automaton import Automaton
 from avsr.search.config import Method, SearchConfig
-from avsr.search.searcher import Searcher, readers_of
+from avsr.search.searcher import Searcher, searchable_heads
 from avsr.search.spelling import Speller
 from avsr.search.word_times import Word, timed_words
 
@@ -64,10 +64,12 @@ class Recognizer:
     ) -> None:
         self.device, self.bfloat16 = device, uses_bfloat16(search.precision, device)
         self.model = optimised_for_inference(saved.model, device, self.bfloat16, share_weights)
-        self.batch_frames = search.frames_at_once(device.type != "cpu")
+        self.batch_frames = search.max_batch_frames(device.type != "cpu")
         self._frontend_frames = search.batch_frames
         tokenizer = saved.tokenizer
-        self.method = Method.of(search, readers_of(self.model), bool(saved.grammar), bool(saved.lm))
+        self.method = Method.of(
+            search, searchable_heads(self.model), bool(saved.grammar), bool(saved.lm)
+        )
         one_word = self.method.kind == "classifier"
         automaton = None
         if saved.grammar and self.method.grammar:

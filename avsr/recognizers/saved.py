@@ -26,7 +26,7 @@ from avsr.recognizers.config import (
     write_grammar,
 )
 from avsr.recognizers.weights import Uninitialised, read_weights, write_weights
-from avsr.search.searcher import readers_of
+from avsr.search.searcher import searchable_heads
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
 
@@ -68,7 +68,10 @@ class SavedModel:
         return self.model
 
     def save(self, folder: Path) -> None:
-        written_out = {"model": self.network(folder).config, "readers": readers_of(self.model)}
+        written_out = {
+            "model": self.network(folder).config,
+            "readers": searchable_heads(self.model),
+        }
         self.config.model_copy(update=written_out).write(folder)
         self.tokenizer.save(folder)
         write_grammar(folder, self.grammar)

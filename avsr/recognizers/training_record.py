@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError, field_serializer
 
-from avsr.data.manifest import hash_id, whole_id
+from avsr.data.manifest import hash_id, recording_id_of
 from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
@@ -30,7 +30,7 @@ class TrainingRecord(BaseModel):
         """The record of these utterances. `utt2spk` is keyed by `Utterance.stable_id`."""
         return cls(
             utterances=frozenset(map(hash_id, utt2spk)),
-            recordings=frozenset(map(hash_id, set(map(whole_id, utt2spk)) - utt2spk.keys())),
+            recordings=frozenset(map(hash_id, set(map(recording_id_of, utt2spk)) - utt2spk.keys())),
             speakers=frozenset(map(hash_id, set(utt2spk.values()))),
             noises=frozenset(noises),
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from avsr.errors import UserError
 from avsr.files import read_text
-from avsr.score.bootstrap import Interval, by_unit, resample, widen_to_wilson
+from avsr.score.bootstrap import Interval, resample, sum_by_unit, widen_to_wilson
 from avsr.score.counts import words_of
 
 TOPS = (1, 3, 5, 10)
@@ -68,7 +68,7 @@ def accuracy(right: np.ndarray, recordings: np.ndarray) -> Accuracy:
     `recordings` names each clip's recording. The bootstrap resamples whole recordings.
     """
     clips = len(right)
-    *drawn, sizes = resample(by_unit(np.column_stack([right, np.ones(clips, int)]), recordings))
+    *drawn, sizes = resample(sum_by_unit(np.column_stack([right, np.ones(clips, int)]), recordings))
     figures: dict[str, Any] = {f"top{top}{key}": None for top in TOPS for key in ("", "_interval")}
     for top, total, resampled in zip(TOPS, right.sum(0).tolist(), drawn, strict=False):
         rate, ends = 100 * total / clips, np.percentile(100 * resampled / sizes, [2.5, 97.5])

@@ -59,7 +59,7 @@ def paired(first: Marks, second: Marks) -> Difference:
     return Difference(difference, (low, high), p_value, "better" if better else "worse")
 
 
-def by_unit(counts: np.ndarray, units: Sequence[str] | np.ndarray) -> np.ndarray:
+def sum_by_unit(counts: np.ndarray, units: Sequence[str] | np.ndarray) -> np.ndarray:
     """Sum (utterances, columns) counts within each of `units`, such as recordings."""
     names, rows = np.unique(units, return_inverse=True)
     sums = np.zeros((len(names), counts.shape[1]), np.int64)

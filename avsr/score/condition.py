@@ -28,7 +28,7 @@ class Condition(NamedTuple):
         level = self.noise and f"{self.noise} {self.snr:g} dB"
         return " + ".join(filter(None, (level, self.damage))) or "clean"
 
-    def felt_by(self, view: View) -> "Condition":
+    def affecting_view(self, view: View) -> "Condition":
         """The part of the condition that affects `view`. For example, noise cannot affect `v`."""
         affecting = self if "audio" in VIEWS[view] else Condition(damage=self.damage)
         if self.damage:

@@ -15,14 +15,14 @@ from avsr.score.scores import Scores
 
 
 @dataclass(frozen=True)
-class Tally(Scores):
+class ScoresWithFailures(Scores):
     """The scores of a set of sentences, with its number of failed clips."""
 
     failed: int  # clips that could not be read, scored as deletions
 
 
 @dataclass(frozen=True)
-class WordTally(Accuracy):
+class AccuracyWithFailures(Accuracy):
     """The accuracies on a set of isolated words, with its number of failed clips."""
 
     failed: int  # clips that could not be read, scored as wrong
@@ -50,7 +50,7 @@ class Key(NamedTuple):
         Only the part of the condition that affects the view is kept, so video in noise is clean
         video.
         """
-        return self._replace(streams=view, condition=self.condition.felt_by(view))
+        return self._replace(streams=view, condition=self.condition.affecting_view(view))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,10 +87,10 @@ class _Row:
 
 
 @dataclass(frozen=True)
-class SentenceResult(_Row, Tally):
+class SentenceResult(_Row, ScoresWithFailures):
     """A row for a corpus of sentences."""
 
-    by_speaker: dict[str, Tally]
+    by_speaker: dict[str, ScoresWithFailures]
 
     @property
     def rate(self) -> float:
@@ -103,10 +103,10 @@ class SentenceResult(_Row, Tally):
 
 
 @dataclass(frozen=True)
-class WordResult(_Row, WordTally):
+class WordResult(_Row, AccuracyWithFailures):
     """A row for a corpus of isolated words."""
 
-    by_speaker: dict[str, WordTally]
+    by_speaker: dict[str, AccuracyWithFailures]
 
 
 Result = SentenceResult | WordResult

@@ -26,7 +26,9 @@ def noise_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
 def damage_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
     """Tables of the main score under each corruption, at each noise level."""
     shown = [
-        (tag, each) for tag, each in tagged if each.test_condition.felt_by(each.streams).damage
+        (tag, each)
+        for tag, each in tagged
+        if each.test_condition.affecting_view(each.streams).damage
     ]
     tags = tables.distinct(tag for tag, _ in shown)
     sets = tables.distinct(each.test_set for _, each in shown)

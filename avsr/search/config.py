@@ -39,7 +39,7 @@ class SearchConfig(Section):
             raise ValueError(f"nbest is {self.nbest}, but beam is only {self.beam}; raise beam")
         return self
 
-    def frames_at_once(self, on_gpu: bool) -> int:
+    def max_batch_frames(self, on_gpu: bool) -> int:
         return self.gpu_batch_frames if on_gpu else self.batch_frames
 
 

@@ -34,7 +34,7 @@ _HEADS: dict[HeadKind, type[Head]] = {
 _MIN_CLASSIFIER_NBEST = 10  # so that top-10 accuracy can be computed
 
 
-def readers_of(model: Model | ModelPair) -> tuple[HeadKind, ...]:
+def searchable_heads(model: Model | ModelPair) -> tuple[HeadKind, ...]:
     """The kinds of head that a search can use in this model."""
     return tuple(name for name, kind in _HEADS.items() if model.output_head(kind))
 
@@ -66,7 +66,7 @@ class Searcher:
         automaton: Automaton | None = None,
         may_be_silent: bool = False,
     ) -> None:
-        if not (readers := readers_of(model)):
+        if not (readers := searchable_heads(model)):
             raise UserError("the model has no head that a search can read; add a ctc head")
         self.config, self.vocabulary, self.may_be_silent = config, vocabulary, may_be_silent
         self.method = Method.of(config, readers, automaton is not None, lm is not None)

@@ -100,7 +100,7 @@ class TrainConfig(Section):
             raise ValueError("epochs is 0, and there is no model to start from; give --init")
         return self
 
-    def longest_clips(self, clips: int) -> list[int | None]:
+    def epoch_frame_limits(self, clips: int) -> list[int | None]:
         """The maximum clip length, in frames, of each epoch, for a corpus of `clips` clips."""
         epochs = self.epochs
         if epochs == "auto":  # four times the clips get half the epochs, and so twice the time
@@ -117,7 +117,7 @@ class TrainConfig(Section):
         return sum(stage.epochs for stage in self.curriculum)
 
     @property
-    def lenders(self) -> tuple[str | None, ...]:
+    def source_model_names(self) -> tuple[str | None, ...]:
         """The models that this run needs: initial, distillation, pseudo-labelling and aligning."""
         labels = self.pseudo_labels
         labellers = (labels.teacher, labels.aligner) if labels else (None, None)

@@ -17,7 +17,7 @@ from lightning.pytorch.utilities import CombinedLoader
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from avsr.data.plans import BatchPlans
+from avsr.data.plans import BucketBatchSampler
 from avsr.parallel import in_cluster_job, usable_cores
 from avsr.train.config import TrainConfig
 from avsr.train.distributed import Ranks
@@ -43,7 +43,7 @@ class StepLoader:
     def __init__(
         self,
         batches: Dataset[Any],
-        plans: BatchPlans,
+        plans: BucketBatchSampler,
         ranks: Ranks,
         workers: int,
         accumulate: int = 1,
@@ -88,7 +88,7 @@ def make_loaders(
 ) -> Iterator[tuple[StepLoader, StepLoader]]:
     """The training and dev loaders. Their workers end with the block, however it ends."""
     plans = partial(
-        BatchPlans,
+        BucketBatchSampler,
         batch_size=config.batch_size,
         seed=config.seed,
         budget=config.batch_frames,
@@ -96,7 +96,7 @@ def make_loaders(
         ranks=ranks.count,
     )
     (train_batches, train_lengths), (dev_batches, dev_lengths) = task.train_set, task.dev_set
-    limits, workers = config.longest_clips(len(train_lengths)), loader_workers(ranks)
+    limits, workers = config.epoch_frame_limits(len(train_lengths)), loader_workers(ranks)
     train_plans = plans(train_lengths, limits=limits, settle=config.settle)
     accumulate = math.ceil(config.accumulate / ranks.count)
     train = StepLoader(train_batches, train_plans, ranks, workers, accumulate, task.term_counts)

@@ -6,7 +6,7 @@ import numpy as np
 
 from avsr.clock import FPS, SAMPLES_PER_FRAME
 from avsr.errors import UserError
-from avsr.face.scene import Scene, Sighting
+from avsr.face.scene import Scene, TrackedFace
 from avsr.face.spec import CropSpec
 from avsr.transcribe.windows import Window
 
@@ -42,7 +42,7 @@ def read_window(path: Path, spec: CropSpec | None, landmarks: bool = False) -> W
 
     scenes, nowhere = [Scene(frame, False, {}) for frame in range(frames)], np.zeros((68, 2))
     for frame in np.flatnonzero(found):
-        scenes[frame].faces[1] = Sighting(
+        scenes[frame].faces[1] = TrackedFace(
             person=1,
             landmarks=nowhere,
             size=0,

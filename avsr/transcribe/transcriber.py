@@ -10,7 +10,7 @@ import numpy as np
 
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
-from avsr.media.pacing import read_ahead
+from avsr.media.buffering import read_ahead
 from avsr.media.source import ArraySource, FileSource, Source
 from avsr.transcribe.checks import allowed_views
 from avsr.transcribe.crops_file import read_window

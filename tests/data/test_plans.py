@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from avsr.data.plans import BatchPlan, BatchPlans
+from avsr.data.plans import BatchPlan, BucketBatchSampler
 
 LENGTHS = st.lists(st.integers(1, 700), max_size=80).map(lambda each: np.array(each, int))
 BUDGETS = st.none() | st.integers(1, 2000)
 
 
 def plans(frames, epoch=0, done=0, **options):
-    sampler = BatchPlans(frames, **{"batch_size": 4, "seed": 0} | options)
+    sampler = BucketBatchSampler(frames, **{"batch_size": 4, "seed": 0} | options)
     sampler.start(epoch, done)
     assert len(list(sampler)) == len(sampler)
     return list(sampler)
@@ -59,7 +59,7 @@ def test_budgeted_batches_are_full_little_padded_and_new_each_epoch():
 
 @pytest.mark.parametrize(("settle", "expected"), [(0, []), (0.3, [7, 8, 9]), (1, [*range(10)])])
 def test_the_last_epochs_settle(settle, expected):
-    plans, settling = BatchPlans(np.ones(3), 2, 0, limits=[None] * 10, settle=settle), []
+    plans, settling = BucketBatchSampler(np.ones(3), 2, 0, limits=[None] * 10, settle=settle), []
     for epoch in range(10):
         plans.start(epoch)
         settling += [epoch] * all(plan.settling for plan in plans)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from avsr.data.archive import Archive, write_archive
 from avsr.data.directory import Segment, TimedWord, Utterance, read_directory, write_directory
 from avsr.data.example import PCM_SCALE, ExampleStore
-from avsr.data.manifest import Split, opaque_id, segment_id
+from avsr.data.manifest import Split, hashed_clip_id, segment_id
 from avsr.data.overlap import check_disjoint, leaked
 from avsr.errors import UserError
 from avsr.recognizers.training_record import TrainingRecord
@@ -125,7 +125,7 @@ def write_sets(data, **recordings):
         {"train": "c"},
         {"dev": "c"},
         {"unlabelled": "b"},
-        {"unlabelled": opaque_id("s1", "c")},
+        {"unlabelled": hashed_clip_id("s1", "c")},
     ],
 )
 def test_no_recording_may_lie_in_two_sets(tmp_path, change):
@@ -139,6 +139,6 @@ def test_no_recording_may_lie_in_two_sets(tmp_path, change):
 
 def test_a_model_that_saw_any_of_a_test_recording_is_found_out(tmp_path):
     write_sets(tmp_path, train="a", other="c", test_t="c")
-    for seen in ("c", "in_other", segment_id("c", 4), opaque_id("s1", "c")):
+    for seen in ("c", "in_other", segment_id("c", 4), hashed_clip_id("s1", "c")):
         assert leak(tmp_path, {seen: "s1"}) == "c"
     assert leak(tmp_path, {"in_train": "s1", "c_1": "s1"}) is None

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from avsr.data.directory import read_directory, write_directory
-from avsr.data.manifest import Manifest, opaque_id
+from avsr.data.manifest import Manifest, hashed_clip_id
 from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recipe.experiment import Experiment
@@ -126,8 +126,10 @@ def test_a_model_that_saw_the_withheld_text_is_refused(train, layout):
     teacher = layout.model("teacher", "partial")
     (teacher / "utt2spk").write_text("train30 s1\n")
     with (layout.data / "partial/unlabelled/utt2spk").open("a") as table:
-        table.write(f"{opaque_id('s1', 'train30')} s1\n")
-    with pytest.raises(UserError, match=f"the text of '{opaque_id('s1', 'train30')}', withheld"):
+        table.write(f"{hashed_clip_id('s1', 'train30')} s1\n")
+    with pytest.raises(
+        UserError, match=f"the text of '{hashed_clip_id('s1', 'train30')}', withheld"
+    ):
         seen_by(teacher, layout, Manifest.read(layout.data).splits[0])
 
 

@@ -22,7 +22,7 @@ from tests.models.small import build
 FAMILIES = [
     "alsos_alternating",
     "auto_avsr_av",
-    "best",
+    "compact_landmarks",
     "compact_dual",
     "dctcn",
     "fusion_audio_visual_gated",

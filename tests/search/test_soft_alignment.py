@@ -101,7 +101,7 @@ def test_a_transducer_is_timed_by_the_frames_at_which_it_would_write(mode):
         nn.init.zeros_(weight)
     head.from_frames.weight.data, head.output.weight.data = torch.eye(4), 20 * torch.eye(4)
     labels = torch.tensor([[0, 0, 0, 0, 2, 1, 0, 0, 3], [0, 3, 0, 0, 0, 0, 0, 0, 0]])
-    stream = noise(4, 9, 5).holding(torch.eye(4)[labels])
+    stream = noise(4, 9, 5).replace(torch.eye(4)[labels])
     found = [Hypothesis([2, 1, 3], 0, log_probs=[0] * 3), Hypothesis([3], 0, log_probs=[0])]
     with mode():
         aligned = align_softly(found, stream, head)

@@ -44,5 +44,5 @@ def test_patience_begins_after_the_curriculum_and_needs_a_dev_set():
     ("clips", "epochs"), [(1000, 40), (4000, 20), (250, 80), (3, 127), (10**7, 1)]
 )
 def test_auto_fits_the_epochs_to_the_clips_and_a_number_stays(clips, epochs):
-    assert len(TrainConfig(epochs="auto").longest_clips(clips)) == epochs
-    assert len(TrainConfig(epochs=7, auto_epochs=60).longest_clips(clips)) == 7
+    assert len(TrainConfig(epochs="auto").epoch_frame_limits(clips)) == epochs
+    assert len(TrainConfig(epochs=7, auto_epochs=60).epoch_frame_limits(clips)) == 7

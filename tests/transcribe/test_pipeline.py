@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avsr.errors import UserError
-from avsr.face.scene import Scene, Sighting
+from avsr.face.scene import Scene, TrackedFace
 from avsr.media.source import ArraySource
 from avsr.search.word_times import Word
 from avsr.transcribe import turns
@@ -23,7 +23,7 @@ from avsr.transcribe.speakers import Turn
 from avsr.transcribe.voice import VoiceDetector
 from avsr.transcribe.windows import CONTEXT, LONGEST, windows
 
-FACES = {x: Sighting(x, np.zeros((68, 2)), 1, 0, 0, 0, np.zeros(0)) for x in (1, 2)}
+FACES = {x: TrackedFace(x, np.zeros((68, 2)), 1, 0, 0, 0, np.zeros(0)) for x in (1, 2)}
 NOBODY = 3  # speaks off the screen
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from avsr.clock import SAMPLES_PER_FRAME
-from avsr.face.scene import Scene, Sighting, watch
+from avsr.face.scene import Scene, TrackedFace, watch
 from avsr.media.audio import read_audio
 from avsr.media.source import FileSource
 from avsr.transcribe import speakers
@@ -23,7 +23,7 @@ def scenes_of(*openings, first=0):
 
 
 def face(person, speed):
-    return Sighting(person, np.zeros((68, 2)), 100, 0, 0, 0, np.array([speed, 0, 0.01]))
+    return TrackedFace(person, np.zeros((68, 2)), 100, 0, 0, 0, np.array([speed, 0, 0.01]))
 
 
 @pytest.mark.parametrize("seed", range(5))

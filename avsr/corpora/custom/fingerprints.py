@@ -191,7 +191,7 @@ class _MotionRecorder:
         self.embeddings: list[np.ndarray] = []
 
     def add(self, picture: "Picture | None") -> None:
-        from avsr.face.identity import portrait
+        from avsr.face.identity import face_embedding
 
         frame, searching = len(self._cells), self._window is None
         if picture is None:
@@ -200,7 +200,7 @@ class _MotionRecorder:
         if self._detect and frame % _DETECTION_STEP == 0 and (searching or self._wants_embeddings):
             faces = _main_faces(picture)
             if self._wants_embeddings:
-                self.embeddings += [portrait(picture, face.points) for face in faces]
+                self.embeddings += [face_embedding(picture, face.points) for face in faces]
             if searching and faces:
                 self._window = _window(picture, faces)
                 self._cells = [np.full(CELLS, np.nan)] * frame  # those were of another window

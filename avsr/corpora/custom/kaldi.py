@@ -8,7 +8,7 @@ from avsr.corpora.custom.annotations import spoken_text
 from avsr.corpora.custom.clip import Clip, Faults
 from avsr.corpora.custom.paths import FileFinder, is_video
 from avsr.data.ctm import read_ctm
-from avsr.data.manifest import whole_id
+from avsr.data.manifest import recording_id_of
 from avsr.data.table import read_scp, read_table
 from avsr.errors import UserError
 
@@ -69,7 +69,7 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
             video,
             text,
             "" if speaker in (key, "unknown") else speaker,  # both mean an unknown speaker
-            whole_id(source),
+            recording_id_of(source),
             words=words if [each.word for each in words] == text.split() else (),
             start=segment.start,
             end=segment.end,

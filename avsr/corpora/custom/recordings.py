@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from avsr.corpora.footage import measure
 from avsr.corpora.grouped import map_grouped
+from avsr.corpora.long_videos import measure
 from avsr.errors import UserError
 from avsr.io.folders import content_digest, size_of
 from avsr.media.audio import stream_audio

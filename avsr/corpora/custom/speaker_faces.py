@@ -84,13 +84,13 @@ class SpeakerFaces:
         """The other speakers, each with the distance between the closest faces, nearest first."""
         if speaker not in self:
             return
-        from avsr.face.identity import unlikeness
+        from avsr.face.identity import embedding_distance
 
         own, given = self._own[speaker].astype(np.float32), {speaker}
         for row in (-(self._all @ own.T).max(1)).argsort(kind="stable").tolist():
             if (other := self._owners[row]) not in given:
                 given.add(other)
-                yield other, unlikeness(list(own), [self._all[row]])
+                yield other, embedding_distance(list(own), [self._all[row]])
 
     def lookalikes(self, speaker: str, among: Container[str]) -> Iterator[str]:
         """The speakers of `among` who may be the same person, nearest first."""

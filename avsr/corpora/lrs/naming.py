@@ -1,7 +1,7 @@
 """LRS utterance ids, which hold a clip's talk (or programme) and its official set."""
 
 from avsr.data.directory import Utterance
-from avsr.data.manifest import whole_id
+from avsr.data.manifest import recording_id_of
 
 PRETRAIN = "pretrain"
 
@@ -18,4 +18,4 @@ def subset_of(utterance: Utterance) -> str:
 
 def clips_in(utterances: list[Utterance]) -> int:
     """Return the number of original clips that these utterances are cut from."""
-    return len({whole_id(each.id) for each in utterances})
+    return len({recording_id_of(each.id) for each in utterances})

@@ -56,7 +56,7 @@ class Conformer(Encoder):
         distances = sinusoids(offsets, self.dim).to(x.dtype)
         for number, layer in enumerate(self.layers, 1):
             x = layer(x, packing, distances)
-            yield stream.holding(packing.unpack(self.norm(x) if number == self.depth else x))
+            yield stream.replace(packing.unpack(self.norm(x) if number == self.depth else x))
 
 
 class _Layer(nn.Module):

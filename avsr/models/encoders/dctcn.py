@@ -69,7 +69,7 @@ class DCTCN(Encoder):
         x = frames.pack(stream.zeroed())
         for number, block in enumerate(self.blocks, 1):
             x = block(x, frames)
-            yield stream.holding(frames.unpack(self.norm(x) if number == self.depth else x))
+            yield stream.replace(frames.unpack(self.norm(x) if number == self.depth else x))
 
 
 class _DenseBlock(nn.Module):

@@ -57,4 +57,4 @@ class MSTCN(Encoder):
         x = frames.pack(stream.zeroed())
         for layer in self.layers:
             x = layer(x, frames)
-            yield stream.holding(frames.unpack(x))
+            yield stream.replace(frames.unpack(x))

@@ -90,8 +90,8 @@ class _Bidirectional(Encoder):
                 ahead, back = forward_rnn(x)[0], backward_rnn(reverse(x))[0]
                 x = self.dropout(torch.cat([ahead, reverse(back)], -1))
             if self.attention and layer == self.depth:
-                x = self.attention(stream.holding(x))
-            yield stream.holding(x)
+                x = self.attention(stream.replace(x))
+            yield stream.replace(x)
 
 
 class BiLSTM(_Bidirectional):

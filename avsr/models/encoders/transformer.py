@@ -44,7 +44,7 @@ class Transformer(Encoder):
         x = self.dropout(self.project(packing.pack(stream.zeroed())) + positions)
         for layer in self.layers:
             x = layer(x, packing)
-            yield stream.holding(packing.unpack(self.norm(x)))
+            yield stream.replace(packing.unpack(self.norm(x)))
 
 
 class _Layer(nn.Module):

@@ -84,7 +84,7 @@ class ALSOS(Frontend):
     def forward(self, stream: Stream) -> Stream:
         clips = _GROUP // stream.x.shape[1]
         groups = zip(*(inference_groups(x, clips, self.training) for x in stream), strict=True)
-        return stream.holding(torch.cat([self._vectors(Stream(*group)) for group in groups]))
+        return stream.replace(torch.cat([self._vectors(Stream(*group)) for group in groups]))
 
     def _vectors(self, stream: Stream) -> Tensor:
         seen, timeline = Packing(stream.present), Timeline(stream, self.gap)

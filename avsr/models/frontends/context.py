@@ -12,4 +12,4 @@ def context_layers(dim: int) -> tuple[nn.Conv1d, nn.LayerNorm]:
 def add_context(stream: Stream, convolution: nn.Conv1d, norm: nn.LayerNorm) -> Stream:
     """Mix each of the (B, T, dim) frames with its neighbours, using `context_layers`."""
     x = stream.zeroed()
-    return stream.holding(norm(x + convolution(x.relu().mT).mT))
+    return stream.replace(norm(x + convolution(x.relu().mT).mT))

@@ -56,4 +56,4 @@ class FrameCNN(Frontend):
         groups = inference_groups(frames, size, self.training)
         maps = torch.cat([self.convolutions(group) for group in groups])
         vectors = self.project(maps.permute(0, 2, 3, 1).flatten(1))
-        return add_context(stream.holding(packing.unpack(vectors)), self.context, self.norm)
+        return add_context(stream.replace(packing.unpack(vectors)), self.context, self.norm)

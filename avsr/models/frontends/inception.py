@@ -49,7 +49,7 @@ class Inception(Frontend):
             x = timeline.zeroed(block(x))
         for bottleneck in self.residual:
             x = bottleneck(x, timeline)
-        return stream.holding(timeline.unpack(max_pool(x, self.pool).flatten(1)))
+        return stream.replace(timeline.unpack(max_pool(x, self.pool).flatten(1)))
 
 
 class _Norm(nn.BatchNorm1d):

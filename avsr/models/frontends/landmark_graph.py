@@ -57,7 +57,7 @@ class LandmarkGraph(Frontend):
         x = movements(stream) if self.motion else stream.x
         for layer in self.layers:
             x = F.elu(layer(x, edges))
-        return self.transformer(stream.holding(x.flatten(2)))
+        return self.transformer(stream.replace(x.flatten(2)))
 
 
 class GraphAttention(nn.Module):

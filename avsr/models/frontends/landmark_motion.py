@@ -23,7 +23,7 @@ class LandmarkMotion(Frontend):
         self.context, self.norm = context_layers(dim)
 
     def forward(self, stream: Stream) -> Stream:
-        vectors = stream.holding(self.layers(movements(stream).flatten(2)))
+        vectors = stream.replace(self.layers(movements(stream).flatten(2)))
         return add_context(vectors, self.context, self.norm)
 
 

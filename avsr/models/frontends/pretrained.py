@@ -112,7 +112,7 @@ class PretrainedFrontend(Frontend):
         samples, mask, pieces = stream.zeroed(), stream.mask, []
         if is_tracing():  # one window: on a longer clip the masks' sizes differ, and it fails
             x = self._vectors(samples.flatten(1), mask & mask[:, : WINDOW - _CONTEXT])
-            return stream.holding(stream.holding(x).zeroed())
+            return stream.replace(stream.replace(x).zeroed())
         # Windows count from a clip's start, so that they do not depend on its batch.
         for start in range(0, max(1, mask.shape[1] - _CONTEXT), WINDOW - 2 * _CONTEXT):
             window = slice(start, start + WINDOW)
@@ -120,7 +120,7 @@ class PretrainedFrontend(Frontend):
             real[:, 0] = True  # a clip that has ended still needs something to attend to
             x = self._vectors(samples[:, window].flatten(1), real)
             pieces.append(x[:, _CONTEXT if start else 0 : WINDOW - _CONTEXT])
-        return stream.holding(stream.holding(torch.cat(pieces, 1)).zeroed())
+        return stream.replace(stream.replace(torch.cat(pieces, 1)).zeroed())
 
     def _vectors(self, samples: Tensor, mask: Tensor) -> Tensor:
         # Each layer is normalised, because their scales differ widely.

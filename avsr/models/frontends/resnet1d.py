@@ -70,7 +70,7 @@ class ResNet1D(Frontend):
                     end, first = min(start + _CHUNK, length), max(0, start - self.margin)
                     vectors = self._vectors(samples[row, first : min(end + self.margin, length)])
                     x[row, start:end] = vectors[start - first : end - first]
-        return stream.holding(stream.holding(x).zeroed())
+        return stream.replace(stream.replace(x).zeroed())
 
     def _padded(self, samples: Tensor, mask: Tensor) -> Tensor:
         """(B, T, dim) in one pass, with the padding zeroed before each convolution."""

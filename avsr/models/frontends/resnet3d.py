@@ -77,7 +77,7 @@ class ResNet3D(Frontend):
         maps = (self.stages(self._stem(pictures, group)) for group in groups)
         # Averaged with the channels last, so that the gradient has that layout for batch norm too.
         vectors = torch.cat([each.movedim(1, -1).mean((1, 2)) for each in maps])
-        return stream.holding(packing.unpack(vectors))
+        return stream.replace(packing.unpack(vectors))
 
     @block
     def _stem(self, pictures: Tensor, windows: Tensor) -> Tensor:

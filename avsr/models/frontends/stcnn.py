@@ -46,14 +46,14 @@ class STCNN(Frontend):
         if is_tracing():  # the clips end to end, with an absent frame between them
             pictures = nn.functional.pad(stream.x, (0, 0, 0, 0, 0, 0, 0, 1)).flatten(0, 1)
             x = self._clip(pictures, nn.functional.pad(stream.present, (0, 1)).flatten())
-            return stream.holding(x.unflatten(0, (stream.x.shape[0], -1))[:, :-1])
+            return stream.replace(x.unflatten(0, (stream.x.shape[0], -1))[:, :-1])
         lengths = (
             stream.lengths.tolist() if allows_dynamic_shapes(stream.x) else [None] * len(stream.x)
         )
         clips = zip(stream.x, stream.present, lengths, strict=True)
         vectors = [self._clip(x[:length], present[:length]) for x, present, length in clips]
         x = pad_sequence(vectors, batch_first=True)
-        return stream.holding(nn.functional.pad(x, (0, 0, 0, stream.x.shape[1] - x.shape[1])))
+        return stream.replace(nn.functional.pad(x, (0, 0, 0, stream.x.shape[1] - x.shape[1])))
 
     def _clip(self, pictures: Tensor, present: Tensor) -> Tensor:
         """(T, colours, H, W) to (T, dim)."""

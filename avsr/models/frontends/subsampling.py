@@ -50,4 +50,4 @@ class ConvSubsampling(Frontend):
         x = x.movedim(1, -1).flatten(2).mT
         for halving, steps in zip(self.halvings, (2, 1), strict=True):
             x = halving(x) * stream.present.repeat_interleave(steps, 1)[:, None]
-        return stream.holding(self.norm(self.context(x).mT))
+        return stream.replace(self.norm(self.context(x).mT))

@@ -67,7 +67,7 @@ class TimmTrunk(Frontend):
     def forward(self, stream: Stream) -> Stream:
         timeline = Timeline(stream, reach=self.stem.kernel_size[0] // 2)
         x = convolve(timeline.pack(stream.x), self.stem.weight).movedim(-1, 1)
-        return stream.holding(timeline.unpack(self.trunk(F.silu(self.norm(x)))))
+        return stream.replace(timeline.unpack(self.trunk(F.silu(self.norm(x)))))
 
 
 def _import_timm() -> ModuleType:

@@ -13,7 +13,7 @@ from transformers import Wav2Vec2Config, Wav2Vec2Model
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.models.device import full_precision
 from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, layers_to_keep
-from avsr.models.hub import published_model
+from avsr.models.hub import load_hub_model
 from avsr.models.parts import Rate
 
 _HOP = SAMPLES_PER_FRAME // STEPS
@@ -88,7 +88,7 @@ class Wav2Vec2(PretrainedFrontend):
 
     def pretrained_network(self, name: str) -> nn.Module:
         # With no masking there is no mask vector, which many checkpoints lack.
-        model = published_model(Wav2Vec2Model, name, mask_time_prob=0.0, mask_feature_prob=0.0)
+        model = load_hub_model(Wav2Vec2Model, name, mask_time_prob=0.0, mask_feature_prob=0.0)
         return _without_weight_norm(model)
 
     def hidden_states(self, samples: Tensor, mask: Tensor) -> Iterator[Tensor]:

@@ -14,7 +14,7 @@ from avsr.clock import SAMPLE_RATE
 from avsr.data.spectrum import power_spectrum
 from avsr.models.device import full_precision
 from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, layers_to_keep
-from avsr.models.hub import published_model
+from avsr.models.hub import load_hub_model
 from avsr.models.parts import Rate
 
 LEVEL = 0.1  # the audio's standard deviation; Whisper's features depend on loudness
@@ -105,7 +105,7 @@ class WhisperEncoder(PretrainedFrontend):
         self.log_mel = LogMel(pretrained.num_mel_bins)
 
     def pretrained_network(self, name: str) -> nn.Module:
-        return published_model(modeling_whisper.WhisperModel, name).encoder
+        return load_hub_model(modeling_whisper.WhisperModel, name).encoder
 
     def hidden_states(self, samples: Tensor, mask: Tensor) -> Iterator[Tensor]:
         return encoder_states(self.pretrained, self.log_mel(LEVEL * samples), mask)

@@ -62,7 +62,7 @@ class CrossAttention(Fusion):
         for (name, other), bias in zip(self.pairs, biases, strict=True):
             (queries, _, _), (_, keys, values) = qkv[name], qkv[other]
             context = self._attend(queries, keys, values, streams[other].present, bias)
-            contexts.append(streams[name].holding(context).zeroed())
+            contexts.append(streams[name].replace(context).zeroed())
         return self.norm(self.merge(torch.cat([*own.values(), *contexts], -1)))
 
     def _attend(

@@ -34,13 +34,13 @@ class FusionNet(Fusion):
     def forward(self, streams: dict[str, Stream]) -> Tensor:
         own = {name: streams[name].zeroed() for name in self.qkv}
         qkv = {name: project(own[name]).chunk(3, -1) for name, project in self.qkv.items()}
-        offered = {name: streams[name].holding(keys) for name, (_, keys, _) in qkv.items()}
+        offered = {name: streams[name].replace(keys) for name, (_, keys, _) in qkv.items()}
         outputs = []
         for name, (queries, keys, values) in qkv.items():
             stream = streams[name]
             keys = _mean([each for other, each in offered.items() if other != name], keys)
             x = self.out[name](attend(queries, keys, values, stream.present[:, None], self.heads))
-            outputs.append(stream.holding(x + own[name] if self.residual else x).zeroed())
+            outputs.append(stream.replace(x + own[name] if self.residual else x).zeroed())
         return torch.cat(outputs, -1)
 
 

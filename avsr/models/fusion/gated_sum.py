@@ -40,7 +40,7 @@ class GatedSum(Fusion):
     def in_step(self, streams: dict[str, Stream]) -> dict[str, Stream]:
         if not (self.synchronise and {"video", "audio"} <= streams.keys()):
             return streams
-        lips, sound = (streams[k].holding(self.widen[k](streams[k].x)) for k in ("video", "audio"))
+        lips, sound = (streams[k].replace(self.widen[k](streams[k].x)) for k in ("video", "audio"))
         delays = estimate_delays(lips, sound, self.synchronise)
         return streams | {"audio": streams["audio"].delayed(delays)}
 
@@ -67,4 +67,4 @@ def estimate_delays(lips: Stream, sound: Stream, most: int) -> Tensor:
 def _centred(stream: Stream) -> Tensor:
     count = stream.present.sum(1).clamp(min=1)[:, None, None]
     mean = full_precision(stream.zeroed()).sum(1, keepdim=True) / count
-    return stream.holding(stream.x - mean).zeroed()
+    return stream.replace(stream.x - mean).zeroed()

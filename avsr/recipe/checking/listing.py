@@ -8,7 +8,7 @@ from avsr.corpora.custom.collection import UNKNOWN, Entry, collect
 from avsr.corpora.custom.recordings import probe_recordings
 from avsr.corpora.custom.text_formats import without_markup
 from avsr.data.directory import Utterance, read_directory
-from avsr.data.manifest import Manifest, protocol_directory, whole_id
+from avsr.data.manifest import Manifest, protocol_directory, recording_id_of
 from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recipe.checking import characters
@@ -69,7 +69,7 @@ def _read_prepared(data: Path, jobs: int | None) -> Listing:
     recordings, entries = probe_recordings((each.video for each, _ in clips.values()), jobs), []
     for each, origin in clips.values():
         start, end = each.segment[1:] if each.segment else (0, recordings[each.video].seconds)
-        clip = Clip(each.video, each.text, source=whole_id(each.recording), origin=origin)
+        clip = Clip(each.video, each.text, source=recording_id_of(each.recording), origin=origin)
         entries.append(Entry(each, clip, recordings[each.video], end - start))
     shares = any(each.shares_recordings for each in manifest.splits)
     return Listing(f"the prepared corpus '{manifest.corpus}'", entries, splits, unseen, shares)

@@ -24,7 +24,7 @@ from avsr.errors import UserError
 from avsr.models.device import uses_bfloat16
 from avsr.models.frontends.pretrained import STEPS, WINDOW
 from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
-from avsr.models.hub import published_model
+from avsr.models.hub import load_hub_model
 from avsr.recognizers.whisper.timestamps import TimestampedWriter
 from avsr.recognizers.whisper.timing import LAGS, alignment_heads, word_steps
 from avsr.recognizers.whisper.vocabulary import Vocabulary
@@ -84,7 +84,7 @@ class WhisperRecognizer:
     ) -> None:
         name = str(name_or_folder)
         self.dtype = torch.bfloat16 if uses_bfloat16(precision, device) else torch.float32
-        self.model = published_model(WhisperForConditionalGeneration, name).to(device, self.dtype)
+        self.model = load_hub_model(WhisperForConditionalGeneration, name).to(device, self.dtype)
         self._vocabulary = Vocabulary(name, self.model.generation_config)
         self.device, self.language = device, self._vocabulary.language(language)
         self._slots = self._spelt(grammar) if grammar else None

@@ -92,7 +92,7 @@ def test_a_corpus_of_nothing_but_test_clips_is_refused():
 
 
 def faces(guessed=(), **angles):
-    """One portrait for each speaker; two of them lie about as far apart as their angles."""
+    """One face_embedding for each speaker; two of them lie about as far apart as their angles."""
     embeddings = {name: np.array([[np.cos(x), np.sin(x)]]) for name, x in angles.items()}
     return Comparison(faces=SpeakerFaces(embeddings, guessed))
 

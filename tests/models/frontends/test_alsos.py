@@ -76,7 +76,7 @@ def test_training_equals_the_plain_form_whatever_the_absent_frames_hold(topology
     network = ALSOS(SHAPE, topology=topology, **SMALL).double()
     stream = noise([12, 3, 7], SHAPE)
     stream.present[0, 4:9] = False
-    stream = stream.holding(stream.x.double().where(stream.present[..., None, None, None], 1e9))
+    stream = stream.replace(stream.x.double().where(stream.present[..., None, None, None], 1e9))
     results = [network(stream).x, plain(network, stream)]
     torch.testing.assert_close(*results)
     weights = list(network.parameters())

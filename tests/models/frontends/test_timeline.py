@@ -24,7 +24,7 @@ def test_a_packed_convolution_is_a_padded_one(present, reach):
     timeline = Timeline(stream, reach)
     found = timeline.unpack(convolve(timeline.pack(stream.x), weight).flatten(1))
     plain = F.conv3d(stream.zeroed().transpose(1, 2), weight, padding=(reach, 1, 1))
-    expected = stream.holding(plain.movedim(1, -1).flatten(2)).zeroed()
+    expected = stream.replace(plain.movedim(1, -1).flatten(2)).zeroed()
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
 

@@ -22,4 +22,4 @@ def random_streams(dims=DIMS, lengths=(9, 6), **shares):
 
 
 def redrawn(streams, name):
-    return streams | {name: streams[name].holding(torch.randn_like(streams[name].x))}
+    return streams | {name: streams[name].replace(torch.randn_like(streams[name].x))}

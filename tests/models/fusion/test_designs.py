@@ -122,7 +122,7 @@ def test_streams_side_by_side_come_apart_again(dtype):
     dims = DIMS | {"landmarks": 5}
     fusion, streams = SideBySide(dims), random_streams(dims, video=0.5, audio=0)
     assert count_streams(fusion.dim, 16) == 3
-    found = split_streams(streams["video"].holding(fusion(streams).to(dtype)), 16)
+    found = split_streams(streams["video"].replace(fusion(streams).to(dtype)), 16)
     for (name, stream), each in zip(streams.items(), found, strict=True):
         assert torch.equal(each.present, stream.present)
         assert torch.equal(each.x[..., : dims[name]], stream.zeroed().to(dtype))

@@ -34,7 +34,7 @@ def test_values_at_absent_frames_do_not_matter(name, batch):
     dims, streams = batch
     fusion = block(name, dims)
     garbled = {
-        key: each.holding(each.x.where(each.present[..., None], 1e6 * torch.randn_like(each.x)))
+        key: each.replace(each.x.where(each.present[..., None], 1e6 * torch.randn_like(each.x)))
         for key, each in streams.items()
     }
     assert torch.equal(fusion(garbled), fusion(streams))

@@ -15,7 +15,7 @@ def pair(delays):
     lips = Stream(
         torch.randn(len(delays), 40, 16) + 5, lengths, torch.arange(40) < lengths[:, None]
     )
-    sound = lips.holding(lips.x + torch.randn_like(lips.x))
+    sound = lips.replace(lips.x + torch.randn_like(lips.x))
     return lips, sound, sound.delayed(torch.tensor(delays))
 
 

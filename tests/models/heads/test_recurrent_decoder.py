@@ -60,7 +60,7 @@ def test_attention_depends_on_where_it_last_was(decoder, stream):
 
 def test_bfloat16_gives_nearly_the_same_loss(decoder, stream):
     with torch.autocast("cpu", torch.bfloat16):
-        loss = decoder.loss(stream.holding(stream.x.bfloat16()), TARGETS)
+        loss = decoder.loss(stream.replace(stream.x.bfloat16()), TARGETS)
     loss.sum().backward()
     torch.testing.assert_close(loss, decoder.loss(stream, TARGETS), rtol=0.02, atol=0)
     assert all(weight.grad.isfinite().all() for weight in decoder.parameters())

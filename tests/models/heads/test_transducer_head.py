@@ -100,7 +100,7 @@ def test_a_large_lattice_is_not_kept_and_gives_the_same_gradients(monkeypatch):
 def test_bfloat16_gives_nearly_the_same_loss():
     head, stream, targets = make_batch()
     with torch.autocast("cpu", torch.bfloat16):
-        loss = head.loss(stream.holding(stream.x.bfloat16()), targets)
+        loss = head.loss(stream.replace(stream.x.bfloat16()), targets)
     loss.sum().backward()
     torch.testing.assert_close(loss, head.loss(stream, targets), rtol=0.02, atol=0)
     assert all(weight.grad.isfinite().all() for weight in head.parameters())

@@ -1,4 +1,4 @@
-base: best
+base: compact_landmarks
 video: {size: [16, 16]}
 model:
   frontends:

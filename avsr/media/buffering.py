@@ -13,7 +13,7 @@ _BURST_ITEMS = 100
 _BURST_SIZE = 8_000_000  # bytes or pixels: 3 s of a small video, or 4 pictures of 1080p
 
 
-def in_bursts(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[Item]:
+def read_in_blocks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[Item]:
     """Yield `items` unchanged, but take them from their source in blocks.
 
     Pipeline steps that alternate on every frame evict each other's code from the CPU's caches,

@@ -6,14 +6,14 @@ from itertools import count
 import pytest
 
 from avsr.errors import UserError
-from avsr.media.pacing import in_bursts, read_ahead
+from avsr.media.buffering import read_ahead, read_in_blocks
 
 
 @pytest.mark.parametrize(("size", "ahead"), [(0, 100), (1920 * 1080, 4), (10**9, 1)])
 def test_bursts_keep_the_order_and_are_shorter_for_larger_items(size, ahead):
-    assert list(in_bursts(range(250), lambda _: size)) == list(range(250))
+    assert list(read_in_blocks(range(250), lambda _: size)) == list(range(250))
     made = count()
-    next(in_bursts(made, lambda _: size))
+    next(read_in_blocks(made, lambda _: size))
     assert next(made) == ahead
 
 
@@ -39,7 +39,7 @@ def test_reading_ahead_starts_at_once_is_bounded_and_stops_when_left():
 def test_a_program_can_end_while_one_thread_waits_for_another():
     program = """
 import itertools, time
-from avsr.media.pacing import read_ahead
+from avsr.media.buffering import read_ahead
 def watch():
     with (
         read_ahead((time.sleep(0.05) for _ in itertools.count()), 8) as pictures,

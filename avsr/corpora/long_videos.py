@@ -20,7 +20,7 @@ from avsr.media.video import video_stream
 _VIDEOS_PER_JOB = 2000
 
 
-def cut_footage(videos: list[Utterance], cropped: bool, jobs: int | None) -> list[Utterance]:
+def cut_long_videos(videos: list[Utterance], cropped: bool, jobs: int | None) -> list[Utterance]:
     """Return `videos`, with each long one replaced by its segments.
 
     If the corpus is `cropped`, videos that have the size of a mouth crop are treated as crops too.
