@@ -69,6 +69,8 @@ class Checks:
         self._people |= window.people
         self._has_sound |= bool(window.sound.any())
         self._warn()
+        if window.is_whole:  # refuse before any words are given to a face that is not there
+            self._best_usable_view()
 
     def note(self, stretch: Stretch) -> None:
         self._has_words |= bool(stretch.segments)
@@ -76,6 +78,19 @@ class Checks:
 
     def after(self) -> None:
         self._warn()
+        view = self._best_usable_view()
+        if view != self.views[-1]:
+            log.warning("%s: one stream is missing; read from '%s' alone", self.name, view)
+        self._report_unread()
+        if not self._has_words:
+            mouthed = "v" in self.views and view == "av"
+            hint = "; if the words are only mouthed, try --streams v" if mouthed else ""
+            verdict = "no words were read" if self._unread else "no speech was found"
+            verdict = "not recognised" if self.reader.whole_clips else verdict
+            log.warning("%s: %s%s", self.name, verdict, hint)
+
+    def _best_usable_view(self) -> View:
+        """Raises a `UserError` if the recording lacks the model's streams or the chosen face."""
         has = {"video": bool(self._people), "audio": self._has_sound}
         usable = [view for view in self.views if all(has[name] for name in VIEWS[view])]
         if not usable:
@@ -85,15 +100,7 @@ class Checks:
             raise UserError(
                 f"{self.name}: has no face {self.face} (its faces: {shown}); change --face"
             )
-        if usable[-1] != self.views[-1]:
-            log.warning("%s: one stream is missing; read from '%s' alone", self.name, usable[-1])
-        self._report_unread()
-        if not self._has_words:
-            mouthed = "v" in self.views and usable[-1] == "av"
-            hint = "; if the words are only mouthed, try --streams v" if mouthed else ""
-            verdict = "no words were read" if self._unread else "no speech was found"
-            verdict = "not recognised" if self.reader.whole_clips else verdict
-            log.warning("%s: %s%s", self.name, verdict, hint)
+        return usable[-1]
 
     def _report_unread(self) -> None:
         """One warning for each reason, with the first few times."""

@@ -54,7 +54,7 @@ class Job:
 
     def _parts(self, window: Window, whole: bool) -> list[Part]:
         # Such a reader finds its own phrases, also those too slight to count as a turn.
-        alone = len(window.people) == 1
+        alone = len(window.people) == 1 and self.face in (None, *window.people)
         if whole or (self.reader.whole_clips and (alone or is_clip(window))):
             return [whole_part(window, self.face or main_person(window), clear=True)]
         parts = list(turn_parts(window, self.reader.margin, self.reader.rejects_noise))

@@ -122,7 +122,7 @@ def whole_part(window: Window, person: int | None, clear: bool) -> tuple[Stretch
     stretch = _stretch(window, window.start, window.end, turn)
     excerpt = _excerpt(window, window.start, window.end, turn)
     voice = (excerpt.voice_probability >= FAINT).astype(float) if clear else excerpt.voice
-    return stretch, replace(excerpt, clear=np.full(len(window.scenes), clear), voice=voice)
+    return stretch, replace(excerpt, clear=np.full(len(excerpt.speech), clear), voice=voice)
 
 
 def main_person(window: Window) -> int | None:

@@ -347,3 +347,23 @@ def test_a_clip_that_is_read_whole_needs_no_detected_voice():
     words, moments = conversation([(1, 3, 30)], voice=0)
     job = Job(whisper(write=unsure(0.3)), "crops", [], ["a"], None)
     assert said(job.run(windows(moments), whole=True)) == words
+
+
+def test_a_clip_gives_no_words_under_the_name_of_a_face_that_it_lacks():
+    _, moments = conversation([(1, 3, 30)])
+    job = Job(whisper(), "crops", [], ["a"], 5)
+    with pytest.raises(UserError, match="has no face 5"):
+        next(job.run(windows(moments), whole=True))
+
+
+def test_a_vocabulary_gives_the_chosen_face_no_words_while_only_another_is_seen():
+    class PhraseReader(Listener):
+        whole_clips = True
+
+    words, moments = conversation([(1, 3, 900), (2, 3, 100)])
+    for at, moment in enumerate(moments):
+        person = 1 if at < 800 else 2
+        moments[at] = moment._replace(scene=Scene(at, False, {person: FACES[person]}))
+    stretches = list(run(PhraseReader(), moments, face=2))
+    assert said(stretches) == words[3:]
+    assert unread(stretches) == [("1", 0, words[2][3], OTHER_SPEAKER)]

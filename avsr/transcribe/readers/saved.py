@@ -43,7 +43,8 @@ class SavedReader(Reader):
         self.crop, self.landmarks = config.crop, "landmarks" in config.model.frontends
         self.whole_clips = "classifier" in config.readers
         self.longest = _WORD_FRAMES if self.whole_clips else None
-        self.grammar = read_grammar(folder) if self.search.grammar and not self.longest else None
+        obeys_grammar = not self.whole_clips and "custom" not in config.readers
+        self.grammar = read_grammar(folder) if self.search.grammar and obeys_grammar else None
 
     def prepare(self) -> None:
         _ = self._recognizer
