@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from avsr.api.dataset import ClipDataset, FilePath, read_example
 from avsr.data.audio_input import AudioInput
-from avsr.data.batch import Batch, Stream, collate, collate_streams
+from avsr.data.batch import Batch, Stream, collate_streams
 from avsr.data.example import Example
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError, suggest
@@ -53,7 +53,7 @@ class SpeechModel(nn.Module):
                 x for x in self.config.tokens.units(text) if not self.tokenizer.spell(x)
             ]:
                 raise UserError(f"the model's tokens cannot write '{unknown[0]}', in '{text}'")
-        return collate(examples, self.tokenizer, self.network.streams)
+        return self.network.collate(examples, self.tokenizer)
 
     def forward(self, batch: Batch) -> Tensor:
         """The weighted sum of the heads' losses, over each choice of streams that is trained."""

@@ -11,7 +11,6 @@ from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.example import Example
 from avsr.data.streams import source_of
-from avsr.text.phonemes import phoneme_ids
 from avsr.text.tokenizer import BLANK, Tokenizer
 
 IGNORE = -100
@@ -80,7 +79,7 @@ class Targets(NamedTuple):
     lengths: Tensor  # (B,)
     frames: Tensor  # (B, T): the token being spoken, BLANK in silence, IGNORE where unknown
     units: Tensor | None = None  # (B, T): the audio's k-means cluster, or IGNORE; for pretraining
-    phonemes: Tensor | None = None  # (B, P), padded with BLANK; none where a word is unknown
+    own: Tensor | None = None  # (B, N, ...): from the head's `make_targets`, padded with IGNORE
 
     def repeat(self, times: int) -> "Targets":
         """Tile the targets `times` times along the batch axis."""
@@ -107,6 +106,11 @@ class Batch(NamedTuple):
     clean: dict[str, Stream] | None = None  # without noise or corruption, for a teacher model
     noise: NoisePlan | None = None
     disguised: int = 0  # how many of the first clips get speaker perturbation
+    head_targets: dict[str, Tensor] | None = None  # from `Head.make_targets`, by the head's key
+
+    def targets_of(self, head: str) -> Targets:
+        """The targets for the head with this key in the config, including its own."""
+        return self.targets._replace(own=(self.head_targets or {}).get(head))
 
 
 def rolled(tensors: Nest) -> Nest:
@@ -153,7 +157,7 @@ def _boundary(example: Example) -> np.ndarray:
 def collate(
     examples: Sequence[Example], tokenizer: Tokenizer, names: Iterable[str] = _STREAMS
 ) -> Batch:
-    """Build a batch, with all its targets, from examples."""
+    """Build a batch with the targets that all heads share. `Model.collate` adds their own."""
     tokens = [tokenizer.encode(each.text) for each in examples]
     frames = [frame_labels(example, tokenizer) for example in examples]
     units = [each.arrays["units"] for each in examples if "units" in each.arrays]
@@ -162,7 +166,6 @@ def collate(
         torch.tensor([len(each) for each in tokens]),
         _padded(frames, IGNORE),
         _padded(units, IGNORE) if units else None,
-        _padded([phoneme_ids(each.text) for each in examples], BLANK),
     )
     ids, texts = [each.id for each in examples], [each.text for each in examples]
     return Batch(ids, texts, collate_streams(examples, names), targets)

@@ -1,11 +1,12 @@
 """The dataset that loads, augments and collates training and dev batches."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import Dataset, get_worker_info
 
 from avsr.clock import FPS
@@ -42,7 +43,8 @@ class Batches(Dataset[Batch]):
 
     `streams` are the streams to collate. `clean_streams` are also given without noise or
     corruption, for a teacher model. `unlabelled` clips are added without transcripts. `units` holds
-    each clip's frame-level cluster ids, the targets of self-supervised pretraining.
+    each clip's frame-level cluster ids, the targets of self-supervised pretraining. `head_targets`
+    is the model's method of that name.
     """
 
     def __init__(
@@ -56,11 +58,12 @@ class Batches(Dataset[Batch]):
         unlabelled: Sequence[Utterance] = (),
         clean_streams: Collection[str] = (),
         units: Mapping[str, np.ndarray] | None = None,
+        head_targets: Callable[[Sequence[Example], Tokenizer], dict[str, Tensor]] | None = None,
     ) -> None:
         repeated = balanced(Utterances.of(utterances), augment.balance)
         self.utterances, self.labelled = repeated + unlabelled, len(repeated)
         self.store, self.tokenizer, self.augment, self.units = store, tokenizer, augment, units
-        self.streams, self.clean_streams = streams, clean_streams
+        self.streams, self.clean_streams, self.head_targets = streams, clean_streams, head_targets
         self.splicer = Splicer(utterances if augment.splice else (), self._load)
         all_clips = Utterances.of(utterances) + unlabelled
         self._frames, self._cache = int(store.frames.of(all_clips.ids).sum()), dict[str, Example]()
@@ -88,6 +91,8 @@ class Batches(Dataset[Batch]):
         audible = np.zeros((len(clean), max(map(len, clean))), bool)
         examples = [self._corrupt(x, row, rng) for x, row in zip(clean, audible, strict=True)]
         batch = collate(examples, self.tokenizer, self.streams)._replace(disguised=disguised)
+        if self.head_targets:
+            batch = batch._replace(head_targets=self.head_targets(clean, self.tokenizer))
         if self.noise and "audio" in batch.streams:
             batch = batch._replace(noise=self.noise.plan(clean, audible, rng))
         if self.labelled < len(self.utterances):

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.jit import is_tracing
+from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.audio_input import AudioInput
-from avsr.data.batch import BOUNDARY, Stream
+from avsr.data.batch import BOUNDARY, IGNORE, Batch, Stream, collate
 from avsr.data.config import AugmentConfig
+from avsr.data.example import Example
 from avsr.data.landmark_input import LandmarkInput
 from avsr.data.streams import View
 from avsr.data.video_input import Framing, VideoInput, draw_framing
@@ -18,6 +20,7 @@ from avsr.models.config import PartConfig, SystemConfig
 from avsr.models.parts import Encoder, Frontend, Fusion, Head
 from avsr.models.registry import build
 from avsr.models.views import apply_view
+from avsr.text.tokenizer import Tokenizer
 
 SomeHead = TypeVar("SomeHead", bound=Head)
 
@@ -98,6 +101,26 @@ class Model(nn.Module):
             if isinstance(head, kind) and config.reads == "output" and config.weight:
                 return head
         return None
+
+    def collate(self, examples: Sequence[Example], tokenizer: Tokenizer) -> Batch:
+        """Build a batch with the streams that this model reads and the targets of all its heads."""
+        batch = collate(examples, tokenizer, self.streams)
+        return batch._replace(head_targets=self.head_targets(examples, tokenizer))
+
+    def head_targets(self, examples: Sequence[Example], tokenizer: Tokenizer) -> dict[str, Tensor]:
+        """The padded (B, N, ...) targets of each head that makes its own, by the head's key."""
+        padded = {}
+        for key, head in self.heads.items():
+            made = (cast(Head, head).make_targets(each, tokenizer) for each in examples)
+            if not (rows := [each for each in made if each is not None]):
+                continue
+            if len(rows) < len(examples):
+                raise UserError(
+                    f"model.heads.{key}: make_targets returned None for only some clips; return "
+                    "an empty tensor for a clip that has no targets"
+                )
+            padded[key] = pad_sequence(rows, batch_first=True, padding_value=IGNORE)
+        return padded
 
     def embed(self, name: str, stream: Stream, framing: Framing | None = None) -> dict[str, Stream]:
         """Run one stream's input layer, frontend and encoder, on mouth crops, landmarks or samples.

@@ -15,7 +15,10 @@ from torch.backends import cudnn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream, Targets
+from avsr.data.example import Example
 from avsr.models.device import full_precision
+from avsr.models.hypothesis import Hypothesis
+from avsr.text.tokenizer import Tokenizer
 
 Rate = Annotated[float, Field(ge=0, lt=1)]  # of dropout or label smoothing
 
@@ -81,8 +84,29 @@ class Head(nn.Module):
     needs_text = True  # if false, the head also learns from clips without a transcript
     classes: int | None = None  # the number of output classes, if they are not the tokens
 
+    def make_targets(self, example: Example, tokenizer: Tokenizer) -> Tensor | None:
+        """One clip's (N, ...) targets, for a head that needs more than the tokens and their frames.
+
+        The batch's targets are padded with `IGNORE` to (B, N, ...), and `loss` receives them as
+        `targets.own`. They must be int64 or floating point, and N may be 0. The example has been
+        spliced, trimmed and stretched, but has no added noise or masks. This runs in the data
+        loader's workers, so it must not use the head's weights.
+        """
+        return None
+
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         """(B,): each clip's loss, per token or per frame."""
+        raise NotImplementedError
+
+
+class SelfDecodingHead(Head):
+    """A head that decodes its own output. A model that has one is decoded by it, with no search."""
+
+    def decode(self, stream: Stream, nbest: int) -> list[list[Hypothesis]]:
+        """Each clip's hypotheses, best first. `nbest` is how many the user asked for.
+
+        A hypothesis holds ids of the model's tokens, and in `alignment` a `TokenSpan` for each.
+        """
         raise NotImplementedError
 
 

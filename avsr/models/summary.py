@@ -4,17 +4,20 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from avsr.clock import FPS
-from avsr.data.batch import Stream, Targets
+from avsr.clock import FPS, SAMPLES_PER_FRAME
+from avsr.data.batch import Stream
+from avsr.data.example import Example, WordSpan
 from avsr.models.config import SystemConfig
 from avsr.models.heads.classifier import Classifier
 from avsr.models.model import Model
 from avsr.models.parts import Head
+from avsr.text.tokenizer import TokenConfig, Tokenizer
 
 _FRAMES_PER_TOKEN = 5
 _SENTENCE_FRAMES = 75  # as in GRID
@@ -94,16 +97,29 @@ def summarise(config: SystemConfig, source: object, frames: int | None = None) -
     if model.encoder and config.model.encoder:
         output, fused = [frames, model.encoder.dim], clip(model.dims["fused"])
         add("encoder", config.model.encoder.name, output, model.encoder, fused)
-    labels = torch.ones(1, frames, dtype=torch.long)
-    text = labels[:, :tokens]
-    targets = Targets(text, torch.tensor([tokens]), labels, units=labels, phonemes=text)
+    example = _blank_example(config, frames, tokens)
+    batch = model.collate([example], Tokenizer.fit(TokenConfig(kind="word"), [example.text]))
     for key, head in config.model.heads.items():
         module, encoded = model.heads[key], clip(model.dims[head.reads])
         assert isinstance(module, Head)
         output = [module.classes or vocabulary]
-        add(f"heads.{key}", head.name, output, module.loss, encoded, targets)
+        add(f"heads.{key}", head.name, output, module.loss, encoded, batch.targets_of(key))
     gmac = sum(each.gmac for each in parts)
     return Summary(sizes[""], gmac, frames, tokens, vocabulary, word_model, parts)
+
+
+def _blank_example(config: SystemConfig, frames: int, words: int) -> Example:
+    """A black and silent clip, with timed words, for the heads to make their targets from."""
+    crop, length = config.crop, frames // words
+    arrays: dict[str, np.ndarray] = {
+        "video": np.zeros((frames, crop.height, crop.width, *[3] * crop.colour), np.uint8),
+        "landmarks": np.zeros((frames, 68, 2), np.float32),
+        "found": np.ones(frames, bool),
+        "audio": np.zeros((frames, SAMPLES_PER_FRAME), np.float32),
+        "units": np.zeros(frames, int),
+    }
+    spans = [WordSpan("a", at * length, (at + 1) * length) for at in range(words)]
+    return Example("", arrays, " ".join(each.word for each in spans), spans)
 
 
 def count_macs(run: Callable[..., Any], *inputs: Any) -> int:

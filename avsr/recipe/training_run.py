@@ -116,7 +116,12 @@ class TrainingRun:
         if counts := [x.classes for x in model.heads.values() if isinstance(x, MaskedUnits)]:
             units = AcousticUnits(store, train + unlabelled, min(counts), config.train.seed)
         batches = partial(
-            Batches, store=store, tokenizer=tokenizer, streams=model.streams, units=units
+            Batches,
+            store=store,
+            tokenizer=tokenizer,
+            streams=model.streams,
+            units=units,
+            head_targets=model.head_targets,
         )
         clean = teacher.streams if teacher else ()
         return (

@@ -116,6 +116,11 @@ def _read_component(folder: Path, view: View) -> SavedConfig:
     config, [source] = SavedConfig.read(folder), VIEWS[view]
     if isinstance(config, FusedConfig):
         raise UserError(f"{folder}: is itself a late fusion; give a model that it was made from")
+    if "custom" in config.readers:
+        raise UserError(
+            f"{folder}: has a head that decodes its own output, which late fusion cannot combine "
+            "with another model's; give a model without that head"
+        )
     if view not in config.streams or not config.readers:
         raise UserError(
             f"{folder}: was not trained to read words from {source} alone; give a model of the "

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from avsr.data.batch import Stream
 from avsr.models.heads.frame_classifier import FrameClassifier
+from avsr.models.hypothesis import Hypothesis, TokenSpan
 from avsr.models.model import Model
 from avsr.search.alignment import align
 from avsr.search.late_fusion import (
@@ -18,7 +19,7 @@ from avsr.search.late_fusion import (
 )
 from avsr.search.searcher import Searcher
 from avsr.search.soft_alignment import align_softly
-from avsr.search.word_times import Hypothesis, TokenSpan, Word, timed_words
+from avsr.search.word_times import Word, timed_words
 from avsr.text.tokenizer import Tokenizer
 
 
@@ -38,7 +39,7 @@ class ModelDecoder:
 
     def __init__(self, model: Model, searcher: Searcher, tokenizer: Tokenizer) -> None:
         self.searcher, self.tokenizer = searcher, tokenizer
-        frames = None if searcher.classifier else model.output_head(FrameClassifier)
+        frames = None if searcher.self_decoding else model.output_head(FrameClassifier)
         self.frames = frames if frames and frames.trained else None
 
     def model_output(self, output: Stream, weight: float, has_gaps: bool) -> ModelOutput:
@@ -92,7 +93,7 @@ def decode_clips(
 
     The arguments have one entry for each model. In a late fusion, the audio model comes first.
     """
-    if len(decoders) > 1 and not all(x.searcher.ctc or x.searcher.classifier for x in decoders):
+    if len(decoders) > 1 and not all(x.searcher.ctc or x.searcher.self_decoding for x in decoders):
         outputs = drop_incomplete_streams(*outputs)
     # Clips are searched together if each model's stream is alike in them: complete, with gaps, or
     # absent.

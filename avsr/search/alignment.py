@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from avsr.search.word_times import TokenSpan
+from avsr.models.hypothesis import TokenSpan
 from avsr.text.tokenizer import BLANK
 
 

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from avsr.models.hypothesis import Hypothesis
 from avsr.search.scorers import END, Scorer
-from avsr.search.word_times import Hypothesis
 
 
 def steps_between_syncs(device: torch.device) -> int:

@@ -8,7 +8,8 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 from avsr.config import Section, optional
 
 Precision = Literal["auto", "fp32", "bf16"]
-HeadKind = Literal["ctc", "decoder", "transducer", "classifier"]  # the heads that a search can read
+# The heads that can be decoded. "custom" is any `SelfDecodingHead` other than the word classifier.
+HeadKind = Literal["ctc", "decoder", "transducer", "classifier", "custom"]
 
 BATCH_KEYS = {"batch_frames", "gpu_batch_frames"}  # settings that change no result
 
@@ -46,7 +47,7 @@ class SearchConfig(Section):
 class Method(NamedTuple):
     """The decoding algorithm that the settings select, given a model's heads."""
 
-    kind: Literal["greedy", "prefix", "attention", "joint", "transducer", "classifier"]
+    kind: Literal["greedy", "prefix", "attention", "joint", "transducer", "classifier", "custom"]
     grammar: bool
     lm: bool
 
@@ -54,8 +55,9 @@ class Method(NamedTuple):
     def of(
         cls, search: SearchConfig, readers: Collection[HeadKind], has_grammar: bool, has_lm: bool
     ) -> "Method":
-        if "classifier" in readers:
-            return cls("classifier", False, False)
+        for kind in ("classifier", "custom"):  # these heads decode their own output
+            if kind in readers:
+                return cls(kind, False, False)
         grammar, lm = search.grammar and has_grammar, search.lm_weight > 0 and has_lm
         if "ctc" not in readers or search.ctc_weight < 1:
             if "transducer" in readers:

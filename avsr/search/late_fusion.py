@@ -13,10 +13,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
+from avsr.models.heads.classifier import best_words
+from avsr.models.hypothesis import Hypothesis
 from avsr.search.ctc_prefix import CTCPrefixScorer
 from avsr.search.scorers import Scorer
-from avsr.search.searcher import Searcher, best_words
-from avsr.search.word_times import Hypothesis
+from avsr.search.searcher import Searcher
 
 MAX_IGNORED_GAP = 2  # missing frames per clip; codecs pad by this much, and no word fits in it
 _MIN_BEAM = 8  # where the models disagree, the best prefix often leads to a worse sentence
@@ -59,7 +60,7 @@ def drop_incomplete_streams(audio: Stream, video: Stream) -> tuple[Stream, Strea
 def fused_search(first: ModelOutput, second: ModelOutput) -> list[list[Hypothesis]]:
     """Return each clip's best hypotheses, using the first model's grammar and language model."""
     searcher, lengths = first.searcher, first.output.lengths
-    if searcher.classifier:
+    if searcher.method.kind == "classifier":
         return best_words(_fused_words([first, second]), lengths, searcher.config.nbest)
     full_scorers, partial_scorers = list[Scorer](), list[Scorer]()
     for own, other in ((first, second), (second, first)):
@@ -84,7 +85,7 @@ def _fused_words(model_outputs: Sequence[ModelOutput]) -> Tensor:
     """
     weights = torch.stack([each.weight * each.output.present.sum(1) for each in model_outputs])
     log_probs = torch.stack(
-        [head(each.output)[:, 1:] for each in model_outputs if (head := each.searcher.classifier)]
+        [head(x.output)[:, 1:] for x in model_outputs if (head := x.searcher.self_decoding)]
     )
     fused = (log_probs * (weights / weights.sum(0))[..., None]).sum(0)
     return F.pad(fused, (1, 0), value=-torch.inf)

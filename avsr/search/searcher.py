@@ -1,6 +1,5 @@
 """Chooses and runs the search that suits a model's heads and the `search` settings."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,8 +11,9 @@ from avsr.errors import UserError
 from avsr.models.heads.classifier import Classifier
 from avsr.models.heads.ctc import CTC
 from avsr.models.heads.transducer import Transducer
+from avsr.models.hypothesis import Hypothesis
 from avsr.models.model import Model, ModelPair
-from avsr.models.parts import Decoder, Head
+from avsr.models.parts import Decoder, Head, SelfDecodingHead
 from avsr.search.automaton import Automaton
 from avsr.search.beam import BeamSearch
 from avsr.search.best_path import Viterbi, collapse
@@ -23,32 +23,20 @@ from avsr.search.grammar_scorer import ArcTable, GrammarScorer
 from avsr.search.scorers import DecoderScorer, LengthBonus, Scorer
 from avsr.search.transducer import transducer_search
 from avsr.search.transducer_prefix import TransducerPrefixScorer
-from avsr.search.word_times import Hypothesis, TokenSpan
 
 _HEADS: dict[HeadKind, type[Head]] = {
     "ctc": CTC,
     "decoder": Decoder,
     "transducer": Transducer,
-    "classifier": Classifier,
 }
-_MIN_CLASSIFIER_NBEST = 10  # so that top-10 accuracy can be computed
 
 
 def searchable_heads(model: Model | ModelPair) -> tuple[HeadKind, ...]:
     """The kinds of head that a search can use in this model."""
-    return tuple(name for name, kind in _HEADS.items() if model.output_head(kind))
-
-
-def best_words(log_probs: Tensor, lengths: Tensor, nbest: int) -> list[list[Hypothesis]]:
-    """The top words in a classifier's (B, vocabulary) log-probabilities. Each spans its clip."""
-    scores, tokens = log_probs.topk(min(max(nbest, _MIN_CLASSIFIER_NBEST), log_probs.shape[1] - 1))
-    return [
-        [
-            Hypothesis([token], score, [TokenSpan(0, length, math.exp(score))])
-            for token, score in zip(*best, strict=True)
-        ]
-        for length, *best in zip(lengths.tolist(), tokens.tolist(), scores.tolist(), strict=True)
-    ]
+    kinds = [name for name, kind in _HEADS.items() if model.output_head(kind)]
+    if head := model.output_head(SelfDecodingHead):
+        kinds.append("classifier" if isinstance(head, Classifier) else "custom")
+    return tuple(kinds)
 
 
 class Searcher:
@@ -70,8 +58,8 @@ class Searcher:
             raise UserError("the model has no head that a search can read; add a ctc head")
         self.config, self.vocabulary, self.may_be_silent = config, vocabulary, may_be_silent
         self.method = Method.of(config, readers, automaton is not None, lm is not None)
-        kind, self.classifier = self.method.kind, model.output_head(Classifier)
-        self.ctc = None if self.classifier else model.output_head(CTC)
+        kind, self.self_decoding = self.method.kind, model.output_head(SelfDecodingHead)
+        self.ctc = None if self.self_decoding else model.output_head(CTC)
         self.decoder = model.output_head(Decoder) if kind in ("attention", "joint") else None
         self.transducer = model.output_head(Transducer) if kind == "transducer" else None
         self.lm = lm if config.lm_weight else None
@@ -90,8 +78,14 @@ class Searcher:
         `output` is the (B, T, dim) encoder output, and `ctc` its CTC log-probabilities, if any.
         """
         config = self.config
-        if self.classifier:
-            return best_words(self.classifier(output), output.lengths, config.nbest)
+        if head := self.self_decoding:
+            found = head.decode(output, config.nbest)
+            if any(len(each.alignment) != len(each.tokens) for clip in found for each in clip):
+                raise UserError(
+                    f"{type(head).__name__}.decode: a hypothesis has no times for its tokens; give "
+                    "it an alignment with one TokenSpan for each token"
+                )
+            return found
         if self.transducer:
             return transducer_search(
                 self.transducer,

@@ -12,8 +12,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.batch import Stream
 from avsr.models.heads.transducer import Transducer
+from avsr.models.hypothesis import Hypothesis, TokenSpan
 from avsr.models.parts import Decoder
-from avsr.search.word_times import Hypothesis, TokenSpan
 from avsr.text.tokenizer import BLANK
 
 

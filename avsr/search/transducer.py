@@ -13,9 +13,9 @@ from torch import Tensor
 
 from avsr.data.batch import Stream
 from avsr.models.heads.transducer import Transducer
+from avsr.models.hypothesis import Hypothesis, TokenSpan
 from avsr.search.automaton import Automaton
 from avsr.search.beam import steps_between_syncs
-from avsr.search.word_times import Hypothesis, TokenSpan
 from avsr.text.tokenizer import BLANK
 
 _HASH_FACTOR = 6364136223846793005  # Knuth's multiplier for arithmetic modulo 2**64

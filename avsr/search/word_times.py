@@ -1,10 +1,10 @@
-"""The results of a search: hypotheses, token spans, and words with times and confidences."""
+"""Groups aligned tokens into words with times and confidences."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from avsr.clock import FPS
+from avsr.models.hypothesis import TokenSpan
 from avsr.text.tokenizer import Tokenizer
 
 
@@ -16,23 +16,6 @@ class Word:
     start: float  # seconds
     end: float
     confidence: float  # 0 to 1
-
-
-class TokenSpan(NamedTuple):
-    """The frames in which a token was spoken, and its probability."""
-
-    start: int  # frames
-    end: int
-    probability: float
-
-
-class Hypothesis(NamedTuple):
-    """A token sequence and its score, as every search returns it."""
-
-    tokens: list[int]
-    score: float
-    alignment: Sequence[TokenSpan] = ()  # from a search that aligns its tokens
-    log_probs: Sequence[float] = ()  # of each token, from a search that does not align
 
 
 def timed_words(

@@ -72,7 +72,7 @@ class Objective:
             usable = stream.present.any(1)
             if head.needs_text and batch.labelled is not None:
                 usable = usable & batch.labelled.repeat(len(shown))
-            losses = head.loss(stream, _stacked_targets(batch, shown))
+            losses = head.loss(stream, _stacked_targets(batch, name, shown))
             weight = config.weight * (shares[term] if shares else 1)
             total = total + weight * losses.where(usable, 0).sum() / usable.sum().clamp(1)
         return total
@@ -128,9 +128,9 @@ def mix(stream: Stream, other: Stream, share: float) -> Stream:
     return Stream(x, stream.lengths.maximum(other.lengths), stream.present | other.present)
 
 
-def _stacked_targets(batch: Batch, shown: Sequence[Sequence[str]]) -> Targets:
+def _stacked_targets(batch: Batch, head: str, shown: Sequence[Sequence[str]]) -> Targets:
     """Repeat the targets for each view. Views with audio predict units only at masked frames."""
-    targets, units = batch.targets.repeat(len(shown)), batch.targets.units
+    targets, units = batch.targets_of(head).repeat(len(shown)), batch.targets.units
     if units is None or "audio" not in batch.streams:
         return targets
     hidden = units.masked_fill(batch.streams["audio"].x.any(-1), IGNORE)

@@ -12,6 +12,7 @@ from avsr.data.loading import Batches
 from avsr.models.heads.classifier import Classifier
 from avsr.models.heads.ctc import CTC
 from avsr.models.model import Model
+from avsr.models.parts import SelfDecodingHead
 from avsr.search.best_path import greedy
 from avsr.train.objective import Objective
 from avsr.train.task import BatchedSet, Task
@@ -59,9 +60,9 @@ class Recognition(Task[Batch]):
         return totals
 
     def _best_tokens(self, output: Stream) -> list[list[int]]:
-        """The greedy tokens of each row; an empty list without a CTC or classifier head."""
-        if classifier := self.model.output_head(Classifier):
-            return classifier(output).argmax(1, keepdim=True).tolist()
+        """The greedy tokens of each row; an empty list without a CTC or self-decoding head."""
+        if head := self.model.output_head(SelfDecodingHead):
+            return [clip[0].tokens if clip else [] for clip in head.decode(output, 1)]
         if ctc := self.model.output_head(CTC):
             rows = zip(ctc(output).cpu().numpy(), output.lengths.tolist(), strict=True)
             return [greedy(log_probs[:length]).tokens for log_probs, length in rows]
@@ -71,7 +72,7 @@ class Recognition(Task[Batch]):
         figures = {"dev_loss": totals["loss"] / totals["clips"]}
         for view in self.views if totals.get("words") else ():
             wrong = 100 * totals[view] / totals["words"]
-            if self.model.output_head(Classifier):
+            if isinstance(self.model.output_head(SelfDecodingHead), Classifier):
                 figures[f"dev_top1_{view}"] = 100 - wrong
             else:
                 figures[f"dev_wer_{view}"] = wrong

@@ -5,7 +5,7 @@ import torch
 from lightning.fabric.utilities import move_data_to_device
 from torch import nn
 
-from avsr.data.batch import Stream, Targets, collate
+from avsr.data.batch import Stream, Targets
 from avsr.models.heads.ctc import CTC
 from avsr.models.packing import Packing
 from avsr.train.objective import Objective
@@ -29,7 +29,7 @@ def results(model, batch, views, device):
 @pytest.mark.parametrize("name", NAMES)
 def test_outputs_losses_and_gradients_agree(name, gpu):
     model, examples, tokenizer, views = build(name)
-    batch = collate(examples, tokenizer, model.streams)
+    batch = model.collate(examples, tokenizer)
     expected = results(model, batch, views, "cpu")
     for ours, theirs in zip(results(model, batch, views, gpu()), expected, strict=True):
         assert (ours - theirs).norm() <= 2e-3 * theirs.norm()

@@ -7,7 +7,6 @@ import pytest
 import torch
 from lightning.fabric.utilities import move_data_to_device
 
-from avsr.data.batch import collate
 from avsr.models import speed
 from avsr.train.objective import Objective
 from tests.models.small import NAMES, build
@@ -28,7 +27,7 @@ def test_a_step_needs_no_value_on_the_host(name, monkeypatch):
     """The meta device has no values to give, and refuses to mix with a CPU's tensors."""
     model, examples, tokenizer, views = build(name)
     device = torch.device("cuda" if torch.cuda.is_available() else "meta")
-    batch = move_data_to_device(collate(examples, tokenizer, model.streams), device)
+    batch = move_data_to_device(model.collate(examples, tokenizer), device)
     batch = batch._replace(disguised=1)
     objective = Objective(model.to(device), views, mixup=0.4)
     monkeypatch.setattr("torch.nn.functional.ctc_loss", lambda x, *_, **__: x.sum((0, 2)))
@@ -47,7 +46,7 @@ def test_a_step_needs_no_value_on_the_host(name, monkeypatch):
 
 def test_no_part_of_a_batch_is_sent_by_a_blocking_copy(monkeypatch):
     model, examples, tokenizer, _ = build("auto_avsr_av")
-    batch, copies = collate(examples, tokenizer, model.streams), []
+    batch, copies = model.collate(examples, tokenizer), []
     monkeypatch.setattr(torch.Tensor, "to", lambda x, _, **options: copies.append(options) or x)
     move_data_to_device(batch, "cuda")
     assert len(copies) > 4 and all(each == {"non_blocking": True} for each in copies)
@@ -56,7 +55,7 @@ def test_no_part_of_a_batch_is_sent_by_a_blocking_copy(monkeypatch):
 def gradient(name, device, compile, recompute):
     model, examples, tokenizer, views = build(name)
     speed.prepare_for_training(model.to(device), device, compile, recompute)
-    batch = move_data_to_device(collate(examples, tokenizer, model.streams), device)
+    batch = move_data_to_device(model.collate(examples, tokenizer), device)
     kept = []
     with torch.autograd.graph.saved_tensors_hooks(
         lambda x: kept.append(x.numel()) or x, lambda x: x

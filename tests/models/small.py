@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from avsr.data.batch import collate, collate_streams
+from avsr.data.batch import collate_streams
 from avsr.data.streams import VIEWS
 from avsr.models.model import Model
 from avsr.models.parts import Decoder
@@ -34,7 +34,7 @@ def build(name):
 def evaluated(name):
     """A model in evaluation mode whose batch statistics are not neutral, with a batch for it."""
     model, examples, tokenizer, views = build(name)
-    batch = collate(examples, tokenizer, model.streams)
+    batch = model.collate(examples, tokenizer)
     with torch.no_grad():
         model(batch.streams, views)
     return model.eval(), batch, views
@@ -47,7 +47,7 @@ def outputs(model, batch, views):
     results = {"output": encoded["output"].zeroed()}
     for key, head in model.heads.items():
         stream = encoded[model.config.heads[key].reads]
-        results[key] = head.loss(stream, batch.targets)
+        results[key] = head.loss(stream, batch.targets_of(key))
         if isinstance(head, Decoder):
             tokens = torch.full((len(stream.x), 4), head.end)
             results[f"{key}.step"], _ = head.step(tokens, tokens * 0, head.start(stream))

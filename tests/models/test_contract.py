@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from avsr.config import shipped_configs
-from avsr.data.batch import Stream, collate, collate_streams
+from avsr.data.batch import Stream, collate_streams
 from avsr.models.config import PartConfig
 from avsr.models.model import Model
 from avsr.models.parts import Decoder
@@ -46,13 +46,13 @@ def test_every_shipped_config_builds_and_has_a_small_form(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_clip_gives_the_same_output_alone_and_in_a_batch(name):
     model, examples, tokenizer, views = build(name)
-    batch = collate(examples, tokenizer, model.streams)
+    batch = model.collate(examples, tokenizer)
     model(batch.streams, views)  # moves the batch-norm statistics off their neutral start
     model.eval()
     with torch.no_grad():
         together = model(batch.streams, views[-1:])
         for row, example in enumerate(examples):
-            single = collate([example], tokenizer, model.streams)
+            single = model.collate([example], tokenizer)
             alone = model(single.streams, views[-1:])
             for key, stream in alone.items():
                 frames = min(len(example), model.config.window or len(example))
@@ -61,8 +61,8 @@ def test_a_clip_gives_the_same_output_alone_and_in_a_batch(name):
                 torch.testing.assert_close(stream.zeroed()[0], expected, atol=2e-4, rtol=1e-3)
             for key, head in model.heads.items():
                 reads = model.config.heads[key].reads
-                expected = head.loss(together[reads], batch.targets)[row]
-                actual = head.loss(alone[reads], single.targets)[0]
+                expected = head.loss(together[reads], batch.targets_of(key))[row]
+                actual = head.loss(alone[reads], single.targets_of(key))[0]
                 torch.testing.assert_close(actual, expected, atol=2e-4, rtol=1e-3)
 
 
@@ -71,7 +71,7 @@ def test_a_clip_gives_the_same_output_alone_and_in_a_batch(name):
 def test_every_weight_gets_a_finite_gradient_even_with_a_faceless_clip(name, bfloat16):
     model, examples, tokenizer, views = build(name)
     examples[2].arrays["found"][:] = False
-    batch = collate(examples, tokenizer, model.streams)
+    batch = model.collate(examples, tokenizer)
     with torch.autocast("cpu", torch.bfloat16, bfloat16):
         loss = Objective(model, views)(batch)
     loss.backward()

@@ -13,9 +13,9 @@ from avsr.models.heads.dual_decoder import DualDecoder
 from avsr.models.heads.recurrent_decoder import RecurrentDecoder
 from avsr.models.heads.transducer import Transducer
 from avsr.models.heads.transformer_decoder import TransformerDecoder
+from avsr.models.hypothesis import Hypothesis
 from avsr.models.parts import Decoder
 from avsr.search.soft_alignment import align_softly, token_spans
-from avsr.search.word_times import Hypothesis
 from tests.recognizers.test_recognizer import CLIPS, recognizer, saved_model
 
 

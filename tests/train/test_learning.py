@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 
-from avsr.data.batch import collate
 from avsr.data.streams import VIEWS
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
@@ -40,7 +39,7 @@ def test_each_design_overfits_a_few_clips_and_reads_them_once_saved(name, tmp_pa
     views = [view for view in VIEWS if set(VIEWS[view]) <= config.model.sources]
     torch.manual_seed(0)
     model, settings = Model(config, len(tokenizer)), TrainConfig(learning_rate=0.015, warmup=0.1)
-    batch = collate(examples, tokenizer, model.streams)
+    batch = model.collate(examples, tokenizer)
     if "audio" in batch.streams:
         model.inputs["audio"].fit([batch.streams["audio"]])
     optimizer = make_optimizer(model, settings)

@@ -21,7 +21,7 @@ def built(name, examples):
     tokenizer = Tokenizer.fit(config.tokens, TEXTS)
     torch.manual_seed(0)
     model = Model(config, len(tokenizer)).eval()
-    batch = collate(examples, tokenizer, model.streams)
+    batch = model.collate(examples, tokenizer)
     model.inputs["audio"].fit([collate([toy.example("go at")], tokenizer).streams["audio"]])
     return model, batch
 

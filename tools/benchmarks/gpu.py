@@ -15,7 +15,7 @@ from lightning.fabric.utilities import move_data_to_device
 from lightning_utilities import apply_to_collection
 from torch.utils.flop_counter import FlopCounterMode
 
-from avsr.data.batch import Batch, collate
+from avsr.data.batch import Batch
 from avsr.data.example import Example
 from avsr.models.model import Model
 from avsr.models.speed import prepare_for_training
@@ -48,7 +48,7 @@ class OnDevice(Network):
             return super().model()
 
     def batches(self, model: Model) -> list[Batch]:
-        batches = [collate(group, self.tokenizer, model.streams) for group in self.groups]
+        batches = [model.collate(group, self.tokenizer) for group in self.groups]
         pinned = self.device.type == "cuda"
         return apply_to_collection(batches, torch.Tensor, lambda x: x.pin_memory() if pinned else x)
 

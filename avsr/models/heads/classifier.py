@@ -1,5 +1,6 @@
 """The head for isolated-word recognition."""
 
+import math
 from typing import Literal
 
 import torch
@@ -8,12 +9,14 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream, Targets
 from avsr.models.device import full_precision
-from avsr.models.parts import Head, Rate
+from avsr.models.hypothesis import Hypothesis, TokenSpan
+from avsr.models.parts import Rate, SelfDecodingHead
 
 _CENTRE_RADIUS = 2  # frames either side of the middle
+_MIN_NBEST = 10  # so that top-10 accuracy can be computed
 
 
-class Classifier(Head):
+class Classifier(SelfDecodingHead):
     """Pools (B, T, input_dim) frames over time, and predicts one word for each clip.
 
     Row k of the `output` layer is token k + 1, since a word model has no blank.
@@ -50,6 +53,9 @@ class Classifier(Head):
         )
         return losses * ((targets.lengths > 0) & stream.present.any(1))
 
+    def decode(self, stream: Stream, nbest: int) -> list[list[Hypothesis]]:
+        return best_words(self(stream), stream.lengths, nbest)
+
     def _logits(self, stream: Stream) -> Tensor:
         used = _centre_frames(stream) if self.pooling == "centre" else stream.present
         x = stream.x.masked_fill(~used[..., None], 0)
@@ -59,6 +65,18 @@ class Classifier(Head):
         else:
             weights = used / used.sum(1, keepdim=True).clamp(min=1)
         return full_precision(self.output((x * weights[..., None]).sum(1)))
+
+
+def best_words(log_probs: Tensor, lengths: Tensor, nbest: int) -> list[list[Hypothesis]]:
+    """The top words in a classifier's (B, vocabulary) log-probabilities. Each spans its clip."""
+    scores, tokens = log_probs.topk(min(max(nbest, _MIN_NBEST), log_probs.shape[1] - 1))
+    return [
+        [
+            Hypothesis([token], score, [TokenSpan(0, length, math.exp(score))])
+            for token, score in zip(*best, strict=True)
+        ]
+        for length, *best in zip(lengths.tolist(), tokens.tolist(), scores.tolist(), strict=True)
+    ]
 
 
 def _centre_frames(stream: Stream) -> Tensor:

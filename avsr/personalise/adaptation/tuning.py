@@ -81,7 +81,11 @@ class FineTuner:
             for clip in clips
         ]
         batches = partial(
-            Batches, store=self.store, tokenizer=self.saved.tokenizer, streams=model.streams
+            Batches,
+            store=self.store,
+            tokenizer=self.saved.tokenizer,
+            streams=model.streams,
+            head_targets=model.head_targets,
         )
         task = Recognition(
             Objective(model.train(), self.views),

@@ -1,21 +1,20 @@
-import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
-from avsr.data.batch import Stream, collate
+from avsr.data.batch import IGNORE, Stream, Targets
 from avsr.data.example import Example
 from avsr.models.heads.phoneme_ctc import PhonemeCTC
 from avsr.text.phonemes import PHONEMES
-from avsr.text.tokenizer import TokenConfig, Tokenizer
 
 FRAMES = 6
 
 
 def losses(head, x, *texts):
-    examples = [Example("", {"audio": np.zeros((FRAMES, 640))}, text) for text in texts]
-    batch = collate(examples, Tokenizer.fit(TokenConfig(kind="character"), texts))
-    sound = batch.streams["audio"]
-    stream = Stream(x.expand(len(texts), -1, -1), sound.lengths, sound.present)
-    return head.loss(stream, batch.targets)
+    rows = [head.make_targets(Example("", {}, text), None) for text in texts]
+    own = pad_sequence(rows, batch_first=True, padding_value=IGNORE)
+    present = torch.ones(len(texts), FRAMES, dtype=torch.bool)
+    stream = Stream(x.expand(len(texts), -1, -1), present.sum(1), present)
+    return head.loss(stream, Targets(None, None, None, own=own))
 
 
 def test_the_loss_is_low_for_the_sentence_whose_phonemes_are_shown():

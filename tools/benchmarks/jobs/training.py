@@ -8,7 +8,6 @@ from functools import cache, partial
 
 import torch
 
-from avsr.data.batch import collate
 from avsr.models.allocator import keep_freed_memory
 from avsr.models.device import uses_bfloat16
 from avsr.train.objective import Objective
@@ -58,7 +57,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 def training_step(network: Network, clips: int, frames: int) -> Callable[[bool], None]:
     config, model = network.config, network.model()
-    batch = collate(network.clips([frames] * clips), network.tokenizer, model.streams)
+    batch = model.collate(network.clips([frames] * clips), network.tokenizer)
     objective = Objective(model, network.views, config.augment.mixup)
     optimizer = make_optimizer(model, config.train.model_copy(update={"learning_rate": 1e-5}))
 
