@@ -14,8 +14,8 @@ from avsr.data.example import Example, framed
 from avsr.errors import UserError
 from avsr.media.audio import read_audio
 from avsr.models.frontends.whisper import LEVEL
+from avsr.recognizers.whisper.decoders import GrammarDecoder, GreedyDecoder, spell_grammar
 from avsr.recognizers.whisper.recognizer import WhisperRecognizer, cut_at_pauses
-from avsr.recognizers.whisper.writing import FreeWriter, GrammarWriter, spell_grammar
 from avsr.text.grammar import Grammar
 from avsr.text.normalise import normalise_words
 from tests import published, toy
@@ -45,10 +45,10 @@ def favouring(*tokens):
 
 
 def written_freely(text, language="en", limit=99):
-    writer, tokens = FreeWriter(decode, language, END, limit), iter([*encode(text), END])
-    while not writer.done:
-        writer.choose(favouring(next(tokens)))
-    return [each.word for each in writer.words()]
+    decoder, tokens = GreedyDecoder(decode, language, END, limit), iter([*encode(text), END])
+    while not decoder.done:
+        decoder.choose(favouring(next(tokens)))
+    return [each.word for each in decoder.words()]
 
 
 def test_free_writing_is_parted_into_words():
@@ -69,19 +69,19 @@ def test_a_loop_is_left_long_before_the_limit():
 
 @given(st.integers(0, 2**32 - 1))
 def test_whatever_the_scores_the_sentence_is_the_grammars(seed):
-    writer, rng = GrammarWriter(spell_grammar(GRAMMAR, encode, END)), np.random.default_rng(seed)
-    while not writer.done:
-        writer.choose(rng.normal(0, 3, END + 1))
-    assert GRAMMAR.accepts(" ".join(each.word for each in writer.words()))
-    assert all(0 < each.confidence <= 1 and each.start < each.end for each in writer.words())
+    decoder, rng = GrammarDecoder(spell_grammar(GRAMMAR, encode, END)), np.random.default_rng(seed)
+    while not decoder.done:
+        decoder.choose(rng.normal(0, 3, END + 1))
+    assert GRAMMAR.accepts(" ".join(each.word for each in decoder.words()))
+    assert all(0 < each.confidence <= 1 and each.start < each.end for each in decoder.words())
 
 
 def test_confidence_is_shared_among_spellings_but_not_among_words():
-    writer = GrammarWriter(spell_grammar(GRAMMAR, encode, END))
+    decoder = GrammarDecoder(spell_grammar(GRAMMAR, encode, END))
     for tokens in [b" ", b"gG", b"o", b" ", b"fs", b"2", [END]]:
-        writer.choose(favouring(*tokens))
+        decoder.choose(favouring(*tokens))
     expected = [("go", 0, 3, 1), ("f", 3, 5, 0.5), ("two", 5, 6, 1)]
-    assert [(*x[:3], round(x.confidence, 3)) for x in writer.words()] == expected
+    assert [(*x[:3], round(x.confidence, 3)) for x in decoder.words()] == expected
 
 
 @given(st.integers(1, 4000))
@@ -132,7 +132,9 @@ def with_settings(folder, copy, **settings):
 
 def tokens_written(recognizer, monkeypatch):
     written = []
-    monkeypatch.setattr(FreeWriter, "words", lambda writer: written.extend(writer.tokens) or [])
+    monkeypatch.setattr(
+        GreedyDecoder, "words", lambda decoder: written.extend(decoder.tokens) or []
+    )
     recognizer.recognize([NOISE], "a")
     return written
 
@@ -157,7 +159,7 @@ def test_free_writing_equals_the_librarys_greedy_search(
     recognizer, options = WhisperRecognizer(own, CPU, language), {"language": language}
     library = WhisperForConditionalGeneration.from_pretrained(own)
     if shown:
-        recognizer = recognizer.primed([shown], language)
+        recognizer = recognizer.with_prompt([shown], language)
         text = WhisperTokenizer.from_pretrained(own).encode(f" {shown}", add_special_tokens=False)
         options["prompt_ids"] = torch.tensor([published.TOKENS["startofprev"], *text])
     if not settings.get("is_multilingual", True):
@@ -178,14 +180,17 @@ def test_an_english_model_has_no_other_language_whatever_it_lists(folder, tmp_pa
 
 def test_it_can_be_shown_text_made_to_copy_it_or_held_and_stays_as_it_was(folder):
     whisper = WhisperRecognizer(folder, CPU, "en")
-    free, primed = whisper.recognize([NOISE], "a"), whisper.primed(["Set blue soon."] * 99, "en")
-    assert primed.recognize([NOISE], "a") != free
-    assert primed.align(NOISE, "too long " * 50) == []
+    free, prompted = (
+        whisper.recognize([NOISE], "a"),
+        whisper.with_prompt(["Set blue soon."] * 99, "en"),
+    )
+    assert prompted.recognize([NOISE], "a") != free
+    assert prompted.align(NOISE, "too long " * 50) == []
     first, second, third = whisper.align(NOISE, "Lay red, now.")
     assert (first.word, second.word, third.word) == ("Lay", "red,", "now.")
     assert first.end <= second.start
     held = WhisperRecognizer(folder, CPU, grammar=GRAMMAR).recognize([NOISE], "a")
-    assert whisper.held_to(GRAMMAR).recognize([NOISE], "a") == held
+    assert whisper.with_grammar(GRAMMAR).recognize([NOISE], "a") == held
     assert whisper.recognize([NOISE], "a") == free
 
 

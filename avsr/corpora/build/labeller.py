@@ -159,7 +159,7 @@ class Labeller:
         self, labelled: LabelledVideo, turns: list[ScannedChunk], cues: list[SubtitleCue]
     ) -> None:
         source = labelled.video.open()
-        whisper = self._whisper().primed([], turns[-1].language)
+        whisper = self._whisper().with_prompt([], turns[-1].language)
         with progress(f"Timing the subtitles of {labelled.video.name}", len(cues)) as advance:
             append_second_pass(
                 labelled.second_pass, time_subtitles(source, cues, turns, whisper.align, advance)
@@ -183,14 +183,14 @@ class Labeller:
 
     def _prompted_decoder(self, said: list[list[Word]], language: str) -> Decode:
         reader = copy(self._reader)
-        reader.recognizer = self._whisper().primed(choose_prompt(said, language), language)
+        reader.recognizer = self._whisper().with_prompt(choose_prompt(said, language), language)
         return lambda excerpts: [
             [word for phrase in phrases for word in phrase.words]
             for phrases in reader.read(excerpts, "a")
         ]
 
     def _grammar_decoder(self, grammar: Grammar) -> Decode:
-        whisper = self._whisper().held_to(grammar)
+        whisper = self._whisper().with_grammar(grammar)
 
         def decode(excerpts: Sequence[Excerpt]) -> list[list[Word]]:
             examples = [Example(self._model, x.arrays | {"speech": x.speech}) for x in excerpts]

@@ -1,4 +1,4 @@
-"""A published Whisper model as a recognizer: what it writes, and when that was said."""
+"""Speech recognition with a pretrained Whisper model, giving word times and confidences."""
 
 from avsr.recognizers.whisper.recognizer import Reading, WhisperRecognizer
 

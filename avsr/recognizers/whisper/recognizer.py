@@ -1,4 +1,4 @@
-"""Sound to timed words, with a published Whisper model."""
+"""Recognizes speech with a pretrained Whisper model (Radford et al., 2023), and times each word."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -25,10 +25,16 @@ from avsr.models.device import uses_bfloat16
 from avsr.models.frontends.pretrained import STEPS, WINDOW
 from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
 from avsr.models.hub import load_hub_model
-from avsr.recognizers.whisper.timestamps import TimestampedWriter
+from avsr.recognizers.whisper.decoders import (
+    ForcedDecoder,
+    GrammarDecoder,
+    GreedyDecoder,
+    Slot,
+    spell_grammar,
+)
+from avsr.recognizers.whisper.timestamps import TimestampDecoder
 from avsr.recognizers.whisper.timing import LAGS, alignment_heads, word_steps
 from avsr.recognizers.whisper.vocabulary import Vocabulary
-from avsr.recognizers.whisper.writing import Copyist, FreeWriter, GrammarWriter, Slot, spell_grammar
 from avsr.search.config import Precision
 from avsr.search.word_times import Word
 from avsr.text.grammar import Grammar
@@ -36,42 +42,50 @@ from avsr.text.grammar import Grammar
 _BATCH = 8
 _PAUSE = 5  # frames over which the quietest place for a cut is found
 _SILENT = 2e-5  # a deviation of less than one step of 16-bit sound
-_NO_SPEECH = 0.6  # the least probability of it for which words are dropped
-_TOKENS_A_FRAME = 1.5  # more than any script needs
+_NO_SPEECH_THRESHOLD = 0.6  # words are dropped only above this probability of no speech
+_MAX_TOKENS_PER_FRAME = 1.5  # the limit on decoding, which is more than any language needs
 _SURE_LANGUAGE = 0.9  # the probability at which a recording is believed to change language
-_LIKELY_LANGUAGE, _POSSIBLY_ENGLISH = 0.5, 0.05  # probabilities
-# Timestamps are decoded in a piece of over so many frames, with so many of detected speech.
-_LONG, _LONG_SPEECH = 10 * FPS, 2 * FPS
-_MOST_SHOWN = 160  # tokens, of the 448 that the decoder has room for
+# English is assumed if no language reaches the first probability and English reaches the second.
+_LIKELY_LANGUAGE, _POSSIBLY_ENGLISH = 0.5, 0.05
+# Timestamps are decoded in a piece of over 10 s that holds at least 2 s of detected speech.
+_TIMESTAMPS_FROM, _TIMESTAMPS_MIN_SPEECH = 10 * FPS, 2 * FPS
+_MAX_PROMPT_TOKENS = 160  # of the decoder's 448 positions
 
 
 class _Piece(NamedTuple):
+    """At most 30 s of one example's sound, which Whisper encodes at once."""
+
     clip: int
     start: int  # frames
     sound: np.ndarray  # (T, 640), at most 30 s
     speech: np.ndarray | None  # (T,) from 0 to 1, as `word_steps` takes it
 
 
-class _Heard(NamedTuple):
-    writer: FreeWriter | GrammarWriter
+class _Decoded(NamedTuple):
+    """The state of a piece after decoding, before its words are timed."""
+
+    decoder: GreedyDecoder | GrammarDecoder
     attention: np.ndarray  # (tokens, heads, steps)
     no_speech: float  # the model's probability that there is none
 
 
 class Reading(NamedTuple):
-    """What Whisper wrote for some sound, whether or not that is speech."""
+    """Whisper's output for some sound, before any decision on whether it is speech."""
 
     words: list[Word]
     no_speech: float  # the model's probability that there is none
-    unfinished: bool = False  # it was stopped in a loop, or at the limit of tokens
+    unfinished: bool = False  # decoding was stopped in a loop, or at the token limit
 
 
 class WhisperRecognizer:
-    """Words come as Whisper writes them, with capitals and punctuation, or as `grammar` does.
+    """Transcribes examples by greedy decoding, freely or under a closed grammar.
 
-    `language` is a code such as `en`. Without one, a tuned model keeps to its own, and any other
-    detects it in each 30 seconds of sound. But a grammar is taken to be English: detection fails
-    on one short sentence, unpadded.
+    Free text has Whisper's capitals and punctuation. With a `grammar`, each example gives one of
+    its sentences.
+
+    `language` is a code such as `en`. Without one, a fine-tuned model keeps its own language, and
+    any other model detects it in each 30 seconds of sound. With a grammar the default is English,
+    because detection fails on one short, unpadded sentence.
     """
 
     def __init__(
@@ -87,75 +101,78 @@ class WhisperRecognizer:
         self.model = load_hub_model(WhisperForConditionalGeneration, name).to(device, self.dtype)
         self._vocabulary = Vocabulary(name, self.model.generation_config)
         self.device, self.language = device, self._vocabulary.language(language)
-        self._slots = self._spelt(grammar) if grammar else None
-        self._shown: list[int] = []
-        self._script: list[int] | None = None
+        self._slots = self._grammar_slots(grammar) if grammar else None
+        self._prompt: list[int] = []
+        self._forced_tokens: list[int] | None = None
         config = self.model.config
         self._log_mel = LogMel(config.num_mel_bins).to(device)
         self._lag = LAGS.get(config.d_model, 0) if self._vocabulary.languages else 0
-        self._timing_heads = alignment_heads(
+        self._alignment_heads = alignment_heads(
             getattr(self.model.generation_config, "alignment_heads", None),
             config.decoder_layers,
             config.decoder_attention_heads,
         )
 
-    def held_to(self, grammar: Grammar) -> Self:
-        """A recognizer that shares this one's model, and writes only sentences of `grammar`."""
-        held = copy(self)
-        held._slots = self._spelt(grammar)
-        return held
+    def with_grammar(self, grammar: Grammar) -> Self:
+        """A recognizer that shares this one's model, and decodes only sentences of `grammar`."""
+        constrained = copy(self)
+        constrained._slots = self._grammar_slots(grammar)
+        return constrained
 
-    def primed(self, sentences: list[str], language: str) -> Self:
-        """One that is shown the first `sentences`, as if they had been said just before."""
-        primed = copy(self)
-        primed.language = self._vocabulary.language(language)
-        primed._shown = self._vocabulary.earlier(sentences, _MOST_SHOWN)
-        return primed
+    def with_prompt(self, sentences: list[str], language: str) -> Self:
+        """A recognizer that shares this one's model, and is prompted with previous text.
+
+        The prompt holds as many of the `sentences` as fit.
+        """
+        prompted = copy(self)
+        prompted.language = self._vocabulary.language(language)
+        prompted._prompt = self._vocabulary.previous_text_prompt(sentences, _MAX_PROMPT_TOKENS)
+        return prompted
 
     def align(self, example: Example, text: str) -> list[Word]:
-        """The words of `text`, timed in at most 30 s of sound; none if they do not fit."""
-        copying = copy(self)
-        copying._script = self._vocabulary.encode(f" {text}")
-        return copying.recognize([example], "a")[0]
+        """Force-align `text` to at most 30 s of sound. A text that is too long gives no words."""
+        forced = copy(self)
+        forced._forced_tokens = self._vocabulary.encode(f" {text}")
+        return forced.recognize([example], "a")[0]
 
     def recognize(
         self, examples: Sequence[Example], view: View, languages: Counter[str] | None = None
     ) -> list[list[Word]]:
-        """No words for a clip without speech, nor for a view without sound.
+        """The timed words of each example; none if it has no speech or the view has no audio.
 
-        Words are placed within an example's (T,) `speech`, if it has that array. For parts of one
-        recording, `languages` counts the frames heard of each, and settles doubtful cases.
+        If an example has a (T,) array `speech`, its words are placed within that speech. When the
+        examples are parts of one recording, `languages` accumulates the frames of speech in each
+        language, and the commonest is used wherever detection is uncertain.
         """
         results: list[list[Word]] = [[] for _ in examples]
-        for piece, reading in self._read(examples if "audio" in VIEWS[view] else [], languages):
-            confidence = fmean(each.confidence for each in reading.words) if reading.words else 0
-            # Speech is sometimes taken for none, so sure words overrule that.
-            if reading.no_speech > max(_NO_SPEECH, confidence):
+        audible = examples if "audio" in VIEWS[view] else []
+        for piece, result in self._decode_pieces(audible, languages):
+            confidence = fmean(each.confidence for each in result.words) if result.words else 0
+            # Speech is sometimes taken for none, so confident words overrule that.
+            if result.no_speech > max(_NO_SPEECH_THRESHOLD, confidence):
                 continue
-            if reading.words and reading.unfinished:
+            if result.words and result.unfinished:
                 log.warning(
                     "%s%s: Whisper did not finish; words may be missing",
                     examples[piece.clip].id,
                     f", from {piece.start / FPS:g} s" if piece.start else "",
                 )
-            results[piece.clip] += reading.words
+            results[piece.clip] += result.words
         return results
 
     def read_windows(self, examples: Sequence[Example], languages: Counter[str]) -> list[Reading]:
-        """As `recognize`, but the caller decides which words to keep."""
-        readings = [Reading([], 1.0) for _ in examples]
-        for piece, new in self._read(examples, languages):
-            old = readings[piece.clip]
-            no_speech, unfinished = (
-                min(old.no_speech, new.no_speech),
-                old.unfinished or new.unfinished,
-            )
-            readings[piece.clip] = Reading(old.words + new.words, no_speech, unfinished)
-        return readings
+        """Like `recognize`, but keeps every word, so that the caller can filter hallucinations."""
+        merged = [Reading([], 1.0) for _ in examples]
+        for piece, new in self._decode_pieces(examples, languages):
+            old = merged[piece.clip]
+            no_speech = min(old.no_speech, new.no_speech)
+            unfinished = old.unfinished or new.unfinished
+            merged[piece.clip] = Reading(old.words + new.words, no_speech, unfinished)
+        return merged
 
     @torch.no_grad()
     def detect_language(self, examples: Sequence[Example]) -> str:
-        """The code of the language that is heard for longest, unless the model's is fixed."""
+        """The code of the model's fixed language, or else of the one that is spoken for longest."""
         known = self._vocabulary.languages
         if self.language or not known:
             return self.language or "en"
@@ -168,28 +185,31 @@ class WhisperRecognizer:
             frames += softmax(logits[list(known.values())]) * len(piece.sound)
         return list(known)[frames.argmax()] if frames.any() else "en"
 
-    def _read(
+    def _decode_pieces(
         self, examples: Sequence[Example], languages: Counter[str] | None
     ) -> list[tuple[_Piece, Reading]]:
-        """Each piece with its reading, in order of time. Pieces of one kind share batches."""
+        """Decode each piece, in order of time. Pieces with the same settings share batches."""
 
         def kind(piece: _Piece) -> tuple[int, bool]:
-            return self._padded(piece), self._needs_timestamps(piece)
+            return self._padded_frames(piece), self._needs_timestamps(piece)
 
-        read = []
-        for (frames, timestamps), alike in groupby(sorted(self._pieces(examples), key=kind), kind):
-            group = list(alike)
+        results = []
+        pieces = sorted(self._pieces(examples), key=kind)
+        for (frames, timestamps), same_kind in groupby(pieces, kind):
+            group = list(same_kind)
             for batch in (group[at : at + _BATCH] for at in range(0, len(group), _BATCH)):
-                heard = self._write(self._encode(batch, frames), batch, languages, timestamps)
-                for piece, each in zip(batch, heard, strict=True):
-                    words = _timed(each, piece, self._lag)
-                    read.append((piece, Reading(words, each.no_speech, each.writer.ran_on)))
-        return sorted(read, key=lambda each: each[0].start)
+                encoded = self._encode(batch, frames)
+                decoded = self._decode_batch(encoded, batch, languages, timestamps)
+                for piece, each in zip(batch, decoded, strict=True):
+                    words = _timed_words(each, piece, self._lag)
+                    results.append((piece, Reading(words, each.no_speech, each.decoder.unfinished)))
+        return sorted(results, key=lambda each: each[0].start)
 
-    def _spelt(self, grammar: Grammar) -> list[Slot]:
+    def _grammar_slots(self, grammar: Grammar) -> list[Slot]:
         return spell_grammar(grammar, self._vocabulary.encode, self._vocabulary.end)
 
     def _pieces(self, examples: Sequence[Example]) -> Iterator[_Piece]:
+        """Cut the examples into pieces of at most 30 s, and skip the silent ones."""
         for clip, example in enumerate(examples):
             if "audio" not in example.arrays:
                 continue
@@ -204,15 +224,20 @@ class WhisperRecognizer:
                     own = None if speech is None else speech[start : start + len(sound)]
                     yield _Piece(clip, start, sound, own)
 
-    def _padded(self, piece: _Piece) -> int:
-        """Frames that the encoder hears. Given under 30 s, a free decoder repeats itself."""
+    def _padded_frames(self, piece: _Piece) -> int:
+        """The frames that the encoder is given. Free decoding needs 30 s, or it repeats itself."""
         return -(-len(piece.sound) // FPS) * FPS if self._slots else WINDOW
 
     def _needs_timestamps(self, piece: _Piece) -> bool:
         has_them = self.model.config.vocab_size > self._vocabulary.first_timestamp
-        is_free = not self._slots and self._script is None
+        is_free = not self._slots and self._forced_tokens is None
         spoken = 0 if piece.speech is None else int(np.sum(piece.speech == 1))
-        return has_them and is_free and len(piece.sound) > _LONG and spoken >= _LONG_SPEECH
+        return (
+            has_them
+            and is_free
+            and len(piece.sound) > _TIMESTAMPS_FROM
+            and spoken >= _TIMESTAMPS_MIN_SPEECH
+        )
 
     @torch.no_grad()
     def _encode(self, pieces: list[_Piece], frames: int) -> Tensor:
@@ -226,85 +251,104 @@ class WhisperRecognizer:
         return encoder.layer_norm(x)
 
     @torch.no_grad()
-    def _write(
-        self, encoded: Tensor, pieces: list[_Piece], so_far: Counter[str] | None, timestamps: bool
-    ) -> list[_Heard]:
-        self.model.set_attn_implementation("eager")  # the only one that gives its weights
+    def _decode_batch(
+        self,
+        encoded: Tensor,
+        pieces: list[_Piece],
+        language_frames: Counter[str] | None,
+        timestamps: bool,
+    ) -> list[_Decoded]:
+        """Decode a batch token by token, and record the alignment heads' attention."""
+        self.model.set_attn_implementation("eager")  # the only one that returns attention weights
         vocabulary, cache = self._vocabulary, None
-        decoder = partial(self.model.get_decoder(), encoder_hidden_states=encoded, use_cache=True)
-        if self._shown:  # apart, since their attention weights would be large
-            cache = decoder(torch.tensor([self._shown] * len(pieces), device=self.device)).cache
+        network = partial(self.model.get_decoder(), encoder_hidden_states=encoded, use_cache=True)
+        if self._prompt:  # a separate pass, since their attention weights would be large
+            cache = network(torch.tensor([self._prompt] * len(pieces), device=self.device)).cache
 
         def step(tokens: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
             nonlocal cache
             ids = torch.tensor(tokens, device=self.device)
-            output = decoder(ids, cache=cache, output_attentions=True)
+            output = network(ids, cache=cache, output_attentions=True)
             cache, logits = output.cache, self.model.proj_out(output.last_hidden_state[:, -1])
-            looks = [output.cross_attentions[at][:, head, -1] for at, head in self._timing_heads]
-            return logits.float().cpu().numpy(), torch.stack(looks, 1).float().cpu().numpy()
+            weights = [
+                output.cross_attentions[at][:, head, -1] for at, head in self._alignment_heads
+            ]
+            return logits.float().cpu().numpy(), torch.stack(weights, 1).float().cpu().numpy()
 
-        logits, looks = step([[vocabulary.start]] * len(pieces))
+        logits, weights = step([[vocabulary.start]] * len(pieces))
         no_speech = softmax(logits, 1)[:, vocabulary.no_speech].tolist()
-        languages = [self._language(*each, so_far) for each in zip(logits, pieces, strict=True)]
+        languages = [
+            self._language(*each, language_frames) for each in zip(logits, pieces, strict=True)
+        ]
         tokens = [vocabulary.task(language, timestamps) for language in languages]
-        writers = [self._writer(*each) for each in zip(pieces, languages, strict=True)]
-        settings, room = self.model.generation_config, self._room(tokens[0])
+        decoders = [self._new_decoder(*each) for each in zip(pieces, languages, strict=True)]
+        settings, max_tokens = self.model.generation_config, self._max_tokens(tokens[0])
         choosers = [
-            TimestampedWriter(x, settings, room) if timestamps and isinstance(x, FreeWriter) else x
-            for x in writers
+            TimestampDecoder(x, settings, max_tokens)
+            if timestamps and isinstance(x, GreedyDecoder)
+            else x
+            for x in decoders
         ]
         special = slice(vocabulary.end + 1, vocabulary.first_timestamp if timestamps else None)
         attention: list[list[np.ndarray]] = [[] for _ in pieces]
-        barred = vocabulary.never + vocabulary.never_first
-        while live := [row for row, x in enumerate(writers) if not x.done]:
+        suppressed = vocabulary.suppressed + vocabulary.suppressed_at_start
+        while active := [row for row, x in enumerate(decoders) if not x.done]:
             if tokens[0]:  # an English model that writes timestamps has no task tokens
-                logits, looks = step(tokens)
+                logits, weights = step(tokens)
             if not self._slots:
-                logits[:, special] = logits[:, barred] = -np.inf
-            tokens, barred = [[vocabulary.end] for _ in pieces], vocabulary.never
-            for row in live:
+                logits[:, special] = logits[:, suppressed] = -np.inf
+            tokens, suppressed = [[vocabulary.end] for _ in pieces], vocabulary.suppressed
+            for row in active:
                 tokens[row] = [token := choosers[row].choose(logits[row])]
                 if token <= vocabulary.end:
-                    attention[row].append(looks[row, :, : STEPS * len(pieces[row].sound)])
-        return list(map(_Heard, writers, map(np.array, attention), no_speech))
+                    attention[row].append(weights[row, :, : STEPS * len(pieces[row].sound)])
+        return list(map(_Decoded, decoders, map(np.array, attention), no_speech))
 
-    def _language(self, logits: np.ndarray, piece: _Piece, so_far: Counter[str] | None) -> str:
+    def _language(
+        self, logits: np.ndarray, piece: _Piece, language_frames: Counter[str] | None
+    ) -> str:
+        """Choose a piece's language from the first step's logits, and update `language_frames`."""
         known = self._vocabulary.languages
         if self.language or self._slots or not known:
             return self.language or "en"
-        chances = softmax(logits[list(known.values())])
-        best = list(known)[chances.argmax()]
+        probabilities = softmax(logits[list(known.values())])
+        best = list(known)[probabilities.argmax()]
         # Noise spreads the probability of English, most of the training data, over many languages.
-        english = dict(zip(known, chances, strict=True)).get("en", 0)
-        if chances.max() < _LIKELY_LANGUAGE and english >= _POSSIBLY_ENGLISH:
+        english = dict(zip(known, probabilities, strict=True)).get("en", 0)
+        if probabilities.max() < _LIKELY_LANGUAGE and english >= _POSSIBLY_ENGLISH:
             best = "en"
-        if so_far is None:
+        if language_frames is None:
             return best
         # Only detected speech counts: Whisper names a language for wind and music too.
         spoken = len(piece.sound) if piece.speech is None else np.sum(piece.speech == 1)
-        if frames := int(chances.max() * spoken):
-            so_far[best] += frames
-        if chances.max() > _SURE_LANGUAGE or not so_far:
+        if frames := int(probabilities.max() * spoken):
+            language_frames[best] += frames
+        if probabilities.max() > _SURE_LANGUAGE or not language_frames:
             return best
-        return so_far.most_common(1)[0][0]
+        return language_frames.most_common(1)[0][0]
 
-    def _room(self, task: list[int]) -> int:
-        """How many tokens the decoder can write after its prompt."""
-        return self.model.config.max_target_positions - len(self._shown) - 1 - len(task)
+    def _max_tokens(self, task: list[int]) -> int:
+        """How many tokens the decoder can generate after its prompt."""
+        return self.model.config.max_target_positions - len(self._prompt) - 1 - len(task)
 
-    def _writer(self, piece: _Piece, language: str) -> FreeWriter | GrammarWriter:
+    def _new_decoder(self, piece: _Piece, language: str) -> GreedyDecoder | GrammarDecoder:
         if self._slots:
-            return GrammarWriter(self._slots)
+            return GrammarDecoder(self._slots)
         vocabulary = self._vocabulary
-        room = self._room(vocabulary.task(language))
-        limit = min(room, int(_TOKENS_A_FRAME * len(piece.sound)) + 1)
-        if self._script is not None:
-            return Copyist(vocabulary.decode, language, vocabulary.end, limit, self._script)
-        return FreeWriter(vocabulary.decode, language, vocabulary.end, limit)
+        max_tokens = self._max_tokens(vocabulary.task(language))
+        limit = min(max_tokens, int(_MAX_TOKENS_PER_FRAME * len(piece.sound)) + 1)
+        if self._forced_tokens is not None:
+            return ForcedDecoder(
+                vocabulary.decode, language, vocabulary.end, limit, self._forced_tokens
+            )
+        return GreedyDecoder(vocabulary.decode, language, vocabulary.end, limit)
 
 
 def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Pieces of at most 30 s and their first frames, cut where the last 10 s are quietest."""
+    """Cut (T, 640) sound into pieces of at most 30 s, each with the index of its first frame.
+
+    Each cut is at the quietest moment of the last 10 s that could hold it.
+    """
     power, start = uniform_filter1d(np.square(sound).mean(1), _PAUSE), 0
     while len(sound) - start > WINDOW:
         earliest = start + WINDOW * 2 // 3
@@ -314,8 +358,8 @@ def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     yield start, sound[start:]
 
 
-def _timed(heard: _Heard, piece: _Piece, lag: int) -> list[Word]:
-    words, attention = heard.writer.words(), heard.attention
+def _timed_words(decoded: _Decoded, piece: _Piece, lag: int) -> list[Word]:
+    words, attention = decoded.decoder.words(), decoded.attention
     if not words or words[-1].end > attention.shape[2]:  # the clip is too short to hold them
         return []
     spans = word_steps(words, attention, lag, piece.speech)

@@ -1,30 +1,33 @@
-"""Whisper's timestamp tokens, which keep its decoder from skipping sentences of a long window."""
+"""Decoding with timestamp tokens, which keep Whisper from skipping sentences of a long window."""
 
 import numpy as np
 import torch
 from transformers import GenerationConfig, WhisperTimeStampLogitsProcessor
 
-from avsr.recognizers.whisper.writing import FreeWriter
+from avsr.recognizers.whisper.decoders import GreedyDecoder
 
 
-class TimestampedWriter:
-    """Writes timestamps between the text tokens of `writer`, which never sees them.
+class TimestampDecoder:
+    """Inserts timestamp tokens between the text tokens that a `GreedyDecoder` chooses.
 
-    Their values are too coarse to use: word times come from the decoder's attention.
+    The timestamps' values are too coarse to use, so word times still come from cross-attention.
     """
 
-    def __init__(self, writer: FreeWriter, settings: GenerationConfig, room: int) -> None:
-        """`room` is the number of tokens of both kinds that the decoder can still take."""
-        self._writer, self._room = writer, room
+    def __init__(
+        self, text_decoder: GreedyDecoder, settings: GenerationConfig, max_tokens: int
+    ) -> None:
+        """`max_tokens` is the number of tokens of both kinds that the decoder can still take."""
+        self._text_decoder, self._max_tokens = text_decoder, max_tokens
         self._rules = WhisperTimeStampLogitsProcessor(settings, begin_index=0)
         self._tokens: list[int] = []
 
     def choose(self, logits: np.ndarray) -> int:
+        """Choose the next text or timestamp token from the (vocabulary,) logits."""
         so_far = torch.tensor([self._tokens], dtype=torch.long)
         allowed = self._rules(so_far, torch.from_numpy(logits)[None])[0].numpy()
-        if (token := int(allowed.argmax())) <= self._writer.end:
-            token = self._writer.choose(allowed[: self._writer.end + 1])
+        if (token := int(allowed.argmax())) <= self._text_decoder.end:
+            token = self._text_decoder.choose(allowed[: self._text_decoder.end + 1])
         self._tokens.append(token)
-        if len(self._tokens) >= self._room and not self._writer.done:
-            self._writer.done = self._writer.ran_on = True
+        if len(self._tokens) >= self._max_tokens and not self._text_decoder.done:
+            self._text_decoder.done = self._text_decoder.unfinished = True
         return token

@@ -1,21 +1,24 @@
-"""When Whisper's words were spoken, from where its decoder looked as it wrote them."""
+"""Word times from the cross-attention of Whisper's decoder, by a Viterbi alignment.
+
+Times are in encoder steps of 20 ms.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from avsr.models.frontends.pretrained import STEPS
-from avsr.recognizers.whisper.writing import Written
+from avsr.recognizers.whisper.decoders import DecodedWord
 from avsr.search.automaton import Automaton
 from avsr.search.best_path import Viterbi
 
-# Steps of 20 ms by which the timing heads of tiny, base and small look after the sound, by the
-# model's width: medians over the inner words of GRID's dev clips.
+# The steps by which the alignment heads of tiny, base and small lag the sound, keyed by the
+# model's width. They are medians over the inner words of GRID's dev clips.
 LAGS = {384: 4, 512: -3, 768: -3}
 
-_SPOKEN = 0.5  # log of attention over its mean, below which a step is taken for a pause
-_OUTSIDE = 5.0  # taken from that, where there is surely no speech
-_REACH = 16  # steps by which a word may grow to meet the start or the end of the speech
+_PAUSE_SCORE = 0.5  # log of attention over its mean, below which a step is taken for a pause
+_NO_SPEECH_PENALTY = 5.0  # subtracted from a token's score where there is no speech
+_MAX_EXTENSION = 16  # steps by which a word may grow to meet the start or the end of the speech
 
 
 def alignment_heads(
@@ -32,31 +35,39 @@ def alignment_heads(
 
 
 def word_steps(
-    words: Sequence[Written], attention: np.ndarray, lag: int, speech: np.ndarray | None
+    words: Sequence[DecodedWord], attention: np.ndarray, lag: int, speech: np.ndarray | None
 ) -> list[tuple[int, int]]:
-    """Each word's span, in order, from (tokens, heads, steps) attention weights.
+    """The start and end step of each word, from (tokens, heads, steps) attention weights.
 
-    `speech` is (frames,): 1 where speech was detected, 0 where there is none, and between in doubt.
+    The attention is taken to peak `lag` steps after the sound. `speech` is (frames,): 1 where
+    speech was detected, 0 where there is none, and in between where that is uncertain.
     """
     count, steps = words[-1].end, attention.shape[2]
     shares = (attention / (attention.mean(2, keepdims=True) + 1e-20)).mean(1).T  # (steps, tokens)
     scores = np.log(shares[(np.arange(steps) + lag).clip(0, steps - 1), :count] + 1e-6)
     if speech is not None:
-        scores -= _OUTSIDE * (1.0 - speech.repeat(STEPS))[:, None]
-    scores = np.pad(scores, [(0, 0), (1, 0)], constant_values=_SPOKEN)
+        scores -= _NO_SPEECH_PENALTY * (1.0 - speech.repeat(STEPS))[:, None]
+    scores = np.pad(scores, [(0, 0), (1, 0)], constant_values=_PAUSE_SCORE)
     tokens = Viterbi(Automaton.chain(range(1, count + 1)))(scores).spans
     spans = [(tokens[each.start][0], tokens[each.end - 1][1]) for each in words]
-    return spans if speech is None else _to_the_edges(spans, speech == 1)
+    return spans if speech is None else _extend_to_speech_edges(spans, speech == 1)
 
 
-def _to_the_edges(spans: list[tuple[int, int]], speech: np.ndarray) -> list[tuple[int, int]]:
-    """The decoder looks at only a part of a word beside a pause; the detector knows the rest."""
+def _extend_to_speech_edges(
+    spans: list[tuple[int, int]], speech: np.ndarray
+) -> list[tuple[int, int]]:
+    """Extend the words beside a pause to the nearest start or end of detected speech.
+
+    The attention covers only a part of such a word.
+    """
     edges = STEPS * np.flatnonzero(np.diff(speech, prepend=0, append=0))
     onsets, offsets = edges[::2].tolist(), edges[1::2].tolist()
     grown: list[tuple[int, int]] = []
     for (start, end), (following, _) in zip(spans, [*spans[1:], (np.inf, 0)], strict=True):
-        earliest = max(start - _REACH, grown[-1][1] if grown else 0)
+        earliest = max(start - _MAX_EXTENSION, grown[-1][1] if grown else 0)
         start = max((at for at in onsets if earliest <= at <= start), default=start)
-        end = min((at for at in offsets if end <= at <= min(end + _REACH, following)), default=end)
+        end = min(
+            (at for at in offsets if end <= at <= min(end + _MAX_EXTENSION, following)), default=end
+        )
         grown.append((start, end))
     return grown

@@ -1,4 +1,4 @@
-"""A Whisper's tokens: those of text, and those that tell it what to do."""
+"""A Whisper model's tokenizer, and the special tokens that set its language and task."""
 
 from typing import cast
 
@@ -10,28 +10,37 @@ from avsr.models.hub import fetching
 
 
 class Vocabulary:
+    """Encodes and decodes text, and builds the decoder's prompt."""
+
     def __init__(self, name: str, settings: GenerationConfig) -> None:
         with fetching(name) as source:
             self._tokenizer = WhisperTokenizer.from_pretrained(source)
-        own = settings.to_dict()  # which of Whisper's keys it has depends on the model
-        if "no_timestamps_token_id" not in own:
+        config = settings.to_dict()  # which of Whisper's keys it has depends on the model
+        if "no_timestamps_token_id" not in config:
             raise UserError(f"{name}: has no full generation_config.json; copy its base model's")
-        self._name, self._untimed = name, own["no_timestamps_token_id"]
-        if len(self._tokenizer) <= self._untimed:
+        self._name, self._no_timestamps = name, config["no_timestamps_token_id"]
+        if len(self._tokenizer) <= self._no_timestamps:
             raise UserError(f"{name}: has no tokenizer.json; copy its base model's")
-        self._tasks = own.get("task_to_id", {})
-        self.start: int = own["decoder_start_token_id"]
+        self._tasks = config.get("task_to_id", {})
+        self.start: int = config["decoder_start_token_id"]
         self.end = self._special("endoftext")  # the other special tokens follow it
-        self.no_speech: int = self._untimed - 1
-        self.first_timestamp: int = self._untimed + 1
-        self.never: list[int] = own.get("suppress_tokens") or []
-        self.never_first: list[int] = own.get("begin_suppress_tokens") or []
-        marks = own.get("lang_to_id", {}) if own.get("is_multilingual", True) else {}
-        self.languages: dict[str, int] = {mark.strip("<|>"): marks[mark] for mark in marks}
-        self._tuned_language: str | None = own.get("language")
+        self.no_speech: int = self._no_timestamps - 1
+        self.first_timestamp: int = self._no_timestamps + 1
+        self.suppressed: list[int] = config.get("suppress_tokens") or []
+        self.suppressed_at_start: list[int] = config.get("begin_suppress_tokens") or []
+        language_tokens = (
+            config.get("lang_to_id", {}) if config.get("is_multilingual", True) else {}
+        )
+        self.languages: dict[str, int] = {
+            token.strip("<|>"): language_tokens[token] for token in language_tokens
+        }
+        self._tuned_language: str | None = config.get("language")
 
     def language(self, asked: str | None) -> str | None:
-        """The code of a language, given by code or English name, or else of a tuned model's own."""
+        """The code of the language that is `asked` for by its code or English name.
+
+        If none is, this is a fine-tuned model's own language, or None.
+        """
         if not (name := asked or self._tuned_language):
             return None
         code = name.strip("<|>").lower()
@@ -41,15 +50,15 @@ class Vocabulary:
         return code
 
     def task(self, language: str, timestamps: bool = False) -> list[int]:
-        """The tokens that follow `start`."""
+        """The language and task tokens, which follow the start-of-transcript token."""
         task = [self.languages[language], self._tasks["transcribe"]] if self.languages else []
-        return task if timestamps else [*task, self._untimed]
+        return task if timestamps else [*task, self._no_timestamps]
 
-    def earlier(self, sentences: list[str], most: int) -> list[int]:
-        """What precedes `start`: as many of the sentences as fit in `most` tokens."""
+    def previous_text_prompt(self, sentences: list[str], max_tokens: int) -> list[int]:
+        """A prompt of previous text, with as many of the sentences as fit in `max_tokens`."""
         tokens: list[int] = []
         for more in (self.encode(f" {each}") for each in sentences):
-            if len(tokens) + len(more) < most:
+            if len(tokens) + len(more) < max_tokens:
                 tokens += more
         return [self._special("startofprev"), *tokens] if tokens else []
 

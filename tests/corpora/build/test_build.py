@@ -337,7 +337,7 @@ def test_word_clips_have_the_commonest_words_in_their_middle(build, tmp_path):
 
 def test_subtitles_give_the_words_where_they_agree_with_what_is_heard(build, tmp_path, monkeypatch):
     class Whisper:
-        def primed(self, sentences, language):
+        def with_prompt(self, sentences, language):
             return self
 
         def align(self, example, text):
