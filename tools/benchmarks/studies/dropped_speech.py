@@ -12,6 +12,7 @@ import csv
 import json
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -115,12 +116,11 @@ def pictures(clip: Clip, pause: int) -> np.ndarray:
 
 
 def with_avsr(
-    model: Transcriber, videos: Sequence[np.ndarray | None], recordings: Sequence[np.ndarray]
+    model: Transcriber, videos: Sequence[np.ndarray], recordings: Sequence[np.ndarray]
 ) -> list[str]:
-    """With the default settings, so the language is detected."""
     return [
         " ".join(segment.text for segment in model.transcribe(video, samples=samples))
-        for video, samples in zip(videos, recordings, strict=True)
+        for video, samples in zip_longest(videos, recordings)
     ]
 
 
@@ -140,21 +140,22 @@ def errors_by_clip(clips: list[Clip], hypotheses: list[str]) -> np.ndarray:
 
 def compare(options: argparse.Namespace) -> None:
     """Print a row for each condition. The bootstrap resamples clips, with all their draws."""
-    clips, model = read_clips(options.clips), avsr.load(options.model)
+    clips, model = read_clips(options.clips), avsr.load(options.model, language=options.language)
     form, pause = ("joined", PAUSE) if options.joined else ("clips", 0)
 
     def in_form(arrays: list[np.ndarray]) -> list[np.ndarray]:
         return [np.concatenate(arrays)] if options.joined else arrays
 
     videos = in_form([pictures(each, pause) for each in clips]) if options.video else []
+    streams = "video" if options.video else "sound"
+    own_folder = options.work / "avsr" / f"{streams}_{options.language or 'detected'}"
     for condition in options.conditions:
         counts = np.zeros((2, len(clips), 2), int)
         for seed in range(1, options.draws + 1) if condition.startswith("babble") else [0]:
             sounds = in_form([degraded(each, clips, condition, seed, pause) for each in clips])
             name = Path(Path(options.model).name, f"{form}_{condition}_{seed}.json")
             plain = partial(plain_whisper, options.model, sounds)
-            own = partial(with_avsr, model, videos or [None] * len(sounds), sounds)
-            own_folder = options.work / "avsr" / ("video" if options.video else "sound")
+            own = partial(with_avsr, model, videos, sounds)
             counts[0] += errors_by_clip(clips, cached(options.work / "plain" / name, plain))
             counts[1] += errors_by_clip(clips, cached(own_folder / name, own))
         first, second = (Marks(each[:, 0], each[:, 1], more_is_better=False) for each in counts)
@@ -188,6 +189,7 @@ def main() -> None:
     speech.add_argument("work", type=Path)
     speech.add_argument("--joined", action="store_true", help="as one programme")
     speech.add_argument("--video", action="store_true", help="give avsr the pictures too")
+    speech.add_argument("--language", choices=["en"], help="for avsr (default: detected)")
     speech.add_argument("--conditions", nargs="+", default=CONDITIONS)
     speech.add_argument("--draws", type=int, default=5, help="of babble, with seeds from 1")
     no_speech.set_defaults(run=count_invented_words)
