@@ -1,7 +1,7 @@
 import pytest
 
 from avsr.search.word_times import Word
-from avsr.transcribe.readers.hallucinations import repeats_itself, spoken_sentences
+from avsr.transcribe.readers.hallucinations import is_too_fast, repeats_itself, spoken_sentences
 
 TALK = "We are not there yet, my friends. So what can anybody here do about it now? Thank you."
 
@@ -41,3 +41,7 @@ def test_many_distinct_words_are_speech_but_do_not_vouch_for_a_stock_phrase():
 )
 def test_repetition_is_found_whatever_the_punctuation(text, repeats):
     assert repeats_itself(words_of(text)) == repeats
+
+
+def test_more_words_than_anybody_can_say_are_noticed():
+    assert is_too_fast(words_of(TALK), seconds=2) and not is_too_fast(words_of(TALK), seconds=4)

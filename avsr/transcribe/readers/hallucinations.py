@@ -1,4 +1,4 @@
-"""Telling the words that Whisper heard from those that it invents for music and noise."""
+"""Filters out Whisper's hallucinations: the words that it invents for music and noise."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +9,13 @@ import numpy as np
 from avsr.search.word_times import Word
 
 # The score that a sentence needs falls linearly between these two probabilities of a voice.
-_VOICES, _NEEDED_SCORES = (0.2, 0.8), (0.35, 0.08)
+_VOICES, _NEEDED_SCORES = (0.2, 0.8), (0.35, 0.06)
 _CERTAIN = 0.7  # with a voice, this confidence overrules Whisper's probability of no speech
 # Invented text has few distinct words. A window with this many, and this score, holds speech
 # whatever the detector says, though a phrase of a few words in it may still be invented.
 _MANY_WORDS, _TALK_SCORE, _STOCK_PHRASE = 15, 0.15, 4
-_REPEATS = 4  # of a phrase, from which Whisper may have lost count
+_REPEATS = 4  # from this many repetitions of a phrase, Whisper may have miscounted them
+_MOST_WORDS_A_SECOND = 7
 _SENTENCE_END = re.compile(r"[.?!\u3002\uff1f\uff01\u061f\u0964]\W*$")
 
 
@@ -52,6 +53,11 @@ def repeats_itself(words: list[Word]) -> bool:
         for size in range(1, len(plain) // _REPEATS + 1)
         for at in range(len(plain) - size * _REPEATS + 1)
     )
+
+
+def is_too_fast(words: list[Word], seconds: float) -> bool:
+    """Whether nobody could say so many words in this time. Single letters are not counted."""
+    return sum(len(_plain(each)) > 1 for each in words) > _MOST_WORDS_A_SECOND * max(seconds, 1)
 
 
 def _sentences(words: list[Word]) -> Iterator[list[Word]]:
