@@ -1,4 +1,4 @@
-"""What makes a recording unfit for a model, and what else the user must be told of it."""
+"""Refuses a recording that the model cannot transcribe, and warns of speech without words."""
 
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from avsr.transcribe.segment import (
 )
 from avsr.transcribe.windows import Window
 
-_LIP_MODEL = (
+_LIP_MODEL_HINT = (
     "to read lips, give --model a lip model: import one with avsr import-checkpoint, "
     "train one with egs/grid/run.sh, or teach one your phrases with avsr enrol"
 )
@@ -29,24 +29,24 @@ _TIMES_SHOWN = 3
 
 
 def allowed_views(reader: Reader, streams: str | None) -> list[View]:
-    """The views that `--streams` leaves to the reader, the best last."""
+    """The model's views that `--streams` allows, from worst to best."""
     known = reader.views
     if streams is None:
         return known
     asked = parse_views(streams)
     if len(asked) > 1 or asked[0] not in known:
-        fix = f"; {_LIP_MODEL}" if known == ["a"] and len(asked) == 1 else ""
+        fix = f"; {_LIP_MODEL_HINT}" if known == ["a"] and len(asked) == 1 else ""
         raise UserError(f"--streams {streams}: {reader.name} reads one of {', '.join(known)}{fix}")
     return known if asked == ["av"] else asked
 
 
 @dataclass
-class Checks:
-    """Of one recording: before it is read, on each of its windows, and afterwards."""
+class RecordingChecks:
+    """Checks one recording before it is transcribed, at each window, and at the end."""
 
     reader: Reader
     name: str
-    warnings: list[str]  # that the source adds to as it is read
+    warnings: list[str]  # the source appends to this list while it is decoded
     views: list[View]
     face: int | None
 
@@ -54,7 +54,7 @@ class Checks:
     _has_sound: bool = False
     _has_words: bool = False
     _unread: list[Unread] = field(default_factory=list)
-    _told: int = 0  # of the warnings
+    _logged: int = 0  # how many warnings have been logged
 
     def before(self, source: Source) -> None:
         """Refuse what can be known to fail, before any face is tracked or model loaded."""
@@ -62,22 +62,25 @@ class Checks:
         if self.views == ["a"]:
             with closing(source.sound()) as blocks:
                 if not any(block.any() for block in blocks):
-                    raise self._lacking(["audio"])
+                    raise self._missing_streams_error(["audio"])
 
     def during(self, window: Window) -> None:
+        """Record which streams and faces a window has, and log the source's new warnings."""
         self._check_length(window.end)
         self._people |= window.people
         self._has_sound |= bool(window.sound.any())
-        self._warn()
+        self._log_new_warnings()
         if window.is_whole:  # refuse before any words are given to a face that is not there
             self._best_usable_view()
 
     def note(self, stretch: Stretch) -> None:
+        """Record a finished stretch, for the warnings at the end."""
         self._has_words |= bool(stretch.segments)
         self._unread += stretch.unread
 
     def after(self) -> None:
-        self._warn()
+        """Refuse a recording that lacked what the model needs, or warn of what was left out."""
+        self._log_new_warnings()
         view = self._best_usable_view()
         if view != self.views[-1]:
             log.warning("%s: one stream is missing; read from '%s' alone", self.name, view)
@@ -94,7 +97,9 @@ class Checks:
         has = {"video": bool(self._people), "audio": self._has_sound}
         usable = [view for view in self.views if all(has[name] for name in VIEWS[view])]
         if not usable:
-            raise self._lacking([name for name in VIEWS[self.views[-1]] if not has[name]])
+            raise self._missing_streams_error(
+                [name for name in VIEWS[self.views[-1]] if not has[name]]
+            )
         if self.face and self.face not in self._people:
             shown = ", ".join(map(str, sorted(self._people))) or "none"
             raise UserError(
@@ -103,7 +108,7 @@ class Checks:
         return usable[-1]
 
     def _report_unread(self) -> None:
-        """One warning for each reason, with the first few times."""
+        """Warn once for each reason why speech has no words, giving the first few times."""
         off_screen = [x for x in self._unread if x.speaker == OFF_SCREEN]
         faces = [x for x in self._unread if x.speaker != OFF_SCREEN]
         left_out = f"was left out by --face {self.face}"
@@ -126,18 +131,18 @@ class Checks:
                 f"{longest // FPS} s"
             )
 
-    def _warn(self) -> None:
-        """Pictures and sound are read apart, and both may meet the same fault."""
+    def _log_new_warnings(self) -> None:
+        """Log each new warning once; decoding pictures and sound may both report the same fault."""
         distinct = list(dict.fromkeys(self.warnings.copy()))
-        for warning in distinct[self._told :]:
+        for warning in distinct[self._logged :]:
             log.warning("%s", warning)
-        self._told = len(distinct)
+        self._logged = len(distinct)
 
-    def _lacking(self, streams: list[str]) -> UserError:
+    def _missing_streams_error(self, streams: list[str]) -> UserError:
         fix = "check that it plays"
         if len(self.views) < len(self.reader.views):
             fix = "try other --streams"
         elif self.reader.views == ["a"]:
-            fix = _LIP_MODEL
+            fix = _LIP_MODEL_HINT
         lacks = " and ".join(_LACKS[name] for name in streams)
         return UserError(f"{self.name}: has {lacks} for this model to read; {fix}")

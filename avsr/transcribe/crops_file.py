@@ -1,4 +1,4 @@
-"""The `.npz` that `avsr roi` writes: one face's crops and the sound, as a clip to read whole."""
+"""Loads the `.npz` that `avsr roi` writes, which holds one face's mouth crops and the sound."""
 
 from pathlib import Path
 
@@ -15,7 +15,11 @@ _REMAKE = "give it the video, or run avsr roi with the model's --config"
 
 
 def read_window(path: Path, spec: CropSpec | None, landmarks: bool = False) -> Window:
-    """Without `spec`, crops of any kind will do. The face has no place or pose."""
+    """Load the file as a single window. Its face has no position or pose.
+
+    The crops must match `spec`; without one they are not used. With `landmarks`, the input of
+    landmark models is loaded too.
+    """
     try:
         with np.load(path) as arrays:
             mouth, found, audio = (arrays[name] for name in ("mouth", "found", "audio"))

@@ -1,4 +1,4 @@
-"""What transcription gives: segments of speech, and the stretches of a recording that hold them."""
+"""The results of transcription: segments of speech, and the stretches that hold them."""
 
 import re
 from collections.abc import Sequence
@@ -27,6 +27,8 @@ _UNSPACED = re.compile(
 
 @dataclass(frozen=True)
 class Segment:
+    """One speaker's words between two pauses."""
+
     speaker: str  # the face's number, from "1", or OFF_SCREEN
     start: float  # seconds from the start of playback
     end: float
@@ -48,7 +50,10 @@ class Unread:
 
 @dataclass(frozen=True)
 class Stretch:
-    """One speaker's turn with a margin of quiet, or a pause. A file's stretches make it up."""
+    """One speaker's turn with a margin of silence, or a pause, with its faces and sound.
+
+    A recording's stretches follow one another without gaps or overlaps.
+    """
 
     start: int  # frames from the start of playback
     scenes: list[Scene]
@@ -63,7 +68,7 @@ class Stretch:
 
 
 def spaced(words: Sequence[Word]) -> str:
-    """The words as text, with spaces unless their script has none."""
+    """Join the words into text, with no spaces in scripts that have none, such as Chinese."""
     texts = [each.word for each in words]
     return "".join(texts[:1]) + "".join(
         after if _UNSPACED.fullmatch(before[-1:] + after[:1]) else f" {after}"

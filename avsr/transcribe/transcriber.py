@@ -1,4 +1,4 @@
-"""A recording of any length to timed text with speakers, in one streamed pass."""
+"""Transcribes a recording of any length in one streaming pass, with word times and speakers."""
 
 import os
 from collections.abc import Generator, Mapping
@@ -14,8 +14,8 @@ from avsr.media.buffering import read_ahead
 from avsr.media.source import ArraySource, FileSource, Source
 from avsr.transcribe.checks import allowed_views
 from avsr.transcribe.crops_file import read_window
-from avsr.transcribe.job import Job
-from avsr.transcribe.moments import moments
+from avsr.transcribe.frames import read_frames
+from avsr.transcribe.pipeline import TranscriptionPipeline
 from avsr.transcribe.readers.opening import open_reader
 from avsr.transcribe.segment import Segment, Stretch
 from avsr.transcribe.transcript import Transcript
@@ -25,7 +25,10 @@ Input = str | PathLike[str] | np.ndarray | Source | None
 
 
 class Transcriber:
-    """The weights are loaded by `prepare` or else while the first recording is being decoded."""
+    """A model that transcribes recordings, as `avsr.load` returns it.
+
+    The weights are loaded by `prepare`, or else while the first recording is being decoded.
+    """
 
     def __init__(
         self,
@@ -41,6 +44,7 @@ class Transcriber:
         self.name, self.crop = self.reader.name, self.reader.crop
 
     def prepare(self) -> None:
+        """Load the weights now."""
         self.reader.prepare()
 
     def transcribe(
@@ -71,7 +75,7 @@ class Transcriber:
         samples: np.ndarray | None = None,
         audio_track: int | None = None,
     ) -> Generator[Segment, None, None]:
-        """The same segments, each as soon as it is finished."""
+        """Yield the segments that `transcribe` returns, each as soon as it is finished."""
         source = opened(video, samples, audio_track)
         with closing(self.stretches(source, streams, face=face)) as stretches:
             for stretch in stretches:
@@ -87,29 +91,34 @@ class Transcriber:
         audio_track: int | None = None,
         crop: CropSpec | None = None,
     ) -> Generator[Stretch, None, None]:
-        """All of the recording in order. `crop` has mouths cut for a model that reads none."""
+        """Yield all of the recording as turns and pauses, with their faces, sound and words.
+
+        `crop` asks for mouth crops even though the model does not use them.
+        """
         views = allowed_views(self.reader, streams)
         if face is not None and face < 1:
             raise UserError(f"--face {face}: faces are numbered from 1")
-        looks, listens = views != ["a"], views != ["v"]
-        points = looks and self.reader.landmarks
+        uses_video, uses_audio = views != ["a"], views != ["v"]
+        points = uses_video and self.reader.landmarks
         source = opened(video, samples, audio_track)
         if isinstance(source, Path):
-            window = read_window(source, self.crop if looks else None, points)
-            yield from Job(self.reader, str(source), [], views, face).run([window], whole=True)
+            window = read_window(source, self.crop if uses_video else None, points)
+            yield from TranscriptionPipeline(self.reader, str(source), [], views, face).run(
+                [window], whole=True
+            )
             return
-        job = Job(self.reader, source.name, source.warnings, views, face)
-        job.checks.before(source)
-        frames = moments(source, self.crop if looks else crop, points, listens)
+        pipeline = TranscriptionPipeline(self.reader, source.name, source.warnings, views, face)
+        pipeline.checks.before(source)
+        frames = read_frames(source, self.crop if uses_video else crop, points, uses_audio)
         # Frame by frame, since the thread can be stopped only between two items.
-        with read_ahead(frames, 2 * self.reader.batch_frames) as coming:
-            yield from job.run(windows(coming), whole=False)
+        with read_ahead(frames, 2 * self.reader.batch_frames) as prefetched:
+            yield from pipeline.run(windows(prefetched), whole=False)
 
 
 def opened(
     video: Input, samples: np.ndarray | None = None, audio_track: int | None = None
 ) -> Source | Path:
-    """A path only for the `.npz` that `avsr roi` writes."""
+    """Open the user's input as a `Source`. A crops file (`.npz`) is returned as its path."""
     is_array = video is None or isinstance(video, np.ndarray | list | tuple)
     if samples is not None and not is_array:
         raise UserError("samples: go with an array of frames; a file brings its own sound")

@@ -1,4 +1,4 @@
-"""A window of a recording as pauses and speakers' turns, with what to read of each."""
+"""Splits a window into speakers' turns and pauses, and cuts out the model's input for each turn."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,32 +14,32 @@ from avsr.transcribe.segment import Stretch
 from avsr.transcribe.speakers import Turn, find_turns
 from avsr.transcribe.windows import FAINT, Window
 
-CLIP = 8 * FPS  # a recording no longer than this is read with all of its silence
+CLIP = 8 * FPS  # frames; a recording no longer than this is recognized with all of its silence
 
 _PAUSE = 15  # frames; a shorter gap does not end a turn
-_OVERLAP = 4  # of the next speaker's turn, since the change is not known to a frame
-_CLEAR_SHARE = 0.45  # of its frames, for speech to be beyond doubt
-_WORD_REACH = 2  # frames
+_OVERLAP = 4  # frames of an adjacent turn that are included, since a speaker change is inexact
+_CLEAR_SHARE = 0.45  # the mean clarity from which a span counts as clear speech
+_WORD_RADIUS = 2  # frames on either side of a word's middle that are checked for speech
 _FAINT_START, _FAINT_END = 8, 16  # frames of a face's turn that may pass for off-screen speech
 
 # Doubtful sound with a lower mean probability of a voice is most likely music or noise.
 _VOICELESS = 0.2
-_LONGEST_EXTENSION = 3 * FPS  # of a turn, by such sound or by that of nobody in the picture
-_SHORTEST_VOICELESS = FPS  # away from any turn; anything shorter is a knock or a cough
-_CLEARANCE = 20  # frames left between a turn and such sound, so that the turn keeps its margin
+_LONGEST_EXTENSION = 3 * FPS  # the most doubtful sound that is added to an adjacent turn
+_SHORTEST_VOICELESS = FPS  # shorter voiceless sound away from any turn is a knock or a cough
+_CLEARANCE = 20  # frames left between a turn and voiceless sound, for the margin of the turn
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    """What a model is given of a turn: a little more than its stretch."""
+class Chunk:
+    """The model's input for one turn, which includes a margin of context on either side."""
 
     start: int  # frames from the start of playback
-    arrays: dict[str, np.ndarray]  # as an `Example` has them
-    speech: np.ndarray  # (T,) bool
-    clear: np.ndarray  # (T,) from 0 to 1: that it cannot be mere babble
-    own: range  # the frames whose words are no other speaker's
-    continues: bool = False  # the turn began before its stretch,
-    goes_on: bool = False  # or ends after it
+    arrays: dict[str, np.ndarray]  # the streams, as in an `Example`
+    speech: np.ndarray  # (T,) True where speech was detected
+    clarity: np.ndarray  # (T,) from 0 to 1, the evidence that this is speech and not babble
+    own_frames: range  # the frames whose words belong to this turn and not to an adjacent one
+    starts_mid_turn: bool = False  # whether the turn began in the previous window
+    ends_mid_turn: bool = False  # whether the turn ends in the next window
     voice: np.ndarray | None = None  # (T,) as `Window.possible_voice`; None if `speech` is known
 
     @property
@@ -48,6 +48,7 @@ class Excerpt:
 
     @property
     def voice_probability(self) -> np.ndarray:
+        """(T,) `voice`, or the `speech` mask as 0 and 1 if there is none."""
         return self.speech.astype(float) if self.voice is None else self.voice
 
     @property
@@ -55,33 +56,44 @@ class Excerpt:
         """Whether the detector found no speech here, and little that resembles a voice."""
         return not self.speech.any() and self.voice_probability.mean() < _VOICELESS
 
-    def part(self, start: int, end: int) -> "Excerpt":
+    def part(self, start: int, end: int) -> "Chunk":
+        """The part of this chunk between two frames of the recording."""
         rows = slice(start - self.start, end - self.start)
         arrays = {name: array[rows] for name, array in self.arrays.items()}
-        own = range(max(start, self.own.start), min(end, self.own.stop))
-        speech, clear, voice = self.speech[rows], self.clear[rows], self.voice_probability[rows]
-        return Excerpt(start, arrays, speech, clear, own, self.continues, self.goes_on, voice)
+        own_frames = range(max(start, self.own_frames.start), min(end, self.own_frames.stop))
+        return replace(
+            self,
+            start=start,
+            arrays=arrays,
+            speech=self.speech[rows],
+            clarity=self.clarity[rows],
+            own_frames=own_frames,
+            voice=self.voice_probability[rows],
+        )
 
     def is_clear(self, words: Sequence[Word]) -> bool:
-        """Whether somebody surely spoke at the time of these words."""
+        """Whether there is clear evidence of speech during these words."""
         first, last = (int(x * FPS) - self.start for x in (words[0].start, words[-1].end))
-        clear = self.clear[max(first, 0) : last + 1]
-        return bool(clear.sum() >= _CLEAR_SHARE * len(clear))
+        clarity = self.clarity[max(first, 0) : last + 1]
+        return bool(clarity.sum() >= _CLEAR_SHARE * len(clarity))
 
     def in_pause(self, word: Word) -> bool:
-        """Whether nothing was heard or seen to be spoken in the middle of this word."""
+        """Whether no speech was heard or seen around the middle of this word."""
         middle = round((word.start + word.end) / 2 * FPS) - self.start
-        rows = slice(max(middle - _WORD_REACH, 0), middle + _WORD_REACH + 1)
-        return not (self.speech[rows].any() or (self.clear[rows] == 1).any())
+        rows = slice(max(middle - _WORD_RADIUS, 0), middle + _WORD_RADIUS + 1)
+        return not (self.speech[rows].any() or (self.clarity[rows] == 1).any())
 
 
-Part = tuple[Stretch, Excerpt | None]
+StretchAndChunk = tuple[Stretch, Chunk | None]  # a turn with its chunk, or a pause with None
 
 
-def turn_parts(window: Window, margin: int, doubtful: bool = False) -> Iterator[Part]:
-    """Stretches that make up the window, without segments; turns have `margin` frames of quiet.
+def split_into_turns(
+    window: Window, margin: int, doubtful: bool = False
+) -> Iterator[StretchAndChunk]:
+    """Yield stretches that cover the window: each turn with its chunk, and each pause with None.
 
-    With `doubtful`, the turns also cover the sound that may be speech which the detector missed.
+    A turn includes up to `margin` frames of the pause on either side. With `doubtful`, the turns
+    also cover sound that may be speech which the voice detector missed.
     """
     turns, done = _turns(window), window.start
     if doubtful:
@@ -97,36 +109,41 @@ def turn_parts(window: Window, margin: int, doubtful: bool = False) -> Iterator[
             continue
         before = (turns[at - 1].end + turn.start) // 2 if at else first
         after = (turn.end + turns[at + 1].start) // 2 if at + 1 < len(turns) else last
-        own = range(max(first, before, turn.start - margin), min(last, after, turn.end + margin))
-        start, end = max(own.start, window.start), min(own.stop, window.end)
+        own_frames = range(
+            max(first, before, turn.start - margin), min(last, after, turn.end + margin)
+        )
+        start, end = max(own_frames.start, window.start), min(own_frames.stop, window.end)
         if start > done:
             yield _stretch(window, done, start), None
-        read_from = max(first, min(own.start, turn.start - _OVERLAP))
-        read_to = min(last, max(own.stop, turn.end + _OVERLAP))
-        excerpt = replace(
-            _excerpt(window, read_from, read_to, turn),
-            own=own,
-            continues=max(first, turn.start) < start,
-            goes_on=min(last, turn.end) > end,
+        read_from = max(first, min(own_frames.start, turn.start - _OVERLAP))
+        read_to = min(last, max(own_frames.stop, turn.end + _OVERLAP))
+        chunk = replace(
+            _chunk(window, read_from, read_to, turn),
+            own_frames=own_frames,
+            starts_mid_turn=max(first, turn.start) < start,
+            ends_mid_turn=min(last, turn.end) > end,
         )
         inside = replace(turn, start=max(turn.start, start), end=min(turn.end, end))
-        yield _stretch(window, start, end, inside), excerpt
+        yield _stretch(window, start, end, inside), chunk
         done = end
     if done < window.end:
         yield _stretch(window, done, window.end), None
 
 
-def whole_part(window: Window, person: int | None, clear: bool) -> tuple[Stretch, Excerpt]:
-    """All of a clip as one turn, whether or not anybody is seen or heard to speak."""
+def as_one_turn(window: Window, person: int | None, clear: bool) -> tuple[Stretch, Chunk]:
+    """Treat all of a window as one turn of `person`, whether or not speech was detected.
+
+    With `clear`, the window is taken to hold clear speech.
+    """
     turn = Turn(window.start, window.end, person, 0.0)
     stretch = _stretch(window, window.start, window.end, turn)
-    excerpt = _excerpt(window, window.start, window.end, turn)
-    voice = (excerpt.voice_probability >= FAINT).astype(float) if clear else excerpt.voice
-    return stretch, replace(excerpt, clear=np.full(len(excerpt.speech), clear), voice=voice)
+    chunk = _chunk(window, window.start, window.end, turn)
+    voice = (chunk.voice_probability >= FAINT).astype(float) if clear else chunk.voice
+    return stretch, replace(chunk, clarity=np.full(len(chunk.speech), clear), voice=voice)
 
 
 def main_person(window: Window) -> int | None:
-    """Who speaks for longest or, failing that, is seen most."""
+    """The face that speaks for longest or, if none speaks, that is visible for longest."""
     frames: Counter[int] = Counter()
     for turn in _turns(window):
         if turn.person is not None:
@@ -136,16 +153,18 @@ def main_person(window: Window) -> int | None:
 
 
 def is_clip(window: Window) -> bool:
+    """Whether the window is all of a recording of at most `CLIP` frames."""
     return window.is_whole and len(window.scenes) <= CLIP
 
 
 def _turns(window: Window) -> list[Turn]:
+    """The turns of the detected speech. The parts without sound are judged by the lips alone."""
     found = []
     for mute in (False, True):
         if spans := window.spans(mute):
             found += find_turns(window.scenes, None if mute else window.sound.ravel(), spans)
-    turns = _merged(_with_their_ends(sorted(found, key=lambda each: each.start), window))
-    # A faint voice was believed for the sake of moving lips, and these have proved not to speak.
+    turns = _merged(_with_faint_ends(sorted(found, key=lambda each: each.start), window))
+    # Moving lips let a faint voice count as speech. Drop it if it has matched no face after all.
     return [x for x in turns if x.person is not None or window.has_voice(x.start, x.end)]
 
 
@@ -190,16 +209,20 @@ def _with_doubtful_sound(turns: list[Turn], window: Window) -> list[Turn]:
     return _merged(sorted(turns + added, key=lambda each: each.start))
 
 
-def _with_their_ends(turns: list[Turn], window: Window) -> list[Turn]:
-    """Lips move little at the ends of a sentence, so in noise those go to the babble beside it."""
-    clear = window.clear(seen=False)
+def _with_faint_ends(turns: list[Turn], window: Window) -> list[Turn]:
+    """Give a face the short, unclear off-screen speech that touches its turn.
+
+    Lips move little at the start and end of a sentence, so in babble those parts are easily
+    mistaken for an off-screen speaker.
+    """
+    clarity = window.clarity(seen=False)
     for at in range(1, len(turns)):
         before, after = turns[at - 1 : at + 1]
         if before.end != after.start or None not in (before.person, after.person):
             continue
-        reach = _FAINT_END if after.person is None else -_FAINT_START
-        edge = min(max(before.end + reach, before.start), after.end)
-        doubtful = clear[window.rows(*sorted((edge, before.end)))]
+        shift = _FAINT_END if after.person is None else -_FAINT_START
+        edge = min(max(before.end + shift, before.start), after.end)
+        doubtful = clarity[window.rows(*sorted((edge, before.end)))]
         if doubtful.sum() < _CLEAR_SHARE * len(doubtful):
             if after.person is None and after.end - edge < FPS:  # the rest is too short for a turn
                 edge = after.end
@@ -212,11 +235,11 @@ def _stretch(window: Window, start: int, end: int, turn: Turn | None = None) -> 
     return Stretch(start, window.scenes[rows], window.sound[rows], turn)
 
 
-def _excerpt(window: Window, start: int, end: int, turn: Turn) -> Excerpt:
+def _chunk(window: Window, start: int, end: int, turn: Turn) -> Chunk:
     rows = window.rows(start, end)
     arrays = {} if turn.person is None else streams_of(window.scenes[rows], turn.person)
     if window.sound[window.rows(turn.start, turn.end)].any():
         arrays["audio"] = window.sound[rows]
-    clear = window.clear(seen=turn.person is not None)[rows]
+    clarity = window.clarity(seen=turn.person is not None)[rows]
     voice = window.possible_voice[rows]
-    return Excerpt(start, arrays, window.speech[rows], clear, range(start, end), voice=voice)
+    return Chunk(start, arrays, window.speech[rows], clarity, range(start, end), voice=voice)

@@ -7,11 +7,11 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.search.word_times import Word
-from avsr.transcribe.turns import Excerpt
+from avsr.transcribe.turns import Chunk
 
 _WORD_SLACK = 4  # frames of speech beside a word that are taken for a part of it
-# Frames of speech without words that are reported. Less is a breath or an error in word times,
-# unless the voice is clear and the turn has no words at all.
+# The fewest frames of speech without words that are reported, since less is a breath or an error
+# in word times. The second limit applies to clear speech in a turn that has no words at all.
 _SHORTEST, _SHORTEST_CLEAR = 20, 6
 
 
@@ -23,20 +23,21 @@ def gaps_between(words: Sequence[Word], start: int, end: int) -> list[tuple[int,
 
 
 def unread_spans(
-    excerpt: Excerpt, words: Sequence[Word], start: int, end: int
+    chunk: Chunk, words: Sequence[Word], start: int, end: int
 ) -> list[tuple[float, float]]:
-    """Seconds of detected speech, between frames `start` and `end`, that the words do not cover.
+    """The spans of detected speech, in seconds, that the words do not cover.
 
-    `words` are all that were read of the excerpt, also outside those frames.
+    Only spans between frames `start` and `end` are returned. `words` are all the words of the
+    chunk, including those outside these frames.
     """
     spans = []
-    for first, last in gaps_between(words, excerpt.own.start, excerpt.own.stop):
-        first += _WORD_SLACK * (first > excerpt.own.start)
-        last -= _WORD_SLACK * (last < excerpt.own.stop)
-        rows = np.arange(first, last) - excerpt.start
-        spoken = rows[excerpt.speech[rows]]
-        clear = not words and (excerpt.clear[spoken] == 1).sum() >= _SHORTEST_CLEAR
-        inside = [x for x in (spoken + excerpt.start).tolist() if start <= x < end]
+    for first, last in gaps_between(words, chunk.own_frames.start, chunk.own_frames.stop):
+        first += _WORD_SLACK * (first > chunk.own_frames.start)
+        last -= _WORD_SLACK * (last < chunk.own_frames.stop)
+        rows = np.arange(first, last) - chunk.start
+        spoken = rows[chunk.speech[rows]]
+        clear = not words and (chunk.clarity[spoken] == 1).sum() >= _SHORTEST_CLEAR
+        inside = [x for x in (spoken + chunk.start).tolist() if start <= x < end]
         if inside and (clear or len(spoken) >= _SHORTEST):
             spans.append((inside[0] / FPS, (inside[-1] + 1) / FPS))
     return spans

@@ -1,4 +1,4 @@
-"""Whether somebody is heard to speak, by Silero's voice activity detector."""
+"""Voice activity detection with Silero VAD."""
 
 from functools import cache
 from importlib.metadata import distribution
@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 _CHUNK, _CONTEXT = 512, 64  # samples: the network reads each chunk with the end of the one before
-_QUIET, _MOST_GAIN = 0.1, 100  # a recording that has not yet peaked so high is turned up
-# Silero misses high voices, so it also hears the sound played this many times slower and lower.
+_QUIET, _MOST_GAIN = 0.1, 100  # sound is amplified to this peak, by at most this factor
+# Silero misses high voices, so it is also run on the sound slowed down by this factor.
 _SLOWDOWN = 1.5
-_LAST_FRAMES, _LIKELY = 5, 0.5  # a block ends in speech if one of them has this probability
+_LAST_FRAMES, _LIKELY = 5, 0.5  # a block ends in speech if one of its last frames is so likely
 
 
 @cache
@@ -26,7 +26,7 @@ def _network() -> Any:
 
 
 class VoiceDetector:
-    """Listens to one recording, block by block."""
+    """Detects speech in one recording, which is given to it in consecutive blocks."""
 
     def __init__(self) -> None:
         self._normal, self._slowed = _SileroStream(), _SileroStream()
@@ -46,20 +46,20 @@ class VoiceDetector:
 
 
 class _SileroStream:
-    """The network's state over consecutive blocks of sound."""
+    """Runs Silero over consecutive blocks of sound, and keeps its recurrent state between them."""
 
     def __init__(self) -> None:
         self._hidden = self._cell = np.zeros((1, 1, 128), np.float32)
-        self._left = np.zeros(_CONTEXT, np.float32)  # the context, then less than a chunk
+        self._leftover = np.zeros(_CONTEXT, np.float32)  # the context, then less than a chunk
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
         """The probability of speech in the middle of each row of (T, samples)."""
-        late = len(self._left) - _CONTEXT
-        samples = np.concatenate([self._left, block.ravel()])
+        delay = len(self._leftover) - _CONTEXT
+        samples = np.concatenate([self._leftover, block.ravel()])
         chunks = sliding_window_view(samples, _CONTEXT + _CHUNK)[::_CHUNK].astype(np.float32)
-        chances, self._hidden, self._cell = _network().run(
+        probabilities, self._hidden, self._cell = _network().run(
             ["speech_probs", "hn", "cn"], {"input": chunks, "h": self._hidden, "c": self._cell}
         )
-        self._left = samples[len(chunks) * _CHUNK :]
-        middles = (np.arange(len(block)) + 0.5) * block.shape[1] + late
-        return np.interp(middles / _CHUNK - 0.5, np.arange(len(chunks)), chances.ravel())
+        self._leftover = samples[len(chunks) * _CHUNK :]
+        middles = (np.arange(len(block)) + 0.5) * block.shape[1] + delay
+        return np.interp(middles / _CHUNK - 0.5, np.arange(len(chunks)), probabilities.ravel())

@@ -1,4 +1,4 @@
-"""A recording in windows of up to 20 s, cut in pauses, and where speech lies in each."""
+"""Cuts a recording at pauses into windows of about 20 s, and detects the speech in each."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,31 +8,37 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.scene import Scene
-from avsr.transcribe.moments import Moment
+from avsr.transcribe.frames import Frame
 
 LONGEST = 20 * FPS  # frames of a window, without its context
-CONTEXT = 2 * FPS  # either side: more than a word, which is thus whole in one window or the next
+CONTEXT = 2 * FPS  # frames on either side, so that each word is whole in at least one window
 
 _CLEAR, _SURE, _LIKELY, _POSSIBLE = 0.95, 0.9, 0.5, 0.2  # probabilities of a voice
 _LOUD = 3  # times the level of the quietest tenth of the frames
 _QUIET = 0.1  # times the level of the loudest frames
-_MOVING = 0.5  # of the lips' score
-# A sob or a breath moves lips too. Their worth, as a share of a clear voice's, where the
-# recording has no sound, and where it has sound but no such voice:
-_LIPS_ALONE = 0.7, 0.5
-_REACH = 10  # frames for which likely speech is believed, either side of sure speech
+_MOVING = 0.5  # the lip score from which lips count as moving
+# A sob or a breath moves lips too, so they are weaker evidence than a clear voice, which has 1.
+# These are their weights where the recording has no sound, and where it has sound.
+_LIP_WEIGHTS = 0.7, 0.5
+_LIKELY_RADIUS = (
+    10  # frames on either side of a sure voice in which a likely voice counts as speech
+)
 _LAG = 2  # frames that the detector needs to notice a voice
-_SHORTEST_PAUSE, _SHORTEST_SPEECH = 5, 6
+_SHORTEST_PAUSE, _SHORTEST_SPEECH = 5, 6  # frames
 
 FAINT = 0.1  # the probability of a voice from which sound may be speech
-# So may any sound above both of these multiples of a window's quietest and loudest levels.
+# Sound may also be speech if it exceeds both these multiples of the quietest and loudest levels.
 _ABOVE_QUIETEST, _BELOW_LOUDEST = 1.6, 0.05
 _DOUBTFUL_PAUSE, _SHORTEST_DOUBTFUL = 12, 8  # frames
 
 
 @dataclass(frozen=True)
 class Window:
-    """Frames `start` to `end` of a recording, with context. Arrays have a row for each scene."""
+    """Frames `start` to `end` of a recording, with context on either side.
+
+    Each array has a row for each of the `scenes`, which include the context. The rows hold the
+    fields of a `Frame`.
+    """
 
     start: int
     end: int
@@ -42,12 +48,13 @@ class Window:
     voice: np.ndarray
 
     @classmethod
-    def of(cls, moments: Sequence[Moment], start: int, end: int) -> "Window":
-        scenes, *signs = zip(*moments, strict=True)
-        return cls(start, end, list(scenes), *map(np.array, signs))
+    def of(cls, frames: Sequence[Frame], start: int, end: int) -> "Window":
+        scenes, *columns = zip(*frames, strict=True)
+        return cls(start, end, list(scenes), *map(np.array, columns))
 
     @property
     def first(self) -> int:
+        """The first frame of the context."""
         return self.scenes[0].frame
 
     @property
@@ -60,28 +67,35 @@ class Window:
         return {person for scene in self.scenes for person in scene.faces}
 
     def rows(self, start: int, end: int) -> slice:
+        """The rows of the arrays that hold these frames of the recording."""
         return slice(start - self.first, end - self.first)
 
     @cached_property
     def mute(self) -> np.ndarray:
+        """(T,) True where the recording has no sound."""
         return np.isnan(self.voice)
 
     @cached_property
     def speech(self) -> np.ndarray:
-        """Babble passes for a likely voice, so that needs a sure one nearby, or moving lips."""
+        """(T,) True where speech is detected: from the voice or, without sound, from the lips.
+
+        Babble also gets a fairly high probability of a voice. Such a frame therefore counts only if
+        lips move or a very high probability is nearby.
+        """
         voice, moving = np.nan_to_num(self.voice), self.lips >= _MOVING
         sure = (voice >= _SURE) | (moving & (voice >= _POSSIBLE))
-        heard = sure | ((voice >= _LIKELY) & (_mean_nearby(sure, _REACH) > 0))
+        heard = sure | ((voice >= _LIKELY) & (_moving_average(sure, _LIKELY_RADIUS) > 0))
         heard[:-_LAG] |= heard[_LAG:]
         return np.where(self.mute, moving, heard)
 
     @cached_property
     def level(self) -> np.ndarray:
+        """(T,) the root mean square of each frame's samples."""
         return np.sqrt(np.square(self.sound).mean(1))
 
     @cached_property
     def possible_voice(self) -> np.ndarray:
-        """The probability of a voice, raised to `FAINT` wherever the sound stands out."""
+        """(T,) the probability of a voice, at least `FAINT` where the sound exceeds the noise."""
         voice = np.nan_to_num(self.voice)
         if not self.level.any():
             return voice
@@ -102,12 +116,15 @@ class Window:
             if possible[first - start : last - start].sum() >= _SHORTEST_DOUBTFUL
         ]
 
-    def clear(self, seen: bool) -> np.ndarray:
-        """From 0 to 1: how far each frame bears out the speech of somebody `seen`, or not."""
+    def clarity(self, seen: bool) -> np.ndarray:
+        """(T,) from 0 to 1, the evidence that a speaker is talking and that it is not babble.
+
+        `seen` says whether that speaker is in the picture, so that moving lips count too.
+        """
         heard = self.voice >= _CLEAR
         if seen:
-            return np.maximum(heard, np.where(self.mute, *_LIPS_ALONE) * (self.lips >= _MOVING))
-        # Behind people who are in the picture, a voice must also stand out from the noise.
+            return np.maximum(heard, np.where(self.mute, *_LIP_WEIGHTS) * (self.lips >= _MOVING))
+        # While faces are visible, an off-screen voice must also be much louder than the noise.
         alone = np.array([not scene.faces for scene in self.scenes])
         return heard & (alone | (self.level >= _LOUD * np.percentile(self.level, 10)))
 
@@ -118,10 +135,11 @@ class Window:
         return bool((quiet & ~self.speech[rows]).all())
 
     def has_voice(self, start: int, end: int) -> bool:
+        """Whether a voice is almost certain at some time between these frames."""
         return bool((self.voice[self.rows(start, end)] >= _SURE).any())
 
     def spans(self, mute: bool) -> list[tuple[int, int]]:
-        """The speech of the frames with or without sound, between pauses."""
+        """The start and end frames of the speech in the parts without (`mute`) or with sound."""
         spans: list[tuple[int, int]] = []
         for start, end in runs(self.speech & (self.mute == mute), self.first):
             if spans and (gap := self.mute[self.rows(spans[-1][1], start)]).size < _SHORTEST_PAUSE:
@@ -130,20 +148,20 @@ class Window:
         return [(start, end) for start, end in spans if end - start >= _SHORTEST_SPEECH]
 
 
-def windows(moments: Iterable[Moment]) -> Iterator[Window]:
-    """Windows that make up the recording, each cut in the best pause of its second half."""
-    held: list[Moment] = []
+def windows(frames: Iterable[Frame]) -> Iterator[Window]:
+    """Yield consecutive windows, each ending in the best pause from 10 to 20 s after its start."""
+    buffer: list[Frame] = []
     start = 0
-    for moment in moments:
-        held.append(moment)
-        if moment.scene.frame + 1 == start + LONGEST + CONTEXT:
-            window = Window.of(held, start, start + LONGEST)
+    for frame in frames:
+        buffer.append(frame)
+        if frame.scene.frame + 1 == start + LONGEST + CONTEXT:
+            window = Window.of(buffer, start, start + LONGEST)
             earliest = start + LONGEST // 2
-            end = earliest + int(_busyness(window)[window.rows(earliest, window.end)].argmin())
-            yield Window.of(held[window.rows(window.first, end + CONTEXT)], start, end)
-            held, start = held[end - CONTEXT - window.first :], end
-    if held:
-        yield Window.of(held, start, held[-1].scene.frame + 1)
+            end = earliest + int(_cut_cost(window)[window.rows(earliest, window.end)].argmin())
+            yield Window.of(buffer[window.rows(window.first, end + CONTEXT)], start, end)
+            buffer, start = buffer[end - CONTEXT - window.first :], end
+    if buffer:
+        yield Window.of(buffer, start, buffer[-1].scene.frame + 1)
 
 
 def runs(mask: np.ndarray, first: int = 0) -> list[tuple[int, int]]:
@@ -152,12 +170,13 @@ def runs(mask: np.ndarray, first: int = 0) -> list[tuple[int, int]]:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def _busyness(window: Window) -> np.ndarray:
-    """Least in the middle of a long pause or, failing one, at the quietest moment of speech."""
+def _cut_cost(window: Window) -> np.ndarray:
+    """(T,) the cost of a cut: lowest in a long pause or, failing that, where speech is quietest."""
     level = np.where(window.mute, window.lips, window.level / max(window.level.max(), 1e-9))
-    pauses = sum(_mean_nearby(window.speech, reach) for reach in (2, FPS // 2, FPS))
-    return pauses + 0.1 * _mean_nearby(level, 1)
+    pauses = sum(_moving_average(window.speech, radius) for radius in (2, FPS // 2, FPS))
+    return pauses + 0.1 * _moving_average(level, 1)
 
 
-def _mean_nearby(values: np.ndarray, reach: int) -> np.ndarray:
-    return np.convolve(values, np.ones(2 * reach + 1) / (2 * reach + 1))[reach:-reach]
+def _moving_average(values: np.ndarray, radius: int) -> np.ndarray:
+    """The moving average over `radius` frames on either side."""
+    return np.convolve(values, np.ones(2 * radius + 1) / (2 * radius + 1))[radius:-radius]

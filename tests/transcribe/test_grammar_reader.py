@@ -3,26 +3,24 @@ import pytest
 
 from avsr.search.word_times import Word
 from avsr.transcribe.readers.grammar import SentenceFinder
-from avsr.transcribe.turns import Excerpt
+from avsr.transcribe.turns import Chunk
 
 SIZE, PACE = 6, 7
 
 
-def spoken(excerpt):
+def spoken(chunk):
     """Each frame holds the number of its word, or -1."""
-    numbers, confidence = excerpt.arrays["numbers"], excerpt.arrays["clarity"][0]
+    numbers, confidence = chunk.arrays["numbers"], chunk.arrays["clarity"][0]
     return [
-        Word(
-            str(number), (excerpt.start + at[0]) / 25, (excerpt.start + at[-1] + 1) / 25, confidence
-        )
+        Word(str(number), (chunk.start + at[0]) / 25, (chunk.start + at[-1] + 1) / 25, confidence)
         for number in np.unique(numbers[numbers >= 0])
         if len(at := np.flatnonzero(numbers == number)) > PACE // 2
     ]
 
 
-def held(excerpt):
+def held(chunk):
     """Like a model of single sentences: it completes a part of one, and garbles several."""
-    words = spoken(excerpt)
+    words = spoken(chunk)
     if len(words) > SIZE + 2:
         return [Word("garbled", x.start, x.end, 0.5) for x in words[:SIZE]]
     if not words:
@@ -41,9 +39,9 @@ def read(*sentences, pause=0, clarity=0.99):
     )
     arrays = {"numbers": numbers, "clarity": np.full(len(numbers), clarity)}
     speech = np.ones(len(numbers), bool)
-    excerpt = Excerpt(50, arrays, speech, speech, range(50, 50 + len(numbers)))
+    chunk = Chunk(50, arrays, speech, speech, range(50, 50 + len(numbers)))
     finder = SentenceFinder(SIZE, lambda x: list(map(held, x)), lambda x: list(map(spoken, x)))
-    [phrases] = finder.read([excerpt])
+    [phrases] = finder.read([chunk])
     return [(" ".join(x.word for x in words), uncertain) for words, uncertain in phrases]
 
 

@@ -14,8 +14,8 @@ from avsr.face.scene import Scene, TrackedFace
 from avsr.media.source import ArraySource
 from avsr.search.word_times import Word
 from avsr.transcribe import turns
-from avsr.transcribe.job import Job
-from avsr.transcribe.moments import Moment, _heard
+from avsr.transcribe.frames import Frame, _audio_frames
+from avsr.transcribe.pipeline import TranscriptionPipeline
 from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, shifted
 from avsr.transcribe.readers.whisper import WhisperReader
 from avsr.transcribe.segment import NO_STREAM, OFF_SCREEN, OTHER_SPEAKER, UNINTELLIGIBLE, spaced
@@ -46,8 +46,8 @@ def read_sound(sound):
 class Listener(Reader):
     name, views = "listener", ("a",)
 
-    def read(self, excerpts, view):
-        found = (shifted(read_sound(x.arrays["audio"]), x.start) for x in excerpts)
+    def read(self, chunks, view):
+        found = (shifted(read_sound(x.arrays["audio"]), x.start) for x in chunks)
         return [[Phrase(run, False) for run in between_pauses(words)] for words in found]
 
 
@@ -98,13 +98,13 @@ def conversation(script, voice=1.0):
     sound = np.pad(np.array(rows, np.float32), [(0, 0), (0, 637)])
     sound[:, 3] = 1e4 * (sound[:, 0] > 0) * (np.arange(len(sound)) % 5 > 0)  # syllables
     return words, [
-        Moment(Scene(frame, False, FACES), 0, row, voice * bool(row[0]))
+        Frame(Scene(frame, False, FACES), 0, row, voice * bool(row[0]))
         for frame, row in enumerate(sound)
     ]
 
 
-def run(reader, moments, face=None):
-    return Job(reader, "talk", [], ["a"], face).run(windows(moments), whole=False)
+def run(reader, frames, face=None):
+    return TranscriptionPipeline(reader, "talk", [], ["a"], face).run(windows(frames), whole=False)
 
 
 def said(stretches):
@@ -124,26 +124,26 @@ TURNS = st.tuples(
 @settings(max_examples=25)
 @given(st.lists(TURNS, min_size=1, max_size=7), st.sampled_from([Listener, whisper]))
 def test_every_word_is_read_once_and_whole_and_the_stretches_make_up_the_file(script, reader):
-    words, moments = conversation(script)
-    stretches = list(run(reader(), moments))
+    words, frames = conversation(script)
+    stretches = list(run(reader(), frames))
     assert said(stretches) == words
-    frames = [scene.frame for each in stretches for scene in each.scenes]
-    assert frames == list(range(len(moments)))
+    numbers = [scene.frame for each in stretches for scene in each.scenes]
+    assert numbers == list(range(len(frames)))
     assert all(before.end == after.start for before, after in pairwise(stretches))
     assert all(0 < len(x.scenes) == len(x.sound) <= LONGEST + CONTEXT for x in stretches)
 
 
 def test_a_long_recording_is_cut_in_its_pauses():
-    _, moments = conversation([(1, 12, 15)] * 20)
-    cuts = [window.start for window in windows(moments)][1:]
-    assert len(cuts) > 5 and not any(moments[cut].voice for cut in cuts)
+    _, frames = conversation([(1, 12, 15)] * 20)
+    cuts = [window.start for window in windows(frames)][1:]
+    assert len(cuts) > 5 and not any(frames[cut].voice for cut in cuts)
 
 
 def test_text_comes_before_much_more_is_read():
-    _, moments = conversation([(1, 6, 30)] * 60)
-    source = iter(moments)
+    _, frames = conversation([(1, 6, 30)] * 60)
+    source = iter(frames)
     for stretch in run(Listener(), source):
-        ahead = len(moments) - source.__length_hint__() - stretch.start
+        ahead = len(frames) - source.__length_hint__() - stretch.start
         assert ahead <= Listener.batch_frames + LONGEST + CONTEXT
 
 
@@ -153,36 +153,38 @@ def test_the_first_window_is_read_alone_and_the_others_in_full_batches():
     class Counting(Listener):
         batch_frames = 120 * 25
 
-        def read(self, excerpts, view):
-            spans.append(excerpts[-1].end - excerpts[0].start)
-            return super().read(excerpts, view)
+        def read(self, chunks, view):
+            spans.append(chunks[-1].end - chunks[0].start)
+            return super().read(chunks, view)
 
     list(run(Counting(), conversation([(1, 6, 30)] * 27)[1]))  # 2 minutes
     assert len(spans) == 2 and spans[0] <= LONGEST + CONTEXT
 
 
 def test_one_face_is_kept_and_an_absent_one_is_named():
-    words, moments = conversation([(1, 3, 20), (2, 4, 0), (NOBODY, 2, 20)])
-    assert said(run(whisper(), moments, face=2)) == [x for x in words if x[0] == "2"]
+    words, frames = conversation([(1, 3, 20), (2, 4, 0), (NOBODY, 2, 20)])
+    assert said(run(whisper(), frames, face=2)) == [x for x in words if x[0] == "2"]
     with pytest.raises(UserError, match=r"talk: has no face 5 \(its faces: 1, 2\)"):
-        list(run(Listener(), moments, face=5))
+        list(run(Listener(), frames, face=5))
 
 
 def test_what_whisper_skips_is_heard_again():
-    words, moments = conversation([(1, 6, 30), (2, 6, 30), (1, 8, 30)])
-    assert said(run(whisper(write=lambda words: words[:7]), moments)) == words
+    words, frames = conversation([(1, 6, 30), (2, 6, 30), (1, 8, 30)])
+    assert said(run(whisper(write=lambda words: words[:7]), frames)) == words
 
 
 def test_a_voice_that_is_never_sure_is_babble():
-    _, moments = conversation([(NOBODY, 30, 5)], voice=0.8)
-    assert [each.turn for each in run(Listener(), moments)] == [None]
+    _, frames = conversation([(NOBODY, 30, 5)], voice=0.8)
+    assert [each.turn for each in run(Listener(), frames)] == [None]
 
 
 @pytest.mark.parametrize(
     ("seconds", "mute"), [("00", "11"), ("1001", "0000"), ("10", "00"), ("1000001", "0111110")]
 )
 def test_long_digital_silence_is_left_to_the_lips(seconds, mute):
-    voice = np.array([x for _, x in _heard(np.full(16000, 0.1 * int(x), "f") for x in seconds)])
+    voice = np.array(
+        [x for _, x in _audio_frames(np.full(16000, 0.1 * int(x), "f") for x in seconds)]
+    )
     assert np.array_equal(np.isnan(voice), np.repeat([x == "1" for x in mute], 25))
 
 
@@ -212,40 +214,42 @@ def test_words_are_spaced_as_their_script_is(text):
 )
 def test_a_doubtful_reading_needs_a_clear_voice_or_lips_that_move_throughout(voice, moving, kept):
     class Doubter(Listener):
-        def read(self, excerpts, view):
-            return [[x._replace(uncertain=True) for x in y] for y in super().read(excerpts, view)]
+        def read(self, chunks, view):
+            return [[x._replace(uncertain=True) for x in y] for y in super().read(chunks, view)]
 
-    [word], moments = conversation([(1, 1, 300)], voice)
-    moments = [x._replace(lips=float(x.scene.frame < moving * word[3] + 1)) for x in moments]
-    assert said(run(Doubter(), moments)) == [word] * kept
+    [word], frames = conversation([(1, 1, 300)], voice)
+    frames = [x._replace(lips=float(x.scene.frame < moving * word[3] + 1)) for x in frames]
+    assert said(run(Doubter(), frames)) == [word] * kept
 
 
 def test_a_doubtful_word_in_a_pause_is_dropped():
     class Guesser(Listener):
-        def read(self, excerpts, view):
-            [[(words, _)]] = super().read(excerpts, view)
+        def read(self, chunks, view):
+            [[(words, _)]] = super().read(chunks, view)
             stray = Word("stray", words[-1].end + 0.3, words[-1].end + 0.4, 0.1)
             return [[Phrase([*words, stray], True)]]
 
-    words, moments = conversation([(1, 4, 300)])
-    assert said(run(Guesser(), moments)) == words
+    words, frames = conversation([(1, 4, 300)])
+    assert said(run(Guesser(), frames)) == words
 
 
 def test_a_faint_voice_beside_lips_that_do_not_speak_is_babble():
-    _, moments = conversation([(NOBODY, 6, 300)], voice=0.6)
-    assert said(run(Listener(), [each._replace(lips=1.0) for each in moments])) == []
+    _, frames = conversation([(NOBODY, 6, 300)], voice=0.6)
+    assert said(run(Listener(), [each._replace(lips=1.0) for each in frames])) == []
 
 
 def test_a_long_video_is_refused_for_a_word_classifier_before_it_is_read():
     reader = Listener()
     reader.longest = 125
     with pytest.raises(UserError, match="one word a clip"):
-        Job(reader, "talk", [], ["a"], None).checks.before(ArraySource(samples=np.ones(96000)))
+        TranscriptionPipeline(reader, "talk", [], ["a"], None).checks.before(
+            ArraySource(samples=np.ones(96000))
+        )
 
 
 def test_in_noise_the_faint_end_of_a_sentence_stays_with_its_face():
-    words, moments = conversation([(1, 5, 0), (NOBODY, 5, 300)], voice=0.92)
-    found = said(run(Listener(), moments))
+    words, frames = conversation([(1, 5, 0), (NOBODY, 5, 300)], voice=0.92)
+    found = said(run(Listener(), frames))
     assert found[5] == ("1", *words[5][1:]) and found[-1] == words[-1]
 
 
@@ -264,16 +268,16 @@ def unsure(confidence):
 @settings(max_examples=25)
 @given(st.lists(TURNS, min_size=1, max_size=5), st.sampled_from([0.3, 0.6]), st.integers(0, 99))
 def test_whisper_reads_every_word_wherever_the_detector_is_unsure(script, faint, seed):
-    words, moments = conversation([(1, count + 1, pause) for _, count, pause in script])
-    missed = np.random.default_rng(seed).random(len(moments) // 40 + 1).repeat(40) < 0.5
-    moments = [x._replace(voice=x.voice * (faint if missed[x.scene.frame] else 1)) for x in moments]
-    stretches = list(run(whisper(), moments))
+    words, frames = conversation([(1, count + 1, pause) for _, count, pause in script])
+    missed = np.random.default_rng(seed).random(len(frames) // 40 + 1).repeat(40) < 0.5
+    frames = [x._replace(voice=x.voice * (faint if missed[x.scene.frame] else 1)) for x in frames]
+    stretches = list(run(whisper(), frames))
     assert said(stretches) == words and not unread(stretches)
 
 
 def test_whisper_reads_sound_in_which_the_detector_hears_no_voice():
-    words, moments = conversation([(1, 6, 100), (2, 8, 100)], voice=0)
-    assert said(run(whisper(), moments)) == words
+    words, frames = conversation([(1, 6, 100), (2, 8, 100)], voice=0)
+    assert said(run(whisper(), frames)) == words
 
 
 @pytest.mark.parametrize("options", [{"write": unsure(0.3)}, {"no_speech": 0.8}])
@@ -283,17 +287,17 @@ def test_music_gives_no_words_no_turn_and_no_mark(options):
 
 
 def test_unsure_words_of_a_likely_voice_are_kept_as_uncertain():
-    words, moments = conversation([(1, 6, 300)], voice=0.85)
-    stretches = list(run(whisper(write=unsure(0.3), no_speech=0.4), moments))
+    words, frames = conversation([(1, 6, 300)], voice=0.85)
+    stretches = list(run(whisper(write=unsure(0.3), no_speech=0.4), frames))
     assert said(stretches) == words
     assert all(segment.uncertain for each in stretches for segment in each.segments)
 
 
 def test_whisper_hears_clean_speech_once_and_without_its_pauses():
-    reader, (words, moments) = whisper(), conversation([(1, 4, 150), (2, 4, 150)])
-    list(run(reader, moments))
-    [frames] = reader.recognizer.heard
-    assert frames <= sum(end - start for *_, start, end in words) + 4 * reader.margin
+    reader, (words, frames) = whisper(), conversation([(1, 4, 150), (2, 4, 150)])
+    list(run(reader, frames))
+    [length] = reader.recognizer.heard
+    assert length <= sum(end - start for *_, start, end in words) + 4 * reader.margin
 
 
 def test_a_repeated_phrase_is_counted_in_parts():
@@ -310,12 +314,12 @@ def test_speech_that_cannot_be_read_is_marked(kind, caplog):
         return [each for each in words if each.word not in ("4", "5", "6", "7", "11", "12")]
 
     class Partial(Listener):
-        def read(self, excerpts, view):
-            found = ([write(x.words) for x in each] for each in super().read(excerpts, view))
+        def read(self, chunks, view):
+            found = ([write(x.words) for x in each] for each in super().read(chunks, view))
             return [[Phrase(words, False) for words in each if words] for each in found]
 
-    words, moments = conversation([(1, 10, 100), (2, 2, 100)])
-    stretches = list(run(whisper(write=write) if kind == "whisper" else Partial(), moments))
+    words, frames = conversation([(1, 10, 100), (2, 2, 100)])
+    stretches = list(run(whisper(write=write) if kind == "whisper" else Partial(), frames))
     assert said(stretches) == words[:3] + words[7:10]
     assert unread(stretches) == [
         ("1", pytest.approx(words[3][2], abs=4), pytest.approx(words[6][3], abs=4), UNINTELLIGIBLE),
@@ -326,8 +330,8 @@ def test_speech_that_cannot_be_read_is_marked(kind, caplog):
 
 @pytest.mark.parametrize("voice", [1, 0.4])
 def test_what_one_face_leaves_out_is_reported(voice, caplog):
-    words, moments = conversation([(1, 3, 50), (NOBODY, 4, 50), (2, 3, 50)], voice)
-    assert unread(run(whisper(), moments, face=1)) == [
+    words, frames = conversation([(1, 3, 50), (NOBODY, 4, 50), (2, 3, 50)], voice)
+    assert unread(run(whisper(), frames, face=1)) == [
         (OFF_SCREEN, words[3][2], words[6][3], OTHER_SPEAKER),
         ("2", words[7][2], words[9][3], OTHER_SPEAKER),
     ]
@@ -338,32 +342,34 @@ def test_speech_without_the_stream_that_the_model_reads_is_marked():
     class LipReader(Listener):
         views = ("v",)
 
-    words, moments = conversation([(NOBODY, 5, 300)])
-    stretches = Job(LipReader(), "talk", [], ["v"], None).run(windows(moments), whole=False)
+    words, frames = conversation([(NOBODY, 5, 300)])
+    stretches = TranscriptionPipeline(LipReader(), "talk", [], ["v"], None).run(
+        windows(frames), whole=False
+    )
     assert unread(stretches) == [(OFF_SCREEN, 0, words[-1][3], NO_STREAM)]
 
 
 def test_a_clip_that_is_read_whole_needs_no_detected_voice():
-    words, moments = conversation([(1, 3, 30)], voice=0)
-    job = Job(whisper(write=unsure(0.3)), "crops", [], ["a"], None)
-    assert said(job.run(windows(moments), whole=True)) == words
+    words, frames = conversation([(1, 3, 30)], voice=0)
+    pipeline = TranscriptionPipeline(whisper(write=unsure(0.3)), "crops", [], ["a"], None)
+    assert said(pipeline.run(windows(frames), whole=True)) == words
 
 
 def test_a_clip_gives_no_words_under_the_name_of_a_face_that_it_lacks():
-    _, moments = conversation([(1, 3, 30)])
-    job = Job(whisper(), "crops", [], ["a"], 5)
+    _, frames = conversation([(1, 3, 30)])
+    pipeline = TranscriptionPipeline(whisper(), "crops", [], ["a"], 5)
     with pytest.raises(UserError, match="has no face 5"):
-        next(job.run(windows(moments), whole=True))
+        next(pipeline.run(windows(frames), whole=True))
 
 
 def test_a_vocabulary_gives_the_chosen_face_no_words_while_only_another_is_seen():
     class PhraseReader(Listener):
         whole_clips = True
 
-    words, moments = conversation([(1, 3, 900), (2, 3, 100)])
-    for at, moment in enumerate(moments):
+    words, frames = conversation([(1, 3, 900), (2, 3, 100)])
+    for at, frame in enumerate(frames):
         person = 1 if at < 800 else 2
-        moments[at] = moment._replace(scene=Scene(at, False, {person: FACES[person]}))
-    stretches = list(run(PhraseReader(), moments, face=2))
+        frames[at] = frame._replace(scene=Scene(at, False, {person: FACES[person]}))
+    stretches = list(run(PhraseReader(), frames, face=2))
     assert said(stretches) == words[3:]
     assert unread(stretches) == [("1", 0, words[2][3], OTHER_SPEAKER)]

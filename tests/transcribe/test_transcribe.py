@@ -13,7 +13,7 @@ import pytest
 import avsr as package
 from avsr.face.scene import Scene
 from avsr.media.source import ArraySource
-from avsr.transcribe.moments import Moment
+from avsr.transcribe.frames import Frame
 from avsr.transcribe.subtitle_files import named, targets
 from avsr.transcribe.transcriber import Transcriber
 from tests import toy
@@ -165,19 +165,19 @@ def test_what_was_finished_survives_an_interruption(avsr, model, clip, tmp_path,
 def test_stopping_waits_for_one_frame_and_leaves_no_thread(model, monkeypatch):
     loading, made = threading.Event(), []
 
-    def moments(*_):
+    def read_frames(*_):
         for frame in range(500):
             loading.wait()
             time.sleep(0.01)
             made.append(frame)
-            yield Moment(Scene(frame, False, {}), 0, np.zeros(640), 0)
+            yield Frame(Scene(frame, False, {}), 0, np.zeros(640), 0)
 
     def interrupted():
         loading.set()
         raise KeyboardInterrupt
 
     transcriber, threads = Transcriber(model), threading.active_count()
-    monkeypatch.setattr("avsr.transcribe.transcriber.moments", moments)
+    monkeypatch.setattr("avsr.transcribe.transcriber.read_frames", read_frames)
     monkeypatch.setattr(transcriber.reader, "prepare", interrupted)
     with pytest.raises(KeyboardInterrupt):
         transcriber.transcribe(samples=np.ones(16000))

@@ -44,7 +44,7 @@ from avsr.text.grammar import Grammar
 from avsr.transcribe.readers.base import shifted
 from avsr.transcribe.readers.whisper import WhisperReader
 from avsr.transcribe.transcriber import Transcriber
-from avsr.transcribe.turns import Excerpt
+from avsr.transcribe.turns import Chunk
 
 if TYPE_CHECKING:
     from avsr.recognizers.whisper import WhisperRecognizer
@@ -184,18 +184,18 @@ class Labeller:
     def _prompted_decoder(self, said: list[list[Word]], language: str) -> Decode:
         reader = copy(self._reader)
         reader.recognizer = self._whisper().with_prompt(choose_prompt(said, language), language)
-        return lambda excerpts: [
+        return lambda chunks: [
             [word for phrase in phrases for word in phrase.words]
-            for phrases in reader.read(excerpts, "a")
+            for phrases in reader.read(chunks, "a")
         ]
 
     def _grammar_decoder(self, grammar: Grammar) -> Decode:
         whisper = self._whisper().with_grammar(grammar)
 
-        def decode(excerpts: Sequence[Excerpt]) -> list[list[Word]]:
-            examples = [Example(self._model, x.arrays | {"speech": x.speech}) for x in excerpts]
+        def decode(chunks: Sequence[Chunk]) -> list[list[Word]]:
+            examples = [Example(self._model, x.arrays | {"speech": x.speech}) for x in chunks]
             decoded = whisper.recognize(examples, "a")
-            return [shifted(words, x.start) for x, words in zip(excerpts, decoded, strict=True)]
+            return [shifted(words, x.start) for x, words in zip(chunks, decoded, strict=True)]
 
         return decode
 

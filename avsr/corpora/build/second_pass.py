@@ -13,10 +13,10 @@ from avsr.corpora.build.first_pass import ScannedChunk, read_chunks
 from avsr.io.json_lines import append_line, read_lines
 from avsr.media.source import Source
 from avsr.search.word_times import Word
-from avsr.transcribe.turns import Excerpt
+from avsr.transcribe.turns import Chunk
 
 SecondPass = dict[int, list[Word]]  # each chunk's words, by its first frame
-Decode = Callable[[Sequence[Excerpt]], list[list[Word]]]
+Decode = Callable[[Sequence[Chunk]], list[list[Word]]]
 
 _SECOND_PASS = TypeAdapter(SecondPass)
 _BATCH_FRAMES = 3000  # decoded at a time, which is the most that an interruption can lose
@@ -49,9 +49,9 @@ def run_second_pass(
     """Decode `turns` in batches, and append each batch's words to `results`."""
     sounds = read_audio_spans(source, (range(each.start, each.end) for each in turns))
     for batch in _batches(turns):
-        excerpts = list(map(_excerpt, batch, islice(sounds, len(batch))))
+        inputs = list(map(_model_input, batch, islice(sounds, len(batch))))
         starts = (each.start for each in batch)
-        append_second_pass(results, dict(zip(starts, decode(excerpts), strict=True)))
+        append_second_pass(results, dict(zip(starts, decode(inputs), strict=True)))
         advance(len(batch))
 
 
@@ -66,9 +66,9 @@ def _batches(turns: Sequence[ScannedChunk]) -> Iterator[list[ScannedChunk]]:
         yield batch
 
 
-def _excerpt(chunk: ScannedChunk, sound: np.ndarray) -> Excerpt:
+def _model_input(chunk: ScannedChunk, sound: np.ndarray) -> Chunk:
     assert chunk.turn
     frames = np.arange(chunk.start, chunk.end)
     speech = (chunk.turn.start <= frames) & (frames < chunk.turn.end)
     own = range(chunk.start, chunk.end)
-    return Excerpt(chunk.start, {"audio": sound}, speech, speech, own)
+    return Chunk(chunk.start, {"audio": sound}, speech, speech, own)

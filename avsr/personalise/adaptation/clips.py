@@ -21,8 +21,8 @@ from avsr.media.source import FileSource
 from avsr.models.config import SystemConfig
 from avsr.recipe.dump import dump_examples
 from avsr.recipe.layout import Layout
-from avsr.transcribe.moments import moments
-from avsr.transcribe.turns import CLIP, turn_parts
+from avsr.transcribe.frames import read_frames
+from avsr.transcribe.turns import CLIP, split_into_turns
 from avsr.transcribe.windows import windows
 
 SPEAKER = "adapted"
@@ -115,11 +115,11 @@ def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> It
 def _turns(source: FileSource, system: SystemConfig, landmarks: bool) -> Iterator[Example]:
     """Yield the speaking turns of the person who speaks most."""
     turns, frames = [], Counter[int]()
-    with closing(moments(source, system.crop, landmarks, True)) as coming:
+    with closing(read_frames(source, system.crop, landmarks, True)) as coming:
         for window in windows(coming):
-            for stretch, excerpt in turn_parts(window, _MARGIN):
-                if stretch.turn and stretch.turn.person and excerpt and "video" in excerpt.arrays:
-                    turns.append((stretch.turn.person, excerpt.arrays))
+            for stretch, chunk in split_into_turns(window, _MARGIN):
+                if stretch.turn and stretch.turn.person and chunk and "video" in chunk.arrays:
+                    turns.append((stretch.turn.person, chunk.arrays))
                     frames[stretch.turn.person] += stretch.end - stretch.start
     for warning in dict.fromkeys(source.warnings):
         log.warning("%s", warning)

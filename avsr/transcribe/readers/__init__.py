@@ -1,1 +1,1 @@
-"""Each kind of model, as a reader of speakers' turns."""
+"""Adapters that let each kind of model recognize the speakers' turns of a recording."""

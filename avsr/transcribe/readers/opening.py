@@ -1,4 +1,4 @@
-"""The reader for whatever a user names as a model."""
+"""Chooses the turn recognizer for the model that a user names."""
 
 from collections.abc import Mapping
 from os import PathLike, fspath
@@ -19,6 +19,7 @@ def open_reader(
     allow_plugins: bool,
     search: Mapping[str, object],
 ) -> Reader:
+    """Open a Whisper model, a saved model or a vocabulary, and refuse options that it lacks."""
     name = DEFAULT if model is None else fspath(model)
     if is_whisper(name):
         return WhisperReader(name, language, search)

@@ -1,4 +1,4 @@
-"""Excerpts packed into Whisper's windows of 30 seconds, and its words placed back in time."""
+"""Packs chunks into Whisper's 30-second windows, and maps its word times back to the recording."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from avsr.clock import FPS
 from avsr.data.example import Example
 from avsr.search.word_times import Word
 from avsr.transcribe.readers.base import middle_frame
-from avsr.transcribe.turns import Excerpt
+from avsr.transcribe.turns import Chunk
 from avsr.transcribe.windows import FAINT
 
 _WINDOW = 30 * FPS
@@ -21,18 +21,18 @@ _PAUSE = 5  # frames over which the quietest place for a cut is found
 
 @dataclass(frozen=True)
 class Pack:
-    """One excerpt, or several of at most 30 s in all without the pauses between them."""
+    """One chunk, or several of at most 30 s in all, joined without the pauses between them."""
 
-    members: list[int]  # the indices of its excerpts
+    members: list[int]  # the indices of its chunks
     frames: np.ndarray  # from the start of playback, ascending
     sound: np.ndarray  # this and the next two have a row for each of `frames`
     speech: np.ndarray
     voice: np.ndarray
 
     @classmethod
-    def of(cls, excerpts: Sequence[Excerpt], members: list[int]) -> Self:
-        """Where the excerpts overlap, each frame is taken once."""
-        chosen = [excerpts[at] for at in members]
+    def of(cls, chunks: Sequence[Chunk], members: list[int]) -> Self:
+        """Join the chunks with the indices `members`, using each overlapping frame once."""
+        chosen = [chunks[at] for at in members]
         every = np.concatenate([np.arange(each.start, each.end) for each in chosen])
         frames, rows = np.unique(every, return_index=True)
         columns = zip(
@@ -42,11 +42,15 @@ class Pack:
 
     @property
     def example(self) -> Example:
+        """Whisper's input, with a weight for each frame that guides the word times."""
         weights = np.where(self.speech, 1, _DOUBTFUL * (self.voice >= FAINT))
         return Example("", {"audio": self.sound, "speech": weights})
 
     def halves(self) -> list[Self]:
-        """Cut at the quietest moment within the middle half of the speech, if there is enough."""
+        """Cut the pack at the quietest moment in the middle half of its speech.
+
+        The result is empty if there is too little speech to cut.
+        """
         spoken = np.flatnonzero(self.speech)
         if (margin := max(len(spoken) // 4, _SHORTEST_HALF)) * 2 >= len(spoken):
             return []
@@ -59,7 +63,7 @@ class Pack:
         ]
 
     def placed(self, word: Word) -> Word:
-        """From the pack's time to the recording's. No word spans a pause that was left out."""
+        """Convert a word's times from the pack to the recording, never across a removed pause."""
         gaps = self.frames - np.arange(len(self.frames))
         gap = gaps[min(int(middle_frame(word)), len(gaps) - 1)]
         first, last = (gaps.searchsorted(gap, side) for side in ("left", "right"))
@@ -72,21 +76,22 @@ class Pack:
         return float(self.voice[during].mean())
 
 
-def packed(excerpts: Sequence[Excerpt]) -> list[Pack]:
-    """As few packs as hold the excerpts, since a window costs the same however little is used.
+def packed(chunks: Sequence[Chunk]) -> list[Pack]:
+    """Fill as few packs as possible, since a window costs the same however little it holds.
 
-    Voiceless excerpts get packs of their own: music can make Whisper pass over the speech after it.
+    Voiceless chunks get packs of their own, because music can make Whisper skip the speech after
+    it.
     """
     groups: list[list[int]] = []
     for voiceless in (False, True):
         used, end = _WINDOW + 1, 0
-        for at, excerpt in enumerate(excerpts):
-            if excerpt.is_voiceless != voiceless:
+        for at, chunk in enumerate(chunks):
+            if chunk.is_voiceless != voiceless:
                 continue
-            used += max(0, excerpt.end - max(excerpt.start, end))
+            used += max(0, chunk.end - max(chunk.start, end))
             if used > _WINDOW:
                 groups.append([])
-                used, end = excerpt.end - excerpt.start, 0
+                used, end = chunk.end - chunk.start, 0
             groups[-1].append(at)
-            end = max(end, excerpt.end)
-    return [Pack.of(excerpts, members) for members in groups]
+            end = max(end, chunk.end)
+    return [Pack.of(chunks, members) for members in groups]

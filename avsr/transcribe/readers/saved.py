@@ -1,4 +1,4 @@
-"""Turns read by a trained or imported model."""
+"""Recognizes turns with a trained or imported model."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from avsr.search.word_times import Word
 from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, confidence, shifted
 from avsr.transcribe.readers.grammar import SentenceFinder
 from avsr.transcribe.readers.word_finder import CORPUS_CLIP, Arrays, WordFinder
-from avsr.transcribe.turns import Excerpt
+from avsr.transcribe.turns import Chunk
 
 if TYPE_CHECKING:
     from avsr.recognizers.recognizer import Recognizer
@@ -30,6 +30,8 @@ _SURE = 0.5  # mean confidence, without a grammar
 
 
 class SavedReader(Reader):
+    """Decodes with the model's own search and grammar, or classifies a clip as one word."""
+
     def __init__(self, folder: Path, allow_plugins: bool, search: Mapping[str, object]) -> None:
         self.folder, self.name, self._allow_plugins = folder, str(folder), allow_plugins
         self.config = config = SavedConfig.read(folder)
@@ -63,13 +65,15 @@ class SavedReader(Reader):
 
     @cached_property
     def _recognizer(self) -> Recognizer:
-        return self._searching(self.search)
+        return self._new_recognizer(self.search)
 
     @cached_property
     def _without_grammar(self) -> Recognizer:
-        return self._searching(self.search.model_copy(update={"grammar": False, "spelling": False}))
+        return self._new_recognizer(
+            self.search.model_copy(update={"grammar": False, "spelling": False})
+        )
 
-    def _searching(self, search: SearchConfig) -> Recognizer:
+    def _new_recognizer(self, search: SearchConfig) -> Recognizer:
         from avsr.models.device import choose_device
         from avsr.recognizers.recognizer import Recognizer
 
@@ -77,24 +81,25 @@ class SavedReader(Reader):
             self._saved, search, choose_device(), free_speech=True, share_weights=True
         )
 
-    def read(self, excerpts: Sequence[Excerpt], view: View) -> list[list[Phrase]]:
+    def read(self, chunks: Sequence[Chunk], view: View) -> list[list[Phrase]]:
         if self.grammar:
             finder = SentenceFinder(
                 len(self.grammar.slots),
                 lambda clips: self._words(self._recognizer, clips, view),
                 lambda clips: self._words(self._without_grammar, clips, view),
             )
-            return finder.read(excerpts)
+            return finder.read(chunks)
         if self.whole_clips:
-            found = [shifted(self._one_word(each.arrays, view), each.start) for each in excerpts]
+            found = [shifted(self._one_word(each.arrays, view), each.start) for each in chunks]
         else:
-            found = self._words(self._recognizer, excerpts, view)
+            found = self._words(self._recognizer, chunks, view)
         return [
             [Phrase(run, confidence(run) < _SURE) for run in between_pauses(words)]
             for words in found
         ]
 
     def _one_word(self, arrays: Arrays, view: View) -> list[Word]:
+        """Classify a clip, first locating the word if the classifier expects it to be centred."""
         model, length = self.config.model, len(next(iter(arrays.values())))
         finder = WordFinder(partial(self._classify, view=view), model.window or CORPUS_CLIP)
         poolings = {head.options.get("pooling") for head in model.heads.values()}
@@ -115,15 +120,15 @@ class SavedReader(Reader):
         ]
 
     def _words(
-        self, recognizer: Recognizer, excerpts: Sequence[Excerpt], view: View
+        self, recognizer: Recognizer, chunks: Sequence[Chunk], view: View
     ) -> list[list[Word]]:
-        """In batches of like lengths, each of at most `batch_frames` with its padding."""
-        waiting = sorted(range(len(excerpts)), key=lambda at: -len(excerpts[at].speech))
-        results: list[list[Word]] = [[] for _ in excerpts]
+        """Decode in batches of similar lengths, each of at most `batch_frames` with its padding."""
+        waiting = sorted(range(len(chunks)), key=lambda at: -len(chunks[at].speech))
+        results: list[list[Word]] = [[] for _ in chunks]
         while waiting:
-            count = max(1, recognizer.batch_frames // len(excerpts[waiting[0]].speech))
+            count = max(1, recognizer.batch_frames // len(chunks[waiting[0]].speech))
             batch, waiting = waiting[:count], waiting[count:]
-            examples = [Example(self.name, excerpts[at].arrays) for at in batch]
+            examples = [Example(self.name, chunks[at].arrays) for at in batch]
             for at, words in zip(batch, recognizer.recognize(examples, view), strict=True):
-                results[at] = shifted(words, excerpts[at].start)
+                results[at] = shifted(words, chunks[at].start)
         return results

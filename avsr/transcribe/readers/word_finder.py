@@ -26,45 +26,47 @@ _LONGEST_GAP = 4  # within a word, such as the closure of a stop
 _RUNNING_SPEECH = 15  # speech that is this long and reaches the clip's edge has several words
 _EDGE = 3
 _SHORT_CLIP = CORPUS_CLIP + 2 * _EDGE
-_SHIFTS = (-1, 0, 1)  # from the middle of a burst, of the readings that are averaged
+_SHIFTS = (-1, 0, 1)  # offsets from a burst's middle, whose predictions are averaged
 
 _MOST_BURSTS = 3
 
 
 @dataclass(frozen=True)
 class WordFinder:
-    """Classifies the frames about each burst of sound or lip movement, and keeps the best result.
+    """Classifies the frames around each burst of sound or lip movement, and keeps the best result.
 
     A classifier has no label for silence and may be sure of a word in it, so its confidence alone
     cannot find the word.
     """
 
     classify: Classify
-    frames: int  # that the classifier reads at once
+    frames: int  # the length of the classifier's input
 
     def read(self, arrays: Arrays, view: View) -> list[Word]:
         """The word, timed by the burst in which it was found; none if no stream is present."""
         # The sound comes first, since it shows a clip's blank ends more sharply than the lips do.
         for stream in reversed(VIEWS[view]):
             activity, recorded = _speech_activity(arrays, [stream])
-            if _is_cut_about_its_word(activity[recorded]):
+            if _is_cut_around_its_word(activity[recorded]):
                 middle = recorded.start + (len(recorded) - self.frames) // 2 + self.frames // 2
-                return _best_word(self.classify([self._about(arrays, middle)])[0], recorded)
+                return _best_word(self.classify([self._window_around(arrays, middle)])[0], recorded)
         activity, _ = _speech_activity(arrays, VIEWS[view])
         if not activity.any():
             return self.read_whole(arrays, view)
-        readings = []
+        candidates = []
         for burst in _bursts(activity)[:_MOST_BURSTS]:
             middle = round(np.average(burst, weights=activity[burst]))
             totals: Counter[str] = Counter()
-            for labels in self.classify([self._about(arrays, middle + x) for x in _SHIFTS]):
+            for labels in self.classify([self._window_around(arrays, middle + x) for x in _SHIFTS]):
                 totals.update({label: x / len(_SHIFTS) for label, x in labels.items()})
             evidence = max(totals.values(), default=0) * activity[burst].sum()
-            readings.append((evidence, _best_word(totals, burst)))
-        best = max(readings, key=lambda reading: reading[0])[1]
+            candidates.append((evidence, _best_word(totals, burst)))
+        best = max(candidates, key=lambda candidate: candidate[0])[1]
         speech, length = _extent(activity > _FAINT), len(activity)
         if length <= _SHORT_CLIP and length // 2 in speech[1:-1]:  # it may be centred already
-            centred = _best_word(self.classify([self._about(arrays, length // 2)])[0], speech)
+            centred = _best_word(
+                self.classify([self._window_around(arrays, length // 2)])[0], speech
+            )
             return max(centred, best, key=confidence)
         return best
 
@@ -73,8 +75,8 @@ class WordFinder:
         activity, recorded = _speech_activity(arrays, VIEWS[view])
         return _best_word(self.classify([arrays])[0], _extent(activity > _ACTIVE) or recorded)
 
-    def _about(self, arrays: Arrays, middle: int) -> Arrays:
-        """Beyond the ends of the clip, the face holds still and there is no sound."""
+    def _window_around(self, arrays: Arrays, middle: int) -> Arrays:
+        """A window of the clip around `middle`, padded with a still face and silence."""
         wanted = np.arange(self.frames) + middle - self.frames // 2
         rows = wanted.clip(0, len(next(iter(arrays.values()))) - 1)
         parts = {name: array[rows] for name, array in arrays.items()}
@@ -122,7 +124,7 @@ def _lip_movement(arrays: Arrays) -> np.ndarray:
     return (changes[:-1] + changes[1:]) / 2
 
 
-def _is_cut_about_its_word(activity: np.ndarray) -> bool:
+def _is_cut_around_its_word(activity: np.ndarray) -> bool:
     """Whether the clip is a short piece of running speech, whose middle word is the one meant."""
     speech, length = _extent(activity > _FAINT), len(activity)
     is_cut_off = speech.start <= _EDGE or speech.stop >= length - _EDGE

@@ -24,7 +24,7 @@ from avsr.recognizers.enrolled.templates import Match
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
 from avsr.transcribe.crops_file import read_window
-from avsr.transcribe.job import Job
+from avsr.transcribe.pipeline import TranscriptionPipeline
 from tests import toy
 from tests.recognizers.mouths import mouthed
 
@@ -105,7 +105,7 @@ def test_a_long_recording_is_read_where_no_turn_is_found(model, tmp_path):
     np.savez(tmp_path / "long.npz", mouth=crops, found=found, audio=silence)
     reader = avsr.load(model).reader
     window = read_window(tmp_path / "long.npz", reader.crop)  # which has no scores of speech
-    stretches = Job(reader, "long", [], ["v"], None).run([window], whole=False)
+    stretches = TranscriptionPipeline(reader, "long", [], ["v"], None).run([window], whole=False)
     assert [x.text for each in stretches for x in each.segments] == list(PHRASES)
 
 

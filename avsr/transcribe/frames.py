@@ -1,4 +1,4 @@
-"""A recording's faces, sound and signs of speech, frame by frame."""
+"""Streams a recording frame by frame: its faces, its sound, and two scores of speech activity."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -15,40 +15,46 @@ from avsr.media.source import Source
 from avsr.transcribe.speakers import lip_speech
 from avsr.transcribe.voice import VoiceDetector
 
-_MUTE_SECONDS = 5  # digital silence that lasts so long is no pause, but a lack of sound
+_MUTE_SECONDS = 5  # digital silence of this length counts as missing sound, not as a pause
 
 
-class Moment(NamedTuple):
+class Frame(NamedTuple):
+    """40 ms of a recording."""
+
     scene: Scene
-    lips: float  # from 0 to 1: that a visible mouth is speaking
+    lips: float  # from 0 to 1, how much the most active mouth moves as in speech
     sound: np.ndarray  # (640,)
-    voice: float  # likewise, that somebody is heard; NaN where the recording has no sound
+    voice: float  # the probability of a voice; NaN where the recording has no sound
 
 
 _MUTE = np.zeros(SAMPLES_PER_FRAME, np.float32), np.nan
 
 
-def moments(
+def read_frames(
     source: Source, crop: CropSpec | None, points: bool, listen: bool
-) -> Generator[Moment, None, None]:
-    """For as long as there are pictures or, with `listen`, sound."""
+) -> Generator[Frame, None, None]:
+    """Yield a frame for as long as the recording has pictures or, with `listen`, sound.
+
+    Faces have mouth crops if `crop` is given, and the input of landmark models with `points`.
+    """
     with closing(watch(source, crop, points)) as scenes, closing(source.sound()) as blocks:
-        heard, frames = _heard(blocks if listen else []), 0
-        for (scene, lips), sound in zip(lip_speech(scenes), chain(heard, repeat(_MUTE))):  # noqa: B905
+        audio, frames = _audio_frames(blocks if listen else []), 0
+        for (scene, lips), sound in zip(lip_speech(scenes), chain(audio, repeat(_MUTE))):  # noqa: B905
             frames += 1
-            yield Moment(scene, lips, *sound)
+            yield Frame(scene, lips, *sound)
+        # Sound that outlasts the pictures only by a codec's padding is dropped.
         waiting = []
-        for frame, sound in zip(count(frames), heard):
-            waiting.append(Moment(Scene(frame, False, {}), 0, *sound))
+        for frame, sound in zip(count(frames), audio):
+            waiting.append(Frame(Scene(frame, False, {}), 0, *sound))
             if not frames or frame - frames >= CODEC_PADDING:
                 yield from waiting
                 waiting.clear()
 
 
-def _heard(blocks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, float]]:
-    """Each frame's samples and probability of speech."""
+def _audio_frames(blocks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, float]]:
+    """Yield each frame's samples and probability of a voice, from blocks of one second."""
     detector = VoiceDetector()
-    silent: list[np.ndarray] = []  # blocks that may yet prove to be a pause
+    silent: list[np.ndarray] = []  # silent blocks, held until it is known whether they are a pause
     mute, began = False, False
     for samples in blocks:
         block = framed(samples, -(-len(samples) // SAMPLES_PER_FRAME))
