@@ -8,7 +8,7 @@ from itertools import filterfalse
 from avsr.clock import FPS
 from avsr.data.streams import VIEWS, View
 from avsr.transcribe.checks import RecordingChecks
-from avsr.transcribe.readers.base import Phrase, Reader, middle_frame
+from avsr.transcribe.readers.base import Phrase, TurnRecognizer, middle_frame
 from avsr.transcribe.segment import (
     NO_STREAM,
     OFF_SCREEN,
@@ -41,10 +41,15 @@ class TranscriptionPipeline:
     """
 
     def __init__(
-        self, reader: Reader, name: str, warnings: list[str], views: list[View], face: int | None
+        self,
+        recognizer: TurnRecognizer,
+        name: str,
+        warnings: list[str],
+        views: list[View],
+        face: int | None,
     ) -> None:
-        self.reader, self.views, self.face = reader, views, face
-        self.checks = RecordingChecks(reader, name, warnings, views, face)
+        self.recognizer, self.views, self.face = recognizer, views, face
+        self.checks = RecordingChecks(recognizer, name, warnings, views, face)
         self._last_word_end = 0.0  # the frame at which the last word ended
 
     def run(self, windows: Iterable[Window], whole: bool) -> Iterator[Stretch]:
@@ -52,15 +57,15 @@ class TranscriptionPipeline:
 
         With `whole`, there is a single window, which is treated as one turn.
         """
-        self.reader.prepare()
-        self.reader = self.reader.for_recording()
+        self.recognizer.prepare()
+        self.recognizer = self.recognizer.for_recording()
         batch: list[StretchAndChunk] = []
         for window in windows:
             self.checks.during(window)
             batch += self._split(window, whole)
             # The first window goes alone, so that text appears soon. Full batches cost less.
             batch_start = batch[0][0].start
-            if not batch_start or window.end - batch_start >= self.reader.batch_frames:
+            if not batch_start or window.end - batch_start >= self.recognizer.batch_frames:
                 yield from self._recognize_batch(batch)
                 batch = []
         yield from self._recognize_batch(batch)
@@ -70,10 +75,12 @@ class TranscriptionPipeline:
         """Split a window into turns and pauses, or treat all of it as one turn."""
         # A whole-clip model finds its own phrases, even those too faint to count as a turn.
         has_one_face = len(window.people) == 1 and self.face in (None, *window.people)
-        if whole or (self.reader.whole_clips and (has_one_face or is_clip(window))):
+        if whole or (self.recognizer.whole_clips and (has_one_face or is_clip(window))):
             return [as_one_turn(window, self.face or main_person(window), clear=True)]
-        parts = list(split_into_turns(window, self.reader.margin, self.reader.rejects_noise))
-        if self.reader.crop and is_clip(window) and not any(x.turn for x, _ in parts):
+        parts = list(
+            split_into_turns(window, self.recognizer.margin, self.recognizer.rejects_noise)
+        )
+        if self.recognizer.crop and is_clip(window) and not any(x.turn for x, _ in parts):
             # The detectors miss words that are mouthed or masked by noise, but the model may not.
             stretch, chunk = as_one_turn(window, self.face or main_person(window), clear=False)
             arrays = dict(chunk.arrays)
@@ -90,7 +97,7 @@ class TranscriptionPipeline:
             chosen = [
                 x for (_, x), its_view in zip(parts, views, strict=True) if x and its_view == view
             ]
-            found[view] = iter(self.reader.read(chosen, view))
+            found[view] = iter(self.recognizer.recognize(chosen, view))
         for (stretch, chunk), best in zip(parts, views, strict=True):
             if chunk:
                 stretch = self._with_words(stretch, chunk, next(found[best]) if best else [], best)
@@ -117,7 +124,7 @@ class TranscriptionPipeline:
         speaker = OFF_SCREEN if turn.person is None else str(turn.person)
         phrases = self._supported_phrases(phrases, chunk)
         words = [word for phrase in phrases for word in phrase.words]
-        if not words and not chunk.speech.any() and self.reader.rejects_noise:
+        if not words and not chunk.speech.any() and self.recognizer.rejects_noise:
             return replace(stretch, turn=None)  # the doubtful sound was not speech
         first = max(stretch.start, math.ceil(round(self._last_word_end, 3)))
         segments = self._segments(phrases, stretch, chunk, speaker, view) if view else []
@@ -134,7 +141,7 @@ class TranscriptionPipeline:
 
         Most models output words for any input, including noise.
         """
-        if self.reader.rejects_noise or self.reader.whole_clips:
+        if self.recognizer.rejects_noise or self.recognizer.whole_clips:
             return phrases
         kept = []
         for words, uncertain in phrases:

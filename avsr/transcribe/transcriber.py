@@ -16,7 +16,7 @@ from avsr.transcribe.checks import allowed_views
 from avsr.transcribe.crops_file import read_window
 from avsr.transcribe.frames import read_frames
 from avsr.transcribe.pipeline import TranscriptionPipeline
-from avsr.transcribe.readers.opening import open_reader
+from avsr.transcribe.readers.opening import open_turn_recognizer
 from avsr.transcribe.segment import Segment, Stretch
 from avsr.transcribe.transcript import Transcript
 from avsr.transcribe.windows import windows
@@ -40,12 +40,12 @@ class Transcriber:
         # Torch shares the cores with decoding and tracking, so its idle threads must not spin.
         # OpenMP reads this when torch is first imported.
         os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-        self.reader = open_reader(model, language, allow_plugins, search or {})
-        self.name, self.crop = self.reader.name, self.reader.crop
+        self.recognizer = open_turn_recognizer(model, language, allow_plugins, search or {})
+        self.name, self.crop = self.recognizer.name, self.recognizer.crop
 
     def prepare(self) -> None:
         """Load the weights now."""
-        self.reader.prepare()
+        self.recognizer.prepare()
 
     def transcribe(
         self,
@@ -95,23 +95,23 @@ class Transcriber:
 
         `crop` asks for mouth crops even though the model does not use them.
         """
-        views = allowed_views(self.reader, streams)
+        views = allowed_views(self.recognizer, streams)
         if face is not None and face < 1:
             raise UserError(f"--face {face}: faces are numbered from 1")
         uses_video, uses_audio = views != ["a"], views != ["v"]
-        points = uses_video and self.reader.landmarks
+        points = uses_video and self.recognizer.landmarks
         source = opened(video, samples, audio_track)
         if isinstance(source, Path):
             window = read_window(source, self.crop if uses_video else None, points)
-            yield from TranscriptionPipeline(self.reader, str(source), [], views, face).run(
+            yield from TranscriptionPipeline(self.recognizer, str(source), [], views, face).run(
                 [window], whole=True
             )
             return
-        pipeline = TranscriptionPipeline(self.reader, source.name, source.warnings, views, face)
+        pipeline = TranscriptionPipeline(self.recognizer, source.name, source.warnings, views, face)
         pipeline.checks.before(source)
         frames = read_frames(source, self.crop if uses_video else crop, points, uses_audio)
         # Frame by frame, since the thread can be stopped only between two items.
-        with read_ahead(frames, 2 * self.reader.batch_frames) as prefetched:
+        with read_ahead(frames, 2 * self.recognizer.batch_frames) as prefetched:
             yield from pipeline.run(windows(prefetched), whole=False)
 
 

@@ -16,8 +16,8 @@ from avsr.search.word_times import Word
 from avsr.transcribe import turns
 from avsr.transcribe.frames import Frame, _audio_frames
 from avsr.transcribe.pipeline import TranscriptionPipeline
-from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, shifted
-from avsr.transcribe.readers.whisper import WhisperReader
+from avsr.transcribe.readers.base import Phrase, TurnRecognizer, between_pauses, shifted
+from avsr.transcribe.readers.whisper import WhisperTurnRecognizer
 from avsr.transcribe.segment import NO_STREAM, OFF_SCREEN, OTHER_SPEAKER, UNINTELLIGIBLE, spaced
 from avsr.transcribe.speakers import Turn
 from avsr.transcribe.voice import VoiceDetector
@@ -43,10 +43,10 @@ def read_sound(sound):
     ]
 
 
-class Listener(Reader):
+class Listener(TurnRecognizer):
     name, views = "listener", ("a",)
 
-    def read(self, chunks, view):
+    def recognize(self, chunks, view):
         found = (shifted(read_sound(x.arrays["audio"]), x.start) for x in chunks)
         return [[Phrase(run, False) for run in between_pauses(words)] for words in found]
 
@@ -65,9 +65,9 @@ class ScriptedWhisper:
 
 
 def whisper(**options):
-    reader = WhisperReader("whisper", None, {})
-    reader.recognizer = ScriptedWhisper(**options)
-    return reader
+    recognizer = WhisperTurnRecognizer("whisper", None, {})
+    recognizer.whisper = ScriptedWhisper(**options)
+    return recognizer
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -103,8 +103,10 @@ def conversation(script, voice=1.0):
     ]
 
 
-def run(reader, frames, face=None):
-    return TranscriptionPipeline(reader, "talk", [], ["a"], face).run(windows(frames), whole=False)
+def run(recognizer, frames, face=None):
+    return TranscriptionPipeline(recognizer, "talk", [], ["a"], face).run(
+        windows(frames), whole=False
+    )
 
 
 def said(stretches):
@@ -123,9 +125,9 @@ TURNS = st.tuples(
 
 @settings(max_examples=25)
 @given(st.lists(TURNS, min_size=1, max_size=7), st.sampled_from([Listener, whisper]))
-def test_every_word_is_read_once_and_whole_and_the_stretches_make_up_the_file(script, reader):
+def test_every_word_is_read_once_and_whole_and_the_stretches_make_up_the_file(script, recognizer):
     words, frames = conversation(script)
-    stretches = list(run(reader(), frames))
+    stretches = list(run(recognizer(), frames))
     assert said(stretches) == words
     numbers = [scene.frame for each in stretches for scene in each.scenes]
     assert numbers == list(range(len(frames)))
@@ -153,9 +155,9 @@ def test_the_first_window_is_read_alone_and_the_others_in_full_batches():
     class Counting(Listener):
         batch_frames = 120 * 25
 
-        def read(self, chunks, view):
+        def recognize(self, chunks, view):
             spans.append(chunks[-1].end - chunks[0].start)
-            return super().read(chunks, view)
+            return super().recognize(chunks, view)
 
     list(run(Counting(), conversation([(1, 6, 30)] * 27)[1]))  # 2 minutes
     assert len(spans) == 2 and spans[0] <= LONGEST + CONTEXT
@@ -214,8 +216,10 @@ def test_words_are_spaced_as_their_script_is(text):
 )
 def test_a_doubtful_reading_needs_a_clear_voice_or_lips_that_move_throughout(voice, moving, kept):
     class Doubter(Listener):
-        def read(self, chunks, view):
-            return [[x._replace(uncertain=True) for x in y] for y in super().read(chunks, view)]
+        def recognize(self, chunks, view):
+            return [
+                [x._replace(uncertain=True) for x in y] for y in super().recognize(chunks, view)
+            ]
 
     [word], frames = conversation([(1, 1, 300)], voice)
     frames = [x._replace(lips=float(x.scene.frame < moving * word[3] + 1)) for x in frames]
@@ -224,8 +228,8 @@ def test_a_doubtful_reading_needs_a_clear_voice_or_lips_that_move_throughout(voi
 
 def test_a_doubtful_word_in_a_pause_is_dropped():
     class Guesser(Listener):
-        def read(self, chunks, view):
-            [[(words, _)]] = super().read(chunks, view)
+        def recognize(self, chunks, view):
+            [[(words, _)]] = super().recognize(chunks, view)
             stray = Word("stray", words[-1].end + 0.3, words[-1].end + 0.4, 0.1)
             return [[Phrase([*words, stray], True)]]
 
@@ -239,10 +243,10 @@ def test_a_faint_voice_beside_lips_that_do_not_speak_is_babble():
 
 
 def test_a_long_video_is_refused_for_a_word_classifier_before_it_is_read():
-    reader = Listener()
-    reader.longest = 125
+    recognizer = Listener()
+    recognizer.longest = 125
     with pytest.raises(UserError, match="one word a clip"):
-        TranscriptionPipeline(reader, "talk", [], ["a"], None).checks.before(
+        TranscriptionPipeline(recognizer, "talk", [], ["a"], None).checks.before(
             ArraySource(samples=np.ones(96000))
         )
 
@@ -294,10 +298,10 @@ def test_unsure_words_of_a_likely_voice_are_kept_as_uncertain():
 
 
 def test_whisper_hears_clean_speech_once_and_without_its_pauses():
-    reader, (words, frames) = whisper(), conversation([(1, 4, 150), (2, 4, 150)])
-    list(run(reader, frames))
-    [length] = reader.recognizer.heard
-    assert length <= sum(end - start for *_, start, end in words) + 4 * reader.margin
+    recognizer, (words, frames) = whisper(), conversation([(1, 4, 150), (2, 4, 150)])
+    list(run(recognizer, frames))
+    [length] = recognizer.whisper.heard
+    assert length <= sum(end - start for *_, start, end in words) + 4 * recognizer.margin
 
 
 def test_a_repeated_phrase_is_counted_in_parts():
@@ -314,8 +318,8 @@ def test_speech_that_cannot_be_read_is_marked(kind, caplog):
         return [each for each in words if each.word not in ("4", "5", "6", "7", "11", "12")]
 
     class Partial(Listener):
-        def read(self, chunks, view):
-            found = ([write(x.words) for x in each] for each in super().read(chunks, view))
+        def recognize(self, chunks, view):
+            found = ([write(x.words) for x in each] for each in super().recognize(chunks, view))
             return [[Phrase(words, False) for words in each if words] for each in found]
 
     words, frames = conversation([(1, 10, 100), (2, 2, 100)])
@@ -339,11 +343,11 @@ def test_what_one_face_leaves_out_is_reported(voice, caplog):
 
 
 def test_speech_without_the_stream_that_the_model_reads_is_marked():
-    class LipReader(Listener):
+    class LipsOnly(Listener):
         views = ("v",)
 
     words, frames = conversation([(NOBODY, 5, 300)])
-    stretches = TranscriptionPipeline(LipReader(), "talk", [], ["v"], None).run(
+    stretches = TranscriptionPipeline(LipsOnly(), "talk", [], ["v"], None).run(
         windows(frames), whole=False
     )
     assert unread(stretches) == [(OFF_SCREEN, 0, words[-1][3], NO_STREAM)]
@@ -363,13 +367,13 @@ def test_a_clip_gives_no_words_under_the_name_of_a_face_that_it_lacks():
 
 
 def test_a_vocabulary_gives_the_chosen_face_no_words_while_only_another_is_seen():
-    class PhraseReader(Listener):
+    class WholeClips(Listener):
         whole_clips = True
 
     words, frames = conversation([(1, 3, 900), (2, 3, 100)])
     for at, frame in enumerate(frames):
         person = 1 if at < 800 else 2
         frames[at] = frame._replace(scene=Scene(at, False, {person: FACES[person]}))
-    stretches = list(run(PhraseReader(), frames, face=2))
+    stretches = list(run(WholeClips(), frames, face=2))
     assert said(stretches) == words[3:]
     assert unread(stretches) == [("1", 0, words[2][3], OTHER_SPEAKER)]

@@ -113,7 +113,7 @@ def test_outside_code_in_a_saved_model_needs_permission(model, tmp_path):
     )
     with pytest.raises(package.UserError, match="outside code"):
         package.load(config.parent)
-    assert package.load(config.parent, allow_plugins=True).reader.config.model.plugins
+    assert package.load(config.parent, allow_plugins=True).recognizer.config.model.plugins
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_stopping_waits_for_one_frame_and_leaves_no_thread(model, monkeypatch):
 
     transcriber, threads = Transcriber(model), threading.active_count()
     monkeypatch.setattr("avsr.transcribe.transcriber.read_frames", read_frames)
-    monkeypatch.setattr(transcriber.reader, "prepare", interrupted)
+    monkeypatch.setattr(transcriber.recognizer, "prepare", interrupted)
     with pytest.raises(KeyboardInterrupt):
         transcriber.transcribe(samples=np.ones(16000))
     assert len(made) < 500 and threading.active_count() <= threads

@@ -25,7 +25,7 @@ def test_a_job_for_the_lips_says_how_to_get_a_model_and_fetches_none(tmp_path):
     for streams in (None, "v"):
         with pytest.raises(package.UserError, match=r"avsr import-checkpoint.*run\.sh"):
             default.transcribe(silent, streams)
-    assert "recognizer" not in vars(default.reader)
+    assert "whisper" not in vars(default.recognizer)
 
 
 def test_decoding_can_start_before_torch_is_imported():

@@ -42,7 +42,7 @@ from avsr.media.source import Source
 from avsr.search.word_times import Word
 from avsr.text.grammar import Grammar
 from avsr.transcribe.readers.base import shifted
-from avsr.transcribe.readers.whisper import WhisperReader
+from avsr.transcribe.readers.whisper import WhisperTurnRecognizer
 from avsr.transcribe.transcriber import Transcriber
 from avsr.transcribe.turns import Chunk
 
@@ -71,8 +71,8 @@ class LabelledVideo:
         return self.folder / f"reading{self.guide}.jsonl"
 
 
-class _LanguageCountingReader(WhisperReader):
-    """A Whisper reader that handles one video at a time, and reports its language meanwhile."""
+class _LanguageCountingRecognizer(WhisperTurnRecognizer):
+    """A Whisper recognizer that handles one video at a time, and reports its language meanwhile."""
 
     def for_recording(self) -> Self:
         self.languages = Counter()
@@ -82,7 +82,7 @@ class _LanguageCountingReader(WhisperReader):
     def video_language(self) -> str:
         """The language that the user gave, or else the one detected most often so far."""
         commonest = max(self.languages, key=self.languages.__getitem__, default="en")
-        return self.recognizer.language or commonest
+        return self.whisper.language or commonest
 
 
 class Labeller:
@@ -93,11 +93,11 @@ class Labeller:
         self._grammar = Grammar.read(labelling.grammar) if labelling.grammar else None
         self._transcriber = Transcriber(labelling.model, language=labelling.language)
         self._model = self._transcriber.name
-        if not isinstance(self._transcriber.reader, WhisperReader):
+        if not isinstance(self._transcriber.recognizer, WhisperTurnRecognizer):
             raise UserError(
                 f"--model {self._model}: is not a Whisper model; try openai/whisper-small"
             )
-        self._transcriber.reader = self._reader = _LanguageCountingReader(
+        self._transcriber.recognizer = self._recognizer = _LanguageCountingRecognizer(
             self._model, labelling.language, {}
         )
 
@@ -153,7 +153,7 @@ class Labeller:
         self._whisper()
         with closing(self._transcriber.stretches(rest)) as stretches:
             for stretch in stretches:
-                yield scanned_chunk(stretch, first, self._reader.video_language)
+                yield scanned_chunk(stretch, first, self._recognizer.video_language)
 
     def _align_subtitles(
         self, labelled: LabelledVideo, turns: list[ScannedChunk], cues: list[SubtitleCue]
@@ -182,11 +182,11 @@ class Labeller:
             run_second_pass(labelled.video.open(), waiting, decode, labelled.second_pass, advance)
 
     def _prompted_decoder(self, said: list[list[Word]], language: str) -> Decode:
-        reader = copy(self._reader)
-        reader.recognizer = self._whisper().with_prompt(choose_prompt(said, language), language)
+        recognizer = copy(self._recognizer)
+        recognizer.whisper = self._whisper().with_prompt(choose_prompt(said, language), language)
         return lambda chunks: [
             [word for phrase in phrases for word in phrase.words]
-            for phrases in reader.read(chunks, "a")
+            for phrases in recognizer.recognize(chunks, "a")
         ]
 
     def _grammar_decoder(self, grammar: Grammar) -> Decode:
@@ -202,6 +202,6 @@ class Labeller:
     def _whisper(self) -> "WhisperRecognizer":
         """Load the model. A failure is a `SetupError`, since it is not caused by the video."""
         try:
-            return self._reader.recognizer
+            return self._recognizer.whisper
         except UserError as error:
             raise SetupError(str(error)) from None

@@ -22,7 +22,7 @@ class Phrase(NamedTuple):
     uncertain: bool
 
 
-class Reader:
+class TurnRecognizer:
     """Recognizes speakers' turns with one model. Its attributes say what input it needs.
 
     Constructing one is quick and does not import torch. The weights are loaded by `prepare`.
@@ -49,7 +49,7 @@ class Reader:
         """
         return self
 
-    def read(self, chunks: Sequence[Chunk], view: View) -> list[list[Phrase]]:
+    def recognize(self, chunks: Sequence[Chunk], view: View) -> list[list[Phrase]]:
         """The phrases of each chunk, recognized from the streams of `view`."""
         raise NotImplementedError
 

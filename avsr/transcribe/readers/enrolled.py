@@ -5,7 +5,7 @@ from pathlib import Path
 
 from avsr.data.example import Example
 from avsr.data.streams import View
-from avsr.transcribe.readers.base import Phrase, Reader, shifted
+from avsr.transcribe.readers.base import Phrase, TurnRecognizer, shifted
 from avsr.transcribe.turns import CLIP, Chunk
 
 # Distances as multiples of the vocabulary's threshold, chosen on training clips of GRID's s1.
@@ -13,7 +13,7 @@ _CERTAIN = 0.75  # four in five of the wrongly accepted phrases are further than
 _NEAR_MISS = 1.5  # nine in ten of the wrongly rejected phrases are nearer than this
 
 
-class EnrolledReader(Reader):
+class EnrolledTurnRecognizer(TurnRecognizer):
     """Matches lip movements to the nearest enrolled phrases."""
 
     whole_clips = True
@@ -24,7 +24,7 @@ class EnrolledReader(Reader):
         self._recognizer = EnrolledRecognizer.load(folder, allow_plugins)
         self.name, self.views, self.crop = str(folder), ["v"], self._recognizer.crop
 
-    def read(self, chunks: Sequence[Chunk], view: View) -> list[list[Phrase]]:
+    def recognize(self, chunks: Sequence[Chunk], view: View) -> list[list[Phrase]]:
         return [self._phrases(chunk) for chunk in chunks]
 
     def _phrases(self, chunk: Chunk) -> list[Phrase]:

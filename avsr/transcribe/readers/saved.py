@@ -16,7 +16,7 @@ from avsr.errors import UserError
 from avsr.recognizers.config import SavedConfig, read_grammar
 from avsr.search.config import SearchConfig
 from avsr.search.word_times import Word
-from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, confidence, shifted
+from avsr.transcribe.readers.base import Phrase, TurnRecognizer, between_pauses, confidence, shifted
 from avsr.transcribe.readers.grammar import SentenceFinder
 from avsr.transcribe.readers.word_finder import CORPUS_CLIP, Arrays, WordFinder
 from avsr.transcribe.turns import Chunk
@@ -29,7 +29,7 @@ _WORD_FRAMES = 5 * FPS
 _SURE = 0.5  # mean confidence, without a grammar
 
 
-class SavedReader(Reader):
+class SavedTurnRecognizer(TurnRecognizer):
     """Decodes with the model's own search and grammar, or classifies a clip as one word."""
 
     def __init__(self, folder: Path, allow_plugins: bool, search: Mapping[str, object]) -> None:
@@ -81,7 +81,7 @@ class SavedReader(Reader):
             self._saved, search, choose_device(), free_speech=True, share_weights=True
         )
 
-    def read(self, chunks: Sequence[Chunk], view: View) -> list[list[Phrase]]:
+    def recognize(self, chunks: Sequence[Chunk], view: View) -> list[list[Phrase]]:
         if self.grammar:
             finder = SentenceFinder(
                 len(self.grammar.slots),

@@ -14,7 +14,13 @@ from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.search.config import SearchConfig
 from avsr.search.word_times import Word
-from avsr.transcribe.readers.base import Phrase, Reader, between_pauses, confidence, middle_frame
+from avsr.transcribe.readers.base import (
+    Phrase,
+    TurnRecognizer,
+    between_pauses,
+    confidence,
+    middle_frame,
+)
 from avsr.transcribe.readers.hallucinations import is_too_fast, repeats_itself, spoken_sentences
 from avsr.transcribe.readers.packing import Pack, packed
 from avsr.transcribe.turns import Chunk
@@ -40,7 +46,7 @@ _SHORT_PACK, _SENTENCE = 10 * FPS, 2 * FPS
 _MOST_SPLITS = 3  # times that a pack is halved
 
 
-class WhisperReader(Reader):
+class WhisperTurnRecognizer(TurnRecognizer):
     """Packs turns into windows, filters hallucinations, and decodes skipped speech again."""
 
     batch_frames, margin = 120 * FPS, 10
@@ -55,10 +61,10 @@ class WhisperReader(Reader):
         self.languages: Counter[str] = Counter()
 
     def prepare(self) -> None:
-        _ = self.recognizer
+        _ = self.whisper
 
     @cached_property
-    def recognizer(self) -> WhisperRecognizer:
+    def whisper(self) -> WhisperRecognizer:
         from avsr.models.device import choose_device
         from avsr.recognizers.whisper import WhisperRecognizer
 
@@ -66,11 +72,11 @@ class WhisperReader(Reader):
         return WhisperRecognizer(self.name, device, self._language, precision=self._precision)
 
     def for_recording(self) -> Self:
-        reader = copy(self)
-        reader.languages = Counter()
-        return reader
+        recognizer = copy(self)
+        recognizer.languages = Counter()
+        return recognizer
 
-    def read(self, chunks: Sequence[Chunk], view: View) -> list[list[Phrase]]:
+    def recognize(self, chunks: Sequence[Chunk], view: View) -> list[list[Phrase]]:
         found = self._transcribe(chunks)
         # Whisper may stop early or skip a voice, and yet recognize it when it comes first.
         waiting, new_words = list(enumerate(chunks)), list(found)
@@ -108,7 +114,7 @@ class WhisperReader(Reader):
 
     def _decode(self, packs: list[Pack], splits: int) -> Iterator[tuple[Pack, Reading]]:
         """Decode the packs, and split one that seems wrong into halves, up to `splits` times."""
-        results = self.recognizer.read_windows([each.example for each in packs], self.languages)
+        results = self.whisper.read_windows([each.example for each in packs], self.languages)
         for pack, result in zip(packs, results, strict=True):
             if splits and _needs_splitting(pack, result) and (halves := pack.halves()):
                 yield from self._decode(halves, splits - 1)

@@ -103,9 +103,11 @@ def test_a_long_recording_is_read_where_no_turn_is_found(model, tmp_path):
     crops = np.concatenate([mouthed(shapes, 99, 35, 35) for shapes in PHRASES.values()])
     found, silence = np.ones(len(crops), bool), np.zeros(640 * len(crops))
     np.savez(tmp_path / "long.npz", mouth=crops, found=found, audio=silence)
-    reader = avsr.load(model).reader
-    window = read_window(tmp_path / "long.npz", reader.crop)  # which has no scores of speech
-    stretches = TranscriptionPipeline(reader, "long", [], ["v"], None).run([window], whole=False)
+    recognizer = avsr.load(model).recognizer
+    window = read_window(tmp_path / "long.npz", recognizer.crop)  # which has no scores of speech
+    stretches = TranscriptionPipeline(recognizer, "long", [], ["v"], None).run(
+        [window], whole=False
+    )
     assert [x.text for each in stretches for x in each.segments] == list(PHRASES)
 
 
@@ -300,10 +302,12 @@ def test_real_videos_are_enrolled_and_transcribed(real_data, tmp_path, capsys):
         (tmp_path / "takes" / video.stem).mkdir(parents=True)
         (tmp_path / "takes" / video.stem / video.name).symlink_to(video)
     assert main(["enrol", str(tmp_path / "takes"), "--out", str(tmp_path / "m"), "--nj", "1"]) == 0
-    reader = avsr.load(tmp_path / "m")
-    assert [each.text for each in reader.transcribe(videos[1])] == [videos[1].stem]
+    recognizer = avsr.load(tmp_path / "m")
+    assert [each.text for each in recognizer.transcribe(videos[1])] == [videos[1].stem]
     films = [[each.rgb() for each in read_pictures(video, []) if each] for video in videos[:2]]
     long = [frame for film in films for frame in [film[0]] * 20 + film + [film[-1]] * 20]
-    assert [each.text for each in reader.transcribe(np.stack(long))] == [x.stem for x in videos[:2]]
-    assert reader.transcribe(np.stack(long[:20])) == []
+    assert [each.text for each in recognizer.transcribe(np.stack(long))] == [
+        x.stem for x in videos[:2]
+    ]
+    assert recognizer.transcribe(np.stack(long[:20])) == []
     assert "not recognised" in capsys.readouterr().err
