@@ -74,12 +74,17 @@ def find_copies(entries: Sequence[Entry], fingerprints: Mapping[Span, Fingerprin
 
 
 def _texts_differ(pairs: Sequence[Copy]) -> bool:
-    """Whether both sides of `pairs` have transcripts, and those are of different speech."""
-    texts = []
+    """Whether the two sides of `pairs` are transcripts of different speech.
+
+    Transcripts that cover different amounts of time prove nothing, since one may be an excerpt.
+    """
+    texts, seconds = [], []
     for side in (0, 1):
         clips = {pair[side].utterance.id: pair[side] for pair in pairs}.values()
         texts.append(" ".join(x.utterance.text for x in sorted(clips, key=lambda x: x.start)))
-    return all(map(str.strip, texts)) and Indel.normalized_similarity(*texts) < _SAME_TEXT
+        seconds.append(sum(each.seconds for each in clips))
+    comparable = all(map(str.strip, texts)) and min(seconds) >= _MIN_OVERLAP * max(seconds)
+    return comparable and Indel.normalized_similarity(*texts) < _SAME_TEXT
 
 
 def is_copy(first: Fingerprint, second: Fingerprint) -> bool:
