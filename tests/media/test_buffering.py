@@ -43,7 +43,7 @@ from avsr.media.buffering import read_ahead
 def watch():
     with (
         read_ahead((time.sleep(0.05) for _ in itertools.count()), 8) as pictures,
-        read_ahead((x for x in itertools.islice(pictures, 0, None, 1000)), 8) as scenes,
+        read_ahead((x for x in itertools.islice(pictures, 0, None, 40)), 8) as scenes,
     ):
         yield from scenes
 scenes = watch()
