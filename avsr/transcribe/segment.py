@@ -61,6 +61,7 @@ class Stretch:
     turn: Turn | None = None  # None in a pause
     segments: list[Segment] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
+    speech: np.ndarray | None = None  # (T,) as `speech_weights` gives them; a turn may hold pauses
 
     @property
     def end(self) -> int:

@@ -24,6 +24,7 @@ _FAINT_START, _FAINT_END = 8, 16  # frames of a face's turn that may pass for of
 
 # Doubtful sound with a lower mean probability of a voice is most likely music or noise.
 _VOICELESS = 0.2
+_DOUBTFUL_WEIGHT = 0.8  # of doubtful sound when words are timed
 _LONGEST_EXTENSION = 3 * FPS  # the most doubtful sound that is added to an adjacent turn
 _SHORTEST_VOICELESS = FPS  # shorter voiceless sound away from any turn is a knock or a cough
 _CLEARANCE = 20  # frames left between a turn and voiceless sound, for the margin of the turn
@@ -82,6 +83,11 @@ class Chunk:
         middle = round((word.start + word.end) / 2 * FPS) - self.start
         rows = slice(max(middle - _WORD_RADIUS, 0), middle + _WORD_RADIUS + 1)
         return not (self.speech[rows].any() or (self.clarity[rows] == 1).any())
+
+
+def speech_weights(speech: np.ndarray, voice: np.ndarray) -> np.ndarray:
+    """(T,) weights that guide Whisper's word times: 1 in detected speech, and 0 in pauses."""
+    return np.where(speech, 1, _DOUBTFUL_WEIGHT * (voice >= FAINT))
 
 
 StretchAndChunk = tuple[Stretch, Chunk | None]  # a turn with its chunk, or a pause with None
@@ -232,7 +238,8 @@ def _with_faint_ends(turns: list[Turn], window: Window) -> list[Turn]:
 
 def _stretch(window: Window, start: int, end: int, turn: Turn | None = None) -> Stretch:
     rows = window.rows(start, end)
-    return Stretch(start, window.scenes[rows], window.sound[rows], turn)
+    speech = speech_weights(window.speech[rows], window.possible_voice[rows])
+    return Stretch(start, window.scenes[rows], window.sound[rows], turn, speech=speech)
 
 
 def _chunk(window: Window, start: int, end: int, turn: Turn) -> Chunk:

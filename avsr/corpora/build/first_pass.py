@@ -48,6 +48,16 @@ class ScannedChunk:
     cuts: list[int]  # frames at which a shot starts
     heads: list[FacePose]
     unread: tuple[tuple[float, float], ...] = ()  # the seconds of speech that got no words
+    speech: tuple[float, ...] = ()  # `Stretch.speech`, which passes of 0.4.0 did not save
+
+    @property
+    def speech_weights(self) -> np.ndarray:
+        """(T,) 1 in detected speech, 0 in pauses and outside the turn, and less than 1 in doubt."""
+        frames = np.arange(self.start, self.end)
+        if not self.turn:
+            return np.zeros(len(frames))
+        in_turn = (self.turn.start <= frames) & (frames < self.turn.end)
+        return in_turn * np.array(self.speech or 1.0)
 
 
 _CHUNK = TypeAdapter(ScannedChunk)
@@ -73,6 +83,7 @@ def scanned_chunk(stretch: Stretch, offset: int, language: str) -> ScannedChunk:
         cuts,
         heads,
         tuple((offset / FPS + each.start, offset / FPS + each.end) for each in stretch.unread),
+        tuple(stretch.speech.tolist()) if turn and stretch.speech is not None else (),
     )
 
 

@@ -193,7 +193,9 @@ class Labeller:
         whisper = self._whisper().with_grammar(grammar)
 
         def decode(chunks: Sequence[Chunk]) -> list[list[Word]]:
-            examples = [Example(self._model, x.arrays | {"speech": x.speech}) for x in chunks]
+            examples = [
+                Example(self._model, x.arrays | {"speech": x.voice_probability}) for x in chunks
+            ]
             decoded = whisper.recognize(examples, "a")
             return [shifted(words, x.start) for x, words in zip(chunks, decoded, strict=True)]
 

@@ -67,8 +67,5 @@ def _batches(turns: Sequence[ScannedChunk]) -> Iterator[list[ScannedChunk]]:
 
 
 def _model_input(chunk: ScannedChunk, sound: np.ndarray) -> Chunk:
-    assert chunk.turn
-    frames = np.arange(chunk.start, chunk.end)
-    speech = (chunk.turn.start <= frames) & (frames < chunk.turn.end)
-    own = range(chunk.start, chunk.end)
-    return Chunk(chunk.start, {"audio": sound}, speech, speech, own)
+    weights, own = chunk.speech_weights, range(chunk.start, chunk.end)
+    return Chunk(chunk.start, {"audio": sound}, weights == 1, weights > 0, own, voice=weights)

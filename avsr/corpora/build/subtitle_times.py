@@ -37,9 +37,9 @@ def time_subtitles(
     """
     groups = list(_groups(cues))
     spans = [_span(group) for group in groups]
-    speech = np.zeros(max(each.stop for each in spans), bool)
-    for turn in filter(None, (each.turn for each in turns)):
-        speech[turn.start : turn.end] = True
+    speech = np.zeros(max(*(each.stop for each in spans), *(each.end for each in turns), 0))
+    for turn in turns:
+        speech[turn.start : turn.end] = turn.speech_weights
     words: list[Word] = []
     for group, span, sound in zip(groups, spans, read_audio_spans(source, spans), strict=True):
         text = " ".join(word for cue in group for word in cue.text.split())

@@ -10,11 +10,9 @@ from avsr.clock import FPS
 from avsr.data.example import Example
 from avsr.search.word_times import Word
 from avsr.transcribe.readers.base import middle_frame
-from avsr.transcribe.turns import Chunk
-from avsr.transcribe.windows import FAINT
+from avsr.transcribe.turns import Chunk, speech_weights
 
 _WINDOW = 30 * FPS
-_DOUBTFUL = 0.8  # the weight of doubtful sound when words are timed; detected speech has 1
 _SHORTEST_HALF = FPS // 2  # frames of detected speech
 _PAUSE = 5  # frames over which the quietest place for a cut is found
 
@@ -43,7 +41,7 @@ class Pack:
     @property
     def example(self) -> Example:
         """Whisper's input, with a weight for each frame that guides the word times."""
-        weights = np.where(self.speech, 1, _DOUBTFUL * (self.voice >= FAINT))
+        weights = speech_weights(self.speech, self.voice)
         return Example("", {"audio": self.sound, "speech": weights})
 
     def halves(self) -> list[Self]:

@@ -116,3 +116,17 @@ def test_subtitles_are_heard_in_windows_and_words_that_do_not_fit_have_no_confid
 
     found = time_subtitles(ArraySource(samples=SOUND), cues, turns, align, lambda _: None)
     assert list(found.values()) == [[Word(x.text, x.start, x.end, 0)] for x in cues]
+
+
+def test_subtitles_are_not_aligned_with_the_pauses_inside_a_turn():
+    weights = (1.0,) * 20 + (0.0,) * 35 + (0.8,) * 20
+    chunk = ScannedChunk(0, 75, Turn(5, 75, 1, 1), [], "en", [], [], speech=weights)
+    given_weights = []
+
+    def align(example, text):
+        given_weights.extend(example.arrays["speech"][:75])
+        return []
+
+    cues = [SubtitleCue(0, 3, "one two", "", 1)]
+    time_subtitles(ArraySource(samples=SOUND), cues, [chunk], align, lambda _: None)
+    assert given_weights == [0] * 5 + list(weights[5:])
