@@ -9,10 +9,14 @@ from avsr.config import Section, optional
 from avsr.data.config import AudioConfig, LandmarkConfig, VideoConfig
 from avsr.data.streams import source_of
 from avsr.face.spec import CropSpec
-from avsr.plugins import is_plugin
+from avsr.plugins import is_plugin, resolve
 from avsr.text.tokenizer import TokenConfig
 
 StreamName = Literal["video", "landmarks", "audio"]
+# What a head predicts, and so how it is decoded. `parts.Head` describes each kind.
+HeadKind = Literal[
+    "ctc", "decoder", "transducer", "classifier", "custom", "frame_classifier", "masked_units"
+]
 
 
 class PartConfig(Section):
@@ -76,6 +80,21 @@ class ModelConfig(Section):
 
     def has_head(self, name: str) -> bool:
         return any(head.name == name for head in self.heads.values())
+
+    @property
+    def classifies_words(self) -> bool:
+        """Whether a head predicts one word or phrase for a whole clip."""
+        return "classifier" in self._head_kinds()
+
+    @property
+    def predicts_audio_units(self) -> bool:
+        """Whether a head is trained on k-means clusters of the audio, and so needs no text."""
+        return "masked_units" in self._head_kinds()
+
+    def _head_kinds(self) -> set[str]:
+        """Each plug-in's kind, and each built-in head's name, which saves importing torch."""
+        names = (head.name for head in self.heads.values())
+        return {resolve(name, {}, "head").kind if is_plugin(name) else name for name in names}
 
     @property
     def sources(self) -> set[str]:

@@ -16,6 +16,7 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream, Targets
 from avsr.data.example import Example
+from avsr.models.config import HeadKind
 from avsr.models.device import full_precision
 from avsr.models.hypothesis import Hypothesis
 from avsr.text.tokenizer import Tokenizer
@@ -79,10 +80,33 @@ class Head(nn.Module):
     """An output layer or decoder on (B, T, input_dim) encodings, together with its loss.
 
     The constructor takes `input_dim` and `vocabulary`, the number of tokens including the blank.
+
+    Attributes:
+        kind: What the head predicts. Searching, word timing, distillation and export find their
+            heads by it. A head of no kind is only an auxiliary loss.
+
+            - "ctc": `forward` gives (B, T, vocabulary) CTC log-probabilities.
+            - "frame_classifier": `forward` gives those of the token being spoken in each frame.
+            - "classifier": `forward` gives (B, vocabulary) log-probabilities of the clip's one
+              word, and the head is a `SelfDecodingHead`.
+            - "masked_units": it is trained on `targets.units`, with `classes` audio clusters.
+            - "decoder", "transducer" and "custom" are set by the base classes `Decoder`,
+              `Transducer` and `SelfDecodingHead`.
+        needs_text: If false, the head also learns from clips without a transcript.
+        classes: The number of output classes, if they are not the tokens.
+        token_layers: The layers whose weights have a row for each token, with or without the blank.
+            When training starts from a model with other tokens, shared tokens keep their rows.
     """
 
-    needs_text = True  # if false, the head also learns from clips without a transcript
-    classes: int | None = None  # the number of output classes, if they are not the tokens
+    kind: HeadKind | None = None
+    needs_text = True
+    classes: int | None = None
+    token_layers: tuple[str, ...] = ("output", "embedding")
+
+    @property
+    def is_trained(self) -> bool:
+        """False if the head's targets were missing from all of its training data."""
+        return True
 
     def make_targets(self, example: Example, tokenizer: Tokenizer) -> Tensor | None:
         """One clip's (N, ...) targets, for a head that needs more than the tokens and their frames.
@@ -102,6 +126,8 @@ class Head(nn.Module):
 class SelfDecodingHead(Head):
     """A head that decodes its own output. A model that has one is decoded by it, with no search."""
 
+    kind: HeadKind | None = "custom"
+
     def decode(self, stream: Stream, nbest: int) -> list[list[Hypothesis]]:
         """Each clip's hypotheses, best first. `nbest` is how many the user asked for.
 
@@ -113,6 +139,7 @@ class SelfDecodingHead(Head):
 class Decoder(Head):
     """An autoregressive head. `forward` is for training, and `start` and `step` for beam search."""
 
+    kind = "decoder"
     end: int  # the token that starts and ends a sentence
     smoothing: float = 0  # label smoothing: the probability that is spread over the wrong tokens
 

@@ -14,7 +14,6 @@ from avsr.clock import FPS, SAMPLES_PER_FRAME
 from avsr.data.batch import Stream
 from avsr.data.example import Example, WordSpan
 from avsr.models.config import SystemConfig
-from avsr.models.heads.classifier import Classifier
 from avsr.models.model import Model
 from avsr.models.parts import Head
 from avsr.text.tokenizer import TokenConfig, Tokenizer
@@ -68,7 +67,7 @@ def summarise(config: SystemConfig, source: object, frames: int | None = None) -
     vocabulary = config.tokens.nominal_size
     with torch.device("meta"):
         model = Model(config, vocabulary, source=source).eval()
-    word_model = model.output_head(Classifier) is not None
+    word_model = config.model.classifies_words
     frames = frames or (_WORD_FRAMES if word_model else _SENTENCE_FRAMES)
     tokens = 1 if word_model else max(1, frames // _FRAMES_PER_TOKEN)
     sizes = {key: _parameters(module) for key, module in model.named_modules()}

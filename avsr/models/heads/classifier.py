@@ -27,6 +27,8 @@ class Classifier(SelfDecodingHead):
             the middle ones. The last two help when a clip also holds neighbouring words.
     """
 
+    kind = "classifier"
+
     def __init__(
         self,
         input_dim: int,

@@ -12,6 +12,8 @@ from avsr.text.tokenizer import BLANK
 class CTC(Head):
     """A linear layer trained with the CTC loss (Graves et al., 2006). Token 0 is the blank."""
 
+    kind = "ctc"
+
     def __init__(self, input_dim: int, vocabulary: int) -> None:
         super().__init__()
         self.output = nn.Linear(input_dim, vocabulary)

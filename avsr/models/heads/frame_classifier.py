@@ -16,6 +16,7 @@ from avsr.models.parts import Head, Rate
 class FrameClassifier(Head):
     """A linear layer that predicts the token being spoken in each of the (B, T) frames."""
 
+    kind = "frame_classifier"
     trained: Tensor  # whether it has seen any timings
 
     def __init__(self, input_dim: int, vocabulary: int, *, smoothing: Rate = 0.1) -> None:
@@ -23,6 +24,10 @@ class FrameClassifier(Head):
         self.smoothing = smoothing
         self.output = nn.Linear(input_dim, vocabulary)
         self.register_buffer("trained", torch.tensor(False))
+
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.trained)
 
     def forward(self, stream: Stream) -> Tensor:
         """(B, T, vocabulary) log-probabilities; the blank stands for silence."""

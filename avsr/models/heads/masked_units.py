@@ -16,6 +16,7 @@ from avsr.models.parts import Head
 class MaskedUnits(Head):
     """A linear layer from (B, T, input_dim) to (B, T, units) logits of the clusters."""
 
+    kind = "masked_units"
     needs_text = False
     classes: int
 

@@ -28,6 +28,8 @@ class Transducer(Head):
         joiner_dim: The width at which frames and predictions are added.
     """
 
+    kind = "transducer"
+
     def __init__(
         self,
         input_dim: int,
