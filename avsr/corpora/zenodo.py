@@ -16,6 +16,8 @@ from avsr.errors import UserError
 from avsr.io.outputs import replacing_folder
 from avsr.io.stages import locked
 
+# Zenodo has refused the default User-Agent of requests.
+_USER_AGENT = "avsr (audio-visual speech recognition toolkit)"
 _TIMEOUT = 60  # seconds of silence
 _CHUNK = 1 << 16
 # Over about half a minute, or as long as the server asks. By default, requests tries only once.
@@ -37,9 +39,7 @@ class _Record(BaseModel):
 
 
 def fetch_archives(site: str, record: int, names: Sequence[str], folder: Path) -> None:
-    """Download each `<name>.zip` and unpack it as `folder/<name>`, which appears only when
-    complete.
-    """
+    """Download each `<name>.zip`, and unpack it as `folder/<name>` in one step."""
     files = _list_files(f"{site}/api/records/{record}")
     if absent := [name for name in names if f"{name}.zip" not in files]:
         raise UserError(f"{site}: record {record} has no {absent[0]}.zip; leave it out")
@@ -62,16 +62,28 @@ def fetch_archives(site: str, record: int, names: Sequence[str], folder: Path) -
 
 def _session() -> requests.Session:
     session = requests.Session()
+    session.headers["User-Agent"] = _USER_AGENT
     for scheme in ("http://", "https://"):
         session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
     return session
+
+
+def _check_status(response: requests.Response) -> None:
+    """Raise for an error status. A refusal gets its own advice, since trying again is no cure."""
+    if response.status_code == requests.codes.forbidden:
+        raise UserError(
+            f"{response.url}: the server refused the request (403), as Zenodo does when it blocks "
+            "a program or a network; download the zip files in a browser, unpack them in one "
+            "folder, and give that as --corpus"
+        )
+    response.raise_for_status()
 
 
 def _list_files(url: str) -> dict[str, _File]:
     try:
         with _session() as session:
             response = session.get(url, timeout=_TIMEOUT)
-        response.raise_for_status()
+        _check_status(response)
         return {file.name: file for file in _Record.model_validate_json(response.content).files}
     except requests.RequestException as error:
         raise UserError(f"{url}: {_cause(error)}; check the network and run again") from None
@@ -111,7 +123,7 @@ def _append(url: str, file: _File, part: Path, held: int) -> None:
         _session() as session,
         session.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response,
     ):
-        response.raise_for_status()
+        _check_status(response)
         resumed = response.status_code == requests.codes.partial_content
         with (
             part.open("ab" if resumed else "wb") as stream,

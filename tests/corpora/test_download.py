@@ -31,6 +31,9 @@ class Handler(BaseHTTPRequestHandler):
         site, name = self.server, self.path.removeprefix("/records/3625687/files/")
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if site.ranges else 0
         site.requests.append((name, start))
+        if name in site.refused or "python" in self.headers["User-Agent"].lower():
+            self.send_error(403)
+            return
         if self.path == "/api/records/3625687":
             body = site.record or json.dumps({"files": list(self.entries())}).encode()
         else:
@@ -64,6 +67,7 @@ def site(monkeypatch):
     }
     server.requests, server.faults, server.tampered = [], {}, {}
     server.ranges, server.record, server.waits = True, None, []
+    server.refused = set()
     monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=server.waits.append))
     monkeypatch.setenv("AVSR_GRID_URL", f"http://127.0.0.1:{server.server_port}/")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -110,6 +114,14 @@ def test_a_busy_server_is_waited_for(site, tmp_path):
     prepare("grid", tmp_path, download="s1")
     assert (tmp_path / "downloads/s1/bbaf2n.mpg").read_bytes() == VIDEO
     assert site.waits == [4, 8]
+
+
+@pytest.mark.parametrize("name", ["/api/records/3625687", "s1.zip"])
+def test_a_refusal_is_explained_and_not_retried(site, tmp_path, name):
+    site.refused = {name}
+    with pytest.raises(UserError, match=r"refused the request \(403\).*in a browser.*--corpus"):
+        prepare("grid", tmp_path, download="s1")
+    assert starts(site, name) == [0]
 
 
 def test_a_wrong_checksum_is_refused_and_then_fetched_afresh(site, tmp_path):
