@@ -116,12 +116,21 @@ def test_a_duration_is_centred_in_the_clip(tmp_path, line, span):
 
 
 @pytest.mark.parametrize(
+    ("rows", "span"),
+    [([(312.5, 312.9), (313.2, 313.3)], (0.4, 0.8)), ([(7, 8.5)], (0, 1.2))],
+)
+def test_times_outside_the_clip_give_a_centred_duration(tmp_path, rows, span):
+    text = HEADER + "".join(f"1,{end},{start},{WORD}\n" for start, end in rows)
+    assert TABLE.read(put(tmp_path, "a.csv", text), WORD) == (WORD, *span)
+
+
+@pytest.mark.parametrize(
     ("sidecar", "text", "cause"),
     [
         (TABLE, f"1,0.8,0.3,{WORD}", "no header"),
         (TABLE, f"{HEADER}1,0.8,0.3,?????", "no row"),
-        (TABLE, f"{HEADER}1,800,300,{WORD}", "outside the clip"),
-        (TABLE, f"{HEADER}1,0.3,0.8,{WORD}", "outside the clip"),
+        (TABLE, f"{HEADER}1,800,300,{WORD}", "not a start and an end in seconds"),
+        (TABLE, f"{HEADER}1,0.3,0.8,{WORD}", "not a start and an end in seconds"),
         (TABLE, f"{HEADER}1,,0.3,{WORD}", "table of seconds"),
         (DURATION, "Duration: 250 ms", "no line"),
     ],
