@@ -134,6 +134,7 @@ class Custom(Corpus):
                 "%d of %d training clips have no sound, and train from the lips", silent, len(train)
             )
         if self.task == "sentences" and self.is_synthetic(partition.train):
+            # The demo must be quick, and its drawn faces need no more than the smallest model.
             config["base"], config["train"]["epochs"] = "basic", _DEMO_EPOCHS
         return config
 

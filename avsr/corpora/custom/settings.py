@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from avsr.corpora.custom.collection import Entry
+from avsr.text.phonemes import phoneme_ids
 from avsr.text.scripts import is_unspaced
 
 _MAX_PHRASES, _MAX_PHRASE_LENGTH = 100, 4  # words
 _MAX_WORDS, _MAX_SINGLETON_SHARE = 500, 0.1  # the limits of a closed vocabulary
 _PIECES, _PIECES_HOURS = 500, 20
-_FEW_MINUTES = 12
 _WORD_CLIP_SECONDS = 1.3  # LRW's clips, and those of avsr corpus build, are shorter
 
 
@@ -51,15 +51,20 @@ def label_settings(train: Sequence[Entry]) -> dict[str, Any]:
 
 
 def sentence_settings(train: Sequence[Entry]) -> dict[str, Any]:
-    """Return the config of a sentence recogniser."""
+    """Return the default config, with tokens and epochs that suit these sentences."""
     minutes = max(sum(each.seconds for each in train) / 60, 1)
     # A power law through the two tuned sizes: 120 epochs for 5 minutes, and 45 for 41.
     epochs = min(max(round(45 * (41 / minutes) ** 0.47), 10), 120)
-    return {
-        "base": "few" if minutes < _FEW_MINUTES else "basic",
-        "tokens": _tokens([each.utterance.text for each in train], minutes / 60),
+    texts = [each.utterance.text for each in train]
+    settings = {
+        "base": "compact",
+        "tokens": _tokens(texts, minutes / 60),
         "train": {"epochs": epochs},
     }
+    # The phoneme loss knows the pronunciations of GRID's words only.
+    if 2 * sum(bool(phoneme_ids(text)) for text in texts) < len(texts):
+        settings["model"] = {"heads": {"phonemes": None}}
+    return settings
 
 
 def _tokens(texts: Sequence[str], hours: float) -> dict[str, Any]:

@@ -3,6 +3,7 @@ from itertools import combinations
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,7 @@ from avsr.corpora.custom.collection import Entry
 from avsr.corpora.custom.division import divide
 from avsr.corpora.custom.recordings import Recording
 from avsr.data.directory import Utterance
+from avsr.recipe.experiment import Experiment
 
 
 def entries(rows, seconds=3):
@@ -108,6 +110,15 @@ def test_every_label_is_trained_and_tested():
 def test_tokens_suit_the_text(texts, seconds, kind):
     train = entries([(0, "a", text) for text in texts], seconds)
     assert settings.sentence_settings(train)["tokens"]["kind"] == kind
+
+
+@pytest.mark.parametrize(("text", "phonemes"), [("bin blue now", True), ("good morning", False)])
+def test_the_default_config_keeps_its_phoneme_loss_only_for_known_words(tmp_path, text, phonemes):
+    chosen = settings.sentence_settings(entries([(0, "a", text)] * 20))
+    (tmp_path / "custom.yaml").write_text(yaml.safe_dump(chosen))
+    config = Experiment.named(str(tmp_path / "custom.yaml")).config
+    assert config.video == Experiment.named("compact").config.video
+    assert config.model.has_head("phoneme_ctc") == phonemes
 
 
 def test_only_short_repeated_texts_are_labels():
