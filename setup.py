@@ -2,16 +2,23 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+HERE = Path(__file__).parent
+# A wheel holds conf/ and each recipe's conf/ under avsr/conf/, so that configs are found by name.
+CONFIG_FOLDERS = {"avsr.conf": "conf"} | {
+    f"avsr.conf.{folder.parent.name}": folder.relative_to(HERE).as_posix()
+    for folder in sorted(HERE.glob("egs/*/conf"))
+}
+
 setup(
     name="avsr",
     version="0.4.0",
     description="Audio-visual speech recognition: from raw video to words and error rates",
-    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.11,<3.13",
-    packages=[*find_packages(include=["avsr", "avsr.*"]), "avsr.conf"],
-    package_dir={"avsr.conf": "conf"},
+    packages=[*find_packages(include=["avsr", "avsr.*"]), *CONFIG_FOLDERS],
+    package_dir=CONFIG_FOLDERS,
     package_data={"": ["*.yaml", "*.j2", "templates/*", "static/*", "py.typed"]},
     entry_points={"console_scripts": ["avsr = avsr.cli.main:main"]},
     install_requires=[

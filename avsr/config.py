@@ -185,13 +185,14 @@ def _without_empty_sections(value: Any) -> Any:
 
 
 def shipped_configs() -> dict[str, Path]:
-    """The paths of the shipped configs, by name.
-
-    Their folder, `conf/`, lies inside the package in a wheel and beside it in a clone.
-    """
+    """The paths of the configs that can be given by name: those in `conf/` and `egs/*/conf/`."""
     package = Path(__file__).parent
-    folder = package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    if (package / "conf").is_dir():  # installed from a wheel, into which setup.py puts them all
+        paths = sorted(package.glob("conf/**/*.yaml"))
+    else:
+        clone = package.parent
+        paths = [*sorted(clone.glob("egs/*/conf/*.yaml")), *sorted(clone.glob("conf/*.yaml"))]
+    return {path.stem: path for path in paths}
 
 
 def is_config(name: str) -> bool:

@@ -1,5 +1,5 @@
 # Four ALSOS modules in place of the 3D stem, then ResNet-18 and MS-TCN (Tsourounis et al., 2021).
-# docs/alsos.md says how the widths follow from the paper.
+# docs/papers.md says how the widths follow from the paper.
 base: mstcn
 model:
   frontends:

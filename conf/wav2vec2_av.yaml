@@ -1,4 +1,4 @@
-# basic with the frozen lower half of wav2vec 2.0 as its audio frontend. See docs/pretrained.md.
+# basic with the frozen lower half of wav2vec 2.0 as its audio frontend. See docs/models.md.
 base: whisper_av
 
 model:

@@ -1,4 +1,4 @@
-# basic with Whisper's frozen encoder as its audio frontend. See docs/pretrained.md.
+# basic with Whisper's frozen encoder as its audio frontend. See docs/models.md.
 base: basic
 audio: {kind: waveform}
 

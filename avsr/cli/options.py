@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder of results: data/, dump/ and exp/.")]
-Configs = Annotated[str, Option(metavar="A[,B]", help="Configs in conf/, or YAML files.")]
+Configs = Annotated[str, Option(metavar="A[,B]", help="Names of shipped configs, or YAML files.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the config.")
 ]

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Where the stages run: local (this machine) or slurm. See docs/cluster.md.
+# Where the stages run: local (this machine) or slurm. See docs/gpu.md.
 backend=local
 
 # With slurm: long options of sbatch, such as --partition=gpu --account=lab --constraint=a100.
