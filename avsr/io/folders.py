@@ -9,9 +9,7 @@ from pathlib import Path
 
 from avsr.console import log
 from avsr.errors import UserError
-from avsr.io.cache import (
-    file_state,
-)
+from avsr.io.cache import file_state
 
 VIDEO_EXTENSION = re.compile(
     "mpe?g|mp4|m[124]v|mov|qt|mkv|webm|avi|divx|f[l4]v|wmv|asf|m?ts|m2ts|vob|og[gvm]|3g[p2]"

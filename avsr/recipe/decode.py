@@ -18,13 +18,12 @@ from avsr.data.usable import check_word_timings
 from avsr.errors import UserError
 from avsr.io.stages import fingerprint, stamp_of
 from avsr.recipe.conditions import Conditions, folder_name
-from avsr.recipe.dump import Dump
+from avsr.recipe.dump import Dump, has_sound
 from avsr.recipe.experiment import choose_views
 from avsr.recipe.given_model import copy_given_model, held_out_dump, is_given
 from avsr.recipe.jobs import DecodeJob, DecodeOptions
 from avsr.recipe.layout import DEV, Decoding, Layout
 from avsr.recipe.searches import Searches, drop_stale_decodings
-from avsr.recipe.sound import has_sound
 from avsr.recipe.source_models import seen_by
 from avsr.recognizers.config import SavedConfig, read_words
 from avsr.score.condition import Condition
@@ -84,7 +83,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                     search.model_dump(exclude=BATCH_KEYS),
                     searches.grammar if search.grammar else None,
                     read_words(model) if search.spelling else None,
-                    [dump.stamps[stream] for stream in _streams(config, view)],
+                    [dump.fingerprints[stream] for stream in _streams(config, view)],
                     noises[noise].files if noise else None,
                 )
                 label = folder_name(f"{protocol}_{view}_{_condition_label(condition)}_{name}")

@@ -7,17 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
-from avsr.data.archive import write_archive
-from avsr.data.example import Example, ExampleStore
+from avsr.clock import SAMPLES_PER_FRAME
+from avsr.console import log
+from avsr.data.archive import write_archive, writing
+from avsr.data.directory import Directory
+from avsr.data.example import PCM_SCALE, Example, ExampleStore
 from avsr.data.segments import read_segments
-from avsr.data.table import Table, write_table
+from avsr.data.table import Table, read_table, write_table
+from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import read_text
-from avsr.io.stages import fingerprint, producing, stamp_of
+from avsr.io.cache import Cached, fingerprint, stored_fingerprint
+from avsr.recipe.landmarks import extract_points, points_folder
 from avsr.recipe.layout import Layout
-from avsr.recipe.points import extract_points, points_folder
 from avsr.recipe.roi import COMPRESSED, check_precropped, crop_corpus, segments_changed
-from avsr.recipe.sound import as_pcm, extract_sound
+from avsr.recipe.shards import Recording, Shard, extract, make_shards
+
+_NO_SOUND = ": no sound"
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Dump:
 
         def complete(folder: Path) -> bool:
             listed = (Table(folder / name).rows(ids) >= 0 for name in ("utt2num_frames", "failed"))
-            return stamp_of(folder) is not None and bool(np.logical_or(*listed).all())
+            return stored_fingerprint(folder) is not None and bool(np.logical_or(*listed).all())
 
         crops = layout.crops(spec) if "video" in streams else None
         audio = layout.audio if "audio" in streams else None
@@ -50,14 +56,14 @@ class Dump:
             not complete(layout.crops(spec)) or segments_changed(layout, spec)
         ):
             crop_corpus(layout, spec)
-        # Crops and landmarks are stamped with the same inputs, so a difference means one is stale.
-        videos = (stamp_of(layout.crops(spec)) or "").removesuffix(COMPRESSED)
-        if points and stamp_of(points) != videos:
+        # Crops and landmarks have the same inputs, so a difference means that one is stale.
+        videos = (stored_fingerprint(layout.crops(spec)) or "").removesuffix(COMPRESSED)
+        if points and stored_fingerprint(points) != videos:
             extract_points(layout)
-            if stamp_of(points) != videos:  # or the two might show different people
+            if stored_fingerprint(points) != videos:  # or the two might show different people
                 crop_corpus(layout, spec)
         if audio and not complete(audio):
-            extract_sound(layout)
+            extract_audio(layout)
         return cls(crops, audio, points, everything if (everything / "segments").exists() else None)
 
     def __getstate__(self) -> dict[str, object]:
@@ -65,18 +71,76 @@ class Dump:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
-    def stamps(self) -> dict[str, str | None]:
+    def fingerprints(self) -> dict[str, str | None]:
         """The fingerprint of each stream's archives."""
         folders = {"video": self.crops, "audio": self.audio, "landmarks": self.points}
-        stamps = {stream: stamp_of(folder) for stream, folder in folders.items() if folder}
+        by_stream = {
+            stream: stored_fingerprint(folder) for stream, folder in folders.items() if folder
+        }
         if self.segmented:
-            stamps["segments"] = fingerprint(read_text(self.segmented / "segments"))
-        return stamps
+            by_stream["segments"] = fingerprint(read_text(self.segmented / "segments"))
+        return by_stream
 
     @cached_property
     def store(self) -> ExampleStore:
         segments = read_segments(self.segmented) if self.segmented else None
         return ExampleStore(self.crops, self.audio, self.points, segments)
+
+
+def extract_audio(
+    layout: Layout, jobs: int | None = None, most_failed: float | None = None
+) -> None:
+    """Extract the audio as 16-bit samples. Clips may lack sound, as long as one clip has it."""
+    clips = Directory(layout.data / "all", timings=False).files(sound=True)
+    advice = "use --streams v, or run avsr features with a higher --most-failed"
+    folder = layout.audio
+    shards = make_shards({key: Recording(path) for key, path in clips.items()}, folder, version=1)
+    extract(
+        "sound",
+        folder,
+        shards,
+        _extract_audio_shard,
+        jobs,
+        most_failed,
+        advice,
+        harmless=_is_silence,
+    )
+    silent = [cause for cause in read_table(folder / "failed").values() if _is_silence(cause)]
+    if silent and not Table(folder / "utt2num_frames"):
+        raise UserError(f"{folder / 'failed'}: no clip has sound ({silent[0]}); use --streams v")
+    if silent:
+        log.warning(
+            "sound: %d of %d recordings have none, so only their lips are read; they are in %s",
+            *(len(silent), len(clips), folder / "failed"),
+        )
+
+
+def has_sound(layout: Layout, directory: Path) -> bool:
+    """Whether a data directory has a clip with sound, as far as stage 2 has found."""
+    failed = read_table(layout.audio / "failed", optional=True)
+    return any(key not in failed for key in Directory(directory, timings=False).files())
+
+
+def _is_silence(cause: str) -> bool:
+    return cause.endswith(_NO_SOUND)
+
+
+def as_pcm(samples: np.ndarray) -> np.ndarray:
+    """Convert samples between -1 and 1 to 16-bit integers."""
+    return np.round(samples.ravel().clip(-1, 1) * PCM_SCALE).astype(np.int16)
+
+
+def _extract_audio_shard(shard: Shard, draft: Path) -> None:
+    from avsr.media.audio import read_audio
+
+    def read(key: str, recording: Recording) -> int:
+        if (samples := read_audio(recording.path)) is None:
+            raise UserError(f"{recording.path}{_NO_SOUND}")
+        add(key, as_pcm(samples))
+        return -(-len(samples) // SAMPLES_PER_FRAME)
+
+    with writing(draft / "audio.scp") as add:
+        shard.read_each(read, draft, failed={})
 
 
 def dump_examples(layout: Layout, spec: CropSpec, examples: Sequence[Example]) -> None:
@@ -89,7 +153,7 @@ def dump_examples(layout: Layout, spec: CropSpec, examples: Sequence[Example]) -
     for folder, indexes in contents.items():
         having = {x.id: x for x in examples if indexes.keys() <= x.arrays.keys()}
         lacking = {x.id: "has no such stream" for x in examples if x.id not in having}
-        with producing(folder, "examples") as draft:
+        with Cached(folder, "examples").writing() as draft:
             write_table(draft / "utt2num_frames", {key: len(x) for key, x in having.items()})
             write_table(draft / "failed", lacking)
             for stream, index in indexes.items():

@@ -3,29 +3,23 @@
 The tokenizer and the statistics are fitted to each split's training set alone.
 """
 
-from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from avsr.console import log
-from avsr.data.archive import append_array
 from avsr.data.config import AudioConfig, AugmentConfig
-from avsr.data.directory import Directory, Utterance
+from avsr.data.directory import Directory
 from avsr.data.example import ExampleStore
 from avsr.data.manifest import Manifest
-from avsr.data.table import Table, write_table
+from avsr.data.table import Table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
-from avsr.io.stages import fingerprint, producing, stamp_of
+from avsr.io.cache import cached, fingerprint
 from avsr.models.config import SystemConfig
-from avsr.recipe.dump import Dump
+from avsr.recipe.dump import Dump, extract_audio
+from avsr.recipe.landmarks import extract_points
 from avsr.recipe.layout import Layout
-from avsr.recipe.points import extract_points
-from avsr.recipe.sound import extract_sound
+from avsr.recipe.roi import check_precropped
 from avsr.text.tokenizer import TokenConfig, Tokenizer
-
-if TYPE_CHECKING:
-    from avsr.data.batch import Stream
 
 STATISTICS = "statistics.safetensors"
 _STATISTICS_CLIPS = 2000
@@ -38,8 +32,9 @@ def make_features(
     """Run stage 2 for one config."""
     manifest = Manifest.read(layout.data)
     if "audio" in config.model.frontends:
-        extract_sound(layout, jobs, most_failed)
+        extract_audio(layout, jobs, most_failed)
     if "landmarks" in config.model.frontends:
+        check_precropped(layout, config.crop, {"landmarks"})
         extract_points(layout, jobs)
     for split in manifest.splits:
         if Table(layout.data / split.name / "train" / "text"):  # a copy may have only a test set
@@ -55,15 +50,15 @@ def fitted(layout: Layout, split: str, config: SystemConfig) -> Path:
             f"{train}: has no clips; score a saved model with --model, or add the training set"
         )
     dump = Dump.of(layout, config.crop, config.model.frontends.keys() & {"audio"})
-    stamp = fingerprint(
-        text.digest, config.tokens, config.audio if dump.audio else None, dump.stamps
-    )
-    folder = layout.features(split) / stamp
-    if stamp_of(folder) != stamp:
-        with producing(folder, stamp) as draft:
+    inputs = text.digest, config.tokens, config.audio if dump.audio else None, dump.fingerprints
+    folder = layout.features(split) / fingerprint(inputs)  # configs with equal inputs share it
+    if not (result := cached(folder, version=1, inputs=inputs)).is_current:
+        with result.writing() as draft:
             Tokenizer.fit(config.tokens, _token_sample(config.tokens, text.column())).save(draft)
             if dump.audio:
-                _write_statistics(draft, config.audio, dump.store, _untimed(train))
+                _write_statistics(
+                    draft, config.audio, dump.store, Utterances([Directory(train, timings=False)])
+                )
     return folder
 
 
@@ -75,49 +70,23 @@ def _token_sample(config: TokenConfig, sentences: list[str]) -> list[str]:
     return sample + sorted(set("".join(sentences)) - set("".join(sample)))
 
 
-def _untimed(folder: Path) -> Utterances:
-    """The utterances of a data directory, without reading their word timings."""
-    return Utterances([Directory(folder, timings=False)])
-
-
 def _write_statistics(
     folder: Path, config: AudioConfig, store: ExampleStore, utterances: Utterances
 ) -> None:
     from safetensors.torch import save
 
     from avsr.data.audio_input import AudioInput
+    from avsr.data.batch import collate_streams
 
     audio = AudioInput(config, AugmentConfig())
     with_sound = utterances[store.has("audio", utterances.ids)]
     sample = with_sound[:: 1 + len(with_sound) // _STATISTICS_CLIPS]
-    audio.fit(stream for _, stream in _sounds(store, sample))
+    audio.fit(collate_streams([store.load(each)])["audio"] for each in sample)
     (folder / STATISTICS).write_bytes(save(audio.state_dict()))
 
 
 def dump_kaldi_features(layout: Layout, config: SystemConfig) -> None:
-    """Write clean audio features as Kaldi matrices, with absolute paths in `feats.scp`."""
-    from avsr.data.audio_input import AudioInput
+    """Moved to `kaldi_export`."""
+    from avsr.recipe import kaldi_export
 
-    folder = (layout.out / "dump" / "kaldi").resolve()
-    dump = Dump.of(layout, config.crop, {"audio"})
-    stamp = fingerprint(folder, config.audio, dump.stamps)
-    if stamp_of(folder) != stamp:
-        audio = AudioInput(config.audio, AugmentConfig())
-        audio.fit([])
-        sounds = _sounds(dump.store, _untimed(layout.data / "all"))
-        with producing(folder, stamp) as draft, (draft / "feats.ark").open("wb") as ark:
-            entries = {}
-            for key, stream in sounds:
-                matrix = audio.features(stream)[0].flatten(0, 1).numpy()
-                offset = append_array(ark, key, matrix, as_matrix=True)
-                entries[key] = f"{folder / 'feats.ark'}:{offset}"
-            write_table(draft / "feats.scp", entries)
-    log.info("features for Kaldi and ESPnet: %s", folder / "feats.scp")
-
-
-def _sounds(store: ExampleStore, utterances: Sequence[Utterance]) -> Iterator[tuple[str, "Stream"]]:
-    from avsr.data.batch import collate_streams
-
-    for utterance in utterances:
-        if utterance.id in store.sounds:
-            yield utterance.id, collate_streams([store.load(utterance)])["audio"]
+    kaldi_export.write_features(layout, config)

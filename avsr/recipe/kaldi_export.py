@@ -1,4 +1,4 @@
-"""Copies of the data directories with WAV files, which Kaldi's and ESPnet's programs can decode."""
+"""`avsr features --kaldi`: features and data directories that Kaldi and ESPnet can read."""
 
 import wave
 from dataclasses import replace
@@ -6,23 +6,53 @@ from pathlib import Path
 
 from avsr.clock import SAMPLE_RATE
 from avsr.console import log
+from avsr.data.archive import append_array
+from avsr.data.config import AugmentConfig
 from avsr.data.directory import read_directory, write_directory
 from avsr.data.table import read_table, write_table
 from avsr.face.spec import CropSpec
-from avsr.io.stages import fingerprint, producing, stamp_of
-from avsr.recipe.dump import Dump
+from avsr.io.cache import cached, stored_fingerprint
+from avsr.models.config import SystemConfig
+from avsr.recipe.dump import Dump, as_pcm
 from avsr.recipe.layout import Layout
-from avsr.recipe.sound import as_pcm
+
+
+def export_for_kaldi(layout: Layout, config: SystemConfig) -> None:
+    """Write the config's audio features, and copies of the data directories that list them."""
+    export_data_directories(layout, write_features(layout, config))
+
+
+def write_features(layout: Layout, config: SystemConfig) -> Path:
+    """Write clean audio features as Kaldi matrices. Returns `feats.scp`, with absolute paths."""
+    from avsr.data.audio_input import AudioInput
+    from avsr.data.batch import collate_streams
+
+    folder = (layout.out / "dump" / "kaldi").resolve()
+    dump = Dump.of(layout, config.crop, {"audio"})
+    result = cached(folder, version=1, inputs=[folder, config.audio, dump.fingerprints])
+    if not result.is_current:
+        audio, entries = AudioInput(config.audio, AugmentConfig()), {}
+        audio.fit([])
+        with result.writing() as draft, (draft / "feats.ark").open("wb") as ark:
+            for each in read_directory(layout.data / "all"):
+                if each.id in dump.store.sounds:
+                    samples = collate_streams([dump.store.load(each)])["audio"]
+                    matrix = audio.features(samples)[0].flatten(0, 1).numpy()
+                    offset = append_array(ark, each.id, matrix, as_matrix=True)
+                    entries[each.id] = f"{folder / 'feats.ark'}:{offset}"
+            write_table(draft / "feats.scp", entries)
+    log.info("features for Kaldi and ESPnet: %s", folder / "feats.scp")
+    return folder / "feats.scp"
 
 
 def export_data_directories(layout: Layout, features: Path) -> None:
     """Write `dump/kaldi_data`, with a WAV file for each clip and each set's part of `features`."""
     folder = (layout.out / "dump" / "kaldi_data").resolve()
     dump = Dump.of(layout, CropSpec(), {"audio"})
-    stamp = fingerprint(folder, stamp_of(layout.data), stamp_of(features.parent))
-    if stamp_of(folder) != stamp:
+    inputs = folder, stored_fingerprint(layout.data), stored_fingerprint(features.parent)
+    if not (result := cached(folder, version=1, inputs=inputs)).is_current:
         matrices, clips, durations = read_table(features), {}, {}
-        with producing(folder, stamp) as draft:
+        with result.writing() as draft:
             (draft / "wav").mkdir()
             for number, each in enumerate(read_directory(layout.data / "all")):
                 if each.id in matrices:

@@ -70,7 +70,9 @@ class PseudoLabelling:
     def run(self, source: Path, folder: Path) -> Utterances:
         """Label the data directory `source` into `folder`, unless that is up to date."""
         clips, models = Utterances.read(source), filter(None, [self.teacher, self.aligner])
-        inputs = [(recognition_identity(model), self._dumps[model].stamps) for model in models]
+        inputs = [
+            (recognition_identity(model), self._dumps[model].fingerprints) for model in models
+        ]
         # Whisper writes lower case and Auto-AVSR capitals, and the student's tokens know only one.
         case = case_of(read_table(source.with_name("train") / "text").values())
         stamp = fingerprint(clips.digest, inputs, self.settings, self.grammar, case is str.upper)

@@ -23,21 +23,19 @@ from avsr.face.recording import WHOLE
 from avsr.face.spec import CropSpec
 from avsr.files import remove, replacing, write_text
 from avsr.recipe.contact_sheet import write_contact_sheet
-from avsr.recipe.layout import Layout
-from avsr.recipe.shards import Shard, extract, join_shards
-from avsr.recipe.speaker_shards import (
-    FaceChoices,
-    RecordingLabels,
-    choose_mouths,
-    labels_digest,
-    landmark_shard_folder,
+from avsr.recipe.landmarks import (
+    mouth_reader,
+    segments_digest,
     span_of,
+    track_speakers,
     video_shards,
 )
+from avsr.recipe.layout import Layout
+from avsr.recipe.shards import Recording, Shard, extract, join_shards
 
-COMPRESSED = ".jpeg"  # the form of compressed shards, and the file that records the choice
+COMPRESSED = ".jpeg"  # the suffix of compressed shards, and the file that records the choice
 
-_LABELS = ".labels"  # the file with the digest of the segments that the faces were chosen for
+_SEGMENTS_DIGEST = ".labels"  # a hash of the segments that the faces were chosen for
 _LARGE_RECORDINGS, _LARGE_HOURS = 40_000, 30  # either is about 25 GB of raw crops
 _SHEET_CANDIDATES = 5000
 
@@ -55,23 +53,18 @@ def crop_corpus(
     """
     check_precropped(layout, spec, {"video"})
     directory, folder = Directory(layout.data / "all", timings=False), layout.crops(spec)
-    form = COMPRESSED if _compresses(folder, directory, compress) else ""
-    shards = video_shards(directory, folder, form)
+    suffix = COMPRESSED if _compresses(folder, directory, compress) else ""
+    shards = video_shards(directory, folder, suffix)
     work = partial(_crop_shard, spec, layout.landmarks)
     advice = "check the videos, or run avsr roi with a higher --most-failed"
     sheet = folder / "contact_sheet.png"
-    if (
-        extract("mouth crops", folder, shards, work, jobs, most_failed, advice)
-        or not sheet.exists()
-    ):
-        join_shards(
-            layout.landmarks,
-            [replace(x, folder=landmark_shard_folder(layout.landmarks, x)) for x in shards],
-        )
+    changed = extract("mouth crops", folder, shards, work, jobs, most_failed, advice)
+    if changed or not sheet.exists():
+        join_shards(layout.landmarks, [shard.fingerprint for shard in shards])
         candidates = Utterances([directory])[:: 1 + len(directory) // _SHEET_CANDIDATES]
         write_contact_sheet(sheet, mouth_crops(layout, spec), candidates)
         log.info("a sample of the crops: %s", sheet)
-    write_text(folder / _LABELS, labels_digest(directory.folder))
+    write_text(folder / _SEGMENTS_DIGEST, segments_digest(directory.folder))
     failed, recordings = read_table(folder / "failed"), Table(folder / "utt2num_frames")
     if doubted := [x for x in failed if x in directory and directory[x].recording in recordings]:
         log.warning(
@@ -85,8 +78,8 @@ def crop_corpus(
 
 def segments_changed(layout: Layout, spec: CropSpec) -> bool:
     """Whether the faces in these crops were chosen for other segments or speakers."""
-    record = layout.crops(spec) / _LABELS
-    return record.exists() and record.read_text() != labels_digest(layout.data / "all")
+    record = layout.crops(spec) / _SEGMENTS_DIGEST
+    return record.exists() and record.read_text() != segments_digest(layout.data / "all")
 
 
 def check_precropped(layout: Layout, spec: CropSpec, streams: Collection[str]) -> None:
@@ -103,8 +96,8 @@ def check_precropped(layout: Layout, spec: CropSpec, streams: Collection[str]) -
 def _compresses(folder: Path, directory: Directory, asked: bool | None) -> bool:
     """Whether to store the crops as JPEG, which is also recorded in `folder`.
 
-    The option `asked` decides. Without it, a folder keeps its form, and a new one is compressed if
-    the corpus is large.
+    The option `asked` decides. Without it, a folder keeps its format, and a new one is compressed
+    if the corpus is large.
     """
     segments, record = directory.segments, folder / COMPRESSED
     large = (
@@ -141,7 +134,7 @@ def read_utterances(utterances: Sequence[Utterance], spec: CropSpec) -> dict[str
     if first.cropped:
         whole, own, doubts = read_precropped(first.video, spec), {}, {}
     else:
-        read = choose_mouths(first.id, first.video, RecordingLabels(spans, sound=first.audio), spec)
+        read = track_speakers(first.id, Recording(first.video, spans, audio=first.audio), spec)
         own = {
             key: Mouths.of(read.crops[key], x, read.warnings) for key, x in read.placements.items()
         }
@@ -161,20 +154,16 @@ def read_utterances(utterances: Sequence[Utterance], spec: CropSpec) -> dict[str
 
 def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard, draft: Path) -> None:
     """Crop one shard. Each recording is written at once, so only one is ever in memory."""
-    faces, warnings, doubts = (
-        FaceChoices(landmark_folder, shard),
-        dict[str, str](),
-        dict[str, str](),
-    )
+    warnings, doubts = dict[str, str](), dict[str, str]()
 
-    def read(key: str, path: Path) -> int:
-        if faces.labels(key).cropped:
-            mouths = read_precropped(path, spec)
+    def read(key: str, recording: Recording) -> int:
+        if recording.cropped:
+            mouths = read_precropped(recording.path, spec)
             if not mouths.found.any():
-                raise UserError(f"{path}: no video")
+                raise UserError(f"{recording.path}: no video")
             entries, warning = {key: (mouths.mouth, mouths.found)}, "; ".join(mouths.warnings)
         else:
-            chosen = faces.read(key, path, spec)
+            chosen = read_mouths(key, recording, spec)
             entries = {name: (chosen.crops[name], x.found) for name, x in chosen.placements.items()}
             warning = chosen.warnings
             doubts.update(chosen.doubts)
@@ -186,11 +175,11 @@ def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard, draft: Path
         return len(entries[key][1])
 
     with (
-        faces.storing(),
-        writing(draft / "mouth.scp", shard.form == COMPRESSED) as add_mouth,
+        mouth_reader(landmark_folder, shard) as read_mouths,
+        writing(draft / "mouth.scp", shard.folder.suffix == COMPRESSED) as add_mouth,
         writing(draft / "found.scp") as add_found,
     ):
-        shard.read_clips(read, draft, doubts)
+        shard.read_each(read, draft, doubts)
         write_table(draft / "warnings", warnings)
 
 

@@ -1,53 +1,61 @@
-"""Running an extraction over every clip of a corpus in shards, so that it can resume.
+"""Extracting crops, audio or landmarks from a corpus in shards, in parallel and resumably.
 
-A shard is a group of about 32 clips. Its folder is named by the fingerprint of its clips and
-settings, so a rerun skips the finished ones. The tables at the top of the stage's folder are the
-shards' tables concatenated.
+A shard is a group of about 32 recordings, much like one of Kaldi's `split` directories. Its folder
+is named by the fingerprint of its recordings, so a rerun skips the finished ones. The tables at
+the top of the stage's folder are the shards' tables concatenated.
 """
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from avsr.console import log, progress
 from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
+from avsr.face.choice import Span
 from avsr.files import write_text
+from avsr.io.cache import Cached, file_state, fingerprint, mark_unfinished
 from avsr.io.outputs import discard
-from avsr.io.stages import file_state, fingerprint, producing, stamp_of, write_stamp
 from avsr.parallel import run_jobs
 
-_MEAN_CLIPS = 32
+_MEAN_RECORDINGS = 32
+
+
+class Recording(NamedTuple):
+    """A file to extract from and, for a video, what helps to choose the speaker's face in it."""
+
+    path: Path
+    spans: Mapping[str, Span] = {}  # the segments, by utterance; none for a whole clip
+    cropped: bool = False  # the video already is a mouth crop
+    audio: Path | None = None  # a separate audio file
+
+    @property
+    def state(self) -> object:
+        """What the results depend on. It omits the folders, so that a corpus may be moved."""
+        audio = self.audio and file_state(self.audio)
+        return self.path.name, file_state(self.path), self.spans, self.cropped, audio
 
 
 @dataclass(frozen=True)
-class Shard:
-    """A group of clips, by id, and the folder of their results."""
+class Shard(Cached):
+    """A group of recordings, by id, and the folder of their results."""
 
-    clips: dict[str, Path]
-    stamp: str  # of the clips alone
-    folder: Path
-    form: str = ""  # a suffix of the folder's name for another storage format, such as ".jpeg"
-    details: Mapping[str, Any] = field(default_factory=dict)  # reading options, by clip id
+    recordings: dict[str, Recording]
 
-    @property
-    def is_done(self) -> bool:
-        return stamp_of(self.folder) == self.stamp
-
-    def read_clips(
-        self, read: Callable[[str, Path], int], draft: Path, failed: dict[str, str] | None = None
+    def read_each(
+        self, read: Callable[[str, Recording], int], draft: Path, failed: dict[str, str]
     ) -> None:
-        """Call `read` on each clip, and record in `draft` its number of frames or why it failed.
+        """Call `read` on each recording, and list in `draft` its number of frames or its error.
 
         `read` may also add the ids of segments to `failed`.
         """
-        frames, failed = {}, {} if failed is None else failed
-        for key, path in self.clips.items():
+        frames = {}
+        for key, recording in self.recordings.items():
             try:
-                frames[key] = read(key, path)
+                frames[key] = read(key, recording)
             except UserError as error:
                 failed[key] = " ".join(str(error).split())
         write_table(draft / "utt2num_frames", frames)
@@ -55,35 +63,24 @@ class Shard:
 
 
 def make_shards(
-    clips: Mapping[str, Path],
-    folder: Path,
-    form: str = "",
-    details: Mapping[str, Any] | None = None,
-    version: str = "",
+    recordings: Mapping[str, Recording], folder: Path, version: int, suffix: str = ""
 ) -> list[Shard]:
-    """Divide the clips into shards.
+    """Divide the recordings into shards, whose folders' names end in `suffix`.
 
-    The boundaries depend on hashes of the ids, so adding a clip changes only its own shard. A shard
-    also changes with the repr of its clips' `details`, and every shard changes with `version`.
+    The boundaries depend on hashes of the ids, so adding a recording changes only its own shard.
     """
+    groups: list[dict[str, Recording]] = [{}]
+    for key in sorted(recordings):
+        groups[-1][key] = recordings[key]
+        is_boundary = zlib.crc32(key.encode()) % _MEAN_RECORDINGS == 0
+        if is_boundary or len(groups[-1]) == 2 * _MEAN_RECORDINGS:
+            groups.append({})
 
-    def groups() -> Iterator[dict[str, Path]]:
-        group = {}
-        for key in sorted(clips):
-            group[key] = clips[key]
-            if zlib.crc32(key.encode()) % _MEAN_CLIPS == 0 or len(group) == 2 * _MEAN_CLIPS:
-                yield group
-                group = {}
-        if group:
-            yield group
+    def shard(group: dict[str, Recording]) -> Shard:
+        name = fingerprint(version, {key: each.state for key, each in group.items()})
+        return Shard(folder / "shards" / (name + suffix), name, group)
 
-    def shard(group: dict[str, Path]) -> Shard:
-        states = [(key, path.name, file_state(path)) for key, path in group.items()]
-        own = {key: details[key] for key in group if key in details} if details else {}
-        stamp = fingerprint(states, *filter(None, (own, version)))
-        return Shard(group, stamp, folder / "shards" / (stamp + form), form, own)
-
-    return list(map(shard, groups()))
+    return [shard(group) for group in groups if group]
 
 
 def extract(
@@ -101,7 +98,7 @@ def extract(
     `what` names the results in messages. The run stops with `advice` if over `most_failed` percent
     of the clips fail. A failure whose cause is `harmless` is listed but not counted.
     """
-    total = sum(len(shard.clips) for shard in shards)
+    total = sum(len(shard.recordings) for shard in shards)
     # By default a tenth, but a few in a small corpus.
     limit = max(total / 10, min(5, total / 3)) if most_failed is None else total * most_failed / 100
     failed: dict[str, str] = {}
@@ -109,11 +106,11 @@ def extract(
 
     def count(shard: Shard) -> None:
         causes = read_table(shard.folder / "failed")
-        own = [key for key in shard.clips if key in causes]  # the table may also list segments
+        own = [key for key in shard.recordings if key in causes]  # the table may also list segments
         unread.extend(own)
         failed.update({key: causes[key] for key in own if not harmless(causes[key])})
         if len(failed) > limit:
-            write_stamp(folder, None)
+            mark_unfinished(folder)
             write_table(folder / "failed", failed)
             raise UserError(
                 f"{folder / 'failed'}: too many clips failed ({len(failed)} of {total} so far; "
@@ -122,21 +119,22 @@ def extract(
 
     pending = []
     for shard in shards:
-        if shard.is_done:
+        if shard.is_current:
             count(shard)
         else:
             pending.append(shard)
-    stamp = fingerprint([shard.stamp for shard in shards]) + (shards[0].form if shards else "")
-    changed = bool(pending) or stamp_of(folder) != stamp
+    suffix = shards[0].folder.suffix if shards else ""
+    joined = Cached(folder, fingerprint([shard.fingerprint for shard in shards]) + suffix)
+    changed = bool(pending) or not joined.is_current
     if changed:
-        write_stamp(folder, None)
-        done = total - sum(len(shard.clips) for shard in pending)
+        mark_unfinished(folder)
+        done = total - sum(len(shard.recordings) for shard in pending)
         with progress(what, total, done) as advance:
-            for shard in run_jobs(partial(_produce, fill), pending, jobs):
+            for shard in run_jobs(partial(_extract_shard, fill), pending, jobs):
                 count(shard)
-                advance(len(shard.clips))
-        join_shards(folder, shards)
-        write_stamp(folder, stamp)
+                advance(len(shard.recordings))
+        join_shards(folder, [shard.folder.name for shard in shards])
+        joined.mark_finished()
     log.info("%s: %d clips%s", what, total - len(unread), "" if changed else ", up to date")
     if failed:
         log.warning(
@@ -145,26 +143,25 @@ def extract(
     return changed
 
 
-def _produce(fill: Callable[[Shard, Path], None], shard: Shard) -> Shard:
-    if not shard.is_done:  # a cluster's job that is requeued begins its shards again
-        with producing(shard.folder, shard.stamp) as draft:
+def _extract_shard(fill: Callable[[Shard, Path], None], shard: Shard) -> Shard:
+    if not shard.is_current:  # a cluster's job that is requeued begins its shards again
+        with shard.writing() as draft:
             fill(shard, draft)
     return shard
 
 
-def join_shards(folder: Path, shards: Sequence[Shard]) -> None:
-    """Concatenate the shards' tables into `folder`, and delete the shards of earlier runs."""
+def join_shards(folder: Path, names: Sequence[str]) -> None:
+    """Concatenate the tables of these shards into `folder`, and delete all other shards."""
     lines: dict[str, list[str]] = {}
-    for shard in shards:
-        own = folder / "shards" / shard.folder.name
-        for table in own.glob("[!.]*"):
+    for shard in names:
+        for table in (folder / "shards" / shard).glob("[!.]*"):
             if table.suffix in ("", ".scp") and table.is_file():
-                prefix = f"shards/{own.name}/" if table.suffix == ".scp" else ""
+                prefix = f"shards/{shard}/" if table.suffix == ".scp" else ""
                 rows = (f"{key} {prefix}{value}\n" for key, value in read_table(table).items())
                 lines.setdefault(table.name, []).extend(rows)
     for name, table_lines in lines.items():
         write_text(folder / name, "".join(table_lines))
-    current = {shard.folder.name for shard in shards}
+    current = set(names)
     for path in sorted((folder / "shards").glob("*")):
         if path.name not in current and path.is_dir():
             discard(path)

@@ -112,7 +112,7 @@ class _Stage:
                 mode="json", exclude={"search": True, "lm": True, "train": EXECUTION_KEYS}
             ),
             sets.digests,
-            dump.stamps,
+            dump.fingerprints,
             self.manifest.synthetic,
             init and file_state(init / "model.safetensors"),
             teacher and weights_identity(teacher),

@@ -15,9 +15,7 @@ from pathlib import Path
 from avsr.console import log
 from avsr.errors import UserError
 from avsr.files import remove, write_text
-from avsr.io.cache import (
-    fingerprint,
-)
+from avsr.io.cache import fingerprint
 
 _SUBMITTED = ".slurm_jobs"  # lies in `--out` while jobs of it may be in the queue
 _ENDED = {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "PREEMPTED"}

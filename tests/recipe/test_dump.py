@@ -13,13 +13,13 @@ from tests import toy
 STREAMS = {"video", "audio", "landmarks"}
 
 
-def test_segments_reuse_their_recordings_archives_and_count_in_the_stamps(tmp_path):
+def test_segments_reuse_their_recordings_archives_and_count_in_the_fingerprints(tmp_path):
     layout = toy.prepared(tmp_path, task="words")
     recordings = read_directory(layout.data / "all")
     whole = Dump.of(layout, toy.STANDARD, STREAMS)
     expected, before = whole.store.load(recordings[0]).arrays, toy.snapshot(tmp_path / "dump")
     assert expected.keys() == STREAMS | {"found"}
-    stamps = [whole.stamps]
+    fingerprints = [whole.fingerprints]
     for first in (1, 2):
         start, end = first / 25, (first + 6) / 25
         parts = [replace(u, id=f"{u.id}-a", segment=Segment(u.id, start, end)) for u in recordings]
@@ -32,8 +32,8 @@ def test_segments_reuse_their_recordings_archives_and_count_in_the_stamps(tmp_pa
         assert np.array_equal(
             mouth_crops(layout, toy.STANDARD)[example.id], example.arrays["video"]
         )
-        assert dump.stamps not in stamps
-        stamps.append(dump.stamps)
+        assert dump.fingerprints not in fingerprints
+        fingerprints.append(dump.fingerprints)
     assert not toy.rewritten(tmp_path / "dump", before)
 
 

@@ -13,8 +13,8 @@ from avsr.data.directory import Utterance, write_directory
 from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
 from avsr.media.write import write_clip
+from avsr.recipe.dump import extract_audio
 from avsr.recipe.layout import Layout
-from avsr.recipe.sound import extract_sound
 from tests import toy
 from tests.recipe.test_custom import blank
 
@@ -46,9 +46,9 @@ def test_stage_2_takes_any_share_of_silent_clips_but_not_all(tmp_path, heard):
     write_directory(layout.data / "all", clips)
     if not heard:
         with pytest.raises(UserError, match=r"no clip has sound.*--streams v"):
-            extract_sound(layout, jobs=1)
+            extract_audio(layout, jobs=1)
         return
-    extract_sound(layout, jobs=1)
+    extract_audio(layout, jobs=1)
     assert list(read_table(layout.audio / "audio.scp")) == [each.id for each in clips[:heard]]
     assert list(read_table(layout.audio / "failed")) == [each.id for each in clips[heard:]]
 

@@ -6,14 +6,15 @@ import pytest
 from avsr.data.archive import Archive, write_archive
 from avsr.data.table import read_table
 from avsr.errors import SetupError, UserError
-from avsr.io.stages import stamp_of
-from avsr.recipe.shards import extract, make_shards
+from avsr.io.cache import stored_fingerprint
+from avsr.recipe.shards import Recording, extract, make_shards
 
 
 def work(calls, shard, draft):
     arrays = {}
 
-    def read(key, path):
+    def read(key, recording):
+        path = recording.path
         calls.append(key)
         if (text := path.read_text()) == "bad":
             raise UserError(f"{path}: broken")
@@ -22,8 +23,12 @@ def work(calls, shard, draft):
         arrays[key] = np.array([int(text)])
         return 1
 
-    shard.read_clips(read, draft)
+    shard.read_each(read, draft, {})
     write_archive(draft / "values.scp", arrays)
+
+
+def shards_of(clips, folder):
+    return make_shards({key: Recording(path) for key, path in clips.items()}, folder, version=1)
 
 
 @pytest.fixture
@@ -39,7 +44,7 @@ def run(clips, tmp_path):
     def run(most_failed=None):
         calls, folder = [], tmp_path / "dump"
         extract(
-            "x", folder, make_shards(clips, folder), partial(work, calls), 1, most_failed, "advice"
+            "x", folder, shards_of(clips, folder), partial(work, calls), 1, most_failed, "advice"
         )
         return calls
 
@@ -54,14 +59,14 @@ def test_a_changed_clip_redoes_its_shard_alone(run, clips, tmp_path):
     assert "clip100" in calls and len(calls) <= 64
     values = Archive(tmp_path / "dump/values.scp")
     assert [values[key][0] for key in clips] == [int(path.read_text()) for path in clips.values()]
-    assert len(list(tmp_path.glob("dump/shards/*"))) == len(make_shards(clips, tmp_path))
+    assert len(list(tmp_path.glob("dump/shards/*"))) == len(shards_of(clips, tmp_path))
 
 
 def test_a_missing_library_is_no_bad_clip_and_the_run_resumes(run, clips, tmp_path):
     clips["clip199"].write_text("setup")
     with pytest.raises(SetupError):
         run()
-    assert stamp_of(tmp_path / "dump") is None
+    assert stored_fingerprint(tmp_path / "dump") is None
     clips["clip199"].write_text("199")
     assert 0 < len(run()) <= 64
     assert len(Archive(tmp_path / "dump/values.scp")) == 200
@@ -76,6 +81,6 @@ def test_a_few_bad_clips_are_listed_and_many_stop_the_stage(run, clips, tmp_path
     for _ in range(2):
         with pytest.raises(UserError, match="too many clips failed"):
             run()
-    assert stamp_of(tmp_path / "dump") is None
+    assert stored_fingerprint(tmp_path / "dump") is None
     run(most_failed=50)
     assert len(read_table(tmp_path / "dump/failed")) == 30

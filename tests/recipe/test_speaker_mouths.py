@@ -93,16 +93,16 @@ def test_landmarks_and_other_crops_follow_the_same_faces(interview, tmp_path, mo
 
 def test_changed_segments_get_their_faces_chosen_again(interview, tmp_path):
     (video, faces), layout = interview, Layout(tmp_path)
-    stamps = []
+    fingerprints = []
     for start, stop, person in [(-5, 40, ANN), (45, 80, BO)]:
         write_directory(layout.data / "all", segments(video, {"a": (start, stop, "Ann")}))
         crops = loaded(layout)["a"]["video"]
         assert np.array_equal(crops[-35:], faces[person]["video"][stop - 35 : stop])
-        stamps.append(Dump.of(layout, SPEC, {"video"}).stamps["video"])
+        fingerprints.append(Dump.of(layout, SPEC, {"video"}).fingerprints["video"])
         (layout.crops(SPEC) / "shards" / "notes.txt").touch()
         for shard in layout.crops(SPEC).glob("shards/*/"):
             (shard / "mine.txt").write_text("kept")
-    assert stamps[0] != stamps[1]
+    assert fingerprints[0] != fingerprints[1]
     assert len(list(layout.crops(SPEC).glob("shards/*/mouth.ark"))) == 1
     assert len(list(layout.crops(SPEC).glob("shards/*/mine.txt"))) == 2
 

@@ -54,14 +54,17 @@ def test_prepared_crops_give_no_other_crop_and_no_landmarks(tmp_path):
 def test_a_folder_keeps_its_form_until_another_is_asked_for(tmp_path, monkeypatch):
     layout = prepare(tmp_path)
     form, dump = cropped(layout)
-    raw_stamps, before = dump.stamps, toy.snapshot(tmp_path)
+    raw_fingerprints, before = dump.fingerprints, toy.snapshot(tmp_path)
     monkeypatch.setattr(roi, "_LARGE_RECORDINGS", 1)
     assert form == cropped(layout)[0] == "raw" and toy.snapshot(tmp_path) == before
     monkeypatch.undo()
-    assert cropped(layout, True)[0] == "compressed" and dump.stamps != raw_stamps
+    assert cropped(layout, True)[0] == "compressed" and dump.fingerprints != raw_fingerprints
     before = toy.snapshot(tmp_path)
     assert cropped(layout)[0] == "compressed" and toy.snapshot(tmp_path) == before
-    assert cropped(layout, False)[0] == cropped(layout)[0] == "raw" and dump.stamps == raw_stamps
+    assert (
+        cropped(layout, False)[0] == cropped(layout)[0] == "raw"
+        and dump.fingerprints == raw_fingerprints
+    )
 
 
 @pytest.mark.parametrize(
