@@ -21,7 +21,7 @@ from avsr.data.noise import (
 )
 from avsr.data.table import read_table
 from avsr.errors import UserError
-from avsr.io.stages import file_state, fingerprint
+from avsr.io.cache import file_state, fingerprint
 from avsr.score.condition import Condition
 
 _BUILT_IN = ("babble", "white", "speaker")

@@ -16,15 +16,14 @@ from avsr.data.streams import VIEWS, View, streams_of
 from avsr.data.table import read_table
 from avsr.data.usable import check_word_timings
 from avsr.errors import UserError
-from avsr.io.stages import fingerprint, stamp_of
+from avsr.io.cache import fingerprint, stored_fingerprint
 from avsr.recipe.conditions import Conditions, folder_name
 from avsr.recipe.dump import Dump, has_sound
 from avsr.recipe.experiment import choose_views
-from avsr.recipe.given_model import copy_given_model, held_out_dump, is_given
 from avsr.recipe.jobs import DecodeJob, DecodeOptions
 from avsr.recipe.layout import DEV, Decoding, Layout
+from avsr.recipe.pretrained import check_no_test_overlap, copy_given_model, held_out_dump, is_given
 from avsr.recipe.searches import Searches, drop_stale_decodings
-from avsr.recipe.source_models import seen_by
 from avsr.recognizers.config import SavedConfig, read_words
 from avsr.score.condition import Condition
 from avsr.search.config import BATCH_KEYS
@@ -43,7 +42,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
     model = layout.model(tag, split.name)
     config, searches = _checked_config(model), Searches(model)
     # Stage 0 may have divided the corpus anew since the model was trained.
-    record = seen_by(model, layout, split, "rerun from stage 3")
+    record = check_no_test_overlap(model, layout, split, "rerun from stage 3")
     views = choose_views(config.streams, options.streams, model)
     talkers, noises = _talkers(layout, split, options.on_dev), options.conditions.noises
     sources = {name: noise.source(talkers, record.noises) for name, noise in noises.items()}
@@ -71,8 +70,8 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                     search=name,
                     default_search=name == searches.name(config.search),
                     crop=config.crop,
-                    model_stamp=stamp_of(model),
-                    data_stamp=stamp_of(layout.data),
+                    model_stamp=stored_fingerprint(model),
+                    data_stamp=stored_fingerprint(layout.data),
                     damage=damage,
                     seed=options.seed if noise or damage else None,
                     noise_source=noise and sources[noise],
@@ -88,7 +87,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                 )
                 label = folder_name(f"{protocol}_{view}_{_condition_label(condition)}_{name}")
                 folder = model.with_name("decode") / label
-                if stamp_of(folder) != stamp:
+                if stored_fingerprint(folder) != stamp:
                     job = DecodeJob(
                         decoding, condition, search, folder, stamp, searches.settings_digest(name)
                     )
@@ -108,7 +107,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
 
 
 def _checked_config(model: Path) -> SavedConfig:
-    if stamp_of(model) is None:
+    if stored_fingerprint(model) is None:
         raise UserError(f"{model}: no trained model; run stage 3 with the same options first")
     config = SavedConfig.read(model)
     if not config.readers:

@@ -38,10 +38,10 @@ def make_features(
         extract_points(layout, jobs)
     for split in manifest.splits:
         if Table(layout.data / split.name / "train" / "text"):  # a copy may have only a test set
-            log.info("tokens and statistics: %s", fitted(layout, split.name, config))
+            log.info("tokens and statistics: %s", tokens_and_statistics(layout, split.name, config))
 
 
-def fitted(layout: Layout, split: str, config: SystemConfig) -> Path:
+def tokens_and_statistics(layout: Layout, split: str, config: SystemConfig) -> Path:
     """The folder with `tokens.txt` and the audio statistics, made now if it does not exist."""
     train = layout.data / split / "train"
     text = Table(train / "text")
@@ -60,6 +60,9 @@ def fitted(layout: Layout, split: str, config: SystemConfig) -> Path:
                     draft, config.audio, dump.store, Utterances([Directory(train, timings=False)])
                 )
     return folder
+
+
+fitted = tokens_and_statistics
 
 
 def _token_sample(config: TokenConfig, sentences: list[str]) -> list[str]:

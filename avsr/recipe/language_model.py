@@ -11,8 +11,8 @@ from avsr.config import dump_yaml
 from avsr.console import log
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
+from avsr.io.cache import Cached, cached
 from avsr.io.outputs import discard_file, set_aside
-from avsr.io.stages import fingerprint, producing, stamp_of
 from avsr.parallel import run_on_gpus
 from avsr.recipe.searches import drop_stale_decodings
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
@@ -22,7 +22,6 @@ from avsr.train.distributed import Ranks, on_ranks
 
 _LONGEST_SENTENCE = 1000  # tokens
 _DISTINCTIVE_WORDS = 4  # a shorter sentence is found inside other sentences by chance
-_CHECKPOINTS = "lm_checkpoints"
 
 
 def train_language_model(
@@ -48,17 +47,17 @@ def train_language_model(
             )
         texts = [" ".join(text.split()) for text in texts]
         settings = config.model_dump(mode="json", exclude={"text"})
-        stamp = fingerprint(
-            settings, [*filter(None, texts)], list(dev_texts), tokenizer.tokens, seed
-        )
-        if stamp_of(folder) == stamp:
+        inputs = settings, [*filter(None, texts)], list(dev_texts), tokenizer.tokens, seed
+        result = cached(folder, version=1, inputs=inputs)
+        checkpoint = model_folder.with_name("lm_checkpoints") / f"{result.fingerprint}.ckpt"
+        if result.is_current:
             log.info("language model: %s, up to date", folder)
         else:
             train = encode_sentences(texts, tokenizer, config.text or "the training text")
             dev = [tokenizer.encode(text) for text in dev_texts]
-            work = partial(_train, config, len(tokenizer), train, dev, seed, folder, stamp)
+            work = partial(_train, config, len(tokenizer), train, dev, seed, result, checkpoint)
             run_on_gpus(partial(on_ranks, work, gpus), gpus)
-        discard_file(model_folder.with_name(_CHECKPOINTS) / f"{stamp}.ckpt")
+        discard_file(checkpoint)
     drop_stale_decodings(model_folder)
 
 
@@ -133,8 +132,8 @@ def _train(
     train: list[list[int]],
     dev: list[list[int]],
     seed: int,
-    folder: Path,
-    stamp: str,
+    result: Cached,
+    checkpoint: Path,
     ranks: Ranks,
 ) -> None:
     import torch
@@ -149,11 +148,10 @@ def _train(
     log.info("language model: %d training and %d dev sentences", len(train), len(dev))
     shared = config.model_dump(exclude={"model", "text", "batch_tokens"})
     training = TrainConfig(**shared, batch_frames=config.batch_tokens, seed=seed)
-    beside = folder.parent.with_name
-    checkpoint, logs = beside(_CHECKPOINTS) / f"{stamp}.ckpt", beside("lm_tensorboard")
+    folder, logs = result.folder, checkpoint.parent.with_name("lm_tensorboard")
     history = fit(LanguageModelling(lm, train, dev), training, ranks, checkpoint, logs)
     _move_out(folder)
-    with producing(folder, stamp) as draft:
+    with result.writing() as draft:
         write_text(draft / "config.yaml", dump_yaml(part))
         write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")
         write_weights(lm, draft)

@@ -23,7 +23,7 @@ from avsr.io.stages import fingerprint, producing, stamp_of
 from avsr.parallel import run_on_gpus
 from avsr.recipe.dump import Dump
 from avsr.recipe.layout import Layout
-from avsr.recipe.source_models import load_named, recognition_identity, teacher_view
+from avsr.recipe.pretrained import load_pretrained, recognition_identity, teacher_view
 from avsr.recipe.stored_clips import Read, read_stored
 from avsr.recognizers.config import SavedConfig, is_whisper
 from avsr.search.config import BATCH_KEYS
@@ -136,7 +136,7 @@ class PseudoLabelling:
     def _recognizer(self, model: Path) -> "Recognizer":
         from avsr.recognizers.recognizer import Recognizer
 
-        saved = replace(load_named(model, self.student), grammar=self.grammar)
+        saved = replace(load_pretrained(model, self.student), grammar=self.grammar)
         # The student's batch sizes, since its config is the one that the user can edit.
         sizes = {key: getattr(self.student.search, key) for key in BATCH_KEYS}
         search = saved.config.search.model_copy(update=sizes)

@@ -3,9 +3,10 @@
 `avsr.recipe.training_run` trains a single model.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from avsr.config import dump_yaml, shipped_configs
+from avsr.config import dump_yaml, is_config, shipped_configs
 from avsr.console import log
 from avsr.data.manifest import Manifest, Split
 from avsr.data.noise import noise_files, noise_hash
@@ -14,16 +15,16 @@ from avsr.data.table import read_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
-from avsr.io.stages import file_state, fingerprint, producing, stamp_of
+from avsr.io.cache import Cached, cached, file_state, stored_fingerprint
 from avsr.parallel import one_gpu
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import Experiment
-from avsr.recipe.features import fitted
+from avsr.recipe.features import tokens_and_statistics
 from avsr.recipe.language_model import train_language_model
 from avsr.recipe.late_fusion import fuse_experiments
 from avsr.recipe.layout import Layout
+from avsr.recipe.pretrained import check_no_test_overlap, teacher_streams, weights_identity
 from avsr.recipe.pseudo_labels import PseudoLabelling, check_labelling
-from avsr.recipe.source_models import prerequisites, seen_by, teacher_streams, weights_identity
 from avsr.recipe.training_run import TrainingRun
 from avsr.recipe.training_sets import TrainingSets
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, write_grammar
@@ -33,7 +34,7 @@ from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import EXECUTION_KEYS
 
-_SOURCE = ".config_path"
+_CONFIG_PATH = ".config_path"  # in an experiment's folder, it holds the path of the config file
 
 
 def train(
@@ -74,7 +75,7 @@ class _Stage:
                 self._fit(experiment, split, models)
         folder = self.layout.experiment(experiment.tag)
         write_text(folder / "config.yaml", dump_yaml(experiment.config))
-        write_text(folder / _SOURCE, str(experiment.path))
+        write_text(folder / _CONFIG_PATH, str(experiment.path))
 
     def _fit(self, experiment: Experiment, split: Split, models: dict[str, Path]) -> None:
         """Train one split's model if its inputs have changed, and then its language model.
@@ -88,17 +89,17 @@ class _Stage:
             models.get(name, Path(name)) if name else None for name in settings.source_model_names
         )
         streams = experiment.streams | teacher_streams(teacher, config)
-        if config.model.has_head("masked_units"):
+        if config.model.predicts_audio_units:
             streams.add("audio")  # the head's targets are clusters of audio frames
         dump = Dump.of(layout, config.crop, streams)
-        features = fitted(layout, split.name, config)
+        features = tokens_and_statistics(layout, split.name, config)
         sets = TrainingSets.read(layout.data / split.name, config)
         if self.grammar:
             tokenizer = Tokenizer.load(config.tokens, features)
             _check_grammar(self.grammar, self.grammar_file, sets.train, tokenizer)
-        seen = TrainingRecord()
+        record = TrainingRecord()
         for source_model in filter(None, sources):
-            seen |= seen_by(source_model, layout, split)
+            record |= check_no_test_overlap(source_model, layout, split)
         if labeller:
             labelling = PseudoLabelling(
                 layout, config, labeller, aligner, self.grammar, self.one_gpu
@@ -107,7 +108,7 @@ class _Stage:
             sets = sets.with_labels(labelling.run(source, folder.with_name("pseudo_labels")))
         noise_folder = config.augment.noise_folder
         noises = list(map(noise_hash, noise_files(Path(noise_folder)))) if noise_folder else []
-        stamp = fingerprint(
+        inputs = (
             config.model_dump(
                 mode="json", exclude={"search": True, "lm": True, "train": EXECUTION_KEYS}
             ),
@@ -118,16 +119,15 @@ class _Stage:
             teacher and weights_identity(teacher),
             noises,
         )
-        current = stamp_of(folder) == stamp
-        if not current and not _reuse_weights(
-            layout, split, folder, stamp, with_lm=config.lm is not None
-        ):
+        result = cached(folder, version=1, inputs=inputs)
+        current = result.is_current
+        if not current and not _reuse_weights(layout, split, result, config.lm is not None):
             clips = sets.train + sets.dev + sets.unlabelled
             speakers = dict(zip(clips.stable_ids(), clips.speakers(), strict=True))
-            seen |= TrainingRecord.of(speakers, noises)
+            record |= TrainingRecord.of(speakers, noises)
             synthetic = self.manifest.synthetic
             run = TrainingRun(experiment, sets, dump, features, synthetic, init, teacher)
-            run.produce(folder, stamp, seen, self.gpus, self.nodes)
+            run.train(result, record, self.gpus, self.nodes)
         log.info("model: %s%s", folder, ", up to date" if current else "")
         # The search, the grammar and the language model can change without retraining.
         SavedConfig.read(folder).model_copy(update={"search": config.search}).write(folder)
@@ -140,21 +140,44 @@ class _Stage:
         )
 
 
+def prerequisites(experiment: Experiment, waiting: Sequence[str] = ()) -> dict[str, Experiment]:
+    """The experiments that must be trained before this one.
+
+    The keys are the views of a late fusion, or else the config names. `waiting` has the tags that
+    already depend on this experiment, and detects cycles.
+    """
+    if experiment.full_tag in waiting:
+        raise UserError(f"{experiment.source}: needs itself as a start or a teacher; name another")
+    if experiment.is_late_fusion:
+        return {view: experiment.restricted_to([view]) for view in ("v", "a")}
+    needed, seed = {}, experiment.config.train.seed
+    for name in filter(is_config, filter(None, experiment.config.train.source_model_names)):
+        beside = experiment.path.parent / name  # as with `base`
+        needed[name] = each = Experiment.named(str(beside) if beside.is_file() else name, seed=seed)
+        prerequisites(each, [*waiting, experiment.full_tag or ""])
+        if each.tag == experiment.tag:
+            raise UserError(
+                f"--tag {each.tag}: {name} is trained first, under that tag; choose another"
+            )
+    return needed
+
+
 def check_tag_is_free(layout: Layout, experiment: Experiment) -> None:
     """Refuse a config file whose tag already belongs to another file of the same name."""
-    record = layout.experiment(experiment.tag) / _SOURCE
+    record = layout.experiment(experiment.tag) / _CONFIG_PATH
     if experiment.full_tag and record.is_file() and experiment.path.stem not in shipped_configs():
         other = Path(read_text(record))
         if other != experiment.path and other.is_file():
             raise UserError(f"{record.parent}: is the experiment of {other}; give this one a --tag")
 
 
-def _reuse_weights(layout: Layout, split: Split, folder: Path, stamp: str, with_lm: bool) -> bool:
+def _reuse_weights(layout: Layout, split: Split, result: Cached, with_lm: bool) -> bool:
     """Copy the model of another experiment with the same fingerprint; return whether one exists."""
     for other in sorted(layout.experiment("").glob("*")):
-        if stamp_of(twin := layout.model(other.name, split.name)) == stamp:
+        twin = layout.model(other.name, split.name)
+        if stored_fingerprint(twin) == result.fingerprint:
             log.info("taking the weights of %s, which were trained in the same way", twin)
-            with producing(folder, stamp, keep_old=True) as draft:
+            with result.writing(keep_old=True) as draft:
                 copy_model(twin, draft, without=["grammar.txt", *[LM_FOLDER] * (not with_lm)])
             return True
     return False

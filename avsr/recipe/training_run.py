@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -13,25 +14,26 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.console import log
 from avsr.data.config import AugmentConfig
+from avsr.data.example import ExampleStore
+from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.files import write_text
+from avsr.io.cache import Cached
 from avsr.io.outputs import discard_file
-from avsr.io.stages import producing, stamp_of
 from avsr.models.config import ModelConfig
 from avsr.parallel import run_on_gpus
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import Experiment
 from avsr.recipe.features import STATISTICS
-from avsr.recipe.source_models import load_named, teacher_view
+from avsr.recipe.pretrained import load_pretrained, teacher_view
 from avsr.recipe.training_sets import TrainingSets, report_failed
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.text.tokenizer import Tokenizer
-from avsr.train.config import TrainConfig
+from avsr.train.config import ExperimentConfig, TrainConfig
 from avsr.train.distributed import Ranks, on_ranks
 
 if TYPE_CHECKING:
-    from avsr.data.loading import Batches
     from avsr.models.model import Model
     from avsr.train.distillation import Teacher
 
@@ -52,84 +54,54 @@ class TrainingRun:
     init: Path | None
     teacher: Path | None
 
-    def produce(
-        self, folder: Path, stamp: str, record: TrainingRecord, gpus: int | None, nodes: int = 1
-    ) -> None:
-        """Train, or resume, and save the model in `folder`. An earlier model there is kept."""
+    def train(self, result: Cached, record: TrainingRecord, gpus: int | None, nodes: int) -> None:
+        """Train, or resume, and save the model as `result`. An earlier model there is kept."""
         if not self.experiment.config.train.epochs:
             gpus, nodes = 0, 1
-        work = partial(self._produce, folder, stamp, record)
+        work = partial(self._train_on_rank, result, record)
         run_on_gpus(partial(on_ranks, work, gpus, nodes), gpus, nodes)
 
-    def _produce(self, folder: Path, stamp: str, record: TrainingRecord, ranks: Ranks) -> None:
-        from avsr.models.heads.ctc import CTC
+    def _train_on_rank(self, result: Cached, record: TrainingRecord, ranks: Ranks) -> None:
         from avsr.recognizers.saved import SavedModel
-        from avsr.train.loop import fit
-        from avsr.train.objective import Objective
-        from avsr.train.recognition import Recognition
 
-        if stamp_of(folder) == stamp:  # a job that was requeued at its very end
+        if result.is_current:  # a job that was requeued at its very end
             return
-        config, views = self.experiment.config, self.experiment.views
-        checkpoint = folder.with_name("checkpoints") / f"{stamp}.ckpt"
-        model, tokenizer, teacher = self._start(resuming=checkpoint.exists())
-        has_ctc = any(isinstance(head, CTC) for head in model.heads.values())
-        sets, failed = self.sets.usable(self.dump.store, config, tokenizer if has_ctc else None)
+        config, views, store = self.experiment.config, self.experiment.views, self.dump.store
+        beside = result.folder.with_name
+        checkpoint, logs = (
+            beside("checkpoints") / f"{result.fingerprint}.ckpt",
+            beside("tensorboard"),
+        )
+        model, tokenizer, teacher = self._build(resuming=checkpoint.exists())
+        has_ctc = any(head.kind == "ctc" for head in model.heads.values())
+        sets, failed = self.sets.usable(store, config, tokenizer if has_ctc else None)
         if not ranks.rank:
-            report_failed(failed, folder.with_name("failed"))
+            report_failed(failed, beside("failed"))
         if not sets.train:
-            raise UserError(f"{folder}: no training clip can be used; see the list of failed clips")
-        train, dev = self._batches(sets, model, tokenizer, teacher)
+            raise UserError(
+                f"{result.folder}: no training clip can be used; see the list of failed clips"
+            )
         size = sum(weight.numel() for weight in model.parameters())
         log.info(
             "%s: %.2f M parameters, streams %s, %d training and %d dev clips",
             *(self.experiment.tag, size / 1e6, ",".join(views)),
-            *(len(np.unique(train.utterances.ids)), len(dev.utterances)),
+            *(len(sets.train) + len(sets.unlabelled), len(sets.dev)),
         )
-        task, history = (
-            Recognition(Objective(model, views, config.augment.mixup, teacher), train, dev),
-            [],
+        history = fit_model(
+            model, tokenizer, config, views, sets, store, ranks, checkpoint, logs, teacher
         )
-        if config.train.epochs:
-            _check_limits(config.train, task.train_set.lengths)
-            history = fit(task, config.train, ranks, checkpoint, folder.with_name("tensorboard"))
         if ranks.rank:
             return
         saved = SavedConfig.of(config, streams=views, synthetic=self.synthetic)
         model.config = without_local_paths(model.config)
-        with producing(folder, stamp, keep_old=True) as draft:
+        with result.writing(keep_old=True) as draft:
             words = Counter(word for text in self.sets.train.texts() for word in text.split())
             SavedModel(saved, model, tokenizer, words=words).save(draft)
             write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")
             record.write(draft)
         discard_file(checkpoint)
 
-    def _batches(
-        self, sets: TrainingSets, model: "Model", tokenizer: Tokenizer, teacher: "Teacher | None"
-    ) -> tuple["Batches", "Batches"]:
-        from avsr.data.loading import Batches
-        from avsr.data.units import AcousticUnits
-        from avsr.models.heads.masked_units import MaskedUnits
-
-        config, store, units = self.experiment.config, self.dump.store, None
-        train, dev, unlabelled = sets
-        if counts := [x.classes for x in model.heads.values() if isinstance(x, MaskedUnits)]:
-            units = AcousticUnits(store, train + unlabelled, min(counts), config.train.seed)
-        batches = partial(
-            Batches,
-            store=store,
-            tokenizer=tokenizer,
-            streams=model.streams,
-            units=units,
-            head_targets=model.head_targets,
-        )
-        clean = teacher.streams if teacher else ()
-        return (
-            batches(train, augment=config.augment, unlabelled=unlabelled, clean_streams=clean),
-            batches(dev, augment=AugmentConfig()),
-        )
-
-    def _start(self, resuming: bool) -> tuple["Model", Tokenizer, "Teacher | None"]:
+    def _build(self, resuming: bool) -> tuple["Model", Tokenizer, "Teacher | None"]:
         """Build the model, tokenizer and teacher. When resuming, the weights are left unset."""
         import torch
         from safetensors.torch import load_file
@@ -144,9 +116,9 @@ class TrainingRun:
         tokenizer = Tokenizer.load(config.tokens, self.features)
         if config.train.pseudo_labels or config.train.words:  # stage 2 saw other text
             tokenizer = Tokenizer.fit(config.tokens, texts)
-        saved, saved_teacher = (x and load_named(x, config) for x in (self.init, self.teacher))
+        saved, saved_teacher = (x and load_pretrained(x, config) for x in (self.init, self.teacher))
         # A classifier gets its own words, or it would go on answering with the old ones.
-        classifies = config.model.has_head("classifier")
+        classifies = config.model.classifies_words
         if source_model := saved_teacher or (None if classifies and config.train.epochs else saved):
             tokenizer = starting_tokenizer(tokenizer, source_model, texts)
         torch.manual_seed(config.train.seed)
@@ -168,6 +140,53 @@ class TrainingRun:
         if saved:
             initialise(config, model, tokenizer, saved)
         return model, tokenizer, teacher
+
+
+def fit_model(
+    model: "Model",
+    tokenizer: Tokenizer,
+    config: ExperimentConfig,
+    views: Sequence[View],
+    sets: TrainingSets,
+    store: ExampleStore,
+    ranks: Ranks,
+    checkpoint: Path,
+    logs: Path,
+    teacher: "Teacher | None" = None,
+) -> list[dict[str, float]]:
+    """Train `model` in place on the examples of `sets`, and return each epoch's figures.
+
+    `store` may hold the examples in archives or in memory. See `avsr.train.loop.fit` for `ranks`,
+    `checkpoint` and `logs`.
+    """
+    from avsr.data.loading import Batches
+    from avsr.data.units import AcousticUnits
+    from avsr.train.loop import fit
+    from avsr.train.objective import Objective
+    from avsr.train.recognition import Recognition
+
+    if not config.train.epochs:
+        return []
+    train, dev, unlabelled = sets
+    units = None
+    if counts := [head.classes for head in model.heads.values() if head.kind == "masked_units"]:
+        units = AcousticUnits(store, train + unlabelled, min(counts), config.train.seed)
+    batches = partial(
+        Batches,
+        store=store,
+        tokenizer=tokenizer,
+        streams=model.streams,
+        units=units,
+        head_targets=model.head_targets,
+    )
+    clean = teacher.streams if teacher else ()
+    task = Recognition(
+        Objective(model, views, config.augment.mixup, teacher),
+        batches(train, augment=config.augment, unlabelled=unlabelled, clean_streams=clean),
+        batches(dev, augment=AugmentConfig()),
+    )
+    _check_limits(config.train, task.train_set.lengths)
+    return fit(task, config.train, ranks, checkpoint, logs)
 
 
 def without_local_paths(config: ModelConfig) -> ModelConfig:

@@ -36,13 +36,13 @@ class TrainingSets(NamedTuple):
             )
         if config.model.word_boundary:
             check_word_timings(train, split / "train")
-        single = config.model.has_head("classifier") and not config.tokens.phrases
+        single = config.model.classifies_words and not config.tokens.phrases
         if single and (sentence := _first_sentence(train)):
             raise UserError(
                 f"{split / 'train' / 'text'}: '{sentence.id}' is not one word, and this config "
                 "classifies single words; choose a config for sentences"
             )
-        needs_no_text = config.train.distil or config.model.has_head("masked_units")
+        needs_no_text = config.train.distil or config.model.predicts_audio_units
         folder = split / "unlabelled"
         unlabelled = Utterances.read(folder) if needs_no_text and folder.exists() else train[:0]
         return cls(train, dev, unlabelled)

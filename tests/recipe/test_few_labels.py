@@ -10,8 +10,8 @@ from avsr.data.manifest import Manifest, hashed_clip_id
 from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recipe.experiment import Experiment
+from avsr.recipe.pretrained import check_no_test_overlap
 from avsr.recipe.pseudo_labels import PseudoLabelling
-from avsr.recipe.source_models import seen_by
 from avsr.recognizers.recognizer import Recognizer
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.train.loop import Trainer
@@ -130,7 +130,7 @@ def test_a_model_that_saw_the_withheld_text_is_refused(train, layout):
     with pytest.raises(
         UserError, match=f"the text of '{hashed_clip_id('s1', 'train30')}', withheld"
     ):
-        seen_by(teacher, layout, Manifest.read(layout.data).splits[0])
+        check_no_test_overlap(teacher, layout, Manifest.read(layout.data).splits[0])
 
 
 def test_a_student_skips_the_clips_that_only_its_teacher_can_read(avsr, tmp_path, toy_run):

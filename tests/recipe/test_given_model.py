@@ -7,7 +7,7 @@ from avsr.data.ctm import read_ctm
 from avsr.data.manifest import Manifest
 from avsr.data.table import read_table, write_table
 from avsr.errors import UserError
-from avsr.recipe import given_model
+from avsr.recipe import pretrained
 from avsr.recipe.layout import Layout
 from avsr.recognizers.training_record import RECORD_FILE
 from tests import toy
@@ -80,15 +80,15 @@ def test_a_trained_experiment_and_the_models_own_folder_are_never_written(avsr, 
 
 def test_the_copy_is_complete_and_outlives_another_model_under_its_tag(out, model):
     layout = Layout(out)
-    given_model.copy_given_model(layout, model, "t")
+    pretrained.copy_given_model(layout, model, "t")
     copy = layout.model("t", "partial")
     assert {each.name for each in model.glob("[!.]*")} == {each.name for each in copy.glob("[!.]*")}
     assert (copy / ".origin").read_text() == "my model"
-    given_model.copy_given_model(layout, model.rename(model.with_name("other")), "t")
+    pretrained.copy_given_model(layout, model.rename(model.with_name("other")), "t")
     [kept] = copy.parent.glob("model.*")
     assert (kept / "model.safetensors").exists()
     with pytest.raises(UserError, match="give another --tag"):
-        given_model.given_tag(layout, copy, "t")
+        pretrained.given_tag(layout, copy, "t")
 
 
 def test_without_other_voices_the_babble_rows_are_left_out(score, out):
@@ -99,11 +99,11 @@ def test_without_other_voices_the_babble_rows_are_left_out(score, out):
 
 
 def test_only_the_dev_and_test_clips_are_cropped(out, monkeypatch):
-    monkeypatch.setattr(given_model.Dump, "of", lambda layout, *_: layout)
+    monkeypatch.setattr(pretrained.Dump, "of", lambda layout, *_: layout)
     layout = Layout(out)
-    assert given_model.held_out_dump(layout, toy.STANDARD, {"video", "audio"}) == layout
+    assert pretrained.held_out_dump(layout, toy.STANDARD, {"video", "audio"}) == layout
     shutil.rmtree(layout.crops(toy.STANDARD))
-    source = given_model.held_out_dump(layout, toy.STANDARD, {"video", "audio"})
+    source = pretrained.held_out_dump(layout, toy.STANDARD, {"video", "audio"})
     everything = read_table(out / "data/all/video.scp").items()
     assert read_table(source.data / "all/video.scp") == {
         key: video for key, video in everything if not key.startswith("train")

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from avsr.io.stages import locked
+from avsr.io.locks import locked
 from avsr.models.config import ModelConfig
 from avsr.recipe.training_run import without_local_paths
 from avsr.recognizers.saved import SavedModel
