@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextvars import ContextVar
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from avsr.errors import UserError
 
@@ -36,6 +36,7 @@ class Cluster(Protocol):
 
 cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 cores_of_task: ContextVar[int | None] = ContextVar("cores", default=None)  # inside a cluster's job
+_work_of_worker: ContextVar[Callable[[Any], Any]] = ContextVar("work")
 
 
 def in_cluster_job() -> bool:
@@ -55,7 +56,10 @@ def usable_cores() -> int:
 def run_jobs(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
 ) -> Iterator[Result]:
-    """Yield each job's result as it finishes. Closing the iterator cancels the waiting jobs."""
+    """Yield each job's result as it finishes. Closing the iterator cancels the waiting jobs.
+
+    Each worker receives `work` once, so `work` can keep a model loaded between its jobs.
+    """
     if jobs and (remote := cluster.get()):
         for results in remote.array(partial(_run_share, work), jobs, workers, gpu=False):
             yield from results
@@ -65,9 +69,10 @@ def run_jobs(
         yield from map(work, jobs)
         return
     # Spawned, because MediaPipe's and torch's threads do not survive a fork.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), end_with_parent)
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (work,))
     try:
-        for future in as_completed([pool.submit(work, job) for job in jobs]):
+        for future in as_completed([pool.submit(_run_in_worker, job) for job in jobs]):
             yield future.result()
     except BrokenProcessPool:
         raise UserError("a worker died, perhaps out of memory; rerun with a lower --nj") from None
@@ -101,6 +106,15 @@ def one_gpu(gpus: int | None) -> int | None:
 def shares(jobs: Sequence[Job], most: int) -> list[Share[Job]]:
     """Divide `jobs` round-robin into at most `most` shares, which balances jobs sorted by size."""
     return [(number, jobs[number::most]) for number in range(min(most, len(jobs)))]
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    end_with_parent()
+    _work_of_worker.set(work)
+
+
+def _run_in_worker(job: Any) -> Any:
+    return _work_of_worker.get()(job)
 
 
 def _run_share(work: Callable[[Job], Result], share: Share[Job]) -> list[Result]:

@@ -12,7 +12,7 @@ from avsr.data.example import PCM_SCALE, Example, WordSpan
 from avsr.data.manifest import Manifest, Split, protocol_directory
 from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
-from avsr.io.stages import producing
+from avsr.io.cache import Cached
 from avsr.recipe.layout import Layout
 from avsr.recipe.points import points_folder
 from avsr.train.config import ExperimentConfig
@@ -78,7 +78,7 @@ def prepared(out, timings=True, no_face=(), no_sound=(), task="sentences"):
             sets[name].append(Utterance(key, speaker, text, video, tuple(words * timings)))
 
     split = Split(name="partial", protocols=["unseen", "overlapped"], comparable=False, note="Toy.")
-    with producing(layout.data, "toy") as data:
+    with Cached(layout.data, "toy").writing() as data:
         write_directory(data / "all", [each for members in sets.values() for each in members])
         for name, members in sets.items():
             is_test = name in split.protocols
@@ -91,7 +91,7 @@ def prepared(out, timings=True, no_face=(), no_sound=(), task="sentences"):
     crops, points = layout.crops(STANDARD), points_folder(layout)
     for folder, failed in ((crops, no_face), (points, no_face), (layout.audio, no_sound)):
         kept = {key: each.arrays for key, each in examples.items() if key not in failed}
-        with producing(folder, "toy") as draft:
+        with Cached(folder, "toy").writing() as draft:
             write_table(draft / "failed", dict.fromkeys(failed, "unreadable"))
             write_table(draft / "utt2num_frames", {k: len(x["found"]) for k, x in kept.items()})
             if folder == layout.audio:

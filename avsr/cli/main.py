@@ -67,17 +67,21 @@ class _StderrHandler(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
-def _tune_garbage_collector() -> None:
-    """Collect less often, since imports create many long-lived objects to scan."""
+def _tune_process() -> None:
+    """Tune the command's own process and its workers. The library never does this to its host."""
+    # Idle threads go to sleep soon. By default they spin for milliseconds after every operator,
+    # which stalls them all as soon as another program needs one of the cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # torch's OpenMP on Linux
+    os.environ.setdefault("KMP_BLOCKTIME", "0")  # the same on macOS and Windows
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # NumPy; it means 2**16 cycles
+    # Collect garbage less often, since imports create many long-lived objects to scan.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is printed as one line."""
-    _tune_garbage_collector()
-    # Otherwise NumPy's threads spin for 0.1 s after each matrix product, in every worker.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # 2**16 cycles
+    _tune_process()
     log.handlers, log.propagate = [_StderrHandler()], False
     log.setLevel(logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments

@@ -18,7 +18,6 @@ from avsr.files import replacing
 from avsr.parallel import in_cluster_job
 from avsr.train.distributed import Ranks
 from avsr.train.epochs import EpochHistory
-from avsr.train.optimizer import upgrade_optimizer_state
 from avsr.train.task import Task
 
 
@@ -47,12 +46,14 @@ def save_checkpoint(
 ) -> None:
     """The file is replaced in one step, so a full disk leaves the previous checkpoint whole."""
     checkpoint = {
-        "state_dict": task.state_dict(),
-        "optimizer_states": [optimizer.state_dict()],
+        "model": task.state_dict(),
+        "optimizer": optimizer.state_dict(),
         "history": state.epochs.figures,
-        "kept": state.epochs.selected_weights,
-        "so_far": {"batches": state.batches, "loss": state.loss, "seconds": state.seconds},
-        "random": state.rng_states,
+        "selected_weights": state.epochs.selected_weights,
+        "batches": state.batches,
+        "loss": state.loss,
+        "seconds": state.seconds,
+        "rng_states": state.rng_states,
     }
     try:
         with replacing(path) as draft, draft.open("wb") as file:
@@ -70,14 +71,12 @@ def load_checkpoint(
     path: Path, task: Task[Any], optimizer: Optimizer, state: TrainingState
 ) -> None:
     checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    task.load_state_dict(checkpoint["state_dict"])
-    [optimizer_state] = checkpoint["optimizer_states"]
-    upgrade_optimizer_state(optimizer_state, task.model)
-    optimizer.load_state_dict(optimizer_state)
-    state.epochs.figures, state.epochs.selected_weights = checkpoint["history"], checkpoint["kept"]
-    if totals := checkpoint.get("so_far"):
-        state.batches, state.loss = totals["batches"], totals["loss"]
-        state.seconds, state.rng_states = totals["seconds"], checkpoint["random"]
+    task.load_state_dict(checkpoint["model"])
+    optimizer.load_state_dict(checkpoint["optimizer"])
+    state.epochs.figures = checkpoint["history"]
+    state.epochs.selected_weights = checkpoint["selected_weights"]
+    state.batches, state.loss = checkpoint["batches"], checkpoint["loss"]
+    state.seconds, state.rng_states = checkpoint["seconds"], checkpoint["rng_states"]
 
 
 def get_rng_states(device: torch.device) -> list[Tensor]:

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from avsr.config import Section, optional
+from avsr.config import Section
 from avsr.data.config import AugmentConfig
 from avsr.data.streams import View
 from avsr.models.config import PartConfig, SystemConfig
@@ -62,34 +62,34 @@ class TrainConfig(Section):
     # The stream combinations (v, a, av) that every batch is trained on; null for all possible.
     streams: list[View] | None = Field(None, min_length=1)
     epochs: NonNegativeInt | Literal["auto"] = 40  # 0 takes `init` as it is, to score it
-    auto_epochs: PositiveInt = optional(40)  # the number of epochs that `auto` gives 1,000 clips
+    auto_epochs: PositiveInt = 40  # the number of epochs that `auto` gives 1,000 clips
     # The final fraction of the epochs, in which speaker perturbation (augment.disguise) is reduced.
-    settle: float = optional(0.0, ge=0, le=1)
+    settle: float = Field(0.0, ge=0, le=1)
     batch_size: PositiveInt = 8
-    batch_frames: PositiveInt | None = optional(None)  # with padding; it replaces `batch_size`
-    accumulate: PositiveInt = optional(1)  # batches per optimiser step, over all GPUs
-    max_frames: PositiveInt | None = optional(None)  # longer training clips are left out
-    curriculum: tuple[CurriculumStage, ...] = optional(())  # the first epochs, on shorter clips
+    batch_frames: PositiveInt | None = None  # with padding; it replaces `batch_size`
+    accumulate: PositiveInt = 1  # batches per optimiser step, over all GPUs
+    max_frames: PositiveInt | None = None  # longer training clips are left out
+    curriculum: tuple[CurriculumStage, ...] = ()  # the first epochs, on shorter clips
     optimizer: Literal["muon", "adamw"] = "muon"
     learning_rate: PositiveFloat = 4e-3
     warmup: float = Field(0.08, ge=0, lt=1)  # fraction of the steps; the rate then decays to 0
-    schedule: Literal["linear", "cosine"] = optional("linear")  # the shape of the decay
+    schedule: Literal["linear", "cosine"] = "linear"  # the shape of the decay
     # The factor on the learning rate of a pretrained frontend.
-    pretrained_rate: PositiveFloat = optional(0.01)
-    betas: tuple[_Decay, _Decay] = optional((0.9, 0.999))  # AdamW's
+    pretrained_rate: PositiveFloat = 0.01
+    betas: tuple[_Decay, _Decay] = (0.9, 0.999)  # AdamW's
     weight_decay: NonNegativeFloat = 0.05
     gradient_clip: PositiveFloat = 2.0
     precision: Precision = "auto"
-    average: PositiveInt = optional(1)  # average the weights of this many final epochs
+    average: PositiveInt = 1  # average the weights of this many final epochs
     # Stop early after this many epochs without a lower dev loss.
-    patience: PositiveInt | None = optional(None)
-    compile: bool | Literal["auto"] = optional("auto")
-    checkpoint_activations: bool = optional(False)
-    checkpoint_minutes: PositiveFloat = optional(15.0)
+    patience: PositiveInt | None = None
+    compile: bool | Literal["auto"] = "auto"
+    checkpoint_activations: bool = False
+    checkpoint_minutes: PositiveFloat = 15.0
     # For a word corpus, train on only these words, or on this many words drawn at random.
-    words: PositiveInt | tuple[str, ...] | None = optional(None)
-    pseudo_labels: PseudoLabelConfig | None = optional(None)
-    distil: DistilConfig | None = optional(None)
+    words: PositiveInt | tuple[str, ...] | None = None
+    pseudo_labels: PseudoLabelConfig | None = None
+    distil: DistilConfig | None = None
     init: str | None = None  # a saved model's folder to start from, or a config to train first
     init_parts: tuple[str, ...] = ()  # such as frontends.video; none for all that both have
     seed: NonNegativeInt = Field(0, lt=2**32)
@@ -131,7 +131,7 @@ class LMConfig(Section):
     text: str | None = None  # a file with one sentence a line; null for the training text
     epochs: PositiveInt = 10
     batch_size: PositiveInt = 64  # sentences
-    batch_tokens: PositiveInt | None = optional(None)  # with padding; it replaces `batch_size`
+    batch_tokens: PositiveInt | None = None  # with padding; it replaces `batch_size`
     optimizer: Literal["muon", "adamw"] = "muon"
     learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.05

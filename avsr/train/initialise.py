@@ -7,7 +7,7 @@ from avsr.console import log
 from avsr.errors import UserError, suggest
 from avsr.models.config import SystemConfig
 from avsr.models.model import Model
-from avsr.models.parts import Decoder
+from avsr.models.parts import Decoder, Head
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import ExperimentConfig
@@ -121,9 +121,12 @@ def _token_rows(
     None for any other tensor, such as the output layer of a head that predicts something else.
     """
     group, name, *_ = path = key.split(".")
-    if group != "heads" or path[-2] not in ("output", "embedding") or model.heads[name].classes:
+    if group != "heads":
         return None
-    head, shapes = model.heads[name], [each.state_dict()[key].shape for each in (model, start)]
+    head = cast(Head, model.heads[name])
+    if path[-2] not in head.token_layers or head.classes:
+        return None
+    shapes = [each.state_dict()[key].shape for each in (model, start)]
     if shapes[0][1:] != shapes[1][1:]:
         return None
     counts = tuple(shape[0] if shape else 0 for shape in shapes)

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import chain
 from typing import Any, cast
 
 import torch
@@ -110,23 +109,6 @@ def _grouped_names(model: nn.Module, orthogonal: set[str]) -> list[list[str]]:
             own = hidden if name in orthogonal else others
             (pretrained if ".pretrained." in name else own).append(name)
     return [hidden, others, pretrained]
-
-
-def upgrade_optimizer_state(saved: dict[str, Any], model: nn.Module) -> None:
-    """Regroup the state in a checkpoint of 0.4.0, which chose Muon's weights by shape alone.
-
-    A parameter that moves to AdamW starts with new moments. Any other state is left as it is.
-    """
-    groups = _grouped_names(model, hidden_matrices(model))
-    by_shape = {name for name, x in model.named_parameters() if _has_matrix_shape(name, x)}
-    old_groups = _grouped_names(model, by_shape)
-    moved = set(old_groups[0]) - set(groups[0])
-    if moved and len(saved["param_groups"][0]["params"]) == len(old_groups[0]):
-        index = {name: number for number, name in enumerate(chain(*old_groups))}
-        for name in moved:
-            saved["state"].pop(index[name], None)
-        for group, names in zip(saved["param_groups"], groups, strict=False):
-            group["params"] = [index[name] for name in names]
 
 
 def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:

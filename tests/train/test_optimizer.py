@@ -8,7 +8,6 @@ from avsr.train.optimizer import (
     make_optimizer,
     make_schedule,
     orthogonalised,
-    upgrade_optimizer_state,
 )
 from tests import toy
 
@@ -58,27 +57,6 @@ def test_a_plug_ins_tables_and_positions_are_not_hidden_matrices():
     part.depthwise = torch.nn.Conv1d(8, 8, 3, groups=8)
     part.attention = torch.nn.MultiheadAttention(8, 2)
     assert hidden_matrices(part) == {"attention.in_proj_weight", "attention.out_proj.weight"}
-
-
-@pytest.mark.parametrize("taps_were_orthogonalised", [False, True])
-def test_a_checkpoint_resumes_whichever_group_held_the_taps(taps_were_orthogonalised, monkeypatch):
-    model = next(models_with_gradients("depthwise_tcn_ctc"))
-    taps = {name for name, _ in model.named_parameters() if name.endswith("taps")}
-    with monkeypatch.context() as patch:
-        if taps_were_orthogonalised:
-            chosen = hidden_matrices(model) | taps
-            patch.setattr("avsr.train.optimizer.hidden_matrices", lambda _: chosen)
-        old = make_optimizer(model, TrainConfig())
-    old.step()
-    saved, new = old.state_dict(), make_optimizer(model, TrainConfig())
-    upgrade_optimizer_state(saved, model)
-    new.load_state_dict(saved)
-    for name, weight in model.named_parameters():
-        restarted = taps_were_orthogonalised and name in taps
-        torch.testing.assert_close(new.state[weight], {} if restarted else old.state[weight])
-        weight.grad = torch.randn_like(weight)
-    new.step()
-    assert taps and all("exp_avg" in new.state[model.get_parameter(name)] for name in taps)
 
 
 @pytest.mark.parametrize(("shape", "late"), [("linear", 1 / 3), ("cosine", 0.25)])

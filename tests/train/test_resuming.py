@@ -45,7 +45,11 @@ def assert_same_run(first, second):
 
 
 def logged(out, name):
-    return EventAccumulator(str(out / "exp/t/partial/tensorboard")).Reload().Scalars(name)
+    """Event files are read by name, and one process may write numbers 9 and 10 in one second."""
+    logs = out / "exp/t/partial/tensorboard"
+    for file in list(logs.iterdir()):
+        file.rename(file.with_suffix(f".{int(file.suffix[1:]):06d}"))
+    return EventAccumulator(str(logs)).Reload().Scalars(name)
 
 
 @pytest.fixture
@@ -99,7 +103,7 @@ def test_a_run_stopped_within_epochs_ends_like_an_uninterrupted_one(
 
     at_batch(5, out_of_memory)
     assert "lower train.batch_frames" in avsr(*command(out, EVERY_STEP)).err
-    assert torch.load(checkpoint)["so_far"]["batches"] > 0
+    assert torch.load(checkpoint)["batches"] > 0
     at_batch(0, None)
     assert "epoch 1/2" not in avsr(*command(out)).err
     assert_same_run(out, whole)
@@ -123,8 +127,8 @@ def test_what_is_not_finite_reaches_no_checkpoint(avsr, out, at_batch, fault):
     assert ", ".join(blamed) + (";" if fault == "loss" else "") in result.err
     (checkpoint,) = out.glob("exp/t/partial/checkpoints/*")
     saved = torch.load(checkpoint)
-    assert saved["so_far"]["batches"] == 2
-    assert all(each.isfinite().all() for each in saved["state_dict"].values())
+    assert saved["batches"] == 2
+    assert all(each.isfinite().all() for each in saved["model"].values())
 
 
 def test_the_expected_time_comes_from_the_steps_after_the_warm_up(tmp_path, monkeypatch, caplog):
@@ -221,7 +225,7 @@ def test_two_processes_stop_together_and_resume(avsr, out, tmp_path, at_batch):
         on_two(out)
     torch.distributed.destroy_process_group()  # as the exit would have
     (checkpoint,) = out.glob("exp/t/partial/checkpoints/*")
-    assert len(torch.load(checkpoint)["random"]) == 2
+    assert len(torch.load(checkpoint)["rng_states"]) == 2
     whole = toy.prepared(tmp_path / "whole").out
     for each in (out, whole):
         assert "epoch 2/2" in on_two(each).err

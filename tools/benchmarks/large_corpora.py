@@ -13,7 +13,7 @@ from avsr.data.manifest import Manifest, Split, segment_id
 from avsr.data.table import read_table
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
-from avsr.io.stages import write_stamp
+from avsr.io.cache import Cached
 from avsr.recipe.layout import Layout
 
 # Each part's talks, clips, and mean words a clip.
@@ -99,4 +99,4 @@ def write_index(layout: Layout, utterances: int, seed: int) -> None:
             write_archive(index := folder / f"{name}.scp", {"one": array}, name == "mouth")
             entry = read_table(index)["one"]
             write_text(index, "".join(f"{key} {entry}\n" for key in recordings))
-        write_stamp(folder, "index")
+        Cached(folder, "index").mark_finished()

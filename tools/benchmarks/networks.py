@@ -54,7 +54,7 @@ class Network:
             "found": np.ones(frames, bool),
             "audio": rng.normal(0, 0.1, (frames, SAMPLES_PER_FRAME)).astype(np.float32),
         }
-        pace = frames if self.config.model.has_head("classifier") else _FRAMES_A_WORD
+        pace = frames if self.config.model.classifies_words else _FRAMES_A_WORD
         starts = range(0, frames - pace + 1, pace)
         spans = [WordSpan(str(rng.choice(self.words)), start, start + pace) for start in starts]
         return Example("", arrays, " ".join(each.word for each in spans), spans)

@@ -13,7 +13,7 @@ from avsr.data.manifest import Manifest, Split
 from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
-from avsr.io.stages import write_stamp
+from avsr.io.cache import Cached
 from avsr.recipe.layout import Decoding, Layout
 from tools.benchmarks.bench import Bench
 from tools.benchmarks.table import Reference, Row
@@ -72,7 +72,7 @@ def _write_experiments(layout: Layout, utterances: int, rng: random.Random) -> l
         write_table(folder / "text", heard)
         write_table(folder / "failed", {})
         write_text(folder / "decoding.json", decoding.model_dump_json())
-        write_stamp(folder, "made up")
+        Cached(folder, "made up").mark_finished()
     return [folder / "text" for folder in (test_set, *folders)]
 
 
