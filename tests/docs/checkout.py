@@ -9,7 +9,6 @@ from tests.docs.placeholders import WORDS
 
 # Where a page's `./run.sh` is, if the page is not in a recipe's folder and this is not GRID's.
 _RECIPES = {
-    "docs/alsos.md": "egs/grid_words",
     "docs/words.md": "egs/grid_words",
     "docs/lrs.md": "egs/lrs3",
 }
