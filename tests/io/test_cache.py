@@ -8,8 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.errors import UserError
+from avsr.io.cache import (
+    Cached,
+    cached,
+    file_state,
+    fingerprint,
+    mark_unfinished,
+    stored_fingerprint,
+)
+from avsr.io.locks import locked
 from avsr.io.outputs import discard
-from avsr.io.stages import file_state, fingerprint, locked, producing, stamp_of, write_stamp
+from avsr.search.config import SearchConfig
 
 values = st.recursive(
     st.none() | st.integers(0, 2) | st.text("1a, ", max_size=3),
@@ -18,19 +27,19 @@ values = st.recursive(
 )
 
 
-def produce(folder, stamp):
-    with producing(folder, stamp) as draft:
-        (draft / f"{stamp}.txt").write_text(stamp)
+def produce(folder, key):
+    with Cached(folder, key).writing() as draft:
+        (draft / f"{key}.txt").write_text(key)
 
 
 def result(folder):
-    return stamp_of(folder), [path.name for path in folder.glob("*.txt")]
+    return stored_fingerprint(folder), [path.name for path in folder.glob("*.txt")]
 
 
 def killed_inside(context, folder):
     """Run a process that dies in the `with` block, with no chance to clean up."""
     code = (
-        "import os, pathlib, sys; from avsr.io.stages import *\n"
+        "import os, pathlib, sys; from avsr.io import cache, locks\n"
         "folder = pathlib.Path(sys.argv[1])\n"
         f"with {context} as draft: (draft or folder).joinpath('half.txt').touch(); os._exit(9)"
     )
@@ -48,6 +57,16 @@ def test_the_order_of_keys_does_not_count():
     assert fingerprint({"a": 1, "b": 2}) == fingerprint({"b": 2, "a": 1})
 
 
+def test_a_result_is_current_only_for_its_own_version_and_inputs(tmp_path):
+    result = cached(tmp_path / "out", 1, ["text", SearchConfig()])
+    assert not result.is_current
+    with result.writing():
+        assert not result.is_current
+    assert cached(result.folder, 1, ["text", SearchConfig()]).is_current
+    assert not cached(result.folder, 2, ["text", SearchConfig()]).is_current
+    assert not cached(result.folder, 1, ["text", SearchConfig(blend=True)]).is_current
+
+
 def test_a_file_state_follows_size_and_time(tmp_path):
     path = tmp_path / "clip"
     assert file_state(path) is None
@@ -63,14 +82,14 @@ def test_a_new_result_replaces_the_whole_of_the_old(tmp_path):
     produce(tmp_path / "out", "old")
     produce(tmp_path / "out", "new")
     assert result(tmp_path / "out") == ("new", ["new.txt"])
-    write_stamp(tmp_path / "out", None)
-    assert stamp_of(tmp_path / "out") is None
+    mark_unfinished(tmp_path / "out")
+    assert stored_fingerprint(tmp_path / "out") is None
 
 
 def test_an_interrupted_stage_leaves_the_old_result(tmp_path):
     folder = tmp_path / "out"
     produce(folder, "old")
-    with pytest.raises(KeyboardInterrupt), producing(folder, "new") as draft:
+    with pytest.raises(KeyboardInterrupt), Cached(folder, "new").writing() as draft:
         (draft / "half.txt").touch()
         raise KeyboardInterrupt
     assert result(folder) == ("old", ["old.txt"]) and list(tmp_path.iterdir()) == [folder]
@@ -79,7 +98,7 @@ def test_an_interrupted_stage_leaves_the_old_result(tmp_path):
 def test_a_killed_stage_leaves_the_old_result_and_does_not_taint_the_next(tmp_path):
     folder = tmp_path / "out"
     produce(folder, "old")
-    killed_inside("producing(folder, 'new')", folder)
+    killed_inside("cache.Cached(folder, 'new').writing()", folder)
     assert result(folder) == ("old", ["old.txt"])
     produce(folder, "new")
     assert result(folder) == ("new", ["new.txt"]) and list(tmp_path.iterdir()) == [folder]
@@ -93,7 +112,7 @@ def test_the_users_own_files_are_never_replaced(tmp_path):
 
 
 def test_a_lock_excludes_a_second_run_and_dies_with_its_process(tmp_path):
-    killed_inside("locked(folder)", tmp_path)
+    killed_inside("locks.locked(folder)", tmp_path)
     for _ in range(2):
         with locked(tmp_path), pytest.raises(UserError, match="another run"), locked(tmp_path):
             pass
@@ -111,12 +130,12 @@ def test_a_lock_beside_a_folder_outlasts_its_replacement(tmp_path):
 DYING = """
 import os, pathlib, sys
 from avsr.io.outputs import discard
-from avsr.io.stages import producing
+from avsr.io.cache import Cached
 for steps in range(1, 200):
     home = pathlib.Path(sys.argv[1], str(steps))
-    def produce(name, stamp):
-        with producing(home / name, stamp) as draft:
-            (draft / f"{stamp}.txt").write_text(stamp)
+    def produce(name, key):
+        with Cached(home / name, key).writing() as draft:
+            (draft / f"{key}.txt").write_text(key)
     os.fsync = lambda _: None
     produce("out", "old"), produce("stale", "old")
     (home / "out" / "notes.md").write_text("mine")
@@ -133,16 +152,16 @@ for steps in range(1, 200):
 def test_a_kill_at_any_step_leaves_the_old_result_or_the_new(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     subprocess.run([sys.executable, "-c", DYING, tmp_path], check=True)
-    stamps = []
+    keys = []
     for home in sorted(tmp_path.iterdir(), key=lambda path: int(path.name)):
-        stamps.append(stamp := stamp_of(home / "out"))
-        assert result(home / "out") == (stamp, [f"{stamp}.txt"])
+        keys.append(key := stored_fingerprint(home / "out"))
+        assert result(home / "out") == (key, [f"{key}.txt"])
         assert not (home / "stale").exists() or result(home / "stale") == ("old", ["old.txt"])
         produce(home / "out", "next")
         discard(home / "stale")
         assert [path.name for path in home.iterdir()] == ["out"]
         assert (home / "out" / "notes.md").read_text() == "mine"
-    assert set(stamps) == {"old", "new"} and stamps == sorted(stamps, reverse=True)
+    assert set(keys) == {"old", "new"} and keys == sorted(keys, reverse=True)
 
 
 def test_every_file_is_on_the_disk_before_its_folder_gets_its_name(tmp_path, monkeypatch):
@@ -155,7 +174,7 @@ def test_every_file_is_on_the_disk_before_its_folder_gets_its_name(tmp_path, mon
 def test_a_full_disk_is_named_and_leaves_the_old_result(tmp_path):
     folder = tmp_path / "out"
     produce(folder, "old")
-    with pytest.raises(OSError, match=r"make room.*out'$"), producing(folder, "new"):
+    with pytest.raises(OSError, match=r"make room.*out'$"), Cached(folder, "new").writing():
         raise OSError(errno.ENOSPC, "as a write gives it, with no name")
     assert result(folder) == ("old", ["old.txt"]) and list(tmp_path.iterdir()) == [folder]
 
@@ -163,6 +182,6 @@ def test_a_full_disk_is_named_and_leaves_the_old_result(tmp_path):
 def test_a_file_browsers_hidden_file_does_not_stop_a_stage(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/.DS_Store").touch()
-    with producing(tmp_path / "data", "new"):
+    with Cached(tmp_path / "data", "new").writing():
         pass
-    assert stamp_of(tmp_path / "data") == "new"
+    assert stored_fingerprint(tmp_path / "data") == "new"
