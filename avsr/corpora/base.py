@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from avsr.corpora.protocols import HoldOut, Partition, joint_partition, resize_dev
-from avsr.corpora.synthetic import has_drawn_clips
+from avsr.corpora.synthetic import has_synthetic_clips
 from avsr.data.ctm import TimedWord
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Published, Task
@@ -29,6 +29,7 @@ class Corpus(ABC):
     published_note = ""
     slots: Sequence[str] = ()  # names of the word positions, if all sentences have one pattern
     demo_unlabelled: str | None = None  # a folder of the demo that stands in for --unlabelled
+    extra_files: Mapping[str, str] = {}  # the text of more files to write in data/, by name
 
     @abstractmethod
     def read(self, folder: Path) -> list[Utterance]:
@@ -76,4 +77,4 @@ class Corpus(ABC):
 
     def is_synthetic(self, utterances: list[Utterance]) -> bool:
         """Whether any of `utterances` was made by `generate`."""
-        return has_drawn_clips(each.video for each in utterances)
+        return has_synthetic_clips(each.video for each in utterances)

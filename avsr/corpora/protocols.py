@@ -5,8 +5,9 @@ There are two test protocols. The `unseen` test holds speakers who are absent fr
 """
 
 import hashlib
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -62,7 +63,7 @@ class Partition:
     tests: dict[str, list[Utterance]]  # by protocol
     unlabelled: list[Utterance] = field(default_factory=list)
     drawn_dev: bool = False  # whether the dev set was drawn from the training clips
-    apart: frozenset[str] = frozenset()  # talks that must stay out of training altogether
+    held_out_talks: frozenset[str] = frozenset()  # these are not even used without their text
 
     def directories(self, data: Path = Path()) -> dict[Path, list[Utterance]]:
         """Return each set's utterances, keyed by its data directory under `data`."""
@@ -74,7 +75,7 @@ class Partition:
             **{protocol_directory(data, name, key): test for key, test in self.tests.items()},
         }
 
-    def noting(self, change: str) -> "Partition":
+    def with_note(self, change: str) -> "Partition":
         """Return a copy whose note reports `change`, marked as not comparable with papers."""
         ending = ", so it is not comparable with published figures" * self.split.comparable
         note = f"{self.split.note} {change}{ending}."
@@ -99,14 +100,44 @@ def dev_size(clips: int) -> int:
     return min(max(_MIN_DEV, round(_DEV_SHARE * clips)), _MAX_DEV, clips // 2)
 
 
-def draw(utterances: Iterable[Utterance], count: int, seed: str) -> list[Utterance]:
-    """Sample about `count` utterances by a hash, so that adding a clip changes at most one other.
+def draw_groups(
+    sizes: Mapping[str, int],
+    count: int,
+    seed: str,
+    *,
+    strata: Mapping[str, str] | None = None,
+    leave_one: bool = False,
+    at_most: float = math.inf,
+) -> set[str]:
+    """Draw whole groups of clips, such as recordings or talks, until they hold `count` clips.
 
-    All segments of a recording are taken together, so the result may exceed `count`.
+    Every corpus's sets are drawn here. The order depends only on a hash of each group's name, so
+    adding a group changes little. `sizes` gives each group's number of clips, and `strata` its
+    speaker or label, each of which then contributes in proportion. `leave_one` keeps the last group
+    from being drawn. A group that would bring the total over `at_most` is skipped, and if all are,
+    the smallest is drawn.
     """
-    ranked = sorted(utterances, key=lambda each: rank(each.recording, seed))
-    taken = {each.recording for each in ranked[:count]}
-    return [each for each in ranked if each.recording in taken]
+    names = sorted(sizes, key=lambda name: rank(name, seed))
+    if strata:
+        members = defaultdict(list)
+        for name in names:
+            members[strata[name]].append(name)
+        position = {x: n / len(own) for own in members.values() for n, x in enumerate(own, 1)}
+        names = sorted(position, key=position.__getitem__)
+    drawn, clips = set(), 0
+    for name in names[:-1] if leave_one else names:
+        if clips < count and clips + sizes[name] <= at_most:
+            drawn.add(name)
+            clips += sizes[name]
+    if not drawn and at_most < math.inf:
+        return {min(names, key=sizes.__getitem__)}
+    return drawn
+
+
+def draw(utterances: Sequence[Utterance], count: int, seed: str) -> list[Utterance]:
+    """Draw `count` utterances, or more where that keeps the segments of a recording together."""
+    drawn = draw_groups(Counter(each.recording for each in utterances), count, seed)
+    return [each for each in utterances if each.recording in drawn]
 
 
 def hold_back(

@@ -8,30 +8,30 @@ from avsr.console import log
 from avsr.corpora.demo.script import Take
 from avsr.corpora.grouped import map_grouped
 from avsr.files import write_text
-from avsr.io.stages import fingerprint, producing, stamp_of
+from avsr.io.cache import cached
 
 _MARKER = "SYNTHETIC.txt"
 
 
-def draw_corpus(
+def render_corpus(
     folder: Path, takes: list[Take], texts: Mapping[str, str], jobs: int | None
 ) -> None:
     """Render a video for each take and write `texts`, unless `folder` already holds them.
 
     `Take.clip` is a video's path without its extension. `texts` maps paths to their contents.
     """
-    stamp = fingerprint(repr(takes), texts)
+    corpus = cached(folder, version=1, inputs=[repr(takes), texts])
     files = [_MARKER, *texts, *(f"{take.clip}.mp4" for take in takes)]
-    if stamp_of(folder) == stamp and all((folder / name).is_file() for name in files):
+    if corpus.is_current and all((folder / name).is_file() for name in files):
         return
     log.info("No corpus was given: drawing %d synthetic clips for a demo", len(takes))
-    with producing(folder, stamp) as draft:
+    with corpus.writing() as draft:
         for name, text in {_MARKER: "Drawn faces and synthetic voices.\n", **texts}.items():
             write_text(draft / name, text)
         map_grouped("Drawing the demo", partial(_record, draft), takes, 1, jobs)
 
 
-def has_drawn_clips(videos: Iterable[Path]) -> bool:
+def has_synthetic_clips(videos: Iterable[Path]) -> bool:
     """Whether any of `videos` is in a demo corpus, even one that was moved or linked."""
     folders = {video.parent for video in videos}
     above = {parent for folder in folders for parent in folder.resolve().parents[:3]}

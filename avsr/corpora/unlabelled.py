@@ -1,23 +1,30 @@
 """The unlabelled training set: clips whose text --labelled withholds, and --unlabelled videos."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import chain, pairwise
 from pathlib import Path
 
+from avsr.clock import FPS
 from avsr.corpora.custom.clip import Clip
 from avsr.corpora.custom.collection import Entry
 from avsr.corpora.custom.comparison import compare
-from avsr.corpora.custom.division import sources
-from avsr.corpora.custom.recordings import probe_recordings
-from avsr.corpora.custom.speaker_faces import is_speaker_number
+from avsr.corpora.custom.copies import sources
+from avsr.corpora.custom.folder_names import NUMBERED_SPEAKER
+from avsr.corpora.grouped import map_grouped
+from avsr.corpora.lrs.timings import LONGEST_FRAMES
 from avsr.corpora.protocols import Partition, draw
-from avsr.corpora.synthetic import has_drawn_clips
-from avsr.data.directory import Utterance
-from avsr.data.manifest import hashed_clip_id
+from avsr.corpora.recordings import HEADERS_PER_JOB, measure, probe_recordings
+from avsr.corpora.synthetic import has_synthetic_clips
+from avsr.data.directory import Segment, Utterance
+from avsr.data.manifest import hashed_clip_id, segment_id
 from avsr.errors import UserError
+from avsr.face.spec import CropSpec
 from avsr.io.folders import content_digest, size_of, videos_under, warn_of
+from avsr.media.container import MAX_SECONDS
 
 _COMPARED_AT_ONCE = 5000  # unlabelled clips; this bounds memory, and keeps the time linear
 
@@ -33,7 +40,7 @@ def keep_labelled(partition: Partition, count: int) -> Partition:
         return partition
     kept = {each.id for each in draw(partition.train, count, "labelled")}
     return replace(
-        partition.noting(
+        partition.with_note(
             f"Only {len(kept):,} of the {total:,} training clips keep their transcripts"
         ),
         train=[each for each in partition.train if each.id in kept],
@@ -70,14 +77,14 @@ def add_unlabelled(
     """Add `videos`, except copies of dev or test clips and those that show an unseen speaker."""
     held_out = partition.dev + [each for test in partition.tests.values() for each in test]
     unseen = {each.speaker for each in partition.tests.get("unseen", ())}
-    is_held_out, apart = _file_matcher(held_out), partition.apart | unseen
+    is_held_out, held_out_names = _file_matcher(held_out), partition.held_out_talks | unseen
     matching = _matching_held_out(
         videos, held_out, unseen, cache and cache / partition.split.name, jobs
     )
     added, left_out = [], []
     for each in videos:
         names = each.video.relative_to(folder.parent).with_suffix("").parts
-        if apart.intersection(names) or each.video in matching or is_held_out(each.video):
+        if held_out_names & set(names) or each.video in matching or is_held_out(each.video):
             left_out.append(each.video)
         else:
             added.append(each)
@@ -91,7 +98,7 @@ def add_unlabelled(
         f"unlabelled videos left out of {name}, as its dev or test material", sorted(set(left_out))
     )
     count = len({each.recording for each in added})
-    partition = partition.noting(f"Training also has {count:,} videos without transcripts")
+    partition = partition.with_note(f"Training also has {count:,} videos without transcripts")
     return replace(partition, unlabelled=[*partition.unlabelled, *added])
 
 
@@ -104,8 +111,8 @@ def _matching_held_out(
 ) -> set[Path]:
     """Return the `videos` that are copies of a held-out file or show an `unseen` face."""
     held, matching = _whole_files(held_out, jobs), set()
-    # The demo's drawn faces all look alike.
-    unseen = set() if has_drawn_clips(each.video for each in held_out) else unseen
+    # The demo's cartoon faces all look alike.
+    unseen = set() if has_synthetic_clips(each.video for each in held_out) else unseen
     for start in range(0, len(videos), _COMPARED_AT_ONCE):
         own = _whole_files(videos[start : start + _COMPARED_AT_ONCE], jobs, unlabelled=True)
         found = compare(held + own, cache and cache / str(start), jobs, with_faces=bool(unseen))
@@ -123,7 +130,7 @@ def _whole_files(clips: list[Utterance], jobs: int | None, unlabelled: bool = Fa
     entries = []
     for video, recording in probe_recordings(files, jobs).items():
         # Only a folder such as s12 says who is in an unlabelled video.
-        guessed = unlabelled and not is_speaker_number(video.parent.name)
+        guessed = unlabelled and not NUMBERED_SPEAKER.fullmatch(video.parent.name)
         clip = Clip(video, "", speaker_from_folder=guessed)
         entries.append(Entry(files[video], clip, recording, recording.seconds))
     return entries
@@ -147,3 +154,35 @@ def _file_matcher(utterances: Iterable[Utterance]) -> Callable[[Path], bool]:
         return name(video) in names or any(digest(video) == digest(each) for each in twins)
 
     return matches
+
+
+def cut_long_videos(videos: list[Utterance], cropped: bool, jobs: int | None) -> list[Utterance]:
+    """Return `videos`, with each long one replaced by its segments.
+
+    If the corpus is `cropped`, videos that have the size of a mouth crop are treated as crops too.
+    """
+    cut = map_grouped("opening the videos", partial(_cut, cropped), videos, HEADERS_PER_JOB, jobs)
+    pieces = sorted(chain.from_iterable(cut), key=lambda each: each.id)
+    long = sorted({each.video for each in pieces if each.segment})
+    warn_of(f"unlabelled videos cut into pieces of at most {LONGEST_FRAMES // FPS} s", long)
+    return pieces
+
+
+def _cut(cropped: bool, whole: Utterance) -> list[Utterance]:
+    try:
+        seconds, size = measure(whole.video)
+    except UserError:
+        return [whole]  # stage 1 lists it among the failed clips, with the cause
+    if seconds > MAX_SECONDS:
+        raise UserError(f"{whole.video}: is over {MAX_SECONDS // 3600} hours long; split it")
+    if cropped and size == (CropSpec().height, CropSpec().width):
+        sound = whole.video.with_suffix(".wav")
+        whole = replace(whole, audio=sound if sound.is_file() else None, cropped=True)
+    frames = round(seconds * FPS)
+    if (count := math.ceil(frames / LONGEST_FRAMES)) <= 1:
+        return [whole]
+    times = [frames * number // count / FPS for number in range(count + 1)]
+    return [
+        replace(whole, id=segment_id(whole.id, number), segment=Segment(whole.id, start, end))
+        for number, (start, end) in enumerate(pairwise(times), 1)
+    ]

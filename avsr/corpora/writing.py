@@ -1,24 +1,28 @@
-"""Writing a corpus's sets as Kaldi data directories."""
+"""Writing a corpus's sets as data directories that Kaldi's validation and Lhotse accept."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
 
 from avsr.console import log
 from avsr.corpora.base import Corpus
-from avsr.corpora.kaldi_rules import measure_durations, sortable_ids
 from avsr.corpora.protocols import Partition
+from avsr.corpora.recordings import measure_durations
 from avsr.data.directory import Segment, Utterance, write_directory
 from avsr.data.manifest import Manifest
 from avsr.data.overlap import check_disjoint
 from avsr.errors import UserError
 from avsr.files import write_text
-from avsr.io.stages import fingerprint, producing, stamp_of
+from avsr.io.cache import cached
 
-_LAYOUT_VERSION = 2  # of the data directories; another value makes stage 0 write them again
 _CONFIG_HEADING = "# Stage 0 chose this from the data, and will rewrite it. Change it with --set.\n"
+
+# A separator works if it sorts before every character that continues a speaker's name.
+_SEPARATORS = "-+!"
 
 
 def check_utterances(utterances: list[Utterance], folder: Path) -> None:
@@ -67,17 +71,20 @@ def write_data(
         unspaced=source.unspaced,
         language=source.language,
     )
-    config = source.suited_config(partitions)
+    files = dict(source.extra_files)
+    if config := source.suited_config(partitions):
+        files[f"{name}.yaml"] = _CONFIG_HEADING + yaml.safe_dump(config)
     _log_summary(folder, utterances, partitions, synthetic)
 
-    if any(each.unlabelled or each.apart for each in partitions):
+    if any(each.unlabelled or each.held_out_talks for each in partitions):
         # A clip that one split tests on and another trains on without text is here under both ids,
         # and one that is in no set is not here.
         sets = (members for p in partitions for members in p.directories().values())
         listed = {each.id: each for members in sets for each in members}
         utterances = [listed[key] for key in sorted(listed)]
-    stamp = fingerprint(_fingerprint(manifest, utterances, partitions), config)
-    if stamp_of(data) == stamp:
+    inputs = [manifest.model_dump(), files, _cache_inputs(utterances, partitions)]
+    result = cached(data, version=3, inputs=inputs)
+    if result.is_current:
         log.info("%s is up to date", data)
         return manifest
     videos = (each.video for each in utterances)
@@ -86,15 +93,15 @@ def write_data(
     else:
         durations = measure_durations(videos, jobs)
     for_kaldi = _for_kaldi(utterances, durations)
-    with producing(data, stamp) as draft:
+    with result.writing() as draft:
         write_directory(draft / "all", for_kaldi.values(), durations)
         for partition in partitions:
             for directory, members in partition.directories(draft).items():
                 write_directory(directory, (for_kaldi[each.id] for each in members), durations)
             check_disjoint(draft, partition.split)
         manifest.write(draft)
-        if config:
-            write_text(draft / f"{name}.yaml", _CONFIG_HEADING + yaml.safe_dump(config))
+        for file_name, text in files.items():
+            write_text(draft / file_name, text)
     return manifest
 
 
@@ -114,23 +121,14 @@ def _for_kaldi(utterances: list[Utterance], durations: dict[Path, float]) -> dic
     return written
 
 
-def _fingerprint(
-    manifest: Manifest, utterances: list[Utterance], partitions: list[Partition]
-) -> str:
-    return fingerprint(
-        _LAYOUT_VERSION,
-        manifest.model_dump(),
-        [
-            (u.id, u.original_id, u.speaker, u.text, u.video, u.audio, u.words, *(u.segment or ()))
-            for u in utterances
-        ],
-        [
-            (directory, sorted(each.id for each in members))
-            for partition in partitions
-            for directory, members in partition.directories().items()
-        ],
-        *(each.id for each in utterances if each.cropped),
-    )
+def _cache_inputs(utterances: list[Utterance], partitions: list[Partition]) -> list[object]:
+    """Everything that the data directories hold, as values that are quick to hash."""
+    sets = (each for partition in partitions for each in partition.directories().items())
+    return [
+        [(u.id, u.original_id, u.speaker, u.text, u.words, u.segment) for u in utterances],
+        [(u.video, u.audio, u.cropped) for u in utterances],
+        [(directory, sorted(each.id for each in members)) for directory, members in sets],
+    ]
 
 
 def _log_summary(
@@ -148,3 +146,29 @@ def _log_summary(
         sets = partition.directories().items()
         sizes = ", ".join(f"{directory.name} {len(members)}" for directory, members in sets)
         log.info("%s: %s. %s", partition.split.name, sizes, partition.split.note)
+
+
+def sortable_ids(utterances: Sequence[Utterance]) -> dict[str, str]:
+    """Map old ids to new ones, such that sorting by id also sorts by speaker.
+
+    `s10_a` sorts before `s1_a` although `s10` sorts after `s1`, so they become `s10-a` and `s1-a`.
+    The result is empty if the old ids already sort correctly.
+    """
+    if _sorts_by_speaker([each.id for each in utterances], utterances):
+        return {}
+    for separator in _SEPARATORS:
+        for ids in _prefixed(utterances, separator):
+            if _sorts_by_speaker(ids, utterances):
+                return {each.id: key for each, key in zip(utterances, ids, strict=True)}
+    raise UserError("the speakers' names cannot be put in Kaldi's order; remove '!' from them")
+
+
+def _prefixed(utterances: Sequence[Utterance], separator: str) -> Iterable[list[str]]:
+    """Yield two lists of ids: without a repeated speaker prefix, and then with the whole old id."""
+    yield [f"{x.speaker}{separator}{x.id.removeprefix(x.speaker + '_')}" for x in utterances]
+    yield [f"{x.speaker}{separator}{x.id}" for x in utterances]
+
+
+def _sorts_by_speaker(ids: list[str], utterances: Sequence[Utterance]) -> bool:
+    rows = sorted(zip(ids, (each.speaker for each in utterances), strict=True))
+    return all(a[0] < b[0] and a[1] <= b[1] for a, b in pairwise(rows))

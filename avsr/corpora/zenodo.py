@@ -13,8 +13,8 @@ from urllib3.util import Retry
 
 from avsr.console import log, progress
 from avsr.errors import UserError
+from avsr.io.locks import locked
 from avsr.io.outputs import replacing_folder
-from avsr.io.stages import locked
 
 # Zenodo has refused the default User-Agent of requests.
 _USER_AGENT = "avsr (audio-visual speech recognition toolkit)"

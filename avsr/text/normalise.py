@@ -15,7 +15,7 @@ _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc\u00b4`", "'" * 5)
 _JOINERS = "\u200c\u200d"  # part of the spelling in Persian and the Indic scripts
 _SIGNS = "'\u05f3\u05f4" + _JOINERS  # with Hebrew's geresh and gershayim
 # Ligatures, Arabic letters in one position's shape, and the wide and narrow forms of East Asia.
-_SHAPES = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uffee]+")
+_PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uffee]+")
 # Soft hyphens, tatweel, marks of direction and variation selectors lie inside words.
 _INVISIBLE = re.compile(
     "[\u00ad\u0640\u061c\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
@@ -60,9 +60,11 @@ def normalise(text: str, language: str = "en") -> str:
     Numbers and symbols are spelt out in English only; other languages keep their digits. Diacritics
     are kept, except in languages that are written both with and without them.
     """
-    text = unify_spelling(lower_case(_plain(text), language), language).translate(_APOSTROPHES)
+    text = unify_spelling(lower_case(_plain_characters(text), language), language).translate(
+        _APOSTROPHES
+    )
     if language == "en":
-        text = _NUMBER.sub(lambda number: f" {_spoken(number)} ", _currency_last(text))
+        text = _NUMBER.sub(lambda number: f" {_read_number(number)} ", _currency_last(text))
         text = "".join(f" {_SYMBOLS[each]} " if each in _SYMBOLS else each for each in text)
     kept = "".join(each if _is_spelling(each) else " " for each in text)
     words = (part.strip("'") for word in kept.split() for part in word.split("''"))
@@ -78,7 +80,7 @@ def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[Som
     """
     words, results = list(words), []
     lines = "\n".join(each.word.replace("\n", " ") for each in words)  # a sum may span two words
-    texts = (_currency_last(_plain(lines)) if language == "en" else lines).split("\n")
+    texts = (_currency_last(_plain_characters(lines)) if language == "en" else lines).split("\n")
     for each, text in zip(words, texts, strict=False):
         parts = normalise(text, language).split()
         step = (each.end - each.start) / max(1, len(parts))
@@ -88,8 +90,8 @@ def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[Som
     return results
 
 
-def _plain(text: str) -> str:
-    text = _SHAPES.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
+def _plain_characters(text: str) -> str:
+    text = _PRESENTATION_FORMS.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
@@ -110,7 +112,7 @@ def _currency_last(text: str) -> str:
     return _LARGE_SUM.sub(said, text)
 
 
-def _spoken(number: re.Match[str]) -> str:
+def _read_number(number: re.Match[str]) -> str:
     """The English reading of a match of `_NUMBER`."""
     whole, fraction, minutes = number["whole"], number["fraction"], number["minutes"]
     digits, ending = whole.replace(",", ""), number["ending"] or ""

@@ -26,7 +26,16 @@ _VARIANTS = {
     "fa": _HARAKAT | str.maketrans("\u064a\u0649\u0643", "\u06cc\u06cc\u06a9"),
 }
 _GREEK_MARKS = re.compile("(?<=[\u03b1-\u03c9])[\u0300-\u0345]+")
-_THREE_LETTERS = {"ara": "ar", "ell": "el", "gre": "el", "eng": "en", "fas": "fa", "tur": "tr"}
+
+# ISO 639-1 codes, each with the three-letter codes and the name that it is also known by.
+_LANGUAGES = """ar ara arabic, bn ben bengali, cs ces cze czech, da dan danish, de deu ger german,
+el ell gre greek, en eng english, es spa spanish, fa fas per persian, fi fin finnish,
+fr fra fre french, he heb iw hebrew, hi hin hindi, hu hun hungarian, id ind indonesian,
+it ita italian, ja jpn japanese, ko kor korean, nl nld dut dutch, no nor nb nob norwegian,
+pl pol polish, pt por portuguese, ro ron rum romanian, ru rus russian, sv swe swedish,
+ta tam tamil, th tha thai, tr tur turkish, uk ukr ukrainian, ur urd urdu, vi vie vietnamese,
+zh zho chi chs cht chinese"""
+LANGUAGE_CODES = {name: row.split()[0] for row in _LANGUAGES.split(",") for name in row.split()}
 
 
 def language_code(option: str | None) -> str:
@@ -36,7 +45,7 @@ def language_code(option: str | None) -> str:
         raise UserError(
             f"--language {option}: not a language code; write it like en, ar (Arabic) or el (Greek)"
         )
-    return _THREE_LETTERS.get(code, code)
+    return LANGUAGE_CODES.get(code, code) if len(code) == 3 else code
 
 
 def lower_case(text: str, language: str) -> str:

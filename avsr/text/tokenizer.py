@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from avsr.config import Section, optional
+from avsr.config import Section
 from avsr.errors import UserError
 from avsr.files import remove, write_text
 
@@ -30,7 +30,7 @@ class TokenConfig(Section):
     kind: Literal["word", "character", "sentencepiece"] = "word"
     size: int | None = Field(None, ge=2)  # the largest vocabulary, including the blank
     alphabet: str | None = Field(None, pattern=r"\S")  # every character that the text may hold
-    phrases: bool = optional(False)  # with words: a clip's whole text is one token
+    phrases: bool = False  # with words: a clip's whole text is one token
 
     def units(self, text: str) -> list[str]:
         """Split `text` into what is tokenized separately: its words, or the whole phrase."""

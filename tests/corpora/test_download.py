@@ -11,7 +11,7 @@ import pytest
 
 from avsr.data.directory import read_directory
 from avsr.errors import UserError
-from avsr.io.stages import locked
+from avsr.io.locks import locked
 from avsr.recipe.prepare import prepare
 from tests.corpora.builders import ALIGNMENT, clip_ids, put, snapshot
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avsr.corpora.base import Corpus
-from avsr.corpora.kaldi_rules import sortable_ids
+from avsr.corpora.writing import sortable_ids
 from avsr.data.directory import Segment, Utterance, read_directory
 from avsr.data.manifest import Manifest
 from avsr.data.noise import add_test_noise, load_test_example
@@ -16,7 +16,7 @@ from avsr.recipe.conditions import NoiseChoice
 from avsr.recipe.dump import Dump
 from avsr.recipe.layout import Layout
 from avsr.recipe.prepare import prepare
-from avsr.recipe.source_models import seen_by
+from avsr.recipe.pretrained import check_no_test_overlap
 from avsr.recognizers.training_record import TrainingRecord
 from tests import toy
 
@@ -153,7 +153,7 @@ def test_a_model_that_lists_the_old_ids_is_known_to_have_seen_its_clips(before_a
     [split] = Manifest.read(after.data).splits
     (tmp_path / "utt2spk").write_bytes((before.data / "main/train/utt2spk").read_bytes())
     trained = {x.stable_id: x.speaker for x in read_directory(after.data / "main/train")}
-    assert seen_by(tmp_path, after, split) == TrainingRecord.of(trained)
+    assert check_no_test_overlap(tmp_path, after, split) == TrainingRecord.of(trained)
     (tmp_path / "utt2spk").write_bytes((before.data / "main/test_overlapped/utt2spk").read_bytes())
     with pytest.raises(UserError, match="a test case here"):
-        seen_by(tmp_path, after, split)
+        check_no_test_overlap(tmp_path, after, split)

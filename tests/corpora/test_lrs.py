@@ -10,7 +10,7 @@ from avsr.corpora.lrs.corpus import Lrs3
 from avsr.corpora.lrs.transcripts import HEADER
 from avsr.data.directory import read_directory
 from avsr.errors import UserError
-from avsr.io.stages import stamp_of
+from avsr.io.cache import stored_fingerprint
 from avsr.media.write import write_clip
 from avsr.recipe.prepare import prepare
 
@@ -106,7 +106,7 @@ def test_a_corrected_time_is_noticed(lrs3, tmp_path):
         put(lrs3 / "pretrain/new/00001.txt", f"Text:  SO\n\n{HEADER}\nSO 0 {end} 5\n")
         put(lrs3 / "pretrain/new/00001.mp4")
         prepare("lrs3", tmp_path / "out", corpus=lrs3)
-        stamps.append(stamp_of(tmp_path / "out/data"))
+        stamps.append(stored_fingerprint(tmp_path / "out/data"))
     assert stamps[0] == stamps[1] != stamps[2]
 
 

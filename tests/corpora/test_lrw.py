@@ -8,7 +8,7 @@ import pytest
 
 from avsr.corpora.lrw import demo
 from avsr.corpora.lrw.corpus import Lrw, LrwAr
-from avsr.corpora.lrw.sidecars import DURATION, TABLE
+from avsr.corpora.lrw.reader import DURATION, TABLE
 from avsr.corpora.protocols import HoldOut
 from avsr.data.directory import TimedWord, Utterance, read_directory
 from avsr.data.table import read_table

@@ -2,12 +2,12 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avsr.corpora.grid.corpus import Grid
 from avsr.corpora.grid.naming import SPEAKERS
-from avsr.corpora.protocols import HoldOut
+from avsr.corpora.protocols import HoldOut, draw_groups
 from tests.corpora.builders import utterances
 
 COMPLETE = dict.fromkeys(SPEAKERS, 1000)
@@ -98,3 +98,22 @@ def test_a_published_list_that_the_copy_hardly_matches_is_not_comparable(real_da
     _, overlapped = Grid().partition(utterances(**COMPLETE), hold_out)
     assert not overlapped.split.comparable
     assert "too many are missing" in overlapped.split.note
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(
+    st.dictionaries(st.text("abc", max_size=3), st.integers(1, 5), min_size=2), st.integers(1, 20)
+)
+def test_groups_are_drawn_until_there_are_enough_clips(sizes, count):
+    drawn = draw_groups(sizes, count, "dev")
+    clips = sum(sizes[name] for name in drawn)
+    assert min(count, sum(sizes.values())) <= clips < count + max(sizes.values())
+    assert drawn == draw_groups(dict(reversed(sizes.items())), count, "dev")
+    assert drawn <= draw_groups(sizes, count + 1, "dev")
+    assert 0 < len(draw_groups(sizes, count, "dev", leave_one=True, at_most=count)) < len(sizes)
+
+
+def test_each_stratum_contributes_in_proportion():
+    strata = {f"{label}{n}": label for label, size in (("a", 30), ("b", 10)) for n in range(size)}
+    drawn = draw_groups(dict.fromkeys(strata, 1), 8, "test", strata=strata)
+    assert sorted(strata[name] for name in drawn) == list("aaaaaabb")

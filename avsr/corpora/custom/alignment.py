@@ -12,8 +12,8 @@ from avsr.data.ctm import read_ctm, write_ctm
 from avsr.data.directory import TimedWord, Utterance
 from avsr.data.segments import frame_range
 from avsr.errors import UserError
+from avsr.io.cache import cached, file_state
 from avsr.io.folders import warn_of
-from avsr.io.stages import file_state, fingerprint, producing, stamp_of
 from avsr.media.audio import read_audio
 
 _TRAINING_MINUTES = 20
@@ -28,7 +28,8 @@ def time_words(
     The aligner is trained only on the clips whose ids are in `trained`.
     """
     inputs = [(x.id, x.text, x.segment, file_state(_audio_file(x)), x.id in trained) for x in clips]
-    if stamp_of(folder) != (stamp := fingerprint(inputs)):
+    result = cached(folder, version=1, inputs=inputs)
+    if not result.is_current:
         model = LetterHmm(_training_sample(each for each in clips if each.id in trained))
         timings: dict[str, Sequence[TimedWord]] = {}
         features = _speech_features(clips)
@@ -36,7 +37,7 @@ def time_words(
             while batch := dict(islice(features, _CLIPS_AT_ONCE)):
                 timings |= dict(zip(batch, model.align(list(batch.values())), strict=True))
                 advance(len(batch))
-        with producing(folder, stamp) as draft:
+        with result.writing() as draft:
             write_ctm(draft / "ctm", timings)
     found = read_ctm(folder / "ctm")
     log.info("word timings from the sound: %d of %d clips", len(found), len(clips))

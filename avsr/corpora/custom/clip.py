@@ -8,13 +8,17 @@ from enum import StrEnum
 from pathlib import Path
 
 from avsr.data.directory import TimedWord
+from avsr.data.manifest import Task
 from avsr.errors import UserError
 from avsr.io.folders import warn_of
 
 
 @dataclass(frozen=True, slots=True)
 class Clip:
-    """A video, or a part of one, with its transcript before normalisation."""
+    """A row of the manifest: a video, or a part of one, with its transcript as it was written.
+
+    Every form of corpus is read into these, and nothing after that knows the form.
+    """
 
     video: Path
     text: str
@@ -25,18 +29,27 @@ class Clip:
     words: tuple[TimedWord, ...] = ()  # from the start of the clip
     start: float | None = None  # seconds, where the clip is a part of `video`
     end: float | None = None
-    part: str = ""  # the set that the user put it in: train, dev, test or empty
-    audio: Path | None = None
-    cropped: bool = False  # whether `video` already is a mouth crop
-    id: str = ""  # this and the next three come from a Kaldi directory
+    split: str = ""  # the set that the user put it in: train, dev, test or empty
+    overlapped: bool = False  # whether a test clip's speaker must not count as unseen
+    task: Task | None = None  # None leaves it to be inferred from the texts
+    from_manifest: bool = False
+    # These six come only from a manifest or a Kaldi directory.
+    id: str = ""
     original_id: str = ""  # see `Utterance.stable_id`
     recording: str = ""
+    audio: Path | None = None
     channel: int | None = None  # of the sound, counted from 0; None mixes all channels
+    cropped: bool = False  # whether `video` already is a mouth crop
+
     doubt: str = ""  # why `text` may not be what was said; such a clip is left out
     speaker_from_folder: bool = field(default=False, compare=False)
     # Whether `speaker` is from the only `Name:` of its transcript, which could also be spoken.
     lone_label: bool = field(default=False, compare=False)
     origin: str = field(default="", compare=False)  # the file and line, for messages
+
+    @property
+    def part(self) -> str:
+        return self.split
 
 
 class Fault(StrEnum):
@@ -73,9 +86,7 @@ class Faults(defaultdict[Fault, list[str]]):
             self[Fault.MISTAKE].append(str(error))
 
     def announce(self) -> None:
-        """Raise the first mistake in a table or transcript, or else log warnings for the other
-        kinds.
-        """
+        """Raise the first mistake in a table or transcript, or else warn of the other kinds."""
         if mistakes := self.get(Fault.MISTAKE):
             more = f" (avsr check lists {len(mistakes) - 1} more)" * (len(mistakes) > 1)
             raise UserError(mistakes[0] + more)

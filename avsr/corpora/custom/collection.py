@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from avsr.clock import FPS
-from avsr.corpora.custom.channels import select_channels
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.folder import Form, read_folder
+from avsr.corpora.custom.kaldi import select_channels
 from avsr.corpora.custom.paths import fold_name
-from avsr.corpora.custom.recordings import Recording, probe_recordings
 from avsr.corpora.custom.text_formats import without_markup
+from avsr.corpora.recordings import Recording, probe_recordings
 from avsr.data.directory import Segment, TimedWord, Utterance
 from avsr.data.manifest import segment_id
-from avsr.io.stages import fingerprint
+from avsr.io.cache import fingerprint
 from avsr.text.normalise import normalise, normalise_words
 
 UNKNOWN = "unknown"  # the speaker of a clip that names none
@@ -67,21 +67,24 @@ def collect(
     speakers = {speaker_key(name): name for name in spellings}
     entries: dict[str, Entry] = {}
     firsts: dict[tuple[object, ...], Clip] = {}
-    for clip in sorted(clips, key=lambda x: (_KEPT_FIRST[x.part], names[x.video], x.start or 0)):
+    for clip in sorted(clips, key=lambda x: (_KEPT_FIRST[x.split], names[x.video], x.start or 0)):
         speaker = speakers[speaker_key(clip.speaker)] or UNKNOWN
         entry = _entry(clip, recordings[clip.video], names[clip.video], speaker, language)
         key, text = entry.utterance.id, entry.utterance.text
-        same = entry.recording.content, clip.start, clip.end, clip.channel, text, clip.part
+        sound = clip.audio if clip.from_manifest else clip.channel
+        same = entry.recording.content, clip.start, clip.end, sound, text, clip.split
         if fault := _fault(entry):
             faults[fault[0]].append(f"{clip.origin}: {fault[1]}")
         elif (first := firsts.setdefault(same, clip)) is not clip:
             faults[Fault.COPY].append(f"{clip.origin}: the same clip as {first.origin}; keep one")
         elif (other := entries.setdefault(key, entry)) is not entry:
-            if other.clip.part and not clip.part:  # listed among all clips, and also in its set
+            if other.clip.split and not clip.split:  # listed among all clips, and also in its set
                 continue
-            faults[Fault.MISTAKE if other.clip.part == clip.part else Fault.LEAK].append(
+            need = "an id of its own" if clip.id else "its start and end"
+            is_leak = other.clip.split != clip.split and not clip.from_manifest
+            faults[Fault.LEAK if is_leak else Fault.MISTAKE].append(
                 f"{clip.origin}: this clip is also at {other.clip.origin}; keep one, or give "
-                "each its start and end"
+                f"each {need}"
             )
     return form, [entries[key] for key in sorted(entries)]
 

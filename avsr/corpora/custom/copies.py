@@ -1,19 +1,22 @@
-"""Finding clips that are re-encoded copies of one another.
+"""Finding clips that come from the same recording, or are re-encoded copies of one another.
 
-A cheap search proposes a few pairs for each clip, and only those are compared frame by frame.
+To find copies, a cheap search proposes a few pairs for each clip, and only those are compared frame
+by frame.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 from rapidfuzz.distance import Indel
 
 from avsr.corpora.custom.collection import Entry
 from avsr.corpora.custom.fingerprints import CELLS, MAX_FRAMES, SIGNS_PER_FRAME, Fingerprint, Span
+from avsr.corpora.custom.paths import fold_name, is_video
 
 Copy = tuple[Entry, Entry]
+Group = list[Entry]  # the clips of one recording, and of its copies
 
 # Correlations, which docs/splits.md compares with those of copies and of different takes.
 # Short clips agree more easily by chance, so each pair is for clips of `_SHORT_AND_LONG` frames.
@@ -31,6 +34,31 @@ _LENGTH_TOLERANCE = 5  # frames; containers pad a clip differently
 _SMALL_GROUP = 12  # up to so many clips of one text are all compared, whatever their lengths
 _NEIGHBOURS, _SUMMARY_SIZE, _MIN_SIMILARITY = 2, 256, 0.3
 _BLOCK = 512  # rows of the similarity matrix that are held at once
+
+
+def sources(entries: Sequence[Entry], copies: Iterable[Copy] = ()) -> list[Group]:
+    """Group the clips by the recording that they come from.
+
+    Files belong together if they name the same source, have the same bytes, differ only in their
+    extension, or hold a pair of `copies`.
+    """
+    from scipy.cluster.hierarchy import DisjointSet
+
+    links: list[tuple[object, object]] = [
+        (first.recording.content, second.recording.content) for first, second in copies
+    ]
+    for each in entries:
+        links.append((each.recording.content, each.clip.video.with_suffix("")))
+        if source := fold_name(each.clip.source):
+            stem = source.rpartition(".")[0] if is_video(source) else source
+            links.append((each.recording.content, ("source", stem)))
+    connected = DisjointSet(chain(*links))
+    for link in links:
+        connected.merge(*link)
+    groups = defaultdict(list)
+    for each in entries:
+        groups[connected[each.recording.content]].append(each)
+    return list(groups.values())
 
 
 def spans_to_compare(entries: Sequence[Entry]) -> list[Span]:

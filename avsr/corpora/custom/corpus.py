@@ -15,10 +15,10 @@ from avsr.corpora.custom.collection import Entry, collect, speaker_key
 from avsr.corpora.custom.comparison import compare
 from avsr.corpora.custom.copies import Copy
 from avsr.corpora.custom.division import divide
-from avsr.corpora.custom.folder import Form
+from avsr.corpora.custom.manifest import MANIFEST, format_manifest
 from avsr.corpora.demo.script import CAST, plan_takes
 from avsr.corpora.protocols import HoldOut, Partition
-from avsr.corpora.synthetic import draw_corpus
+from avsr.corpora.synthetic import render_corpus
 from avsr.data.ctm import TimedWord
 from avsr.data.directory import Utterance
 from avsr.errors import UserError
@@ -52,8 +52,8 @@ class Custom(Corpus):
         for warning in dict.fromkeys(x for each in self._entries for x in each.recording.warnings):
             log.warning("%s", warning)
         texts = [each.utterance.text for each in self._entries]
-        if texts and (form == Form.FOLDERS or settings.has_labels(texts)):
-            self.task = "words"
+        self.task = settings.task_of(self._entries)
+        if self.task == "words":
             log.info("%d labels, such as '%s'", len(set(texts)), texts[0])
         self.unspaced = is_unspaced(texts)
         return [each.utterance for each in self._entries]
@@ -73,11 +73,17 @@ class Custom(Corpus):
         comparison = compare(self._entries, cache, self._jobs, trust_folders=bool(speakers))
         partition = divide(self._entries, speakers, dev_clips, self.task == "words", comparison)
         self._report(partition, comparison.copies)
+        self.extra_files = {MANIFEST: format_manifest(self._entries, partition, self.task)}
+        log.info(
+            "data/%s lists each clip's speaker, set and text; to change them, edit a copy and give "
+            "it as --corpus",
+            MANIFEST,
+        )
         if self.task == "words":
             untrained_labels = {x.text for x in utterances} - {x.text for x in partition.train}
             warn_of("labels have no training clip, so they will be wrong", sorted(untrained_labels))
         if models := [x.clip.labelled_by for x in self._entries if x.clip.labelled_by]:
-            partition = partition.noting(
+            partition = partition.with_note(
                 f"{len(models):,} of the {len(utterances):,} clips are model-labelled (by "
                 f"{', '.join(sorted(set(models)))}); a score on those is agreement with that model"
             )
@@ -134,7 +140,7 @@ class Custom(Corpus):
                 "%d of %d training clips have no sound, and train from the lips", silent, len(train)
             )
         if self.task == "sentences" and self.is_synthetic(partition.train):
-            # The demo must be quick, and its drawn faces need no more than the smallest model.
+            # The demo must be quick, and its cartoon faces need no more than the smallest model.
             config["base"], config["train"]["epochs"] = "basic", _DEMO_EPOCHS
         return config
 
@@ -146,4 +152,4 @@ class Custom(Corpus):
         ]
         sentences = (" ".join(each.word for each in take.words).capitalize() for take in takes)
         texts = {f"{x.clip}.txt": f"{text}.\n" for x, text in zip(takes, sentences, strict=True)}
-        draw_corpus(folder, takes, texts, jobs)
+        render_corpus(folder, takes, texts, jobs)

@@ -9,48 +9,19 @@ from itertools import chain, islice
 from operator import attrgetter
 
 from avsr.corpora.custom.collection import UNKNOWN, Entry
-from avsr.corpora.custom.comparison import Comparison
-from avsr.corpora.custom.copies import Copy
-from avsr.corpora.custom.paths import fold_name, is_video
-from avsr.corpora.custom.speaker_faces import SpeakerFaces
-from avsr.corpora.protocols import Partition, dev_size, name_speakers, rank
-from avsr.data.directory import Utterance
+from avsr.corpora.custom.comparison import Comparison, SpeakerFaces
+from avsr.corpora.custom.copies import Copy, Group, sources
+from avsr.corpora.protocols import Partition, dev_size, draw_groups, name_speakers
 from avsr.data.manifest import Split
 from avsr.errors import UserError
 
-Source = list[Entry]  # the clips of one recording, and of its copies
+Sets = tuple[list[Entry], list[Entry], list[Entry]]  # train, dev and test
 
+_SETS = "train", "dev", "test"
 _TEST_SHARE, _UNSEEN_SHARE = 0.1, 0.05
 _MIN_CLIPS = 3
 _MAX_LOOKALIKES = 200  # after so many speakers match another, no more are tried as unseen
 _NOTED_LOOKALIKES = 5
-
-
-def sources(entries: Sequence[Entry], copies: Iterable[Copy] = ()) -> list[Source]:
-    """Group the clips by the recording that they come from.
-
-    Files belong together if they name the same source, have the same bytes, differ only in their
-    extension, or hold a pair of `copies`.
-    """
-    parents: dict[object, object] = {}
-
-    def find_root(key: object) -> object:
-        while (above := parents.setdefault(key, key)) != key:
-            parents[key] = key = parents[above]
-        return key
-
-    for each in entries:
-        source = fold_name(each.clip.source)
-        source = source.rpartition(".")[0] if is_video(source) else source
-        named = ("source", source) if source else each.recording.content
-        for key in (named, each.clip.video.with_suffix("")):
-            parents[find_root(key)] = find_root(each.recording.content)
-    for first, second in copies:
-        parents[find_root(first.recording.content)] = find_root(second.recording.content)
-    grouped = defaultdict(list)
-    for each in entries:
-        grouped[find_root(each.recording.content)].append(each)
-    return list(grouped.values())
 
 
 def divide(
@@ -63,45 +34,23 @@ def divide(
     """Divide the clips into train, dev and test sets, and hold out `speakers` as unseen.
 
     The sets are stratified by speaker or, with `by_text`, by label. Sets that the user marked are
-    kept.
+    kept, and those of a complete manifest are taken as they are.
     """
-    comparison = comparison or Comparison()
+    comparison, unseen = comparison or Comparison(), set(speakers)
     if len(entries) < _MIN_CLIPS:
         raise UserError(
             f"{entries[0].clip.video}: only {len(entries)} usable clips in all, and train, dev "
             "and test need one each; add more"
         )
-    stratum = attrgetter("utterance.text" if by_text else "utterance.speaker")
-    rest = sources(entries, comparison.copies)
-    test, dev = (_take_marked(rest, part) for part in ("test", "dev"))
-    if not test and (marked := [each for each in entries if each.clip.part == "test"]):
-        raise UserError(
-            f"{marked[0].clip.origin}: every clip is a test clip or shows the same footage as "
-            "one, so none can be trained on; add training clips, or do not mark these as test"
-        )
-    own_test, unseen, lookalikes = bool(test), set(speakers), dict[str, str]()
-    if not (unseen or own_test):
-        unseen, lookalikes = _default_unseen(rest, comparison.faces)
-    rest, held = _filter_by_speakers(rest, unseen), _filter_by_speakers(rest, unseen, wanted=False)
-    test += chain(*held)
-    if not rest:  # they all speak in the same recordings as the others
-        rest = [own for x in held if (own := [e for e in x if e.utterance.speaker not in unseen])]
-        test = [each for each in test if own_test or each.utterance.speaker in unseen]
-    if _size(rest) < 2 - bool(dev):
-        raise UserError(f"{entries[0].clip.video}: too few clips are left to train on; add more")
-
-    if not own_test and (not test or len(rest) > 2 - bool(dev)):
-        kinds = len({stratum(each) for each in chain(*rest)}) if by_text else 0
-        count = max(1, round(_TEST_SHARE * _size(rest)), min(kinds, _size(rest) // 4))
-        test += _take(rest, count, stratum, "test")
-    if dev_clips and (dev or dev_clips >= _size(rest)):
-        cause = "has a dev set of its own" if dev else f"has {_size(rest)} clips besides the test"
-        raise UserError(f"--dev-clips {dev_clips}: this corpus {cause}; leave the option out")
-    count = dev_clips or max(1, min(dev_size(_size(rest)), _size(rest) // 6))
-    dev = dev or _take(rest, count, stratum, "dev")
-    train = list(chain(*rest))
-    dev = [each for each in dev if each.utterance.speaker not in unseen]
-    # Copies share a source, but a source is split where there are too few of them.
+    groups, rejected = sources(entries, comparison.copies), dict[str, str]()
+    if not dev_clips and _is_divided(entries, unseen):
+        train, dev, test = ([x for x in entries if x.clip.split == name] for name in _SETS)
+    else:
+        rest, dev, test = _marked_sets(groups)
+        if not (unseen or test):
+            unseen, rejected = _default_unseen(rest, comparison.faces)
+        train, dev, test = _draw_sets(rest, dev, test, unseen, dev_clips, by_text)
+    # A clip and its copy are in one group, but a group is cut where there are too few of them.
     train = _without_copies(train, dev + test, comparison.copies)
     dev = _without_copies(dev, test, comparison.copies)
     if not train:
@@ -109,7 +58,65 @@ def divide(
             f"{test[0].clip.video}: every training clip is a copy of a test or dev clip; "
             "add other recordings"
         )
-    return _partition(entries, train, dev, test, comparison, lookalikes)
+    return _partition(groups, (train, dev, test), comparison.faces, rejected)
+
+
+def _is_divided(entries: Sequence[Entry], unseen: set[str]) -> bool:
+    """Whether a manifest puts every clip in a set, with the `unseen` speakers in the test set."""
+    return (
+        all(each.clip.from_manifest for each in entries)
+        and {each.clip.split for each in entries} == set(_SETS)
+        and all(x.clip.split == "test" for x in entries if x.utterance.speaker in unseen)
+    )
+
+
+def _marked_sets(groups: list[Group]) -> tuple[list[Group], list[Entry], list[Entry]]:
+    """Return the groups that are left, and the dev and test sets that the user marked."""
+    rest = [list(group) for group in groups]
+    test, dev = (_take_marked(rest, split) for split in ("test", "dev"))
+    if not test and (marked := [each for each in chain(*groups) if each.clip.split == "test"]):
+        raise UserError(
+            f"{marked[0].clip.origin}: every clip is a test clip or shows the same footage as "
+            "one, so none can be trained on; add training clips, or do not mark these as test"
+        )
+    return rest, dev, test
+
+
+def _draw_sets(
+    rest: list[Group],
+    dev: list[Entry],
+    test: list[Entry],
+    unseen: set[str],
+    dev_clips: int | None,
+    by_text: bool,
+) -> Sets:
+    """Move the `unseen` speakers to the test set, and draw from `rest` the sets that are empty."""
+    stratum = attrgetter("utterance.text" if by_text else "utterance.speaker")
+    has_own_test, first_video = bool(test), rest[0][0].clip.video
+
+    def seen(clips: Iterable[Entry]) -> list[Entry]:
+        return [each for each in clips if each.utterance.speaker not in unseen]
+
+    if apart := [group for group in rest if len(seen(group)) == len(group)]:
+        test += chain(*(group for group in rest if len(seen(group)) < len(group)))
+        rest = apart
+    else:  # an unseen speaker is in every recording, so recordings must be shared
+        test += (each for each in chain(*rest) if each.utterance.speaker in unseen)
+        rest = list(filter(None, map(seen, rest)))
+    sets_to_fill = 1 if dev else 2  # train, and perhaps dev
+    if _size(rest) < sets_to_fill:
+        raise UserError(f"{first_video}: too few clips are left to train on; add more")
+
+    if not has_own_test and (not test or len(rest) > sets_to_fill):
+        labels = len({stratum(each) for each in chain(*rest)}) if by_text else 0
+        count = max(1, round(_TEST_SHARE * _size(rest)), min(labels, _size(rest) // 4))
+        test += _take(rest, count, stratum, "test")
+    if dev_clips and (dev or dev_clips >= _size(rest)):
+        cause = "has a dev set of its own" if dev else f"has {_size(rest)} clips besides the test"
+        raise UserError(f"--dev-clips {dev_clips}: this corpus {cause}; leave the option out")
+    count = dev_clips or max(1, min(dev_size(_size(rest)), _size(rest) // 6))
+    dev = dev or _take(rest, count, stratum, "dev")
+    return list(chain(*rest)), seen(dev), test
 
 
 def _without_copies(
@@ -121,29 +128,22 @@ def _without_copies(
     return [each for each in clips if each.utterance.id not in leaked]
 
 
-def _size(groups: Iterable[Source]) -> int:
+def _size(groups: Iterable[Group]) -> int:
     return sum(map(len, groups))
 
 
-def _filter_by_speakers(
-    groups: list[Source], speakers: set[str], wanted: bool = True
-) -> list[Source]:
-    """Return the groups in which none of `speakers` speaks or, if not `wanted`, the others."""
-    return [x for x in groups if speakers.isdisjoint(e.utterance.speaker for e in x) == wanted]
-
-
-def _take_marked(groups: list[Source], part: str) -> list[Entry]:
-    """Remove from `groups`, and return, the clips that the user marked as the set `part`.
+def _take_marked(groups: list[Group], split: str) -> list[Entry]:
+    """Remove from `groups`, and return, the clips that the user marked as the set `split`.
 
     Other clips of their recordings are dropped, unless nothing else is left to train on.
     """
-    own = [x for x in groups if any(each.clip.part == part for each in x)]
-    others = [x for x in groups if not any(each.clip.part == part for each in x)]
-    taken = [each for each in chain(*own) if each.clip.part == part]
-    if not any(each.clip.part in ("", "train") for each in chain(*others)):
+    own = [x for x in groups if any(each.clip.split == split for each in x)]
+    others = [x for x in groups if not any(each.clip.split == split for each in x)]
+    taken = [each for each in chain(*own) if each.clip.split == split]
+    if not any(each.clip.split in ("", "train") for each in chain(*others)):
         shown = set(chain(*map(_covered_times, taken)))
         apart = (
-            [x for x in source if x.clip.part != part and shown.isdisjoint(_covered_times(x))]
+            [x for x in source if x.clip.split != split and shown.isdisjoint(_covered_times(x))]
             for source in own
         )
         others += filter(None, apart)
@@ -160,7 +160,7 @@ def _covered_times(entry: Entry) -> list[tuple[str, int]]:
     return [(entry.recording.content, each) for each in tenths]
 
 
-def _default_unseen(groups: list[Source], faces: SpeakerFaces) -> tuple[set[str], dict[str, str]]:
+def _default_unseen(groups: list[Group], faces: SpeakerFaces) -> tuple[set[str], dict[str, str]]:
     """Choose unseen speakers: those with the fewest clips, until they hold 5% of the corpus.
 
     Half of the clips must remain for training. The second result maps each speaker who was rejected
@@ -172,31 +172,33 @@ def _default_unseen(groups: list[Source], faces: SpeakerFaces) -> tuple[set[str]
         for each in group:
             places[each.utterance.speaker].add(number)
     chosen: set[str] = set()
-    lost: set[int] = set()
+    held_out: set[int] = set()  # groups
     lookalikes: dict[str, str] = {}
     known = sorted(clips.keys() - {UNKNOWN}, reverse=True)
     for speaker in sorted(known, key=clips.__getitem__)[:-1]:
         enough = sum(clips[each] for each in chosen) >= _UNSEEN_SHARE * clips.total()
         if enough or len(lookalikes) >= _MAX_LOOKALIKES:
             break
-        left = clips.total() - _size(groups[number] for number in lost | places[speaker])
-        spare = len(groups) - len(lost | places[speaker])  # for train and dev, if there are three
+        left = clips.total() - _size(groups[number] for number in held_out | places[speaker])
+        spare = len(groups) - len(
+            held_out | places[speaker]
+        )  # for train and dev, if there are three
         if 2 * left < clips.total() or spare < min(2, len(groups) - 1):
             continue
         # Someone who appears only in this speaker's recordings is held out with them.
         trained = (
-            x for x in faces.lookalikes(speaker, clips) if places[x] - lost - places[speaker]
+            x for x in faces.lookalikes(speaker, clips) if places[x] - held_out - places[speaker]
         )
         if other := next(trained, None):
             lookalikes[speaker] = other
         else:
             chosen.add(speaker)
-            lost |= places[speaker]
+            held_out |= places[speaker]
     return chosen, lookalikes
 
 
 def _take(
-    groups: list[Source], count: int, stratum: Callable[[Entry], str], seed: str
+    groups: list[Group], count: int, stratum: Callable[[Entry], str], seed: str
 ) -> list[Entry]:
     """Remove from `groups`, and return, about `count` clips.
 
@@ -204,80 +206,66 @@ def _take(
     """
     if len(groups) == 1:
         return _take_end(groups[0], count)
-    strata = defaultdict(list)
-    for at in sorted(range(len(groups)), key=lambda at: rank(groups[at][0].utterance.id, seed)):
-        strata[stratum(groups[at][0])].append(at)
-    # Each stratum gives in proportion, and its last source last.
-    priority = {at: (n + 1) / len(own) for own in strata.values() for n, at in enumerate(own)}
-    chosen, clips = set(), 0
-    for at in sorted(priority, key=priority.__getitem__)[:-1]:
-        if clips < count and clips + len(groups[at]) <= 2 * count:
-            chosen.add(at)
-            clips += len(groups[at])
-    chosen = chosen or {min(priority, key=lambda at: len(groups[at]))}
-    taken = [each for at in sorted(chosen) for each in groups[at]]
-    groups[:] = [group for at, group in enumerate(groups) if at not in chosen]
-    return taken
+    named = {group[0].utterance.id: group for group in groups}
+    sizes = {name: len(group) for name, group in named.items()}
+    strata = {name: stratum(group[0]) for name, group in named.items()}
+    drawn = draw_groups(sizes, count, seed, strata=strata, leave_one=True, at_most=2 * count)
+    groups[:] = [group for name, group in named.items() if name not in drawn]
+    return [each for name in sorted(drawn) for each in named[name]]
 
 
-def _take_end(source: Source, count: int) -> list[Entry]:
+def _take_end(group: Group, count: int) -> list[Entry]:
     """Remove and return the last `count` clips. An earlier clip that overlaps them is dropped."""
-    source.sort(key=lambda each: each.start)
-    taken, cut = source[-count:], source[-count].start
+    group.sort(key=lambda each: each.start)
+    taken, cut = group[-count:], group[-count].start
     # A cut at 0 means that the files do not say where in their source they lie.
-    source[:] = [x for x in source[:-count] if not 0 < cut < x.start + x.seconds - 0.1]
-    if not source:
+    group[:] = [x for x in group[:-count] if not 0 < cut < x.start + x.seconds - 0.1]
+    if not group:
         raise UserError(f"{taken[0].clip.video}: too few clips are left to train on; add more")
     return taken
 
 
 def _partition(
-    entries: Sequence[Entry],
-    train: list[Entry],
-    dev: list[Entry],
-    test: list[Entry],
-    comparison: Comparison,
-    passed_over: dict[str, str],
+    groups: list[Group], sets: Sets, faces: SpeakerFaces, rejected: dict[str, str]
 ) -> Partition:
-    """Sort the test clips into the unseen and overlapped protocols, and write the report's note."""
+    """Sort the test clips into the unseen and overlapped protocols, and write the report's note.
 
-    def utterances(members: Iterable[Entry]) -> list[Utterance]:
-        return sorted((each.utterance for each in members), key=lambda each: each.id)
-
-    trained = {each.utterance.speaker for each in train + dev}
+    `rejected` is the second result of `_default_unseen`.
+    """
+    train, dev, test = (sorted((x.utterance for x in own), key=attrgetter("id")) for own in sets)
+    trained = {each.speaker for each in train + dev}
     lookalikes = {
         speaker: other
-        for speaker in sorted({each.utterance.speaker for each in test} - trained - {UNKNOWN})
-        if (other := next(comparison.faces.lookalikes(speaker, trained), None))
+        for speaker in sorted({each.speaker for each in test} - trained - {UNKNOWN})
+        if (other := next(faces.lookalikes(speaker, trained), None))
     }
-    seen = {UNKNOWN, *trained, *lookalikes}
+    declared_seen = {each.utterance.speaker for each in sets[2] if each.clip.overlapped}
+    unseen = {each.speaker for each in test} - {UNKNOWN, *trained, *lookalikes, *declared_seen}
     tests = {
-        protocol: members
-        for protocol, known in (("unseen", False), ("overlapped", True))
-        if (members := utterances(x for x in test if (x.utterance.speaker in seen) == known))
+        "unseen": [each for each in test if each.speaker in unseen],
+        "overlapped": [each for each in test if each.speaker not in unseen],
     }
-    if "unseen" in tests:
-        notes = _unseen_notes({x.speaker for x in tests["unseen"]}, trained, comparison.faces)
-    elif lookalikes:
+    tests = {protocol: members for protocol, members in tests.items() if members}
+    if unseen:
+        notes = _unseen_notes(unseen, trained, faces)
+    elif lookalikes or declared_seen - trained:
         notes = ["There is no unseen-speaker test."]
-    elif seen == {UNKNOWN}:
+    elif trained == {UNKNOWN}:
         notes = ["The clips name no speakers, so there is no unseen-speaker test."]
     else:
         notes = ["No speaker is held out, so there is no unseen-speaker test."]
-    if matched := lookalikes if "unseen" in tests else passed_over | lookalikes:
+    if matched := lookalikes if unseen else rejected | lookalikes:
         notes.append(
             "Not counted as unseen, since a face in their clips looks like one in another "
             f"speaker's: {_name_pairs(matched)}."
         )
-    sets = {"train": train, "dev": dev, "test": test}
-    set_by_id = {each.utterance.id: name for name, members in sets.items() for each in members}
-    groups = sources(entries, comparison.copies)
-    spread = [{set_by_id.get(each.utterance.id) for each in source} - {None} for source in groups]
-    shared = [name for name in sets if any(name in each and len(each) > 1 for each in spread)]
+    set_by_id = {x.utterance.id: name for name, own in zip(_SETS, sets, strict=True) for x in own}
+    spread = [{set_by_id.get(each.utterance.id) for each in group} - {None} for group in groups]
+    shared = [name for name in _SETS if any(name in each and len(each) > 1 for each in spread)]
     if shared:
         notes.append(
-            f"With so few recordings, {' and '.join(shared)} are different stretches of the same "
-            "one; expect more errors on a new recording than on such a stretch."
+            f"The {' and '.join(shared)} sets hold parts of the same recording; expect more errors "
+            "on a new recording."
         )
     split = Split(
         name="main",
@@ -286,7 +274,7 @@ def _partition(
         note=" ".join(notes),
         shares_recordings=bool(shared),
     )
-    return Partition(split, utterances(train), utterances(dev), tests)
+    return Partition(split, train, dev, tests)
 
 
 def _unseen_notes(unseen: set[str], trained: set[str], faces: SpeakerFaces) -> list[str]:

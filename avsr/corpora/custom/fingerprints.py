@@ -19,7 +19,7 @@ from avsr.corpora.grouped import map_grouped
 from avsr.data.segments import frame_range
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
-from avsr.io.stages import file_state, fingerprint, producing, stamp_of
+from avsr.io.cache import cached, file_state, fingerprint, stored_fingerprint
 from avsr.media.libraries import require_opencv
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def _key(span: Span, embeddings: bool) -> str:
 
 
 def _read_cache(folder: Path) -> dict[str, Fingerprint]:
-    if not (stamp_of(folder) and (folder / "fingerprints.npz").is_file()):
+    if not (stored_fingerprint(folder) and (folder / "fingerprints.npz").is_file()):
         return {}
     with np.load(folder / "fingerprints.npz") as saved:
         columns = (np.split(saved[x], saved[f"{x}_ends"][:-1]) for x in Fingerprint._fields)
@@ -116,7 +116,7 @@ def _write_cache(folder: Path, fingerprints: dict[str, Fingerprint]) -> None:
         column = [getattr(each, name) for each in fingerprints.values()]
         arrays[name] = np.concatenate(column)
         arrays[f"{name}_ends"] = np.cumsum([len(each) for each in column])
-    with producing(folder, fingerprint(list(fingerprints))) as draft:
+    with cached(folder, _VERSION, list(fingerprints)).writing() as draft:
         np.savez(draft / "fingerprints.npz", **arrays)
 
 

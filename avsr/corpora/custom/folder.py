@@ -9,15 +9,19 @@ from pathlib import Path
 
 from avsr.console import log
 from avsr.corpora.custom.clip import Clip, Fault, Faults
-from avsr.corpora.custom.cues import read_cues
-from avsr.corpora.custom.folder_names import phrase_places, transcribed_places, with_sets_of_folders
+from avsr.corpora.custom.cues import TIMING_LINE, read_cues
+from avsr.corpora.custom.folder_names import (
+    find_sets,
+    labels_of_phrases,
+    labels_of_transcribed,
+    set_mentioned,
+    set_named,
+    with_sets_of_folders,
+)
 from avsr.corpora.custom.kaldi import is_kaldi, read_kaldi
-from avsr.corpora.custom.paths import fold_name, is_video
+from avsr.corpora.custom.paths import SUBTITLES, candidates, files_beside, fold_name, is_video
 from avsr.corpora.custom.plain_text import read_plain_text
-from avsr.corpora.custom.set_names import find_sets, set_mentioned, set_named
-from avsr.corpora.custom.subtitle_file import TIMING_LINE
 from avsr.corpora.custom.table import WORKBOOKS, is_table, read_clips
-from avsr.corpora.custom.transcript_files import SUBTITLES, candidates, files_beside
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.io.folders import walk, warn_of
@@ -35,7 +39,7 @@ class Form(StrEnum):
 
     TABLE = "a table of clips"
     KALDI = "a Kaldi data directory"
-    BESIDE = "videos with a transcript beside each"
+    TRANSCRIPTS = "videos with a transcript beside each"
     FOLDERS = "one folder a word or phrase"
 
 
@@ -47,8 +51,8 @@ def read_folder(root: Path, faults: Faults, language: str = "") -> tuple[Form, l
     form, clips = _read(root, faults, language)
     if form in (Form.TABLE, Form.KALDI):
         clips = with_sets_of_folders(clips)
-    if sizes := Counter(each.part for each in clips if each.part):
-        listed = ", ".join(f"{count} in {part}" for part, count in sorted(sizes.items()))
+    if sizes := Counter(each.split for each in clips if each.split):
+        listed = ", ".join(f"{count} in {split}" for split, count in sorted(sizes.items()))
         log.info("%s: names its own sets, which are kept (clips: %s)", root, listed)
     if speakers := sorted({each.speaker for each in clips if each.speaker_from_folder}):
         log.info(
@@ -142,7 +146,7 @@ def _read(root: Path, faults: Faults, language: str) -> tuple[Form, list[Clip]]:
         for each in files:
             if each.suffix.lower() in SUBTITLES and each not in paired:
                 faults[Fault.NO_VIDEO].append(f"{each}: no video takes its words; check its name")
-        return Form.BESIDE, _read_beside(root, transcripts, faults)
+        return Form.TRANSCRIPTS, _read_transcripts(root, transcripts, faults)
     if unread := [x for x in sheets if x.parent == root]:
         return Form.TABLE, read_clips(unread[0], faults)  # which says what it lacks
     if books := [x for x in files if x.suffix.lower() in _UNREAD_TABLES]:
@@ -159,7 +163,9 @@ def _nearest_or_held_out(root: Path, paths: Iterable[Path]) -> list[Path]:
     """Return the paths that are nearest to `root`, and deeper ones that name a dev or test set."""
     sets = find_sets({path: _steps(root, path) for path in sorted(paths)})
     least = min((len(path.parts) for path in sets), default=0)
-    return [x for x, (part, _) in sets.items() if len(x.parts) == least or part in ("dev", "test")]
+    return [
+        x for x, (split, _) in sets.items() if len(x.parts) == least or split in ("dev", "test")
+    ]
 
 
 def _tables_to_read(root: Path, tables: list[Path]) -> list[Path]:
@@ -189,19 +195,21 @@ def _tables_to_read(root: Path, tables: list[Path]) -> list[Path]:
 def _read_sets(root: Path, paths: list[Path], read: Callable[[Path], list[Clip]]) -> list[Clip]:
     """The clips of tables or Kaldi directories, each in the set that its path names."""
     sets = find_sets({path: _steps(root, path) for path in paths})
-    return [replace(x, part=x.part or sets[path][0]) for path in paths for x in read(path)]
+    return [replace(x, split=x.split or sets[path][0]) for path in paths for x in read(path)]
 
 
-def _read_beside(root: Path, transcripts: dict[Path, Path | None], faults: Faults) -> list[Clip]:
+def _read_transcripts(
+    root: Path, transcripts: dict[Path, Path | None], faults: Faults
+) -> list[Clip]:
     clips = []
-    places = transcribed_places(root, [video for video, path in transcripts.items() if path])
+    labels = labels_of_transcribed(root, [video for video, path in transcripts.items() if path])
     for video, path in transcripts.items():
         if not path:
             faults[Fault.NO_TEXT].append(f"{video}: has no .txt, .srt or .vtt beside it; add one")
             continue
-        part, speaker, _ = places[video]
+        split, speaker, _ = labels[video]
         whole = Clip(
-            video, "", speaker, part=part, speaker_from_folder=bool(speaker), origin=str(path)
+            video, "", speaker, split=split, speaker_from_folder=bool(speaker), origin=str(path)
         )
         with faults.catching():
             clips += transcribed(whole, path)
@@ -210,9 +218,9 @@ def _read_beside(root: Path, transcripts: dict[Path, Path | None], faults: Fault
 
 def _read_phrases(root: Path, videos: list[Path], faults: Faults) -> list[Clip]:
     clips = []
-    for video, (part, speaker, phrase) in phrase_places(root, videos).items():
+    for video, (split, speaker, phrase) in labels_of_phrases(root, videos).items():
         if phrase:
-            clip = Clip(video, phrase, speaker, part=part, origin=str(video))
+            clip = Clip(video, phrase, speaker, split=split, task="words", origin=str(video))
             clips.append(replace(clip, speaker_from_folder=bool(speaker)))
         else:
             faults[Fault.NO_TEXT].append(f"{video}: is in no phrase's folder; move it into one")

@@ -1,30 +1,120 @@
-"""Inferring a video's set, speaker and (if it has no transcript) text from its folders' names."""
+"""Inferring sets, speakers and phrases from the names of folders, tables and worksheets."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from avsr.corpora.custom.clip import Clip
-from avsr.corpora.custom.set_names import find_sets, set_mentioned, set_named
 from avsr.text.normalise import normalise
 
-_NUMBERED_SPEAKER = re.compile(r"(s|p|spk|speaker|subject|person|user|[mf])[ _-]?\d+", re.I)
+Key = TypeVar("Key")
+
+# In order of priority: what may be test data is held out.
+_SETS = {
+    "test": r"tests?|testing|eval|evaluation|held ?out|hold ?out|unseen|devtest|teste|pruebas?"
+    r"|测试集?|テスト",
+    "dev": r"dev|devel|development|val|valid|validate|validation|验证集?",
+    "train": r"(?:pre)?train(?:ing)?|trainval|entrenamiento|训练集?",
+}
+_FILLER = r"(?:data ?sets?|sets?|data|daten|splits?|clips|videos|vids|files)"
+_EXACT = {name: re.compile(rf"(?:{words})(?: ?{_FILLER})?") for name, words in _SETS.items()}
+_WITHIN = {name: re.compile(rf"\b{each.pattern}\b") for name, each in _EXACT.items()}
+_QUALIFIER = re.compile(
+    rf"\b(?:{_FILLER}|[a-z]|my|our|the|for|only|final|new|old|extra|more|other|all|full|small|big"
+    r"|clean|noisy|easy|hard|seen|overlapped|official|speakers?|subjects?|people|person|recordings?"
+    r"|samples?|examples?|sessions?|part|batch|list|folder|corpus|copy|de)\b"
+)
+_FIRST_NAME = re.compile(r"(?:Val|Dev)(?![a-z])")
+
+# A name such as `s12` or `speaker_3`, which clearly denotes a speaker.
+NUMBERED_SPEAKER = re.compile(r"(s|p|spk|speaker|subject|person|user|[mf])[ _-]?\d+", re.I)
 
 Folders = dict[Path, list[str]]  # the names of the folders between the corpus and each video
 
 
-class Place(NamedTuple):
+def set_named(name: str) -> str:
+    """Return the set that `name` stands for, as `Test`, `test_set` and `val2` do; otherwise ""."""
+    return next((split for split, each in _EXACT.items() if each.fullmatch(_words(name))), "")
+
+
+def set_mentioned(name: str) -> str:
+    """Like `set_named`, but the name may have other words too, as `final test clean` has."""
+    return next((split for split, each in _WITHIN.items() if each.search(_words(name))), "")
+
+
+def find_sets(paths: Mapping[Key, Sequence[str]]) -> dict[Key, tuple[str, list[str]]]:
+    """Return the set that each path's folders name, if any, and the folders that name no set.
+
+    Leading folders that all paths share are ignored. So are names that would make every path
+    test data, such as `test subject 1` and `test subject 2`.
+    """
+    levels = zip(*paths.values(), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    clear, possible = _set_folders({name for steps in paths.values() for name in steps[shared:]})
+    found = {}
+    for key, steps in paths.items():
+        # In `train/Dev Patel` and `blood_test/train`, only the clear name is a set.
+        sets = clear if any(name in clear for name in steps[shared:]) else possible
+        own = {sets.get(name) for name in steps[shared:]}
+        rest = [*steps[:shared], *(name for name in steps[shared:] if name not in sets)]
+        found[key] = next((split for split in _SETS if split in own), ""), rest
+    if all(split == "test" for split, _ in found.values()):
+        return {key: ("", list(steps)) for key, steps in paths.items()}
+    return found
+
+
+def _set_folders(names: set[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the sets of the names that clearly are sets, and of those that count as sets too.
+
+    A name with unknown words, such as `blood test` or `Dev Patel`, counts only if the corpus has
+    a clear set, a name that differs in the set alone (`GRID train` and `GRID test`, or `Ann` and
+    `Ann test`), or if it is a held-out set that is written like an identifier (`grid_test`).
+    """
+    mentioned = {name: split for name in names if (split := set_mentioned(name))}
+    topics = {name: _topic(name) for name in names}
+    people = set(filter(_FIRST_NAME.match, mentioned))
+    clear = {x: split for x, split in mentioned.items() if not topics[x] and x not in people}
+    if clear:
+        return clear, mentioned
+    splits_by_topic = defaultdict(set)
+    for name in names:
+        splits_by_topic[topics[name]].add(mentioned.get(name, ""))
+
+    def counts(name: str) -> bool:
+        if topics[name] and len(splits_by_topic[topics[name]]) > 1:
+            return True
+        return " " not in name and mentioned[name] != "train" and name not in people
+
+    return {}, mentioned if any(map(counts, mentioned)) else {}
+
+
+def _topic(name: str) -> str:
+    """The words of `name` that neither name a set nor commonly stand beside a set's name."""
+    words = _words(name)
+    for pattern in (*_WITHIN.values(), _QUALIFIER):
+        words = pattern.sub("", words)
+    return " ".join(words.split())
+
+
+def _words(name: str) -> str:
+    """Lower-case words without digits, split at punctuation and at the capitals of `TestSet`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return re.sub(r"train(?:ing)? val\w*", "trainval", " ".join(re.findall(r"[^\W\d_]+", spaced)))
+
+
+class FolderLabels(NamedTuple):
     """What a video's folders say about it. Unknown values are empty."""
 
-    part: str  # train, dev, test or empty
+    split: str  # train, dev, test or empty
     speaker: str
     phrase: str = ""
 
 
-def transcribed_places(root: Path, videos: Iterable[Path]) -> dict[Path, Place]:
+def labels_of_transcribed(root: Path, videos: Iterable[Path]) -> dict[Path, FolderLabels]:
     """Infer the set and speaker of videos that have transcripts.
 
     The speaker is the first folder that names no set and that not all videos share.
@@ -40,24 +130,24 @@ def transcribed_places(root: Path, videos: Iterable[Path]) -> dict[Path, Place]:
     }
     rests = {}
     for video, names in folders.items():
-        strays = {name for at, name in enumerate(names) if tuple(names[:at]) in beside_train}
-        rests[video] = [name for name in sets[video][1] if name not in strays]
+        extras = {name for at, name in enumerate(names) if tuple(names[:at]) in beside_train}
+        rests[video] = [name for name in sets[video][1] if name not in extras]
     rests = _without_shared(rests)
-    return {video: Place(sets[video][0], "".join(rests[video][:1])) for video in folders}
+    return {video: FolderLabels(sets[video][0], "".join(rests[video][:1])) for video in folders}
 
 
-def phrase_places(root: Path, videos: Iterable[Path]) -> dict[Path, Place]:
+def labels_of_phrases(root: Path, videos: Iterable[Path]) -> dict[Path, FolderLabels]:
     """Infer the set, speaker and text of videos in `PHRASE/`, `SPEAKER/PHRASE/` or `PHRASE/s1/`.
 
     Set folders may be at any level. A phrase may itself be "train" or "test", so the phrase's
     folder is found before the sets.
     """
     folders = _without_shared(_folders(root, videos))
-    parts = _take_last_sets(folders)
+    splits = _take_last_sets(folders)
     speakers = {}
-    if all(_NUMBERED_SPEAKER.fullmatch(names[-1]) for names in folders.values() if names):
+    if all(NUMBERED_SPEAKER.fullmatch(names[-1]) for names in folders.values() if names):
         speakers = {video: names.pop() for video, names in folders.items() if names}
-        parts = parts or _take_last_sets(folders)
+        splits = splits or _take_last_sets(folders)
     parents = {tuple(names[:at]) for names in folders.values() for at in range(len(names))}
     # A video that lies loose in test/, beside the phrases' folders, is not the phrase "test".
     phrases = {
@@ -68,8 +158,8 @@ def phrase_places(root: Path, videos: Iterable[Path]) -> dict[Path, Place]:
     sets = find_sets(folders)
     rests = _without_shared({video: [*rest, ""] for video, (_, rest) in sets.items()})
     return {
-        video: Place(
-            parts.get(video) or sets[video][0],
+        video: FolderLabels(
+            splits.get(video) or sets[video][0],
             speakers.get(video) or rests[video][0],
             phrases.get(video, ""),
         )
@@ -90,7 +180,7 @@ def with_sets_of_folders(clips: list[Clip]) -> list[Clip]:
         return [*(folder.parent if is_namesake else folder).parts, *source.parent.parts]
 
     sets = find_sets(dict(enumerate(map(steps, clips))))
-    return [x if x.part else replace(x, part=sets[at][0]) for at, x in enumerate(clips)]
+    return [x if x.split else replace(x, split=sets[at][0]) for at, x in enumerate(clips)]
 
 
 def _folders(root: Path, videos: Iterable[Path]) -> Folders:
@@ -118,8 +208,8 @@ def _take_last_sets(folders: Folders) -> dict[Path, str]:
     sets = set(filter(set_named, siblings))
     if len(sets) <= len(siblings - sets):  # a vocabulary in which "test" is one word of several
         return {}
-    parts = {}
+    splits = {}
     for video, names in folders.items():
         if len(names) > 1 and names[-1] in siblings:
-            parts[video] = set_named(names.pop())
-    return parts
+            splits[video] = set_named(names.pop())
+    return splits

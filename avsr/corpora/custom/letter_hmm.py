@@ -18,7 +18,7 @@ from avsr.data.directory import TimedWord
 STEPS_PER_SECOND = 100
 
 _HOP = SAMPLE_RATE // STEPS_PER_SECOND
-_FAINT, _CONTEXT = (10, 20), 8  # dB below the loud frames; frames on either side
+_FAINT_DB, _CONTEXT = (10, 20), 8  # dB below the loud frames; frames on either side
 _FAINT_PENALTY = 40  # taken from a letter's log-likelihood where the sound is faint
 _WINDOW, _BANDS, _CEPSTRA = 400, 26, 13
 _POWER_FLOOR = 1e-5  # of power below the loudest, so that digital silence is like any other
@@ -45,10 +45,10 @@ class Speech(NamedTuple):
         power = np.square(np.resize(samples, (len(x), _HOP))).mean(1)
         near = np.lib.stride_tricks.sliding_window_view(np.pad(power, _CONTEXT), 2 * _CONTEXT + 1)
         below = 10 * np.log10((np.percentile(power, 95) + 1e-12) / (near.max(1) + 1e-12))
-        return cls(x, np.interp(below, _FAINT, (0, 1)), text.split())
+        return cls(x, np.interp(below, _FAINT_DB, (0, 1)), text.split())
 
 
-class _Chain(NamedTuple):
+class _Graph(NamedTuple):
     """A clip and the HMM states of its sentence, with an optional pause around each word."""
 
     speech: Speech
@@ -76,7 +76,7 @@ class LetterHmm:
         self._rows: dict[tuple[str, int], int] = {("", 0): 0}  # by word and place in it
         self._letters: dict[tuple[str, int], int] = {("", 0): 0}  # by letter and third of it
         self._letter_of = [0]  # for each row
-        chains = [x for x in map(self._chain, clips) if _is_long_enough(x)]
+        graphs = [x for x in map(self._graph, clips) if _is_long_enough(x)]
         size = 2 * _CEPSTRA
         self._means = np.zeros((len(self._rows), size))
         self._letter_means = np.zeros((len(self._letters), size))
@@ -84,29 +84,29 @@ class LetterHmm:
         # At first, all that is known is that speech is louder than a pause.
         self._means[0, 0], self._means[1:, 0] = -1, 1
         self._min_score = np.inf
-        if chains:
+        if graphs:
             for number, weight in enumerate([1.0, *_ACOUSTIC_SCALES]):
-                fits = self._reestimate(chains, weight, by_word=number >= _LETTER_ROUNDS)
-            typical = np.median(fits)
-            self._min_score = typical - _OUTLIER * np.median(np.abs(fits - typical))
+                clip_scores = self._reestimate(graphs, weight, by_word=number >= _LETTER_ROUNDS)
+            typical = np.median(clip_scores)
+            self._min_score = typical - _OUTLIER * np.median(np.abs(clip_scores - typical))
 
     def align(self, clips: Sequence[Speech]) -> list[tuple[TimedWord, ...]]:
         """Return each clip's timed words, or none if it is too short or its score is an outlier."""
-        chains = list(map(self._chain, clips))
+        graphs = list(map(self._graph, clips))
         letters = np.pad(self._letter_means, [(0, len(self._letters)), (0, 0)])
         self._means = np.vstack([self._means, letters[self._letter_of[len(self._means) :]]])
         timed: dict[int, tuple[TimedWord, ...]] = {}
-        for chain, posteriors, fit in self._state_posteriors(
-            list(filter(_is_long_enough, chains)), _ACOUSTIC_SCALES[-1]
+        for graph, posteriors, clip_score in self._state_posteriors(
+            list(filter(_is_long_enough, graphs)), _ACOUSTIC_SCALES[-1]
         ):
-            if fit >= self._min_score:
+            if clip_score >= self._min_score:
                 ends = posteriors.sum(0).cumsum() / STEPS_PER_SECOND  # when each state is left
-                pauses = np.flatnonzero(chain.states == 0)
+                pauses = np.flatnonzero(graph.states == 0)
                 times = (ends[at].round(2).tolist() for at in (pauses[:-1], pauses[1:] - 1))
-                timed[id(chain)] = tuple(map(TimedWord, chain.speech.words, *times))
-        return [timed.get(id(chain), ()) for chain in chains]
+                timed[id(graph)] = tuple(map(TimedWord, graph.speech.words, *times))
+        return [timed.get(id(graph), ()) for graph in graphs]
 
-    def _chain(self, speech: Speech) -> _Chain:
+    def _graph(self, speech: Speech) -> _Graph:
         states = [0]
         for word in speech.words:
             # Decomposed, a Korean syllable is its letters, and an accent is a mark to pass over.
@@ -119,19 +119,19 @@ class LetterHmm:
                     self._letter_of.append(self._letters.setdefault(unit, len(self._letters)))
                 states.append(self._rows[word, place])
             states.append(0)
-        return _Chain(speech, np.array(states))
+        return _Graph(speech, np.array(states))
 
-    def _reestimate(self, chains: list[_Chain], weight: float, by_word: bool) -> np.ndarray:
+    def _reestimate(self, graphs: list[_Graph], weight: float, by_word: bool) -> np.ndarray:
         """Run one round of Baum-Welch, and return each clip's score before the update."""
         size = self._means.shape[1]
         counts, sums = np.zeros((len(self._means), 1)), np.zeros_like(self._means)
-        squares, fits = np.zeros((2, size, size)), []
-        for chain, posteriors, fit in self._state_posteriors(chains, weight):
-            x, paused = chain.speech.cepstra, posteriors[:, chain.states == 0].sum(1)
-            np.add.at(counts[:, 0], chain.states, posteriors.sum(0))
-            np.add.at(sums, chain.states, posteriors.T @ x)
+        squares, clip_scores = np.zeros((2, size, size)), []
+        for graph, posteriors, clip_score in self._state_posteriors(graphs, weight):
+            x, paused = graph.speech.cepstra, posteriors[:, graph.states == 0].sum(1)
+            np.add.at(counts[:, 0], graph.states, posteriors.sum(0))
+            np.add.at(sums, graph.states, posteriors.T @ x)
             squares += [(x.T * paused) @ x, (x.T * (posteriors.sum(1) - paused)) @ x]
-            fits.append(fit)
+            clip_scores.append(clip_score)
         letter_counts = np.bincount(self._letter_of, counts[:, 0])[:, None]
         letter_sums = np.zeros_like(self._letter_means)
         np.add.at(letter_sums, self._letter_of, sums)
@@ -144,32 +144,32 @@ class LetterHmm:
             means, cross = self._means[rows], self._means[rows].T @ sums[rows]
             scatter = squares[kind] - cross - cross.T + (means * counts[rows]).T @ means
             self._covariances[kind] = scatter / (counts[rows].sum() + 1) + 0.05 * np.eye(size)
-        return np.array(fits)
+        return np.array(clip_scores)
 
     def _state_posteriors(
-        self, chains: list[_Chain], weight: float
-    ) -> Iterator[tuple[_Chain, np.ndarray, float]]:
+        self, graphs: list[_Graph], weight: float
+    ) -> Iterator[tuple[_Graph, np.ndarray, float]]:
         """Yield each clip's (steps, states) posteriors and its mean relative log-likelihood."""
         whiten = [np.linalg.cholesky(np.linalg.inv(each)) for each in self._covariances]
-        for batch in _batches(chains):
+        for batch in _batches(graphs):
             scores = [self._scores(each, whiten) for each in batch]
-            for chain, own, posteriors in zip(
+            for graph, own, posteriors in zip(
                 batch, scores, _posteriors(batch, scores, weight), strict=True
             ):
-                spoken = posteriors[:, chain.states > 0].sum()
+                spoken = posteriors[:, graph.states > 0].sum()
                 if np.isfinite(posteriors).all() and spoken:
-                    yield chain, posteriors, float((posteriors * own).sum() / spoken)
+                    yield graph, posteriors, float((posteriors * own).sum() / spoken)
 
-    def _scores(self, chain: _Chain, whiten: list[np.ndarray]) -> np.ndarray:
+    def _scores(self, graph: _Graph, whiten: list[np.ndarray]) -> np.ndarray:
         """Return (steps, states) log-likelihoods, relative to the highest of each step."""
 
         def density(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-            x, means = chain.speech.cepstra @ matrix, self._means[rows] @ matrix
+            x, means = graph.speech.cepstra @ matrix, self._means[rows] @ matrix
             lengths = np.square(x).sum(1, keepdims=True) + np.square(means).sum(1)
             return x @ means.T - lengths / 2 + np.log(matrix.diagonal()).sum()
 
-        scores = density(chain.states, whiten[1]) - _FAINT_PENALTY * chain.speech.faint[:, None]
-        scores[:, chain.states == 0] = density(chain.states[:1], whiten[0])
+        scores = density(graph.states, whiten[1]) - _FAINT_PENALTY * graph.speech.faint[:, None]
+        scores[:, graph.states == 0] = density(graph.states[:1], whiten[0])
         return (scores - scores.max(1, keepdims=True)).clip(-40)
 
 
@@ -177,28 +177,28 @@ def _is_pronounced(character: str) -> bool:
     return character != "'" and not unicodedata.combining(character)
 
 
-def _is_long_enough(chain: _Chain) -> bool:
-    return len(chain.speech.cepstra) >= len(chain.states)
+def _is_long_enough(graph: _Graph) -> bool:
+    return len(graph.speech.cepstra) >= len(graph.states)
 
 
-def _batches(chains: list[_Chain]) -> Iterator[list[_Chain]]:
-    batch: list[_Chain] = []
-    for chain in sorted(chains, key=lambda each: len(each.speech.cepstra)):
-        if len(batch) * len(chain.speech.cepstra) * len(chain.states) > _BATCH_CELLS:
+def _batches(graphs: list[_Graph]) -> Iterator[list[_Graph]]:
+    batch: list[_Graph] = []
+    for graph in sorted(graphs, key=lambda each: len(each.speech.cepstra)):
+        if len(batch) * len(graph.speech.cepstra) * len(graph.states) > _BATCH_CELLS:
             yield batch
             batch = []
-        batch.append(chain)
+        batch.append(graph)
     if batch:
         yield batch
 
 
-def _posteriors(batch: list[_Chain], scores: list[np.ndarray], weight: float) -> list[np.ndarray]:
+def _posteriors(batch: list[_Graph], scores: list[np.ndarray], weight: float) -> list[np.ndarray]:
     """Run forward-backward. The backward pass is a forward pass over the reversed clip."""
     likelihoods = [np.exp(weight * each) for each in scores]
-    sequences = [(x, chain.states) for x, chain in zip(likelihoods, batch, strict=True)]
-    arrivals = _forward(sequences + [(x[::-1, ::-1], states[::-1]) for x, states in sequences])
+    sequences = [(x, graph.states) for x, graph in zip(likelihoods, batch, strict=True)]
+    alphas = _forward(sequences + [(x[::-1, ::-1], states[::-1]) for x, states in sequences])
     results = []
-    for own, before, after in zip(likelihoods, arrivals, arrivals[len(batch) :], strict=False):
+    for own, before, after in zip(likelihoods, alphas, alphas[len(batch) :], strict=False):
         posteriors = before * own * after[::-1, ::-1]
         with np.errstate(invalid="ignore"):  # where no path is left, the clip is passed over
             results.append(posteriors / posteriors.sum(1, keepdims=True))
@@ -215,14 +215,14 @@ def _forward(sequences: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]
         inner = np.flatnonzero(states == 0)[1:-1]
         onward[row, inner - 1] = onward[row, inner] = _PAUSE**0.5
         skipping[row, inner - 1] = 1
-    arriving = np.zeros((len(sequences), size))
-    arriving[:, :2] = 1
+    alpha = np.zeros((len(sequences), size))
+    alpha[:, :2] = 1
     for step in probabilities:
-        now, step[:] = step * arriving, arriving
+        now, step[:] = step * alpha, alpha
         now /= now.sum(1, keepdims=True) + 1e-300
-        arriving = now.copy()
-        arriving[:, 1:] += now[:, :-1] * onward
-        arriving[:, 2:] += now[:, :-2] * skipping
+        alpha = now.copy()
+        alpha[:, 1:] += now[:, :-1] * onward
+        alpha[:, 2:] += now[:, :-2] * skipping
     return [
         probabilities[: len(x), row, : len(states)] for row, (x, states) in enumerate(sequences)
     ]

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from avsr.corpora.custom.annotations import spoken_text
+from avsr.corpora.custom.annotations import is_generic, looks_like_name, remove_labels, spoken_text
 from avsr.corpora.custom.clip import Clip
-from avsr.corpora.custom.speaker_labels import is_generic, looks_like_name, remove_labels
 from avsr.corpora.custom.text_formats import are_unpadded, without_markup
 from avsr.errors import UserError
 

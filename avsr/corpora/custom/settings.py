@@ -1,10 +1,12 @@
-"""Choosing the model, token type and number of epochs from a user's training clips."""
+"""Choosing the task, model, token type and number of epochs from a user's clips."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from avsr.corpora.custom.collection import Entry
+from avsr.data.manifest import Task
+from avsr.errors import UserError
 from avsr.text.phonemes import phoneme_ids
 from avsr.text.scripts import is_unspaced
 
@@ -12,6 +14,20 @@ _MAX_PHRASES, _MAX_PHRASE_LENGTH = 100, 4  # words
 _MAX_WORDS, _MAX_SINGLETON_SHARE = 500, 0.1  # the limits of a closed vocabulary
 _PIECES, _PIECES_HOURS = 500, 20
 _WORD_CLIP_SECONDS = 1.3  # LRW's clips, and those of avsr corpus build, are shorter
+
+
+def task_of(entries: Sequence[Entry]) -> Task:
+    """Return the task that the clips state, or else the one that their texts suggest."""
+    stated = {each.clip.task: each.clip for each in entries if each.clip.task}
+    if len(stated) > 1:
+        raise UserError(
+            f"{stated['words'].origin}: its task is words, but that of "
+            f"{stated['sentences'].origin} is sentences; give every row the same task"
+        )
+    if stated:
+        return next(iter(stated))
+    texts = [each.utterance.text for each in entries]
+    return "words" if texts and has_labels(texts) else "sentences"
 
 
 def has_labels(texts: Sequence[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Reading a table of clips from a CSV, TSV or Excel file."""
+"""Reading a table of clips, such as the manifest, from a CSV, TSV or Excel file."""
 
 import re
 from dataclasses import replace
@@ -8,12 +8,13 @@ from typing import NamedTuple
 from avsr.console import log
 from avsr.corpora.custom.annotations import spoken_text
 from avsr.corpora.custom.clip import Clip, Faults
+from avsr.corpora.custom.folder_names import find_sets, set_mentioned
 from avsr.corpora.custom.paths import FileFinder, is_video
-from avsr.corpora.custom.set_names import find_sets, set_mentioned
 from avsr.corpora.custom.table_checks import Record, fill_merged_cells, misplaced_cells
 from avsr.corpora.custom.text_formats import are_unpadded, parse_time
 from avsr.corpora.custom.workbook import read_sheets
 from avsr.data.directory import TimedWord
+from avsr.data.manifest import Task
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.io.tables import Row, find_delimiter, read_rows
@@ -33,6 +34,12 @@ _HEADINGS = {
     "labelled_by": "labelledby labeledby",
     "timings": "timings",
 }
+# Users' own tables use such headings for other things, so they count only beside `avsr_id`.
+_MANIFEST_HEADINGS = {
+    name: name.replace("_", "")
+    for name in ("avsr_id", "original_id", "recording", "audio", "cropped", "task")
+}
+_TASKS: dict[str, Task | None] = {"": None, "sentences": "sentences", "words": "words"}
 _TIMES = "start", "end", "source_start"
 _UNIT = re.compile(r"[(\[](s|secs?|seconds|[hms]+:[hms:.,0]+|optional)[)\]]")
 _MAX_TITLE_ROWS = 50
@@ -64,7 +71,7 @@ def read_clips(path: Path, faults: Faults, root: Path | None = None) -> list[Cli
     finders = [FileFinder(folder) for folder in dict.fromkeys([path.parent, root or path.parent])]
     sets = find_sets({title: [title] for title in sheets})
     return [
-        replace(clip, part=clip.part or sets[title][0])
+        replace(clip, split=clip.split or sets[title][0])
         for title, sheet in sheets.items()
         for clip in _clips(sheet, finders, faults)
     ]
@@ -125,9 +132,10 @@ def _key(heading: str) -> str:
 
 def _columns(headings: list[str]) -> dict[str, int]:
     keys = list(map(_key, headings))
+    wanted = _HEADINGS | _MANIFEST_HEADINGS if "avsrid" in keys else _HEADINGS
     return {
         name: keys.index(found)
-        for name, known in _HEADINGS.items()
+        for name, known in wanted.items()
         if (found := next((x for x in known.split() if x in keys), None))
     }
 
@@ -171,31 +179,31 @@ def _clips(sheet: _Sheet, finders: list[FileFinder], faults: Faults) -> list[Cli
 def _clip(row: Record, where: str, finders: list[FileFinder], unpadded: bool) -> Clip:
     if len({bool(row[name]) for name in ("start", "end") if name in row}) > 1:
         raise UserError(f"{where}: has only one of start and end; give both, or neither")
-    row = dict.fromkeys(_HEADINGS, "") | row
+    from_manifest = "avsr_id" in row
+    row = dict.fromkeys(_HEADINGS | _MANIFEST_HEADINGS, "") | row
     if error := next(filter(_FORMULA_ERROR.fullmatch, row.values()), None):
         raise UserError(f"{where}: the spreadsheet left {error} in a cell; type it again as text")
     if _DATE.fullmatch(row["text"]):
         raise UserError(f"{where}: the spreadsheet made a date of the text; type it again as text")
     if not row["path"]:
         raise UserError(f"{where}: has no path; fill it in, or remove the row")
-    if not (video := next(filter(None, (x.find(row["path"].strip('"')) for x in finders)), None)):
-        name = " ".join(row["path"].split())
-        raise UserError(f"{where}: no such file as '{name}'; give its path from the table's folder")
+    video = _file(row["path"], where, finders)
+    # As in a Kaldi directory, a segment of the manifest may start before its video does.
+    starts_early = from_manifest and row["start"].startswith("-")
+    row["start"] = row["start"][starts_early:]
     start, end, source_start = (
         parse_time(row[name], where, unpadded) if row[name] else None for name in _TIMES
     )
+    start = -start if start and starts_early else start
     if end is not None and end <= (start or 0):
         raise UserError(f"{where}: the end, {row['end']}, is not after the start; correct one")
     if row["split"] and not set_mentioned(row["split"]):
         raise UserError(f"{where}: '{row['split']}' is not a split; write train, dev or test")
-    spans = [
-        [parse_time(time, where) for time in span.partition("-")[::2]]
-        for span in row["timings"].split()
-    ]
+    if row["task"].lower() not in _TASKS:
+        raise UserError(f"{where}: '{row['task']}' is not a task; write sentences or words")
+    if row["cropped"].lower() not in ("", "yes", "no"):
+        raise UserError(f"{where}: its cell under cropped is '{row['cropped']}'; write yes or no")
     text, doubt = spoken_text(row["text"])
-    # The text is what counts: after a correction that adds or drops words, they are timed anew.
-    words = text.split()
-    timed = map(TimedWord, words, *zip(*spans, strict=True)) if 0 < len(words) == len(spans) else ()
     return Clip(
         video,
         text,
@@ -203,10 +211,33 @@ def _clip(row: Record, where: str, finders: list[FileFinder], unpadded: bool) ->
         row["source"],
         source_start or 0,
         row["labelled_by"],
-        tuple(timed),
+        _timed_words(text, row["timings"], where),
         start,
         end,
-        set_mentioned(row["split"]),
+        split=set_mentioned(row["split"]),
+        overlapped="overlapped" in row["split"].lower(),
+        task=_TASKS[row["task"].lower()],
+        from_manifest=from_manifest,
+        id=row["avsr_id"],
+        original_id=row["original_id"],
+        recording=row["recording"],
+        audio=_file(row["audio"], where, finders) if row["audio"] else None,
+        cropped=row["cropped"].lower() == "yes",
         doubt=doubt,
         origin=where,
     )
+
+
+def _file(written: str, where: str, finders: list[FileFinder]) -> Path:
+    if found := next(filter(None, (each.find(written.strip('"')) for each in finders)), None):
+        return found
+    name = " ".join(written.split())
+    raise UserError(f"{where}: no such file as '{name}'; give its path from the table's folder")
+
+
+def _timed_words(text: str, timings: str, where: str) -> tuple[TimedWord, ...]:
+    """Pair the words with their times. After a correction that adds or drops words, give none."""
+    spans = [[parse_time(x, where) for x in span.partition("-")[::2]] for span in timings.split()]
+    if len(spans) != len(words := text.split()):
+        return ()
+    return tuple(TimedWord(word, *span) for word, span in zip(words, spans, strict=True))

@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import pairwise
 
 from avsr.console import log
+from avsr.corpora.custom.folder_names import set_mentioned
 from avsr.corpora.custom.paths import is_video
-from avsr.corpora.custom.set_names import set_mentioned
 from avsr.io.tables import Row
 
 Record = dict[str, str]  # a row's cells by column name

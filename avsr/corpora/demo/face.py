@@ -13,7 +13,7 @@ from avsr.corpora.demo.script import Colour, Speaker, Take, interpolate_targets
 _SIDE = 176  # of the picture, in pixels
 _ZOOM = 0.75  # picture pixels to one reference pixel
 _MIDDLE, _EYE_LINE, _MOUTH_LINE = 129, 94, 158
-_REACH = 20  # rows either side of the mouth line that its opening can cover
+_MOUTH_ROWS = 20  # rows either side of the mouth line that its opening can cover
 _SHIFT = 4  # OpenCV takes coordinates with this many fractional bits
 _ACROSS = np.linspace(-1, 1, 21)
 _BACKGROUND, _SHIRT = (96, 140, 172), (60, 66, 84)
@@ -77,13 +77,15 @@ def _draw_mouth(canvas: np.ndarray, mouth: Mouth, speaker: Speaker) -> None:
     _fill(canvas, lips, speaker.lips)
 
     # Teeth and tongue are drawn apart, on the rows about the mouth, and show through the opening.
-    band = canvas[_MOUTH_LINE - _REACH : _MOUTH_LINE + _REACH]
+    band = canvas[_MOUTH_LINE - _MOUTH_ROWS : _MOUTH_LINE + _MOUTH_ROWS]
     inside = np.full_like(band, _DARK)
-    top, bottom = (y - _MOUTH_LINE + _REACH for y in (top, bottom))
+    top, bottom = (y - _MOUTH_LINE + _MOUTH_ROWS for y in (top, bottom))
     _ellipse(inside, 0, bottom + 2, 40, 0.1 + 3.5 * mouth.teeth, _shade(_WHITE, 0.85))
     _ellipse(inside, 0, bottom + 1, 0.45 * half_width, 0.1 + 0.9 * gap * mouth.tongue, _TONGUE)
     _ellipse(inside, 0, top - 1, 40, 0.1 + 4.5 * mouth.teeth, _WHITE)
-    opening = _lip_outline(half_width - 2 - 3 * mouth.rounding, top, bottom, mouth.rounding, _REACH)
+    opening = _lip_outline(
+        half_width - 2 - 3 * mouth.rounding, top, bottom, mouth.rounding, _MOUTH_ROWS
+    )
     mask = np.zeros(inside.shape[:2], np.uint8)
     _fill(mask, opening, (255, 255, 255))
     weight = mask.astype(np.float32) / 255

@@ -17,11 +17,11 @@ class Sound(NamedTuple):
     """A phoneme's targets for the formant synthesiser."""
 
     voice: float  # amplitudes of the two sources, from 0 to 1
-    hiss: float
-    f1: float  # formants and the centre of the hiss, in Hz
+    frication: float
+    f1: float  # formants and the centre of the frication, in Hz
     f2: float
     f3: float
-    hiss_centre: float = 4000
+    frication_centre: float = 4000
 
 
 class Phoneme(NamedTuple):

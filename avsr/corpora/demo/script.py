@@ -49,7 +49,7 @@ class Phone(NamedTuple):
 
 @dataclass(frozen=True)
 class Take:
-    """Everything that is needed to render the video and audio of one clip."""
+    """The plan of one synthetic clip: everything that is needed to render its video and audio."""
 
     speaker: Speaker
     clip: str
@@ -65,20 +65,22 @@ def plan_takes() -> list[Take]:
     takes: dict[str, Take] = {}
     for speaker in CAST:
         clips: set[str] = set()
-        while len(clips - takes.keys()) < speaker.clips:  # deal again if a sentence is repeated
-            columns = [_deal(list(slot), speaker.clips, random) for slot in SLOTS.values()]
+        while len(clips - takes.keys()) < speaker.clips:  # again, if a sentence is repeated
+            columns = [
+                _balanced_sample(list(slot), speaker.clips, random) for slot in SLOTS.values()
+            ]
             clips = set(map("".join, zip(*columns, strict=True)))
-        takes |= {clip: _time(speaker, clip, random) for clip in sorted(clips)}
+        takes |= {clip: _plan_take(speaker, clip, random) for clip in sorted(clips)}
     return list(takes.values())
 
 
-def _deal(cards: list[str], count: int, random: Random) -> list[str]:
-    hand = (cards * math.ceil(count / len(cards)))[:count]
-    random.shuffle(hand)
-    return hand
+def _balanced_sample(choices: list[str], count: int, random: Random) -> list[str]:
+    sample = (choices * math.ceil(count / len(choices)))[:count]
+    random.shuffle(sample)
+    return sample
 
 
-def _time(speaker: Speaker, clip: str, random: Random) -> Take:
+def _plan_take(speaker: Speaker, clip: str, random: Random) -> Take:
     now = random.uniform(0.1, 0.22)
     phones, words = [Phone(SILENCE, 0, now)], []
     tempo = random.uniform(0.9, 1.08)

@@ -16,20 +16,22 @@ def speak(take: Take) -> np.ndarray:
     length = take.frames * SAMPLES_PER_FRAME
     times = np.arange(length // _HOP + 1) * _HOP / SAMPLE_RATE
     targets = [phone.phoneme.sound for phone in take.phones]
-    voice, hiss, f1, f2, f3, centre = interpolate_targets(take.phones, targets, times, hold=0.7).T[
-        :, :, None
-    ]
+    voice, frication, f1, f2, f3, centre = interpolate_targets(
+        take.phones, targets, times, hold=0.7
+    ).T[:, :, None]
     for phoneme, start, end in take.phones:
         if phoneme.stop:
             closure = (start - 0.01 < times) & (times < start + 0.45 * (end - start))
             voice[closure] *= 0.3
-            hiss[closure] = 0
+            frication[closure] = 0
 
     hertz = _HERTZ / (take.speaker.formant_scale * random.uniform(0.98, 1.02))
     tract = _peak(hertz, f1, 70) + 0.7 * _peak(hertz, f2, 90) + 0.4 * _peak(hertz, f3, 120)
     voiced = _spectra(_pulses(length, take.speaker.pitch * random.uniform(0.93, 1.07)))
     noise = _spectra(random.standard_normal(length))
-    spectra = voiced * voice * tract + noise * 0.25 * hiss * _peak(hertz, centre, 0.15 * centre)
+    spectra = voiced * voice * tract + noise * 0.25 * frication * _peak(
+        hertz, centre, 0.15 * centre
+    )
 
     pieces = np.fft.irfft(spectra) * _WINDOW
     samples = (pieces[:-1, _HOP:] + pieces[1:, :_HOP]).ravel()

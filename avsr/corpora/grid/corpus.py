@@ -1,15 +1,15 @@
 """The GRID corpus: its test protocols, published results, download and demo."""
 
+import os
 from collections import Counter
 from pathlib import Path
 
 from avsr.corpora.base import Corpus
 from avsr.corpora.demo.script import plan_takes
 from avsr.corpora.grid.demo import generate_demo
-from avsr.corpora.grid.download import download_grid
 from avsr.corpora.grid.lists import publisher, read_list
-from avsr.corpora.grid.naming import SLOTS, SPEAKERS, utterance_id
-from avsr.corpora.grid.reader import read_grid
+from avsr.corpora.grid.naming import SLOTS, SPEAKERS, speaker_named, utterance_id
+from avsr.corpora.grid.reader import read_grid, speakers_in
 from avsr.corpora.protocols import (
     HoldOut,
     Partition,
@@ -20,6 +20,7 @@ from avsr.corpora.protocols import (
 )
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Published
+from avsr.errors import UserError
 
 _UNSEEN = frozenset({"s1", "s2", "s20", "s22"})
 _CLIPS, _TEST_CLIPS = 1000, 255  # of each speaker
@@ -33,6 +34,8 @@ _FIGURES = {
     "HLR-Net": ((4.9, 9.7, 92.0), (1.4, 3.3, 99.0)),
     "Ma et al. 2022 (pretrained on other corpora)": ((None, 4.8, None), (None, 1.2, None)),
 }
+
+_RECORD = 3625687
 
 
 class Grid(Corpus):
@@ -69,7 +72,7 @@ class Grid(Corpus):
         return [joint_partition("partial", utterances, hold_out, share, _UNSEEN, caveat)]
 
     def download(self, parts: str, folder: Path, hold_out: HoldOut) -> None:
-        download_grid(parts, folder, hold_out)
+        _download(parts, folder, hold_out)
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
         takes = plan_takes()
@@ -82,10 +85,7 @@ class Grid(Corpus):
 
 
 def _is_complete(clips: Counter[str]) -> bool:
-    """Whether this is the whole corpus.
-
-    Real copies lack clips, so 1% may be missing (10% a speaker).
-    """
+    """Whether this is the whole corpus. 1% of the clips may be missing, and 10% of a speaker's."""
     return (
         clips.keys() == set(SPEAKERS)
         and clips.total() >= 0.99 * _CLIPS * len(SPEAKERS)
@@ -118,3 +118,41 @@ def _overlapped(utterances: list[Utterance], hold_out: HoldOut) -> Partition:
         note = f"a seeded draw. {_NOT_COMPARABLE}: give a published list with --overlapped-list"
     note = f"Overlapped test clips: {note.rstrip('.')}."
     return hold_back("overlapped", utterances, {"overlapped": test}, note, comparable)
+
+
+def _download(parts: str, folder: Path, hold_out: HoldOut) -> None:
+    """Fetch the speakers in `parts` ("s1,s2" or "all") and the alignments, if missing."""
+    wanted, present = _speakers(parts), speakers_in(folder)
+    available = present.union(wanted)
+    hold_out.check_speakers(available)
+    listed = {key.partition("_")[0] for key in hold_out.test_ids}
+    hold_out.check_list(bool(listed & available - set(hold_out.speakers)), available)
+
+    names = [name for name in wanted if name not in present]
+    if not _has_files(folder / "alignments"):
+        names.insert(0, "alignments")
+    for name in names:
+        if _has_files(folder / name):
+            raise UserError(f"{folder / name}: is in the way of the download; move it elsewhere")
+    if names:
+        from avsr.corpora.zenodo import fetch_archives
+
+        site = os.environ.get("AVSR_GRID_URL") or "https://zenodo.org"
+        fetch_archives(site.rstrip("/"), _RECORD, names, folder)
+
+
+def _speakers(parts: str) -> list[str]:
+    if parts.strip().lower() == "all":
+        return list(SPEAKERS)
+    names = [speaker_named(name) or name for name in parts.replace(",", " ").split()]
+    for name in names or [parts]:
+        if name not in SPEAKERS:
+            raise UserError(
+                f"--download: GRID has no video of '{name}'; "
+                f"give 'all' or some of {name_speakers(SPEAKERS)}"
+            )
+    return list(dict.fromkeys(names))
+
+
+def _has_files(path: Path) -> bool:
+    return any(path.iterdir()) if path.is_dir() else path.exists()

@@ -6,13 +6,13 @@ from pathlib import Path
 from avsr.clock import FPS
 from avsr.corpora.demo.script import Take
 from avsr.corpora.grid.naming import TICKS_PER_SECOND
-from avsr.corpora.synthetic import draw_corpus
+from avsr.corpora.synthetic import render_corpus
 
 
 def generate_demo(folder: Path, takes: list[Take], jobs: int | None) -> None:
     takes = [replace(take, clip=f"{take.speaker.name}/{take.clip}") for take in takes]
     alignments = {f"alignments/{take.clip}.align": _alignment(take) for take in takes}
-    draw_corpus(folder, takes, alignments, jobs)
+    render_corpus(folder, takes, alignments, jobs)
 
 
 def _alignment(take: Take) -> str:

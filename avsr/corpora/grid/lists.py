@@ -8,7 +8,7 @@ from pathlib import Path
 from avsr.corpora.grid.naming import CLIP_ID, speaker_named, utterance_id
 from avsr.errors import UserError
 from avsr.files import read_text
-from avsr.io.stages import fingerprint
+from avsr.io.cache import fingerprint
 
 _PUBLISHED = {
     "f4ea0acac2b448ab": "LipNet",

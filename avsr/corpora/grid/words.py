@@ -36,7 +36,7 @@ class GridWords(Grid):
 
     def partition(self, utterances: list[Utterance], hold_out: HoldOut) -> list[Partition]:
         change = "The clips counted here are sentences, each then cut into its words"
-        return [each.noting(change) for each in super().partition(utterances, hold_out)]
+        return [each.with_note(change) for each in super().partition(utterances, hold_out)]
 
     def cut(self, utterance: Utterance) -> list[Utterance]:
         clips = []

@@ -7,11 +7,18 @@ from pathlib import Path
 
 from avsr.corpora.base import Corpus
 from avsr.corpora.lrs import demo
-from avsr.corpora.lrs.naming import PRETRAIN, clips_in, subset_of
 from avsr.corpora.lrs.prepared import PreparedCopy
-from avsr.corpora.lrs.reader import ClipLocation, lrs2_clips, lrs3_clips, read_clips
-from avsr.corpora.protocols import HoldOut, Partition, dev_size, rank
-from avsr.corpora.synthetic import draw_corpus, has_drawn_clips
+from avsr.corpora.lrs.reader import (
+    PRETRAIN,
+    ClipLocation,
+    clips_in,
+    lrs2_clips,
+    lrs3_clips,
+    read_clips,
+    subset_of,
+)
+from avsr.corpora.protocols import HoldOut, Partition, dev_size, draw_groups
+from avsr.corpora.synthetic import has_synthetic_clips, render_corpus
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Published, Split
 from avsr.errors import UserError
@@ -87,15 +94,15 @@ class _Lrs(Corpus):
             note += f" The dev set is cut from training by {self.source}."
         name = "complete" if whole else "partial"
         split = Split(name=name, protocols=[_PROTOCOL], comparable=comparable, note=note)
-        apart = frozenset(each.speaker for each in dev + test)
-        return [Partition(split, train, dev, {_PROTOCOL: test}, apart=apart)]
+        talks = frozenset(each.speaker for each in dev + test)
+        return [Partition(split, train, dev, {_PROTOCOL: test}, held_out_talks=talks)]
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
         hold_out.check_empty(self.title)
-        draw_corpus(folder, *demo.plan(self.demo_layout), jobs)
+        render_corpus(folder, *demo.plan(self.demo_layout), jobs)
 
     def is_synthetic(self, utterances: list[Utterance]) -> bool:
-        return has_drawn_clips({each.speaker: each.video for each in utterances}.values())
+        return has_synthetic_clips({each.speaker: each.video for each in utterances}.values())
 
     def _without_shared_talks(
         self, members: list[Utterance], held_out: list[Utterance], name: str, others: str
@@ -114,15 +121,12 @@ class _Lrs(Corpus):
         """
         sentences = [each for each in train if subset_of(each) != PRETRAIN] or train
         sizes = Counter(each.speaker for each in sentences)
-        talks = sorted(sizes, key=lambda talk: rank(talk, "dev"))[:-1]  # one is left to train on
-        if wanted and wanted > (most := sum(sizes[talk] for talk in talks)):
-            raise UserError(f"--dev-clips {wanted}: only {most} clips can be spared; give fewer")
-        missing, chosen = wanted or dev_size(len(sentences)), set()
-        for talk in talks:
-            if missing > 0:
-                chosen.add(talk)
-                missing -= sizes[talk]
+        chosen = draw_groups(sizes, wanted or dev_size(len(sentences)), "dev", leave_one=True)
         dev = [each for each in sentences if each.speaker in chosen]
+        if wanted and wanted > len(dev):
+            raise UserError(
+                f"--dev-clips {wanted}: only {len(dev)} clips can be spared; give fewer"
+            )
         return [each for each in train if each.speaker not in chosen], dev
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from avsr.clock import FPS
 from avsr.corpora.demo.phonemes import PHONEMES, SILENCE
 from avsr.corpora.demo.script import CAST, Phone, Speaker, Take
-from avsr.corpora.lrs.naming import PRETRAIN
+from avsr.corpora.lrs.reader import PRETRAIN
 from avsr.corpora.lrs.transcripts import HEADER
 from avsr.data.directory import TimedWord
 

@@ -12,8 +12,8 @@ from functools import cached_property
 from pathlib import Path
 
 from avsr.console import log
-from avsr.corpora.lrs.naming import PRETRAIN, clip_id
-from avsr.corpora.lrs.transcripts import spoken
+from avsr.corpora.lrs.reader import PRETRAIN, clip_id
+from avsr.corpora.lrs.transcripts import spoken_words
 from avsr.data.directory import Utterance
 from avsr.data.manifest import segment_id
 from avsr.data.table import read_table
@@ -106,7 +106,7 @@ class PreparedCopy:
                     f"{place}: has a token id that the list of units lacks; "
                     "use the list that these labels were made with"
                 ) from None
-        return " ".join(word for word in spoken(text) if word not in _BARE_MARKS)
+        return " ".join(word for word in spoken_words(text) if word not in _BARE_MARKS)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

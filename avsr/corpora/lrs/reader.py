@@ -6,19 +6,35 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from avsr.clock import FPS
-from avsr.corpora.lrs.naming import PRETRAIN, clip_id
 from avsr.corpora.lrs.timings import LONGEST_FRAMES, PackedWords, Piece, cut_at_pauses
 from avsr.corpora.lrs.transcripts import Transcript, parse_transcript
 from avsr.data.directory import Segment, Utterance
-from avsr.data.manifest import segment_id
+from avsr.data.manifest import recording_id_of, segment_id
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.io.folders import entries, is_folder, warn_of
+
+PRETRAIN = "pretrain"
 
 _MAX_UNTIMED_WORDS = 40  # about 16 seconds of speech
 _LRS2_LISTS = {"test": "main", "val": "main", "train": "main", PRETRAIN: PRETRAIN}
 
 ClipLocation = tuple[str, Path, str]  # its set, its talk's folder, and its number
+
+
+def clip_id(talk: str, subset: str, number: str) -> str:
+    """Return an utterance id. `subset` is pretrain, train, val or test."""
+    return f"{talk}_{subset}_{number}"
+
+
+def subset_of(utterance: Utterance) -> str:
+    """Return the official set that the utterance's id names."""
+    return utterance.id[len(utterance.speaker) :].split("_")[1]
+
+
+def clips_in(utterances: list[Utterance]) -> int:
+    """Return the number of original clips that these utterances are cut from."""
+    return len({recording_id_of(each.id) for each in utterances})
 
 
 def lrs3_clips(folder: Path) -> Iterator[ClipLocation]:

@@ -21,7 +21,7 @@ class Transcript(NamedTuple):
     table: WordTimes | None  # None where it is missing or damaged
 
 
-def spoken(text: str) -> list[str]:
+def spoken_words(text: str) -> list[str]:
     """Return the words in capitals, without non-speech marks such as `{LG}`."""
     return _MARK.sub(" ", text).upper().split()
 
@@ -30,14 +30,14 @@ def parse_transcript(content: str) -> Transcript:
     """Parse the contents of a clip's `.txt` file."""
     head, *rows = _HEADER.split(content, 1)
     line = _TEXT.search(head)
-    return Transcript(spoken(line[1]) if line else [], _table(rows[0]) if rows else None)
+    return Transcript(spoken_words(line[1]) if line else [], _table(rows[0]) if rows else None)
 
 
 def _table(rows: str) -> WordTimes | None:
     if "{" in rows:
         # The time of a mark becomes a pause.
         rows = re.sub(rf"\n[ \t]*{_MARK.pattern}\s.*", "", rows)
-    cells = spoken(rows)
+    cells = spoken_words(rows)
     if not cells or len(cells) % 4:
         return None
     try:

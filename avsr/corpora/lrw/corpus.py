@@ -6,10 +6,9 @@ from pathlib import Path
 from avsr.clock import FPS
 from avsr.corpora.base import Corpus
 from avsr.corpora.lrw.demo import ARABIC, ENGLISH, Demo
-from avsr.corpora.lrw.reader import SETS, read_words, set_of
-from avsr.corpora.lrw.sidecars import DURATION, LRW_FRAMES, TABLE, Sidecar
+from avsr.corpora.lrw.reader import DURATION, LRW_FRAMES, SETS, TABLE, Sidecar, read_words, set_of
 from avsr.corpora.protocols import HoldOut, Partition
-from avsr.corpora.synthetic import draw_corpus
+from avsr.corpora.synthetic import render_corpus
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Published, Split
 from avsr.errors import UserError
@@ -67,7 +66,7 @@ class _WordCorpus(Corpus):
         hold_out.check_empty(self.title)
         takes, sidecar = self.demo.takes(), self.sidecar
         texts = {f"{take.clip}.{sidecar.extension}": sidecar.text(take.words[0]) for take in takes}
-        draw_corpus(folder, takes, texts, jobs)
+        render_corpus(folder, takes, texts, jobs)
 
 
 class Lrw(_WordCorpus):

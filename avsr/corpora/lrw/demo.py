@@ -7,7 +7,7 @@ from random import Random
 from avsr.clock import FPS
 from avsr.corpora.demo.phonemes import PHONEMES, SILENCE
 from avsr.corpora.demo.script import CAST, Phone, Take
-from avsr.corpora.lrw.sidecars import LRW_AR_FRAMES, LRW_FRAMES
+from avsr.corpora.lrw.reader import LRW_AR_FRAMES, LRW_FRAMES
 from avsr.data.directory import TimedWord
 
 _CLIPS = {"train": 16, "val": 4, "test": 4}  # of each word

@@ -1,19 +1,106 @@
-"""Finding word clips under `<word>/<set>/` or `<set>/<word>/`, in either Unicode form."""
+"""Finding word clips under `<word>/<set>/` or `<set>/<word>/`, and reading their words' times.
+
+Each clip has a sidecar, a small text file beside it, that says when its word is spoken.
+"""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
-from avsr.corpora.lrw.sidecars import Sidecar
+from avsr.clock import FPS
 from avsr.data.directory import TimedWord, Utterance
 from avsr.errors import UserError
+from avsr.files import read_text
 from avsr.io.folders import VIDEO_EXTENSION, walk, warn_of
+from avsr.io.tables import find_delimiter, read_rows
+
+LRW_FRAMES, LRW_AR_FRAMES = 29, 30
+
+_DURATION = re.compile(r"^\W*duration\s*:\s*(\d*[.,]?\d+)\s*(?:s\w*)?\W*$", re.I | re.M)
+_COLUMNS = ("word", "start", "end")
+_LONGEST_WORD = 10  # seconds; a few words outlast their clip, but more would be another unit
 
 SETS = ("train", "val", "test")
 SPEAKER = "unknown"  # neither corpus says who speaks
+
+
+class Sidecar(NamedTuple):
+    """A format of such files: its extension, and functions that read and write it."""
+
+    extension: str
+    read: Callable[[Path, str], TimedWord]  # given the clip's word; a UserError if it cannot say
+    text: Callable[[TimedWord], str]
+
+
+def _read_duration(path: Path, word: str) -> TimedWord:
+    """Read LRW's format, which gives only the word's duration."""
+    found = _DURATION.search(read_text(path))
+    if not found or not 0 < (seconds := _number(found[1])) < _LONGEST_WORD:
+        raise UserError(f"{path}: has no line such as 'Duration: 0.25 seconds'")
+    return _centred(word, seconds, LRW_FRAMES / FPS)
+
+
+def _read_table(path: Path, word: str) -> TimedWord:
+    """Read LRW-AR's format. It may list neighbouring words, and the clip's word more than once.
+
+    If all its times lie outside the clip, only the duration in its first row is used. That is
+    centred in the clip, as LRW-AR's own code does with every word.
+    """
+    length = LRW_AR_FRAMES / FPS
+    try:
+        spans = [
+            (_number(start), _number(end))
+            for said, start, end in _rows(path)
+            if normalize("NFC", said) == word
+        ]
+    except ValueError as error:
+        raise UserError(f"{path}: cannot be read as a table of seconds ({error})") from None
+    if not spans:
+        raise UserError(f"{path}: has no row for '{word}'")
+    if not (spans := [(start, end) for start, end in spans if 0 < end - start < _LONGEST_WORD]):
+        raise UserError(f"{path}: the times of '{word}' are not a start and an end in seconds")
+    if not (inside := [span for span in spans if 0 < sum(span) / 2 < length]):
+        return _centred(word, spans[0][1] - spans[0][0], length)
+    start, end = min(inside, key=lambda span: abs(sum(span) - length))
+    return TimedWord(word, round(max(start, 0), 3), round(min(end, length), 3))
+
+
+def _centred(word: str, seconds: float, clip_seconds: float) -> TimedWord:
+    margin = max(0.0, clip_seconds - seconds) / 2
+    return TimedWord(word, round(margin, 3), round(clip_seconds - margin, 3))
+
+
+def _rows(path: Path) -> list[list[str]]:
+    """The word, start and end of each row below the header."""
+    text = read_text(path)
+    found = find_delimiter(text, lambda row: set(_COLUMNS) <= set(map(str.lower, row.cells)))
+    if not found:
+        raise UserError(f"{path}: has no header such as 'confidence,end,start,word'")
+    delimiter, header = found
+    places = [[cell.lower() for cell in header.cells].index(name) for name in _COLUMNS]
+    rows = read_rows(text, delimiter, path, header.line + 1)
+    return [[cells[at] for at in places] for _, cells in rows if len(cells) > max(places)]
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))  # a decimal comma
+
+
+DURATION = Sidecar(
+    "txt",
+    _read_duration,
+    lambda said: f"Channel: none\nDuration: {said.end - said.start:.2f} seconds\n",
+)
+TABLE = Sidecar(
+    "csv",
+    _read_table,
+    lambda said: f"confidence,end,start,word\n1.0,{said.end:.2f},{said.start:.2f},{said.word}\n",
+)
 
 
 def set_of(utterance: Utterance) -> str:
@@ -32,8 +119,10 @@ def read_words(root: Path, sidecar: Sidecar) -> list[Utterance]:
             f"{root}: holds no videos in folders such as WORD/train or train/WORD; "
             "give --corpus the folder of the unpacked corpus"
         )
-    warn_of("videos left out, since they are in no word's train, val or test folder", reader.strays)
-    warn_of(f".{sidecar.extension} files without their video", reader.orphans)
+    warn_of(
+        "videos left out, since they are in no word's train, val or test folder", reader.misplaced
+    )
+    warn_of(f".{sidecar.extension} files without their video", reader.without_video)
     warn_of(
         f"clips kept without timings, as their .{sidecar.extension} is unusable", reader.untimed
     )
@@ -44,8 +133,8 @@ def read_words(root: Path, sidecar: Sidecar) -> list[Utterance]:
 class _ClipCollector:
     sidecar: Sidecar
     clips: dict[str, Utterance] = field(default_factory=dict)
-    strays: list[str] = field(default_factory=list)
-    orphans: list[str] = field(default_factory=list)
+    misplaced: list[str] = field(default_factory=list)
+    without_video: list[str] = field(default_factory=list)
     untimed: list[str] = field(default_factory=list)
 
     def add(self, folder: Path, files: Iterable[tuple[str, str]]) -> None:
@@ -56,8 +145,8 @@ class _ClipCollector:
                 sidecars[_stem(path)] = path
             elif VIDEO_EXTENSION.fullmatch(extension):
                 videos.append(path)
-        if (place := _place(folder)) is None:
-            self.strays += videos
+        if (place := _set_and_word(folder)) is None:
+            self.misplaced += videos
             return
         part, word = place
         spans: dict[TimedWord, tuple[TimedWord]] = {}  # shared, since a corpus has few that differ
@@ -70,7 +159,7 @@ class _ClipCollector:
             span = self._span(path, sidecars.pop(stem, None), word)
             words = spans.setdefault(span, (span,)) if span else ()
             self.clips[key] = Utterance(key, SPEAKER, word, Path(path), words)
-        self.orphans += sidecars.values()
+        self.without_video += sidecars.values()
 
     def _span(self, video: str, sidecar: str | None, word: str) -> TimedWord | None:
         if sidecar is None:
@@ -83,7 +172,7 @@ class _ClipCollector:
             return None
 
 
-def _place(folder: Path) -> tuple[str, str] | None:
+def _set_and_word(folder: Path) -> tuple[str, str] | None:
     """Return the set and the word that a folder stands for. A word may itself be TRAIN or TEST."""
     for spelt in (str, str.lower):
         for part, word in ((folder.name, folder.parent.name), (folder.parent.name, folder.name)):

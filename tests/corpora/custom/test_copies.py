@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.corpora.custom.comparison import Comparison
+from avsr.corpora.custom.comparison import Comparison, SpeakerFaces, guessed_speakers, sample_clips
 from avsr.corpora.custom.copies import find_copies, is_copy, sound_correlation
 from avsr.corpora.custom.division import divide
 from avsr.corpora.custom.fingerprints import CELLS, SIGNS_PER_FRAME, Fingerprint, Span
-from avsr.corpora.custom.speaker_faces import SpeakerFaces, guessed_speakers, sample_clips
 from avsr.errors import UserError
 from tests.corpora.custom.test_custom_division import described, entries, sets
 
@@ -76,7 +75,7 @@ def test_the_sound_confirms_a_blurred_copy_and_a_hum_does_not():
     st.sets(st.integers(0, 11), max_size=2),
 )
 def test_a_clip_and_its_copy_are_never_in_different_sets(rows, pairs, tested):
-    made = [described(x, part="test" * (n in tested)) for n, x in enumerate(entries(rows))]
+    made = [described(x, split="test" * (n in tested)) for n, x in enumerate(entries(rows))]
     copies = [(made[a], made[b]) for a, b in pairs if a != b]
     divided = sets(divide(made, (), None, False, Comparison(copies)))
     homes = {each.id: at for at, members in enumerate(divided) for each in members}
@@ -86,7 +85,7 @@ def test_a_clip_and_its_copy_are_never_in_different_sets(rows, pairs, tested):
 
 
 def test_a_corpus_of_nothing_but_test_clips_is_refused():
-    made = [described(each, part="test") for each in entries([(n, "a", "x") for n in range(6)])]
+    made = [described(each, split="test") for each in entries([(n, "a", "x") for n in range(6)])]
     with pytest.raises(UserError, match="none can be trained on"):
         divide(made, (), None, by_text=False)
 

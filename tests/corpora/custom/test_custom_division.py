@@ -11,7 +11,7 @@ from avsr.corpora.custom import settings
 from avsr.corpora.custom.clip import Clip
 from avsr.corpora.custom.collection import Entry
 from avsr.corpora.custom.division import divide
-from avsr.corpora.custom.recordings import Recording
+from avsr.corpora.recordings import Recording
 from avsr.data.directory import Utterance
 from avsr.recipe.experiment import Experiment
 
@@ -64,9 +64,9 @@ def described(entry, **values):
 
 @pytest.mark.parametrize("dev_source", [0, 1])
 def test_own_sets_are_kept_though_they_share_every_recording(dev_source):
-    parts = ["test", "test", "dev", "train", "train", "train", "train", "train"]
-    made = entries([(dev_source * (part == "dev"), "a", "x") for part in parts])
-    made = [described(each, part=part) for each, part in zip(made, parts, strict=True)]
+    splits = ["test", "test", "dev", "train", "train", "train", "train", "train"]
+    made = entries([(dev_source * (split == "dev"), "a", "x") for split in splits])
+    made = [described(each, split=split) for each, split in zip(made, splits, strict=True)]
     made[7] = made[7]._replace(recording=made[0].recording)  # a copy of a test clip
     partition = divide(made, (), None, by_text=False)
     numbers = [[int(x.id[1:]) for x in each] for each in sets(partition)]
@@ -90,6 +90,14 @@ def test_an_interview_with_the_unseen_speaker_is_not_trained_on():
     partition = divide(entries(rows), ["guest"], None, by_text=False)
     assert [each.id for each in partition.tests["unseen"]] == ["u0000"]
     assert "u0001" in {each.id for each in partition.tests["overlapped"]}
+
+
+def test_an_unseen_speaker_in_every_recording_leaves_the_own_test_set_apart():
+    made = entries([(n // 3, "guest" if n % 3 == 0 else "host", "x") for n in range(9)])
+    made[-1] = described(made[-1], split="test")
+    divided = sets(divide(made, ["guest"], None, by_text=False))
+    assert [int(each.id[1:]) for each in divided[2]] == [0, 3, 8]
+    assert sorted(int(each.id[1:]) for each in divided[0] + divided[1]) == [1, 2, 4, 5]
 
 
 def test_every_label_is_trained_and_tested():

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from avsr.corpora.custom.clip import Fault, Faults
 from avsr.corpora.custom.collection import collect
 from avsr.corpora.custom.folder import read_folder
-from avsr.corpora.custom.set_names import find_sets
+from avsr.corpora.custom.folder_names import find_sets
 from avsr.data.directory import write_directory
 from avsr.errors import UserError
 from avsr.media.audio import read_audio
@@ -72,7 +72,7 @@ def test_a_file_name_may_hold_a_newline(tmp_path, name):
 )
 def test_blank_cells_of_a_merged_column_take_the_value_above(tmp_path, column, cells, expected):
     clips = table(tmp_path, f"text,{column}", [f"go,{cell}" for cell in cells])
-    assert [getattr(x, column.replace("split", "part")) for x in clips] == expected
+    assert [getattr(x, column) for x in clips] == expected
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_sheets_name_sets_and_a_date_in_the_text_names_its_row(tmp_path):
         sheet.append(["path", "text"])
         sheet.append([f"{title}.mp4", "go"])
     book.save(tmp_path / "clips.xlsx")
-    assert [x.part for x in read(tmp_path, {"Train.mp4": "", "Test.mp4": ""})] == ["train", "test"]
+    assert [x.split for x in read(tmp_path, {"Train.mp4": "", "Test.mp4": ""})] == ["train", "test"]
     sheet["B2"] = datetime.date(2024, 5, 1)
     book.save(tmp_path / "clips.xlsx")
     with pytest.raises(UserError, match=r"clips.xlsx\[Test\]:2: the spreadsheet made a date"):
@@ -167,7 +167,7 @@ def test_a_damaged_workbook_is_one_line(tmp_path):
 def beside(root, *stems):
     files = {f"{stem}.{kind}": "go" for stem in stems for kind in ("mp4", "txt")}
     found = {x.video.relative_to(root).as_posix()[:-4]: x for x in read(root, files)}
-    return [(found[stem].part, found[stem].speaker) for stem in stems]
+    return [(found[stem].split, found[stem].speaker) for stem in stems]
 
 
 @pytest.mark.parametrize(
@@ -230,7 +230,7 @@ def test_whatever_lies_under_a_test_folder_is_test_data(paths):
 )
 def test_phrase_folders_keep_their_sets_and_may_be_called_test(tmp_path, expected):
     clips = read(tmp_path, {f"{folder}/1.mp4": "" for folder in expected})
-    found = {x.video.parent: f"{x.part} {x.text}".strip() for x in clips}
+    found = {x.video.parent: f"{x.split} {x.text}".strip() for x in clips}
     assert {folder: found.get(tmp_path / folder) for folder in expected} == expected
 
 
@@ -253,13 +253,13 @@ def test_set_folders_without_transcripts_are_not_phrases(tmp_path):
 )
 def test_tables_and_kaldi_directories_keep_their_test_set(tmp_path, files):
     clips = read(tmp_path, {"a.mp4": "", "x/b.mp4": "", "Test/c.mp4": ""} | files)
-    assert {x.text: x.part == "test" for x in clips} == {"go": False, "on": True}
+    assert {x.text: x.split == "test" for x in clips} == {"go": False, "on": True}
 
 
 def test_a_folder_that_is_named_after_a_word_or_a_recording_is_no_set(tmp_path):
     rows = "path,text,source\ntest/a.mp4,Test,\ntest_drive/b.mp4,go,test drive.mp4\nc.mp4,on,\n"
     files = {"test/a.mp4": "", "test_drive/b.mp4": "", "c.mp4": "", "clips.csv": rows}
-    assert [each.part for each in read(tmp_path, files)] == ["", "", ""]
+    assert [each.split for each in read(tmp_path, files)] == ["", "", ""]
 
 
 def test_the_run_says_that_it_took_folders_for_speakers(tmp_path, caplog):

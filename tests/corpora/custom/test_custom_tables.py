@@ -9,9 +9,9 @@ from avsr.corpora.custom import collection
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.cues import read_cues
 from avsr.corpora.custom.folder import Form, read_folder
-from avsr.corpora.custom.recordings import Recording
 from avsr.corpora.custom.table import read_clips
 from avsr.corpora.custom.text_formats import parse_time
+from avsr.corpora.recordings import Recording
 from avsr.data.directory import TimedWord
 from avsr.errors import UserError
 
@@ -203,12 +203,12 @@ def test_a_broken_cue_names_its_line(tmp_path, timing):
                 "all/Bo/b.mov": "",
                 "all/Bo/b.en.srt": SRT,
             },
-            Form.BESIDE,
+            Form.TRANSCRIPTS,
             [("hi", "Ann", ""), ("One two", "Bo", ""), ("42", "Bo", "")],
         ),
         (
             {"train/a.mp4": "", "train/a.txt": "x", "val/b.mp4": "", "val/b.txt": "y"},
-            Form.BESIDE,
+            Form.TRANSCRIPTS,
             [("x", "", "train"), ("y", "", "dev")],
         ),
         (
@@ -246,7 +246,7 @@ def test_a_broken_cue_names_its_line(tmp_path, timing):
 )
 def test_the_form_is_found(tmp_path, files, form, expected):
     found, clips = read(made(tmp_path, files))
-    assert (found, [(x.text, x.speaker, x.part) for x in clips]) == (form, expected)
+    assert (found, [(x.text, x.speaker, x.split) for x in clips]) == (form, expected)
 
 
 def test_speakers_folders_are_not_taken_for_phrases(tmp_path):
@@ -289,5 +289,5 @@ def test_a_clip_listed_for_training_and_test_stays_in_the_test(tmp_path, monkeyp
         collection, "probe_recordings", lambda x, _: dict.fromkeys(x, Recording("a", 2))
     )
     _, entries = collection.collect(tmp_path, "", faults := Faults(), 1)
-    assert [each.clip.part for each in entries] == ["test"]
+    assert [each.clip.split for each in entries] == ["test"]
     assert list(faults) == [Fault.LEAK]

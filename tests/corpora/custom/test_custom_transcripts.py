@@ -10,7 +10,7 @@ from avsr.corpora.custom.annotations import spoken_text
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.cues import read_cues
 from avsr.corpora.custom.folder import read_folder, transcribed
-from avsr.corpora.custom.transcript_files import files_beside
+from avsr.corpora.custom.paths import files_beside
 from avsr.errors import UserError
 from avsr.text.normalise import normalise
 

@@ -36,6 +36,6 @@ def test_posteriors_equal_a_sum_over_every_path():
                 moves.get((a, a + step), step < 2) for a, step in zip(path, steps, strict=False)
             ]
             expected[range(6), path] += np.prod(sequences) * np.exp(scores[range(6), path].sum())
-    chains = [letter_hmm._Chain(None, each) for each in (states, states[:4])]
-    found, _ = letter_hmm._posteriors(chains, [scores, np.zeros((9, 4))], 1)
+    graphs = [letter_hmm._Graph(None, each) for each in (states, states[:4])]
+    found, _ = letter_hmm._posteriors(graphs, [scores, np.zeros((9, 4))], 1)
     np.testing.assert_allclose(found, expected / expected.sum(1, keepdims=True), atol=1e-12)
