@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face.evidence import Evidence, Track, score_faces
+from avsr.face.evidence import Evidence, PersonTrack, score_faces
 from avsr.face.synchrony import SPEAKING_ACTIVITY, viterbi
 
 NO_FACE = "no face is seen"
@@ -71,7 +71,10 @@ class Choice(NamedTuple):
 
 
 def choose_speakers(
-    tracks: Mapping[int, Track], length: int, samples: np.ndarray | None, spans: Mapping[str, Span]
+    tracks: Mapping[int, PersonTrack],
+    length: int,
+    samples: np.ndarray | None,
+    spans: Mapping[str, Span],
 ) -> dict[str, Choice]:
     """Choose the speaker's face for each span of a recording that is `length` frames long.
 

@@ -13,8 +13,14 @@ import numpy as np
 from avsr.clock import CODEC_PADDING, SAMPLES_PER_FRAME
 from avsr.errors import UserError
 from avsr.face.choice import Span
-from avsr.face.crop import PictureLandmarks, smooth
-from avsr.face.placement import Placement, crop_placed, measure_placed, wrong_video_error
+from avsr.face.crop import (
+    MouthTrack,
+    PictureLandmarks,
+    crop_tracks,
+    measure_tracks,
+    smooth,
+    wrong_video_error,
+)
 from avsr.face.recording import WHOLE, read_speakers
 from avsr.face.spec import CropSpec
 from avsr.media.audio import read_audio
@@ -34,19 +40,17 @@ class Mouths:
     found: np.ndarray  # (T,) bool
     landmarks: np.ndarray  # (T, 68, 2) float32 in upright, square pixels; NaN without a face
     warnings: list[str]  # one line each, naming the file
-    anchors: np.ndarray = field(kw_only=True)  # (T, 4) complex: see `Placement`
+    anchors: np.ndarray = field(kw_only=True)  # (T, 4) complex: see `MouthTrack`
     doubt: str = field(default="", kw_only=True)  # why this may not be the speaker, or empty
 
     @staticmethod
-    def of(
-        crops: np.ndarray, placement: Placement, warnings: list[str], doubt: str = ""
-    ) -> "Mouths":
+    def of(crops: np.ndarray, track: MouthTrack, warnings: list[str], doubt: str = "") -> "Mouths":
         return Mouths(
             crops,
-            placement.found,
-            placement.landmarks,
+            track.found,
+            track.landmarks,
             warnings,
-            anchors=placement.anchors,
+            anchors=track.anchors,
             doubt=doubt,
         )
 
@@ -71,8 +75,8 @@ def read_mouths(
     if landmarks is None:
         return _read_speaker(path, spec, partial(read_audio, path))
     warnings: list[str] = []
-    placement = _placement_from_landmarks(path, landmarks, warnings)
-    return Mouths.of(crop_placed(path, {WHOLE: placement}, spec)[WHOLE], placement, warnings)
+    track = _track_from_landmarks(path, landmarks, warnings)
+    return Mouths.of(crop_tracks(path, {WHOLE: track}, spec)[WHOLE], track, warnings)
 
 
 def read_clip(
@@ -115,12 +119,37 @@ def read_points(
     The landmarks are measured again on every frame and aligned as the mouth crop is.
     """
     path = Path(path)
-    placement = (
-        _placement_from_landmarks(path, landmarks, [])
+    track = (
+        _track_from_landmarks(path, landmarks, [])
         if anchors is None
-        else Placement(landmarks, anchors)
+        else MouthTrack(landmarks, anchors)
     )
-    return _padded(measure_placed(path, {WHOLE: placement})[WHOLE], len(landmarks), 0)
+    return _padded(measure_tracks(path, {WHOLE: track})[WHOLE], len(landmarks), 0)
+
+
+def read_precropped(path: Path, spec: CropSpec) -> Mouths:
+    """Read a video that already is a mouth crop, such as Auto-AVSR's preparation writes.
+
+    No face is detected, so there are no landmarks.
+    """
+    warnings: list[str] = []
+    blank = np.zeros(spec.shape, np.uint8)
+    pixels, found = bytearray(), []  # this grows in place, unlike an array
+    with closing(read_pictures(path, warnings)) as pictures:
+        for picture in pictures:
+            if picture and picture.size != (spec.width, spec.height):
+                raise UserError(
+                    f"{path}: is {picture.size[0]:g}x{picture.size[1]:g}, and a prepared mouth "
+                    f"crop is {spec.width}x{spec.height}; prepare it again"
+                )
+            crop = (
+                picture.view(np.eye(3), spec.width, spec.height, spec.colour) if picture else blank
+            )
+            pixels += crop.tobytes()
+            found.append(picture is not None)
+    mouth = np.frombuffer(pixels, np.uint8).reshape(-1, *blank.shape)
+    empty = MouthTrack.empty(0)
+    return Mouths(mouth, np.array(found, bool), empty.landmarks, warnings, anchors=empty.anchors)
 
 
 def _read_speaker(path: Path, spec: CropSpec, sound: Callable[[], np.ndarray | None]) -> Mouths:
@@ -130,7 +159,7 @@ def _read_speaker(path: Path, spec: CropSpec, sound: Callable[[], np.ndarray | N
         warnings.append(f"{path}: {doubt}; crop the video to the speaker")
     if len(read.crops[WHOLE]) and not read.people:
         warnings.append(f"{path}: no face was found; the lips need a lit face, seen from the front")
-    return Mouths.of(read.crops[WHOLE], read.placements[WHOLE], warnings, doubt)
+    return Mouths.of(read.crops[WHOLE], read.mouth_tracks[WHOLE], warnings, doubt)
 
 
 def _padded(array: np.ndarray, length: int, value: float) -> np.ndarray:
@@ -138,15 +167,15 @@ def _padded(array: np.ndarray, length: int, value: float) -> np.ndarray:
     return array if len(array) == length else np.pad(array, widths, constant_values=value)
 
 
-def _placement_from_landmarks(path: Path, landmarks: np.ndarray, warnings: list[str]) -> Placement:
+def _track_from_landmarks(path: Path, landmarks: np.ndarray, warnings: list[str]) -> MouthTrack:
     """Smooth saved landmarks. The video is read because smoothing must stop at its cuts."""
-    placement, frames = Placement.empty(len(landmarks)), 0
+    track, frames = MouthTrack.empty(len(landmarks)), 0
     with closing(read_pictures(path, warnings)) as pictures:
         for _, points, anchors in smooth(_with_landmarks(path, pictures, landmarks)):
             if anchors is not None:
-                placement.landmarks[frames], placement.anchors[frames] = points, anchors
+                track.landmarks[frames], track.anchors[frames] = points, anchors
             frames += 1
-    return Placement(placement.landmarks[:frames], placement.anchors[:frames])
+    return MouthTrack(track.landmarks[:frames], track.anchors[:frames])
 
 
 def _with_landmarks(

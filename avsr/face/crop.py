@@ -6,14 +6,21 @@ from the pixels of a crop to the coordinates of the picture.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 from itertools import islice
+from operator import sub
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
 
+from avsr.errors import UserError
+from avsr.face.landmarks import measure
 from avsr.face.spec import CropSpec
 from avsr.media.picture import Picture
+from avsr.media.video import read_pictures
 
 # The eyes, nose and mouth of the 256x256 reference face, as x + iy.
 REFERENCE = np.array([102.07 + 94.27j, 156.36 + 93.58j, 129.00 + 135.90j, 129.31 + 157.82j])
@@ -102,7 +109,7 @@ class Smoother(Generic[Item]):
         index = len(run) - len(self._waiting)
         radius = min(index, len(self._waiting) - 1)  # the same either side, so that nothing lags
         nearby = islice(run, index - radius, index + radius + 1)
-        mean = [sum(values) / len(values) for values in zip(*nearby, strict=True)]
+        mean = [total / (2 * radius + 1) for total in map(sum, zip(*nearby, strict=True))]
         shift = (sum(run[index]) - sum(mean)) / len(mean)
         return self._waiting.popleft(), [anchor + shift for anchor in mean]
 
@@ -130,5 +137,82 @@ def smooth(
 
 def _jumps(before: Anchors, after: Anchors) -> bool:
     """Whether the anchors moved too far in one frame to be averaged together."""
-    moved = max([abs(new - old) for old, new in zip(before, after, strict=True)])
+    moved = max(map(abs, map(sub, after, before)))
     return moved > _MAX_JUMP * abs(before[1] - before[0])
+
+
+@dataclass(frozen=True)
+class MouthTrack:
+    """Where a mouth is in T consecutive frames of a video. Frames without a face hold NaN."""
+
+    landmarks: np.ndarray  # (T, 68, 2) float32, in upright, square pixels
+    anchors: np.ndarray  # (T, 4) complex: the smoothed eyes, nose and mouth that place the crop
+    start: int = 0  # the index of the first frame in the video
+
+    @classmethod
+    def empty(cls, length: int, start: int = 0) -> "MouthTrack":
+        """A track with no face in any frame."""
+        landmarks = np.full((length, 68, 2), np.nan, np.float32)
+        return cls(landmarks, np.full((length, 4), np.nan, complex), start)
+
+    @property
+    def found(self) -> np.ndarray:
+        """(T,) bool: the frames that have a face."""
+        return ~np.isnan(self.anchors[:, 0])
+
+
+def crop_tracks(
+    path: Path,
+    tracks: Mapping[str, MouthTrack],
+    spec: CropSpec,
+    out: Mapping[str, np.ndarray] | None = None,
+) -> dict[str, np.ndarray]:
+    """The (T, H, W[, 3]) crops of each track, black where it has no face.
+
+    If `out` has an array for a track, the crops are written into it, and its frames without a
+    face are left as they are.
+    """
+    crops = dict(out or {})
+    for key, track in tracks.items():
+        if key not in crops:
+            crops[key] = np.zeros((len(track.anchors), *spec.shape), np.uint8)
+    for key, row, picture, anchors in _tracked_pictures(path, tracks):
+        crops[key][row] = crop_mouth(picture, anchors, spec)
+    return crops
+
+
+def measure_tracks(path: Path, tracks: Mapping[str, MouthTrack]) -> dict[str, np.ndarray]:
+    """The (T, 68, 2) aligned landmarks of each track, zero where it has no face.
+
+    The tracker interpolates landmarks between keyframes, which smooths away the movements of
+    speech, so here they are measured again on every frame.
+    """
+    points = {key: np.zeros_like(each.landmarks) for key, each in tracks.items()}
+    for key, row, picture, anchors in _tracked_pictures(path, tracks):
+        points[key][row] = align(measure(picture, tracks[key].landmarks[row]), anchors)
+    return points
+
+
+def wrong_video_error(path: Path) -> UserError:
+    """The error for saved landmarks that do not fit the video."""
+    return UserError(f"{path}: its saved landmarks are of another video; find them again")
+
+
+def _tracked_pictures(
+    path: Path, tracks: Mapping[str, MouthTrack]
+) -> Iterator[tuple[str, int, Picture, Anchors]]:
+    """Yield the key, row, picture and anchors of each frame with a face, decoding only once."""
+    wanted = sorted(
+        (each.start + row, key, row)
+        for key, each in tracks.items()
+        for row in np.flatnonzero(each.found).tolist()
+    )
+    with closing(read_pictures(path, [])) as pictures:
+        picture, next_frame = None, 0
+        for frame, key, row in wanted:
+            for _ in range(next_frame, frame + 1):
+                picture = next(pictures, None)
+            next_frame = frame + 1
+            if picture is None:
+                raise wrong_video_error(path)
+            yield key, row, picture, tracks[key].anchors[row].tolist()

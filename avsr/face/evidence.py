@@ -34,7 +34,7 @@ _LAG_COST = 8.0  # taken from the summed evidence for each frame of offset in th
 
 
 @dataclass(frozen=True)
-class Track:
+class PersonTrack:
     """The measurements of one person, in the N frames of a recording that show them."""
 
     frames: np.ndarray  # (N,) increasing
@@ -77,7 +77,10 @@ class Evidence:
 
 
 def score_faces(
-    tracks: Mapping[int, Track], frames: range, samples: np.ndarray | None, span_counts: np.ndarray
+    tracks: Mapping[int, PersonTrack],
+    frames: range,
+    samples: np.ndarray | None,
+    span_counts: np.ndarray,
 ) -> dict[int, Evidence]:
     """The evidence for each person who is seen in these frames.
 
@@ -110,7 +113,7 @@ def score_faces(
     return evidence
 
 
-def _mouth_signals(track: Track, window: range) -> np.ndarray:
+def _mouth_signals(track: PersonTrack, window: range) -> np.ndarray:
     """(3, T): the face's size (0 where it is unseen), and its mouth's activity and opening."""
     rows = track.rows(window)
     frames = track.frames[rows] - window.start

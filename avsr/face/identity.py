@@ -1,7 +1,8 @@
 """Face re-identification: deciding whether a new track shows a person who was seen before."""
 
-from collections import deque
-from collections.abc import Collection, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ _FACE = CropSpec(height=192, width=112, scale=0.7)
 _ROWS = 120  # only the top of that crop is used, down to just below the mouth
 _KEYPOINTS = [18, 20, 23, 25, 27, 36, 39, 42, 45, 29, 31, 35, 33]  # on the brows, eyes and nose
 
+LazyEmbedding = Callable[[], np.ndarray]  # computes a face embedding when it is first called
+
 
 def face_embedding(picture: Picture, points: np.ndarray) -> np.ndarray:
     """A face embedding of unit length: RootSIFT descriptors at the brows, eyes and nose.
@@ -30,10 +33,19 @@ def face_embedding(picture: Picture, points: np.ndarray) -> np.ndarray:
     The face is aligned by its (68, 2) landmarks and the background is masked, so the embedding does
     not depend on the background, the colours or the shape of the mouth.
     """
-    import cv2
+    return lazy_embedding(picture, points)()
 
+
+def lazy_embedding(picture: Picture, points: np.ndarray) -> LazyEmbedding:
+    """Crop the face for `face_embedding`, but defer the rest, which one track alone never needs."""
     window = crop_window(anchors(points).tolist(), _FACE)
     image = picture.view(window, _FACE.width, _ROWS, colour=False)
+    return cache(partial(_embed, image, window, points))
+
+
+def _embed(image: np.ndarray, window: np.ndarray, points: np.ndarray) -> np.ndarray:
+    import cv2
+
     aligned = cv2.transform(points[None], cv2.invertAffineTransform(window[:2]))[0]
     forehead = aligned[17:27] + aligned[27] - aligned[33]
     inside = np.zeros_like(image)
@@ -61,7 +73,7 @@ def is_same_person(one: np.ndarray, other: np.ndarray) -> bool:
 class NewTrack(NamedTuple):
     """A face track that has not yet been given a person's number."""
 
-    embeddings: Sequence[np.ndarray]
+    embeddings: Sequence[LazyEmbedding]
     landmarks: np.ndarray  # (68, 2), in its first frame
     frames: int  # its length so far
 
@@ -71,6 +83,7 @@ class Gallery:
 
     def __init__(self) -> None:
         self._people: dict[int, deque[np.ndarray]] = {}  # in the order last seen
+        self._deferred: dict[int, list[LazyEmbedding]] = defaultdict(list)  # not yet in `_people`
         self._last_seen: dict[int, tuple[int, np.ndarray]] = {}  # frame and landmarks
         self._count = 0
 
@@ -84,13 +97,9 @@ class Gallery:
         of a new number.
         """
         pairs = sorted(
-            (
-                embedding_distance(each.embeddings, known) - self._place_bonus(person, each, frame),
-                index,
-                person,
-            )
+            (self._distance(person, each) - self._place_bonus(person, each, frame), index, person)
             for index, each in enumerate(new_tracks)
-            for person, known in self._people.items()
+            for person in self._people
             if person not in present
         )
         chosen: dict[int, int] = {}
@@ -103,20 +112,33 @@ class Gallery:
         return [chosen.get(index, 0) for index in range(len(new_tracks))]
 
     def update(
-        self, person: int, embeddings: Sequence[np.ndarray], landmarks: np.ndarray, frame: int
+        self, person: int, embeddings: Sequence[LazyEmbedding], landmarks: np.ndarray, frame: int
     ) -> None:
-        """Record where a person was seen, and keep those of their embeddings that are new."""
-        known = self._people[person] = self._people.pop(person, deque(maxlen=_MAX_EMBEDDINGS))
+        """Record where a person was seen, and any further embeddings of their face."""
+        self._people[person] = self._people.pop(person, deque(maxlen=_MAX_EMBEDDINGS))
         self._last_seen[person] = frame, landmarks
-        for each in embeddings:
-            if not known or embedding_distance([each], known) > _MIN_NEW_DISTANCE:
-                known.append(each)
+        self._deferred[person] += embeddings
+        if len(self._deferred[person]) > _MAX_EMBEDDINGS:
+            self._embeddings(person)
         if len(self._people) > _MAX_PEOPLE:
-            del self._people[next(iter(self._people))]
+            oldest = next(iter(self._people))
+            del self._people[oldest]
+            self._deferred.pop(oldest, None)
 
     def forget_positions(self) -> None:
         """Call this at a cut, after which a face's position says nothing about who it is."""
         self._last_seen.clear()
+
+    def _embeddings(self, person: int) -> deque[np.ndarray]:
+        """A person's embeddings. Deferred ones are computed now, and kept if they are new."""
+        known = self._people[person]
+        for embed in self._deferred.pop(person, []):
+            if not known or embedding_distance([embed()], known) > _MIN_NEW_DISTANCE:
+                known.append(embed())
+        return known
+
+    def _distance(self, person: int, track: NewTrack) -> float:
+        return embedding_distance([embed() for embed in track.embeddings], self._embeddings(person))
 
     def _place_bonus(self, person: int, track: NewTrack, frame: int) -> float:
         """The extra distance allowed if the track starts where this person was recently lost.

@@ -13,7 +13,7 @@ import numpy as np
 
 from avsr.face import networks
 from avsr.face.networks import SIDE
-from avsr.media.picture import SKETCH_SIDE, Picture, difference
+from avsr.media.picture import THUMBNAIL_SIDE, Picture, difference
 
 # fmt: off
 _MESH_POINTS = np.array([  # the vertex of MediaPipe's face mesh for each of the 68 landmarks
@@ -30,14 +30,14 @@ _AXES = np.array([[263, 454, 152], [33, 234, 10]])
 _MOUTH = np.repeat([0, 1 / 20], [48, 20])  # weights of the landmarks that give the mouth's centre
 _CORNERS = np.array([[0, SIDE], [0, SIDE], [1, 1]])  # two corners of a window, one in each column
 
-# Maps from a sketch (see `Picture.sketch`) to the central half of a window, and to the same region
-# shifted down and across by one pixel of the window.
-_STEP = SIDE / 2 / SKETCH_SIDE
+# Maps from a thumbnail to the central half of a window, and to the same region shifted down and
+# across by one pixel of the window.
+_STEP = SIDE / 2 / THUMBNAIL_SIDE
 _MIDDLE = np.array([[_STEP, 0, SIDE / 4], [0, _STEP, SIDE / 4], [0, 0, 1]])
 _MIDDLE_SHIFTED = np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1]]) @ _MIDDLE
-# These parts of that sketch are compared separately, so that still eyes do not hide moving lips.
-_EYES_AND_MOUTH = np.s_[:16], np.s_[16:, 6:18]
-_AT_REST = 0.5  # a face is at rest if it changes by less than this share of what the shift changes
+# The eyes and the mouth of a thumbnail, each with how much it may change while the face is at rest,
+# as a multiple of what that shift changes. Small movements of the lips hardly move the crop.
+_AT_REST = (np.s_[:16], 0.5), (np.s_[16:, 6:18], 1.5)
 
 _MARGIN = 1.5  # the mesh was trained on windows this many times as wide as the face
 _FOREHEAD = 0.21  # how far the mesh reaches above the brows, as a share of brows to chin
@@ -46,7 +46,7 @@ _REDETECT_SIZE = 3  # the width, in face sizes, of the square in which a lost fa
 _TILED_ABOVE = 960  # pixels; in a smaller picture, a face that the detector misses is unreadable
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Face:
     """The landmarks and head pose of one face in one picture."""
 
@@ -54,6 +54,7 @@ class Face:
     window: np.ndarray  # where to look for it in the next picture
     pose: np.ndarray  # yaw, pitch and roll in degrees: 0 facing us; + to the right, down, clockwise
     picture: Picture  # in which it was measured
+    change: float | None = None  # of its thumbnail since the frame before, if already computed
 
     @property
     def size(self) -> float:
@@ -61,8 +62,8 @@ class Face:
         return _side(self.window) / _MARGIN
 
     @property
-    def middle(self) -> np.ndarray:
-        """The window for a sketch of the eyes, nose and mouth, without hair or background."""
+    def thumbnail_window(self) -> np.ndarray:
+        """The window for a thumbnail of the eyes, nose and mouth, without hair or background."""
         return self.window @ _MIDDLE
 
     def distance(self, other: "Face") -> float:
@@ -72,15 +73,6 @@ class Face:
     def overlaps(self, other: "Face") -> bool:
         """Whether the two are so close that they must be the same face."""
         return self.distance(other) < 0.4
-
-    def towards(self, other: "Face", share: float) -> "Face":
-        """Interpolate linearly from this face (`share` 0) to `other` (`share` 1)."""
-        return Face(
-            self.points + share * (other.points - self.points),
-            self.window + share * (other.window - self.window),
-            self.pose + share * (other.pose - self.pose),
-            self.picture,
-        )
 
     def covers(self, point: np.ndarray) -> bool:
         """Whether an (x, y) point lies near the centre of this face."""
@@ -123,12 +115,12 @@ def redetect(picture: Picture, face: Face) -> Face | None:
 
 def follow_if_moved(picture: Picture, face: Face) -> Face | None:
     """Like `follow`, but a face that looks as it did when it was measured keeps its landmarks."""
-    middle = face.middle
-    before, now = face.picture.sketch(middle), picture.sketch(middle)
-    shifted = face.picture.sketch(face.window @ _MIDDLE_SHIFTED)
+    window = face.thumbnail_window
+    before, now = face.picture.thumbnail(window), picture.thumbnail(window)
+    shifted = face.picture.thumbnail(face.window @ _MIDDLE_SHIFTED)
     at_rest = all(
-        difference(before[part], now[part]) < _AT_REST * difference(before[part], shifted[part])
-        for part in _EYES_AND_MOUTH
+        difference(before[part], now[part]) < limit * difference(before[part], shifted[part])
+        for part, limit in _AT_REST
     )
     return face if at_rest else follow(picture, face)
 

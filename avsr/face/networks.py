@@ -7,16 +7,13 @@ RGB, and coordinates are in its pixels.
 
 import os
 import re
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from string import Template
 from tempfile import TemporaryFile
 from threading import Lock
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,8 +26,7 @@ SIDE = 192  # of the square images that the networks read
 _MIN_FACE_LOGIT = 2.0
 _NATIVE_LINE = re.compile(rb"(INFO: Created Tensor|WARNING: All log messages|[IW]\d{4} \d\d:).*\n")
 _MESH_FILE = "face_landmark/face_landmark.tflite"  # the last release to hold it is 0.10.21
-_START_LOCK = Lock()
-_DRAWING = [f"mediapipe.python.solutions.drawing_{x}" for x in ("styles", "utils")]
+_STDERR_LOCK = Lock()
 
 _DETECTOR = """
     node {{
@@ -146,10 +142,12 @@ class _Graph:
         self._lock = Lock()
 
     def run(self, image: np.ndarray) -> dict[str, Any]:
+        """The output packets for one image, by the names of their streams."""
         import mediapipe as mp
 
         packet = mp.packet_creator.create_image_frame(image, image_format=mp.ImageFormat.SRGB)
-        with self._lock:
+        # The first image causes more start-up lines.
+        with self._lock, nullcontext() if self._calls else _no_native_logs():
             self._calls += 1
             self._packets.clear()
             self._graph.add_packet_to_input_stream("image", packet.at(self._calls))
@@ -159,41 +157,16 @@ class _Graph:
 
 @cache
 def _graph(nodes: str, *outputs: str) -> _Graph:
-    with _START_LOCK:
-        _import_mediapipe()
-        with _no_native_logs():
-            graph = _Graph(nodes, outputs)
-            graph.run(np.zeros((SIDE, SIDE, 3), np.uint8))  # the first image causes more log lines
-    return graph
+    require("cv2", "mediapipe")
+    import mediapipe as mp
 
-
-class _LazyModule(ModuleType):
-    """A stand-in for a module, which imports it when one of its attributes is first used."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):  # introspection must not trigger the import
-            raise AttributeError(name)
-        return getattr(import_module(self.__name__), name)
-
-
-def _import_mediapipe() -> None:
-    """Import MediaPipe but defer its drawing modules, whose Matplotlib triples the time."""
-    deferred = {name: _LazyModule(name) for name in _DRAWING if "mediapipe" not in sys.modules}
-    sys.modules.update(deferred)
-    try:
-        require("cv2", "mediapipe")
-    finally:
-        for name in deferred:
-            del sys.modules[name]
-    mp = import_module("mediapipe")
-    if not Path(str(mp.__file__)).with_name("modules").joinpath(_MESH_FILE).is_file():
+    if not Path(mp.__file__).with_name("modules").joinpath(_MESH_FILE).is_file():
         raise SetupError(
             f"mediapipe {mp.__version__} holds no face models; "
             "run: pip install 'mediapipe<=0.10.21'"
         )
-    for name, module in deferred.items():
-        package, _, own = name.rpartition(".")
-        setattr(sys.modules[package], own, module)
+    with _no_native_logs():
+        return _Graph(nodes, outputs)
 
 
 @contextmanager
@@ -203,7 +176,7 @@ def _no_native_logs() -> Iterator[None]:
     They are written straight to file descriptor 2. Anything else that is written there in the
     meantime is passed on afterwards.
     """
-    with TemporaryFile() as captured, open(os.dup(2), "wb") as terminal:  # noqa: PTH123
+    with _STDERR_LOCK, TemporaryFile() as captured, open(os.dup(2), "wb") as terminal:  # noqa: PTH123
         try:
             os.dup2(captured.fileno(), 2)
             yield

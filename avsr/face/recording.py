@@ -1,8 +1,8 @@
 """Tracking the faces of a recording, and cropping the speaker's mouth in each labelled span."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,17 +11,17 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.errors import UserError
 from avsr.face.choice import NO_FACE, Choice, Span, choose_speakers
-from avsr.face.evidence import Track
+from avsr.face.crop import MouthTrack, crop_tracks
+from avsr.face.evidence import PersonTrack
 from avsr.face.lips import FEATURES
-from avsr.face.placement import Placement, crop_placed
-from avsr.face.scene import Scene, SeveralPeopleError, identify_people, identify_single_person
+from avsr.face.scene import identify_people
 from avsr.face.spec import CropSpec
-from avsr.face.tracker import TrackedFrame, follow_all
+from avsr.face.tracker import follow_all
 from avsr.media.buffering import read_in_blocks
-from avsr.media.picture import Picture, pixels
+from avsr.media.picture import pixels
 from avsr.media.video import read_pictures
 
-WHOLE = ""  # the key of the placement that covers the whole recording
+WHOLE = ""  # the key of the mouth track that covers the whole recording
 
 _ONE_SENTENCE = 4 * FPS  # segments that all end by this frame are the words of one clip
 _TRACK_ROW = np.dtype(
@@ -43,17 +43,21 @@ class SpeakerMouths:
     under its own key.
     """
 
-    placements: dict[str, Placement]
+    mouth_tracks: dict[str, MouthTrack]
     crops: dict[str, np.ndarray]  # with the same keys
     doubts: dict[str, str]  # for each span whose speaker is not known, the reason
     warnings: list[str]  # one line each, naming the file
     people: int  # the number of people who were seen
 
+    @property
+    def placements(self) -> dict[str, MouthTrack]:  # being renamed
+        return self.mouth_tracks
+
 
 def read_speakers(
     path: Path, spec: CropSpec, spans: Mapping[str, Span], sound: Callable[[], np.ndarray | None]
 ) -> SpeakerMouths:
-    """Track every face, choose the speaker's face for each span, and crop its mouth.
+    """PersonTrack every face, choose the speaker's face for each span, and crop its mouth.
 
     `sound` returns the recording's samples, and is called only if a choice must be made. A whole
     clip with one person always shows that person. If the speaker is in doubt, a whole clip shows
@@ -63,7 +67,7 @@ def read_speakers(
     is_sentence = len({span.speaker for span in spans.values()}) == 1 and all(
         span.stop is not None and span.stop <= _ONE_SENTENCE for span in spans.values()
     )
-    video = _track(path, spec, trust_one_person=is_clip or is_sentence)
+    video = _find_people(path, spec, lips=not (is_clip or is_sentence))
     length, warnings = len(video.shown), video.warnings
     ranges = {key: span.within(length) for key, span in spans.items()}
     if not video.tracks or (len(video.tracks) == 1 and (is_clip or is_sentence)):
@@ -80,22 +84,24 @@ def read_speakers(
     people, conflicting = _combine(chosen, starts, length)
     if len(video.tracks) == 1:
         people = video.shown  # the crops between the segments are already made, so keep them
-    placements = {key: _placement(video.tracks, chosen[key], starts[key]) for key in conflicting}
-    placements[WHOLE] = _placement(video.tracks, people)
+    mouth_tracks = {
+        key: _mouth_track(video.tracks, chosen[key], starts[key]) for key in conflicting
+    }
+    mouth_tracks[WHOLE] = _mouth_track(video.tracks, people)
 
     # One face a frame was cropped during tracking. The video is decoded again for any others.
     differs = people != video.shown
-    others = {**placements, WHOLE: _placement(video.tracks, people * differs)}
+    others = {**mouth_tracks, WHOLE: _mouth_track(video.tracks, people * differs)}
     video.crops[differs] = 0
-    crops = crop_placed(path, others, spec, out={WHOLE: video.crops})
-    return SpeakerMouths(placements, crops, doubts, warnings, len(video.tracks))
+    crops = crop_tracks(path, others, spec, out={WHOLE: video.crops})
+    return SpeakerMouths(mouth_tracks, crops, doubts, warnings, len(video.tracks))
 
 
 @dataclass(frozen=True)
 class _TrackedVideo:
     """Every person's track, and the crops of the lowest-numbered person in each frame."""
 
-    tracks: dict[int, Track]  # by person
+    tracks: dict[int, PersonTrack]  # by person
     shown: np.ndarray  # (T,) the person in each frame's crop, or 0
     crops: np.ndarray  # of one face a frame, so that a crowd takes no more memory
     warnings: list[str]
@@ -108,37 +114,30 @@ class _TrackedVideo:
         )
 
 
-def _track(path: Path, spec: CropSpec, trust_one_person: bool) -> _TrackedVideo:
-    """Track the video. With `trust_one_person`, first try the fast path for a single face."""
-    warnings: list[str] = []
-    if trust_one_person:
-        with suppress(SeveralPeopleError), closing(read_pictures(path, warnings)) as pictures:
-            return _collect(
-                identify_single_person(_track_in_bursts(pictures), spec), spec, warnings
-            )
-    warnings.clear()
-    with closing(read_pictures(path, warnings)) as pictures:
-        return _collect(identify_people(_track_in_bursts(pictures), spec), spec, warnings)
+def _find_people(path: Path, spec: CropSpec, lips: bool) -> _TrackedVideo:
+    """PersonTrack the video's faces.
 
-
-def _track_in_bursts(pictures: Iterable[Picture | None]) -> Iterator[TrackedFrame]:
-    return read_in_blocks(follow_all(pictures), lambda each: pixels(each[0]))
-
-
-def _collect(scenes: Iterable[Scene], spec: CropSpec, warnings: list[str]) -> _TrackedVideo:
+    Lip motion is needed only to choose between people. Without `lips` it is not measured, unless a
+    second person appears, and then the video is read again from its start.
+    """
     blank = np.zeros(spec.shape, np.uint8)
     rows: dict[int, bytearray] = defaultdict(bytearray)  # these grow in place, unlike arrays
-    images, shown = bytearray(), []
-    for scene in scenes:
-        for person, face in scene.faces.items():
-            row = scene.frame, face.landmarks, face.anchors, face.lips
-            rows[person] += np.array(row, _TRACK_ROW).tobytes()
-        shown.append(first := min(scene.faces, default=0))
-        mouth = scene.faces[first].mouth if first else None
-        images += (blank if mouth is None else mouth).tobytes()
+    images, shown, warnings = bytearray(), [], list[str]()
+    with closing(read_pictures(path, warnings)) as pictures:
+        tracked = read_in_blocks(follow_all(pictures), lambda each: pixels(each[0]))
+        for scene in identify_people(tracked, spec, lips=lips):
+            for person, face in scene.faces.items():
+                row = scene.frame, face.landmarks, face.anchors, face.lips
+                rows[person] += np.array(row, _TRACK_ROW).tobytes()
+            if len(rows) > 1 and not lips:
+                images.clear()
+                return _find_people(path, spec, lips=True)
+            shown.append(first := min(scene.faces, default=0))
+            mouth = scene.faces[first].mouth if first else None
+            images += (blank if mouth is None else mouth).tobytes()
     tables = {person: np.frombuffer(data, _TRACK_ROW) for person, data in rows.items()}
     tracks = {
-        person: Track(x["frames"].copy(), x["landmarks"], x["anchors"], x["lips"])
+        person: PersonTrack(x["frames"].copy(), x["landmarks"], x["anchors"], x["lips"])
         for person, x in tables.items()
     }
     crops = np.frombuffer(images, np.uint8).reshape(-1, *spec.shape)
@@ -167,12 +166,14 @@ def _combine(
     return people, conflicting
 
 
-def _placement(tracks: Mapping[int, Track], people: np.ndarray, start: int = 0) -> Placement:
+def _mouth_track(
+    tracks: Mapping[int, PersonTrack], people: np.ndarray, start: int = 0
+) -> MouthTrack:
     """The landmarks and anchors of the given person in each frame, from the frame `start`."""
-    placement = Placement.empty(len(people), start)
+    mouths = MouthTrack.empty(len(people), start)
     for person in np.unique(people[people > 0]).tolist():
         track, frames = tracks[person], np.flatnonzero(people == person)
         rows = track.frames.searchsorted(start + frames)
-        placement.landmarks[frames] = track.landmarks[rows]
-        placement.anchors[frames] = track.anchors[rows]
-    return placement
+        mouths.landmarks[frames] = track.landmarks[rows]
+        mouths.anchors[frames] = track.anchors[rows]
+    return mouths

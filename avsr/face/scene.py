@@ -5,30 +5,37 @@ people by face embeddings, measures the motion of the lips, and crops the mouths
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.crop import Anchors, Smoother, align, crop_mouth
-from avsr.face.identity import SHORT_TRACK_FRAMES, Gallery, NewTrack, face_embedding, is_same_person
+from avsr.face.identity import (
+    SHORT_TRACK_FRAMES,
+    Gallery,
+    LazyEmbedding,
+    NewTrack,
+    is_same_person,
+    lazy_embedding,
+)
 from avsr.face.landmarks import Face, measure
 from avsr.face.lips import FEATURES, LipFlow
 from avsr.face.spec import CropSpec
 from avsr.face.tracker import STRIDE, TrackedFrame, follow_all
 from avsr.media.buffering import read_ahead
-from avsr.media.picture import Picture
+from avsr.media.picture import Picture, difference
 from avsr.media.source import Source
-from avsr.media.video import CutDetector
+from avsr.media.video import is_cut
 
 _READ_AHEAD = 40 * FPS  # scenes that are prepared early, so that a recogniser need not wait
 _IDENTIFY_DELAY = FPS  # frames of a new track that are seen before it is identified
 _UNMEASURED = np.zeros(FEATURES, np.float32)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class TrackedFace:
     """One face in one frame. Coordinates are in square pixels of the upright picture."""
 
@@ -76,35 +83,31 @@ def watch(
 
 
 def identify_people(
-    tracked: Iterable[TrackedFrame], crop: CropSpec | None, points: bool = False
+    tracked: Iterable[TrackedFrame], crop: CropSpec | None, points: bool = False, lips: bool = True
 ) -> Generator[Scene, None, None]:
-    """Turn the tracker's output into the scenes that `watch` yields, without using threads."""
-    return _assign_people(_pending_scenes(tracked, partial(_Track, crop, points, measure_all=True)))
+    """Turn the tracker's output into the scenes that `watch` yields, without using threads.
 
-
-class SeveralPeopleError(Exception):
-    """The video may show more than one person, so it needs `identify_people`."""
-
-
-def identify_single_person(
-    tracked: Iterable[TrackedFrame], crop: CropSpec | None
-) -> Iterator[Scene]:
-    """A faster `identify_people` for a video of one person, as most clips are.
-
-    The crops are the same. Lip motion is not measured, and faces are compared only where a track
-    ends. Raises `SeveralPeopleError` as soon as a face may be somebody else's.
+    Without `lips`, the motion of the lips is not measured, which is faster.
     """
-    last = None
-    for pending in _pending_scenes(tracked, partial(_Track, crop, points=False, measure_all=False)):
-        for track in pending.faces:
-            if track is not last:
-                is_same = (
-                    track.frames_seen > SHORT_TRACK_FRAMES if last is None else last.matches(track)
-                )
-                if not is_same or len(pending.faces) > 1:
-                    raise SeveralPeopleError
-                last = track
-        yield Scene(pending.frame, pending.cut, dict(enumerate(pending.faces.values(), 1)))
+    gallery = Gallery()
+    for frame, cut, faces in _pending_scenes(tracked, crop, points, lips):
+        if cut:
+            gallery.forget_positions()
+        if new := [track for track in faces if track.person is None]:
+            new.sort(key=lambda track: faces[track].box)
+            new_tracks = [NewTrack(x.embeddings, faces[x].landmarks, x.frames_seen) for x in new]
+            present = {track.person for track in faces if track.person}
+            for track, person in zip(
+                new, gallery.identify(new_tracks, present, frame), strict=True
+            ):
+                track.person = person
+        by_person = {}
+        for track, face in faces.items():
+            if track.person:
+                gallery.update(track.person, track.embeddings, face.landmarks, frame)
+                track.embeddings.clear()
+                face.person, by_person[track.person] = track.person, face
+        yield Scene(frame, cut, dict(sorted(by_person.items())))
 
 
 def streams_of(scenes: Sequence[Scene], person: int) -> dict[str, np.ndarray]:
@@ -127,29 +130,27 @@ def streams_of(scenes: Sequence[Scene], person: int) -> dict[str, np.ndarray]:
     return arrays
 
 
-@dataclass(frozen=True)
-class _PendingScene:
+class _PendingScene(NamedTuple):
     """A scene whose tracks have not yet been matched to people."""
 
     frame: int
     cut: bool
-    faces: "dict[_Track, TrackedFace]" = field(default_factory=dict)
+    faces: "dict[_Track, TrackedFace]"
 
 
 class _Track:
     """One face over consecutive frames. It records each frame's face in that frame's scene."""
 
-    def __init__(self, crop: CropSpec | None, points: bool, measure_all: bool) -> None:
-        """With `measure_all`, lip motion and face embeddings are computed too."""
+    def __init__(self, crop: CropSpec | None, points: bool, lips: bool) -> None:
         self.person: int | None = None  # None until it is identified; 0 if it is discarded
         self.length = 0  # in frames
         self.resumed_as: _Track | None = None  # the next track of the same face
-        self.embeddings: list[np.ndarray] = []  # those not yet added to the gallery
-        self._crop, self._points, self._measure_all = crop, points, measure_all
-        self._first_and_last: list[tuple[Picture, Face]] = []
+        self.embeddings: list[LazyEmbedding] = []  # those not yet added to the gallery
+        self._crop, self._points = crop, points
+        self._lip_flow = LipFlow() if lips else None
         self._smoother: Smoother[tuple[Picture, Face, _PendingScene]] = Smoother()
-        self._lip_flow = LipFlow()
-        self._cuts = CutDetector()
+        self._last: tuple[Picture, Face] | None = None
+        self._change = 0.0  # of the face's thumbnail in the last frame
 
     @property
     def frames_seen(self) -> int:
@@ -158,21 +159,23 @@ class _Track:
 
     def matches(self, later: "_Track") -> bool:
         """Whether `later` begins with the face that this track ends with."""
-        ends = self._first_and_last[-1], later._first_and_last[0]
-        return is_same_person(*(face_embedding(picture, face.points) for picture, face in ends))
+        return is_same_person(self.embeddings[-1](), later.embeddings[0]())
 
     def add(self, picture: Picture, face: Face, pending: _PendingScene) -> bool:
         """Add the next frame, unless the face has changed abruptly. Returns whether it was added.
 
         That happens without a cut in the whole picture when one tile of a video call is switched.
         """
-        repeated = self._first_and_last and picture is self._first_and_last[-1][0]
-        if not repeated and self._cuts.sudden(picture.sketch(face.middle)):
-            return False
-        embedding_interval = STRIDE if self.length < _IDENTIFY_DELAY else FPS
-        if self._measure_all and self.length % embedding_interval == 0:
-            self.embeddings.append(face_embedding(picture, face.points))
-        self._first_and_last = [*self._first_and_last[:1], (picture, face)]
+        if self._last and picture is not self._last[0]:
+            if (change := face.change) is None:
+                frames = self._last, (picture, face)
+                change = difference(*(x.thumbnail(own.thumbnail_window) for x, own in frames))
+            if is_cut(change, self._change):
+                return False
+            self._change = change
+        if self.length % (STRIDE if self.length < _IDENTIFY_DELAY else FPS) == 0:
+            self.embeddings.append(lazy_embedding(picture, face.points))
+        self._last = picture, face
         self.length += 1
         for item, anchors in self._smoother.add((picture, face, pending), face.points):
             self._record(*item, anchors)
@@ -180,9 +183,9 @@ class _Track:
 
     def end(self) -> None:
         """Record the frames that were waiting to be smoothed."""
-        if self._measure_all:
-            picture, face = self._first_and_last[-1]
-            self.embeddings.append(face_embedding(picture, face.points))
+        if self._last:
+            self.embeddings.append(lazy_embedding(self._last[0], self._last[1].points))
+        self._last = None
         for item, anchors in self._smoother.flush():
             self._record(*item, anchors)
 
@@ -190,22 +193,22 @@ class _Track:
         self, picture: Picture, face: Face, pending: _PendingScene, anchors: Anchors
     ) -> None:
         yaw, pitch, roll = face.pose.tolist()
-        lips = self._lip_flow.measure(picture, anchors) if self._measure_all else _UNMEASURED
+        lips = self._lip_flow.measure(picture, anchors) if self._lip_flow else _UNMEASURED
         mouth = crop_mouth(picture, anchors, self._crop) if self._crop else None
         points = align(measure(picture, face.points), anchors) if self._points else None
         pending.faces[self] = TrackedFace(
-            1, face.points, face.size, yaw, pitch, roll, lips, mouth, points, anchors
+            0, face.points, face.size, yaw, pitch, roll, lips, mouth, points, anchors
         )
 
 
 def _pending_scenes(
-    tracked: Iterable[TrackedFrame], new_track: Callable[[], _Track]
+    tracked: Iterable[TrackedFrame], crop: CropSpec | None, points: bool, lips: bool
 ) -> Iterator[_PendingScene]:
     """Yield each frame's scene `_IDENTIFY_DELAY` frames after the frame was read."""
     tracks: dict[int, _Track] = {}
     waiting: deque[_PendingScene] = deque()
     for frame, (picture, cut, faces) in enumerate(tracked):
-        pending = _PendingScene(frame, cut)
+        pending = _PendingScene(frame, cut, {})
         waiting.append(pending)
         ended, begun = [tracks.pop(number) for number in tracks.keys() - faces.keys()], []
         for number, face in faces.items():
@@ -213,7 +216,7 @@ def _pending_scenes(
             track = tracks.get(number)
             if track is None or not track.add(picture, face, pending):
                 ended += [track] if track else []
-                tracks[number] = new_track()
+                tracks[number] = _Track(crop, points, lips)
                 tracks[number].add(picture, face, pending)
                 begun.append(tracks[number])
         for track in ended:
@@ -229,29 +232,3 @@ def _pending_scenes(
         if track.length > waiting[-1].frame:
             track.length = max(track.length, SHORT_TRACK_FRAMES + 1)
     yield from waiting
-
-
-def _assign_people(pending_scenes: Iterable[_PendingScene]) -> Generator[Scene, None, None]:
-    """Match each new track to a person in the gallery, and yield the finished scenes."""
-    gallery = Gallery()
-    for pending in pending_scenes:
-        if pending.cut:
-            gallery.forget_positions()
-        new = [track for track in pending.faces if track.person is None]
-        new.sort(key=lambda track: pending.faces[track].box)
-        if new:
-            new_tracks = [
-                NewTrack(track.embeddings, pending.faces[track].landmarks, track.frames_seen)
-                for track in new
-            ]
-            present = {track.person for track in pending.faces if track.person}
-            people = gallery.identify(new_tracks, present, pending.frame)
-            for track, person in zip(new, people, strict=True):
-                track.person = person
-        faces = {}
-        for track, seen in pending.faces.items():
-            if track.person:
-                gallery.update(track.person, track.embeddings, seen.landmarks, pending.frame)
-                track.embeddings.clear()
-                faces[track.person] = replace(seen, person=track.person)
-        yield Scene(pending.frame, pending.cut, dict(sorted(faces.items())))

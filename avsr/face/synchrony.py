@@ -58,15 +58,8 @@ def lip_motion(scenes: Sequence[Scene], person: int) -> np.ndarray:
 def reliable_motion(lips: np.ndarray) -> np.ndarray:
     """Set to zero the frames of (T, features) lip features in which the optical flow failed."""
     mismatch = lips[:, MISMATCH]
-    return (
-        lips
-        * (
-            mismatch
-            <= np.minimum(
-                _MAX_MISMATCH, _MAX_MISMATCH_RATIO * gaussian_smooth(mismatch, _SYLLABLE_FRAMES)
-            )
-        )[:, None]
-    )
+    limit = _MAX_MISMATCH_RATIO * gaussian_smooth(mismatch, _SYLLABLE_FRAMES)
+    return lips * (mismatch <= limit.clip(max=_MAX_MISMATCH))[:, None]
 
 
 def activity(motion: np.ndarray) -> np.ndarray:

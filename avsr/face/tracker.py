@@ -1,19 +1,19 @@
 """The multi-face tracker, which both training and transcription use.
 
 Landmarks are measured on every `STRIDE`th frame (a keyframe) and interpolated in between. Where a
-face moves or changes, the frames in between are measured too. Tracks end at cuts; `avsr.face.scene`
-joins them into people. Changes are detected on *sketches*, the tiny grey thumbnails of
-`Picture.sketch`.
+face moves or changes, they are measured on every second frame, or on every frame if it moves fast.
+Tracks end at cuts, and `avsr.face.scene` joins them into people.
 """
 
 from collections.abc import Generator, Iterable, Iterator
-from itertools import count, pairwise
+from dataclasses import replace
+from itertools import count, pairwise, repeat
 
 import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.landmarks import Face, find_new_faces, follow, follow_if_moved, redetect
-from avsr.media.picture import SKETCH_SIDE, Picture, difference, scaling
+from avsr.media.picture import THUMBNAIL_SIDE, Picture, difference, scaling
 
 STRIDE = 8  # frames from one keyframe to the next
 MAX_FACES = 16  # of a larger crowd, only the largest faces are tracked
@@ -22,6 +22,7 @@ _TRACKED_PREFERENCE = 1.25  # a new face displaces a tracked one if it is this m
 # Landmarks are interpolated between two keyframes only if both of these limits hold.
 _STEADY_DISTANCE = 0.03  # how far the face moves, in face sizes
 _STEADY_LEVELS = 12.0  # how much its pixels change from one frame to the next, in grey levels
+_SHORT_STEP_DISTANCE = 0.06  # replaces `_STEADY_DISTANCE` where only one frame is skipped
 
 # When the detector looks for new faces.
 _SEARCH_FRAMES = 2 * FPS  # the interval while the picture changes little
@@ -80,7 +81,7 @@ class _Tracker:
         self._numbers = count()
         self._tracks: Tracks = {}
         self._picture: Picture | None = None  # the last keyframe, which `_tracks` belong to
-        self._searched_sketch = np.zeros(0)  # of the picture that was last searched
+        self._searched_thumbnail = np.zeros(0)  # of the picture that was last searched
         self._searched_at = self._next_thorough = 0  # frames
         self._lost_at = -_LOST_FRAMES
 
@@ -117,12 +118,15 @@ class _Tracker:
 
     def _search(self, picture: Picture, known: list[Face], frame: int) -> list[Face]:
         """Detect new faces, if a face was lost, the picture has changed or a search is due."""
-        grid = scaling(picture.size[0] / SKETCH_SIDE, picture.size[1] / SKETCH_SIDE)
-        sketch, since = picture.sketch(grid).astype(int), frame - self._searched_at
+        grid = scaling(picture.size[0] / THUMBNAIL_SIDE, picture.size[1] / THUMBNAIL_SIDE)
+        thumbnail, since = picture.thumbnail(grid).astype(int), frame - self._searched_at
         thorough = frame >= self._next_thorough or frame == self._lost_at
         if not thorough and frame - self._lost_at >= _LOST_FRAMES:
-            differs = abs(sketch - self._searched_sketch) > _CHANGED_LEVELS
-            if since < _SEARCH_FRAMES and np.count_nonzero(differs) <= _CHANGED_SHARE * sketch.size:
+            differs = abs(thumbnail - self._searched_thumbnail) > _CHANGED_LEVELS
+            if (
+                since < _SEARCH_FRAMES
+                and np.count_nonzero(differs) <= _CHANGED_SHARE * thumbnail.size
+            ):
                 return []  # too little has changed, wherever it is
             changed = _changed_share_outside(differs, grid, known)
             urgent = changed > _CHANGED_SHARE and (not known or since > STRIDE)
@@ -130,14 +134,14 @@ class _Tracker:
             if not (urgent or due):
                 return []
         faces = find_new_faces(picture, known, thorough)
-        self._searched_sketch, self._searched_at = sketch, frame
+        self._searched_thumbnail, self._searched_at = thumbnail, frame
         if thorough:
             self._next_thorough = frame + (_THOROUGH_FRAMES if known or faces else _SEARCH_FRAMES)
         return faces
 
 
 def _changed_share_outside(changed: np.ndarray, grid: np.ndarray, known: list[Face]) -> float:
-    """The share of a sketch's pixels that have changed and lie outside the `known` heads."""
+    """The share of a thumbnail's pixels that have changed and lie outside the `known` heads."""
     positions = np.argwhere(changed)[:, ::-1] @ grid[:2, :2].T + grid[:2, 2]
     for face in known:
         distances = np.linalg.norm(positions - face.points.mean(axis=0), axis=1)
@@ -156,28 +160,48 @@ def _keep_largest(found: list[Tracks], followed: Tracks) -> None:
             tracks.pop(number, None)
 
 
-def _is_steady(pictures: list[Picture], face: Face) -> bool:
-    """Whether the region of `face` changes little from each picture to the next."""
-    middle = face.middle
-    sketches = [picture.sketch(middle) for picture in pictures]
-    return all(difference(*pair) < _STEADY_LEVELS for pair in pairwise(sketches))
+def _follow_through(pictures: list[Picture], start: Face, end: Face | None = None) -> list[Face]:
+    """Follow a face of the first picture through the later ones, stopping if it is lost.
 
+    `end` is the face in the last picture, if that has been measured already.
+    """
+    if len(pictures) == 1:
+        return []
+    if len(pictures) == 2:
+        before, picture = pictures
+        if picture is before:
+            return [start]
+        end = end or follow(picture, start) or redetect(picture, start)
+        return [end] if end else []
 
-def _follow_through(pictures: list[Picture], start: Face) -> list[Face]:
-    """Follow a face of the first picture through the later ones, stopping if it is lost."""
-    steps = len(pictures) - 1
-    if steps > 1 and _is_steady(pictures, start):
-        end = follow_if_moved(pictures[-1], start)
-        if end and end.distance(start) <= _STEADY_DISTANCE:
-            return [*(start.towards(end, step / steps) for step in range(1, steps)), end]
-    faces = [start]
-    for before, picture in pairwise(pictures):
-        last = faces[-1]
-        face = last if picture is before else follow(picture, last) or redetect(picture, last)
-        if face is None:
+    window = start.thumbnail_window
+    thumbnails = [picture.thumbnail(window) for picture in pictures]
+    changes = [difference(*pair) for pair in pairwise(thumbnails)]
+    is_short = len(changes) == 2
+    if max(changes) < _STEADY_LEVELS:
+        end = end or follow_if_moved(pictures[-1], start)
+        if end and end.distance(start) <= (_SHORT_STEP_DISTANCE if is_short else _STEADY_DISTANCE):
+            return _interpolate(start, end, changes)
+
+    # The pictures are followed again in shorter steps.
+    faces, step = [start], 1 if is_short else 2
+    for first in range(0, len(pictures) - 1, step):
+        part = pictures[first : first + step + 1]
+        is_last = first + len(part) == len(pictures)
+        faces += _follow_through(part, faces[-1], end if is_last else None)
+        if len(faces) < first + len(part):
             break
-        faces.append(face)
     return faces[1:]
+
+
+def _interpolate(start: Face, end: Face, changes: list[float]) -> list[Face]:
+    """The face in each frame after `start`, up to `end`. `changes` has a value for each."""
+    shares = (np.arange(1, len(changes)) / len(changes))[:, None, None]
+    points = start.points + shares.astype(np.float32) * (end.points - start.points)
+    windows = start.window + shares * (end.window - start.window)
+    poses = start.pose + shares[:, 0] * (end.pose - start.pose)
+    between = map(Face, points, windows, poses, repeat(start.picture), changes)
+    return [*between, replace(end, change=changes[-1])]
 
 
 def _drop_duplicates(found: list[Tracks]) -> None:

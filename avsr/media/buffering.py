@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
-_BURST_ITEMS = 100
-_BURST_SIZE = 8_000_000  # bytes or pixels: 3 s of a small video, or 4 pictures of 1080p
+_BLOCK_ITEMS = 100
+_BLOCK_SIZE = 8_000_000  # bytes or pixels: 3 s of a small video, or 4 pictures of 1080p
 
 
 def read_in_blocks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[Item]:
@@ -20,15 +20,15 @@ def read_in_blocks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterat
     which costs a sixth of the time on small videos. `size` gives an item's size in bytes or pixels,
     and limits the memory that a block takes.
     """
-    burst: list[Item] = []
+    block: list[Item] = []
     held = 0
     for item in items:
-        burst.append(item)
+        block.append(item)
         held += size(item)
-        if held >= _BURST_SIZE or len(burst) == _BURST_ITEMS:
-            yield from burst
-            burst, held = [], 0
-    yield from burst
+        if held >= _BLOCK_SIZE or len(block) == _BLOCK_ITEMS:
+            yield from block
+            block, held = [], 0
+    yield from block
 
 
 @contextmanager

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from av import VideoFrame
     from av.video.plane import VideoPlane
 
-SKETCH_SIDE = 24
+THUMBNAIL_SIDE = 24
 _PLANAR_YUV = re.compile(r"yuv[aj]?4\d\dp(?:(\d+)le)?")
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
 _ALIASING_STEP = 1.2  # source pixels to an output pixel, above which detail must be filtered out
@@ -66,12 +66,12 @@ class Picture:
         window = scaling(self.size[0] / columns, self.size[1] / rows)
         return self.view(window, columns, rows, colour=True)
 
-    def sketch(self, window: np.ndarray | None = None) -> np.ndarray:
+    def thumbnail(self, window: np.ndarray | None = None) -> np.ndarray:
         """A 24x24 grey thumbnail of a window or of the whole frame, for cheap change detection."""
         import cv2
 
         encoding, luma, _ = self._stored
-        size = SKETCH_SIDE, SKETCH_SIDE
+        size = THUMBNAIL_SIDE, THUMBNAIL_SIDE
         if window is None:
             samples = cv2.resize(luma, size, interpolation=cv2.INTER_NEAREST)
         else:
@@ -100,11 +100,11 @@ def pixels(picture: Picture | None) -> int:
     return 0 if picture is None else picture.frame.width * picture.frame.height
 
 
-def difference(sketch: np.ndarray, other: np.ndarray) -> float:
+def difference(thumbnail: np.ndarray, other: np.ndarray) -> float:
     """The mean absolute difference between two thumbnails, in grey levels."""
     import cv2
 
-    return cv2.norm(sketch, other, cv2.NORM_L1) / sketch.size
+    return cv2.norm(thumbnail, other, cv2.NORM_L1) / thumbnail.size
 
 
 def scaling(x: float, y: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from avsr.clock import FPS, SAMPLE_RATE
 from avsr.errors import UserError
 from avsr.media.audio import sound_blocks, stream_audio, track_to_read
 from avsr.media.container import MAX_SECONDS, MediaFile
-from avsr.media.libraries import require, require_opencv
+from avsr.media.libraries import require
 from avsr.media.picture import Picture
 from avsr.media.stills import check_recording
 from avsr.media.video import check_size, mark_cuts, on_clock, read_pictures, video_stream
@@ -43,7 +43,7 @@ class FileSource:
     """
 
     def __init__(self, path: Path, audio_track: int | None = None) -> None:
-        require_opencv()
+        require("cv2")
         self.path = path
         self.name = str(path)
         self.warnings: list[str] = []
@@ -75,8 +75,7 @@ class ArraySource:
         fps: float = FPS,
         sample_rate: int = SAMPLE_RATE,
     ) -> None:
-        require("av")
-        require_opencv()
+        require("av", "cv2")
         if not 1 <= fps <= 1000:
             raise UserError(f"fps: {fps} is no frame rate; give frames a second, from 1 to 1000")
         if not 1000 <= sample_rate <= 768_000:

@@ -16,7 +16,7 @@ from avsr.clock import FPS
 from avsr.errors import UserError
 from avsr.media.buffering import read_in_blocks
 from avsr.media.container import MediaFile
-from avsr.media.libraries import require_opencv
+from avsr.media.libraries import require
 from avsr.media.picture import Picture, difference, pixels
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _CUT_RATIO = 3.0  # and by this many times as much as the frame before did
 
 def read_pictures(path: Path, warnings: list[str]) -> Generator[Picture | None, None, None]:
     """Yield 25 pictures a second from the start of playback, with None where there is none."""
-    require_opencv()
+    require("cv2")
     with MediaFile(path, warnings) as media:
         if (stream := video_stream(media)) is not None:
             upright = _upright(path, stream, _deinterlace(media.decode(stream)))
@@ -179,24 +179,18 @@ def _geometry(
     return size, cv2.invert(shown)[1]  # NumPy's wakes BLAS threads, which spin for 0.1 s
 
 
-class CutDetector:
-    """Detects shot changes, as a jump in the difference between successive thumbnails."""
-
-    def __init__(self) -> None:
-        self._sketch: np.ndarray | None = None
-        self._change = 0.0
-
-    def sudden(self, sketch: np.ndarray) -> bool:
-        """Take the next picture's thumbnail, and say whether it starts a new shot."""
-        change = 0.0 if self._sketch is None else difference(sketch, self._sketch)
-        before, self._sketch, self._change = self._change, sketch, change
-        return change > max(_CUT_LEVELS, _CUT_RATIO * before)
+def is_cut(change: float, previous_change: float) -> bool:
+    """Whether a `difference` between successive thumbnails marks a new shot."""
+    return change > max(_CUT_LEVELS, _CUT_RATIO * previous_change)
 
 
 def mark_cuts(pictures: Iterable[Picture | None]) -> Iterator[Picture | None]:
     """Yield the pictures, with `cut` set on the first one of each new shot."""
-    detector, last = CutDetector(), None
+    last, last_thumbnail, last_change = None, None, 0.0
     for picture in pictures:
         if picture is not None and picture is not last:
-            picture.cut, last = detector.sudden(picture.sketch()), picture
+            thumbnail = picture.thumbnail()
+            change = 0.0 if last_thumbnail is None else difference(thumbnail, last_thumbnail)
+            picture.cut = is_cut(change, last_change)
+            last, last_thumbnail, last_change = picture, thumbnail, change
         yield picture

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from avsr.face.choice import NO_FACE, NO_SPEAKER, SEVERAL_SPEAKERS, Span, choose_speakers
-from avsr.face.evidence import Track
+from avsr.face.evidence import PersonTrack
 from tests.face.speech import syllables, voice
 
 CUE = 60  # frames
@@ -20,7 +20,7 @@ def track(*openings, size=50):
     lips = np.zeros((len(frames), 3))
     lips[:, 0] = np.diff(4 * opening[frames], prepend=0)
     anchors = np.tile([0, size, 0, 0j], (len(frames), 1))
-    return Track(frames, np.zeros((len(frames), 68, 2)), anchors, lips)
+    return PersonTrack(frames, np.zeros((len(frames), 68, 2)), anchors, lips)
 
 
 def choices(tracks, heard, spans=None, names=None, sound=True):

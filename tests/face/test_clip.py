@@ -66,6 +66,18 @@ def test_sudden_movement_between_keyframes_is_followed(tmp_path):
     assert centres(mouths)[:, 0] == pytest.approx(xs, abs=2)
 
 
+@pytest.mark.parametrize(("speed", "most"), [(1.5, 14), (6, 26)])
+def test_a_moving_face_is_measured_on_every_second_frame_unless_it_is_fast(
+    tmp_path, monkeypatch, speed, most
+):
+    measured, mesh = [], networks.mesh
+    monkeypatch.setattr(networks, "mesh", lambda image: measured.append(1) or mesh(image))
+    xs = 100 + speed * np.arange(20)
+    mouths = read_mouths(write_media(tmp_path / "a.mkv", [scene((x, 150, 1, 2)) for x in xs]))
+    assert centres(mouths)[:, 0] == pytest.approx(xs, abs=2)
+    assert most / 2 < len(measured) <= most
+
+
 def test_a_face_at_rest_is_measured_once_but_lips_and_a_slow_drift_are_followed(
     tmp_path, monkeypatch
 ):

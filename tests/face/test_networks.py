@@ -12,17 +12,29 @@ from tests.face.drawing import scene
 FIRST_USE = """
 import sys, numpy
 from avsr.face import networks
+from avsr.media.libraries import tune_video_libraries
+from avsr.media.source import ArraySource
+if sys.argv[1:]:
+    tune_video_libraries()
 image = numpy.zeros((192, 192, 3), "uint8")
+next(ArraySource(image[None]).pictures())
 networks.detect(image, True), networks.detect(image, False)
 networks.mesh(image), networks.lip_mesh(image)
-assert "matplotlib" not in sys.modules
-import mediapipe
-assert mediapipe.solutions.drawing_utils.DrawingSpec().thickness
+import cv2, mediapipe
+if sys.argv[1:]:
+    assert "matplotlib" not in sys.modules and cv2.getNumThreads() == 1
+else:
+    assert mediapipe.solutions.drawing_utils.DrawingSpec().thickness
+    assert cv2.getNumThreads() == 3
 """
 
 
-def test_the_networks_start_silently_and_without_matplotlib():
-    result = subprocess.run([sys.executable, "-c", FIRST_USE], capture_output=True, text=True)
+@pytest.mark.parametrize("tuned", [False, True], ids=["library", "command line"])
+def test_the_networks_start_silently_and_only_the_command_line_tunes_the_process(tuned):
+    env = {key: value for key, value in os.environ.items() if key != "OPENCV_FOR_THREADS_NUM"}
+    host = "" if tuned else "import cv2; cv2.setNumThreads(3)"
+    command = [sys.executable, "-c", host + FIRST_USE, *["tuned"] * tuned]
+    result = subprocess.run(command, capture_output=True, text=True, env=env)
     assert (result.returncode, result.stderr) == (0, "")
 
 

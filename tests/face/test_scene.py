@@ -62,7 +62,7 @@ def test_a_crowd_shot_does_not_stop_the_speaker_from_being_followed(real_data):
 
 
 def test_two_faces_never_share_a_number_and_a_short_unknown_track_gets_none():
-    one, other = np.eye(2)
+    one, other = (row.copy for row in np.eye(2))  # an embedding is given as a function
     place = np.random.default_rng(0).uniform(0, 100, (68, 2))
     gallery = Gallery()
     assert gallery.identify([NewTrack([one], place, 9)], [], 0) == [1]
