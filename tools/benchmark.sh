@@ -4,7 +4,7 @@
 set -euo pipefail
 tools=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd -P)
 if [ -z "${PYTHON:-}" ]; then
-    "$tools/setup.sh"
+    "$tools/setup.sh" --dev
     PYTHON=$tools/venv/bin/python
 fi
 PYTHONPATH=${tools%/*}${PYTHONPATH:+:$PYTHONPATH} exec "$PYTHON" -m tools.benchmarks "$@"

@@ -5,7 +5,7 @@
 set -euo pipefail
 cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
 if [ -z "${PYTHON:-}" ]; then
-    tools/setup.sh
+    tools/setup.sh --dev
     PYTHON=tools/venv/bin/python
 fi
 export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}

@@ -1,33 +1,39 @@
 #!/usr/bin/env bash
 # Makes tools/venv from the pinned versions, unless it is up to date.
-# PYTHON=/path/to/python chooses the interpreter.
+#   --dev                   also installs what the tests, the linters and the manual need
+#   PYTHON=/path/to/python  chooses the interpreter
+#   AVSR_TORCH_BUILD=cu126  chooses torch's build on Linux (cpu, cu126, cu130, ...). The choice
+#                           holds for later runs too, until AVSR_TORCH_BUILD=auto is given.
 set -euo pipefail
+exec >&2
 tools=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd -P)
 root=$(dirname -- "$tools")
 venv=$tools/venv
 pins=$tools/requirements.txt
+torch_version=$(sed -n 's/^torch==//p' "$pins")
+# shellcheck source=tools/torch_build.sh
+. "$tools/torch_build.sh"
 
-# The folder's own path counts, since an environment cannot be moved.
-wanted=$({ echo "$root" && cat "$pins" "$root/setup.py"; } | cksum)
-if [ "$(cat "$venv/.pins" 2>/dev/null)" = "$wanted" ] && [ -x "$venv/bin/python" ]; then
-    exit 0
-fi
-
-exec >&2
 fail() {
     echo "setup: $*"
     exit 2
 }
+pip() {
+    "$venv/bin/python" -m pip --disable-pip-version-check "$@" >>"$venv/setup.log" 2>&1
+}
+pip_or_fail() {
+    pip "$@" || {
+        tail -n 5 "$venv/setup.log"
+        fail "pip failed; see $venv/setup.log, then run this again"
+    }
+}
+# Whether the file $1 in the environment holds the text $2.
+recorded() {
+    [ "$(cat "$venv/$1" 2>/dev/null)" = "$2" ]
+}
 fits() {
     "$1" -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null
 }
-
-if [ "$(uname -s)/$(uname -m)" = Darwin/x86_64 ]; then
-    fail "torch has no current build for Intel Macs; use Linux, or a Mac with Apple silicon"
-fi
-if [ -n "${PYTHON:-}" ] && ! fits "$PYTHON"; then
-    fail "PYTHON=$PYTHON is not Python 3.11 or 3.12, which MediaPipe and PyAV need"
-fi
 
 find_uv() {
     if command -v uv; then return; fi
@@ -55,30 +61,56 @@ make_venv() {
         fail "uv could not make an environment; install Python 3.11 or 3.12 with its venv module"
 }
 
-install() {
-    "$venv/bin/python" -m pip install --disable-pip-version-check "$@" >>"$venv/setup.log" 2>&1
-}
-install_or_fail() {
-    install "$@" || {
-        tail -n 5 "$venv/setup.log"
-        fail "pip failed; see $venv/setup.log, then run this again"
-    }
-}
+case $* in "" | --dev) ;; *) fail "unknown option '$*'; the only one is --dev" ;; esac
+chosen=${AVSR_TORCH_BUILD:-$(cat "$venv/.torch_build" 2>/dev/null || echo auto)}
+[[ $chosen =~ ^(auto|cpu|cu[0-9]+)$ ]] ||
+    fail "AVSR_TORCH_BUILD=$chosen is unknown; set it to auto, cpu or a CUDA build such as cu126"
 
-echo "setup: making $venv; this happens once and takes a few minutes"
-if [ "$(cat "$venv/.root" 2>/dev/null)" != "$root" ] || ! fits "$venv/bin/python"; then
-    make_venv
-    echo "$root" >"$venv/.root"
+# The folder's own path counts, since an environment cannot be moved.
+wanted=$({ echo "$root" && cat "$pins" "$root/setup.py"; } | cksum)
+stale=false
+if ! recorded .pins "$wanted" || [ ! -x "$venv/bin/python" ]; then
+    stale=true
+    if [ "$(uname -s)/$(uname -m)" = Darwin/x86_64 ]; then
+        fail "torch has no current build for Intel Macs; use Linux, or a Mac with Apple silicon"
+    fi
+    if [ -n "${PYTHON:-}" ] && ! fits "$PYTHON"; then
+        fail "PYTHON=$PYTHON is not Python 3.11 or 3.12, which MediaPipe and PyAV need"
+    fi
+    echo "setup: making $venv; this happens once and takes a few minutes"
+    if ! recorded .root "$root" || ! fits "$venv/bin/python"; then
+        make_venv
+        echo "$root" >"$venv/.root"
+    fi
 fi
-torch=$(grep '^torch==' "$pins")
-if [ "$(uname -s)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then
-    echo "setup: installing torch for the CPU"
-    install --no-deps --retries 0 --timeout 20 \
-        --index-url https://download.pytorch.org/whl/cpu "$torch" || true
+
+if [ "$(uname -s)" = Linux ]; then # elsewhere, torch has only one build
+    installed=$(installed_build)
+    build=$chosen
+    if [ "$chosen" = auto ]; then build=$(choose_build "$installed" "$stale"); fi
+    if [ "$build" != "$installed" ]; then
+        echo "setup: installing torch's $build build"
+        # If the index has no answer, PyPI's larger build is installed below; it runs on a CPU too.
+        install_build "$build" || [ "$chosen/$build" = auto/cpu ] ||
+            fail "cannot get torch's $build build (see $venv/setup.log); on a machine with" \
+                "internet access, run AVSR_TORCH_BUILD=$build $tools/setup.sh"
+        rm -f "$venv/.pins" && stale=true
+        remove_cuda_libraries
+    fi
+    if [ -n "${AVSR_TORCH_BUILD:-}" ]; then echo "$chosen" >"$venv/.torch_build"; fi
 fi
-install_or_fail --constraint "$pins" "$torch"
-echo "setup: installing the other libraries"
-# The list is complete. Resolving it again would bring the OpenCV build that needs libGL.
-install_or_fail --no-deps --requirement "$pins"
-install_or_fail --no-deps --editable "$root"
-echo "$wanted" >"$venv/.pins"
+
+if $stale; then
+    echo "setup: installing the libraries"
+    pip_or_fail install --constraint "$pins" "torch==$torch_version"
+    # The list is complete. Resolving it again would bring the OpenCV build that needs libGL.
+    pip_or_fail install --no-deps --requirement "$pins"
+    pip_or_fail install --no-deps --editable "$root"
+    echo "$wanted" >"$venv/.pins"
+fi
+
+if [ "$*" = --dev ] && ! recorded .dev_pins "$(cksum <"$tools/requirements-dev.txt")"; then
+    echo "setup: installing the tools for tests"
+    pip_or_fail install --no-deps --requirement "$tools/requirements-dev.txt"
+    cksum <"$tools/requirements-dev.txt" >"$venv/.dev_pins"
+fi

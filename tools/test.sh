@@ -6,7 +6,7 @@ if [ -n "${AVSR_TEST_DATA:-}" ]; then
     AVSR_TEST_DATA=$(CDPATH='' cd -- "$AVSR_TEST_DATA" && pwd)
 fi
 cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
-tools/setup.sh
+tools/setup.sh --dev
 export PATH="$PWD/tools/venv/bin:$PATH"
 
 marks="not slow"
@@ -17,7 +17,11 @@ fi
 
 ruff check .
 ruff format --check .
-shellcheck --external-sources .ci/run tools/*.sh egs/*/*.sh
+if command -v shellcheck >/dev/null; then
+    shellcheck --external-sources .ci/run tools/*.sh egs/*/*.sh
+else
+    echo "test.sh: the scripts are not checked, since shellcheck is not installed" >&2
+fi
 lint-imports
 mypy
 mkdocs build

@@ -26,7 +26,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
           cache: pip
-          cache-dependency-path: tools/requirements.txt
+          cache-dependency-path: tools/requirements*.txt
       - name: Install sclite, which scores are compared with
         run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends sctk
       # Tests that need real video or a Slurm cluster skip here, and say so.
