@@ -3,15 +3,20 @@
 import importlib
 import platform
 import shutil
+import sysconfig
 from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from typer import Exit
 
 from avsr.errors import AvsrError, SetupError
 from avsr.parallel import usable_cores
+
+if TYPE_CHECKING:
+    import torch
 
 _LIBRARIES = {
     "training": ("lightning", "kaldiio", "safetensors", "tensorboard", "submitit"),
@@ -26,6 +31,7 @@ def doctor() -> None:
     checks: dict[str, Callable[[], str]] = {
         "machine": _machine,
         "torch": _torch,
+        "gpu": _gpus,
         "video": _video,
         "faces": _faces,
     } | {job: partial(_versions, *libraries) for job, libraries in _LIBRARIES.items()}
@@ -63,14 +69,39 @@ def _torch() -> str:
     version = _versions("torch")
     import torch
 
-    from avsr.models.device import choose_device, uses_bfloat16
+    return f"{version}, on the CPU in {_precision(torch.device('cpu'))}"
 
-    device = choose_device()
-    name = torch.cuda.get_device_name() if device.type == "cuda" else "the CPU"
-    found = f"{version} on {name}, in {'bfloat16' if uses_bfloat16('auto', device) else 'float32'}"
-    if device.type == "cpu" and shutil.which("nvidia-smi"):
-        return f"{found}; to use the NVIDIA GPU, install a CUDA build of torch that fits its driver"
+
+def _gpus() -> str:
+    """Run a kernel on each GPU, and check what `torch.compile` needs."""
+    _versions("torch")
+    import torch
+
+    from avsr.models.device import gpu_problem
+
+    if problem := gpu_problem(max(1, torch.cuda.device_count())):
+        raise SetupError(problem)
+    if not torch.cuda.is_available():
+        return "none"
+    names = []
+    for index in range(torch.cuda.device_count()):
+        try:
+            ones = torch.ones(8, 8, device=f"cuda:{index}")
+            (ones @ ones).sum().item()  # reading the result waits for the kernels and their errors
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0]
+            raise SetupError(f"GPU {index} cannot run a kernel ({cause}); see nvidia-smi") from None
+        names.append(torch.cuda.get_device_name(index))
+    found = f"{', '.join(names)}, in {_precision(torch.device('cuda'))}"
+    if not Path(sysconfig.get_path("include"), "Python.h").is_file():
+        return f"{found}; train.compile needs Python.h, which is missing (Debian: python3-dev)"
     return found
+
+
+def _precision(device: "torch.device") -> str:
+    from avsr.models.device import uses_bfloat16
+
+    return "bfloat16" if uses_bfloat16("auto", device) else "float32"
 
 
 def _video() -> str:
