@@ -28,6 +28,9 @@ Nodes = Annotated[int, Option("--num-nodes", min=1, help="Slurm nodes, each with
 Slurm = Annotated[
     str | None, Option(metavar="'OPTIONS'", help="Run on Slurm, with these sbatch options.")
 ]
+SlurmOfEachJob = Annotated[
+    list[str] | None, Option(metavar="'OPTIONS'", help="sbatch options for each kind of job.")
+]
 GivenModel = Annotated[
     Path | None, Option(metavar="DIR", help="A saved or imported model to score, with no training.")
 ]
