@@ -4,7 +4,8 @@ import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from io import BufferedReader
+from functools import lru_cache
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -64,30 +65,23 @@ class Archive(Mapping[str, np.ndarray]):
         self._entries = Table(index)
 
     def __getitem__(self, key: str) -> np.ndarray:
-        with self._opened(key) as file:
-            entry = _entry(file)
-            array = np.empty(entry.shape, entry.dtype)
-            entry.fill(array, 0)
-            return array
+        return self.rows(key, 0, None)
 
-    def rows(self, key: str, start: int, stop: int) -> np.ndarray:
+    def rows(self, key: str, start: int, stop: int | None) -> np.ndarray:
         """Read only the rows `start:stop` of an entry. Rows outside the entry are zeros."""
-        with self._opened(key) as file:
-            entry = _entry(file)
-            rows = np.zeros((stop - start, *entry.shape[1:]), entry.dtype)
-            first, last = max(start, 0), min(stop, entry.shape[0])
-            if first < last:
-                entry.fill(rows[first - start : last - start], first)
-            return rows
-
-    @contextmanager
-    def _opened(self, key: str) -> Iterator[BufferedReader]:
         name, _, offset = self._entries[key].rpartition(":")
-        path = self.index.parent / name
+        path = _archive_path(self.index, name)
         try:
             with path.open("rb") as file:
                 file.seek(int(offset))
-                yield file
+                is_compressed = file.peek(len(MAGIC)).startswith(MAGIC)
+                entry = CompressedCrops(file) if is_compressed else _PlainArray(file)
+                stop = entry.shape[0] if stop is None else stop
+                first, last = max(start, 0), min(stop, entry.shape[0])
+                rows = np.zeros((stop - start, *entry.shape[1:]), entry.dtype)
+                if first < last:
+                    entry.fill(rows[first - start : last - start], first)
+                return rows
         except (OSError, ValueError, EOFError) as error:
             raise UserError(
                 f"{path}: cannot read '{key}' ({error}); delete its folder and rerun from stage 1"
@@ -111,9 +105,8 @@ class _PlainArray:
             raise ValueError("not a plain array")
         file.read(int.from_bytes(file.read(1)))
         np.lib.format.read_magic(file)
-        self.shape, by_column, self.dtype = np.lib.format.read_array_header_1_0(file)
-        if by_column or self.dtype.hasobject:
-            raise ValueError("not a plain array")
+        size = file.read(2)
+        self.shape, self.dtype = _parse_header(size + file.read(int.from_bytes(size, "little")))
         self._file = file
 
     def fill(self, rows: np.ndarray, first: int) -> None:
@@ -123,5 +116,15 @@ class _PlainArray:
             raise EOFError("cut short")
 
 
-def _entry(file: BufferedReader) -> _PlainArray | CompressedCrops:
-    return CompressedCrops(file) if file.peek(len(MAGIC)).startswith(MAGIC) else _PlainArray(file)
+# A training batch reads about a hundred entries, and these two steps would take most of that time.
+@lru_cache(4096)
+def _parse_header(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
+    shape, by_column, dtype = np.lib.format.read_array_header_1_0(BytesIO(header))
+    if by_column or dtype.hasobject:
+        raise ValueError("not a plain array")
+    return shape, dtype
+
+
+@lru_cache(4096)
+def _archive_path(index: Path, name: str) -> Path:
+    return index.parent / name

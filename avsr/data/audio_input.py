@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.data.batch import Stream, standardised
-from avsr.data.config import AudioConfig, AugmentConfig
-from avsr.data.disguise import perturb_voices
+from avsr.data.config import AudioConfig
 from avsr.data.pitch import PITCH_FEATURES, pitch_features
 from avsr.data.spectrum import mel_filterbank, power_spectrum
 
@@ -23,16 +22,16 @@ class AudioInput(nn.Module):
     T counts video frames. `shape` is (4, features), since four 10 ms steps make a video frame, or
     (640,) for the waveform. Spectral features are normalised by a mean and a standard deviation,
     which are 0 and 1 until `fit` estimates them. These statistics and the mel filters are saved
-    with the weights. In training, one SpecAugment frequency mask is applied (Park et al., 2019).
+    with the weights.
     """
 
     filters: Tensor
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, config: AudioConfig, augment: AugmentConfig) -> None:
+    def __init__(self, config: AudioConfig, _: object = None) -> None:
         super().__init__()
-        self.config, self.augment = config, augment
+        self.config = config
         self.shape: tuple[int, ...] = (SAMPLES_PER_FRAME,)
         if config.kind == "waveform":
             return
@@ -72,16 +71,13 @@ class AudioInput(nn.Module):
         pitch = pitch_features(samples, audio.present.repeat_interleave(_STEPS, 1), _HOP)
         return torch.cat([x, pitch.view(batch, frames, _STEPS, -1)], -1)
 
-    def forward(self, audio: Stream, disguised: int = 0) -> Stream:
-        """The spectra of the first `disguised` clips get speaker perturbation."""
+    def normalise(self, features: Stream) -> Stream:
+        """Normalise the result of `features`, and zero the frames where the audio is absent."""
+        return features.replace(
+            features.replace((features.x - self.mean) / self.deviation).zeroed()
+        )
+
+    def forward(self, audio: Stream) -> Stream:
         if self.config.kind == "waveform":
             return standardised(audio, 1e-8)
-        x = self.features(audio)
-        if disguised:
-            x[:disguised, ..., : self.bins] = perturb_voices(x[:disguised, ..., : self.bins])
-        x = (x - self.mean) / self.deviation
-        if self.training and self.augment.frequency_mask:
-            centre, width = torch.rand(2, len(x), 1, 1, 1, device=x.device)
-            bins = torch.linspace(0, 1, self.bins, device=x.device)
-            x[..., : self.bins] *= (bins - centre).abs() >= width * self.augment.frequency_mask / 2
-        return audio.replace(audio.replace(x).zeroed())
+        return self.normalise(audio.replace(self.features(audio)))

@@ -1,7 +1,7 @@
 """Padded batches of model inputs and targets, and the functions that collate them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -56,7 +56,8 @@ class Stream(NamedTuple):
         source = torch.arange(self.x.shape[1], device=self.x.device) - frames[:, None]
         inside = source.clamp(0, self.x.shape[1] - 1)
         present = self.present.gather(1, inside) & (source == inside) & self.mask
-        return Stream(self.x.take_along_dim(inside[..., None], 1), self.lengths, present)
+        x = self.x.gather(1, inside[..., None].expand_as(self.x))
+        return Stream(x, self.lengths, present)
 
     def to(self, device: torch.device) -> "Stream":
         """Copy to `device` without blocking. Lightning calls this in place of its own transfer."""
@@ -65,11 +66,15 @@ class Stream(NamedTuple):
 
 def standardised(stream: Stream, epsilon: float) -> Stream:
     """Normalise each clip to zero mean and unit variance over the frames where it is present."""
-    axes = tuple(range(1, stream.x.ndim))
-    count = stream.present.sum(1).clamp(min=1) * stream.x[0, 0].numel()
-    count = count.view(-1, *[1] * len(axes))
-    x = stream.replace(stream.x - stream.zeroed().sum(axes, keepdim=True) / count).zeroed()
-    return stream.replace(x * (x.square().sum(axes, keepdim=True) / count + epsilon).rsqrt())
+    x, present = stream.x.flatten(2), stream.present[..., None]
+    count = present.sum(1, keepdim=True).clamp(min=1) * x.shape[2]
+
+    def mean(frame_sums: Tensor) -> Tensor:
+        return (frame_sums * present).sum(1, keepdim=True) / count
+
+    x = x - mean(x.sum(2, keepdim=True))
+    variance = mean(x.square().sum(2, keepdim=True))
+    return stream.replace((x * (present * (variance + epsilon).rsqrt())).view_as(stream.x))
 
 
 class Targets(NamedTuple):
@@ -83,16 +88,7 @@ class Targets(NamedTuple):
 
     def repeat(self, times: int) -> "Targets":
         """Tile the targets `times` times along the batch axis."""
-        return _each(self, lambda tensor: torch.cat([tensor] * times))
-
-
-class NoisePlan(NamedTuple):
-    """The noise drawn for a batch, which `TrainingNoise.mixed` adds on the training device."""
-
-    rows: Tensor  # (B, T, layers): the frames of the noise bank that are summed
-    levels: Tensor  # (B,): the root mean square of each clip's noise
-    audible: Tensor  # (B, T) bool: the frames whose audio is not masked
-    voices: Tensor | None  # (B, T, 640): a competing sentence of unit power, or zeros
+        return Targets._make(None if x is None else torch.cat([x] * times) for x in self)
 
 
 class Batch(NamedTuple):
@@ -104,8 +100,7 @@ class Batch(NamedTuple):
     targets: Targets
     labelled: Tensor | None = None  # (B,) bool, where some clips have no transcript
     clean: dict[str, Stream] | None = None  # without noise or corruption, for a teacher model
-    noise: NoisePlan | None = None
-    disguised: int = 0  # how many of the first clips get speaker perturbation
+    perturbed: int = 0  # how many of the first clips get speaker perturbation
     head_targets: dict[str, Tensor] | None = None  # from `Head.make_targets`, by the head's key
 
     def targets_of(self, head: str) -> Targets:
@@ -115,11 +110,7 @@ class Batch(NamedTuple):
 
 def rolled(tensors: Nest) -> Nest:
     """Roll every tensor by one along the batch axis, which pairs the clips for mixup."""
-    return _each(tensors, lambda tensor: tensor.roll(1, 0))
-
-
-def _each(tensors: Any, change: Callable[[Tensor], Tensor]) -> Any:
-    return apply_to_collection(tensors, Tensor, change)
+    return apply_to_collection(tensors, Tensor, lambda tensor: tensor.roll(1, 0))
 
 
 def collate_streams(

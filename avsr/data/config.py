@@ -1,10 +1,10 @@
 """Settings of the networks' inputs and of their augmentation."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from avsr.config import Section, optional
+from avsr.config import Section
 
 
 class VideoConfig(Section):
@@ -37,57 +37,51 @@ class AudioConfig(Section):
         return self
 
 
-def _share() -> Any:
-    return optional(0.0, ge=0, le=1)
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class AugmentConfig(Section):
     """Data augmentation. Everything is off by default."""
 
     # These four need word timings.
-    splice: float = Field(0, ge=0, le=1)  # probability of changing clip at each word
-    trim: float = Field(0, ge=0, le=1)  # share of batches that lose most of their outer silence
-    excerpts: float = _share()  # of batches that hold short windows around rare words
-    variable_length: bool = optional(False)  # cut each clip anywhere outside its words
+    splice: Share = 0  # probability of changing clip at each word
+    trim: Share = 0  # share of batches that lose most of their outer silence
+    excerpts: Share = 0  # share of batches that hold short windows around rare words
+    variable_length: bool = False  # cut each clip anywhere outside its words
 
     stutter: float = Field(0, ge=0, le=0.4)  # chance of dropping a frame, and of doubling it
-    speed: float = optional(0.0, ge=0, le=0.5)  # speed perturbation: the largest change
-    mixup: float = optional(0.0, ge=0)  # the beta distribution's parameter
-    disguise: float = _share()  # of clips that get speaker perturbation
-    balance: float = _share()  # oversamples speakers who have few clips; 0 is off
+    speed: float = Field(0.0, ge=0, le=0.5)  # speed perturbation: the largest change
+    mixup: float = Field(0.0, ge=0)  # the beta distribution's parameter
+    disguise: Share = 0  # share of clips that get speaker perturbation
+    balance: Share = 0  # oversamples speakers who have few clips; 0 is off
 
     shift: float = Field(0, ge=0)  # crop pixels
     zoom: float = Field(0, ge=0, lt=0.5)
     flip: bool = False
-    cutout: float = _share()  # side of a masked square, as a share of the picture
+    cutout: Share = 0  # side of a masked square, as a share of the picture
 
     # The share of clips with each noise; no clip has two.
-    babble: float = Field(0, ge=0, le=1)
-    white: float = _share()
-    recordings: float = _share()
-    speaker: float = _share()  # a competing sentence
-    noise_folder: str | None = optional(None)  # of the recordings
+    babble: Share = 0
+    white: Share = 0
+    recordings: Share = 0
+    speaker: Share = 0  # a competing sentence
+    noise_folder: str | None = None  # the folder of the noise recordings
     snr: tuple[float, float] = (-5, 20)  # dB
-    speaker_snr: tuple[float, float] = optional((-5.0, 10.0))
+    speaker_snr: tuple[float, float] = (-5.0, 10.0)
 
     # The share of clips with each corruption; see avsr.data.damage.
-    covered: float = _share()
-    blurred: float = _share()
-    dropped: float = _share()
-    turned: float = _share()
-    muted: float = _share()
-    out_of_step: float = _share()
+    covered: Share = 0
+    blurred: Share = 0
+    dropped: Share = 0
+    turned: Share = 0
+    muted: Share = 0
+    out_of_step: Share = 0
 
     # SpecAugment. Each stream has its own time masks.
-    frequency_mask: float = Field(0, ge=0, le=1)  # widest masked band, as a share of the bins
-    time_mask: float = _share()  # longest masked span, as a share of the clip
-    time_masks: int = optional(1, ge=1, le=100)
-    time_mask_seconds: float = optional(0.0, ge=0, le=1)  # seconds; one mask a second
-
-    @property
-    def changes_sound(self) -> bool:
-        noises = self.babble, self.white, self.recordings, self.speaker
-        return any((*noises, self.muted, self.time_mask, self.time_mask_seconds))
+    frequency_mask: Share = 0  # widest masked band, as a share of the bins
+    time_mask: Share = 0  # longest masked span, as a share of the clip
+    time_masks: int = Field(1, ge=1, le=100)
+    time_mask_seconds: Share = 0  # seconds; one mask a second
 
     @model_validator(mode="after")
     def _check_noise_shares(self) -> Self:

@@ -14,11 +14,7 @@ from avsr.data.example import Example
 from avsr.data.noise import clip_generator
 from avsr.errors import UserError
 
-MAX_AV_OFFSET = 0.2  # seconds, in training
-PIXEL_ONLY_KINDS = (
-    "covered",
-    "blurred",
-)  # these change pixels, and leave stored landmarks as they are
+PIXEL_ONLY_KINDS = ("covered", "blurred")  # these leave stored landmarks as they are
 
 _SPAN = (0.3, 0.6)  # share of the speech that is covered, turned away or muted
 _COVER = (0.4, 0.6)  # height and width of the patch, as shares of the crop's
@@ -103,6 +99,13 @@ def damaged(example: Example, kind: str, rng: np.random.Generator) -> Example:
     if stream not in example.arrays:
         return example
     return replace(example, arrays=example.arrays | change(example, rng))
+
+
+def damaged_at_random(
+    example: Example, kind: str, chance: float, rng: np.random.Generator
+) -> Example:
+    """Apply the corruption `kind` with probability `chance`."""
+    return damaged(example, kind, rng) if rng.random() < chance else example
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,13 @@ where they were changed to meet Kaldi's sort order.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from avsr.data.ctm import TimedWord, Timings, write_ctm
-from avsr.data.segments import Segment, read_segments, write_segments
-from avsr.data.table import SortedIdMapping, Table, id_list, read_scp, write_table
+from avsr.data.ctm import TimedWord, parse_ctm_lines, read_ctm_lines, write_ctm
+from avsr.data.segments import Segment, parse_segment, read_segments, write_segments
+from avsr.data.table import id_list, read_scp, read_table, write_table
 from avsr.errors import UserError
-from avsr.io.stages import fingerprint
 
 # Segment and TimedWord are exported too, so that a corpus needs to import only this module.
 __all__ = ["Directory", "Segment", "TimedWord", "Utterance", "read_directory", "write_directory"]
@@ -33,9 +30,8 @@ class Utterance:
     words: Sequence[TimedWord] = ()  # empty where the corpus has no timings
     audio: Path | None = None  # where the sound is not the video's own track
     segment: Segment | None = None  # where it is only a part of `video`
-    # Whether `video` already is the standard mouth crop. It is not part of cache keys.
-    cropped: bool = field(default=False, repr=False)
-    original_id: str = field(default="", repr=False)  # the corpus's own, if `id` is not
+    cropped: bool = False  # whether `video` already is the standard mouth crop
+    original_id: str = ""  # the corpus's own, if `id` is not
 
     @property
     def stable_id(self) -> str:
@@ -48,87 +44,113 @@ class Utterance:
         return self.segment.recording if self.segment else self.id
 
 
-class Directory(SortedIdMapping[Utterance]):
-    """A data directory as a mapping from ids to utterances, each built on request.
+class Directory:
+    """The tables of a data directory, checked against each other. The `ctm` is not among them.
 
-    Relative paths in the `.scp` files start from `folder`.
+    `recordings` maps each utterance id, in sorted order, to its recording's id.
     """
 
-    def __init__(self, folder: Path, timings: bool = True) -> None:
-        self.folder, self._text = folder, Table(folder / "text")
-        self.ids, self._speakers = self._text.ids, Table(folder / "utt2spk")
+    def __init__(self, folder: Path, timings: bool = False) -> None:
+        self.folder, self.text = folder, read_table(folder / "text")
+        self.utt2spk = read_table(folder / "utt2spk")
         self._videos = read_scp(folder / "video.scp")
         self._sounds = read_scp(folder / "wav.scp", optional=True)
-        self._original_ids = Table(folder / "utt2uniq", optional=True)
-        self._ctm = Timings(folder / "ctm" if timings else None)
-        self.segments, self.cropped = read_segments(folder), Table(folder / "cropped", True)
-        listing = ("segments", self.segments) if self.segments else ("video.scp", self._videos)
-        for name, table in (("utt2spk", self._speakers), listing):
-            if not np.array_equal(table.ids, self.ids):
-                odd = np.setxor1d(table.ids, self.ids)[0].decode()
-                raise UserError(f"{folder}: '{odd}' must be in both text and {name}")
-        recordings = self.segments.recordings
-        if odd := id_list(recordings[self._videos.rows(recordings) < 0]):
-            raise UserError(f"{folder}: '{odd[0]}' is in segments and not in video.scp; add it")
+        self.segments = read_segments(folder)
+        self.cropped = read_table(folder / "cropped", optional=True)
+        if self.segments:
+            self.recordings = dict(
+                zip(self.segments, id_list(self.segments.recordings), strict=True)
+            )
+        else:
+            self.recordings = {key: key for key in sorted(self._videos)}
+        listing = "segments" if self.segments else "video.scp"
+        for name, table in (("utt2spk", self.utt2spk), (listing, self.recordings)):
+            if odd := table.keys() ^ self.text.keys():
+                raise UserError(f"{folder}: '{min(odd)}' must be in both text and {name}")
+        if odd := set(self.recordings.values()) - self._videos.keys():
+            raise UserError(f"{folder}: '{min(odd)}' is in segments and not in video.scp; add it")
 
-    def at(self, row: int) -> Utterance:
-        key, text = self.ids[row].decode(), self._text.at(row)
-        segment = self.segments.at(row) if self.segments else None
-        recording = segment.recording if segment else key
-        video, sound = self._videos[recording], self._sounds.get(recording)
-        return Utterance(
-            key,
-            self._speakers.at(row),
-            text,
-            self.folder / video,
-            self._ctm.words(key, text),
-            self.folder / sound if sound and sound != video else None,
-            segment,
-            recording in self.cropped,
-            self._original_ids.get(key, ""),
-        )
+    @property
+    def ids(self):  # type: ignore
+        from avsr.data.table import id_array
+
+        return id_array(self.recordings)
+
+    def speakers(self) -> list[str]:
+        return [self.utt2spk[key] for key in self.recordings]
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.text
+
+    def __getitem__(self, key: str) -> Utterance:
+        return Utterance(key, "", "", Path(), segment=self.segments.get(key))
 
     def files(self, sound: bool = False) -> dict[str, Path]:
         """Each recording's video, or the file that holds its sound."""
-        used = set(id_list(self.segments.recordings_of(self.ids)))
-        names = dict(zip(self._videos, self._videos.column(), strict=True))
-        if sound:
-            names.update(zip(self._sounds, self._sounds.column(), strict=True))
-        return {key: self.folder / name for key, name in names.items() if key in used}
+        names = self._videos | self._sounds if sound else self._videos
+        return {key: self.folder / names[key] for key in sorted(set(self.recordings.values()))}
 
-    def texts(self) -> list[str]:
-        return self._text.column()
+    def columns(self, timings: bool = True) -> dict[str, list[str]]:
+        """Every field of every utterance as text, by the name of its `parse_utterance` argument."""
+        ids, recordings = list(self.recordings), self.recordings.values()
+        ctm = self.folder / "ctm"
+        words = read_ctm_lines(ctm) if timings and ctm.exists() else {}
+        originals = read_table(self.folder / "utt2uniq", optional=True)
+        return {
+            "folder": [str(self.folder)] * len(ids),
+            "key": ids,
+            "speaker": [self.utt2spk[key] for key in ids],
+            "text": [self.text[key] for key in ids],
+            "video": [self._videos[key] for key in recordings],
+            "words": [words.get(key, "") for key in ids],
+            "audio": [self._sounds.get(key, "") for key in recordings],
+            "segment": self.segments.lines.tolist() or [""] * len(ids),
+            "cropped": ["yes" if key in self.cropped else "" for key in recordings],
+            "original_id": [originals.get(key, "") for key in ids],
+        }
 
-    def speakers(self) -> list[str]:
-        return self._speakers.column()
 
-    def stable_ids(self) -> list[str]:
-        return stable_ids(self.folder, self)
+def parse_utterance(
+    folder: str,
+    key: str,
+    speaker: str,
+    text: str,
+    video: str,
+    words: str,
+    audio: str,
+    segment: str,
+    cropped: str,
+    original_id: str,
+) -> Utterance:
+    """Build an utterance from its entries in the files of the data directory `folder`.
 
-    def timed_words(self) -> np.ndarray:
-        """The number of words that each utterance has in `ctm`."""
-        return self._ctm.word_counts(self.ids)
-
-    def timed_frames(self) -> np.ndarray:
-        """The least number of frames that each utterance needs to hold its word timings."""
-        return self._ctm.frames_needed(self.ids)
-
-    @property
-    def digest(self) -> str:
-        """A hash of the ids, transcripts, speakers and word timings."""
-        return fingerprint([table.digest for table in (self._text, self._speakers, self._ctm)])
+    Relative paths start from `folder`. Word timings that differ from the transcript are dropped.
+    """
+    timed = parse_ctm_lines(words, f"{folder}/ctm", key) if words else []
+    return Utterance(
+        key,
+        speaker,
+        text,
+        Path(folder, video),
+        tuple(timed) if [each.word for each in timed] == text.split() else (),
+        Path(folder, audio) if audio and audio != video else None,
+        parse_segment(key, segment) if segment else None,
+        bool(cropped),
+        original_id,
+    )
 
 
 def read_directory(folder: Path) -> list[Utterance]:
     """Read all the utterances, sorted by id. For a large set, use `Utterances.read`."""
-    directory = Directory(folder)
-    return [directory.at(row) for row in range(len(directory))]
+    return list(map(parse_utterance, *Directory(folder).columns().values()))
 
 
 def stable_ids(folder: Path, ids: Iterable[str]) -> list[str]:
     """`Utterance.stable_id` for each of `ids`, which are those of the data directory `folder`."""
-    table = Table(folder / "utt2uniq", optional=True)
-    originals = dict(zip(table, table.column(), strict=True))
+    originals = read_table(folder / "utt2uniq", optional=True)
     return [originals.get(key, key) for key in ids]
 
 

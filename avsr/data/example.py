@@ -1,20 +1,22 @@
 """Loading an utterance's mouth crops, landmarks and audio from the archives of stages 1 and 2."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from avsr.clock import CODEC_PADDING, FPS, SAMPLES_PER_FRAME
-from avsr.data.cuts import Cuts
 from avsr.data.directory import Segment, Utterance
-from avsr.data.segments import Segments
-from avsr.data.table import Counts, id_array
+from avsr.data.segments import Segments, UtteranceArchive
+from avsr.data.table import Counts
 from avsr.errors import UserError
 
 PCM_SCALE = 32767
+
+_ADDRESSES_PER_UTTERANCE = 2**32
 
 
 class WordSpan(NamedTuple):
@@ -66,11 +68,25 @@ def framed(samples: np.ndarray, frames: int) -> np.ndarray:
     return np.pad(samples, (0, frames * SAMPLES_PER_FRAME - len(samples))).reshape(frames, -1)
 
 
+def as_pcm(samples: np.ndarray) -> np.ndarray:
+    """Convert samples between -1 and 1 to the (N,) 16-bit integers that archives hold."""
+    return np.round(samples.ravel().clip(-1, 1) * PCM_SCALE).astype(np.int16)
+
+
+class _ArraysInMemory(dict[str, np.ndarray]):
+    """Arrays by utterance id, with the methods that the store needs of an `UtteranceArchive`."""
+
+    def rows(self, key: str, start: int, stop: int) -> np.ndarray:
+        rows = self[key][start:stop]
+        return np.pad(rows, [(0, stop - start - len(rows))] + [(0, 0)] * (rows.ndim - 1))
+
+
 class ExampleStore:
     """Loads examples from the folders of mouth crops, audio and landmarks (`points`).
 
     A stream whose folder is None is not read. `frames` has each utterance's length, and `failures`
-    the cause for each one that could not be read.
+    the cause for each one that could not be read. The store keeps no clip in memory, so processes
+    share the one copy in the operating system's file cache.
     """
 
     def __init__(
@@ -81,34 +97,52 @@ class ExampleStore:
         segments: Mapping[str, Segment | None] | None = None,
     ) -> None:
         self._segments = Segments.of(segments or {})
-        self.frames = Counts(id_array([]), np.zeros(0, int))
-        self._streams: dict[str, Counts] = {}
+        self.frames = Counts.pack({})
         self.failures: dict[str, dict[str, str]] = {}  # by stream, then by id
-        self.sounds = self._open("audio", audio, "audio.scp", SAMPLES_PER_FRAME)
-        self.points = self._open("landmarks", points, "points.scp")
-        self.mouths = self._open("video", crops, "mouth.scp")
-        self.found = self._open("video" if crops else "landmarks", crops or points, "found.scp")
+        self._lengths: dict[str, Counts] = {}  # by stream
+        self._arrays: dict[str, UtteranceArchive | _ArraysInMemory] = {}  # by name in an `Example`
+        streams = [
+            ("audio", audio, "audio.scp", SAMPLES_PER_FRAME),
+            ("landmarks", points, "points.scp", 1),
+            ("video", crops, "mouth.scp", 1),
+        ]
+        for stream, folder, index, rows_per_frame in streams:
+            if folder:
+                archive = UtteranceArchive(folder / index, self._segments, rows_per_frame)
+                self._arrays[stream], self.failures[stream] = archive, archive.failures
+                self._add_lengths(stream, archive.frames)
+        if folder := crops or points:
+            self._arrays["found"] = UtteranceArchive(folder / "found.scp", self._segments)
 
-    def _open(
-        self, stream: str, folder: Path | None, index: str, rows_a_frame: int = 1
-    ) -> Mapping[str, np.ndarray]:
-        """Open one archive, and add its lengths and failures to those of the store."""
-        if folder is None:
-            return {}
-        cuts = Cuts(folder / index, self._segments, rows_a_frame)
-        self.failures[stream], self._streams[stream] = cuts.failures, cuts.frames
-        ids = cuts.frames.ids
-        if len(others := self.frames.ids[cuts.frames.rows(self.frames.ids) < 0]):
+    @classmethod
+    def in_memory(cls, examples: Sequence[Example]) -> "ExampleStore":
+        """A store of examples that are loaded already, and so need no archives."""
+        store = cls(None, None)
+        for name in ("audio", "landmarks", "video", "found"):
+            arrays = {each.id: each.arrays[name] for each in examples if name in each.arrays}
+            store._add_lengths(name, Counts.pack({key: len(x) for key, x in arrays.items()}))
+            stored = {key: as_pcm(x) if name == "audio" else x for key, x in arrays.items()}
+            store._arrays[name], store.failures[name] = _ArraysInMemory(stored), {}
+        return store
+
+    def _add_lengths(self, stream: str, lengths: Counts) -> None:
+        """An utterance is as long as its video, unless its audio is longer by more than padding."""
+        self._lengths[stream], ids = lengths, lengths.ids
+        if len(others := self.frames.ids[lengths.rows(self.frames.ids) < 0]):
             ids = np.sort(np.append(ids, others), kind="stable")
-        own, sound = cuts.frames.of(ids), self.frames.of(ids)
+        own, sound = lengths.of(ids), self.frames.of(ids)
         self.frames = Counts(ids, np.where((own == 0) | (sound > own + CODEC_PADDING), sound, own))
-        return cuts
 
     def has(self, stream: str, ids: np.ndarray) -> np.ndarray:
         """Whether each of the utterances `ids` has the stream."""
-        if stream not in self._streams:
+        if stream not in self._lengths:
             return np.zeros(len(ids), bool)
-        return self._streams[stream].rows(ids) >= 0
+        return self._lengths[stream].rows(ids) >= 0
+
+    @property
+    def sounds(self) -> Mapping[str, np.ndarray]:
+        """The 16-bit samples of each utterance that has audio."""
+        return self._arrays.get("audio", {})
 
     def samples(self, key: str) -> np.ndarray:
         """The utterance's audio as (N,) float32 samples between -1 and 1."""
@@ -116,21 +150,50 @@ class ExampleStore:
 
     def sound(self, key: str) -> np.ndarray:
         """The utterance's audio as (T, 640), as long as its other streams."""
-        return framed(self.samples(key), self.frames[key])
+        return self._read("audio", key, 0, self.frames[key])
 
     def load(self, utterance: Utterance) -> Example:
         """Read every stream that the utterance has, padded to one length."""
-        key, arrays = utterance.id, {}
+        return self.read_frames(self.load_addresses(utterance))
+
+    def load_addresses(self, utterance: Utterance) -> Example:
+        """The example with an integer address in place of each frame, without reading the disk.
+
+        Its frames can be dropped, repeated or joined with those of other utterances at almost no
+        cost. `read_frames` then reads only those that remain.
+        """
+        key = utterance.id
         if utterance.segment and utterance.segment != self._segments.get(key):
             raise UserError(f"data/all/segments: differs from its set about '{key}'; correct one")
-        seen = {"video": self.mouths, "landmarks": self.points, "found": self.found}
-        for name, archive in seen.items():
-            if key in archive:
-                array = archive[key]
-                if missing := self.frames[key] - len(array):
-                    array = np.pad(array, [(0, missing)] + [(0, 0)] * (array.ndim - 1))
-                arrays[name] = array
-        if key in self.sounds:
-            arrays["audio"] = self.sound(key)
-        words = _within(word_spans(utterance), self.frames.get(key, 0))
+        row = self.frames.row(key)
+        frames = 0 if row is None else self.frames.at(row)
+        addresses = (row or 0) * _ADDRESSES_PER_UTTERANCE + np.arange(frames)
+        arrays = {name: addresses for name, stored in self._arrays.items() if key in stored}
+        words = _within(word_spans(utterance), frames)
         return Example(key, arrays, utterance.text, words, utterance.speaker)
+
+    def read_frames(self, example: Example) -> Example:
+        """Replace the addresses that `load_addresses` gave with the frames at them."""
+        names = [name for name in self._arrays if name in example.arrays]
+        if not (names and len(example)):
+            return example
+        rows, frames = np.divmod(example.arrays[names[0]], _ADDRESSES_PER_UTTERANCE)
+        joins = np.flatnonzero(rows[1:] != rows[:-1]) + 1
+        parts: dict[str, list[np.ndarray]] = {name: [] for name in names}
+        for start, stop in pairwise([0, *joins.tolist(), len(rows)]):
+            key = self.frames.ids[rows[start]].decode()
+            wanted = frames[start:stop]
+            first, last = int(wanted.min()), int(wanted.max())
+            is_range = np.array_equal(wanted, np.arange(first, last + 1))
+            for name in names:
+                span = self._read(name, key, first, last + 1)
+                parts[name].append(span if is_range else span[wanted - first])
+        arrays = {name: np.concatenate(x) if len(x) > 1 else x[0] for name, x in parts.items()}
+        return replace(example, arrays=example.arrays | arrays)
+
+    def _read(self, name: str, key: str, start: int, stop: int) -> np.ndarray:
+        """The frames `start:stop` of one array of an utterance, with zeros past its end."""
+        if name != "audio":
+            return self._arrays[name].rows(key, start, stop)
+        samples = self._arrays[name].rows(key, start * SAMPLES_PER_FRAME, stop * SAMPLES_PER_FRAME)
+        return samples.reshape(-1, SAMPLES_PER_FRAME).astype(np.float32) / PCM_SCALE

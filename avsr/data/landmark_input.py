@@ -1,11 +1,11 @@
-"""The model's landmark input layer, with the same zoom, shift and flip as `VideoInput`."""
+"""The model's landmark input layer."""
 
 import torch
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
-from avsr.data.config import AugmentConfig, LandmarkConfig
-from avsr.data.video_input import Framing, draw_framing
+from avsr.data.config import LandmarkConfig
+from avsr.data.video_input import CropTransform
 
 UNIT = 32  # pixels of the reference face; the corners of the mouth are at about -0.7 and 0.7
 
@@ -33,18 +33,19 @@ class LandmarkInput(nn.Module):
     points: Tensor
     mirrored: Tensor
 
-    def __init__(self, config: LandmarkConfig, augment: AugmentConfig, scale: float = 1.0) -> None:
+    def __init__(self, config: LandmarkConfig, scale: float = 1.0) -> None:
         super().__init__()
-        self.augment, self.scale = augment, scale
+        self.scale = scale
         self.shape = (config.points, 2)
         points = torch.tensor(_SUBSETS[config.points])
         self.register_buffer("points", points, persistent=False)
         self.register_buffer("mirrored", torch.tensor(_MIRRORED)[points], persistent=False)
 
-    def forward(self, landmarks: Stream, framing: Framing | None = None) -> Stream:
+    def forward(self, landmarks: Stream, transform: CropTransform | None = None) -> Stream:
+        """With a `transform`, the points move as `VideoInput.resample` moves the pixels."""
         x = landmarks.x.float()
-        framing = framing or draw_framing(x.shape[0], self.training, x.device)
-        stretch, shift = (each[:, None, None] for each in framing.window(self.augment))
+        transform = transform or CropTransform.identity(x.device)
+        stretch, shift = transform.scale[:, None, None], transform.shift[:, None, None]
         x = torch.where(stretch[..., :1] < 0, x[:, :, self.mirrored], x[:, :, self.points])
         # The mouth is on the centre of a pixel, half of one past the middle of the crop.
         x = (x + (0.5 - shift) / self.scale) / (stretch * UNIT)

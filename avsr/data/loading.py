@@ -2,40 +2,33 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset, get_worker_info
+from torch.utils.data import Dataset
 
-from avsr.clock import FPS
-from avsr.data.augment import (
-    Splicer,
-    change_speaking_rate,
-    change_speed,
-    excerpt,
-    mask_time,
-    stutter,
-    trim,
-    vary_length,
-)
+from avsr.data.augment import timing
+from avsr.data.augment.splicing import Splicer
 from avsr.data.batch import IGNORE, Batch, collate, collate_streams
 from avsr.data.config import AugmentConfig
-from avsr.data.damage import KINDS, damaged
+from avsr.data.damage import KINDS, damaged_at_random
 from avsr.data.directory import Utterance
 from avsr.data.example import Example, ExampleStore
-from avsr.data.mixing import TrainingNoise
-from avsr.data.plans import BatchPlan
+from avsr.data.noise import TrainingNoise
+from avsr.data.sampler import BatchPlan
 from avsr.data.utterances import Utterances
 from avsr.text.tokenizer import Tokenizer
 
+Transform = Callable[..., Example]  # called as `transform(example, rng=rng)`
+
 _TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
-_EXCERPTS_A_CLIP = 2
+_EXCERPTS_PER_CLIP = 2
 _LAST_EPOCHS_FACTOR = 1 / 3  # scales speaker perturbation; at 0 its benefit is lost
-_CACHE_BYTES = 2**30
-_MOST_REPEATS = 8
-_MOST_GROWTH = 0.5  # of the set, so that many speakers of one clip do not swamp the rest
+_MAX_REPEATS = 8
+_MAX_GROWTH = 0.5  # of the set, so that many speakers of one clip do not swamp the rest
 
 
 class Batches(Dataset[Batch]):
@@ -60,62 +53,85 @@ class Batches(Dataset[Batch]):
         units: Mapping[str, np.ndarray] | None = None,
         head_targets: Callable[[Sequence[Example], Tokenizer], dict[str, Tensor]] | None = None,
     ) -> None:
-        repeated = balanced(Utterances.of(utterances), augment.balance)
+        utterances = Utterances.of(utterances)
+        repeated = balanced(utterances, augment.balance)
         self.utterances, self.labelled = repeated + unlabelled, len(repeated)
         self.store, self.tokenizer, self.augment, self.units = store, tokenizer, augment, units
         self.streams, self.clean_streams, self.head_targets = streams, clean_streams, head_targets
-        self.splicer = Splicer(utterances if augment.splice else (), self._load)
-        all_clips = Utterances.of(utterances) + unlabelled
-        self._frames, self._cache = int(store.frames.of(all_clips.ids).sum()), dict[str, Example]()
+        self._splicer = Splicer(utterances if augment.splice else (), self._load_addresses)
         # Part of a word stands for all of it only where the word is one token.
         by_word = tokenizer.config.kind == "word" and not tokenizer.config.phrases
         texts = repeated.texts() if augment.excerpts and by_word else []
-        self._word_counts = Counter(word for text in texts for word in text.split())
-        adds_noise = "audio" in streams and store.sounds and augment.changes_sound
-        self.noise = TrainingNoise(augment, store, all_clips) if adds_noise else None
+        self._word_counts = Counter(chain.from_iterable(map(str.split, texts)))
+
+        # Masks come after the noise, so that masked audio stays silent.
+        self._corruptions: list[Transform] = []
+        if "audio" in streams and store.sounds:
+            self._corruptions.append(TrainingNoise(augment, store, utterances + unlabelled))
+        for kind in KINDS:
+            if chance := getattr(augment, kind):
+                self._corruptions.append(partial(damaged_at_random, kind=kind, chance=chance))
+        if longest := augment.time_mask:
+            self._corruptions += [partial(timing.mask_time, longest=longest)] * augment.time_masks
+        if seconds := augment.time_mask_seconds:
+            self._corruptions.append(partial(timing.mask_each_second, seconds=seconds))
 
     def __getitem__(self, plan: BatchPlan) -> Batch:
         rng, augment = np.random.default_rng(plan.seed), self.augment
         clips, utterances = plan.clips, [self.utterances[clip] for clip in plan.clips]
+        # These two draws set the length of the clips, so they are made once for the whole batch.
         excerpts = self._draws_excerpts(utterances, rng)
-        if excerpts:
-            clips, utterances = clips * _EXCERPTS_A_CLIP, utterances * _EXCERPTS_A_CLIP
-        # One margin for the whole batch, or its longest clip would undo the saving.
         margin = _TRIMMED_MARGIN if rng.random() < augment.trim and not excerpts else _FULL_MARGIN
+        if plan.part:
+            rng = np.random.default_rng([*plan.seed, plan.part])
+        if excerpts:
+            clips, utterances = clips * _EXCERPTS_PER_CLIP, utterances * _EXCERPTS_PER_CLIP
         share = augment.disguise * (_LAST_EPOCHS_FACTOR if plan.settling else 1)
-        disguised = int(rng.binomial(len(clips), share))
-        clean = [
-            self._augment_timing(utterance, margin, row < disguised, excerpts, rng)
-            for row, utterance in enumerate(utterances)
+        perturbed = int(rng.binomial(len(clips), share))
+
+        clean = []
+        for row, utterance in enumerate(utterances):
+            word = self._draw_rare_word(utterance, rng) if excerpts else None
+            transforms = self._timing_transforms(margin, row < perturbed, word)
+            clean.append(_apply(transforms, self._load_addresses(utterance), rng))
+        examples = [_apply(self._corruptions, example, rng) for example in clean]
+
+        has_unlabelled = self.labelled < len(self.utterances)
+        return collate(examples, self.tokenizer, self.streams)._replace(
+            labelled=torch.tensor(clips) < self.labelled if has_unlabelled else None,
+            clean=collate_streams(clean, self.clean_streams) if self.clean_streams else None,
+            perturbed=perturbed,
+            head_targets=self.head_targets(clean, self.tokenizer) if self.head_targets else None,
+        )
+
+    def _timing_transforms(self, margin: int, perturbed: bool, word: int | None) -> list[Transform]:
+        """The transforms that choose an example's frames, and the one that reads them from disk.
+
+        Reading comes last, so that no frame is read only to be dropped. Speed perturbation is the
+        exception, as it needs the samples. `word` is the position of the word to cut out, if any.
+        """
+        augment = self.augment
+
+        def read(example: Example, rng: np.random.Generator) -> Example:
+            return self.store.read_frames(example)
+
+        transforms: list[tuple[object, Transform]] = [
+            (augment.splice, partial(self._splicer.splice, chance=augment.splice, near=word)),
+            (augment.trim, partial(timing.trim, margin=margin)),
+            (augment.variable_length, timing.vary_length),
+            (augment.stutter, partial(timing.stutter, chance=augment.stutter)),
+            (augment.speed, read),
+            (augment.speed, partial(timing.perturb_speed, largest=augment.speed)),
+            (perturbed, timing.change_speaking_rate),
+            (word is not None, partial(timing.excerpt, position=word or 0)),
+            (not augment.speed, read),
         ]
-        audible = np.zeros((len(clean), max(map(len, clean))), bool)
-        examples = [self._corrupt(x, row, rng) for x, row in zip(clean, audible, strict=True)]
-        batch = collate(examples, self.tokenizer, self.streams)._replace(disguised=disguised)
-        if self.head_targets:
-            batch = batch._replace(head_targets=self.head_targets(clean, self.tokenizer))
-        if self.noise and "audio" in batch.streams:
-            batch = batch._replace(noise=self.noise.plan(clean, audible, rng))
-        if self.labelled < len(self.utterances):
-            batch = batch._replace(labelled=torch.tensor(clips) < self.labelled)
-        if self.clean_streams:
-            batch = batch._replace(clean=collate_streams(clean, self.clean_streams))
-        return batch
+        return [transform for is_on, transform in transforms if is_on]
 
-    def finish(self, batch: Batch) -> Batch:
-        """Mix in the noise. Call this once the batch is on the training device."""
-        return self.noise.mixed(batch) if self.noise and batch.noise else batch
-
-    def _load(self, utterance: Utterance) -> Example:
-        """Load an example. A small set is cached, since splicing reads several clips for each."""
-        if utterance.id in self._cache:
-            return self._cache[utterance.id]
-        example = self.store.load(utterance)
+    def _load_addresses(self, utterance: Utterance) -> Example:
+        example = self.store.load_addresses(utterance)
         if self.units is not None:
             example.arrays["units"] = self.units.get(utterance.id, np.full(len(example), IGNORE))
-        a_frame = sum(array[:1].nbytes for array in example.arrays.values())
-        small = self.augment.splice and a_frame * self._frames <= _CACHE_BYTES
-        if small and not get_worker_info():  # each worker would hold a copy
-            self._cache[utterance.id] = example
         return example
 
     def _draws_excerpts(self, utterances: Sequence[Utterance], rng: np.random.Generator) -> bool:
@@ -127,51 +143,11 @@ class Batches(Dataset[Batch]):
         weights = 1 / np.array([self._word_counts[each.word] for each in utterance.words])
         return int(rng.choice(len(weights), p=weights / weights.sum()))
 
-    def _augment_timing(
-        self,
-        utterance: Utterance,
-        margin: int,
-        disguised: bool,
-        short: bool,
-        rng: np.random.Generator,
-    ) -> Example:
-        """Load the utterance, and apply the augmentations that change its timing."""
-        augment, position = self.augment, self._draw_rare_word(utterance, rng) if short else None
-        example = self.splicer.splice(utterance, augment.splice, rng, position)
-        if augment.trim:
-            example = trim(example, margin, rng)
-        if augment.variable_length:
-            example = vary_length(example, rng)
-        if augment.stutter:
-            example = stutter(example, augment.stutter, rng)
-        if augment.speed:
-            example = change_speed(example, 1 + augment.speed * rng.uniform(-1, 1))
-        if disguised:
-            example = change_speaking_rate(example, rng)
-        return example if position is None else excerpt(example, position, rng)
 
-    def _corrupt(self, example: Example, audible: np.ndarray, rng: np.random.Generator) -> Example:
-        """Apply corruptions and time masks.
-
-        Audio must be masked after noise is added on the device, so it is left unchanged here, and
-        its (T,) mask is written into `audible` instead.
-        """
-        augment, sound = self.augment, example.arrays.get("audio")
-        if sound is not None:
-            example = replace(example, arrays=example.arrays | {"audio": np.ones(len(sound), bool)})
-        for kind in KINDS:
-            if (share := getattr(augment, kind)) and rng.random() < share:
-                example = damaged(example, kind, rng)
-        for _ in range(augment.time_masks if augment.time_mask else 0):
-            example = mask_time(example, augment.time_mask, rng)
-        for _ in range(round(len(example) / FPS) if augment.time_mask_seconds else 0):
-            example = mask_time(
-                example, min(1, augment.time_mask_seconds * FPS / len(example)), rng
-            )
-        if sound is None:
-            return example
-        audible[: len(sound)] = example.arrays["audio"]
-        return replace(example, arrays=example.arrays | {"audio": sound})
+def _apply(transforms: Sequence[Transform], example: Example, rng: np.random.Generator) -> Example:
+    for transform in transforms:
+        example = transform(example, rng=rng)
+    return example
 
 
 def balanced(utterances: Utterances, balance: float) -> Utterances:
@@ -184,6 +160,6 @@ def balanced(utterances: Utterances, balance: float) -> Utterances:
         return utterances
     _, speakers, counts = np.unique(utterances.speakers(), return_inverse=True, return_counts=True)
     own = counts[speakers]
-    more = ((np.median(own) / own) ** balance).round().clip(1, _MOST_REPEATS) - 1
-    more *= min(1, _MOST_GROWTH * len(own) / max(1, more.sum()))
+    more = ((np.median(own) / own) ** balance).round().clip(1, _MAX_REPEATS) - 1
+    more *= min(1, _MAX_GROWTH * len(own) / max(1, more.sum()))
     return utterances[np.arange(len(own)).repeat(1 + more.astype(int))]

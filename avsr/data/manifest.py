@@ -13,7 +13,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from avsr.config import optional
 from avsr.errors import UserError
 from avsr.files import read_text, write_text
 
@@ -41,7 +40,7 @@ class Split(BaseModel):
     protocols: list[str]
     comparable: bool  # with published figures: the complete corpus and a published test set
     note: str  # a sentence for the table: what was held out and, if not comparable, why
-    shares_recordings: bool = optional(False)  # train and test are parts of the same recordings
+    shares_recordings: bool = False  # train and test are parts of the same recordings
 
 
 class Manifest(BaseModel):
@@ -54,8 +53,8 @@ class Manifest(BaseModel):
     published: list[Published] = []
     published_note: str = ""
     slots: list[str] = []  # a name for each word position, where every sentence has one shape
-    unspaced: bool = optional(False)  # the script has no spaces, so CER is the main score
-    language: str = optional("")  # whose rules the text was normalised with
+    unspaced: bool = False  # the script has no spaces, so CER is the main score
+    language: str = ""  # whose rules the text was normalised with
 
     @classmethod
     def read(cls, data: Path) -> "Manifest":

@@ -1,4 +1,4 @@
-"""Noise, and mixing it with speech at a chosen signal-to-noise ratio."""
+"""Additive noise for training and testing, mixed with speech at a chosen signal-to-noise ratio."""
 
 import hashlib
 import zlib
@@ -10,10 +10,11 @@ from typing import Protocol
 
 import numpy as np
 
-from avsr.clock import SAMPLES_PER_FRAME
+from avsr.clock import FPS, SAMPLES_PER_FRAME
+from avsr.data.config import AugmentConfig
 from avsr.data.directory import Utterance
 from avsr.data.example import Example, ExampleStore, framed
-from avsr.data.table import id_array
+from avsr.data.table import id_array, id_list
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 
@@ -23,6 +24,7 @@ _SPEECH_RANGE = 0.01  # frames within 20 dB of the loudest count as speech
 _TALKERS = 8
 _BABBLE_CLIPS = 200
 _TRAINING_SHARE = 0.75  # of each noise recording; the rest is kept for testing
+_MAX_TRAINING_FRAMES = 3 * 3600 * FPS  # kept of one kind of noise, evenly from its recordings
 _MAX_OFFSET = 3  # frames between the centres of the two competing sentences
 
 
@@ -58,6 +60,18 @@ class Recordings:
             if power := float(_frame_powers(noise).mean()):
                 return noise / power**0.5
         raise UserError("the noise is nearly all silence; give other recordings")
+
+    def without_silence(self) -> "Recordings":
+        """These recordings without their frames of digital silence, and cut to three hours."""
+        kept, most = [], -(-_MAX_TRAINING_FRAMES // len(self.recordings))
+        for samples in self.recordings:
+            count = max(1, len(samples) // SAMPLES_PER_FRAME)
+            frames = np.resize(samples, (count, SAMPLES_PER_FRAME))
+            if len(audible := np.flatnonzero(frames.any(1))):
+                kept.append(frames[audible[:most]].ravel())
+        if not kept:
+            raise UserError("the noise is all silence; give other recordings")
+        return Recordings(kept, self.layers)
 
 
 class Competitor:
@@ -98,6 +112,37 @@ def competitor(store: ExampleStore, utterances: Sequence[Utterance]) -> Competit
     if len(with_audio) < 2:
         raise UserError("a competing speaker needs two clips with sound; choose another noise")
     return Competitor(store, with_audio)
+
+
+class TrainingNoise:
+    """The transform that adds one kind of noise, or none, in the shares that `augment` gives.
+
+    Babble and competing speech are made from `utterances` only, so no test speech is heard.
+    """
+
+    def __init__(self, augment: AugmentConfig, store: ExampleStore, utterances: Utterances) -> None:
+        self._kinds: list[tuple[float, Noise, tuple[float, float]]] = []  # share, noise, SNR range
+        if augment.babble:
+            talkers = babble(store, id_list(utterances.ids), utterances.stable_ids())
+            self._kinds.append((augment.babble, talkers.without_silence(), augment.snr))
+        if augment.white:
+            self._kinds.append((augment.white, WhiteNoise(), augment.snr))
+        if augment.noise_folder:
+            recordings = training_noise(Path(augment.noise_folder)).without_silence()
+            self._kinds.append((augment.recordings, recordings, augment.snr))
+        if augment.speaker:
+            self._kinds.append(
+                (augment.speaker, competitor(store, utterances), augment.speaker_snr)
+            )
+
+    def __call__(self, example: Example, rng: np.random.Generator) -> Example:
+        if not (self._kinds and "audio" in example.arrays):
+            return example
+        drawn = rng.random()
+        for share, noise, snrs in self._kinds:
+            if (drawn := drawn - share) < 0:
+                return mix(example, noise.draw(example, rng), rng.uniform(min(snrs), max(snrs)))
+        return example
 
 
 def babble(store: ExampleStore, ids: Iterable[str], stable_ids: Iterable[str] = ()) -> Recordings:
@@ -177,12 +222,17 @@ def load_test_example(store: ExampleStore, utterance: Utterance) -> Example:
 
 def add_test_noise(example: Example, noise: Noise, snr: float, seed: int) -> Example:
     """Add noise at `snr` dB. The noise depends only on `seed` and the example's id."""
-    if (audio := example.arrays.get("audio")) is None:
+    if "audio" not in example.arrays:
         return example
-    noisy = noise.draw(example, clip_generator(example, seed))
-    noisy *= noise_level(audio, snr)
-    noisy += audio
-    return replace(example, arrays=example.arrays | {"audio": noisy})
+    return mix(example, noise.draw(example, clip_generator(example, seed)), snr)
+
+
+def mix(example: Example, noise: np.ndarray, snr: float) -> Example:
+    """Add `noise` of unit power to the example's audio, `snr` dB below its speech."""
+    audio = example.arrays["audio"]
+    return replace(
+        example, arrays=example.arrays | {"audio": audio + noise * noise_level(audio, snr)}
+    )
 
 
 def clip_generator(example: Example, *seeds: int) -> np.random.Generator:

@@ -9,10 +9,10 @@ from pathlib import Path
 from avsr.data.directory import stable_ids
 from avsr.data.manifest import Split, hashed_clip_id, protocol_directory, recording_id_of
 from avsr.data.segments import read_segments
-from avsr.data.table import Table, id_list
+from avsr.data.table import id_array, id_list, read_table
 from avsr.errors import UserError
 
-Seen = Callable[[str], bool]
+Seen = Callable[[str], bool]  # tells whether an id was in the training data
 
 
 def check_disjoint(data: Path, split: Split) -> None:
@@ -21,14 +21,14 @@ def check_disjoint(data: Path, split: Split) -> None:
     parts = ["train", "unlabelled"] if (folder / "unlabelled").exists() else ["train"]
     dev = _members(folder / "dev", split)
     clips, speakers = {*dev, *map(recording_id_of, dev)}, set(dev.values())
-    for part in parts:  # these are large, so no table of their members is made
-        table = Table(folder / part / "utt2spk")
+    for part in parts:
+        table = read_table(folder / part / "utt2spk")
         segments = read_segments(folder / part) or read_segments(data / "all")
-        own = {*stable_ids(folder / part, table), *id_list(segments.recordings_of(table.ids))}
+        own = {*stable_ids(folder / part, table), *id_list(segments.recordings_of(id_array(table)))}
         if shared := _shared(dev, own.__contains__):
             raise UserError(f"{folder}: '{min(shared)}' is in {part} and dev; remove one")
         clips.update(own, map(recording_id_of, own))
-        speakers.update(table.column() if "unseen" in split.protocols else ())
+        speakers.update(table.values() if "unseen" in split.protocols else ())
     if leak := _first_leak(data, split, clips.__contains__, speakers.__contains__):
         raise UserError(
             f"{folder}: '{leak}' is in a test set and also in {' or '.join(parts)} or dev"
@@ -59,11 +59,11 @@ def _first_leak(data: Path, split: Split, has_clip: Seen, has_speaker: Seen) -> 
 
 def _members(folder: Path, split: Split) -> dict[str, str]:
     """Map each of a set's utterance ids and recording ids to its speaker."""
-    table = Table(folder / "utt2spk")
-    speakers = table.column()
+    table = read_table(folder / "utt2spk")
+    speakers = table.values()
     members = dict(zip(stable_ids(folder, table), speakers, strict=True))
     if not split.shares_recordings and (segments := read_segments(folder)):
-        members.update(zip(id_list(segments.recordings_of(table.ids)), speakers, strict=True))
+        members.update(zip(id_list(segments.recordings_of(id_array(table))), speakers, strict=True))
     return members
 
 

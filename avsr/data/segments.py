@@ -1,13 +1,22 @@
-"""Utterances that are parts of recordings, and the `segments` file that lists them."""
+"""Utterances that are parts of recordings: the `segments` file, and reading them from archives."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.data.table import SortedIdMapping, Table, id_array, id_list, write_table
+from avsr.data.archive import Archive
+from avsr.data.table import (
+    Counts,
+    PackedStrings,
+    SortedIdMapping,
+    id_array,
+    id_list,
+    read_table,
+    write_table,
+)
 from avsr.errors import UserError
 
 _LONGEST_SEGMENT = 3600  # seconds; a segment is padded to its length, whatever its recording's
@@ -27,27 +36,44 @@ def frame_range(segment: Segment) -> range:
     return range(first, first + max(1, round((segment.end - segment.start) * FPS)))
 
 
-class Segments(SortedIdMapping[Segment | None]):
-    """Each utterance's segment, or None for a whole recording."""
+def parse_segment(key: str, line: str) -> Segment | None:
+    """Parse the `recording start end` of the utterance `key`. None is a whole recording."""
+    recording, start, end = line.split()
+    segment = Segment(recording, float(start), float(end))
+    return None if segment == _whole(key) else segment
 
-    def __init__(self, ids: np.ndarray, recordings: np.ndarray, times: np.ndarray) -> None:
-        self.ids, self.recordings = ids, recordings
-        self.starts, self.ends = times
-        self.whole = (recordings == ids) & (self.starts == 0) & (self.ends == -1)
+
+def format_segment(segment: Segment) -> str:
+    """The inverse of `parse_segment`, with no rounding."""
+    return "{} {} {}".format(*segment)
+
+
+class Segments(SortedIdMapping[Segment | None]):
+    """Each utterance's segment, or None for a whole recording, packed into arrays.
+
+    `table` is a parsed `segments` file. A malformed line raises ValueError.
+    """
+
+    def __init__(self, table: Mapping[str, str]) -> None:
+        keys = sorted(table)
+        lines = [table[key] for key in keys]
+        self.ids, self.lines = id_array(keys), PackedStrings(lines)
+        if set(map(len, map(str.split, lines))) - {3}:
+            raise ValueError
+        fields = " ".join(lines).split()
+        self.recordings = id_array(fields[::3])
+        self.starts, self.ends = (np.fromiter(map(float, fields[n::3]), float) for n in (1, 2))
+        self.whole = (self.recordings == self.ids) & (self.starts == 0) & (self.ends == -1)
 
     @classmethod
     def of(cls, segments: Mapping[str, Segment | None]) -> "Segments":
         """Convert a mapping to `Segments`, unless it already is one."""
         if isinstance(segments, Segments):
             return segments
-        parts = [segments[key] or _whole(key) for key in sorted(segments)]
-        times = np.reshape([each[1:] for each in parts], (-1, 2)).T
-        return cls(id_array(sorted(segments)), id_array(each.recording for each in parts), times)
+        return cls({key: format_segment(each or _whole(key)) for key, each in segments.items()})
 
     def at(self, row: int) -> Segment | None:
-        if self.whole[row]:
-            return None
-        return Segment(self.recordings[row].decode(), self.starts.item(row), self.ends.item(row))
+        return parse_segment(self.ids[row].decode(), self.lines[row])
 
     def in_frames(self) -> tuple[np.ndarray, np.ndarray]:
         """The start and the length of every `frame_range`."""
@@ -61,16 +87,15 @@ class Segments(SortedIdMapping[Segment | None]):
 
 def read_segments(folder: Path) -> Segments:
     """Read the `segments` file of a data directory. The result is empty if there is none."""
-    table = Table(path := folder / "segments", optional=True)
+    table = read_table(path := folder / "segments", optional=True)
     try:
-        recordings, *columns = table.fields(3)
-        times = np.array([np.fromiter(map(float, column), float) for column in columns])
+        segments = Segments(table)
     except ValueError:
-        key = next(key for key, entry in table.items() if not _is_segment(entry))
+        key = next(key for key, line in table.items() if not _is_segment(line))
         raise UserError(f"{path}: '{key}' must be followed by 'recording start end'") from None
-    segments = Segments(table.ids, np.array(recordings, bytes), times)
     seconds = segments.ends - segments.starts
-    if odd := id_list(table.ids[~(segments.whole | (seconds > 0) & (seconds <= _LONGEST_SEGMENT))]):
+    valid = segments.whole | (seconds > 0) & (seconds <= _LONGEST_SEGMENT)
+    if odd := id_list(segments.ids[~valid]):
         raise UserError(
             f"{path}: '{odd[0]}' must end after it starts, and within an hour; give seconds"
         )
@@ -84,12 +109,77 @@ def write_segments(folder: Path, segments: Mapping[str, Segment | None]) -> None
     write_table(folder / "segments", lines)
 
 
-def _is_segment(entry: str) -> bool:
+def _is_segment(line: str) -> bool:
     try:
-        return len([float(time) for time in entry.encode().split()[1:]]) == 2
+        return len([float(time) for time in line.split()[1:]]) == 2
     except ValueError:
         return False
 
 
 def _whole(key: str) -> Segment:
     return Segment(key, 0, -1)  # as Kaldi writes it
+
+
+def overlap_entry_key(utterance: str) -> str:
+    """The archive's key for a segment that cannot be cut from its recording's entry.
+
+    Where two speakers overlap, the recording's entry can show only one mouth. The other segment
+    has an entry of its own, which starts at its first frame within the recording.
+    """
+    return f"{utterance}@overlap"
+
+
+class UtteranceArchive(Mapping[str, np.ndarray]):
+    """Reads an archive of whole recordings by utterance id.
+
+    With no `segments`, each recording is one utterance. Where a segment reaches outside its
+    recording, it has zeros. `frames` has the length of each readable utterance. `failures` has the
+    cause for each of the others, from the table `failed` beside the archive, which may list
+    recordings or segments.
+    """
+
+    def __init__(
+        self, index: Path, segments: Mapping[str, Segment | None], rows_per_frame: int = 1
+    ) -> None:
+        self._archive, self._rows_per_frame = Archive(index), rows_per_frame
+        self._segments = segments = Segments.of(segments)
+        self.frames = recorded = Counts.read(index.with_name("utt2num_frames"))
+        self.failures = failed = read_table(index.with_name("failed"))
+        if not segments:
+            return
+        rows = recorded.rows(segments.recordings)
+        lengths, known = np.append(recorded.counts, 0)[rows], rows >= 0
+        first, counts = segments.in_frames()
+        counts = np.where(segments.whole, lengths, counts)
+        inside = known & (first + counts > 0) & (first < lengths)
+        readable = inside & ~np.isin(segments.ids, id_array(failed))
+        self.frames = Counts(segments.ids[readable], counts[readable].astype(int))
+        self.failures = {key: failed[key] for key in id_list(segments.ids[inside & ~readable])}
+        lost = (id_list(column[~inside]) for column in (segments.ids, segments.recordings))
+        for key, recording, is_known in zip(*lost, known[~inside], strict=True):
+            if is_known:
+                self.failures[key] = f"its segment lies wholly outside {recording}"
+            elif recording in failed:
+                self.failures[key] = failed[recording]
+
+    def rows(self, key: str, start: int, stop: int | None) -> np.ndarray:
+        """Read only the rows `start:stop` of an utterance, as `Archive.rows` does."""
+        segment = self._segments.get(key)
+        entry, first = (segment.recording, frame_range(segment).start) if segment else (key, 0)
+        if self._segments and overlap_entry_key(key) in self._archive:
+            entry, first = overlap_entry_key(key), min(first, 0)
+        offset = first * self._rows_per_frame
+        return self._archive.rows(entry, offset + start, None if stop is None else offset + stop)
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        rows = self.frames[key] * self._rows_per_frame
+        return self.rows(key, 0, rows if self._segments.get(key) else None)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.frames
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.frames)
+
+    def __len__(self) -> int:
+        return len(self.frames)

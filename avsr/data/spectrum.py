@@ -1,14 +1,8 @@
-"""Power spectra, autocorrelation and the mel filterbank.
-
-While a network is traced for ONNX, Fourier transforms are computed as matrix products, since ONNX
-has no complex numbers.
-"""
+"""Power spectra, autocorrelation and the mel filterbank."""
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.jit import is_tracing
-from torch.nn import functional as F
 
 from avsr.clock import SAMPLE_RATE
 
@@ -35,32 +29,15 @@ def mel_filterbank(bins: int, window: int) -> Tensor:
 def power_spectrum(samples: Tensor, size: int, hop: int, padding: str) -> Tensor:
     """The (B, bins, steps) power spectrogram of (B, N) samples, with Hann windows.
 
-    `size` and `hop` are in samples. `padding` is a mode of `F.pad`.
+    `size` and `hop` are in samples. `padding` is a mode of `torch.nn.functional.pad`.
     """
-    if is_tracing():
-        waves = np.fft.rfft(np.diag(np.hanning(size + 1)[:-1])).T
-        kernels = torch.tensor(np.vstack([waves.real, waves.imag])[:, None], dtype=samples.dtype)
-        padded = F.pad(samples[:, None], (size // 2, size // 2), padding)
-        real, imaginary = F.conv1d(padded, kernels, stride=hop).split(len(waves), 1)
-    else:
-        window = torch.hann_window(size, dtype=samples.dtype, device=samples.device)
-        x = torch.stft(samples, size, hop, window=window, pad_mode=padding, return_complex=True)
-        real, imaginary = x.real, x.imag
-    return real.square() + imaginary.square()
+    window = torch.hann_window(size, dtype=samples.dtype, device=samples.device)
+    x = torch.stft(samples, size, hop, window=window, pad_mode=padding, return_complex=True)
+    return x.real.square() + x.imag.square()
 
 
 def autocorrelation(frames: Tensor, span: int) -> Tensor:
     """Correlate each (..., N) frame with its first `span` samples, at every circular lag."""
     size = frames.shape[-1]
-    if not is_tracing():
-        spectrum = torch.fft.rfft(frames) * torch.fft.rfft(frames[..., :span], size).conj()
-        return torch.fft.irfft(spectrum, size)
-    waves = np.fft.rfft(np.eye(int(size)))
-    bins = np.eye(waves.shape[1])
-    back = np.fft.irfft(np.vstack([bins, 1j * bins]), len(waves))
-    cosines, sines, inverse = (
-        torch.tensor(x, dtype=frames.dtype) for x in (waves.real, waves.imag, back)
-    )
-    a, b = frames @ cosines, frames @ sines
-    c, d = frames[..., :span] @ cosines[:span], frames[..., :span] @ sines[:span]
-    return torch.cat([a * c + b * d, b * c - a * d], -1) @ inverse
+    spectrum = torch.fft.rfft(frames) * torch.fft.rfft(frames[..., :span], size).conj()
+    return torch.fft.irfft(spectrum, size)

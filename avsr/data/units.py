@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from avsr.data.audio_input import AudioInput
 from avsr.data.batch import collate_streams
-from avsr.data.config import AudioConfig, AugmentConfig
+from avsr.data.config import AudioConfig
 from avsr.data.example import Example, ExampleStore
 from avsr.data.table import id_list
 from avsr.data.utterances import Utterances
@@ -27,8 +27,7 @@ class AcousticUnits(Mapping[str, np.ndarray]):
     def __init__(self, store: ExampleStore, train: Utterances, count: int, seed: int) -> None:
         from sklearn.cluster import MiniBatchKMeans
 
-        self._store, self._audio = store, AudioInput(AudioConfig(bins=40), AugmentConfig())
-        self._audio.fit([])
+        self._store, self._audio = store, AudioInput(AudioConfig(bins=40))
         with_audio = train.ids[store.has("audio", train.ids)]
         sample = [
             self._cepstra(key)

@@ -1,52 +1,21 @@
-"""Sets of utterances held as arrays, so that millions of them take little time and memory."""
+"""Sets of utterances packed into a few buffers, so that millions take little time and memory."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import overload
 
 import numpy as np
 
-from avsr.data.ctm import fewest_frames
-from avsr.data.directory import Directory, Utterance
-from avsr.data.table import id_array, id_list
-from avsr.io.stages import fingerprint
-
-
-class _UtteranceList:
-    """A list of `Utterance` objects, with the same column methods as `Directory`."""
-
-    def __init__(self, utterances: Sequence[Utterance]) -> None:
-        self._utterances = list(utterances)
-        self.ids = id_array(each.id for each in self._utterances)
-
-    def at(self, row: int) -> Utterance:
-        return self._utterances[row]
-
-    def texts(self) -> list[str]:
-        return [each.text for each in self._utterances]
-
-    def speakers(self) -> list[str]:
-        return [each.speaker for each in self._utterances]
-
-    def stable_ids(self) -> list[str]:
-        return [each.stable_id for each in self._utterances]
-
-    def timed_words(self) -> np.ndarray:
-        return np.array([len(each.words) for each in self._utterances], int)
-
-    def timed_frames(self) -> np.ndarray:
-        last = [each.words[-1][1:] if each.words else (0, 0) for each in self._utterances]
-        return fewest_frames(np.reshape(last, (-1, 2)), self.timed_words())
-
-    @property
-    def digest(self) -> str:
-        return fingerprint([(x.id, x.speaker, x.text, list(x.words)) for x in self._utterances])
+from avsr.clock import FPS
+from avsr.data.directory import Directory, Utterance, parse_utterance
+from avsr.data.segments import format_segment
+from avsr.data.table import PackedStrings, id_array, id_list
 
 
 class Utterances(Sequence[Utterance]):
-    """A sequence of selected rows of one or more data directories.
+    """The selected `rows` of the packed columns of a data directory (see `Directory.columns`).
 
     Indexing builds an `Utterance`, which takes tens of microseconds. To read one field of all of
     them, use `ids`, `texts`, `speakers` and the like, which read whole columns. A slice or an index
@@ -54,23 +23,47 @@ class Utterances(Sequence[Utterance]):
     """
 
     def __init__(
-        self, parts: Sequence[Directory | _UtteranceList], rows: np.ndarray | None = None
+        self,
+        columns: Mapping[str, PackedStrings],
+        ids: np.ndarray = None,  # type: ignore
+        rows: np.ndarray = None,  # type: ignore
+        built: Sequence[Utterance] = (),  # the rows as objects, where those exist already
     ) -> None:
-        self._parts = parts
-        self._firsts = [0, *accumulate(len(part.ids) for part in parts)]
-        self._rows = np.arange(self._firsts[-1]) if rows is None else rows
+        if isinstance(columns, list):
+            vars(self).update(vars(self.read(columns[0].folder, timings=False)))
+            return
+        self._columns, self.ids, self._rows, self._built = columns, ids, rows, built
 
     @classmethod
-    def read(cls, folder: Path) -> "Utterances":
-        """All the utterances of a data directory."""
-        return cls([Directory(folder)])
+    def _pack(
+        cls, columns: Mapping[str, list[str]], built: Sequence[Utterance] = ()
+    ) -> "Utterances":
+        packed = {name: PackedStrings(values) for name, values in columns.items()}
+        return cls(packed, id_array(columns["key"]), np.arange(len(columns["key"])), built)
+
+    @classmethod
+    def read(cls, folder: Path, timings: bool = True) -> "Utterances":
+        """All the utterances of a data directory. Reading is quicker without the word timings."""
+        return cls._pack(Directory(folder).columns(timings))
 
     @classmethod
     def of(cls, utterances: Sequence[Utterance]) -> "Utterances":
         """Convert a sequence to `Utterances`, unless it already is one."""
-        return (
-            utterances if isinstance(utterances, Utterances) else cls([_UtteranceList(utterances)])
-        )
+        if isinstance(utterances, Utterances):
+            return utterances
+        columns = {
+            "folder": [""] * len(utterances),
+            "key": [x.id for x in utterances],
+            "speaker": [x.speaker for x in utterances],
+            "text": [x.text for x in utterances],
+            "video": [str(x.video) for x in utterances],
+            "words": ["\n".join(f"1 {a} {b - a} {w}" for w, a, b in x.words) for x in utterances],
+            "audio": [str(x.audio or "") for x in utterances],
+            "segment": [format_segment(x.segment) if x.segment else "" for x in utterances],
+            "cropped": ["yes" if x.cropped else "" for x in utterances],
+            "original_id": [x.original_id for x in utterances],
+        }
+        return cls._pack(columns, list(utterances))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -81,10 +74,11 @@ class Utterances(Sequence[Utterance]):
     def __getitem__(self, index: slice | np.ndarray) -> "Utterances": ...
     def __getitem__(self, index: int | slice | np.ndarray) -> "Utterance | Utterances":
         if isinstance(index, slice | np.ndarray):
-            return Utterances(self._parts, self._rows[index])
+            return Utterances(self._columns, self.ids[index], self._rows[index], self._built)
         row = int(self._rows[index])
-        part = bisect_right(self._firsts, row) - 1
-        return self._parts[part].at(row - self._firsts[part])
+        if self._built:
+            return self._built[row]
+        return parse_utterance(**{name: column[row] for name, column in self._columns.items()})
 
     def __iter__(self) -> Iterator[Utterance]:
         return (self[index] for index in range(len(self)))
@@ -93,38 +87,48 @@ class Utterances(Sequence[Utterance]):
         if not others:
             return self
         others = Utterances.of(others)
-        rows = np.append(self._rows, others._rows + self._firsts[-1])
-        return Utterances([*self._parts, *others._parts], rows)
-
-    @property
-    def ids(self) -> np.ndarray:
-        return np.concatenate([part.ids for part in self._parts])[self._rows]
+        return self._pack({key: self._column(key) + others._column(key) for key in self._columns})
 
     def texts(self) -> list[str]:
-        return self._chosen([part.texts() for part in self._parts])
+        return self._column("text")
 
     def speakers(self) -> list[str]:
-        return self._chosen([part.speakers() for part in self._parts])
+        return self._column("speaker")
 
     def stable_ids(self) -> list[str]:
-        return self._chosen([part.stable_ids() for part in self._parts])
+        pairs = zip(self._column("original_id"), self._column("key"), strict=True)
+        return [original or key for original, key in pairs]
 
     def utt2spk(self) -> dict[str, str]:
         return dict(zip(id_list(self.ids), self.speakers(), strict=True))
 
-    def timed_words(self) -> np.ndarray:
-        """The number of timed words of each. The timings are not compared with the transcript."""
-        return np.concatenate([part.timed_words() for part in self._parts])[self._rows]
+    def have_timings(self) -> np.ndarray:
+        """Whether each has word timings. They are not compared with the transcript."""
+        return self._columns["words"].sizes()[self._rows] > 0
 
     def timed_frames(self) -> np.ndarray:
-        """The least number of frames that each needs to hold its word timings."""
-        return np.concatenate([part.timed_frames() for part in self._parts])[self._rows]
+        """The least number of frames that each needs to hold its word timings.
+
+        That is the end of its last word, and at least one frame for each word.
+        """
+        times, counts = np.zeros((len(self), 2)), np.zeros(len(self))
+        words = self._columns["words"]
+        for at, row in enumerate(self._rows.tolist()):
+            if lines := words[row]:
+                counts[at] = lines.count("\n") + 1
+                with suppress(ValueError):  # a malformed line is reported when the clip is built
+                    _, start, duration = lines.rpartition("\n")[2].split()[:3]
+                    times[at] = float(start), float(duration)
+        starts, ends = np.rint(times.cumsum(1).round(3) * FPS).T
+        return np.max([starts + (counts > 0), ends, counts], axis=0)
 
     @property
     def digest(self) -> str:
         """A hash of the ids, speakers, transcripts and word timings."""
-        return fingerprint([part.digest for part in self._parts], self._rows.tolist())
+        digest = hashlib.sha256(self._rows.tobytes())
+        for name in ("key", "speaker", "text", "words"):
+            digest.update(self._columns[name].buffer)
+        return digest.hexdigest()
 
-    def _chosen(self, columns: list[list[str]]) -> list[str]:
-        joined = list(chain(*columns))
-        return [joined[row] for row in self._rows.tolist()]
+    def _column(self, name: str) -> list[str]:
+        return list(map(self._columns[name].tolist().__getitem__, self._rows.tolist()))

@@ -1,109 +1,71 @@
-"""The model's video input layer: cropping, scaling, spatial augmentation and normalisation."""
+"""The model's video input layer: cropping, scaling and normalisation."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from avsr.data import disguise
 from avsr.data.batch import Stream, standardised
-from avsr.data.config import AugmentConfig, VideoConfig
+from avsr.data.config import VideoConfig
 
 
-class Framing(NamedTuple):
-    """The random zoom, shift and flip of each clip, as (B,) values from -1 to 1.
+class CropTransform(NamedTuple):
+    """For each clip, a change to the region of the mouth crop that is read.
 
-    `VideoInput` and `LandmarkInput` share them, so that pixels and landmarks stay aligned.
+    The limits tell how much of the crop may be needed, without reading a tensor from the GPU.
     """
 
-    zoom: Tensor
-    aspect: Tensor
-    down: Tensor
-    right: Tensor
-    flip: Tensor
-    disguised: int = 0  # how many of the first clips get speaker perturbation
+    scale: Tensor  # (B, 2): factors for the width and height; a negative width is a flip
+    shift: Tensor  # (B, 2): crop pixels to the right and down
+    max_scale: tuple[float, float] = (1, 1)
+    max_shift: float = 0
 
-    def window(self, augment: AugmentConfig) -> tuple[Tensor, Tensor]:
-        """The region's scale factors and its shift in crop pixels, each (B, 2) as x, y.
-
-        A negative x factor is a horizontal flip.
-        """
-        more = torch.arange(self.zoom.shape[0], device=self.zoom.device) < self.disguised
-        zoom, shift = augment.zoom + disguise.ZOOM * more, augment.shift + disguise.SHIFT * more
-        scale = 1 + zoom * self.zoom
-        wide = scale * torch.where(self.flip * augment.flip < 0, -1, 1)
-        tall = scale * (1 + zoom / 2 * self.aspect)
-        return torch.stack([wide, tall], 1), (shift * torch.stack([self.right, self.down])).T
-
-
-def draw_framing(
-    batch_size: int, training: bool, device: torch.device, disguised: int = 0
-) -> Framing:
-    """Draw a random framing in training. Otherwise return zeros: the centre, not flipped."""
-    draws = torch.zeros(5, batch_size, device=device)
-    zoom, aspect, down, right, flip = draws.uniform_(-1, 1) if training else draws
-    return Framing(zoom, aspect, down, right, flip, disguised)
+    @classmethod
+    def identity(cls, device: torch.device) -> "CropTransform":
+        """The centre of every crop, at its own size."""
+        return cls(torch.ones(1, 2, device=device), torch.zeros(1, 2, device=device))
 
 
 class VideoInput(nn.Module):
     """Converts (B, T, H, W[, 3]) mouth crops from 0 to 255 to (B, T, channels, height, width).
 
-    Cropping, scaling, shifting and flipping are one separable resampling. The result is normalised,
-    and is zero in frames without a face.
+    The result is the centre of each crop, scaled and normalised. It is zero in frames without a
+    face.
     """
 
-    def __init__(self, config: VideoConfig, colour: bool, augment: AugmentConfig) -> None:
+    def __init__(self, config: VideoConfig, colour: bool) -> None:
         super().__init__()
-        self.config, self.augment = config, augment
-        self.shape = (3 if colour else 1, *config.size)
+        self.config, self.shape = config, (3 if colour else 1, *config.size)
 
-    def forward(self, video: Stream, framing: Framing | None = None) -> Stream:
-        x = video.x[:, :, None] if video.x.ndim == 4 else video.x.movedim(-1, 2)
-        batch, frames, channels, height, width = x.shape
-        framing = framing or draw_framing(batch, self.training, x.device)
-        stretch, shift = framing.window(self.augment)
-        tall, wide = self.config.region
-        rows = _resampling(height, self.shape[1], tall * stretch[:, 1], shift[:, 1])
-        columns = _resampling(width, self.shape[2], wide * stretch[:, 0], shift[:, 0]) / 255
-        near = _readable_rows(height, tall, self.shape[1], self.augment)
-        x = x[..., near, :].contiguous().float().view(batch, -1, width) @ columns.mT
-        x = rows[:, None, :, near] @ x.view(batch, frames * channels, -1, self.shape[2])
-        x = x.view(batch, frames, *self.shape)
-        if framing.disguised:
-            x[: framing.disguised] = disguise.perturb_faces(x, video.present, framing.disguised)
-        video = self._normalised(video.replace(x))
-        if self.training and self.augment.cutout:
-            _cut_out(video.x, self.augment.cutout)
-        return video
+    def forward(self, video: Stream) -> Stream:
+        x = self.resample(video.x, CropTransform.identity(video.x.device))
+        return self.normalise(video.replace(x))
 
-    def _normalised(self, video: Stream) -> Stream:
+    def resample(self, x: Tensor, transform: CropTransform) -> Tensor:
+        """Crop, scale, shift and flip in one separable resampling, to values from 0 to 1."""
+        x = x[:, :, None] if x.ndim == 4 else x.movedim(-1, 2)
+        batch, frames, _, height, width = x.shape
+        (tall, wide), (_, new_height, new_width) = self.config.region, self.shape
+        scale, shift, (max_x_scale, max_y_scale), max_shift = transform
+
+        rows = _resampling(height, new_height, tall * scale[:, 1], shift[:, 1])
+        columns = _resampling(width, new_width, wide * scale[:, 0], shift[:, 0]) / 255
+        # Most weights are zero. Skipping them halves the time on a CPU.
+        reach = wide * max_x_scale / 2 + max_shift + max(1, wide * max_x_scale / new_width)
+        margin = max(0, int(width / 2 - reach))
+        used = slice(margin, width - margin)
+        taps = min(height, math.ceil(2 * max(1, tall * max_y_scale / new_height)))
+        x = _weighted_rows(x[..., used].flatten(1, 2), *rows.topk(taps))
+        return (x.flatten(1, 2) @ columns[..., used].mT).view(batch, frames, *self.shape)
+
+    def normalise(self, video: Stream) -> Stream:
+        """Normalise the result of `resample`, which may be overwritten."""
         if self.config.normalise:
             mean, deviation = self.config.normalise
             video.x.sub_(mean).div_(deviation).mul_(video.present[..., None, None, None])
             return video
         return standardised(video, 1e-5)
-
-
-def _cut_out(x: Tensor, share: float) -> None:
-    """Cutout, in place: zero a random square of each clip, `share` of its shorter side."""
-    side = round(share * min(x.shape[-2:]))
-
-    def span(pixels: int) -> Tensor:
-        first = torch.randint(pixels - side + 1, (len(x), 1), device=x.device)
-        steps = torch.arange(pixels, device=x.device) - first
-        return (steps >= 0) & (steps < side)
-
-    hidden = span(x.shape[-2])[:, :, None] & span(x.shape[-1])[:, None]
-    x.mul_(~hidden[:, None, None])
-
-
-def _readable_rows(pixels: int, extent: int, outputs: int, augment: AugmentConfig) -> slice:
-    """The pixel rows that any framing can read. The others need not be converted to floats."""
-    zoom = augment.zoom + disguise.ZOOM * bool(augment.disguise)
-    shift = augment.shift + disguise.SHIFT * bool(augment.disguise)
-    tallest = extent * (1 + zoom) * (1 + zoom / 2)
-    spare = max(0, int((pixels - tallest) / 2 - shift - max(1, tallest / outputs)))
-    return slice(spare, pixels - spare)
 
 
 def _resampling(pixels: int, outputs: int, extent: Tensor, shift: Tensor) -> Tensor:
@@ -116,3 +78,22 @@ def _resampling(pixels: int, outputs: int, extent: Tensor, shift: Tensor) -> Ten
     distance = (torch.arange(pixels, device=extent.device) + 0.5 - centres[..., None]).abs()
     weights = (1 - distance / (extent.abs() / outputs).clamp(min=1)[:, None, None]).clamp(min=0)
     return weights / weights.sum(-1, keepdim=True)
+
+
+def _weighted_rows(x: Tensor, weights: Tensor, rows: Tensor) -> Tensor:
+    """Resample (B, N, H, W) pictures to (B, N, height, W).
+
+    Each new row is a weighted sum of old ones. `weights` and `rows` are (B, height, taps).
+    """
+    batch, pictures, height, width = x.shape
+    firsts = height * torch.arange(batch * pictures, device=x.device).view(batch, pictures, 1)
+    all_rows = x.flatten(0, 2)
+
+    def tap(number: int) -> Tensor:
+        chosen = all_rows.index_select(0, (firsts + rows[:, None, :, number]).flatten())
+        return chosen.view(batch, pictures, -1, width).float()
+
+    total = tap(0).mul_(weights[:, None, :, :1])
+    for number in range(1, rows.shape[-1]):
+        total.addcmul_(tap(number), weights[:, None, :, number, None])
+    return total

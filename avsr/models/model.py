@@ -1,28 +1,23 @@
 """The recognition network, which is assembled from the parts that a config names."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
-from torch.jit import is_tracing
 from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.audio_input import AudioInput
 from avsr.data.batch import BOUNDARY, IGNORE, Batch, Stream, collate
-from avsr.data.config import AugmentConfig
 from avsr.data.example import Example
 from avsr.data.landmark_input import LandmarkInput
-from avsr.data.streams import View
-from avsr.data.video_input import Framing, VideoInput, draw_framing
+from avsr.data.streams import VIEWS, View, source_of
+from avsr.data.video_input import VideoInput
 from avsr.errors import UserError, suggest
-from avsr.models.config import PartConfig, SystemConfig
+from avsr.models.config import HeadKind, PartConfig, SystemConfig
 from avsr.models.parts import Encoder, Frontend, Fusion, Head
 from avsr.models.registry import build
-from avsr.models.views import apply_view
 from avsr.text.tokenizer import Tokenizer
-
-SomeHead = TypeVar("SomeHead", bound=Head)
 
 _CHUNK_FRAMES = 250
 
@@ -38,7 +33,6 @@ class Model(nn.Module):
     Args:
         system: The config of the inputs and the network.
         vocabulary: The number of tokens, including the blank.
-        augment: The augmentation that is applied in training mode; none by default.
         source: Where the config came from, for error messages.
     """
 
@@ -46,11 +40,11 @@ class Model(nn.Module):
         self,
         system: SystemConfig,
         vocabulary: int,
-        augment: AugmentConfig | None = None,
+        augment: Any = None,
         source: object = "config",
     ) -> None:
         super().__init__()
-        augment, config = augment or AugmentConfig(), system.model
+        self.augment, config = augment, system.model
         full_config = config.model_dump()
 
         def part(kind: str, settings: PartConfig, key: str, *sizes: object) -> Any:
@@ -63,7 +57,7 @@ class Model(nn.Module):
         self.stream_encoders, self.heads = nn.ModuleDict(), nn.ModuleDict()
         self.dims: dict[str, int] = {}  # the width of each output of `forward`
         for name, settings in config.frontends.items():
-            self.inputs[name] = input_layer = _make_input_layer(name, system, augment)
+            self.inputs[name] = input_layer = _make_input_layer(name, system)
             last = part(f"{name} frontend", settings, f"frontends.{name}", input_layer.shape)
             self.frontends[name] = last
             if encoder := config.stream_encoders.get(name):
@@ -76,7 +70,6 @@ class Model(nn.Module):
         if config.fusion:
             dims = {name: self.dims[name] for name in config.frontends}
             self.fusion = last = part("fusion", config.fusion, "fusion", dims)
-        self.out_of_step = augment.out_of_step
         self.streams = [*config.frontends, *[BOUNDARY] * config.word_boundary]  # its inputs
         self.dims["fused"] = width = last.dim + config.word_boundary
         self.encoder: Encoder | None = None
@@ -94,12 +87,14 @@ class Model(nn.Module):
         # The config is saved with all defaults filled in, so that changing one cannot alter it.
         self.config = type(config).model_validate(full_config)
 
-    def output_head(self, kind: type[SomeHead]) -> SomeHead | None:
-        """The first head of this class on the final output whose loss weight is not zero."""
-        for name, head in self.heads.items():
-            config = self.config.heads[name]
-            if isinstance(head, kind) and config.reads == "output" and config.weight:
-                return head
+    def output_head(self, *kinds: HeadKind | type[Head]) -> Any:
+        """The trained head on the final output that has the first of these kinds, or None."""
+        for kind in kinds:
+            for name, head in self.heads.items():
+                config = self.config.heads[name]
+                matches = isinstance(head, kind) if isinstance(kind, type) else head.kind == kind
+                if matches and config.reads == "output" and config.weight:
+                    return head
         return None
 
     def collate(self, examples: Sequence[Example], tokenizer: Tokenizer) -> Batch:
@@ -122,21 +117,19 @@ class Model(nn.Module):
             padded[key] = pad_sequence(rows, batch_first=True, padding_value=IGNORE)
         return padded
 
-    def embed(self, name: str, stream: Stream, framing: Framing | None = None) -> dict[str, Stream]:
+    def embed(self, name: str, stream: Stream, features: Stream | None = None) -> dict[str, Stream]:
         """Run one stream's input layer, frontend and encoder, on mouth crops, landmarks or samples.
 
         The result holds the (B, T, dim) output under `name`, and encoder layer N's under "name.N".
+        `features` replace the input layer's output.
         """
         if self.config.window:
             stream = stream.middle(self.config.window)
         if name == BOUNDARY:
             return {name: stream}
-        with torch.autocast(stream.x.device.type, enabled=False):
-            input_layer = self.inputs[name]
-            if name == "audio":
-                features = input_layer(stream, framing.disguised if framing else 0)
-            else:
-                features = input_layer(stream, framing)
+        if features is None:
+            with torch.autocast(stream.x.device.type, enabled=False):
+                features = cast(Stream, self.inputs[name](stream))
         if next(self.parameters()).dtype == torch.float64:  # the inputs are float32
             features = features.replace(features.x.double())
         frontend = cast(Frontend, self.frontends[name])
@@ -146,19 +139,21 @@ class Model(nn.Module):
             named[name] = named[name]._replace(present=stream.present & stream.x.any(-1))
         return named
 
-    def combine(self, embedded: dict[str, Stream], views: Sequence[View]) -> dict[str, Stream]:
+    def combine(
+        self, embedded: dict[str, Stream], views: Sequence[View], audio_delays: Tensor | None = None
+    ) -> dict[str, Stream]:
         """Fuse the embedded streams and run the shared encoder, for each of the V `views`.
 
         The result holds "fused", "encoder.N" and "output". Each is (V B, T, dim), with the views
         stacked along the batch. A stream that a view omits, or that `embedded` lacks, is marked
-        absent.
+        absent. For `audio_delays`, see `apply_view`.
         """
         reference, *_ = embedded.values()
         absent, streams = torch.zeros_like(reference.present), {}
         for name in self.frontends:
             zeros = reference.x.new_zeros(*absent.shape, self.dims[name])
             streams[name] = embedded.get(name, Stream(zeros, reference.lengths, absent))
-        by_view = [apply_view(view, streams, self.out_of_step * self.training) for view in views]
+        by_view = [apply_view(view, streams, audio_delays) for view in views]
         stacked = {name: _stack([each[name] for each in by_view]) for name in streams}
         stream = next(iter(stacked.values()))
         if self.fusion:
@@ -170,7 +165,11 @@ class Model(nn.Module):
         return {"fused": stream} | _encode(self.encoder, stream, "encoder", "output")
 
     def forward(
-        self, streams: dict[str, Stream], views: Sequence[View], disguised: int = 0
+        self,
+        streams: dict[str, Stream],
+        views: Sequence[View],
+        features: dict[str, Stream] | None = None,
+        audio_delays: Tensor | None = None,
     ) -> dict[str, Stream]:
         """Encode a batch, and return the outputs of `embed` and `combine` by name.
 
@@ -179,14 +178,13 @@ class Model(nn.Module):
         Args:
             streams: The padded inputs, by stream name.
             views: The V stream combinations to encode, each "v", "a" or "av".
-            disguised: How many of the batch's first clips get speaker perturbation, in training.
+            features: By stream name, features to use in place of the input layers' outputs.
+            audio_delays: (B,) frames by which the view "av" delays the audio against the video.
         """
         embedded: dict[str, Stream] = {}
-        reference, *_ = streams.values()
-        framing = draw_framing(len(reference.x), self.training, reference.x.device, disguised)
         for name, stream in streams.items():
-            embedded |= self.embed(name, stream, framing)
-        return embedded | self.combine(embedded, views)
+            embedded |= self.embed(name, stream, (features or {}).get(name))
+        return embedded | self.combine(embedded, views, audio_delays)
 
 
 class ModelPair(nn.Module):
@@ -196,18 +194,40 @@ class ModelPair(nn.Module):
         super().__init__()
         self.video, self.audio, self.audio_weight = video, audio, audio_weight
 
-    def output_head(self, kind: type[SomeHead]) -> SomeHead | None:
-        return self.video.output_head(kind) or self.audio.output_head(kind)
+    def output_head(self, *kinds: HeadKind | type[Head]) -> Any:
+        return self.video.output_head(*kinds) or self.audio.output_head(*kinds)
 
 
-def _make_input_layer(
-    name: str, system: SystemConfig, augment: AugmentConfig
-) -> VideoInput | LandmarkInput | AudioInput:
+def apply_view(
+    view: View, streams: dict[str, Stream], audio_delays: Tensor | None = None
+) -> dict[str, Stream]:
+    """Return the embedded streams, with those that the view ("v", "a" or "av") omits marked absent.
+
+    The view "av" delays each clip's audio by its entry in the (B,) `audio_delays`. Doing so here,
+    and not to the samples, leaves the audio-only view with its true word timings.
+    """
+    shown = {
+        name: stream._replace(present=stream.present & (source_of(name) in VIEWS[view]))
+        for name, stream in streams.items()
+    }
+    if (sound := shown.pop("audio", None)) is not None:
+        if audio_delays is not None and view == "av":
+            sound = sound.delayed(audio_delays)
+        # A gap in the audio counts as absent only where a visual stream is present. Elsewhere it is
+        # treated as silence.
+        unseen = sound.mask & sound.present.any(1, keepdim=True)
+        for stream in shown.values():
+            unseen = unseen & ~stream.present
+        shown["audio"] = sound._replace(present=sound.present | unseen)
+    return {name: shown[name] for name in streams}
+
+
+def _make_input_layer(name: str, system: SystemConfig) -> VideoInput | LandmarkInput | AudioInput:
     if name == "video":
-        return VideoInput(system.video, system.crop.colour, augment)
+        return VideoInput(system.video, system.crop.colour)
     if name == "landmarks":
-        return LandmarkInput(system.landmarks, augment, system.crop.scale)
-    return AudioInput(system.audio, augment)
+        return LandmarkInput(system.landmarks, system.crop.scale)
+    return AudioInput(system.audio)
 
 
 def _stack(streams: Sequence[Stream]) -> Stream:
@@ -224,7 +244,7 @@ def _encode(encoder: Encoder | None, stream: Stream, prefix: str, last: str) -> 
 def _run_in_chunks(frontend: Frontend, stream: Stream) -> Stream:
     """Run a frontend on overlapping chunks, so that its memory does not grow with the clip."""
     frames, context = stream.x.shape[1], frontend.context_frames
-    if context is None or is_tracing() or frames <= _CHUNK_FRAMES:
+    if context is None or frames <= _CHUNK_FRAMES:
         return frontend(stream)
     outputs = []
     for start in range(0, frames, _CHUNK_FRAMES):

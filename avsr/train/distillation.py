@@ -9,12 +9,12 @@ from torch.nn import functional as F
 from avsr.data.batch import BOUNDARY, Batch, Stream
 from avsr.data.streams import VIEWS, View, source_of
 from avsr.errors import UserError
-from avsr.models.heads.classifier import Classifier
-from avsr.models.heads.ctc import CTC
-from avsr.models.heads.frame_classifier import FrameClassifier
+from avsr.models.config import HeadKind
 from avsr.models.model import Model
 from avsr.models.parts import Head
 from avsr.train.config import DistilConfig
+
+_DISTILLED_HEADS: tuple[HeadKind, ...] = ("ctc", "frame_classifier", "classifier")
 
 
 class TeacherOutputs(NamedTuple):
@@ -34,10 +34,10 @@ class Teacher:
         self.streams = [x for x in model.streams if x == BOUNDARY or source_of(x) in VIEWS[view]]
         self.heads: list[tuple[Head, Head]] = [
             (teacher_head, student_head)
-            for kind in (CTC, FrameClassifier, Classifier)
+            for kind in _DISTILLED_HEADS
             if (teacher_head := model.output_head(kind))
             and (student_head := student.output_head(kind))
-            if getattr(teacher_head, "trained", True)
+            if teacher_head.is_trained
         ]
         if not self.heads:
             raise UserError(
@@ -50,10 +50,8 @@ class Teacher:
         """Run the teacher. The result is None if no clip has a stream that it uses."""
         if not (batch.clean and batch.clean.keys() - {BOUNDARY}):
             return None
-        encoded, temperature = (
-            self.model(batch.clean, [self.view])["output"],
-            self.config.temperature,
-        )
+        encoded = self.model(batch.clean, [self.view])["output"]
+        temperature = self.config.temperature
         return TeacherOutputs(
             encoded.present,
             [_softened(teacher_head(encoded), temperature) for teacher_head, _ in self.heads],
@@ -62,9 +60,8 @@ class Teacher:
     def loss(self, output: Stream, targets: TeacherOutputs) -> Tensor:
         """The weighted KL divergence. `output` is the student's encoder output, (V B, T, dim)."""
         total, temperature = output.x.new_zeros((), dtype=torch.float32), self.config.temperature
-        frames = (
-            output.present.unflatten(0, (-1, len(targets.present))) & targets.present
-        )  # V, B, T
+        present = output.present.unflatten(0, (-1, len(targets.present)))
+        frames = present & targets.present  # (V, B, T)
         for (_, student_head), target in zip(self.heads, targets.log_probs, strict=True):
             predicted = _softened(student_head(output), temperature).unflatten(0, frames.shape[:2])
             terms = F.kl_div(

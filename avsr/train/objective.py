@@ -1,19 +1,19 @@
 """The training loss: the weighted sum of the heads' losses, with any mixup and distillation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 from torch.distributions import Beta
 
+from avsr.data.augment.features import augmented_features, draw_audio_delays
 from avsr.data.batch import BOUNDARY, IGNORE, Batch, Stream, Targets, rolled
+from avsr.data.config import AugmentConfig
 from avsr.data.streams import VIEWS, View, source_of
 from avsr.models.device import full_precision
-from avsr.models.heads.classifier import Classifier
-from avsr.models.model import Model
+from avsr.models.model import Model, apply_view
 from avsr.models.parts import Head
-from avsr.models.views import apply_view
 from avsr.train.distillation import Teacher, TeacherOutputs
 
 
@@ -21,28 +21,44 @@ from avsr.train.distillation import Teacher, TeacherOutputs
 class Objective:
     """Computes a model's loss on a batch.
 
-    `views` are the V stream combinations ("v", "a", "av") that every batch is trained on. `mixup`
-    is the parameter of its beta distribution (Zhang et al., 2018); 0 turns it off.
+    `views` are the V stream combinations ("v", "a", "av") that every batch is trained on. In
+    training mode, the batch transform and mixup (Zhang et al., 2018) of `augment` are applied.
     """
 
     model: Model
     views: Sequence[View]
-    mixup: float = 0
+    augment: AugmentConfig = field(default_factory=AugmentConfig)
     teacher: Teacher | None = None
+
+    def __post_init__(self) -> None:  # for callers that still give `augment` to the model
+        if not isinstance(self.augment, AugmentConfig) or self.model.augment:
+            mixup = getattr(self.augment, "mixup", self.augment)
+            given = (self.model.augment or AugmentConfig()).model_copy(update={"mixup": mixup})
+            object.__setattr__(self, "augment", given)
 
     def __call__(self, batch: Batch, shares: Sequence[float] | None = None) -> Tensor:
         """Return the loss. `shares` scale each head's term, and then the teacher's."""
         targets = self.teacher.read(batch) if self.teacher else None
-        if not self.mixup:
-            encoded = self.model(batch.streams, self.views, batch.disguised)
+        if not (mixup := self.augment.mixup):
+            encoded = self._encode(batch.streams, batch.perturbed)
             return self._total_loss(encoded, batch, targets, shares)
-        share, other = float(Beta(self.mixup, self.mixup).sample()), rolled(batch)
+        share, other = float(Beta(mixup, mixup).sample()), rolled(batch)
         mixed = {key: mix(each, other.streams[key], share) for key, each in batch.streams.items()}
-        encoded = self.model(mixed, self.views, batch.disguised)
+        encoded = self._encode(mixed, batch.perturbed)
         first = self._total_loss(encoded, batch, targets, shares)
-        return share * first + (1 - share) * self._total_loss(
-            encoded, other, rolled(targets), shares
-        )
+        second = self._total_loss(encoded, other, rolled(targets), shares)
+        return share * first + (1 - share) * second
+
+    def _encode(self, streams: dict[str, Stream], perturbed: int) -> dict[str, Stream]:
+        model, delays = self.model, None
+        if not model.training:
+            return model(streams, self.views)
+        if window := model.config.window:
+            streams = {name: stream.middle(window) for name, stream in streams.items()}
+        features = augmented_features(model.inputs, streams, self.augment, perturbed)
+        if self.augment.out_of_step and (audio := streams.get("audio")):
+            delays = draw_audio_delays(self.augment.out_of_step, len(audio.x), audio.x.device)
+        return model(streams, self.views, features, delays)
 
     def _total_loss(
         self,
@@ -84,12 +100,7 @@ class Objective:
         batch's inputs alone, without waiting for the device.
         """
         model, teacher, counts = self.model, self.teacher, []
-        streams = dict(batch.streams)
-        if batch.noise:  # the audio's time masks have not been applied yet
-            streams["audio"] = streams["audio"]._replace(
-                present=streams["audio"].present & batch.noise.audible
-            )
-        present = _presence(model, streams, self.views)
+        present = _presence(model, batch.streams, self.views)
         for name, config in model.config.heads.items():
             own = config.reads.partition(".")[0]
             usable = present[own if own in model.frontends else "output"].any(-1)
@@ -101,7 +112,7 @@ class Objective:
             both = (
                 present["output"] & _presence(teacher.model, batch.clean, [teacher.view])["output"]
             )
-            by_clip = all(isinstance(ours, Classifier) for _, ours in teacher.heads)
+            by_clip = all(ours.kind == "classifier" for _, ours in teacher.heads)
             distilled = int((both.any(-1) if by_clip else both).sum())
         return torch.tensor([*counts, distilled])
 

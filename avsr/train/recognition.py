@@ -9,10 +9,7 @@ from torch import Tensor
 
 from avsr.data.batch import Batch, Stream
 from avsr.data.loading import Batches
-from avsr.models.heads.classifier import Classifier
-from avsr.models.heads.ctc import CTC
 from avsr.models.model import Model
-from avsr.models.parts import SelfDecodingHead
 from avsr.search.best_path import greedy
 from avsr.train.objective import Objective
 from avsr.train.task import BatchedSet, Task
@@ -29,7 +26,7 @@ class Recognition(Task[Batch]):
         super().__init__()
         self.objective, self.model, self.views = objective, objective.model, objective.views
         self.train_set, self.dev_set = _batched_set(train), _batched_set(dev)
-        self._tokenizer, self._finish = train.tokenizer, train.finish
+        self._tokenizer = train.tokenizer
 
     def move(self, device: torch.device) -> None:
         if teacher := self.objective.teacher:
@@ -39,8 +36,6 @@ class Recognition(Task[Batch]):
         return self.objective.term_counts(batch)
 
     def forward(self, batch: Batch, shares: Sequence[float] | None) -> Tensor:
-        with torch.autocast(batch.targets.tokens.device.type, enabled=False):
-            batch = self._finish(batch)
         return self.objective(batch, shares)
 
     def names(self, batch: Batch) -> list[str]:
@@ -61,9 +56,9 @@ class Recognition(Task[Batch]):
 
     def _best_tokens(self, output: Stream) -> list[list[int]]:
         """The greedy tokens of each row; an empty list without a CTC or self-decoding head."""
-        if head := self.model.output_head(SelfDecodingHead):
+        if head := self.model.output_head("classifier", "custom"):
             return [clip[0].tokens if clip else [] for clip in head.decode(output, 1)]
-        if ctc := self.model.output_head(CTC):
+        if ctc := self.model.output_head("ctc"):
             rows = zip(ctc(output).cpu().numpy(), output.lengths.tolist(), strict=True)
             return [greedy(log_probs[:length]).tokens for log_probs, length in rows]
         return []
@@ -72,7 +67,7 @@ class Recognition(Task[Batch]):
         figures = {"dev_loss": totals["loss"] / totals["clips"]}
         for view in self.views if totals.get("words") else ():
             wrong = 100 * totals[view] / totals["words"]
-            if isinstance(self.model.output_head(SelfDecodingHead), Classifier):
+            if self.model.output_head("classifier"):
                 figures[f"dev_top1_{view}"] = 100 - wrong
             else:
                 figures[f"dev_wer_{view}"] = wrong

@@ -35,7 +35,7 @@ def make_clips(count, seed):
         key, text = f"clip{clip}", " ".join(span.word for span in spans)
         timed = tuple(TimedWord(word, start / FPS, end / FPS) for word, start, end in spans)
         utterances.append(Utterance(key, f"s{clip % 2}", text, Path(key), timed))
-        examples[key] = Example(key, arrays, text, spans)
+        examples[key] = Example(key, arrays, text, spans, utterances[-1].speaker)
     return utterances, examples
 
 

@@ -8,6 +8,7 @@ from avsr.data.audio_input import AudioInput
 from avsr.data.batch import Stream
 from avsr.data.config import AudioConfig, AugmentConfig
 from avsr.errors import UserError
+from tests.data.test_landmark_input import augmented
 
 KINDS = {
     "logmel": ({"bins": 20}, (4, 20)),
@@ -27,8 +28,8 @@ def sounds(*lengths):
     return Stream(x.masked_fill(~present[..., None], 9), torch.tensor(lengths), present)
 
 
-def fitted(options, clips, **augment):
-    reader = AudioInput(AudioConfig(**options), AugmentConfig(**augment))
+def fitted(options, clips):
+    reader = AudioInput(AudioConfig(**options))
     reader.fit([clips])
     return reader.eval()
 
@@ -49,13 +50,13 @@ def test_a_clip_is_the_same_alone_in_a_batch_and_at_any_level(options, shape):
 def test_the_filterbank_is_librosas_without_fitting(bins, window):
     from librosa.filters import mel
 
-    reader = AudioInput(AudioConfig(bins=bins, window=window), AugmentConfig())
+    reader = AudioInput(AudioConfig(bins=bins, window=window))
     expected = mel(sr=SAMPLE_RATE, n_fft=window, n_mels=bins)
     np.testing.assert_allclose(reader.filters, expected, rtol=1e-6, atol=1e-12)
 
 
 def test_stored_filters_replace_the_computed_ones():
-    reader = AudioInput(AudioConfig(bins=20), AugmentConfig())
+    reader = AudioInput(AudioConfig(bins=20))
     reader.load_state_dict(reader.state_dict() | {"filters": torch.eye(20, 201)})
     reader.fit([sounds(5)])
     assert torch.equal(reader.filters, torch.eye(20, 201))
@@ -86,8 +87,9 @@ def test_the_waveform_is_standardised_and_has_no_weights():
 def test_frequency_masks_spare_the_pitch():
     torch.manual_seed(0)
     clips = sounds(*[5] * 16)
-    reader = fitted({"pitch": True}, clips, frequency_mask=1.0)
-    changed = (reader(clips).x != reader.train()(clips).x).flatten(0, 2).any(0)
+    reader = fitted({"pitch": True}, clips)
+    masked = augmented(reader, clips, AugmentConfig(frequency_mask=1.0))
+    changed = (reader(clips).x != masked).flatten(0, 2).any(0)
     assert changed.tolist() == [True] * 80 + [False] * 3
 
 

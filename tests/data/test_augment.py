@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.data.augment import (
-    Splicer,
+from avsr.data.augment.splicing import Splicer
+from avsr.data.augment.timing import (
     change_speaking_rate,
     change_speed,
     excerpt,
@@ -49,7 +49,7 @@ def test_augmented_clips_stay_in_step_in_the_grammar_and_with_one_speaker(
 ):
     utterances, examples, splicer, rng = setting(seed)
     for number, utterance in enumerate(utterances[:4]):
-        spliced = splicer.splice(utterance, chance, rng)
+        spliced = splicer.splice(examples[utterance.id], chance, rng)
         trimmed = trim(spliced, margin, rng)
         for example in (
             spliced,
@@ -63,8 +63,8 @@ def test_augmented_clips_stay_in_step_in_the_grammar_and_with_one_speaker(
 
 
 def test_splicing_makes_new_sentences_with_joins_inside_and_between_words():
-    utterances, _, splicer, rng = setting(0)
-    spliced = [splicer.splice(utterances[0], 1, rng) for _ in range(100)]
+    utterances, examples, splicer, rng = setting(0)
+    spliced = [splicer.splice(examples["clip0"], 1, rng) for _ in range(100)]
     assert {each.text for each in spliced} - {each.text for each in utterances[::2]}
     joins_inside = {
         bool(frames[at, WORD] == frames[at + 1, WORD] > 0)
@@ -76,23 +76,23 @@ def test_splicing_makes_new_sentences_with_joins_inside_and_between_words():
 
 @given(seeds)
 def test_no_chance_changes_nothing(seed):
-    utterances, examples, splicer, rng = setting(seed)
-    result = stutter(splicer.splice(utterances[0], 0, rng), 0, rng)
+    _, examples, splicer, rng = setting(seed)
+    result = stutter(splicer.splice(examples["clip0"], 0, rng), 0, rng)
     np.testing.assert_equal(vars(result), vars(examples["clip0"]))
 
 
 @given(seeds)
 def test_a_clip_that_lacks_a_stream_gives_nothing_to_one_that_has_it(seed):
-    utterances, examples, splicer, rng = setting(seed)
+    _, examples, splicer, rng = setting(seed)
     del examples["clip2"].arrays["audio"]
-    assert 2 not in marks(splicer.splice(utterances[0], 1, rng))[:, CLIP]
-    assert set(marks(splicer.splice(utterances[2], 1, rng))[:, CLIP]) == {2}
+    assert 2 not in marks(splicer.splice(examples["clip0"], 1, rng))[:, CLIP]
+    assert set(marks(splicer.splice(examples["clip2"], 1, rng))[:, CLIP]) == {2}
 
 
 def test_a_clip_without_timings_is_neither_spliced_nor_trimmed():
-    utterances, examples, splicer, rng = setting(0)
+    _, examples, splicer, rng = setting(0)
     untimed = examples["clip0"] = replace(examples["clip0"], words=())
-    assert trim(splicer.splice(utterances[0], 1, rng), 1, rng) is untimed
+    assert trim(splicer.splice(examples["clip0"], 1, rng), 1, rng) is untimed
 
 
 @given(seeds, st.integers(1, 10))
@@ -159,7 +159,7 @@ def test_an_excerpt_holds_its_word_and_says_those_mostly_within_it(seed, lengths
 
 
 @given(seeds)
-def test_another_pace_keeps_the_streams_in_step(seed):
+def test_another_speaking_rate_keeps_the_streams_in_step(seed):
     utterances, examples, _, rng = setting(seed)
     clip = examples[utterances[0].id]
     paced = change_speaking_rate(clip, rng)

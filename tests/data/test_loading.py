@@ -9,10 +9,11 @@ import torch
 from avsr.data.batch import collate
 from avsr.data.config import AugmentConfig
 from avsr.data.damage import KINDS
+from avsr.data.example import ExampleStore
+from avsr.data.filtering import filter_utterances
 from avsr.data.loading import Batches, balanced
 from avsr.data.noise import speech_power
-from avsr.data.plans import BatchPlan
-from avsr.data.usable import usable
+from avsr.data.sampler import BatchPlan
 from avsr.data.utterances import Utterances
 from avsr.text.tokenizer import TokenConfig, Tokenizer
 from tests.data.clips import GRAMMAR, WORDS, make_clips, write_store
@@ -32,10 +33,6 @@ PLAN = BatchPlan((0, 0, 1), [5, 0, 3, 6])
 @pytest.fixture
 def store(tmp_path):
     return write_store(tmp_path, MOUTHS, SOUNDS)
-
-
-def finished(batches):
-    return batches.finish(batches[PLAN])
 
 
 def assert_same(first, second):
@@ -64,20 +61,39 @@ def test_a_batch_depends_on_its_plan_alone_in_any_worker(store):
     assert all(map(GRAMMAR.accepts, other.texts))
 
 
-def test_clips_that_are_kept_in_memory_are_never_changed(store, monkeypatch):
-    kept = Batches(UTTERANCES, store, TOKENIZER, EVERYTHING)
-    for seed in range(20):
-        kept.finish(kept[BatchPlan((seed,), list(range(8)))])
-    monkeypatch.setattr("avsr.data.loading._CACHE_BYTES", 0)
-    read = Batches(UTTERANCES, store, TOKENIZER, EVERYTHING)[PLAN]
-    monkeypatch.setattr(store, "load", None)
-    assert_same(kept[PLAN], read)
+def test_reading_only_the_chosen_frames_equals_transforming_whole_clips(store, monkeypatch):
+    plans = [BatchPlan((seed,), list(range(8))) for seed in range(10)]
+    for augment in (EVERYTHING, EVERYTHING.model_copy(update={"speed": 0, "excerpts": 0.5})):
+        quick = Batches(UTTERANCES, store, TOKENIZER, augment)
+        whole = pickle.loads(pickle.dumps(quick))
+        monkeypatch.setattr(whole.store, "load_addresses", store.load)
+        monkeypatch.setattr(whole.store, "read_frames", lambda example: example)
+        for plan in plans:
+            assert_same(quick[plan], whole[plan])
+
+
+def test_a_store_in_memory_gives_the_same_batches_and_is_never_changed(store):
+    in_memory = ExampleStore.in_memory([store.load(each) for each in UTTERANCES])
+    read, kept = (Batches(UTTERANCES, x, TOKENIZER, EVERYTHING) for x in (store, in_memory))
+    for plan in (BatchPlan((seed,), list(range(8))) for seed in range(20)):
+        assert_same(kept[plan], read[plan])
+
+
+def test_the_parts_of_a_batch_agree_on_excerpts_and_differ_in_other_draws(store):
+    batches = Batches(UTTERANCES, store, TOKENIZER, AugmentConfig(excerpts=0.5, white=1))
+    sizes = set()
+    for seed in range(10):
+        first, second = (batches[PLAN._replace(seed=(seed,), part=part)] for part in (0, 1))
+        assert first.ids == second.ids
+        assert first.streams["audio"].x[0, 0, 0] != second.streams["audio"].x[0, 0, 0]
+        sizes.add(len(first.ids))
+    assert sizes == {4, 8}
 
 
 @pytest.mark.parametrize(("noise", "snr"), [("babble", 0), ("babble", -5), ("white", 3)])
 def test_training_noise_has_the_configured_snr(store, noise, snr):
     augment = AugmentConfig(**{noise: 1}, snr=(snr, snr))
-    batch = finished(Batches(UTTERANCES, store, TOKENIZER, augment))
+    batch = Batches(UTTERANCES, store, TOKENIZER, augment)[PLAN]
     for noisy, clip in zip(batch.streams["audio"].x.numpy(), PLAN[1], strict=True):
         clean = store.load(UTTERANCES[clip]).arrays["audio"]
         ratio = speech_power(clean) / np.mean((noisy[: len(clean)] - clean) ** 2)
@@ -86,7 +102,7 @@ def test_training_noise_has_the_configured_snr(store, noise, snr):
 
 def test_a_competing_sentence_is_as_loud_as_asked(store):
     augment = AugmentConfig(speaker=1, speaker_snr=(4, 4))
-    batch = finished(Batches(UTTERANCES, store, TOKENIZER, augment))
+    batch = Batches(UTTERANCES, store, TOKENIZER, augment)[PLAN]
     for noisy, clip in zip(batch.streams["audio"].x.numpy(), PLAN[1], strict=True):
         clean = store.load(UTTERANCES[clip]).arrays["audio"]
         ratio = speech_power(clean) / speech_power(noisy[: len(clean)] - clean)
@@ -95,7 +111,7 @@ def test_a_competing_sentence_is_as_loud_as_asked(store):
 
 @pytest.mark.parametrize("noise", [{}, {"babble": 1}])
 def test_muted_sound_and_padding_stay_silent_in_noise(store, noise):
-    batch = finished(Batches(UTTERANCES, store, TOKENIZER, AugmentConfig(muted=1, **noise)))
+    batch = Batches(UTTERANCES, store, TOKENIZER, AugmentConfig(muted=1, **noise))[PLAN]
     audio = batch.streams["audio"]
     heard = audio.x.any(-1)
     assert not heard[~audio.mask].any()
@@ -108,7 +124,7 @@ def test_no_clip_outside_the_training_set_is_spliced_in_or_made_into_babble(stor
         tmp_path / "alone", *({u.id: each[u.id] for u in train} for each in (MOUTHS, SOUNDS))
     )
     augment = AugmentConfig(splice=1, babble=0.5, speaker=0.5)
-    assert_same(*(finished(Batches(train, each, TOKENIZER, augment)) for each in (store, alone)))
+    assert_same(*(Batches(train, each, TOKENIZER, augment)[PLAN] for each in (store, alone)))
 
 
 def test_a_teacher_gets_the_same_frames_without_the_noise_and_damage(store):
@@ -116,7 +132,7 @@ def test_a_teacher_gets_the_same_frames_without_the_noise_and_damage(store):
         ("video", "audio"),
         AugmentConfig(white=1, blurred=1, dropped=1, trim=1, stutter=0.2),
     )
-    batch = finished(Batches(UTTERANCES, store, TOKENIZER, augment, clean_streams=both))
+    batch = Batches(UTTERANCES, store, TOKENIZER, augment, clean_streams=both)[PLAN]
     for name in both:
         assert torch.equal(batch.clean[name].present, batch.streams[name].present)
         assert not torch.equal(batch.clean[name].x, batch.streams[name].x)
@@ -144,7 +160,7 @@ def test_clips_that_are_unreadable_or_cut_short_are_left_out_and_named(tmp_path)
     ends = {key: example.words[-1].end for key, example in EXAMPLES.items()}
     cut = {"clip0": MOUTHS["clip0"][: ends["clip0"]], "clip1": MOUTHS["clip1"][: ends["clip1"] - 1]}
     clips = [*UTTERANCES[:3], replace(UTTERANCES[3], words=())]
-    kept, causes = usable(clips, write_store(tmp_path, cut, {}))
+    kept, causes = filter_utterances(clips, write_store(tmp_path, cut, {}))
     assert list(kept) == clips[:1]
     assert "cut short" in causes.pop("clip1")
     assert causes == {"clip2": "has no frames", "clip3": "has no frames"}
@@ -172,8 +188,8 @@ def test_balancing_repeats_the_speakers_who_have_few_clips(balance, expected):
     assert {each.id for each in repeated} == {each.id for each in clips}
 
 
-def test_a_third_as_many_clips_are_disguised_while_settling(store):
+def test_a_third_as_many_clips_are_perturbed_while_settling(store):
     batches = Batches(UTTERANCES, store, TOKENIZER, AugmentConfig(disguise=1))
-    assert batches[PLAN].disguised == 4
+    assert batches[PLAN].perturbed == 4
     plans = [PLAN._replace(seed=(seed,), settling=True) for seed in range(60)]
-    assert sum(batches[plan].disguised for plan in plans) / 240 == pytest.approx(1 / 3, abs=0.08)
+    assert sum(batches[plan].perturbed for plan in plans) / 240 == pytest.approx(1 / 3, abs=0.08)

@@ -7,12 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.data import table
+from avsr.data.augment.splicing import WordIndex
 from avsr.data.ctm import read_ctm
 from avsr.data.directory import TimedWord, Utterance, write_directory
-from avsr.data.donors import DonorIndex
+from avsr.data.filtering import filter_utterances
 from avsr.data.table import Table, id_array, read_table
-from avsr.data.usable import usable
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from tests.data.clips import write_store
@@ -27,9 +26,7 @@ def test_a_table_is_what_read_table_gives(tmp_path_factory, rows, others, ordere
     path = tmp_path_factory.getbasetemp() / "table"
     rows = sorted(rows, key=lambda row: row[1]) if ordered else rows
     path.write_text("\n".join(map("".join, rows)))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(table, "_CHUNK", 16)
-        compact, plain = Table(path), read_table(path)
+    compact, plain = Table(path), read_table(path)
     assert compact == plain and compact.column() == [plain[key] for key in sorted(plain)]
     asked = [*others, *plain]
     expected = [sorted(plain).index(key) if key in plain else -1 for key in asked]
@@ -66,8 +63,7 @@ CLIPS = [
 
 
 @pytest.fixture
-def read(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "_CHUNK", 30)  # so that one clip's timings lie in several
+def read(tmp_path):
     write_directory(tmp_path, CLIPS)
     return Utterances.read(tmp_path)
 
@@ -78,7 +74,7 @@ def test_choosing_joining_and_pickling_agree_with_a_list(read):
     assert list(chosen) == plain and chosen[-1] == plain[-1]
     assert chosen.texts() == [each.text for each in plain]
     assert chosen.utt2spk() == {each.id: each.speaker for each in plain}
-    assert chosen.timed_words().tolist() == [len(each.words) for each in plain]
+    assert chosen.have_timings().tolist() == [bool(each.words) for each in plain]
     assert [n for n in chosen.timed_frames() if n > 1] == [
         5 * len(x.words) for x in plain if x.words
     ]
@@ -104,9 +100,11 @@ def test_the_digest_follows_what_is_learnt_from(read, tmp_path, name, old, new):
     ("position", "word", "ids"),
     [(1, "blue", "ab"), (1, None, "abe"), (2, None, "a"), (0, "bin", "ae"), (2, "soon", "")],
 )
-def test_donors_are_all_the_speakers_timed_clips_with_that_word(read, position, word, ids):
-    donors, rng = DonorIndex(read), np.random.default_rng(0)
-    drawn = [donors.draw("s1", position, word, rng) for _ in range(40)]
+def test_the_word_index_gives_all_the_speakers_timed_clips_with_that_word(
+    read, position, word, ids
+):
+    index, rng = WordIndex(read), np.random.default_rng(0)
+    drawn = [index.draw("s1", position, word, rng) for _ in range(40)]
     assert {each and each.id for each in drawn} == (set(ids) or {None})
 
 
@@ -116,6 +114,6 @@ def test_a_usable_clip_holds_all_its_words(tmp_path):
     clips = [*CLIPS, replace(crowded, words=late)]
     write_directory(tmp_path / "data", clips)
     store = write_store(tmp_path, {key: np.ones((11, 2, 2), np.uint8) for key in "abcdf"}, {})
-    kept, _ = usable(Utterances.read(tmp_path / "data"), store)
+    kept, _ = filter_utterances(Utterances.read(tmp_path / "data"), store)
     assert [each.id for each in kept] == ["b", "c", "f"]
     assert [span[1:] for span in store.load(kept[2]).words] == [(8, 9), (9, 10), (10, 11)]

@@ -1,7 +1,8 @@
 import torch
 
+from avsr.data.augment.features import draw_audio_delays
 from avsr.data.batch import Stream
-from avsr.models.views import apply_view
+from avsr.models.model import apply_view
 
 
 def stream(*rows, length=None):
@@ -31,8 +32,9 @@ def test_a_gap_in_the_sound_is_absent_only_where_the_lips_can_stand_in():
 def test_only_the_fused_view_is_put_out_of_step_and_by_at_most_200_ms():
     torch.manual_seed(0)
     streams = {name: stream(*["x" * 20] * 200) for name in ("video", "audio")}
-    assert torch.equal(apply_view("a", streams, 1)["audio"].x, streams["audio"].x)
-    shown = apply_view("av", streams, 1)
+    drawn = draw_audio_delays(1, 200, torch.device("cpu"))
+    assert torch.equal(apply_view("a", streams, drawn)["audio"].x, streams["audio"].x)
+    shown = apply_view("av", streams, drawn)
     assert torch.equal(shown["video"].x, streams["video"].x)
     delays = (10 - shown["audio"].x[:, 10, 0]).long()
     assert set(delays.tolist()) == set(range(-5, 6))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from avsr.data.plans import BatchPlan, BucketBatchSampler
+from avsr.data.sampler import BatchPlan, BucketBatchSampler
 
 LENGTHS = st.lists(st.integers(1, 700), max_size=80).map(lambda each: np.array(each, int))
 BUDGETS = st.none() | st.integers(1, 2000)
@@ -64,3 +64,20 @@ def test_the_last_epochs_settle(settle, expected):
         plans.start(epoch)
         settling += [epoch] * all(plan.settling for plan in plans)
     assert settling == expected
+
+
+@given(st.integers(1, 30), st.integers(1, 8), st.integers(1, 4), st.integers(0, 2))
+def test_ranks_that_split_batches_share_out_the_clips_of_each(clips, size, ranks, done):
+    def plans(**options):
+        sampler = BucketBatchSampler(np.full(clips, 9), size, 0, **options)
+        sampler.start(1, min(done, sampler.batches(1)))
+        assert len(sampler) == len(list(sampler))
+        return list(sampler)
+
+    by_rank = [plans(rank=rank, ranks=ranks, split_batches=True) for rank in range(ranks)]
+    for whole, *parts in zip(plans(), *by_rank, strict=True):
+        assert sorted(x for part in parts if not part.filler for x in part.clips) == sorted(
+            whole.clips
+        )
+        assert [(x.seed, x.part) for x in parts] == [(whole.seed, rank) for rank in range(ranks)]
+        assert all(part.clips for part in parts)

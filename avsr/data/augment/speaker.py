@@ -42,12 +42,14 @@ def perturb_faces(x: Tensor, present: Tensor, count: int) -> Tensor:
     own = F.grid_sample(own.flatten(1, 2), _warping(own), "bilinear", "border", False).view_as(own)
     gamma = _uniform(x, _LOG_GAMMA, count, 1, 1, 1, 1).exp()
     light = _smooth(x, _LOG_LIGHT, (count, 1, 4, 5), size)[:, None]
-    own = _filtered(((own + 0.01).log() * gamma + light).exp())
-    middle = _mean_face(own, present[:count]).mean((3, 4), keepdim=True)
-    own = own.where(_uniform(x, (0, 1), count, 1, 1, 1, 1) > _INVERTED, 2 * middle - own)
-    faces = _mean_face(own, present[:count]), _mean_face(x[count:], present[count:])
-    others = torch.cat(faces).roll(1, 0)[:count]
-    return own + _uniform(x, (0, 1), count, 1, 1, 1, 1) * (others - faces[0])
+    own = _filtered(own.add_(0.01).log_().mul_(gamma).add_(light).exp_())
+    inverted = _uniform(x, (0, 1), count, 1, 1, 1, 1) <= _INVERTED
+    face = _mean_face(own, present[:count])
+    # Inverting mirrors each value about the mean brightness of its clip.
+    sign, offset = 1 - 2.0 * inverted, 2 * inverted * face.mean((3, 4), keepdim=True)
+    face = sign * face + offset
+    other = torch.cat([face, _mean_face(x[count:], present[count:])]).roll(1, 0)[:count]
+    return own.mul_(sign).add_(offset + _uniform(x, (0, 1), count, 1, 1, 1, 1) * (other - face))
 
 
 def perturb_voices(x: Tensor) -> Tensor:
@@ -77,13 +79,15 @@ def _filtered(x: Tensor) -> Tensor:
     """Apply a random 3x3 filter to each clip. The filter leaves flat areas unchanged."""
     taps = _uniform(x, (-_FILTER_TAP, _FILTER_TAP), len(x), 1, 3, 3)
     taps -= taps.mean((2, 3), keepdim=True)
-    pictures = F.pad(x.flatten(1, 2), (1, 1, 1, 1), "replicate").transpose(0, 1)
-    return x + F.conv2d(pictures, taps, groups=len(x)).transpose(0, 1).view_as(x)
+    # One depthwise convolution, in which every picture of the batch is a channel.
+    pictures = F.pad(x.flatten(0, 2)[None], (1, 1, 1, 1), "replicate")
+    taps = taps.repeat_interleave(x.shape[1] * x.shape[2], 0)
+    return F.conv2d(pictures, taps, groups=len(taps)).view_as(x).add_(x)
 
 
 def _mean_face(x: Tensor, present: Tensor) -> Tensor:
     shares = present / present.sum(1, keepdim=True).clamp(min=1)
-    return (x * shares[..., None, None, None]).sum(1, keepdim=True)
+    return (shares[:, None].to(x.dtype) @ x.flatten(2)).unflatten(2, x.shape[2:])
 
 
 def _uniform(like: Tensor, limits: tuple[float, float], *shape: int) -> Tensor:

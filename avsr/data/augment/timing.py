@@ -1,77 +1,18 @@
-"""Augmentation along the time axis: splicing, trimming, speed perturbation and time masks.
+"""Transforms of one example along its time axis: trimming, speed perturbation and time masks.
 
 Every transform keeps a clip's video, audio and word timings synchronised.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from avsr.clock import FPS
+from avsr.data.augment.speaker import draw_duration_factor
 from avsr.data.damage import hidden
-from avsr.data.directory import Utterance
-from avsr.data.disguise import draw_duration_factor
-from avsr.data.donors import DonorIndex
 from avsr.data.example import Example, WordSpan
 
 _EXCERPT = 20  # frames: a word, and about one on either side
-
-
-class Splicer:
-    """Makes new sentences by concatenating parts of clips of the same speaker.
-
-    Words keep their positions, so a sentence of a closed grammar stays within the grammar. Half of
-    the joins lie between two words. The others lie inside a word that both clips have, which keeps
-    the movement into and out of that word natural.
-    """
-
-    def __init__(
-        self, utterances: Sequence[Utterance], load: Callable[[Utterance], Example]
-    ) -> None:
-        self._load, self._donors = load, DonorIndex(utterances)
-
-    def splice(
-        self, utterance: Utterance, chance: float, rng: np.random.Generator, near: int | None = None
-    ) -> Example:
-        """Load the utterance, switching to another clip with probability `chance` at each word.
-
-        If `near` is a word's position, joins are made only at that word and its neighbours.
-        """
-        first = clip = self._load(utterance)
-        if not (clip.words and chance):
-            return clip
-        pieces: list[tuple[Example, int, int]] = []
-        words: list[WordSpan] = []
-        start = offset = 0  # a frame of `clip` lands at that frame plus `offset`
-        while (position := len(words)) < len(clip.words):
-            word, begin, end = clip.words[position]
-            words.append(WordSpan(word, begin + offset, end + offset))
-            far = near is not None and abs(position - near) > 1
-            if far or position + 1 == len(clip.words) or rng.random() >= chance:
-                continue
-            inside = rng.random() < 0.5
-            at, wanted = (position, word) if inside else (position + 1, None)
-            if (other := self._donors.draw(utterance.speaker, at, wanted, rng)) is None:
-                continue
-            donor = self._load(other)
-            if donor.arrays.keys() != clip.arrays.keys():
-                continue
-            if inside:
-                share, same = rng.uniform(0.3, 0.7), donor.words[position]
-                leave = begin + max(1, round(share * (end - begin)))
-                enter = same.start + round(share * (same.end - same.start))
-                words[-1] = WordSpan(word, begin + offset, leave + offset + same.end - enter)
-            else:
-                leave, enter = end, donor.words[position + 1].start
-            pieces.append((clip, start, leave))
-            clip, start, offset = donor, enter, offset + leave - enter
-        pieces.append((clip, start, len(clip)))
-        arrays = {
-            name: np.concatenate([source.arrays[name][a:b] for source, a, b in pieces])
-            for name in first.arrays
-        }
-        text = " ".join(span.word for span in words)
-        return replace(first, arrays=arrays, text=text, words=words)
 
 
 def trim(example: Example, margin: int, rng: np.random.Generator) -> Example:
@@ -119,6 +60,11 @@ def change_speed(example: Example, factor: float) -> Example:
     return replace(faster, arrays=faster.arrays | {"audio": samples.reshape(count, -1)})
 
 
+def perturb_speed(example: Example, largest: float, rng: np.random.Generator) -> Example:
+    """Change the speed by a random fraction of at most `largest`."""
+    return change_speed(example, 1 + largest * rng.uniform(-1, 1))
+
+
 def change_speaking_rate(example: Example, rng: np.random.Generator) -> Example:
     """Change the speaking rate at random by repeating or dropping frames, keeping the pitch."""
     return _stretched(example, draw_duration_factor(rng), rng.random())
@@ -132,6 +78,13 @@ def mask_time(example: Example, longest: float, rng: np.random.Generator) -> Exa
         start = rng.integers(len(example) - length + 1)
         arrays |= hidden(example, stream, slice(start, start + length))
     return replace(example, arrays=arrays)
+
+
+def mask_each_second(example: Example, seconds: float, rng: np.random.Generator) -> Example:
+    """Adaptive time masking (Ma et al., 2022): a mask of up to `seconds` for each second."""
+    for _ in range(round(len(example) / FPS)):
+        example = mask_time(example, min(1, seconds * FPS / len(example)), rng)
+    return example
 
 
 def stutter(example: Example, chance: float, rng: np.random.Generator) -> Example:

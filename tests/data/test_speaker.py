@@ -2,13 +2,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.data.disguise import perturb_faces, perturb_voices
+from avsr.data.augment.speaker import perturb_faces, perturb_voices
 
 seeds = st.integers(0, 999)
 
 
 @given(seeds, st.integers(1, 3))
-def test_frames_without_a_face_do_not_bear_on_a_disguise(seed, count):
+def test_frames_without_a_face_do_not_bear_on_the_perturbation(seed, count):
     pictures, present = torch.rand(3, 5, 1, 8, 10), torch.rand(3, 5) < 0.6
     results = []
     for x in (pictures, pictures * present[..., None, None, None]):
@@ -17,7 +17,7 @@ def test_frames_without_a_face_do_not_bear_on_a_disguise(seed, count):
     torch.testing.assert_close(*results)
 
 
-def test_a_quarter_of_the_disguises_are_negatives():
+def test_a_quarter_of_the_perturbed_faces_have_inverted_contrast():
     torch.manual_seed(0)
     flashes = torch.tensor([0.2, 0.6]).view(1, 2, 1, 1, 1).expand(400, 2, 1, 8, 10)
     first, second = perturb_faces(flashes, torch.ones(400, 2, dtype=bool), 400).mean((2, 3, 4)).T

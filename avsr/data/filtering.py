@@ -1,0 +1,75 @@
+"""Filtering out the utterances that cannot be trained on, with the cause for each."""
+
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from avsr.console import log
+from avsr.data.directory import Utterance
+from avsr.data.example import ExampleStore, word_spans
+from avsr.data.table import id_array, id_list
+from avsr.data.utterances import Utterances
+from avsr.errors import UserError
+from avsr.text.tokenizer import Tokenizer
+
+_COMPARED_CLIPS = 5000
+
+
+def filter_utterances(
+    utterances: Sequence[Utterance],
+    store: ExampleStore,
+    streams: Collection[str] = ("video", "audio"),
+    ctc_tokenizer: Tokenizer | None = None,
+) -> tuple[Utterances, dict[str, str]]:
+    """The clips that can be trained on and, by id, the cause for each of the others.
+
+    A clip needs one of `streams`, and must last until its last word has ended. Given a
+    `ctc_tokenizer`, it also needs enough frames for a CTC alignment of its tokens.
+    """
+    utterances = Utterances.of(utterances)
+    ids, causes = utterances.ids, {}
+    frames = store.frames.of(ids)
+    readable = (frames > 0) & np.any([store.has(stream, ids) for stream in streams], axis=0)
+    for key in id_list(ids[~readable]):
+        found = (store.failures.get(stream, {}).get(key) for stream in streams)
+        causes[key] = "; ".join(dict.fromkeys(filter(None, found))) or "has no frames"
+    for row in np.flatnonzero(readable & (utterances.timed_frames() > frames)).tolist():
+        clip = utterances[row]
+        if (end := max((span.end for span in word_spans(clip)), default=0)) > frames[row]:
+            causes[clip.id] = (
+                f"{clip.video}: cut short: it has {frames[row]} frames, and its word timings "
+                f"run to frame {end}"
+            )
+    if ctc_tokenizer is not None:
+        needed = np.array([_ctc_frames(ctc_tokenizer.encode(x)) for x in utterances.texts()], int)
+        for row in np.flatnonzero(readable & (needed > frames)).tolist():
+            clip = utterances[row]
+            causes[clip.id] = (
+                f"{clip.video}: too short for its text: it has {frames[row]} frames, and CTC "
+                f"needs {needed[row]}"
+            )
+    return utterances[~np.isin(ids, id_array(causes))], causes
+
+
+def _ctc_frames(tokens: Sequence[int]) -> int:
+    """CTC needs a frame for each token, and a blank between two equal ones."""
+    return len(tokens) + sum(first == second for first, second in pairwise(tokens))
+
+
+def check_word_timings(utterances: Sequence[Utterance], folder: Path) -> None:
+    """Check that a set has the word timings that a model with `word_boundary` needs.
+
+    A set with none is refused, and clips without them get a warning. To save time, only a sample of
+    the timings is compared with the transcripts.
+    """
+    utterances = Utterances.of(utterances)
+    timed, step = utterances.have_timings(), 1 + len(utterances) // _COMPARED_CLIPS
+    timed[::step] = [bool(each.words) for each in utterances[::step]]
+    if len(timed) and not timed[::step].any():
+        raise UserError(f"{folder}: has no word timings; use a model without word_boundary")
+    if untimed := utterances[~timed]:
+        log.warning(
+            "%s: %d clips, such as %s, have no word boundary", folder, len(untimed), untimed[0].id
+        )
