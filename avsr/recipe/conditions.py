@@ -53,24 +53,24 @@ class NoiseChoice:
             clash = self.folder.name in (*_BUILT_IN, "clean")
             self.name = f"{self.folder.name} recordings" if clash else self.folder.name
 
-    def load(self, store: ExampleStore, talkers: Path, trained_on: Collection[str] = ()) -> Noise:
-        """Load the noise. Babble and competing speech come from the data directory `talkers`.
+    def load(self, store: ExampleStore, noise_set: Path, trained_on: Collection[str] = ()) -> Noise:
+        """Load the noise. Babble and competing speech come from the data directory `noise_set`.
 
         `trained_on` has the hashes of the noise files that the model was trained with.
         """
         if self.folder:
             return recorded_noise(self.folder, trained_on)
         if self.name == "speaker":
-            return competitor(store, sorted(read_directory(talkers), key=lambda x: x.stable_id))
+            return competitor(store, sorted(read_directory(noise_set), key=lambda x: x.stable_id))
         if self.name == "white":
             return WhiteNoise()
-        ids = list(read_table(talkers / "utt2spk"))
-        return babble(store, ids, stable_ids(talkers, ids))
+        ids = list(read_table(noise_set / "utt2spk"))
+        return babble(store, ids, stable_ids(noise_set, ids))
 
-    def source(self, talkers: Path, trained_on: Collection[str] = ()) -> str:
+    def source(self, noise_set: Path, trained_on: Collection[str] = ()) -> str:
         """A digest of what the noise is made from, which copying the files does not change."""
         if self.name in ("babble", "speaker"):
-            return fingerprint(sorted(stable_ids(talkers, read_table(talkers / "utt2spk"))))
+            return fingerprint(sorted(stable_ids(noise_set, read_table(noise_set / "utt2spk"))))
         paths = noise_files(self.folder) if self.folder and trained_on else []
         if shortened := [path.name for path in paths if noise_hash(path) in trained_on]:
             log.info(

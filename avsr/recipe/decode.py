@@ -16,14 +16,13 @@ from avsr.data.streams import VIEWS, View, streams_of
 from avsr.data.table import read_table
 from avsr.data.usable import check_word_timings
 from avsr.errors import UserError
-from avsr.io.cache import fingerprint, stored_fingerprint
+from avsr.io.cache import cached, stored_fingerprint
 from avsr.recipe.conditions import Conditions, folder_name
+from avsr.recipe.decode_jobs import DecodeJob, DecodeOptions, Searches, drop_stale_decodings
 from avsr.recipe.dump import Dump, has_sound
 from avsr.recipe.experiment import choose_views
-from avsr.recipe.jobs import DecodeJob, DecodeOptions
 from avsr.recipe.layout import DEV, Decoding, Layout
 from avsr.recipe.pretrained import check_no_test_overlap, copy_given_model, held_out_dump, is_given
-from avsr.recipe.searches import Searches, drop_stale_decodings
 from avsr.recognizers.config import SavedConfig, read_words
 from avsr.score.condition import Condition
 from avsr.search.config import BATCH_KEYS
@@ -44,14 +43,14 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
     # Stage 0 may have divided the corpus anew since the model was trained.
     record = check_no_test_overlap(model, layout, split, "rerun from stage 3")
     views = choose_views(config.streams, options.streams, model)
-    talkers, noises = _talkers(layout, split, options.on_dev), options.conditions.noises
-    sources = {name: noise.source(talkers, record.noises) for name, noise in noises.items()}
+    noise_set, noises = _noise_set(layout, split, options.on_dev), options.conditions.noises
+    sources = {name: noise.source(noise_set, record.noises) for name, noise in noises.items()}
     requested = list(searches.requested(options.overrides).items())
-    cases = _cases(views, options.conditions, talkers)
+    cases = _cases(views, options.conditions, noise_set)
     _check_damage(cases, config, model)
 
     # A given model needs the training clips only if babble must be made from them.
-    held_out_only = is_given(model) and not (talkers.name == "train" and _has_clips(talkers))
+    held_out_only = is_given(model) and not (noise_set.name == "train" and _has_clips(noise_set))
     streams = config.model.streams_from(streams_of(views))
     dump = (held_out_dump if held_out_only else Dump.of)(layout, config.crop, streams)
     drop_stale_decodings(model)
@@ -76,7 +75,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                     seed=options.seed if noise or damage else None,
                     noise_source=noise and sources[noise],
                 )
-                stamp = fingerprint(
+                inputs = (
                     decoding.model_dump(),
                     clips,
                     search.model_dump(exclude=BATCH_KEYS),
@@ -86,11 +85,10 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
                     noises[noise].files if noise else None,
                 )
                 label = folder_name(f"{protocol}_{view}_{_condition_label(condition)}_{name}")
-                folder = model.with_name("decode") / label
-                if stored_fingerprint(folder) != stamp:
-                    job = DecodeJob(
-                        decoding, condition, search, folder, stamp, searches.settings_digest(name)
-                    )
+                result = cached(model.with_name("decode") / label, version=1, inputs=inputs)
+                if not result.is_current:
+                    digest = searches.settings_digest(name)
+                    job = DecodeJob(decoding, condition, search, result, digest)
                     pending.setdefault(protocol, []).append(job)
 
     if pending:
@@ -102,7 +100,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
             if config.model.word_boundary:
                 check_word_timings(test, layout.test_set(split.name, protocol))
             sets.append(DecodeSet(test, jobs))
-        decode_sets(sets, model, dump, talkers, options)
+        decode_sets(sets, model, dump, noise_set, options)
     log.info("hypotheses: %s%s", model.with_name("decode"), "" if pending else ", up to date")
 
 
@@ -128,21 +126,21 @@ def _check_damage(cases: list[tuple[View, Condition]], config: SavedConfig, mode
 
 
 def _cases(
-    views: Sequence[View], conditions: Conditions, talkers: Path
+    views: Sequence[View], conditions: Conditions, noise_set: Path
 ) -> list[tuple[View, Condition]]:
-    """The pairs of view and condition to decode. `talkers` is the source of babble."""
+    """The pairs of view and condition to decode. Babble comes from `noise_set`."""
     # Noise does not affect the video view, for example, so the report repeats the clean row.
     cases = [
         *dict.fromkeys((view, each.affecting_view(view)) for view in views for each in conditions)
     ]
-    voiced = [case for case in cases if case[1].noise in ("babble", "speaker")]
-    if not voiced or _has_clips(talkers):
+    with_voices = [case for case in cases if case[1].noise in ("babble", "speaker")]
+    if not with_voices or _has_clips(noise_set):
         return cases
-    problem = f"{talkers.parent}: has no training or dev clips to take other voices from"
-    if voiced == cases:
+    problem = f"{noise_set.parent}: has no training or dev clips to take other voices from"
+    if with_voices == cases:
         raise UserError(f"{problem}; use --snr clean, or --noise white or DIR")
     log.warning("%s, so those rows are left out; use --noise white or DIR", problem)
-    return [case for case in cases if case not in voiced]
+    return [case for case in cases if case not in with_voices]
 
 
 def _has_clips(directory: Path) -> bool:
@@ -154,7 +152,7 @@ def _streams(config: SavedConfig, view: View) -> list[str]:
     return [*VIEWS[view], *config.model.streams_from(VIEWS[view]).difference(VIEWS[view])]
 
 
-def _talkers(layout: Layout, split: Split, on_dev: bool) -> Path:
+def _noise_set(layout: Layout, split: Split, on_dev: bool) -> Path:
     """The data directory that babble and competing speech are taken from.
 
     It is the dev set, or the training set if the dev set is being scored or has no sound.

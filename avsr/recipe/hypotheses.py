@@ -1,12 +1,16 @@
 """Running a model over test sets, with every view, condition and search in a single pass.
 
 The hypotheses of each batch are appended to a journal file, so that an interrupted run resumes.
+On a CPU, the batches are shared among independent processes of one thread each. Threads would wait
+for one another at every small operator, and so stall beside any other busy program.
 """
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,29 +23,33 @@ from avsr.data.ctm import write_ctm
 from avsr.data.damage import Damage
 from avsr.data.directory import TimedWord, Utterance
 from avsr.data.example import Example, ExampleStore
-from avsr.data.noise import add_test_noise, load_test_example
+from avsr.data.noise import Noise, add_test_noise, load_test_example
 from avsr.data.streams import VIEWS, View
 from avsr.data.table import write_table
 from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.io.json_lines import append_line, read_lines
-from avsr.io.stages import producing
 from avsr.models.device import choose_device
-from avsr.parallel import Share, in_cluster_job, one_gpu, run_shares
+from avsr.parallel import Share, in_cluster_job, one_gpu, run_jobs, run_shares, usable_cores
+from avsr.recipe.decode_jobs import SETTINGS_FILE, DecodeJob, DecodeOptions
 from avsr.recipe.dump import Dump
-from avsr.recipe.jobs import SETTINGS_FILE, DecodeJob, DecodeOptions
-from avsr.recipe.stored_clips import batches_by_length
-from avsr.recognizers.recognizer import Recognizer, Sentence
-from avsr.recognizers.saved import SavedModel
+from avsr.recipe.inference import batches_by_length
+from avsr.recognizers.loading import load_saved
+from avsr.recognizers.neural.base import SavedRecognizer, Sentence
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.score.condition import Condition
-from avsr.search.searcher import searchable_heads
+from avsr.search.config import SearchConfig
 from avsr.text.scripts import case_of
 
 Hypotheses = dict[str, list[Sentence]]  # the n-best list of each utterance
-Results = dict[str, Hypotheses]  # by the stamp of a job
+Results = dict[str, Hypotheses]  # by the fingerprint of a job
 
 _JOURNAL_LINE = TypeAdapter(Results, config={"ser_json_inf_nan": "constants"})
+
+# Work is counted in frames decoded by one job with a model of `_SMALL_MODEL` and no beam.
+_WORK_PER_PROCESS = 50_000  # with less, a process would spend most of its time importing torch
+_SMALL_MODEL, _LARGE_MODEL = 4e6, 20e6  # bytes of weights
+_SMALL_PROCESS, _LARGE_PROCESS = 0.7e9, 3e9  # bytes of memory, apart from the weights
 
 
 class DecodeSet(NamedTuple):
@@ -51,17 +59,19 @@ class DecodeSet(NamedTuple):
     jobs: Sequence[DecodeJob]
 
     def is_decoded(self, results: Results) -> bool:
-        return all(x.id in results[job.stamp] for job in self.jobs for x in self.utterances)
+        return all(
+            x.id in results[job.result.fingerprint] for job in self.jobs for x in self.utterances
+        )
 
 
 def decode_sets(
-    sets: Sequence[DecodeSet], model: Path, dump: Dump, talkers: Path, options: DecodeOptions
+    sets: Sequence[DecodeSet], model: Path, dump: Dump, noise_set: Path, options: DecodeOptions
 ) -> None:
-    """Decode `sets` and write each job's folder. `talkers` is the source of babble.
+    """Decode `sets` and write each job's folder. Babble comes from `noise_set`.
 
-    The batches do not depend on the number of GPUs or on interruptions, so neither do the results.
+    The batches do not depend on the number of cores or GPUs, or on interruptions.
     """
-    store, folder = dump.store, sets[0].jobs[0].folder.parent
+    store, folder = dump.store, sets[0].jobs[0].result.folder.parent
     folder.mkdir(parents=True, exist_ok=True)
     search = sets[0].jobs[0].search
     on_gpu = options.gpus or choose_device(options.gpus).type != "cpu"
@@ -73,7 +83,7 @@ def decode_sets(
     ]
 
     results = _read_journals(folder.glob(".journal*"))
-    work = partial(_decode_share, model, dump, talkers, options)
+    work = partial(_decode_share, model, dump, noise_set, options)
     run_shares(work, [x for x in batches if not x.is_decoded(results)], options.gpus, options.tasks)
     journals = list(folder.glob(".journal*"))
     results = _read_journals(journals)
@@ -81,7 +91,7 @@ def decode_sets(
         raise UserError(f"{folder}: the hypotheses of some clips were lost; rerun to decode them")
     for utterances, jobs in sets:
         for job in jobs:
-            _write(job, utterances, results[job.stamp], store)
+            _write(job, utterances, results[job.result.fingerprint], store)
     for journal in journals:
         journal.unlink()
 
@@ -91,60 +101,108 @@ def _read_journals(journals: Iterable[Path]) -> Results:
     results: Results = defaultdict(dict)
     for journal in journals:
         for line in read_lines(journal, _JOURNAL_LINE):
-            for stamp, hypotheses in line.items():
-                results[stamp] |= hypotheses
+            for fingerprint, hypotheses in line.items():
+                results[fingerprint] |= hypotheses
     return results
 
 
 def _decode_share(
-    model: Path, dump: Dump, talkers: Path, options: DecodeOptions, share: Share[DecodeSet]
+    model: Path, dump: Dump, noise_set: Path, options: DecodeOptions, share: Share[DecodeSet]
 ) -> None:
     """Decode one worker's batches into its journal."""
     number, batches = share
-    journal = batches[0].jobs[0].folder.with_name(f".journal_{number}")
+    journal = batches[0].jobs[0].result.folder.with_name(f".journal_{number}")
     done = _read_journals([journal])  # before a requeue
     pending = [batch for batch in batches if not batch.is_decoded(done)]
     device = choose_device(one_gpu(options.gpus))
     if device.type == "cuda":
         torch.cuda.set_device(number % torch.cuda.device_count())
-    decoder = TestSetDecoder(model, dump.store, talkers, options, device)
+    processes, threads = 1, torch.get_num_threads()
+    if device.type == "cpu":
+        cores = usable_cores()
+        if options.tasks and not in_cluster_job():
+            cores = min(cores, options.tasks)
+        processes, threads = _processes_and_threads(pending, model, dump.store, cores)
+    search = batches[0].jobs[0].search
+    decoder = TestSetDecoder(model, search, dump, noise_set, options, device, threads)
     bar = progress("decoding", sum(len(batch.utterances) for batch in pending))
-    # The workers on one machine share a terminal, so only the first shows progress.
+    # The GPUs of one machine share a terminal, so only the first shows progress.
     with bar if number == 0 or in_cluster_job() else nullcontext(lambda _: None) as advance:
-        for utterances, jobs in pending:
-            append_line(journal, _JOURNAL_LINE, decoder.decode(utterances, jobs))
-            advance(len(utterances))
+        for results in run_jobs(decoder, pending, processes):
+            append_line(journal, _JOURNAL_LINE, results)
+            advance(max(map(len, results.values())))
 
 
+def _processes_and_threads(
+    batches: Sequence[DecodeSet], model: Path, store: ExampleStore, cores: int
+) -> tuple[int, int]:
+    """One process a core, as far as there is work and memory, and the threads that each uses.
+
+    Only a large model, whose operators are long, gets the cores that are left over as threads.
+    """
+    size = sum(file.stat().st_size for file in model.rglob("*.safetensors"))
+    work = sum(
+        sum(store.frames[clip.id] for clip in clips)
+        * sum(max(size / _SMALL_MODEL, job.search.beam) for job in jobs)
+        for clips, jobs in batches
+    )
+    is_large = size > _LARGE_MODEL
+    memory = (_LARGE_PROCESS if is_large else _SMALL_PROCESS) + 2 * size
+    most = min(cores, len(batches), work // _WORK_PER_PROCESS, _usable_memory() // memory)
+    processes = max(1, int(most))
+    return processes, cores // processes if is_large else 1
+
+
+def _usable_memory() -> float:
+    """The bytes of a Slurm job's allocation, or else half of this machine's memory."""
+    per_node, per_core = (int(os.environ.get(f"SLURM_MEM_PER_{x}", 0)) for x in ("NODE", "CPU"))
+    if megabytes := per_node or per_core * usable_cores():
+        return megabytes * 2**20
+    if not hasattr(os, "sysconf"):  # Windows
+        return 4e9
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+
+
+@dataclass
 class TestSetDecoder:
-    """Decodes batches with one saved model."""
+    """Decodes batches with one saved model, which each process loads for its first batch."""
 
-    def __init__(
-        self,
-        model: Path,
-        store: ExampleStore,
-        talkers: Path,
-        options: DecodeOptions,
-        device: torch.device,
-    ) -> None:
-        saved = SavedModel.load(model, options.allow_plugins)
-        if saved.config.readers != (
-            readers := searchable_heads(saved.model)
-        ):  # search names use it
+    model: Path
+    search: SearchConfig
+    dump: Dump
+    noise_set: Path
+    options: DecodeOptions
+    device: torch.device
+    threads: int
+
+    def __call__(self, batch: DecodeSet) -> Results:
+        threads_before = torch.get_num_threads()
+        torch.set_num_threads(self.threads)
+        try:
+            return self.decode(*batch)
+        finally:
+            torch.set_num_threads(threads_before)
+
+    @cached_property
+    def recognizer(self) -> Callable[[SearchConfig], SavedRecognizer]:
+        """Gives the recognizer for a search. All of them share one network."""
+        loaded = load_saved(self.model, self.search, self.device, self.options.allow_plugins)
+        if loaded.config.readers != loaded.heads:  # the searches were named by it
             raise UserError(
-                f"{model / 'config.yaml'}: 'readers' does not match the heads; "
-                f"write 'readers: [{', '.join(readers)}]'"
+                f"{self.model / 'config.yaml'}: 'readers' does not match the heads; "
+                f"write 'readers: [{', '.join(loaded.heads)}]'"
             )
-        self.store, self.seed = store, options.seed
-        noises, trained_on = options.conditions.noises, TrainingRecord.read(model).noises
-        self.noise = cache(lambda name: noises[name].load(store, talkers, trained_on))
-        self.recognizer = cache(
-            lambda search: Recognizer(saved, search, device, share_weights=True)
-        )
+        return cache(loaded.with_search)
+
+    @cached_property
+    def noise(self) -> Callable[[str], Noise]:
+        """Gives a noise by its name."""
+        noises, trained_on = self.options.conditions.noises, TrainingRecord.read(self.model).noises
+        return cache(lambda name: noises[name].load(self.dump.store, self.noise_set, trained_on))
 
     def decode(self, utterances: Sequence[Utterance], jobs: Sequence[DecodeJob]) -> Results:
         """Run all `jobs` on one batch. Jobs with the same input share the frontend's output."""
-        examples = [load_test_example(self.store, each) for each in utterances]
+        examples = [load_test_example(self.dump.store, each) for each in utterances]
         network = self.recognizer(jobs[0].search)
 
         @cache
@@ -161,17 +219,20 @@ class TestSetDecoder:
                 embedded |= embed(stream, _part_affecting(stream, condition))
             output = network.encode(embedded, view) if embedded else None
             for job in searches:
-                read = self.recognizer(job.search).read_nbest
-                nbest = read(output) if output else [[] for _ in examples]
-                results[job.stamp] = dict(zip((x.id for x in utterances), nbest, strict=True))
+                nbest = (
+                    self.recognizer(job.search).decode(output) if output else [[] for _ in examples]
+                )
+                results[job.result.fingerprint] = dict(
+                    zip((x.id for x in utterances), nbest, strict=True)
+                )
         return results
 
     def _corrupt(self, example: Example, condition: Condition) -> Example:
         """Add the condition's noise and damage to the example."""
         noise, snr, damage = condition
         if noise and snr is not None:
-            example = add_test_noise(example, self.noise(noise), snr, self.seed)
-        return Damage.parse(damage).apply(example, self.seed) if damage else example
+            example = add_test_noise(example, self.noise(noise), snr, self.options.seed)
+        return Damage.parse(damage).apply(example, self.options.seed) if damage else example
 
 
 def _write(
@@ -190,7 +251,7 @@ def _write(
         for key, sentence in best.items()
     }
     text = {key: cased(best[key].text) if key in best else "" for key in ids}
-    with producing(job.folder, job.stamp) as draft:
+    with job.result.writing() as draft:
         write_table(draft / "text", text)
         if job.decoding.search != "classifier":  # which measures no times
             write_ctm(draft / "ctm", words)

@@ -14,7 +14,7 @@ from avsr.files import read_text, write_text
 from avsr.io.cache import Cached, cached
 from avsr.io.outputs import discard_file, set_aside
 from avsr.parallel import run_on_gpus
-from avsr.recipe.searches import drop_stale_decodings
+from avsr.recipe.decode_jobs import drop_stale_decodings
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import LMConfig, TrainConfig

@@ -7,7 +7,6 @@ into an experiment's folder, so that stages 4 and 5 treat it like any other.
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from avsr.console import log
 from avsr.data.directory import read_directory, stable_ids, write_directory
@@ -29,17 +28,12 @@ from avsr.recognizers.model_files import copy_model, model_files
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.train.config import ExperimentConfig
 
-if TYPE_CHECKING:
-    from avsr.recognizers.saved import SavedModel
-
 _ORIGIN = ".origin"  # marks the copy of a given model, and holds the original's name
 
 
-def load_pretrained(folder: Path, config: ExperimentConfig) -> "SavedModel":
-    """Load a model that `config` names. Its plug-ins are allowed only if `config` uses them too."""
-    from avsr.recognizers.saved import SavedModel
-
-    return SavedModel.load(folder, SavedConfig.read(folder).model.plugins <= config.model.plugins)
+def allows_plugins(folder: Path, config: ExperimentConfig) -> bool:
+    """Whether a model that `config` names may load its plug-ins: only if `config` uses them too."""
+    return SavedConfig.read(folder).model.plugins <= config.model.plugins
 
 
 def teacher_view(folder: Path, asked: View | None) -> View:

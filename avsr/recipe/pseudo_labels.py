@@ -23,9 +23,10 @@ from avsr.io.stages import fingerprint, producing, stamp_of
 from avsr.parallel import run_on_gpus
 from avsr.recipe.dump import Dump
 from avsr.recipe.layout import Layout
-from avsr.recipe.pretrained import load_pretrained, recognition_identity, teacher_view
+from avsr.recipe.pretrained import allows_plugins, recognition_identity, teacher_view
 from avsr.recipe.stored_clips import Read, read_stored
 from avsr.recognizers.config import SavedConfig, is_whisper
+from avsr.recognizers.loading import load_saved
 from avsr.search.config import BATCH_KEYS
 from avsr.search.word_times import Word
 from avsr.text.grammar import Grammar
@@ -35,7 +36,7 @@ from avsr.train.config import ExperimentConfig, PseudoLabelConfig
 if TYPE_CHECKING:
     import torch
 
-    from avsr.recognizers.recognizer import Recognizer
+    from avsr.recognizers.neural.base import SavedRecognizer
 
 
 class NoLabelsError(UserError):
@@ -133,14 +134,13 @@ class PseudoLabelling:
             for clip, words in self._read(aligner, align, clips, "aligning")
         ]
 
-    def _recognizer(self, model: Path) -> "Recognizer":
-        from avsr.recognizers.recognizer import Recognizer
-
-        saved = replace(load_pretrained(model, self.student), grammar=self.grammar)
+    def _recognizer(self, model: Path) -> "SavedRecognizer":
+        search = SavedConfig.read(model).search
         # The student's batch sizes, since its config is the one that the user can edit.
-        sizes = {key: getattr(self.student.search, key) for key in BATCH_KEYS}
-        search = saved.config.search.model_copy(update=sizes)
-        return Recognizer(saved, search, self._device, share_weights=True)
+        changes = {key: getattr(self.student.search, key) for key in BATCH_KEYS}
+        changes["grammar"] = search.grammar and self.grammar is not None
+        search, plugins = search.model_copy(update=changes), allows_plugins(model, self.student)
+        return load_saved(model, search, self._device, plugins, self.grammar)
 
     def _view(self, model: Path) -> View:
         return teacher_view(model, self.settings.streams if model == self.teacher else None)

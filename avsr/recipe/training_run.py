@@ -25,7 +25,7 @@ from avsr.parallel import run_on_gpus
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import Experiment
 from avsr.recipe.features import STATISTICS
-from avsr.recipe.pretrained import load_pretrained, teacher_view
+from avsr.recipe.pretrained import allows_plugins, teacher_view
 from avsr.recipe.training_sets import TrainingSets, report_failed
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.training_record import TrainingRecord
@@ -108,6 +108,7 @@ class TrainingRun:
 
         from avsr.models.model import Model
         from avsr.models.parts import Frontend
+        from avsr.recognizers.saved import SavedModel
         from avsr.recognizers.weights import Uninitialised
         from avsr.train.distillation import Teacher
         from avsr.train.initialise import initialise, starting_tokenizer
@@ -116,7 +117,9 @@ class TrainingRun:
         tokenizer = Tokenizer.load(config.tokens, self.features)
         if config.train.pseudo_labels or config.train.words:  # stage 2 saw other text
             tokenizer = Tokenizer.fit(config.tokens, texts)
-        saved, saved_teacher = (x and load_pretrained(x, config) for x in (self.init, self.teacher))
+        saved, saved_teacher = (
+            x and SavedModel.load(x, allows_plugins(x, config)) for x in (self.init, self.teacher)
+        )
         # A classifier gets its own words, or it would go on answering with the old ones.
         classifies = config.model.classifies_words
         if source_model := saved_teacher or (None if classifies and config.train.epochs else saved):
@@ -129,7 +132,7 @@ class TrainingRun:
             if tokenizer.tokens != saved_teacher.tokenizer.tokens:
                 raise UserError(f"{self.teacher}: has other tokens than this config; match them")
             view = teacher_view(self.teacher, distil.streams)
-            teacher = Teacher(saved_teacher.network(self.teacher), view, model, distil)
+            teacher = Teacher(saved_teacher.model, view, model, distil)
         if resuming:
             return model, tokenizer, teacher
         if "audio" in model.inputs:

@@ -1,7 +1,11 @@
 import json
+import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from avsr.data.ctm import read_ctm
 from avsr.data.table import read_table, write_table
@@ -9,6 +13,7 @@ from avsr.files import write_text
 from avsr.recipe import conditions, hypotheses
 from avsr.recipe.experiment import Experiment
 from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from tests import toy
 
 
@@ -75,6 +80,44 @@ def test_noisy_hypotheses_do_not_depend_on_the_batch(decode, out):
     assert results[0][0] != read_table(out / "data/partial/test_overlapped/text")
 
 
+@pytest.mark.slow
+def test_the_results_do_not_depend_on_the_number_of_processes(decode, out, monkeypatch):
+    run_jobs, used, results = hypotheses.run_jobs, [], []
+
+    def recorded(work, jobs, processes):
+        used.append((processes, work.threads))
+        return run_jobs(work, jobs, processes)
+
+    monkeypatch.setattr(hypotheses, "run_jobs", recorded)
+    monkeypatch.setattr(hypotheses, "usable_cores", lambda: 8)
+    options = "--snr=clean,-5", "--set=search={beam: 2, nbest: 2, batch_frames: 60}", "--nj=2"
+    for work_per_process in (hypotheses._WORK_PER_PROCESS, 1):
+        monkeypatch.setattr(hypotheses, "_WORK_PER_PROCESS", work_per_process)
+        shutil.rmtree(decoded(out, ""), ignore_errors=True)
+        assert decode(*options).status == 0
+        results.append({path: path.read_bytes() for path in decoded(out, "").glob("*/*")})
+    assert used == [(1, 1), (2, 1)]  # a small job starts no process
+    assert results[0] == results[1] and any(path.name == "nbest" for path in results[0])
+
+
+@given(
+    cores=st.integers(1, 256),
+    batches=st.integers(0, 300),
+    frames=st.integers(1, 2400),
+    megabytes=st.sampled_from([1, 4, 90, 1000]),
+)
+@settings(derandomize=True, deadline=None, max_examples=50)
+def test_processes_fit_the_cores_and_the_memory(cores, batches, frames, megabytes):
+    weights = SimpleNamespace(stat=lambda: SimpleNamespace(st_size=megabytes * 1e6))
+    model, store = SimpleNamespace(rglob=lambda _: [weights]), SimpleNamespace(frames={"a": frames})
+    batch = [SimpleNamespace(id="a")], 18 * [SimpleNamespace(search=SimpleNamespace(beam=1))]
+    processes, threads = hypotheses._processes_and_threads(batches * [batch], model, store, cores)
+    assert 1 <= processes <= max(1, batches) and 1 <= processes * threads <= cores
+    assert threads == 1 or megabytes >= 90
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    assert processes == 1 or processes * (500 + 2 * megabytes) * 1e6 < memory
+
+
 def test_a_changed_test_set_is_decoded_again(decode, out):
     decode("--snr", "clean")
     for name in ("text", "utt2spk", "video.scp"):
@@ -132,13 +175,13 @@ def cases(out, prefix):
 def test_only_conditions_that_affect_a_view_are_decoded_and_each_input_is_embedded_once(
     decode, out, monkeypatch
 ):
-    real, embedded = hypotheses.Recognizer.embed, []
+    real, embedded = NeuralRecognizer.embed, []
 
     def counted(self, examples, names):
         embedded.extend(names)
         return real(self, examples, names)
 
-    monkeypatch.setattr(hypotheses.Recognizer, "embed", counted)
+    monkeypatch.setattr(NeuralRecognizer, "embed", counted)
     assert decode("--snr", "clean,0", "--damage", "covered,muted,late=120").status == 0
     damaged = {name.removesuffix("_grammar") for name in cases(out, "unseen_")} - {
         f"{view}_{level}{search}"

@@ -12,7 +12,7 @@ from avsr.errors import UserError
 from avsr.recipe.experiment import Experiment
 from avsr.recipe.pretrained import check_no_test_overlap
 from avsr.recipe.pseudo_labels import PseudoLabelling
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.train.loop import Trainer
 from tests import toy
@@ -178,13 +178,13 @@ def test_pseudo_labels_are_batched_as_their_recognizer_asks(layout, toy_run, mon
         f"base: {COMPACT}\nsearch: {{batch_frames: {frames}}}\n"
         "train: {pseudo_labels: {teacher: toy, confidence: 0}}\n"
     )
-    student, plain, calls = Experiment.named(str(config)).config, Recognizer.recognize, []
+    student, plain, calls = Experiment.named(str(config)).config, NeuralRecognizer.recognize, []
 
     def recognize(self, examples, view):
         calls.append((self.batch_frames, len(examples) > 1))
         return plain(self, examples, view)
 
-    monkeypatch.setattr(Recognizer, "recognize", recognize)
+    monkeypatch.setattr(NeuralRecognizer, "recognize", recognize)
     labelling = PseudoLabelling(layout, student, toy_run.model("toy", "partial"), None, None, 0)
     labelling.run(layout.data / "partial/unlabelled", layout.out / "labels")
     assert max(calls) == (frames, frames > 1)

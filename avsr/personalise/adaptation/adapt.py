@@ -25,11 +25,11 @@ from avsr.recipe.dump import Dump
 from avsr.recipe.layout import Layout
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
 from avsr.recognizers.enrolled.config import is_enrolled
+from avsr.recognizers.loading import DEFAULT_MODEL
 from avsr.recognizers.model_files import copy_model
 from avsr.recognizers.saved import SavedModel
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.text.scripts import language_code
-from avsr.transcribe.readers.whisper import DEFAULT
 
 _REPORT = "adaptation.json"
 _HOLD_OUT_EVERY = 6
@@ -87,10 +87,11 @@ def adapt(
     language = language_code(language)
     _check(model, clips, out, teacher)
     videos, saved = find_videos(clips, language), SavedModel.load(model, allow_plugins)
-    saved.network(model)
     hears = "a" in saved.config.streams and not teacher
     # Within a grammar, the larger Whispers label no better than the smallest.
-    teacher = teacher or (str(model) if hears else SMALLEST_WHISPER if saved.grammar else DEFAULT)
+    teacher = teacher or (
+        str(model) if hears else SMALLEST_WHISPER if saved.grammar else DEFAULT_MODEL
+    )
     labels: dict[str, object] = {"teacher": teacher, "streams": "a"}
     tuning_config(saved, labels, 1, overrides)  # checks --set before the slow work
     stamp = fingerprint([file_state(x) for x in (model / "model.safetensors", *videos)], overrides)

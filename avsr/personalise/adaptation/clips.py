@@ -21,8 +21,9 @@ from avsr.media.source import FileSource
 from avsr.models.config import SystemConfig
 from avsr.recipe.dump import dump_examples
 from avsr.recipe.layout import Layout
+from avsr.recognizers.chunk import CLIP
 from avsr.transcribe.frames import read_frames
-from avsr.transcribe.turns import CLIP, split_into_turns
+from avsr.transcribe.turns import split_into_turns
 from avsr.transcribe.windows import windows
 
 SPEAKER = "adapted"

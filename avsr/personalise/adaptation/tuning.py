@@ -16,7 +16,7 @@ from avsr.data.loading import Batches
 from avsr.data.streams import View
 from avsr.models.model import Model
 from avsr.recipe.stored_clips import Read, read_stored
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.score.counts import count_word_errors
 from avsr.search.word_times import Word
@@ -73,7 +73,7 @@ class FineTuner:
 
     def train_round(self, clips: Sequence[Utterance], folder: Path) -> None:
         """Align the words again, since alignment improves as the model adapts, and then train."""
-        model = self.saved.network(folder)
+        model = self.saved.model
         view: View = "av" if "av" in self.views else self.views[0]
         found = self._read(partial(self._recognizer().align, view=view), clips)
         timed = [
@@ -101,8 +101,8 @@ class FineTuner:
         errors, words = count_word_errors([clip.text.lower() for clip in clips], read).sum(0)
         return round(float(100 * errors / words), 1)
 
-    def _recognizer(self) -> Recognizer:
-        return Recognizer(self.saved, self.config.search, self.device)
+    def _recognizer(self) -> NeuralRecognizer:
+        return NeuralRecognizer(self.saved, self.config.search, self.device)
 
     def _read(self, read: Read, clips: Sequence[Utterance]) -> dict[str, list[Word]]:
         found = read_stored(read, clips, self.store, self.config.search.batch_frames)

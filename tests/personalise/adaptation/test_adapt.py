@@ -22,7 +22,7 @@ from avsr.personalise.private_records import private_folder
 from avsr.recipe.layout import Layout
 from avsr.recipe.pseudo_labels import PseudoLabelling
 from avsr.recognizers.config import SavedConfig
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.score.counts import count_word_errors
@@ -232,7 +232,9 @@ def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(toy_run, tmp_pa
 
     def errors(folder):
         saved, takes = SavedModel.load(folder), [take(number) for number in range(100, 124)]
-        found = Recognizer(saved, saved.config.search, torch.device("cpu")).recognize(takes, "v")
+        found = NeuralRecognizer(saved, saved.config.search, torch.device("cpu")).recognize(
+            takes, "v"
+        )
         said = [" ".join(each.word for each in words) for words in found]
         return count_word_errors([each.text for each in takes], said).sum(0)[0]
 

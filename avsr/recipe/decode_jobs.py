@@ -1,17 +1,46 @@
-"""Naming a model's searches, and deleting decodings whose search settings have since changed."""
+"""What stage 4 decodes with: its options, the searches and their names, and one decoding's job."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from avsr.config import apply_overrides, validate
 from avsr.files import read_text
+from avsr.io.cache import Cached, file_state, fingerprint, stored_fingerprint
 from avsr.io.outputs import discard
-from avsr.io.stages import file_state, fingerprint, stamp_of
+from avsr.recipe.conditions import Conditions
 from avsr.recipe.experiment import is_search_override
-from avsr.recipe.jobs import SETTINGS_FILE
 from avsr.recipe.layout import Decoding
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, read_grammar
+from avsr.score.condition import Condition
 from avsr.search.config import BATCH_KEYS, Method, SearchConfig
+
+SETTINGS_FILE = ".basis"  # in the folder of a decoding, it holds `DecodeJob.settings_digest`
+
+
+@dataclass(frozen=True)
+class DecodeOptions:
+    """The command-line options of `avsr decode`."""
+
+    streams: str | None
+    conditions: Conditions
+    seed: int
+    overrides: Sequence[str] = ()
+    gpus: int | None = None  # over all nodes; each decodes a share of the clips
+    allow_plugins: bool = False
+    on_dev: bool = False  # the dev set in place of the test sets
+    tasks: int | None = None  # on CPUs: the most processes or, on Slurm, the number of tasks
+
+
+@dataclass(frozen=True)
+class DecodeJob:
+    """One test set to decode with one view, condition and search, and where its results go."""
+
+    decoding: Decoding
+    condition: Condition
+    search: SearchConfig
+    result: Cached
+    settings_digest: str  # of the model's default search, grammar and language model
 
 
 class Searches:
@@ -21,8 +50,8 @@ class Searches:
         config = SavedConfig.read(model)
         self.default, self.readers = config.search, config.readers
         self.grammar, lm = read_grammar(model), model / LM_FOLDER
-        # A model that was shared without its hidden files has no stamps.
-        self.lm = stamp_of(lm) or file_state(lm / "model.safetensors")
+        # A model that was shared without its hidden files has no fingerprint.
+        self.lm = stored_fingerprint(lm) or file_state(lm / "model.safetensors")
 
     def requested(self, overrides: Sequence[str]) -> dict[str, SearchConfig]:
         """The search that `--set` describes and, if it uses a grammar, the same one without it."""
