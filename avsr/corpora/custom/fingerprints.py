@@ -20,7 +20,7 @@ from avsr.data.segments import frame_range
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.io.cache import cached, file_state, fingerprint, stored_fingerprint
-from avsr.media.libraries import require_opencv
+from avsr.media.libraries import require
 
 if TYPE_CHECKING:
     from avsr.face.landmarks import Face
@@ -131,7 +131,7 @@ def _read_video(requests: Sequence[tuple[Span, bool]]) -> dict[Span, Fingerprint
         for frame in range(span.first, span.stop):
             at_frame[frame].append(span)
     first, stop = requests[0][0], max(span.stop for span in recorders)
-    require_opencv()  # or its absence would pass for an unreadable file
+    require("cv2")  # or its absence would pass for an unreadable file
     for frame, picture in enumerate(_readable(read_pictures(first.video, []), stop)):
         for span in at_frame.get(frame, ()):
             recorders[span].add(picture)
