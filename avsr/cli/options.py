@@ -62,7 +62,7 @@ AllowPlugins = Annotated[
 Spelling = Annotated[
     str | None, Option(metavar="CODE", help="The language of the spelling rules, such as ar.")
 ]
-Reader = Annotated[
+RecognizerName = Annotated[
     str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
 ]
 SpokenLanguage = Annotated[str | None, Option(help="A code such as de. Default: detected.")]

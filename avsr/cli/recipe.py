@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from avsr.cli import options as o
 from avsr.errors import UserError
@@ -14,6 +14,35 @@ from avsr.io.outputs import check_free
 if TYPE_CHECKING:
     from avsr.recipe.experiment import Experiment
     from avsr.recipe.layout import Layout
+
+
+def run(
+    script: Annotated[Path, Option(help="The script that holds the stages: tools/recipe.sh.")],
+    folder: Annotated[Path, Option(help="The recipe's folder, which holds its cmd.sh.")],
+    corpus_name: Annotated[str, Option(help="The corpus, as avsr prepare names it.")],
+    config: Annotated[str, Option(help="The default config.")],
+    gpu_config: Annotated[str, Option(help="The default for the complete corpus on a GPU.")],
+    demo_config: Annotated[str, Option(help="The default for the demo.")],
+    grammar: Annotated[str, Option(help="A grammar file for the trained model.")] = "",
+    corpus_options: Annotated[str, Option(help="The recipe's own options of stage 0.")] = "",
+    after_demo: Annotated[str, Option(help="The advice that is printed after the demo.")] = "",
+    slurm: o.SlurmOfEachJob = None,
+    arguments: Annotated[list[str] | None, Argument(help="After --, those of run.sh.")] = None,
+) -> None:
+    """Run a recipe's stages. Its run.sh calls this for you."""
+    from subprocess import CalledProcessError
+
+    from avsr.recipe.driver import Recipe, run_recipe
+    from avsr.recipe.run_options import RunOptions
+
+    options = RunOptions.parse(arguments or (), corpus_options.split())
+    defaults = config, gpu_config, demo_config
+    recipe = Recipe(script, folder, corpus_name, *defaults, grammar, after_demo, slurm or ())
+    try:
+        run_recipe(recipe, options)
+    except CalledProcessError as failure:  # the command has printed its own message
+        status = failure.returncode
+        raise Exit(status if status > 0 else 128 - status) from None
 
 
 def plan(
@@ -31,9 +60,7 @@ def plan(
     on: o.On = "test",
     gpus: o.Gpus = None,
     nodes: o.Nodes = 1,
-    slurm: Annotated[
-        list[str] | None, Option(metavar="'OPTIONS'", help="sbatch options for each kind of job.")
-    ] = None,
+    slurm: o.SlurmOfEachJob = None,
     model: o.GivenModel = None,
     trains: Annotated[bool, Option(help="Whether the run includes stage 3.")] = True,
 ) -> None:
@@ -51,15 +78,6 @@ def plan(
         return
     experiments = _experiments(config, overrides, streams, seed, tag)
     print(*plan(Layout(out), experiments, trains, grammar), sep="\n")
-
-
-def hold(out: o.Out = Path()) -> None:
-    """For run.sh: lock the folder whose .run_lock is open as standard input."""
-    from avsr.io.stages import lock_open_file
-    from avsr.slurm.queue import wait_for_earlier_jobs
-
-    lock_open_file(0, out)
-    wait_for_earlier_jobs(out)
 
 
 def _experiments(
@@ -144,8 +162,8 @@ def features(
     slurm: o.Slurm = None,
 ) -> None:
     """Stage 2: extract the sound, and fit tokens and statistics."""
-    from avsr.recipe.features import dump_kaldi_features, make_features
-    from avsr.recipe.kaldi_export import export_data_directories
+    from avsr.recipe.features import make_features
+    from avsr.recipe.kaldi_export import export_for_kaldi
 
     experiments = _experiments(config, overrides, streams)
     if kaldi and len(experiments) > 1:
@@ -154,8 +172,7 @@ def features(
         for each in experiments:
             make_features(layout, each.config, jobs, most_failed)
         if kaldi:
-            dump_kaldi_features(layout, experiments[0].config)
-            export_data_directories(layout, out / "dump" / "kaldi" / "feats.scp")
+            export_for_kaldi(layout, experiments[0].config)
 
 
 def train(
@@ -199,17 +216,22 @@ def decode(
     gpus: o.Gpus = None,
     nodes: o.Nodes = 1,
     jobs: Annotated[
-        int | None, Option("--nj", min=1, help="Slurm jobs with --ngpu 0. Default: up to 32.")
+        int | None,
+        Option(
+            "--nj",
+            min=1,
+            help="Processes on a CPU, or Slurm jobs with --ngpu 0. "
+            "Default: one a core, or up to 32 jobs.",
+        ),
     ] = None,
     slurm: o.Slurm = None,
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Stage 4: decode the test sets, clean, in noise and damaged."""
     from avsr.recipe.conditions import Conditions
-    from avsr.recipe.decode import decode
-    from avsr.recipe.given_model import given_tag
-    from avsr.recipe.jobs import DecodeOptions
+    from avsr.recipe.decode import DecodeOptions, decode
     from avsr.recipe.plan import check_machines
+    from avsr.recipe.pretrained import given_tag
 
     conditions = Conditions.parse(snr, noise or o.NOISE, damage or ())
     check_machines(gpus, nodes, [] if slurm is None else [slurm])

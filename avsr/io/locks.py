@@ -1,53 +1,50 @@
-"""Locks that keep two runs from writing to the same folder."""
+"""Locks that keep two runs from writing to the same folder.
 
-import fcntl
+Each command locks its folder while it works. A recipe holds a second lock from its first stage to
+its last, so that no other run can begin between two stages. The operating system releases both
+if the process is killed.
+"""
+
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from avsr.errors import UserError
 
-# run.sh locks this file for a whole run, and sets this variable so that its own commands may pass.
-_RUN_LOCK, _RUN_HOLDS = ".run_lock", "AVSR_HOLDS"
+_RECIPE_LOCK = ".run_lock"
+_OWN_RECIPE = "AVSR_RECIPE_OUT"  # tells a command that the recipe in this folder started it
 
 
 @contextmanager
 def locked(folder: Path, beside: bool = False) -> Iterator[None]:
-    """Lock `folder` against other runs. The lock is released even if the process is killed.
+    """Lock `folder` against other runs.
 
     If the folder itself will be replaced, set `beside` to put the lock file next to it.
     """
+    place = folder.resolve()
+    with _holding(place.with_name(f".{place.name}.lock") if beside else folder / ".lock", folder):
+        if (folder / _RECIPE_LOCK).exists() and os.environ.get(_OWN_RECIPE) != str(place):
+            with _holding(folder / _RECIPE_LOCK, folder):
+                pass  # no recipe is running here
+        yield
+
+
+@contextmanager
+def locked_for_recipe(folder: Path) -> Iterator[dict[str, str]]:
+    """Lock `folder` for a whole recipe. Yields the environment variables that admit its stages."""
+    with _holding(folder / _RECIPE_LOCK, folder):
+        yield {_OWN_RECIPE: str(folder.resolve())}
+
+
+@contextmanager
+def _holding(lock_file: Path, folder: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
-    place = folder.resolve()
-    lock_file = place.with_name(f".{place.name}.lock") if beside else folder / ".lock"
     lock_file.parent.mkdir(parents=True, exist_ok=True)
-    lock, recipe_lock = FileLock(lock_file, blocking=False), folder / _RUN_LOCK
     try:
-        lock.acquire()
+        held = FileLock(lock_file, blocking=False).acquire()
     except Timeout:
-        raise _held(folder) from None
-    try:
-        if recipe_lock.exists() and os.environ.get(_RUN_HOLDS) != str(folder.resolve()):
-            with recipe_lock.open("a") as file:
-                lock_open_file(file.fileno(), folder)
+        raise UserError(f"{folder}: another run holds it; wait, or choose another --out") from None
+    with held:
         yield
-    finally:
-        lock.release()
-
-
-def lock_open_file(descriptor: int, folder: Path) -> None:
-    """Lock an open file until every process that shares the descriptor has closed it.
-
-    run.sh opens the file and passes it to `avsr hold`, so the lock lasts as long as the script.
-    """
-    with suppress(OSError):  # without flock, only the lock of each stage applies
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise _held(folder) from None
-
-
-def _held(folder: Path) -> UserError:
-    return UserError(f"{folder}: another run holds it; wait, or choose another --out")

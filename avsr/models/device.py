@@ -71,9 +71,7 @@ def _why_unavailable() -> str | None:
             f"the NVIDIA driver ({driver}) is too old for torch's CUDA {torch.version.cuda}, "
             f"which needs {needed}; update the driver, or {_OTHER_BUILD}"
         )
-    return (
-        "CUDA cannot open the NVIDIA GPU; check CUDA_VISIBLE_DEVICES and the driver"
-    )
+    return "CUDA cannot open the NVIDIA GPU; check CUDA_VISIBLE_DEVICES and the driver"
 
 
 def _driver_version() -> int | None:

@@ -20,7 +20,7 @@ from avsr.config import (
 )
 from avsr.data.streams import VIEWS, View, parse_views, streams_of
 from avsr.errors import UserError
-from avsr.io.stages import fingerprint
+from avsr.io.cache import fingerprint
 from avsr.train.config import ExperimentConfig
 
 _LONGEST_TAG = 100

@@ -1,5 +1,6 @@
 """The paths of each stage's results under `--out`, and the description of a decoded test set."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import read_text
-from avsr.io.stages import locked, stamp_of
+from avsr.io.cache import stored_fingerprint
+from avsr.io.locks import locked
 from avsr.slurm.queue import wait_for_earlier_jobs
 
 DEV = "dev"  # the protocol of a decoded dev set
@@ -81,6 +83,28 @@ class Layout:
             return self.data / split / "dev"
         return protocol_directory(self.data, split, protocol)
 
+    def check_paths(self, corpus: Path | None, must_exist: bool) -> None:
+        """Refuse a missing corpus, and an `out` in which stage 0 could harm the corpus's folder."""
+        out = self.out
+        if out.exists() and not out.is_dir():
+            raise UserError(f"{out}: not a folder; choose another --out")
+        if corpus is None or corpus.is_file():
+            return
+        if must_exist and not corpus.is_dir():
+            raise UserError(
+                f"{corpus}: no such folder; give --corpus the folder of the unpacked corpus"
+            )
+        # By name as well as by place, since a speaker's folder may be a link to somewhere else.
+        named = Path(os.path.abspath(out))  # noqa: PTH100
+        if corpus.resolve() in (x.resolve() for x in (*named.parents, out, *out.resolve().parents)):
+            raise UserError(
+                f"{out}: lies in the corpus folder {corpus}; choose an --out outside it"
+            )
+        if corpus.resolve().is_relative_to(self.data.resolve()):
+            raise UserError(
+                f"{corpus}: lies in data/, which stage 0 replaces; choose another --out"
+            )
+
     @contextmanager
     def lock(self) -> Iterator["Layout"]:
         """Lock the folder against other runs. Stage 0 must have prepared it."""
@@ -101,13 +125,13 @@ class Layout:
         found = {
             path.parent: Decoding.model_validate_json(read_text(path))
             for path in sorted(self.experiment(tag).glob("*/decode/[!.]*/decoding.json"))
-            if stamp_of(path.parent)  # a folder of the user's kept files has no stamp
+            if stored_fingerprint(path.parent)  # a folder of the user's kept files has none
         }
         current = {
             folder: decoding
             for folder, decoding in found.items()
-            if decoding.model_stamp == stamp_of(self.model(tag, decoding.split))
-            and decoding.data_stamp == stamp_of(self.data)
+            if decoding.model_stamp == stored_fingerprint(self.model(tag, decoding.split))
+            and decoding.data_stamp == stored_fingerprint(self.data)
         }
         if not current:
             raise UserError(

@@ -9,10 +9,9 @@ from avsr.data.noise import noise_files
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.recipe.experiment import Experiment, choose_views, is_search_override
-from avsr.recipe.given_model import given_tag
 from avsr.recipe.layout import Layout
-from avsr.recipe.source_models import prerequisites
-from avsr.recipe.train import check_tag_is_free
+from avsr.recipe.pretrained import given_tag
+from avsr.recipe.train import check_tag_is_free, prerequisites
 from avsr.recognizers.config import SavedConfig, is_whisper, read_grammar
 from avsr.slurm.options import parse_options
 from avsr.text.grammar import Grammar

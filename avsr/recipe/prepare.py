@@ -9,15 +9,20 @@ from pathlib import Path
 from avsr.corpora import BUILTIN
 from avsr.corpora.base import Corpus
 from avsr.corpora.custom.corpus import Custom
-from avsr.corpora.long_videos import cut_long_videos
 from avsr.corpora.protocols import HoldOut, Partition
-from avsr.corpora.unlabelled import add_unlabelled, hidden, keep_labelled, read_unlabelled
+from avsr.corpora.unlabelled import (
+    add_unlabelled,
+    cut_long_videos,
+    hidden,
+    keep_labelled,
+    read_unlabelled,
+)
 from avsr.corpora.writing import check_utterances, write_data
 from avsr.data.ctm import TimedWord
 from avsr.data.directory import Utterance
 from avsr.data.manifest import Manifest
 from avsr.errors import UserError
-from avsr.io.stages import locked
+from avsr.io.locks import locked
 from avsr.plugins import resolve
 from avsr.recipe.layout import Layout
 from avsr.slurm.queue import wait_for_earlier_jobs
@@ -48,8 +53,9 @@ def prepare(
     )
     folder = corpus or out / ("demo_corpus" if download is None else "downloads")
     folder = Path(os.path.abspath(folder))  # noqa: PTH100 (a link's name may tell the speaker)
-    if not (own and folder.is_file()):  # a table of clips
-        _check_folders(folder, out, must_exist=corpus is not None and download is None)
+    if folder.is_file() and not own:  # a custom corpus may be a table of clips
+        raise UserError(f"{folder}: not a folder; give --corpus the folder of the unpacked corpus")
+    layout.check_paths(folder, must_exist=corpus is not None and download is None)
     if unlabelled:
         unlabelled = Path(os.path.abspath(unlabelled))  # noqa: PTH100
         videos = read_unlabelled(unlabelled)
@@ -124,18 +130,3 @@ def _speakers(option: str | None, spaced: bool) -> tuple[str, ...]:
     if not (names := [each.strip() for each in parts if each.strip()]):
         raise UserError("--unseen-speakers: names no speaker; write it like s2,s3")
     return tuple(names)
-
-
-def _check_folders(folder: Path, out: Path, must_exist: bool) -> None:
-    if not folder.is_dir() and (must_exist or folder.exists()):
-        cause = "not a folder" if folder.exists() else "no such folder"
-        raise UserError(f"{folder}: {cause}; give --corpus the folder of the unpacked corpus")
-    if out.exists() and not out.is_dir():
-        raise UserError(f"{out}: not a folder; choose another --out")
-    # By name as well as by place, since a speaker's folder may be a link to somewhere else.
-    if any(each.resolve() == folder.resolve() for each in (out, *out.resolve().parents)) or (
-        Path(os.path.abspath(out)).is_relative_to(folder)  # noqa: PTH100
-    ):
-        raise UserError(f"{out}: lies in the corpus folder {folder}; choose an --out outside it")
-    if folder.resolve().is_relative_to(Layout(out).data.resolve()):
-        raise UserError(f"{folder}: lies in data/, which stage 0 replaces; choose another --out")

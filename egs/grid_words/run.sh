@@ -5,7 +5,7 @@ recipe=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
 
 corpus_name=grid_words
 config=words
-gpu_config=mstcn
+gpu_config=words
 demo_config=words_demo
 grammar=""
 corpus_options="--download --overlapped-list --unseen-speakers"

@@ -5,7 +5,7 @@ recipe=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
 
 corpus_name=lrw
 config=words
-gpu_config=mstcn
+gpu_config=words
 demo_config=words_demo
 grammar=""
 corpus_options=""

@@ -5,7 +5,7 @@ recipe=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
 
 corpus_name=lrw_ar
 config=words
-gpu_config=fusionnet
+gpu_config=words
 demo_config=words_demo
 grammar=""
 corpus_options=""

@@ -115,10 +115,10 @@ def test_kaldi_features_load_in_kaldiio(tmp_path):
     import kaldiio
 
     from avsr.recipe.experiment import Experiment
-    from avsr.recipe.features import dump_kaldi_features
+    from avsr.recipe.kaldi_export import write_features
 
     layout = toy.prepared(tmp_path)
-    dump_kaldi_features(layout, Experiment.named("compact").config)
+    write_features(layout, Experiment.named("compact").config)
     features = kaldiio.load_scp(str(tmp_path / "dump/kaldi/feats.scp"))
     assert features["train0"].shape == (4 * len(toy.example("go at", 0)), 40)
 

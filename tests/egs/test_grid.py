@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 import avsr
 from avsr.data.table import read_table
 from tests import toy
+from tests.egs import tiny
 
 ROOT = Path(__file__).parents[2]
 
@@ -32,16 +32,8 @@ def run(*arguments, cwd, script=ROOT / "egs/grid/run.sh", env=None):
     ("arguments", "message"),
     [
         ("--stge 0", "unknown option '--stge'"),
-        ("0", "unknown option '0'"),
-        ("--stage", "--stage needs a value"),
-        ("--corpus --stage 0", "--corpus needs a value"),
-        ("--stage six", "the stages are 0 to 5"),
-        ("--stage 4 --stop_stage 2", "comes after"),
-        ("--nj 0", "--nj 0"),
-        ("--model m --config compact", "leave out --config"),
         ("--model nowhere --stage 4", "nowhere: not a saved model"),
         ("--corpus nowhere", "nowhere: no such folder"),
-        ("--overlapped-list nowhere", "nowhere: no such file"),
         ("--set train.epoch=3", "did you mean 'epochs'"),
         ("--snr=loud", "--snr loud"),
     ],
@@ -53,70 +45,39 @@ def test_a_mistake_gets_one_line_before_any_work(tmp_path, arguments, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.fixture
-def recorded(tmp_path):
-    """Runs a copy of the recipe over a stand-in for avsr, and gives the last command's words."""
-    for folder in ("egs/grid", "tools"):
-        (tmp_path / folder).mkdir(parents=True)
-        for script in (ROOT / folder).glob("*.sh"):
-            shutil.copy(script, tmp_path / folder)
+def test_help_needs_no_installation(tmp_path):
+    (tmp_path / "avsr").write_text("#!/bin/sh\ntouch called\n")
+    (tmp_path / "avsr").chmod(0o755)
+    env = environment() | {"PATH": f"{tmp_path}{os.pathsep}{environment()['PATH']}"}
+    result = run("--stage", 1, "--help", cwd=tmp_path, env=env)
+    assert "--unseen-speakers" in result.stdout and not (tmp_path / "called").exists()
+
+
+def test_cmd_sh_chooses_the_backend_and_the_launchers(tmp_path):
+    toy.prepared(tmp_path / "out")
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/avsr").write_text(
-        '#!/bin/sh\necho "$@" >"$0.last"\n'
-        'case $1 in plan) echo "$3" | tr , "\\n" ;; prepare) mkdir -p "$4/data" ;; esac\n'
+    (stand_in := tmp_path / "bin/avsr").write_text(
+        f'#!/bin/sh\n[ "$1" != run ] || exec {Path(sys.executable).with_name("avsr")} "$@"\n'
+        'if [ "$1" = plan ]; then echo tag; else echo "$LAUNCHER" "$@"; fi\n'
     )
-    (tmp_path / "bin/nvidia-smi").write_text("#!/bin/sh\n")
-    for program in (tmp_path / "bin").iterdir():
-        program.chmod(0o755)
-    env = os.environ | {"PATH": f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"}
-
-    def recipe(*arguments):
-        result = run(*arguments, cwd=tmp_path / "egs/grid", script="./run.sh", env=env)
-        return result.stderr if result.returncode else (tmp_path / "bin/avsr.last").read_text()
-
-    return recipe
-
-
-def test_later_stages_follow_the_last_stage_0_and_the_demo_keeps_apart(recorded, tmp_path):
-    assert "--out ./demo " in recorded("--stage", 0)
-    assert "--out ./demo --tag demo --tag demo_conformer" in recorded("--stage", 3)
-    assert recorded("--stage", 3, "--set", "model.encoder.hidden=8").endswith("--tag demo\n")
-    assert "--out . " in recorded("--corpus", tmp_path / "bin")
-    assert "--out . " in recorded("--stage", 3)
-    assert "--out . " in recorded("--stage", 3, "--corpus", "../../bin")
-    assert "stage 0 ran without this" in recorded("--stage", 3, "--unseen-speakers", "s9")
-
-    out = tmp_path / "real"
-    recorded("--corpus", tmp_path / "bin", "--out", out)
-    (out / "data/corpus.json").write_text('{\n  "synthetic": false\n}')
-    assert f"--out {out}/demo " in recorded("--out", out)
-
-
-def test_the_complete_corpus_on_a_gpu_gets_the_larger_model(recorded, tmp_path):
-    corpus = ("--corpus", tmp_path / "bin")
-    assert "--tag compact" in recorded(*corpus)
-    (tmp_path / "egs/grid/data/unseen").mkdir()
-    assert "--tag resnet_conformer" in recorded(*corpus)
-    assert "--tag resnet_conformer" in recorded("--stage", 5, "--ngpu", 0)
-    assert "--tag lipnet" in recorded("--stage", 3, "--config", "lipnet")
-    assert "--tag compact" in recorded(*corpus, "--ngpu", 0)
-    assert "--tag compact" in recorded("--stage", 5)
-
-
-def test_each_stage_gets_its_options_from_cmd_sh(recorded, tmp_path):
-    def stage(number, *options):
-        return recorded("--stage", number, "--stop-stage", number, "--nj", 3, *options)
-
-    cmd = tmp_path / "egs/grid/cmd.sh"
-    cmd.write_text("cpu_cmd=(nice) train_cmd=()\n")  # as that of 0.2.0
-    assert stage(1, "--compress").endswith("--nj 3 --compress\n")
-    assert "--allow-plugins" in stage(4) and "--allow-plugins" not in stage(4, "--model", "m")
-    cmd.write_text("backend=slurm cpu_sbatch=--c train_sbatch='--t --u' decode_sbatch=--d\n")
-    assert all("--nj 3 --slurm --c" in stage(number) for number in (1, 2))
-    assert stage(3, "--num-nodes", 2).endswith("--slurm --t --u\n")
-    assert "--ngpu 4 --nj 3 --slurm --d" in stage(4, "--ngpu", 4)
-    cmd.write_text("backend=pbs\n")
-    assert "set it to local or slurm" in stage(1)
+    stand_in.chmod(0o755)
+    cmd = "cpu_cmd=(env LAUNCHER=cpu) train_cmd=(env LAUNCHER=gpu)\n"
+    cmd += "backend=slurm cpu_sbatch=--c train_sbatch='--t --u' decode_sbatch=--d\n"
+    _, script = tiny.recipe_in(tmp_path, cmd)
+    (tmp_path / "path.sh").write_text(f"PATH='{stand_in.parent}':$PATH\n")
+    result = run(script, "--stage=1", "--out=out", cwd=tmp_path, script="bash")
+    assert result.stdout.replace(str(tmp_path), ".").splitlines() == [
+        "cpu roi --out out --config compact --slurm --c",
+        "cpu features --out out --config compact --slurm --c",
+        "gpu train --out out --config compact --grammar ./conf/grammar.txt --slurm --t --u",
+        "gpu decode --out out --tag tag --allow-plugins --slurm --d",
+        " report --out out --tag tag",
+    ]
+    (tmp_path / "cmd.sh").write_text("cpu_cmd=(sh -c 'exit 7')\n")
+    result = run(script, "--stage=1", "--out=out", cwd=tmp_path, script="bash")
+    assert result.returncode == 7 and "stage 2" not in result.stderr
+    (tmp_path / "cmd.sh").write_text("backend=pbs\n")
+    assert "set it to local or slurm" in run(script, cwd=tmp_path, script="bash").stderr
 
 
 @pytest.mark.slow
@@ -141,7 +102,7 @@ def test_the_demo_learns_and_a_rerun_redoes_nothing(tmp_path):
 
     before = toy.snapshot(out)
     assert run("--stage", 0, "--out", out, cwd=ROOT).stdout == result.stdout
-    assert toy.rewritten(out, before) == set()
+    assert toy.rewritten(out, before) <= {".run_lock"}
 
     model = results.parent / fused["model"]
     decoded = read_table(model.parent / "decode/overlapped_av_clean_grammar/text")

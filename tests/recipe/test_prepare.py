@@ -11,7 +11,8 @@ from avsr.data.directory import Utterance, read_directory
 from avsr.data.manifest import Manifest
 from avsr.data.table import read_table
 from avsr.errors import UserError
-from avsr.io.stages import locked, stamp_of
+from avsr.io.cache import stored_fingerprint
+from avsr.io.locks import locked
 from avsr.recipe.prepare import prepare
 from tests.corpora.builders import ALIGNMENT, put, snapshot, tree
 
@@ -47,7 +48,7 @@ def test_only_a_change_rewrites_the_data(corpus, tmp_path):
 
     def stamp(**options):
         prepare("grid", out, corpus=corpus, **options)
-        return stamp_of(out / "data")
+        return stored_fingerprint(out / "data")
 
     stamps, before = [stamp()], snapshot(out)
     assert stamp() == stamp(unseen_speakers="s2") == stamps[0]
