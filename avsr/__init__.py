@@ -60,8 +60,9 @@ def load(
     `language` is a code such as `de`, for Whisper. Other keywords override the model's `search`
     settings: `precision="fp32"`.
     """
+    from avsr.recognizers.loading import find_recognizer
     from avsr.transcribe.transcriber import Transcriber
 
-    transcriber = Transcriber(model, allow_plugins, search, language)
+    transcriber = Transcriber(find_recognizer(model, language, allow_plugins, search))
     transcriber.prepare()
     return transcriber

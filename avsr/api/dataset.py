@@ -10,7 +10,7 @@ from avsr.clock import SAMPLES_PER_FRAME
 from avsr.console import log
 from avsr.data.directory import Utterance
 from avsr.data.example import Example
-from avsr.data.usable import usable
+from avsr.data.filtering import filter_utterances
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.models.config import SystemConfig
@@ -56,7 +56,7 @@ class ClipDataset(Dataset[Example]):
             raise UserError(f"{directory}: not a set of a prepared corpus; run avsr prepare first")
         streams = set(settings.model.frontends)
         store = Dump.of(Layout(data.parent), settings.crop, streams).store
-        clips, failed = usable(Utterances.read(folder), store, streams)
+        clips, failed = filter_utterances(Utterances.read(folder), store, streams)
         if failed:
             log.warning("%s: %d clips are left out, such as %s", folder, len(failed), min(failed))
         return cls(_Stored(clips, store.load), settings, clips.texts())

@@ -17,8 +17,6 @@ from avsr.data.example import Example
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError, suggest
 from avsr.io.outputs import replacing_folder
-from avsr.models.heads.classifier import Classifier
-from avsr.models.heads.ctc import CTC
 from avsr.models.model import Model
 from avsr.models.parts import Frontend
 from avsr.recipe.experiment import Experiment
@@ -41,9 +39,9 @@ class SpeechModel(nn.Module):
         config: The settings that `save` writes.
     """
 
-    def __init__(self, saved: SavedModel, source: object) -> None:
+    def __init__(self, saved: SavedModel) -> None:
         super().__init__()
-        self.network, self.tokenizer = saved.network(source), saved.tokenizer
+        self.network, self.tokenizer = saved.model, saved.tokenizer
         self.config, self._grammar, self._words = saved.config, saved.grammar, saved.words
 
     def collate(self, examples: Sequence[Example]) -> Batch:
@@ -97,7 +95,7 @@ class SpeechModel(nn.Module):
 
         The first token is the blank. The arguments are those of `encode`.
         """
-        if not (head := self.network.output_head(Classifier) or self.network.output_head(CTC)):
+        if not (head := self.network.output_head("classifier", "ctc")):
             raise UserError("the model has no CTC or classifier head; use encode for its features")
         return head(self.encode(clips, streams))
 
@@ -146,7 +144,7 @@ def build_model(config: FilePath, dataset: ClipDataset, *overrides: str) -> Spee
         cast(Frontend, frontend).load_pretrained()
     words = Counter(word for text in dataset.texts for word in text.split())
     saved_config = SavedConfig.of(settings, streams=experiment.views, search=settings.search)
-    return SpeechModel(SavedModel(saved_config, network, tokenizer, words=words), config)
+    return SpeechModel(SavedModel(saved_config, network, tokenizer, words=words))
 
 
 def load_model(folder: FilePath, allow_plugins: bool = False) -> SpeechModel:
@@ -156,4 +154,4 @@ def load_model(folder: FilePath, allow_plugins: bool = False) -> SpeechModel:
         folder: The model's folder, such as `exp/compact/partial/model`.
         allow_plugins: Whether the model may import the outside code that its config names.
     """
-    return SpeechModel(SavedModel.load(Path(folder), allow_plugins), folder).eval()
+    return SpeechModel(SavedModel.load(Path(folder), allow_plugins)).eval()

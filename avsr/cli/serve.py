@@ -17,7 +17,7 @@ _LOOPBACK = ["127.0.0.1", "localhost"]
 
 
 def serve(
-    model: o.Reader = None,
+    model: o.RecognizerName = None,
     language: o.SpokenLanguage = None,
     host: Annotated[str, Option(help="Any other address lets others use the page.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 7860,
@@ -29,13 +29,14 @@ def serve(
 
     from werkzeug.serving import make_server
 
-    from avsr.media.libraries import require_opencv
+    from avsr.media.libraries import require
+    from avsr.recognizers.loading import find_recognizer
     from avsr.transcribe.transcriber import Transcriber
 
-    require_opencv()  # which the page's modules import
+    require("cv2")  # which the page's modules import
     from avsr.web.app import make_app
 
-    transcriber = Transcriber(model, allow_plugins, {}, language)
+    transcriber = Transcriber(find_recognizer(model, language, allow_plugins))
     try:
         listener = socket.create_server((host, port))
     except OSError as error:

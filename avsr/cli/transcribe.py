@@ -17,7 +17,7 @@ def transcribe(
         list[Path],
         Argument(metavar="VIDEO...", help="Video or sound files, folders, or .npz of avsr roi."),
     ],
-    model: o.Reader = None,
+    model: o.RecognizerName = None,
     language: o.SpokenLanguage = None,
     face: Annotated[int | None, Option(min=1, metavar="N", help="Keep one speaker.")] = None,
     audio_track: Annotated[
@@ -37,33 +37,37 @@ def transcribe(
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Write what is said in a video, and by whom, as text or subtitles."""
-    from avsr.transcribe.subtitle_files import (
+    from avsr.recognizers.loading import find_recognizer
+    from avsr.transcribe.output import write_transcript
+    from avsr.transcribe.paths import (
         PREVIEW_ENDING,
         Request,
         check_request,
-        named,
+        input_files,
         output_format,
-        targets,
+        output_paths,
     )
-    from avsr.transcribe.subtitles import subtitle
     from avsr.transcribe.transcriber import Transcriber
 
-    names = named(videos)
+    names = input_files(videos)
     several = len(videos) > 1 or videos[0].is_dir()
     kind = output_format(format, out, several)
     if several and out is None and kind != "txt":
         raise UserError(f"--format {kind}: several videos need a file each; add --out FOLDER")
-    places = targets(names, out, kind, several), targets(names, preview, PREVIEW_ENDING, several)
+    places = (
+        output_paths(names, out, kind, several),
+        output_paths(names, preview, PREVIEW_ENDING, several),
+    )
     search = {"grammar": grammar, "beam": beam, "max_tokens": max_tokens, "precision": precision}
     chosen = {key: value for key, value in search.items() if value is not None}
-    transcriber = Transcriber(model, allow_plugins, chosen, language)
+    transcriber = Transcriber(find_recognizer(model, language, allow_plugins, chosen))
     if several:  # or the model loads while the one video is decoded
         transcriber.prepare()
     failed = False
     for request in map(Request, names, *places):
         try:
             check_request(request, names, overwrite)
-            subtitle(
+            write_transcript(
                 transcriber,
                 request,
                 kind,

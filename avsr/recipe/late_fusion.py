@@ -18,14 +18,14 @@ from avsr.data.table import write_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.files import write_text
-from avsr.io.stages import fingerprint, producing, stamp_of
+from avsr.io.cache import cached, stored_fingerprint
 from avsr.parallel import one_gpu, run_on_gpus
 from avsr.recipe.conditions import NoiseChoice
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import checked_tag
+from avsr.recipe.inference import batches_by_length
 from avsr.recipe.layout import Layout
-from avsr.recipe.source_models import recognition_identity, seen_by
-from avsr.recipe.stored_clips import batches_by_length
+from avsr.recipe.pretrained import check_no_test_overlap, recognition_identity
 from avsr.recognizers.config import (
     LM_FOLDER,
     FusedConfig,
@@ -34,6 +34,7 @@ from avsr.recognizers.config import (
     read_words,
     write_grammar,
 )
+from avsr.recognizers.loading import load_saved
 from avsr.recognizers.model_files import copy_model
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.text.tokenizer import Tokenizer
@@ -51,24 +52,25 @@ def fuse_experiments(
     for split in Manifest.read(layout.data).splits:
         video, audio, folder = (layout.model(x, split.name) for x in (video_tag, audio_tag, tag))
         for model in (video, audio):
-            if stamp_of(model) is None:
+            if stored_fingerprint(model) is None:
                 raise UserError(f"{model}: no trained model; run stage 3, or check the tag")
         if folder.exists() and not isinstance(SavedConfig.read(folder), FusedConfig):
             raise UserError(f"{folder}: holds a trained model; choose another --tag")
         check_disjoint(layout.data, split)
-        seen = seen_by(video, layout, split) | seen_by(audio, layout, split)
+        seen = check_no_test_overlap(video, layout, split)
+        seen |= check_no_test_overlap(audio, layout, split)
         dev = Utterances.read(layout.data / split.name / "dev")
-        stamp = fingerprint(
+        inputs = [
             [recognition_identity(video), recognition_identity(audio)],
             list(zip(dev.utt2spk(), dev.speakers(), dev.texts(), strict=True)),
-            stamp_of(layout.data),
-        )
-        if stamp_of(folder) == stamp:
+            stored_fingerprint(layout.data),
+        ]
+        if (result := cached(folder, version=1, inputs=inputs)).is_current:
             log.info("model: %s, up to date", folder)
             continue
         config = FusedConfig.joining(video, audio)
         dump = Dump.of(layout, config.crop, config.model.streams_from(["video", "audio"]))
-        with producing(folder, stamp, keep_old=True) as draft:
+        with result.writing(keep_old=True) as draft:
             _assemble(config, video, audio, draft)
             if clips := _tuning_clips(dev, dump.store):
                 talkers = layout.data / split.name / "train"
@@ -121,14 +123,14 @@ def _dev_wers(
 ) -> dict[float, list[float]]:
     """Each weight's WER at each of `_SNRS`, in percent."""
     from avsr.models.device import choose_device
-    from avsr.recognizers.recognizer import PairOutput, Recognizer
-    from avsr.recognizers.saved import SavedModel
+    from avsr.recognizers.neural.late_fusion import LateFusionRecognizer
     from avsr.score.counts import WORD_ERRORS, count, words_of
 
-    saved, store = SavedModel.load(model, allow_plugins), dump.store
+    store = dump.store
     noise = NoiseChoice("babble").load(store, talkers)
-    search, words = saved.config.search, sum(len(words_of(each.text)) for each in clips)
-    recognizer = Recognizer(saved, search, choose_device(one_gpu(gpus)), share_weights=True)
+    search, words = SavedConfig.read(model).search, sum(len(words_of(each.text)) for each in clips)
+    recognizer = load_saved(model, search, choose_device(one_gpu(gpus)), allow_plugins)
+    assert isinstance(recognizer, LateFusionRecognizer)
     errors = {weight: [0] * len(_SNRS) for weight in WEIGHTS}
     with progress("choosing the weight", len(clips)) as advance:
         for batch in batches_by_length(clips, store, recognizer.batch_frames):
@@ -138,9 +140,9 @@ def _dev_wers(
             for level, snr in enumerate(_SNRS):
                 noisy = [x if snr is None else add_test_noise(x, noise, snr, 0) for x in examples]
                 output = recognizer.encode(video | recognizer.embed(noisy, ["audio"]), "av")
-                assert isinstance(output, PairOutput)
                 for weight in WEIGHTS:
-                    found = recognizer.read_nbest(output._replace(audio_weight=weight))
+                    recognizer.audio_weight = weight
+                    found = recognizer.decode(output)
                     hypotheses = [sentences[0].text if sentences else "" for sentences in found]
                     errors[weight][level] += int(
                         count(references, hypotheses)[:, WORD_ERRORS].sum()

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 from pydantic import Field
 
@@ -13,7 +13,7 @@ from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.files import settle, write_text
 from avsr.models.config import ModelConfig, PartConfig, SystemConfig
-from avsr.search.config import HeadKind, SearchConfig
+from avsr.search.config import HEAD_KINDS, HeadKind, SearchConfig
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
 
@@ -107,7 +107,7 @@ class FusedConfig(SavedConfig):
             video.model_copy(update={"audio": audio.audio, "model": model}),
             streams=list(VIEWS),
             synthetic=video.synthetic or audio.synthetic,
-            readers=tuple(x for x in get_args(HeadKind) if x in video.readers + audio.readers),
+            readers=tuple(x for x in HEAD_KINDS if x in video.readers + audio.readers),
             search=max(video.search, audio.search, key=lambda search: search.beam),
         )
 

@@ -13,7 +13,7 @@ from avsr.config import read_yaml, validate
 from avsr.data.table import write_table
 from avsr.errors import UserError
 from avsr.models.config import PartConfig
-from avsr.models.model import Model, ModelPair
+from avsr.models.model import Model
 from avsr.models.parts import Decoder
 from avsr.models.registry import build
 from avsr.plugins import is_plugin
@@ -36,7 +36,7 @@ class SavedModel:
     """A trained network with its config and tokenizer, and any grammar and language model."""
 
     config: SavedConfig
-    model: Model | ModelPair
+    model: Model
     tokenizer: Tokenizer
     grammar: Grammar | None = None
     words: Counter[str] | None = None  # of the training text
@@ -45,33 +45,30 @@ class SavedModel:
     @classmethod
     def load(cls, folder: Path, allow_plugins: bool = False) -> "SavedModel":
         """Load a model folder. A model that names plug-in code is refused unless it is allowed."""
-        config, lm_folder = SavedConfig.read(folder), folder / LM_FOLDER
-        tokenizer = Tokenizer.load(config.tokens, folder)
-        model: Model | ModelPair
-        if isinstance(config, FusedConfig):
-            components = folder / "video", folder / "audio"
-            if FusedConfig.joining(*components).crop != config.crop or (
-                Tokenizer.load(config.tokens, components[0]).tokens != tokenizer.tokens
-            ):
-                raise UserError(f"{folder}: does not match the models in it; fuse them again")
-            video, audio = (_load_network(x, len(tokenizer), allow_plugins) for x in components)
-            model = ModelPair(video, audio, config.audio_weight)
-        else:
-            model = _load_network(folder, len(tokenizer), allow_plugins)
-        lm = _load_lm(lm_folder, len(tokenizer), allow_plugins) if lm_folder.exists() else None
-        return cls(config, model.eval(), tokenizer, read_grammar(folder), read_words(folder), lm)
+        if isinstance(SavedConfig.read(folder), FusedConfig):
+            raise UserError(f"{folder}: is two models, fused late; give its video/ or audio/")
+        return cls._load(folder, [folder], allow_plugins)[0]
 
-    def network(self, source: object) -> Model:
-        """The single network; a late fusion is an error. `source` names the model in messages."""
-        if isinstance(self.model, ModelPair):
-            raise UserError(f"{source}: is two models, fused late; give its video/ or audio/")
-        return self.model
+    @classmethod
+    def load_fused(cls, folder: Path, allow_plugins: bool = False) -> list["SavedModel"]:
+        """The video and the audio model of a late fusion, with its grammar and language model."""
+        config, networks = SavedConfig.read(folder), [folder / "video", folder / "audio"]
+        own, theirs = (Tokenizer.load(config.tokens, x).tokens for x in (folder, networks[0]))
+        if FusedConfig.joining(*networks).crop != config.crop or own != theirs:
+            raise UserError(f"{folder}: does not match the models in it; fuse them again")
+        return cls._load(folder, networks, allow_plugins)
+
+    @classmethod
+    def _load(cls, folder: Path, networks: list[Path], allow_plugins: bool) -> list["SavedModel"]:
+        """Load the network in each of `networks`, and everything else from `folder`."""
+        tokenizer = Tokenizer.load(SavedConfig.read(folder).tokens, folder)
+        loaded = [_load_network(each, len(tokenizer), allow_plugins) for each in networks]
+        lm_folder, grammar, words = folder / LM_FOLDER, read_grammar(folder), read_words(folder)
+        lm = _load_lm(lm_folder, len(tokenizer), allow_plugins) if lm_folder.exists() else None
+        return [cls(config, model, tokenizer, grammar, words, lm) for config, model in loaded]
 
     def save(self, folder: Path) -> None:
-        written_out = {
-            "model": self.network(folder).config,
-            "readers": searchable_heads(self.model),
-        }
+        written_out = {"model": self.model.config, "readers": searchable_heads(self.model)}
         self.config.model_copy(update=written_out).write(folder)
         self.tokenizer.save(folder)
         write_grammar(folder, self.grammar)
@@ -80,13 +77,13 @@ class SavedModel:
         write_weights(self.model, folder)
 
 
-def _load_network(folder: Path, vocabulary: int, allow_plugins: bool) -> Model:
+def _load_network(folder: Path, vocabulary: int, allow_plugins: bool) -> tuple[SavedConfig, Model]:
     config = SavedConfig.read(folder)
     _check_plugins(config.model.parts(), folder, allow_plugins)
     with Uninitialised():
         model = Model(config, vocabulary, source=folder / "config.yaml")
     read_weights(model, folder)
-    return model
+    return config, model.eval()
 
 
 def _load_lm(folder: Path, vocabulary: int, allow_plugins: bool) -> Decoder:

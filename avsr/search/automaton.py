@@ -24,12 +24,6 @@ class Automaton:
     finals: frozenset[int]
 
     @classmethod
-    def chain(cls, tokens: Sequence[int]) -> "Automaton":
-        """The automaton that accepts exactly one token sequence."""
-        arcs = [Arc(node, node + 1, token) for node, token in enumerate(tokens)]
-        return cls(len(arcs) + 1, arcs, frozenset([len(arcs)]))
-
-    @classmethod
     def from_grammar(
         cls, grammar: Grammar, tokenizer: Tokenizer, repeat: bool = False
     ) -> "Automaton":

@@ -1,25 +1,15 @@
 """The most likely CTC path, either unconstrained (greedy search) or through an automaton."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from avsr.models.hypothesis import Hypothesis
 from avsr.search.automaton import Automaton
 from avsr.text.tokenizer import BLANK
 
 
-class BestPath(NamedTuple):
-    """A CTC path after its blanks and repeats are collapsed. `score` is its log-probability."""
-
-    tokens: list[int]
-    spans: list[tuple[int, int]]  # each token's first frame, and the frame after its last
-    score: float
-
-
-def greedy(log_probs: np.ndarray) -> BestPath:
+def greedy(log_probs: np.ndarray) -> Hypothesis:
     """Take the most likely label of each frame of (T, vocabulary) log-probabilities."""
-    labels = log_probs.argmax(1)
-    return collapse(labels, labels, float(log_probs.max(1).sum()))
+    return Hypothesis(collapse(log_probs.argmax(1)), float(log_probs.max(1).sum()))
 
 
 class Viterbi:
@@ -43,7 +33,7 @@ class Viterbi:
         self.sources = np.array([row + row[:1] * (width - len(row)) for row in sources])
         self.finals = np.array([state for node in automaton.finals for state in at_node[node]])
 
-    def __call__(self, log_probs: np.ndarray) -> BestPath:
+    def __call__(self, log_probs: np.ndarray) -> Hypothesis:
         """Search (T, vocabulary) log-probabilities. If no sentence fits, the score is -inf."""
         scores = np.full((len(log_probs) + 1, len(self.labels)), -np.inf)
         scores[0, 0] = 0
@@ -52,17 +42,15 @@ class Viterbi:
         state = self.finals[scores[-1, self.finals].argmax()]
         score = float(scores[-1, state])
         if score == -np.inf:
-            return BestPath([], [], score)
+            return Hypothesis([], score)
         states = np.empty(len(log_probs), int)
         for frame in reversed(range(len(log_probs))):
             states[frame], sources = state, self.sources[state]
             state = sources[scores[frame, sources].argmax()]
-        return collapse(states, self.labels[states], score)
+        return Hypothesis(collapse(self.labels[states]), score)
 
 
-def collapse(states: np.ndarray, labels: np.ndarray, score: float) -> BestPath:
-    """Turn each run of one state into a token, and drop the blanks. Both arrays are (T,)."""
-    starts = np.flatnonzero(np.diff(states, prepend=-1)).tolist()
-    runs = zip(starts, [*starts[1:], len(states)], strict=True)
-    spans = [(start, end) for start, end in runs if labels[start] != BLANK]
-    return BestPath([int(labels[start]) for start, _ in spans], spans, score)
+def collapse(labels: np.ndarray) -> list[int]:
+    """The tokens of a CTC path of (T,) labels: repeats are merged, and then blanks are dropped."""
+    merged = labels[np.diff(labels, prepend=-1) != 0]
+    return merged[merged != BLANK].tolist()

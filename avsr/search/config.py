@@ -1,15 +1,16 @@
 """Settings of the search. Changing them never retrains a model."""
 
 from collections.abc import Collection
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from avsr.config import Section, optional
+from avsr.config import Section
 
 Precision = Literal["auto", "fp32", "bf16"]
 # The heads that can be decoded. "custom" is any `SelfDecodingHead` other than the word classifier.
 HeadKind = Literal["ctc", "decoder", "transducer", "classifier", "custom"]
+HEAD_KINDS: tuple[HeadKind, ...] = get_args(HeadKind)
 
 BATCH_KEYS = {"batch_frames", "gpu_batch_frames"}  # settings that change no result
 
@@ -28,11 +29,11 @@ class SearchConfig(Section):
     nbest: int = Field(1, ge=1, le=1000)
     spelling: bool = False  # replace each word by the nearest one of the training text
     # For audio-visual input, also encode each stream alone, and mix the three by confidence.
-    blend: bool = optional(False)
+    blend: bool = False
     precision: Precision = "auto"
     batch_frames: PositiveInt = 2400  # frames that are decoded in one batch
     # The same on a GPU. The frontends still take only `batch_frames` at a time.
-    gpu_batch_frames: PositiveInt = optional(12800)
+    gpu_batch_frames: PositiveInt = 12800
 
     @model_validator(mode="after")
     def _check_nbest(self) -> Self:
@@ -53,17 +54,17 @@ class Method(NamedTuple):
 
     @classmethod
     def of(
-        cls, search: SearchConfig, readers: Collection[HeadKind], has_grammar: bool, has_lm: bool
+        cls, search: SearchConfig, heads: Collection[HeadKind], has_grammar: bool, has_lm: bool
     ) -> "Method":
         for kind in ("classifier", "custom"):  # these heads decode their own output
-            if kind in readers:
+            if kind in heads:
                 return cls(kind, False, False)
         grammar, lm = search.grammar and has_grammar, search.lm_weight > 0 and has_lm
-        if "ctc" not in readers or search.ctc_weight < 1:
-            if "transducer" in readers:
+        if "ctc" not in heads or search.ctc_weight < 1:
+            if "transducer" in heads:
                 return cls("transducer", grammar, False)
-            if "decoder" in readers:
-                joint = "ctc" in readers and search.ctc_weight > 0
+            if "decoder" in heads:
+                joint = "ctc" in heads and search.ctc_weight > 0
                 return cls("joint" if joint else "attention", grammar, lm)
         plain = search.beam == 1 and not (lm or search.length_bonus or search.max_tokens)
         return cls("greedy" if plain else "prefix", grammar, lm)

@@ -33,6 +33,10 @@ class ModelOutput(NamedTuple):
     ctc: Tensor | None  # (B, T, vocabulary) CTC log-probabilities, if the model has a CTC head
     has_gaps: bool  # its stream is absent for more than `MAX_IGNORED_GAP` frames
 
+    @classmethod
+    def of(cls, searcher: Searcher, weight: float, output: Stream, has_gaps: bool) -> "ModelOutput":
+        return cls(searcher, weight, output, searcher.ctc_log_probs(output), has_gaps)
+
 
 def drop_incomplete_streams(audio: Stream, video: Stream) -> tuple[Stream, Stream]:
     """Mark a stream that has gaps as absent for the whole clip.

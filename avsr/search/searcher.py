@@ -1,5 +1,6 @@
 """Chooses and runs the search that suits a model's heads and the `search` settings."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,35 +9,25 @@ from torch import Tensor
 
 from avsr.data.batch import Stream
 from avsr.errors import UserError
-from avsr.models.heads.classifier import Classifier
-from avsr.models.heads.ctc import CTC
-from avsr.models.heads.transducer import Transducer
-from avsr.models.hypothesis import Hypothesis
-from avsr.models.model import Model, ModelPair
-from avsr.models.parts import Decoder, Head, SelfDecodingHead
+from avsr.models.hypothesis import Hypothesis, TokenSpan
+from avsr.models.model import Model
+from avsr.models.parts import Decoder
+from avsr.search.alignment import align
 from avsr.search.automaton import Automaton
 from avsr.search.beam import BeamSearch
 from avsr.search.best_path import Viterbi, collapse
-from avsr.search.config import HeadKind, Method, SearchConfig
+from avsr.search.config import HEAD_KINDS, HeadKind, Method, SearchConfig
 from avsr.search.ctc_prefix import CTCPrefixScorer
 from avsr.search.grammar_scorer import ArcTable, GrammarScorer
 from avsr.search.scorers import DecoderScorer, LengthBonus, Scorer
+from avsr.search.soft_alignment import align_softly
 from avsr.search.transducer import transducer_search
 from avsr.search.transducer_prefix import TransducerPrefixScorer
 
-_HEADS: dict[HeadKind, type[Head]] = {
-    "ctc": CTC,
-    "decoder": Decoder,
-    "transducer": Transducer,
-}
 
-
-def searchable_heads(model: Model | ModelPair) -> tuple[HeadKind, ...]:
+def searchable_heads(model: Model) -> tuple[HeadKind, ...]:
     """The kinds of head that a search can use in this model."""
-    kinds = [name for name, kind in _HEADS.items() if model.output_head(kind)]
-    if head := model.output_head(SelfDecodingHead):
-        kinds.append("classifier" if isinstance(head, Classifier) else "custom")
-    return tuple(kinds)
+    return tuple(kind for kind in HEAD_KINDS if model.output_head(kind))
 
 
 class Searcher:
@@ -54,14 +45,16 @@ class Searcher:
         automaton: Automaton | None = None,
         may_be_silent: bool = False,
     ) -> None:
-        if not (readers := searchable_heads(model)):
+        if not (heads := searchable_heads(model)):
             raise UserError("the model has no head that a search can read; add a ctc head")
         self.config, self.vocabulary, self.may_be_silent = config, vocabulary, may_be_silent
-        self.method = Method.of(config, readers, automaton is not None, lm is not None)
-        kind, self.self_decoding = self.method.kind, model.output_head(SelfDecodingHead)
-        self.ctc = None if self.self_decoding else model.output_head(CTC)
-        self.decoder = model.output_head(Decoder) if kind in ("attention", "joint") else None
-        self.transducer = model.output_head(Transducer) if kind == "transducer" else None
+        self.method = Method.of(config, heads, automaton is not None, lm is not None)
+        kind, self.self_decoding = self.method.kind, model.output_head("classifier", "custom")
+        self.ctc = None if self.self_decoding else model.output_head("ctc")
+        self.decoder = model.output_head("decoder") if kind in ("attention", "joint") else None
+        self.transducer = model.output_head("transducer") if kind == "transducer" else None
+        frames = None if self.self_decoding else model.output_head("frame_classifier")
+        self.frame_classifier = frames if frames and frames.is_trained else None
         self.lm = lm if config.lm_weight else None
         self.viterbi = Viterbi(automaton) if automaton and kind == "greedy" else None
         if automaton and may_be_silent:
@@ -71,6 +64,10 @@ class Searcher:
     @cached_property
     def _arcs(self) -> ArcTable | None:
         return ArcTable(self.automaton, self.vocabulary, self.device) if self.automaton else None
+
+    def ctc_log_probs(self, output: Stream) -> Tensor | None:
+        """(B, T, vocabulary) from the (B, T, dim) encoder output, if the model has a CTC head."""
+        return self.ctc(output) if self.ctc else None
 
     def __call__(self, output: Stream, ctc: Tensor | None) -> list[list[Hypothesis]]:
         """Return each clip's hypotheses, best first.
@@ -104,13 +101,33 @@ class Searcher:
         peaks, labels = (each.cpu().numpy() for each in ctc.max(2))
         log_probs, results = (ctc.cpu() if self.viterbi else ctc), []
         for row, length in enumerate(lengths):
-            path = collapse(
-                labels[row, :length], labels[row, :length], peaks[row, :length].sum().item()
-            )
-            if self.viterbi and (path.tokens or not self.may_be_silent):
-                path = self.viterbi(log_probs[row, :length].numpy())
-            results.append([Hypothesis(path.tokens, path.score)] if path.score > -torch.inf else [])
+            best = Hypothesis(collapse(labels[row, :length]), peaks[row, :length].sum().item())
+            if self.viterbi and (best.tokens or not self.may_be_silent):
+                best = self.viterbi(log_probs[row, :length].numpy())
+            results.append([best] if best.score > -torch.inf else [])
         return results
+
+    def token_times(
+        self, hypotheses: list[Hypothesis], output: Stream, ctc: Tensor | None
+    ) -> list[Sequence[TokenSpan]]:
+        """The span of each token, given one hypothesis for each clip.
+
+        They come from CTC forced alignment if possible, else from the search that found the
+        hypothesis, and else from soft alignment.
+        """
+        times = [each.alignment for each in hypotheses]
+        if ctc is not None:
+            aligned = align([each.tokens for each in hypotheses], ctc, output.lengths.tolist())
+            times = [spikes or own for spikes, own in zip(aligned, times, strict=True)]
+        if rows := [row for row, each in enumerate(hypotheses) if each.tokens and not times[row]]:
+            head = self.transducer or self.decoder
+            source = head if ctc is None else ctc[rows]
+            assert source is not None
+            clips = Stream(*(each[rows] for each in output))
+            aligned = align_softly([hypotheses[row] for row in rows], clips, source)
+            for row, own in zip(rows, aligned, strict=True):
+                times[row] = own
+        return times
 
     def scorers(self, weight: float, output: Stream, ctc: Tensor | None) -> list[Scorer]:
         """The model's scorers, whose weights sum to `weight`: one full, then any partial ones."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,14 +12,12 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.batch import Stream
-from avsr.models.heads.transducer import Transducer
 from avsr.models.hypothesis import Hypothesis, TokenSpan
-from avsr.models.parts import Decoder
 from avsr.text.tokenizer import BLANK
 
 
 def align_softly(
-    hypotheses: Sequence[Hypothesis], output: Stream, source: Tensor | Transducer | Decoder
+    hypotheses: Sequence[Hypothesis], output: Stream, source: Any
 ) -> list[list[TokenSpan]]:
     """Return the span and probability of each token, given one hypothesis for each clip.
 
@@ -28,9 +27,10 @@ def align_softly(
     counts = [len(each.tokens) for each in hypotheses]
     rows = [torch.tensor(each.tokens) for each in hypotheses]
     tokens = pad_sequence(rows, batch_first=True, padding_value=BLANK).to(output.x.device)
-    if isinstance(source, Tensor):
+    kind = "ctc" if isinstance(source, Tensor) else source.kind
+    if kind == "ctc":
         weights = source.take_along_dim(tokens[:, None], 2).exp().mT
-    elif isinstance(source, Transducer):
+    elif kind == "transducer":
         weights = source.emission_probabilities(output, tokens, tokens.new_tensor(counts))
     else:
         weights = source.attention_weights(output, F.pad(tokens, (1, 0), value=source.end))
@@ -40,7 +40,7 @@ def align_softly(
     clips = zip(hypotheses, counts, arrays, output.lengths.tolist(), strict=True)
     for hypothesis, count, own, frames in clips:
         scores = own[:count, :frames]
-        if isinstance(source, Decoder):
+        if kind == "decoder":
             # Some heads attend to the same frames at every step, including the one that ends the
             # sentence. Such frames say nothing about any one token.
             scores = scores - own[: count + 1, :frames].mean(0)

@@ -1,11 +1,23 @@
-"""Groups aligned tokens into words with times and confidences."""
+"""Words with times and confidences: making them from aligned tokens, and working with them."""
 
+import math
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import fmean
 
 from avsr.clock import FPS
 from avsr.models.hypothesis import TokenSpan
 from avsr.text.tokenizer import Tokenizer
+
+_PAUSE_SECONDS = 0.6  # a longer gap between words ends a segment
+
+# Thai, Lao, Burmese, Khmer, and Chinese and Japanese with their punctuation.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f"
+    "\U00020000-\U0003ffff]+"
+)
 
 
 @dataclass(frozen=True)
@@ -39,3 +51,44 @@ def timed_words(
         )
         for word, positions in (tokenizer.words(tokens) if alignment else ())
     ]
+
+
+def shifted(words: Sequence[Word], frames: int) -> list[Word]:
+    """The words with their times moved later by this many frames."""
+    seconds = frames / FPS
+    return [
+        replace(x, start=round(x.start + seconds, 3), end=round(x.end + seconds, 3)) for x in words
+    ]
+
+
+def middle_frame(word: Word) -> float:
+    """The middle of the word, in frames."""
+    return (word.start + word.end) / 2 * FPS
+
+
+def confidence(words: Sequence[Word]) -> float:
+    """The mean confidence of the words, or 0 if there are none."""
+    return fmean(each.confidence for each in words) if words else 0.0
+
+
+def between_pauses(words: list[Word]) -> list[list[Word]]:
+    """Split the words into groups at each long pause."""
+    gaps = [after.start - before.end for before, after in pairwise(words)]
+    cuts = [0, *(at for at, gap in enumerate(gaps, 1) if gap > _PAUSE_SECONDS), len(words)]
+    return [words[start:end] for start, end in pairwise(cuts) if end > start]
+
+
+def gaps_between(words: Sequence[Word], start: int, end: int) -> list[tuple[int, int]]:
+    """The spans of frames from `start` to `end` that lie outside the words, which are in order."""
+    starts = [start, *(max(start, math.ceil(round(each.end * FPS, 3))) for each in words)]
+    ends = [*(min(end, math.floor(round(each.start * FPS, 3))) for each in words), end]
+    return [(first, last) for first, last in zip(starts, ends, strict=True) if first < last]
+
+
+def spaced(words: Sequence[Word]) -> str:
+    """Join the words into text, with no spaces in scripts that have none, such as Chinese."""
+    texts = [each.word for each in words]
+    return "".join(texts[:1]) + "".join(
+        after if _UNSPACED.fullmatch(before[-1:] + after[:1]) else f" {after}"
+        for before, after in pairwise(texts)
+    )

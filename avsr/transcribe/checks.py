@@ -8,8 +8,8 @@ from avsr.console import log
 from avsr.data.streams import VIEWS, View, parse_views
 from avsr.errors import UserError
 from avsr.media.source import Source
-from avsr.transcribe.readers.base import TurnRecognizer
-from avsr.transcribe.segment import (
+from avsr.recognizers.base import RecognizerSpec
+from avsr.transcribe.transcript import (
     NO_STREAM,
     OFF_SCREEN,
     OTHER_SPEAKER,
@@ -28,17 +28,15 @@ _OVERSTATED = FPS // 2  # frames by which a header may exceed the true length
 _TIMES_SHOWN = 3
 
 
-def allowed_views(recognizer: TurnRecognizer, streams: str | None) -> list[View]:
+def allowed_views(spec: RecognizerSpec, streams: str | None) -> list[View]:
     """The model's views that `--streams` allows, from worst to best."""
-    known = recognizer.views
+    known = spec.views
     if streams is None:
         return known
     asked = parse_views(streams)
     if len(asked) > 1 or asked[0] not in known:
         fix = f"; {_LIP_MODEL_HINT}" if known == ["a"] and len(asked) == 1 else ""
-        raise UserError(
-            f"--streams {streams}: {recognizer.name} reads one of {', '.join(known)}{fix}"
-        )
+        raise UserError(f"--streams {streams}: {spec.name} reads one of {', '.join(known)}{fix}")
     return known if asked == ["av"] else asked
 
 
@@ -46,7 +44,7 @@ def allowed_views(recognizer: TurnRecognizer, streams: str | None) -> list[View]
 class RecordingChecks:
     """Checks one recording before it is transcribed, at each window, and at the end."""
 
-    recognizer: TurnRecognizer
+    spec: RecognizerSpec
     name: str
     warnings: list[str]  # the source appends to this list while it is decoded
     views: list[View]
@@ -91,7 +89,7 @@ class RecordingChecks:
             mouthed = "v" in self.views and view == "av"
             hint = "; if the words are only mouthed, try --streams v" if mouthed else ""
             verdict = "no words were read" if self._unread else "no speech was found"
-            verdict = "not recognised" if self.recognizer.whole_clips else verdict
+            verdict = "not recognised" if self.spec.whole_clips else verdict
             log.warning("%s: %s%s", self.name, verdict, hint)
 
     def _best_usable_view(self) -> View:
@@ -127,9 +125,9 @@ class RecordingChecks:
                 log.warning("%s: %.1f s of speech %s (%s)", self.name, seconds, outcome, times)
 
     def _check_length(self, frames: int) -> None:
-        if (longest := self.recognizer.longest) and frames > longest:
+        if (longest := self.spec.max_frames) and frames > longest:
             raise UserError(
-                f"{self.name}: {self.recognizer.name} reads one word a clip; cut the video to "
+                f"{self.name}: {self.spec.name} reads one word a clip; cut the video to "
                 f"at most {longest // FPS} s"
             )
 
@@ -142,9 +140,9 @@ class RecordingChecks:
 
     def _missing_streams_error(self, streams: list[str]) -> UserError:
         fix = "check that it plays"
-        if len(self.views) < len(self.recognizer.views):
+        if len(self.views) < len(self.spec.views):
             fix = "try other --streams"
-        elif self.recognizer.views == ["a"]:
+        elif self.spec.views == ["a"]:
             fix = _LIP_MODEL_HINT
         lacks = " and ".join(_LACKS[name] for name in streams)
         return UserError(f"{self.name}: has {lacks} for this model to read; {fix}")

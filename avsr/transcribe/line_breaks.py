@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
-from avsr.search.word_times import Word
-from avsr.transcribe.segment import spaced
+from avsr.search.word_times import Word, spaced
 
 LINE_WIDTH = 42  # display columns; a Chinese, Japanese or Korean character takes two
 MAX_CUE_MS = 7000

@@ -1,36 +1,41 @@
 """The transcription pipeline: splits windows into turns, and recognizes them in batches."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import filterfalse
 
+import numpy as np
+
 from avsr.clock import FPS
 from avsr.data.streams import VIEWS, View
+from avsr.recognizers.base import Recognizer, RecognizerSpec, Segment
+from avsr.recognizers.chunk import Chunk
+from avsr.search.word_times import Word, gaps_between, middle_frame
 from avsr.transcribe.checks import RecordingChecks
-from avsr.transcribe.readers.base import Phrase, TurnRecognizer, middle_frame
-from avsr.transcribe.segment import (
+from avsr.transcribe.transcript import (
     NO_STREAM,
     OFF_SCREEN,
     OTHER_SPEAKER,
     UNINTELLIGIBLE,
-    Segment,
     Stretch,
     Unread,
-    spaced,
 )
 from avsr.transcribe.turns import (
-    Chunk,
     StretchAndChunk,
     as_one_turn,
     is_clip,
     main_person,
     split_into_turns,
 )
-from avsr.transcribe.unread import unread_spans
 from avsr.transcribe.windows import Window
 
 _TIME_TOLERANCE = 8  # frames by which two windows' times for the same word may differ
+_WORD_SLACK = 4  # frames of speech beside a word that are taken for a part of it
+# The fewest frames of speech without words that are reported, since less is a breath or an error
+# in word times. The second limit applies to clear speech in a turn that has no words at all.
+_SHORTEST, _SHORTEST_CLEAR = 20, 6
 
 
 class TranscriptionPipeline:
@@ -42,45 +47,44 @@ class TranscriptionPipeline:
 
     def __init__(
         self,
-        recognizer: TurnRecognizer,
+        spec: RecognizerSpec,
         name: str,
         warnings: list[str],
         views: list[View],
         face: int | None,
     ) -> None:
-        self.recognizer, self.views, self.face = recognizer, views, face
-        self.checks = RecordingChecks(recognizer, name, warnings, views, face)
+        self.spec, self.views, self.face = spec, views, face
+        self.checks = RecordingChecks(spec, name, warnings, views, face)
         self._last_word_end = 0.0  # the frame at which the last word ended
+        self._languages: Counter[str] = Counter()  # the frames of speech in each
 
-    def run(self, windows: Iterable[Window], whole: bool) -> Iterator[Stretch]:
+    def run(
+        self, recognizer: Recognizer, windows: Iterable[Window], whole: bool
+    ) -> Iterator[Stretch]:
         """Yield consecutive stretches that cover the recording, with their words.
 
         With `whole`, there is a single window, which is treated as one turn.
         """
-        self.recognizer.prepare()
-        self.recognizer = self.recognizer.for_recording()
         batch: list[StretchAndChunk] = []
         for window in windows:
             self.checks.during(window)
             batch += self._split(window, whole)
             # The first window goes alone, so that text appears soon. Full batches cost less.
             batch_start = batch[0][0].start
-            if not batch_start or window.end - batch_start >= self.recognizer.batch_frames:
-                yield from self._recognize_batch(batch)
+            if not batch_start or window.end - batch_start >= self.spec.batch_frames:
+                yield from self._recognize_batch(recognizer, batch)
                 batch = []
-        yield from self._recognize_batch(batch)
+        yield from self._recognize_batch(recognizer, batch)
         self.checks.after()
 
     def _split(self, window: Window, whole: bool) -> list[StretchAndChunk]:
         """Split a window into turns and pauses, or treat all of it as one turn."""
         # A whole-clip model finds its own phrases, even those too faint to count as a turn.
         has_one_face = len(window.people) == 1 and self.face in (None, *window.people)
-        if whole or (self.recognizer.whole_clips and (has_one_face or is_clip(window))):
+        if whole or (self.spec.whole_clips and (has_one_face or is_clip(window))):
             return [as_one_turn(window, self.face or main_person(window), clear=True)]
-        parts = list(
-            split_into_turns(window, self.recognizer.margin, self.recognizer.rejects_noise)
-        )
-        if self.recognizer.crop and is_clip(window) and not any(x.turn for x, _ in parts):
+        parts = list(split_into_turns(window, self.spec.margin, self.spec.rejects_noise))
+        if self.spec.crop and is_clip(window) and not any(x.turn for x, _ in parts):
             # The detectors miss words that are mouthed or masked by noise, but the model may not.
             stretch, chunk = as_one_turn(window, self.face or main_person(window), clear=False)
             arrays = dict(chunk.arrays)
@@ -89,20 +93,23 @@ class TranscriptionPipeline:
             return [(stretch, replace(chunk, arrays=arrays))]
         return parts
 
-    def _recognize_batch(self, parts: list[StretchAndChunk]) -> Iterator[Stretch]:
+    def _recognize_batch(
+        self, recognizer: Recognizer, parts: list[StretchAndChunk]
+    ) -> Iterator[Stretch]:
         """Recognize a batch of turns, and yield their stretches and the pauses in order."""
         views = [self._view(*part) for part in parts]
-        found: dict[View, Iterator[list[Phrase]]] = {}
+        found: dict[View, Iterator[list[Segment]]] = {}
         for view in filter(None, dict.fromkeys(views)):
             chosen = [
                 x for (_, x), its_view in zip(parts, views, strict=True) if x and its_view == view
             ]
-            found[view] = iter(self.recognizer.recognize(chosen, view))
+            found[view] = iter(recognizer.transcribe(chosen, view, self._languages))
+        language = max(self._languages, key=self._languages.__getitem__, default=None)
         for (stretch, chunk), best in zip(parts, views, strict=True):
             if chunk:
                 stretch = self._with_words(stretch, chunk, next(found[best]) if best else [], best)
             self.checks.note(stretch)
-            yield stretch
+            yield replace(stretch, language=language)
 
     def _view(self, stretch: Stretch, chunk: Chunk | None) -> View | None:
         """The best view that the chunk has the streams for, or None if it is to be skipped."""
@@ -116,46 +123,48 @@ class TranscriptionPipeline:
         return stretch.turn is not None and self.face not in (None, stretch.turn.person)
 
     def _with_words(
-        self, stretch: Stretch, chunk: Chunk, phrases: list[Phrase], view: View | None
+        self, stretch: Stretch, chunk: Chunk, segments: list[Segment], view: View | None
     ) -> Stretch:
         """Add to a stretch its segments, and the spans of speech that they do not cover."""
         turn = stretch.turn
         assert turn
         speaker = OFF_SCREEN if turn.person is None else str(turn.person)
-        phrases = self._supported_phrases(phrases, chunk)
-        words = [word for phrase in phrases for word in phrase.words]
-        if not words and not chunk.speech.any() and self.recognizer.rejects_noise:
+        segments = self._supported(segments, chunk)
+        words = [word for segment in segments for word in segment.words]
+        if not words and not chunk.speech.any() and self.spec.rejects_noise:
             return replace(stretch, turn=None)  # the doubtful sound was not speech
         first = max(stretch.start, math.ceil(round(self._last_word_end, 3)))
-        segments = self._segments(phrases, stretch, chunk, speaker, view) if view else []
+        segments = self._without_repeats(segments, stretch, chunk, speaker)
         if self._is_left_out(stretch):
             spans = [(x.start, x.end) for x in segments] or [(turn.start / FPS, turn.end / FPS)]
             return replace(stretch, unread=[Unread(speaker, *x, OTHER_SPEAKER) for x in spans])
         reason = UNINTELLIGIBLE if view else NO_STREAM
-        spans = unread_spans(chunk, words, first, stretch.end)
+        spans = _unread_spans(chunk, words, first, stretch.end)
         unread = [Unread(speaker, *span, reason) for span in spans]
         return replace(stretch, segments=segments, unread=unread)
 
-    def _supported_phrases(self, phrases: list[Phrase], chunk: Chunk) -> list[Phrase]:
-        """Keep an uncertain phrase only where a voice or moving lips clearly show speech.
+    def _supported(self, segments: list[Segment], chunk: Chunk) -> list[Segment]:
+        """Keep an uncertain segment only where a voice or moving lips clearly show speech.
 
         Most models output words for any input, including noise.
         """
-        if self.recognizer.rejects_noise or self.recognizer.whole_clips:
-            return phrases
+        if self.spec.rejects_noise or self.spec.whole_clips:
+            return segments
         kept = []
-        for words, uncertain in phrases:
-            if not uncertain:
-                kept.append(Phrase(words, uncertain))
+        for segment in segments:
+            if not segment.uncertain:
+                kept.append(segment)
             # A model that fails also tends to put words in the silence around the turn.
-            elif chunk.is_clear(words) and (rest := list(filterfalse(chunk.in_pause, words))):
-                kept.append(Phrase(rest, uncertain))
+            elif chunk.is_clear(segment.words) and (
+                words := list(filterfalse(chunk.in_pause, segment.words))
+            ):
+                kept.append(Segment.of(words, segment.streams, uncertain=True))
         return kept
 
-    def _segments(
-        self, phrases: list[Phrase], stretch: Stretch, chunk: Chunk, speaker: str, view: View
+    def _without_repeats(
+        self, segments: list[Segment], stretch: Stretch, chunk: Chunk, speaker: str
     ) -> list[Segment]:
-        """Turn phrases into segments.
+        """The segments as `speaker`'s, without the words that belong to an adjacent window.
 
         Where a turn crosses the cut between two windows, both windows recognize the words near the
         cut. Each such word is kept only once.
@@ -164,10 +173,30 @@ class TranscriptionPipeline:
         if chunk.starts_mid_turn:
             start = max(self._last_word_end, stretch.start - _TIME_TOLERANCE)
         end = stretch.end if chunk.ends_mid_turn else chunk.end
-        segments = []
-        for phrase, uncertain in phrases:
-            if words := [each for each in phrase if start <= middle_frame(each) <= end]:
-                span = words[0].start, words[-1].end
-                segments.append(Segment(speaker, *span, spaced(words), words, view, uncertain))
+        kept = []
+        for segment in segments:
+            if words := [each for each in segment.words if start <= middle_frame(each) <= end]:
+                kept.append(Segment.of(words, segment.streams, segment.uncertain, speaker))
                 self._last_word_end = words[-1].end * FPS
-        return segments
+        return kept
+
+
+def _unread_spans(
+    chunk: Chunk, words: Sequence[Word], start: int, end: int
+) -> list[tuple[float, float]]:
+    """The spans of detected speech, in seconds, that the words do not cover.
+
+    Only spans between frames `start` and `end` are returned. `words` are all the words of the
+    chunk, including those outside these frames.
+    """
+    spans = []
+    for first, last in gaps_between(words, chunk.own_frames.start, chunk.own_frames.stop):
+        first += _WORD_SLACK * (first > chunk.own_frames.start)
+        last -= _WORD_SLACK * (last < chunk.own_frames.stop)
+        rows = np.arange(first, last) - chunk.start
+        spoken = rows[chunk.speech[rows]]
+        clear = not words and (chunk.clarity[spoken] == 1).sum() >= _SHORTEST_CLEAR
+        inside = [x for x in (spoken + chunk.start).tolist() if start <= x < end]
+        if inside and (clear or len(spoken) >= _SHORTEST):
+            spans.append((inside[0] / FPS, (inside[-1] + 1) / FPS))
+    return spans

@@ -17,10 +17,8 @@ from avsr.io.fonts import label_font
 from avsr.media.picture import Picture
 from avsr.media.source import Source
 from avsr.media.write import ClipWriter
-from avsr.transcribe.captions import captions
-from avsr.transcribe.cues import cues
-from avsr.transcribe.segment import Stretch
-from avsr.transcribe.transcript import Transcript
+from avsr.transcribe.subtitles import cues
+from avsr.transcribe.transcript import Stretch, Transcript, shown
 
 _WIDTH, _TALLEST = 768, 576  # of the picture
 _CROP, _GAP, _TEXT = 96, 8, 72  # heights of the crops above it and of the captions below
@@ -44,15 +42,15 @@ def write_preview(
     ):
         for stretch in stretches:
             writer.add_sound(stretch.sound.ravel())
-            said = captions(Transcript([stretch]).speech, named=True)
-            shown = cues(said, stretch.end / FPS) if with_captions else []
+            said = shown(Transcript([stretch]).speech)
+            captions = cues(said, True, stretch.end / FPS) if with_captions else []
             for scene in stretch.scenes:
                 time, canvas = scene.frame / FPS, np.zeros((whole, _WIDTH, 3), np.uint8)
-                speaking = {x.speaker for x, _ in said if x.start <= time < x.end}
+                speaking = {x.speaker for x in said if x.start <= time < x.end}
                 if picture := next(pictures, None):
                     _draw_faces(canvas[top : top + height], picture, scene, speaking)
                 _draw_crops(canvas[_GAP:top], scene, speaking)
-                lines = chain(*(x.lines for x in shown if x.start <= 1000 * time < x.end))
+                lines = chain(*(x.lines for x in captions if x.start <= 1000 * time < x.end))
                 if text := "\n".join(lines):
                     canvas[-_TEXT:] = _render_caption(text)
                 writer.add_frame(canvas)

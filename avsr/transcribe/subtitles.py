@@ -1,107 +1,108 @@
-"""Transcribing one recording to a file or to standard output."""
+"""Subtitles: the cues of a transcript, when each is shown, and SubRip, WebVTT and ASS files."""
 
-import sys
-from collections.abc import Generator, Iterable
-from contextlib import ExitStack, closing
-from itertools import islice
-from pathlib import Path
+import math
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
 
-from avsr.clock import FPS
-from avsr.console import progress
-from avsr.errors import UserError
-from avsr.face.spec import CropSpec
-from avsr.media.source import Source
-from avsr.transcribe.segment import Stretch
-from avsr.transcribe.subtitle_files import Request
-from avsr.transcribe.subtitle_output import (
-    PartialFile,
-    print_lines,
-    print_transcript,
-    save_transcript,
+from rich.cells import cell_len
+
+from avsr.recognizers.base import Segment
+from avsr.search.word_times import Word
+from avsr.transcribe.line_breaks import MAX_CUE_MS, Cue, split_words
+from avsr.transcribe.transcript import (
+    Transcript,
+    Unread,
+    shown,
+    speaker_name,
+    text_of,
+    uncertainty_mark,
 )
-from avsr.transcribe.transcriber import Transcriber, opened, stated_seconds
-from avsr.transcribe.transcript import Transcript
-from avsr.transcribe.writers import FORMATS
 
-_PROGRESS_BAR_SECONDS = 20  # shorter recordings get no progress bar
+MIN_CUE_MS = 1000  # unless the next is due or the recording ends
+_READING_SPEED = 17  # display columns a second; a cue stays long enough to be read
+_FRAME = 40  # ms between the starts of cues whose first words have the same time
 
-
-def transcribed(
-    transcriber: Transcriber,
-    source: Source | Path,
-    streams: str | None = None,
-    face: int | None = None,
-    preview: Path | None = None,
-    with_captions: bool = True,
-) -> Generator[Stretch, None, None]:
-    """Yield the recording's transcribed stretches, and draw them into `preview` if it is given."""
-    crop = CropSpec() if preview else None
-    with closing(transcriber.stretches(source, streams, face=face, crop=crop)) as stretches:
-        if preview is None:
-            yield from stretches
-        elif isinstance(source, Path):
-            raise UserError(f"{source}: holds no pictures for --preview; give the video")
-        else:
-            from avsr.transcribe.preview import write_preview
-
-            yield from write_preview(stretches, source, preview, with_captions)
+# How each format keeps text from being taken for markup. SubRip has no escapes, so a word joiner
+# breaks up what would be a tag or a time. ASS hides whatever stands in braces, and players share no
+# escape, so full-width ones stand in.
+_BACKSLASH = {"\\": "\\\u2060"}
+_ESCAPES = {
+    "srt": _BACKSLASH | {"<": "<\u2060", "{": "{\u2060", ">": "\u2060>"},
+    "vtt": _BACKSLASH | {"<": "&lt;", ">": "&gt;", "&": "&amp;"},
+    "ass": _BACKSLASH | {"{": "\uff5b", "}": "\uff5d"},
+}
 
 
-def subtitle(
-    transcriber: Transcriber,
-    request: Request,
-    kind: str,
-    *,
-    streams: str | None,
-    face: int | None,
-    audio_track: int | None,
-    overwrite: bool,
-    one_line: bool,
-) -> None:
-    """Transcribe `request.video`, and write the result in the format `kind`.
+def subtitle_file(transcript: Transcript, kind: str) -> str:
+    """The text of a subtitle file. `kind` is srt, vtt or ass."""
+    import pysubs2
 
-    With `one_line` and no output file, the file's name, a tab and all its text are printed as one
-    line.
+    subtitles, escapes = pysubs2.SSAFile(), str.maketrans(_ESCAPES[kind])
+    # Sizes in ASS are relative to this canvas. A full line fits its width at this font size.
+    subtitles.info.update(PlayResX="384", PlayResY="288")
+    subtitles.styles["Default"] = pysubs2.SSAStyle(fontsize=16, outline=1, shadow=0)
+    for cue in cues(transcript.speech, transcript.has_several_people, transcript.seconds):
+        text = r"\N".join(line.translate(escapes) for line in cue.lines)
+        subtitles.append(pysubs2.SSAEvent(start=cue.start, end=cue.end, text=text))
+    return subtitles.to_string(kind, keep_ssa_tags=True)
+
+
+def cues(speech: Iterable[Segment | Unread], named: bool, seconds: float) -> list[Cue]:
+    """The cues of a recording that lasts `seconds`. If `named`, each new speaker is named.
+
+    Each starts with its first word, and ends before the next starts and within the recording.
     """
-    video, out, preview = request
-    source = opened(video, audio_track=audio_track)
-    seconds = stated_seconds(source)
-    transcript = Transcript(stated_seconds=seconds)
-    stdout = sys.stdout  # before a progress bar takes its place
-    # Both files are renamed at the very end, so that a refusal of one does not cost the other.
-    with ExitStack() as finished:
-        with ExitStack() as stack:
-            drawn = stack.enter_context(PartialFile(preview, keep=False)) if preview else None
-            stretches = transcribed(
-                transcriber, source, streams, face, drawn.path if drawn else None
-            )
-            stack.enter_context(closing(stretches))
-            shows_text = not out and not one_line and kind == "txt" and stdout.isatty()
-            if seconds > _PROGRESS_BAR_SECONDS and not shows_text:
-                stretches = _with_progress(stretches, video.name, seconds)
-                stack.enter_context(closing(stretches))
-            if out:
-                written = stack.enter_context(PartialFile(out, keep=True))
-                save_transcript(stretches, transcript, kind, written.path)
-                finished.callback(written.finish, overwrite)
-            elif one_line:
-                text = FORMATS[kind](Transcript(stretches))
-                print(video, " ".join(text.splitlines()), sep="\t", file=stdout)
-            elif kind == "txt":
-                print_lines(stretches, transcript, stdout)
+    spoken: list[Cue] = []
+    speaker = None
+    for each in shown(speech):
+        is_new = named and each.speaker != speaker
+        for cue in _split(each, f"{speaker_name(each.speaker)}: " if is_new else ""):
+            if spoken and _share_a_cue(spoken[-1], cue):
+                first = spoken[-1]
+                spoken[-1] = Cue(first.start, max(first.end, cue.end), first.lines + cue.lines)
             else:
-                print_transcript(stretches, transcript, kind, stdout)
-        if drawn:
-            finished.callback(drawn.finish, overwrite)
+                spoken.append(cue)
+            speaker = each.speaker
+    limit = round(1000 * seconds) // 10 * 10  # ASS files count in centiseconds
+    starts = _distinct([cue.start for cue in spoken], limit)
+    timed = []
+    for cue, (start, due) in zip(spoken, pairwise([*starts, limit]), strict=True):
+        reading = max(MIN_CUE_MS, 1000 * sum(map(cell_len, cue.lines)) // _READING_SPEED)
+        timed.append(
+            Cue(start, min(max(cue.end, start + reading), start + MAX_CUE_MS, due), cue.lines)
+        )
+    return timed
 
 
-def _with_progress(
-    stretches: Iterable[Stretch], name: str, seconds: float
-) -> Generator[Stretch, None, None]:
-    rest = iter(stretches)
-    first = list(islice(rest, 1))  # by then the model is loaded, and its download's bar is gone
-    yield from first
-    with progress(name, seconds, sum(each.end for each in first) // FPS) as advance:
-        for stretch in rest:
-            yield stretch
-            advance(len(stretch.scenes) / FPS)
+def _split(speech: Segment | Unread, label: str) -> list[Cue]:
+    if not isinstance(speech, Unread):
+        words = speech.words or [Word(speech.text, speech.start, speech.end, 1)]
+        return split_words(words, label, uncertainty_mark(speech))
+    # The note is repeated for as long as the speech lasts.
+    start, end = round(1000 * speech.start), round(1000 * speech.end)
+    count = max(math.ceil((end - start) / MAX_CUE_MS), 1)
+    times = [start + (end - start) * number // count for number in range(count + 1)]
+    return [
+        Cue(*span, (text_of(speech) if number else label + text_of(speech),))
+        for number, span in enumerate(pairwise(times))
+    ]
+
+
+def _share_a_cue(first: Cue, second: Cue) -> bool:
+    """Whether two one-line cues follow so closely that they are shown together."""
+    too_soon = second.start - first.start < MIN_CUE_MS
+    return (
+        too_soon and len(first.lines + second.lines) == 2 and second.end - first.start <= MAX_CUE_MS
+    )
+
+
+def _distinct(starts: list[int], limit: int) -> list[int]:
+    """Move start times apart, and back from `limit`, so that every cue is shown for a frame."""
+    step = min(_FRAME, limit // max(len(starts), 1))
+    rising = list(
+        accumulate(starts, lambda before, start: max(start, before + step), initial=-step)
+    )
+    falling = accumulate(
+        rising[:0:-1], lambda after, start: min(start, after - step), initial=limit
+    )
+    return list(falling)[:0:-1]

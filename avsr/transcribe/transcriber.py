@@ -1,7 +1,6 @@
 """Transcribes a recording of any length in one streaming pass, with word times and speakers."""
 
-import os
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -12,13 +11,12 @@ from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.media.buffering import read_ahead
 from avsr.media.source import ArraySource, FileSource, Source
+from avsr.recognizers.base import Recognizer, RecognizerSpec, Segment
 from avsr.transcribe.checks import allowed_views
 from avsr.transcribe.crops_file import read_window
 from avsr.transcribe.frames import read_frames
 from avsr.transcribe.pipeline import TranscriptionPipeline
-from avsr.transcribe.readers.opening import open_turn_recognizer
-from avsr.transcribe.segment import Segment, Stretch
-from avsr.transcribe.transcript import Transcript
+from avsr.transcribe.transcript import Stretch, Transcript
 from avsr.transcribe.windows import windows
 
 Input = str | PathLike[str] | np.ndarray | Source | None
@@ -30,22 +28,14 @@ class Transcriber:
     The weights are loaded by `prepare`, or else while the first recording is being decoded.
     """
 
-    def __init__(
-        self,
-        model: str | PathLike[str] | None = None,
-        allow_plugins: bool = False,
-        search: Mapping[str, object] | None = None,
-        language: str | None = None,
-    ) -> None:
-        # Torch shares the cores with decoding and tracking, so its idle threads must not spin.
-        # OpenMP reads this when torch is first imported.
-        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-        self.recognizer = open_turn_recognizer(model, language, allow_plugins, search or {})
-        self.name, self.crop = self.recognizer.name, self.recognizer.crop
+    def __init__(self, spec: RecognizerSpec) -> None:
+        self.spec, self.name, self.crop = spec, spec.name, spec.crop
+        self._recognizer: Recognizer | None = None
 
-    def prepare(self) -> None:
-        """Load the weights now."""
-        self.recognizer.prepare()
+    def prepare(self) -> Recognizer:
+        """Load the recognizer if that has not been done, and return it."""
+        self._recognizer = self._recognizer or self.spec.load()
+        return self._recognizer
 
     def transcribe(
         self,
@@ -95,24 +85,23 @@ class Transcriber:
 
         `crop` asks for mouth crops even though the model does not use them.
         """
-        views = allowed_views(self.recognizer, streams)
+        views = allowed_views(self.spec, streams)
         if face is not None and face < 1:
             raise UserError(f"--face {face}: faces are numbered from 1")
         uses_video, uses_audio = views != ["a"], views != ["v"]
-        points = uses_video and self.recognizer.landmarks
+        points = uses_video and self.spec.landmarks
         source = opened(video, samples, audio_track)
         if isinstance(source, Path):
             window = read_window(source, self.crop if uses_video else None, points)
-            yield from TranscriptionPipeline(self.recognizer, str(source), [], views, face).run(
-                [window], whole=True
-            )
+            pipeline = TranscriptionPipeline(self.spec, str(source), [], views, face)
+            yield from pipeline.run(self.prepare(), [window], whole=True)
             return
-        pipeline = TranscriptionPipeline(self.recognizer, source.name, source.warnings, views, face)
+        pipeline = TranscriptionPipeline(self.spec, source.name, source.warnings, views, face)
         pipeline.checks.before(source)
         frames = read_frames(source, self.crop if uses_video else crop, points, uses_audio)
         # Frame by frame, since the thread can be stopped only between two items.
-        with read_ahead(frames, 2 * self.recognizer.batch_frames) as prefetched:
-            yield from pipeline.run(windows(prefetched), whole=False)
+        with read_ahead(frames, 2 * self.spec.batch_frames) as prefetched:
+            yield from pipeline.run(self.prepare(), windows(prefetched), whole=False)
 
 
 def opened(

@@ -1,93 +1,26 @@
 """Splits a window into speakers' turns and pauses, and cuts out the model's input for each turn."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.scene import streams_of
-from avsr.search.word_times import Word
-from avsr.transcribe.segment import Stretch
+from avsr.recognizers.chunk import CLEAR_SHARE, CLIP, FAINT, VOICELESS, Chunk, speech_weights
 from avsr.transcribe.speakers import Turn, find_turns
-from avsr.transcribe.windows import FAINT, Window
-
-CLIP = 8 * FPS  # frames; a recording no longer than this is recognized with all of its silence
+from avsr.transcribe.transcript import Stretch
+from avsr.transcribe.windows import Window
 
 _PAUSE = 15  # frames; a shorter gap does not end a turn
 _OVERLAP = 4  # frames of an adjacent turn that are included, since a speaker change is inexact
-_CLEAR_SHARE = 0.45  # the mean clarity from which a span counts as clear speech
-_WORD_RADIUS = 2  # frames on either side of a word's middle that are checked for speech
 _FAINT_START, _FAINT_END = 8, 16  # frames of a face's turn that may pass for off-screen speech
 
-# Doubtful sound with a lower mean probability of a voice is most likely music or noise.
-_VOICELESS = 0.2
-_DOUBTFUL_WEIGHT = 0.8  # of doubtful sound when words are timed
 _LONGEST_EXTENSION = 3 * FPS  # the most doubtful sound that is added to an adjacent turn
 _SHORTEST_VOICELESS = FPS  # shorter voiceless sound away from any turn is a knock or a cough
 _CLEARANCE = 20  # frames left between a turn and voiceless sound, for the margin of the turn
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """The model's input for one turn, which includes a margin of context on either side."""
-
-    start: int  # frames from the start of playback
-    arrays: dict[str, np.ndarray]  # the streams, as in an `Example`
-    speech: np.ndarray  # (T,) True where speech was detected
-    clarity: np.ndarray  # (T,) from 0 to 1, the evidence that this is speech and not babble
-    own_frames: range  # the frames whose words belong to this turn and not to an adjacent one
-    starts_mid_turn: bool = False  # whether the turn began in the previous window
-    ends_mid_turn: bool = False  # whether the turn ends in the next window
-    voice: np.ndarray | None = None  # (T,) as `Window.possible_voice`; None if `speech` is known
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.speech)
-
-    @property
-    def voice_probability(self) -> np.ndarray:
-        """(T,) `voice`, or the `speech` mask as 0 and 1 if there is none."""
-        return self.speech.astype(float) if self.voice is None else self.voice
-
-    @property
-    def is_voiceless(self) -> bool:
-        """Whether the detector found no speech here, and little that resembles a voice."""
-        return not self.speech.any() and self.voice_probability.mean() < _VOICELESS
-
-    def part(self, start: int, end: int) -> "Chunk":
-        """The part of this chunk between two frames of the recording."""
-        rows = slice(start - self.start, end - self.start)
-        arrays = {name: array[rows] for name, array in self.arrays.items()}
-        own_frames = range(max(start, self.own_frames.start), min(end, self.own_frames.stop))
-        return replace(
-            self,
-            start=start,
-            arrays=arrays,
-            speech=self.speech[rows],
-            clarity=self.clarity[rows],
-            own_frames=own_frames,
-            voice=self.voice_probability[rows],
-        )
-
-    def is_clear(self, words: Sequence[Word]) -> bool:
-        """Whether there is clear evidence of speech during these words."""
-        first, last = (int(x * FPS) - self.start for x in (words[0].start, words[-1].end))
-        clarity = self.clarity[max(first, 0) : last + 1]
-        return bool(clarity.sum() >= _CLEAR_SHARE * len(clarity))
-
-    def in_pause(self, word: Word) -> bool:
-        """Whether no speech was heard or seen around the middle of this word."""
-        middle = round((word.start + word.end) / 2 * FPS) - self.start
-        rows = slice(max(middle - _WORD_RADIUS, 0), middle + _WORD_RADIUS + 1)
-        return not (self.speech[rows].any() or (self.clarity[rows] == 1).any())
-
-
-def speech_weights(speech: np.ndarray, voice: np.ndarray) -> np.ndarray:
-    """(T,) weights that guide Whisper's word times: 1 in detected speech, and 0 in pauses."""
-    return np.where(speech, 1, _DOUBTFUL_WEIGHT * (voice >= FAINT))
 
 
 StretchAndChunk = tuple[Stretch, Chunk | None]  # a turn with its chunk, or a pause with None
@@ -198,7 +131,7 @@ def _with_doubtful_sound(turns: list[Turn], window: Window) -> list[Turn]:
             neighbours = [before] if before and start - first < _PAUSE else []
             neighbours += [after] if after and last - end < _PAUSE else []
             extends = bool(neighbours) and end - start <= _LONGEST_EXTENSION
-            if not extends and window.possible_voice[window.rows(start, end)].mean() < _VOICELESS:
+            if not extends and window.possible_voice[window.rows(start, end)].mean() < VOICELESS:
                 start = max(start, first + _CLEARANCE) if before else start
                 end = min(end, last - _CLEARANCE) if after else end
                 if end - start >= _SHORTEST_VOICELESS:
@@ -229,7 +162,7 @@ def _with_faint_ends(turns: list[Turn], window: Window) -> list[Turn]:
         shift = _FAINT_END if after.person is None else -_FAINT_START
         edge = min(max(before.end + shift, before.start), after.end)
         doubtful = clarity[window.rows(*sorted((edge, before.end)))]
-        if doubtful.sum() < _CLEAR_SHARE * len(doubtful):
+        if doubtful.sum() < CLEAR_SHARE * len(doubtful):
             if after.person is None and after.end - edge < FPS:  # the rest is too short for a turn
                 edge = after.end
             turns[at - 1 : at + 1] = replace(before, end=edge), replace(after, start=edge)

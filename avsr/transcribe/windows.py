@@ -8,6 +8,7 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.scene import Scene
+from avsr.recognizers.chunk import FAINT
 from avsr.transcribe.frames import Frame
 
 LONGEST = 20 * FPS  # frames of a window, without its context
@@ -20,14 +21,11 @@ _MOVING = 0.5  # the lip score from which lips count as moving
 # A sob or a breath moves lips too, so they are weaker evidence than a clear voice, which has 1.
 # These are their weights where the recording has no sound, and where it has sound.
 _LIP_WEIGHTS = 0.7, 0.5
-_LIKELY_RADIUS = (
-    10  # frames on either side of a sure voice in which a likely voice counts as speech
-)
+_LIKELY_RADIUS = 10  # frames on either side of a sure voice in which a likely one is speech too
 _LAG = 2  # frames that the detector needs to notice a voice
 _SHORTEST_PAUSE, _SHORTEST_SPEECH = 5, 6  # frames
 
-FAINT = 0.1  # the probability of a voice from which sound may be speech
-# Sound may also be speech if it exceeds both these multiples of the quietest and loudest levels.
+# Sound may be speech if it exceeds both these multiples of the quietest and loudest levels.
 _ABOVE_QUIETEST, _BELOW_LOUDEST = 1.6, 0.05
 _DOUBTFUL_PAUSE, _SHORTEST_DOUBTFUL = 12, 8  # frames
 

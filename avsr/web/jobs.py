@@ -15,12 +15,11 @@ from avsr.clock import FPS
 from avsr.errors import AvsrError
 from avsr.files import remove, write_text
 from avsr.media.source import FileSource
-from avsr.transcribe.captions import Caption, speaker_name
-from avsr.transcribe.segment import Segment, Stretch, Unread
-from avsr.transcribe.subtitles import transcribed
+from avsr.recognizers.base import Segment
+from avsr.transcribe.output import previewed_stretches, render
+from avsr.transcribe.paths import FORMATS
 from avsr.transcribe.transcriber import Transcriber
-from avsr.transcribe.transcript import Transcript
-from avsr.transcribe.writers import FORMATS
+from avsr.transcribe.transcript import Stretch, Transcript, Unread, speaker_name, text_of
 
 UPLOAD, PREVIEW, SUBTITLES = "upload", "preview.mp4", "subtitles"
 
@@ -65,7 +64,9 @@ class Jobs:
             remove(video if folder in self._finished else folder)
 
     def _transcribe(self, source: FileSource, folder: Path) -> Iterator[Event]:
-        seen = transcribed(self._transcriber, source, preview=folder / PREVIEW, with_captions=False)
+        seen = previewed_stretches(
+            self._transcriber, source, preview=folder / PREVIEW, with_captions=False
+        )
         transcript = Transcript(stated_seconds=source.seconds)
         with closing(seen):
             for stretch in seen:
@@ -79,8 +80,8 @@ class Jobs:
                         _segment_event(each, stretch) for each in transcript.speech[earlier:]
                     ],
                 }
-        for kind, render in FORMATS.items():
-            write_text(folder / f"{SUBTITLES}.{kind}", render(transcript))
+        for kind in FORMATS:
+            write_text(folder / f"{SUBTITLES}.{kind}", render(transcript, kind))
 
 
 def _segment_event(speech: Segment | Unread, stretch: Stretch) -> Event:
@@ -95,7 +96,7 @@ def _segment_event(speech: Segment | Unread, stretch: Stretch) -> Event:
     return {
         "speaker": speaker_name(speech.speaker),
         "start": speech.start,
-        "text": Caption(speech, "").text,
+        "text": text_of(speech),
         "note": _note(speech),
         "unread": isinstance(speech, Unread),
         "crops": _strip(mouths) if mouths else None,

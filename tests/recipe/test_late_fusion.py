@@ -10,17 +10,19 @@ import avsr as package
 from avsr.config import validate
 from avsr.data.table import write_table
 from avsr.errors import UserError
-from avsr.io.stages import producing
+from avsr.io.cache import Cached
 from avsr.models.model import Model
 from avsr.recipe import late_fusion
 from avsr.recipe.late_fusion import WEIGHTS, best_weight, fuse_experiments
 from avsr.recipe.layout import Layout
 from avsr.recognizers.config import SavedConfig
+from avsr.recognizers.loading import load_saved
 from avsr.recognizers.saved import SavedModel
 from avsr.recognizers.training_record import TrainingRecord
+from avsr.search.config import SearchConfig
 from avsr.text.tokenizer import Tokenizer
 from tests import toy
-from tests.recognizers.test_recognizer import GRAMMAR, HEADS, WORD_HEADS, recognizer
+from tests.recognizers.test_recognizer import GRAMMAR, HEADS, WORD_HEADS
 
 CLIPS = [toy.example("go at"), toy.example("up by in", 1), toy.example("up in", 2)]
 
@@ -36,7 +38,7 @@ def untrained(layout, tag, view, *heads, words=toy.WORDS, grammar=GRAMMAR, seen=
     config = validate(SavedConfig, values, "test")
     tokenizer = Tokenizer.fit(config.tokens, words)
     torch.manual_seed(0)
-    with producing(layout.model(tag, "partial"), tag) as draft:
+    with Cached(layout.model(tag, "partial"), tag).writing() as draft:
         SavedModel(config, Model(config, len(tokenizer)), tokenizer, grammar).save(draft)
         write_table(draft / "utt2spk", dict(seen))
 
@@ -51,6 +53,10 @@ def layout(tmp_path, monkeypatch):
     monkeypatch.setattr(late_fusion, "WEIGHTS", [0.4])
     monkeypatch.setattr(late_fusion, "_SNRS", [None])
     return toy.prepared(tmp_path)
+
+
+def recognizer(folder, **search):
+    return load_saved(folder, SearchConfig(**{"precision": "fp32"} | search), torch.device("cpu"))
 
 
 def without(clip, *names):
@@ -77,7 +83,7 @@ def test_each_clip_is_read_from_what_it_has_whatever_its_batch(layout, seeing, h
     record = TrainingRecord.read(folder)
     assert record.has_clip("x") and record.has_speaker("s9") and not list(folder.rglob("utt2spk"))
     both, lips, sound = (
-        recognizer(SavedModel.load(layout.model(tag, "partial")), beam=2, nbest=2)
+        recognizer(layout.model(tag, "partial"), beam=2, nbest=2)
         for tag in ("both", "lips", "sound")
     )
     assert both.recognize_nbest(CLIPS, "v") == lips.recognize_nbest(CLIPS, "v")
@@ -93,7 +99,7 @@ def test_each_clip_is_read_from_what_it_has_whatever_its_batch(layout, seeing, h
     assert together[1] == words(sound.recognize_nbest([unseen], "a")[0])
     if seeing == "decoder":
         assert together[2] == words(sound.recognize_nbest([turned], "a")[0])
-    assert recognizer(SavedModel.load(folder), precision="bf16").recognize(batch, "av")[3]
+    assert recognizer(folder, precision="bf16").recognize(batch, "av")[3]
 
 
 def test_a_trained_pair_is_decoded_reported_and_transcribed(avsr, toy_run, tmp_path):
@@ -158,14 +164,14 @@ def test_fusing_neither_overwrites_a_trained_model_nor_takes_a_fused_one(layout)
     with pytest.raises(UserError, match="itself a late fusion"):
         fused(layout, video="both", tag="again")
     with pytest.raises(UserError, match="give its video/ or audio/"):
-        SavedModel.load(folder).network(folder)
+        SavedModel.load(folder)
 
 
 def test_word_boundaries_reach_the_model_that_wants_them_and_cannot_be_transcribed(layout):
     untrained(layout, "lips", "v", "classifier", word_boundary=True)
     untrained(layout, "sound", "a", "classifier")
     folder = fused(layout)
-    read = recognizer(SavedModel.load(folder)).recognize_nbest
+    read = recognizer(folder).recognize_nbest
     untimed = [replace(CLIPS[0], words=())]
     assert read(untimed, "av") != read(CLIPS[:1], "av")
     assert read(untimed, "a") == read(CLIPS[:1], "a")

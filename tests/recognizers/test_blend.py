@@ -2,7 +2,7 @@ import torch
 
 from avsr.data.batch import Stream
 from avsr.models.heads.ctc import CTC
-from avsr.recognizers.blend import blend_outputs
+from avsr.recognizers.neural.blend import blend_outputs
 
 HEAD = CTC(3, 3).requires_grad_(False)
 HEAD.output.weight.copy_(torch.eye(3))

@@ -15,7 +15,7 @@ from avsr.data.example import Example, framed
 from avsr.models.model import Model
 from avsr.recipe.experiment import Experiment
 from avsr.recognizers.importing.importer import import_checkpoint
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 
 pytestmark = pytest.mark.slow
@@ -56,7 +56,7 @@ def test_every_part_gives_the_originals_outputs(seeded):
 def test_the_search_finds_the_originals_best_hypotheses(seeded):
     changes = {"nbest": 3, "max_tokens": 8, "precision": "fp32"}
     search, best = seeded.saved.config.search.model_copy(update=changes), seeded.expected["best"]
-    recognizer = Recognizer(seeded.saved, search, torch.device("cpu"))
+    recognizer = NeuralRecognizer(seeded.saved, search, torch.device("cpu"))
     [found] = recognizer.recognize_nbest([seeded.example], seeded.name[0])
     texts = [" ".join(f"T{token}" for token in each["tokens"]) for each in best]
     assert [each.text for each in found] == texts

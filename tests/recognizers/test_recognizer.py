@@ -14,7 +14,7 @@ from avsr.errors import UserError
 from avsr.models.language import LSTMLM, TransformerLM
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.search.config import Method, SearchConfig
 from avsr.text.grammar import Grammar
@@ -50,7 +50,7 @@ def saved_model(*heads, tokens="word", words=toy.WORDS):
 
 def recognizer(saved, free_speech=False, **search):
     search = SearchConfig(**{"precision": "fp32"} | search)
-    return Recognizer(saved, search, torch.device("cpu"), free_speech)
+    return NeuralRecognizer(saved, search, torch.device("cpu")).with_search(search, free_speech)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
@@ -60,8 +60,8 @@ def test_any_model_lists_timed_sentences_of_its_grammar(heads, precision):
     size = len(saved.tokenizer)
     saved = replace(saved, lm=LSTMLM(size) if heads == "ctc" else TransformerLM(size, layers=1))
     faceless = replace(CLIPS[0], arrays=CLIPS[0].arrays | {"found": ~CLIPS[0].arrays["found"]})
-    reader = recognizer(saved, beam=4, nbest=2, precision=precision)
-    nothing, *found = reader.recognize_nbest([faceless, *CLIPS], "v")
+    model = recognizer(saved, beam=4, nbest=2, precision=precision)
+    nothing, *found = model.recognize_nbest([faceless, *CLIPS], "v")
     assert nothing == []
     for clip, (best, second) in zip(CLIPS, found, strict=True):
         assert GRAMMAR.accepts(best.text) and GRAMMAR.accepts(second.text)
@@ -77,9 +77,9 @@ def test_any_model_lists_timed_sentences_of_its_grammar(heads, precision):
 def test_a_word_model_lists_its_best_words_whatever_else_it_has(known, nbest, listed):
     saved = saved_model("ctc", "frames", "classifier", words=[f"w{n}" for n in range(known)])
     saved.model.heads["frames"].trained.fill_(True)
-    reader = recognizer(saved, True, beam=nbest, nbest=nbest, spelling=True)
-    expected = saved.model.heads["classifier"](reader.encode(reader.embed(CLIPS, ["video"]), "v"))
-    for clip, found, row in zip(CLIPS, reader.recognize_nbest(CLIPS, "v"), expected, strict=True):
+    model = recognizer(saved, True, beam=nbest, nbest=nbest, spelling=True)
+    expected = saved.model.heads["classifier"](model.encode(model.embed(CLIPS, ["video"]), "v"))
+    for clip, found, row in zip(CLIPS, model.recognize_nbest(CLIPS, "v"), expected, strict=True):
         assert [x.score for x in found] == row.sort(descending=True).values[:listed].tolist()
         for [word], score in found:
             assert row[saved.tokenizer.spell(word.word)] == score
@@ -119,8 +119,8 @@ def test_spelling_takes_the_saved_training_words(tmp_path):
     with pytest.raises(UserError, match=r"has no words\.txt"):
         recognizer(saved, grammar=False, spelling=True)
     replace(saved, words=Counter(so=1, no=3)).save(tmp_path)
-    reader = recognizer(SavedModel.load(tmp_path), grammar=False, spelling=True)
-    assert reader.recognize(CLIPS, "v")[0][0].word == "no"
+    model = recognizer(SavedModel.load(tmp_path), grammar=False, spelling=True)
+    assert model.recognize(CLIPS, "v")[0][0].word == "no"
 
 
 def test_loading_draws_no_random_numbers_and_survives_saving_over_it(tmp_path):
@@ -135,7 +135,7 @@ def test_loading_draws_no_random_numbers_and_survives_saving_over_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("readers", "settings", "name"),
+    ("heads", "settings", "name"),
     [
         ("ctc", {"lm_weight": 0}, "grammar"),
         ("ctc", {"lm_weight": 0, "grammar": False}, "greedy"),
@@ -148,8 +148,30 @@ def test_loading_draws_no_random_numbers_and_survives_saving_over_it(tmp_path):
         ("ctc classifier", {"ctc_weight": 1}, "classifier"),
     ],
 )
-def test_a_search_is_named_by_what_it_uses(readers, settings, name):
-    assert Method.of(SearchConfig(**settings), readers.split(), True, True).name == name
+def test_a_search_is_named_by_what_it_uses(heads, settings, name):
+    assert Method.of(SearchConfig(**settings), heads.split(), True, True).name == name
+
+
+@pytest.mark.parametrize(("clips", "in_frontend"), [(1, 1), (100, 2)])
+def test_small_work_takes_one_thread_and_the_hosts_count_is_restored(clips, in_frontend):
+    model, seen, own = recognizer(saved_model("ctc")), [], torch.get_num_threads()
+    for part in (model.model.frontends["video"], model.model.heads["ctc"]):
+        part.register_forward_hook(lambda *_: seen.append(torch.get_num_threads()))
+    torch.set_num_threads(2)
+    try:
+        model.recognize(CLIPS[:1] * clips, "v")
+        assert (seen[0], seen[-1], torch.get_num_threads()) == (in_frontend, 1, 2)
+    finally:
+        torch.set_num_threads(own)
+
+
+def test_another_search_shares_the_network_and_leaves_the_first_as_it_was():
+    saved = saved_model("ctc", "decoder")
+    first, search = recognizer(saved), SearchConfig(precision="fp32", grammar=False, beam=3)
+    before, second = first.recognize_nbest(CLIPS, "v"), first.with_search(search)
+    expected = recognizer(saved, grammar=False, beam=3).recognize_nbest(CLIPS, "v")
+    assert second.model is first.model and second.recognize_nbest(CLIPS, "v") == expected
+    assert first.recognize_nbest(CLIPS, "v") == before != expected
 
 
 def test_a_list_longer_than_the_beam_is_refused():

@@ -118,8 +118,8 @@ def test_a_long_clip_keeps_its_times_but_is_refused_under_a_grammar(folder):
     (words,) = recognizer.recognize([clip], "a")
     assert words and all(20 <= each.start < each.end <= 36 for each in words)
     twice = Example("twice", {"audio": np.tile(sound, (2, 1))})
-    [reading] = recognizer.read_windows([twice], Counter())
-    assert reading.words[0].start < 36 < reading.words[-1].start
+    [result] = recognizer.decode([twice], Counter())
+    assert result.words[0].start < 36 < result.words[-1].start
     with pytest.raises(UserError, match="long: too long for one sentence"):
         WhisperRecognizer(folder, CPU, grammar=GRAMMAR).recognize([clip], "a")
 
@@ -203,14 +203,14 @@ def test_alignment_heads_that_the_model_lacks_are_ignored(folder, tmp_path, head
 
 def test_the_detected_language_is_the_one_that_is_written(folder):
     whisper, heard = WhisperRecognizer(folder, CPU), Counter()
-    whisper.recognize([NOISE], "a", heard)
+    whisper.decode([NOISE], heard)
     assert [whisper.detect_language([NOISE])] == list(heard)
     assert WhisperRecognizer(folder, CPU, "fr").detect_language([NOISE]) == "fr"
 
 
 def test_sound_without_detected_speech_has_no_say_in_the_language(folder):
     music, heard = Example("", NOISE.arrays | {"speech": np.full(30, 0.8)}), Counter()
-    WhisperRecognizer(folder, CPU).read_windows([music], heard)
+    WhisperRecognizer(folder, CPU).decode([music], heard)
     assert not heard
 
 
@@ -219,13 +219,13 @@ def test_a_long_window_equals_the_librarys_search_with_timestamps(real_data):
     name, clips = "openai/whisper-tiny", sorted((real_data / "wild/clips").glob("*.mp4"))[:6]
     sound = framed(np.concatenate([read_audio(each) for each in clips]), 400)
     example = Example("", {"audio": sound, "speech": np.ones(400)})
-    [reading] = WhisperRecognizer(name, CPU, "en").read_windows([example], Counter())
+    [result] = WhisperRecognizer(name, CPU, "en").decode([example], Counter())
     samples = (sound - sound.mean()).ravel() * LEVEL / sound.std()
     features = WhisperFeatureExtractor()(samples, sampling_rate=16_000, return_tensors="pt")
     library = WhisperForConditionalGeneration.from_pretrained(name)
     [tokens] = library.generate(features.input_features, language="en", return_timestamps=True)
     expected = WhisperTokenizer.from_pretrained(name).decode(tokens, skip_special_tokens=True)
-    assert [each.word for each in reading.words] == expected.split()
+    assert [each.word for each in result.words] == expected.split()
 
 
 def test_an_unknown_language_is_refused(folder):

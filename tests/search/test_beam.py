@@ -47,8 +47,8 @@ class System(torch.nn.Module):
         self.output = Stream(4 * torch.randn(*present.shape, DIM), lengths, present)
         self.eval().requires_grad_(False)
 
-    def output_head(self, kind):
-        return next((head for head in (self.ctc, self.decoder) if isinstance(head, kind)), None)
+    def output_head(self, *kinds):
+        return next((x for x in (self.ctc, self.decoder) if x and x.kind in kinds), None)
 
     def clip(self, row):
         x, lengths, present = (each[row : row + 1] for each in self.output)

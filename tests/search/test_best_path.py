@@ -13,6 +13,7 @@ from avsr.search.best_path import Viterbi, greedy
 from avsr.search.word_times import timed_words
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import TokenConfig, Tokenizer
+from tests.search.automata import chain
 
 words = st.lists(st.sampled_from(["a", "b", "ab", "aa"]), min_size=1, max_size=3, unique=True)
 
@@ -57,22 +58,25 @@ def test_viterbi_equals_trying_every_path(slots, kind, repeat, frames, seed):
     st.lists(st.tuples(st.lists(st.integers(1, 3), max_size=5), st.integers(1, 9)), min_size=1),
     st.integers(0, 1000),
 )
-def test_a_batch_is_aligned_as_each_clip_alone_even_through_ties(clips, seed):
+def test_each_clip_of_a_batch_gets_its_best_path_even_through_ties(clips, seed):
     sentences, lengths = zip(*clips, strict=True)
     values = np.array([-np.inf, -3, -2, -2, -1, -1], np.float32)
     log_probs = np.random.default_rng(seed).choice(values, (len(clips), max(lengths), 4))
     found = align(sentences, torch.from_numpy(log_probs), lengths)
     for (tokens, length), own, alignment in zip(clips, log_probs, found, strict=True):
-        path = Viterbi(Automaton.chain(tokens))(own[:length])
-        assert alignment == [
-            (start, end, pytest.approx(np.exp(own[start:end, token].max())))
-            for token, (start, end) in zip(path.tokens, path.spans, strict=True)
-        ]
+        assert [alignment] == align([tokens], torch.from_numpy(own[None, :length]), [length])
+        best, labels = Viterbi(chain(tokens))(own[:length]), np.zeros(length, int)
+        assert len(alignment) == len(best.tokens)
+        for token, (start, end, probability) in zip(best.tokens, alignment, strict=True):
+            labels[start:end] = token
+            assert probability == pytest.approx(np.exp(own[start:end, token].max()))
+        if best.score > -np.inf:
+            assert collapse(labels) == tokens and own[range(length), labels].sum() == best.score
 
 
 def test_greedy_search_merges_runs_and_keeps_repeats_across_a_blank():
     path = greedy(peaked([0, 1, 1, 0, 1, 2, 2], 3))
-    assert (path.tokens, path.spans) == ([1, 1, 2], [(1, 3), (4, 5), (5, 7)])
+    assert (path.tokens, path.score) == ([1, 1, 2], pytest.approx(7 * np.log(0.9)))
 
 
 def test_a_slot_with_no_known_word_is_refused():

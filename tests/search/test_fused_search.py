@@ -34,8 +34,8 @@ class OneHead(System):
         super().__init__(seed, size, lengths, None, ctc=False)
         self.head = kind(DIM, size, **options).eval().requires_grad_(False)
 
-    def output_head(self, kind):
-        return self.head if isinstance(self.head, kind) else None
+    def output_head(self, *kinds):
+        return self.head if self.head.kind in kinds else None
 
 
 def model_output(system, weight, config=WIDE, automaton=None, ctc=None, gap=None):

@@ -12,10 +12,9 @@ from torch.utils._pytree import tree_leaves
 from avsr.data.batch import Stream, Targets
 from avsr.errors import UserError
 from avsr.recognizers.config import SavedConfig
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.search import transducer
-from avsr.search.automaton import Automaton
 from avsr.search.beam import BeamSearch
 from avsr.search.config import SearchConfig
 from avsr.search.ctc_prefix import CTCPrefixScorer
@@ -24,6 +23,7 @@ from avsr.search.scorers import DecoderScorer, LengthBonus
 from tests import toy
 from tests.models.small import build
 from tests.search import test_transducer_search
+from tests.search.automata import chain
 from tests.search.test_beam import System, assert_same, automata, decoders, lms, seeds, weights
 
 CPU = torch.device("cpu")
@@ -42,7 +42,7 @@ class NothingFromTheHost(TorchDispatchMode):
 def test_a_step_neither_waits_for_the_device_nor_sends_it_anything(decoder, lm, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())  # meta has none
     system = System(0, 9, [7, 4], decoder, lm).to(META)
-    output, table = system.output.to(META), ArcTable(Automaton.chain([1, 2]), 9, CPU)
+    output, table = system.output.to(META), ArcTable(chain([1, 2]), 9, CPU)
     for name in ("targets", "leaving", "is_final", "remaining"):
         setattr(table, name, getattr(table, name).to(META))
     with NothingFromTheHost():
@@ -97,7 +97,7 @@ def test_the_decoders_loss_compiles_to_one_graph():
 def test_frontends_give_the_same_for_a_batch_in_parts(name):
     saved, examples = small_model(name)
     whole, parts = (
-        Recognizer(saved, SearchConfig(precision="fp32", batch_frames=frames), CPU).embed(
+        NeuralRecognizer(saved, SearchConfig(precision="fp32", batch_frames=frames), CPU).embed(
             examples, ["video", "audio"]
         )
         for frames in (2400, 1)
@@ -117,7 +117,7 @@ def test_frontends_give_the_same_for_a_batch_in_parts(name):
 def test_running_out_of_memory_names_the_setting(place, setting):
     saved, examples = small_model("compact")
     with patch(place, side_effect=torch.OutOfMemoryError), pytest.raises(UserError, match=setting):
-        Recognizer(saved, SearchConfig(), CPU).recognize(examples, "av")
+        NeuralRecognizer(saved, SearchConfig(), CPU).recognize(examples, "av")
 
 
 def small_model(name):

@@ -12,6 +12,7 @@ from avsr.data.batch import Stream, Targets
 from avsr.models.heads.transducer import Transducer
 from avsr.search.automaton import Arc, Automaton
 from avsr.search.transducer import transducer_search
+from tests.search.automata import chain
 
 # "1", "1 2", "2 2 1" and "2 2 1 1", with a dead end after "2 1".
 GRAMMAR = Automaton(
@@ -133,7 +134,7 @@ def test_any_beam_ends_in_a_sentence_of_the_grammar(seed, beam, blank_bias):
 
 def test_no_path_where_no_sentence_fits():
     head, stream = make(0, [0, 2, 3])
-    found = transducer_search(head, stream, 2, 2, Automaton.chain([1, 1, 2]))
+    found = transducer_search(head, stream, 2, 2, chain([1, 1, 2]))
     assert [[path.tokens for path in paths] for paths in found] == [[], [], [[1, 1, 2]]]
     assert transducer_search(*make(0, [0])) == [[]]
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from avsr.face.scene import Scene
-from avsr.search.word_times import Word
-from avsr.transcribe.segment import Segment, Stretch, Unread, spaced
+from avsr.recognizers.base import Segment
+from avsr.search.word_times import Word, spaced
+from avsr.transcribe.transcript import Stretch, Unread
 
 
 def segment(text, start=0.0, pace=0.3, speaker="1", uncertain=False):

@@ -8,8 +8,9 @@ import pysubs2
 import pytest
 
 from avsr.errors import UserError
-from avsr.transcribe.segment import UNINTELLIGIBLE, Unread
+from avsr.recognizers.loading import find_recognizer
 from avsr.transcribe.transcriber import Transcriber
+from avsr.transcribe.transcript import UNINTELLIGIBLE, Unread
 from avsr.web.app import make_app
 from tests.media.builders import flat, tone, write_media
 from tests.transcribe.stretches import segment, stretch
@@ -37,7 +38,7 @@ def reads(monkeypatch):
                 else:
                     yield step
 
-        monkeypatch.setattr(Transcriber, "__init__", lambda self, *_: setattr(self, "name", "any"))
+        monkeypatch.setattr(Transcriber, "prepare", lambda _: None)
         monkeypatch.setattr(Transcriber, "stretches", stretches)
 
     return script
@@ -98,15 +99,15 @@ def test_the_partial_file_is_valid_while_the_run_goes_on(avsr, reads, video, tmp
 
 def test_python_gets_the_unread_speech_and_chooses_the_track(reads, video):
     reads(OPENING, ANSWER)
-    result = Transcriber().transcribe(video, audio_track=1)
+    result = Transcriber(find_recognizer()).transcribe(video, audio_track=1)
     assert result == OPENING.segments + ANSWER.segments and result.unread == [MUMBLE]
     with pytest.raises(UserError, match="has no audio track 2"):
-        Transcriber().transcribe(video, audio_track=2)
+        Transcriber(find_recognizer()).transcribe(video, audio_track=2)
 
 
 def test_the_page_gets_names_and_unread_speech(reads, video, tmp_path):
     reads(faceless(OPENING), faceless(ANSWER))
-    client = make_app(Transcriber(), tmp_path, 2**24, None).test_client()
+    client = make_app(Transcriber(find_recognizer()), tmp_path, 2**24, None).test_client()
     lines = client.put("/videos", data=video.read_bytes()).text.splitlines()
     first, second, end = map(json.loads, lines)
     assert (first["named"], second["named"]) == (False, True)

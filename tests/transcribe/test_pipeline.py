@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import groupby, pairwise
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,14 +11,15 @@ from hypothesis import strategies as st
 from avsr.errors import UserError
 from avsr.face.scene import Scene, TrackedFace
 from avsr.media.source import ArraySource
-from avsr.search.word_times import Word
+from avsr.recognizers.base import RecognizerSpec, Segment
+from avsr.recognizers.loading import find_recognizer
+from avsr.recognizers.whisper.long_form import DecodingResult, transcribe_chunks
+from avsr.search.word_times import Word, between_pauses, shifted, spaced
 from avsr.transcribe import turns
 from avsr.transcribe.frames import Frame, _audio_frames
 from avsr.transcribe.pipeline import TranscriptionPipeline
-from avsr.transcribe.readers.base import Phrase, TurnRecognizer, between_pauses, shifted
-from avsr.transcribe.readers.whisper import WhisperTurnRecognizer
-from avsr.transcribe.segment import NO_STREAM, OFF_SCREEN, OTHER_SPEAKER, UNINTELLIGIBLE, spaced
 from avsr.transcribe.speakers import Turn
+from avsr.transcribe.transcript import NO_STREAM, OFF_SCREEN, OTHER_SPEAKER, UNINTELLIGIBLE
 from avsr.transcribe.voice import VoiceDetector
 from avsr.transcribe.windows import CONTEXT, LONGEST, windows
 
@@ -43,31 +43,30 @@ def read_sound(sound):
     ]
 
 
-class Listener(TurnRecognizer):
-    name, views = "listener", ("a",)
+class Listener:
+    spec = RecognizerSpec("listener", None, ["a"])
 
-    def recognize(self, chunks, view):
+    def transcribe(self, chunks, view, languages):
         found = (shifted(read_sound(x.arrays["audio"]), x.start) for x in chunks)
-        return [[Phrase(run, False) for run in between_pauses(words)] for words in found]
+        return [[Segment.of(run, view, False) for run in between_pauses(words)] for words in found]
 
 
 class ScriptedWhisper:
     """`write` turns the words that were said in a window into those that it writes."""
 
+    spec = find_recognizer()
+
     def __init__(self, write=list, no_speech=0.0):
         self.write, self.no_speech, self.heard = write, no_speech, []
 
-    def read_windows(self, examples, languages):
+    def transcribe(self, chunks, view, languages):
+        return transcribe_chunks(self.decode, chunks)
+
+    def decode(self, examples):
         assert all(len(each) <= 750 for each in examples)
         self.heard += map(len, examples)
         found = [self.write(read_sound(each.arrays["audio"])) for each in examples]
-        return [SimpleNamespace(words=x, no_speech=self.no_speech, unfinished=False) for x in found]
-
-
-def whisper(**options):
-    recognizer = WhisperTurnRecognizer("whisper", None, {})
-    recognizer.whisper = ScriptedWhisper(**options)
-    return recognizer
+        return [DecodingResult(x, self.no_speech) for x in found]
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -103,10 +102,9 @@ def conversation(script, voice=1.0):
     ]
 
 
-def run(recognizer, frames, face=None):
-    return TranscriptionPipeline(recognizer, "talk", [], ["a"], face).run(
-        windows(frames), whole=False
-    )
+def run(recognizer, frames, face=None, whole=False):
+    pipeline = TranscriptionPipeline(recognizer.spec, "talk", [], recognizer.spec.views, face)
+    return pipeline.run(recognizer, windows(frames), whole)
 
 
 def said(stretches):
@@ -124,7 +122,7 @@ TURNS = st.tuples(
 
 
 @settings(max_examples=25)
-@given(st.lists(TURNS, min_size=1, max_size=7), st.sampled_from([Listener, whisper]))
+@given(st.lists(TURNS, min_size=1, max_size=7), st.sampled_from([Listener, ScriptedWhisper]))
 def test_every_word_is_read_once_and_whole_and_the_stretches_make_up_the_file(script, recognizer):
     words, frames = conversation(script)
     stretches = list(run(recognizer(), frames))
@@ -146,18 +144,18 @@ def test_text_comes_before_much_more_is_read():
     source = iter(frames)
     for stretch in run(Listener(), source):
         ahead = len(frames) - source.__length_hint__() - stretch.start
-        assert ahead <= Listener.batch_frames + LONGEST + CONTEXT
+        assert ahead <= Listener.spec.batch_frames + LONGEST + CONTEXT
 
 
 def test_the_first_window_is_read_alone_and_the_others_in_full_batches():
     spans = []
 
     class Counting(Listener):
-        batch_frames = 120 * 25
+        spec = replace(Listener.spec, batch_frames=120 * 25)
 
-        def recognize(self, chunks, view):
+        def transcribe(self, chunks, view, languages):
             spans.append(chunks[-1].end - chunks[0].start)
-            return super().recognize(chunks, view)
+            return super().transcribe(chunks, view, languages)
 
     list(run(Counting(), conversation([(1, 6, 30)] * 27)[1]))  # 2 minutes
     assert len(spans) == 2 and spans[0] <= LONGEST + CONTEXT
@@ -165,14 +163,26 @@ def test_the_first_window_is_read_alone_and_the_others_in_full_batches():
 
 def test_one_face_is_kept_and_an_absent_one_is_named():
     words, frames = conversation([(1, 3, 20), (2, 4, 0), (NOBODY, 2, 20)])
-    assert said(run(whisper(), frames, face=2)) == [x for x in words if x[0] == "2"]
+    assert said(run(ScriptedWhisper(), frames, face=2)) == [x for x in words if x[0] == "2"]
     with pytest.raises(UserError, match=r"talk: has no face 5 \(its faces: 1, 2\)"):
         list(run(Listener(), frames, face=5))
 
 
 def test_what_whisper_skips_is_heard_again():
     words, frames = conversation([(1, 6, 30), (2, 6, 30), (1, 8, 30)])
-    assert said(run(whisper(write=lambda words: words[:7]), frames)) == words
+    assert said(run(ScriptedWhisper(write=lambda words: words[:7]), frames)) == words
+
+
+def test_stretches_name_the_commonest_language_of_their_own_recording():
+    class Bilingual(Listener):
+        def transcribe(self, chunks, view, languages):
+            languages.update({"fr": 2} if languages else {"de": 1})
+            return super().transcribe(chunks, view, languages)
+
+    recognizer, (_, frames) = Bilingual(), conversation([(1, 6, 30)] * 10)
+    for _ in range(2):
+        first, *_, last = run(recognizer, frames)
+        assert (first.language, last.language) == ("de", "fr")
 
 
 def test_a_voice_that_is_never_sure_is_babble():
@@ -216,9 +226,10 @@ def test_words_are_spaced_as_their_script_is(text):
 )
 def test_a_doubtful_reading_needs_a_clear_voice_or_lips_that_move_throughout(voice, moving, kept):
     class Doubter(Listener):
-        def recognize(self, chunks, view):
+        def transcribe(self, chunks, view, languages):
             return [
-                [x._replace(uncertain=True) for x in y] for y in super().recognize(chunks, view)
+                [replace(x, uncertain=True) for x in y]
+                for y in super().transcribe(chunks, view, languages)
             ]
 
     [word], frames = conversation([(1, 1, 300)], voice)
@@ -228,10 +239,11 @@ def test_a_doubtful_reading_needs_a_clear_voice_or_lips_that_move_throughout(voi
 
 def test_a_doubtful_word_in_a_pause_is_dropped():
     class Guesser(Listener):
-        def recognize(self, chunks, view):
-            [[(words, _)]] = super().recognize(chunks, view)
+        def transcribe(self, chunks, view, languages):
+            [[segment]] = super().transcribe(chunks, view, languages)
+            words = segment.words
             stray = Word("stray", words[-1].end + 0.3, words[-1].end + 0.4, 0.1)
-            return [[Phrase([*words, stray], True)]]
+            return [[Segment.of([*words, stray], view, True)]]
 
     words, frames = conversation([(1, 4, 300)])
     assert said(run(Guesser(), frames)) == words
@@ -243,10 +255,9 @@ def test_a_faint_voice_beside_lips_that_do_not_speak_is_babble():
 
 
 def test_a_long_video_is_refused_for_a_word_classifier_before_it_is_read():
-    recognizer = Listener()
-    recognizer.longest = 125
+    spec = replace(Listener.spec, max_frames=125)
     with pytest.raises(UserError, match="one word a clip"):
-        TranscriptionPipeline(recognizer, "talk", [], ["a"], None).checks.before(
+        TranscriptionPipeline(spec, "talk", [], ["a"], None).checks.before(
             ArraySource(samples=np.ones(96000))
         )
 
@@ -275,33 +286,33 @@ def test_whisper_reads_every_word_wherever_the_detector_is_unsure(script, faint,
     words, frames = conversation([(1, count + 1, pause) for _, count, pause in script])
     missed = np.random.default_rng(seed).random(len(frames) // 40 + 1).repeat(40) < 0.5
     frames = [x._replace(voice=x.voice * (faint if missed[x.scene.frame] else 1)) for x in frames]
-    stretches = list(run(whisper(), frames))
+    stretches = list(run(ScriptedWhisper(), frames))
     assert said(stretches) == words and not unread(stretches)
 
 
 def test_whisper_reads_sound_in_which_the_detector_hears_no_voice():
     words, frames = conversation([(1, 6, 100), (2, 8, 100)], voice=0)
-    assert said(run(whisper(), frames)) == words
+    assert said(run(ScriptedWhisper(), frames)) == words
 
 
 @pytest.mark.parametrize("options", [{"write": unsure(0.3)}, {"no_speech": 0.8}])
 def test_music_gives_no_words_no_turn_and_no_mark(options):
-    stretches = list(run(whisper(**options), conversation([(NOBODY, 9, 100)], voice=0)[1]))
+    stretches = list(run(ScriptedWhisper(**options), conversation([(NOBODY, 9, 100)], voice=0)[1]))
     assert not said(stretches) and not unread(stretches) and not any(x.turn for x in stretches)
 
 
 def test_unsure_words_of_a_likely_voice_are_kept_as_uncertain():
     words, frames = conversation([(1, 6, 300)], voice=0.85)
-    stretches = list(run(whisper(write=unsure(0.3), no_speech=0.4), frames))
+    stretches = list(run(ScriptedWhisper(write=unsure(0.3), no_speech=0.4), frames))
     assert said(stretches) == words
     assert all(segment.uncertain for each in stretches for segment in each.segments)
 
 
 def test_whisper_hears_clean_speech_once_and_without_its_pauses():
-    recognizer, (words, frames) = whisper(), conversation([(1, 4, 150), (2, 4, 150)])
+    recognizer, (words, frames) = ScriptedWhisper(), conversation([(1, 4, 150), (2, 4, 150)])
     list(run(recognizer, frames))
-    [length] = recognizer.whisper.heard
-    assert length <= sum(end - start for *_, start, end in words) + 4 * recognizer.margin
+    [length] = recognizer.heard
+    assert length <= sum(end - start for *_, start, end in words) + 4 * recognizer.spec.margin
 
 
 def test_a_repeated_phrase_is_counted_in_parts():
@@ -309,7 +320,7 @@ def test_a_repeated_phrase_is_counted_in_parts():
         again = [replace(each, word="Again!") for each in words]
         return again + again[-1:] * (len(words) > 3)
 
-    assert len(said(run(whisper(write=miscount), conversation([(1, 1, 12)] * 8)[1]))) == 8
+    assert len(said(run(ScriptedWhisper(write=miscount), conversation([(1, 1, 12)] * 8)[1]))) == 8
 
 
 @pytest.mark.parametrize("kind", ["whisper", "other"])
@@ -318,12 +329,15 @@ def test_speech_that_cannot_be_read_is_marked(kind, caplog):
         return [each for each in words if each.word not in ("4", "5", "6", "7", "11", "12")]
 
     class Partial(Listener):
-        def recognize(self, chunks, view):
-            found = ([write(x.words) for x in each] for each in super().recognize(chunks, view))
-            return [[Phrase(words, False) for words in each if words] for each in found]
+        def transcribe(self, chunks, view, languages):
+            found = (
+                [write(x.words) for x in each]
+                for each in super().transcribe(chunks, view, languages)
+            )
+            return [[Segment.of(words, view, False) for words in each if words] for each in found]
 
     words, frames = conversation([(1, 10, 100), (2, 2, 100)])
-    stretches = list(run(whisper(write=write) if kind == "whisper" else Partial(), frames))
+    stretches = list(run(ScriptedWhisper(write=write) if kind == "whisper" else Partial(), frames))
     assert said(stretches) == words[:3] + words[7:10]
     assert unread(stretches) == [
         ("1", pytest.approx(words[3][2], abs=4), pytest.approx(words[6][3], abs=4), UNINTELLIGIBLE),
@@ -335,7 +349,7 @@ def test_speech_that_cannot_be_read_is_marked(kind, caplog):
 @pytest.mark.parametrize("voice", [1, 0.4])
 def test_what_one_face_leaves_out_is_reported(voice, caplog):
     words, frames = conversation([(1, 3, 50), (NOBODY, 4, 50), (2, 3, 50)], voice)
-    assert unread(run(whisper(), frames, face=1)) == [
+    assert unread(run(ScriptedWhisper(), frames, face=1)) == [
         (OFF_SCREEN, words[3][2], words[6][3], OTHER_SPEAKER),
         ("2", words[7][2], words[9][3], OTHER_SPEAKER),
     ]
@@ -344,31 +358,27 @@ def test_what_one_face_leaves_out_is_reported(voice, caplog):
 
 def test_speech_without_the_stream_that_the_model_reads_is_marked():
     class LipsOnly(Listener):
-        views = ("v",)
+        spec = replace(Listener.spec, views=["v"])
 
     words, frames = conversation([(NOBODY, 5, 300)])
-    stretches = TranscriptionPipeline(LipsOnly(), "talk", [], ["v"], None).run(
-        windows(frames), whole=False
-    )
+    stretches = run(LipsOnly(), frames)
     assert unread(stretches) == [(OFF_SCREEN, 0, words[-1][3], NO_STREAM)]
 
 
 def test_a_clip_that_is_read_whole_needs_no_detected_voice():
     words, frames = conversation([(1, 3, 30)], voice=0)
-    pipeline = TranscriptionPipeline(whisper(write=unsure(0.3)), "crops", [], ["a"], None)
-    assert said(pipeline.run(windows(frames), whole=True)) == words
+    assert said(run(ScriptedWhisper(write=unsure(0.3)), frames, whole=True)) == words
 
 
 def test_a_clip_gives_no_words_under_the_name_of_a_face_that_it_lacks():
     _, frames = conversation([(1, 3, 30)])
-    pipeline = TranscriptionPipeline(whisper(), "crops", [], ["a"], 5)
     with pytest.raises(UserError, match="has no face 5"):
-        next(pipeline.run(windows(frames), whole=True))
+        next(run(ScriptedWhisper(), frames, face=5, whole=True))
 
 
 def test_a_vocabulary_gives_the_chosen_face_no_words_while_only_another_is_seen():
     class WholeClips(Listener):
-        whole_clips = True
+        spec = replace(Listener.spec, whole_clips=True)
 
     words, frames = conversation([(1, 3, 900), (2, 3, 100)])
     for at, frame in enumerate(frames):

@@ -6,15 +6,14 @@ import threading
 import time
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 
 import avsr as package
 from avsr.face.scene import Scene
-from avsr.media.source import ArraySource
+from avsr.recognizers.loading import find_recognizer
 from avsr.transcribe.frames import Frame
-from avsr.transcribe.subtitle_files import named, targets
+from avsr.transcribe.paths import input_files, output_paths
 from avsr.transcribe.transcriber import Transcriber
 from tests import toy
 
@@ -61,10 +60,11 @@ def test_a_fused_model_reads_the_stream_that_is_left(model, clip, lost, left):
         transcriber.transcribe(path, streams={"v": "a", "a": "v"}[left])
 
 
-def test_python_gets_the_commands_thread_settings(model, monkeypatch):
+def test_loading_in_python_leaves_the_environment_alone(model, monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
-    package.load(model), ArraySource(samples=np.ones(16000))
-    assert (os.environ["GOMP_SPINCOUNT"], cv2.getNumThreads()) == ("3000", 1)
+    before = dict(os.environ)
+    package.load(model)
+    assert dict(os.environ) == before
 
 
 def test_the_grammar_does_not_put_words_into_a_still_mouth(model, clip):
@@ -113,7 +113,7 @@ def test_outside_code_in_a_saved_model_needs_permission(model, tmp_path):
     )
     with pytest.raises(package.UserError, match="outside code"):
         package.load(config.parent)
-    assert package.load(config.parent, allow_plugins=True).recognizer.config.model.plugins
+    assert package.load(config.parent, allow_plugins=True).prepare().config.model.plugins
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_folder_is_read_with_its_subfolders_and_twins_keep_their_endings(tmp_p
     for name in ("a.mp4", "a.WAV", "day 2/a.mov", "a.preview.mp4", "._a.mp4", "notes.txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    found = targets(named([tmp_path]), Path("out"), "srt", several=True)
+    found = output_paths(input_files([tmp_path]), Path("out"), "srt", several=True)
     assert list(map(str, found)) == ["out/a.WAV.srt", "out/a.mp4.srt", "out/day 2/a.srt"]
 
 
@@ -176,9 +176,9 @@ def test_stopping_waits_for_one_frame_and_leaves_no_thread(model, monkeypatch):
         loading.set()
         raise KeyboardInterrupt
 
-    transcriber, threads = Transcriber(model), threading.active_count()
+    transcriber, threads = Transcriber(find_recognizer(model)), threading.active_count()
     monkeypatch.setattr("avsr.transcribe.transcriber.read_frames", read_frames)
-    monkeypatch.setattr(transcriber.recognizer, "prepare", interrupted)
+    monkeypatch.setattr(transcriber, "prepare", interrupted)
     with pytest.raises(KeyboardInterrupt):
         transcriber.transcribe(samples=np.ones(16000))
     assert len(made) < 500 and threading.active_count() <= threads

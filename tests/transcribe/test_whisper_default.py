@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import avsr as package
 from avsr.face.spec import CropSpec
 from avsr.media.audio import read_audio
+from avsr.recognizers.loading import find_recognizer
 from avsr.text.normalise import normalise_words
 from avsr.transcribe.transcriber import Transcriber
 from tests.face.drawing import scene
@@ -21,15 +23,18 @@ def tiny():
 
 
 def test_a_job_for_the_lips_says_how_to_get_a_model_and_fetches_none(tmp_path):
-    silent, default = write_media(tmp_path / "a.mkv", [scene()] * 10), Transcriber()
+    silent = write_media(tmp_path / "a.mkv", [scene()] * 10)
+    default = Transcriber(replace(find_recognizer(), load=lambda: pytest.fail("it was loaded")))
     for streams in (None, "v"):
         with pytest.raises(package.UserError, match=r"avsr import-checkpoint.*run\.sh"):
             default.transcribe(silent, streams)
-    assert "whisper" not in vars(default.recognizer)
 
 
 def test_decoding_can_start_before_torch_is_imported():
-    program = "import sys, avsr.transcribe.transcriber; sys.exit('torch' in sys.modules)"
+    program = (
+        "import sys, avsr.transcribe.output, avsr.recognizers.loading as x; x.find_recognizer()"
+    )
+    program += "; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 

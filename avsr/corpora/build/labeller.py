@@ -8,10 +8,9 @@ rerun with other filters repeats neither.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, cast
 
 from avsr.console import log, progress
 from avsr.corpora.build.first_pass import (
@@ -36,15 +35,15 @@ from avsr.corpora.build.videos import WORK, Video
 from avsr.corpora.custom.cues import SubtitleCue, read_cues
 from avsr.data.example import Example
 from avsr.errors import SetupError, UserError
-from avsr.io.stages import file_state, fingerprint
+from avsr.io.cache import file_state, fingerprint
 from avsr.media.container import MAX_SECONDS
 from avsr.media.source import Source
-from avsr.search.word_times import Word
+from avsr.recognizers.chunk import Chunk
+from avsr.recognizers.config import is_whisper
+from avsr.recognizers.loading import find_recognizer
+from avsr.search.word_times import Word, shifted
 from avsr.text.grammar import Grammar
-from avsr.transcribe.readers.base import shifted
-from avsr.transcribe.readers.whisper import WhisperTurnRecognizer
 from avsr.transcribe.transcriber import Transcriber
-from avsr.transcribe.turns import Chunk
 
 if TYPE_CHECKING:
     from avsr.recognizers.whisper import WhisperRecognizer
@@ -71,35 +70,18 @@ class LabelledVideo:
         return self.folder / f"reading{self.guide}.jsonl"
 
 
-class _LanguageCountingRecognizer(WhisperTurnRecognizer):
-    """A Whisper recognizer that handles one video at a time, and reports its language meanwhile."""
-
-    def for_recording(self) -> Self:
-        self.languages = Counter()
-        return self
-
-    @property
-    def video_language(self) -> str:
-        """The language that the user gave, or else the one detected most often so far."""
-        commonest = max(self.languages, key=self.languages.__getitem__, default="en")
-        return self.whisper.language or commonest
-
-
 class Labeller:
     """Runs the two passes, and saves them under `out`. Whisper is loaded on first use."""
 
     def __init__(self, labelling: Labelling, out: Path) -> None:
         self._labelling, self._out = labelling, out
         self._grammar = Grammar.read(labelling.grammar) if labelling.grammar else None
-        self._transcriber = Transcriber(labelling.model, language=labelling.language)
+        self._transcriber = Transcriber(find_recognizer(labelling.model, labelling.language))
         self._model = self._transcriber.name
-        if not isinstance(self._transcriber.recognizer, WhisperTurnRecognizer):
+        if not is_whisper(self._model):  # the second pass needs its prompts and forced decoding
             raise UserError(
                 f"--model {self._model}: is not a Whisper model; try openai/whisper-small"
             )
-        self._transcriber.recognizer = self._recognizer = _LanguageCountingRecognizer(
-            self._model, labelling.language, {}
-        )
 
     def label(self, video: Video) -> LabelledVideo:
         """Run whatever is missing of a video's two passes.
@@ -113,7 +95,7 @@ class Labeller:
         cues = [each for each in cues if each.text.strip()]
         # Without the path, so that videos can be moved.
         state = video.path.name, file_state(video.path), self._model, self._labelling.language
-        key = fingerprint(state, video.audio_track) if video.audio_track else fingerprint(state)
+        key = fingerprint(state, video.audio_track)
         folder = self._out / WORK / f"{video.label}_{key}"
         guide = [(each.start, each.end, each.text) for each in cues] or self._grammar
         labelled_by = "" if cues else self._model
@@ -150,10 +132,10 @@ class Labeller:
             log.warning("%s", warning)
 
     def _transcribe(self, rest: Source, first: int) -> Iterator[ScannedChunk]:
-        self._whisper()
+        fixed_language = self._whisper().language
         with closing(self._transcriber.stretches(rest)) as stretches:
             for stretch in stretches:
-                yield scanned_chunk(stretch, first, self._recognizer.video_language)
+                yield scanned_chunk(stretch, first, fixed_language or stretch.language or "en")
 
     def _align_subtitles(
         self, labelled: LabelledVideo, turns: list[ScannedChunk], cues: list[SubtitleCue]
@@ -182,11 +164,10 @@ class Labeller:
             run_second_pass(labelled.video.open(), waiting, decode, labelled.second_pass, advance)
 
     def _prompted_decoder(self, said: list[list[Word]], language: str) -> Decode:
-        recognizer = copy(self._recognizer)
-        recognizer.whisper = self._whisper().with_prompt(choose_prompt(said, language), language)
+        whisper = self._whisper().with_prompt(choose_prompt(said, language), language)
         return lambda chunks: [
-            [word for phrase in phrases for word in phrase.words]
-            for phrases in recognizer.recognize(chunks, "a")
+            [word for segment in segments for word in segment.words]
+            for segments in whisper.transcribe(chunks, "a", Counter())
         ]
 
     def _grammar_decoder(self, grammar: Grammar) -> Decode:
@@ -204,6 +185,6 @@ class Labeller:
     def _whisper(self) -> "WhisperRecognizer":
         """Load the model. A failure is a `SetupError`, since it is not caused by the video."""
         try:
-            return self._recognizer.whisper
+            return cast("WhisperRecognizer", self._transcriber.prepare())
         except UserError as error:
             raise SetupError(str(error)) from None

@@ -9,12 +9,10 @@ from statistics import fmean
 import numpy as np
 
 from avsr.corpora.build.spelling import are_alike
-from avsr.search.word_times import Word
+from avsr.search.word_times import Word, confidence, spaced
 from avsr.text.normalise import normalise
-from avsr.transcribe.readers.base import confidence
-from avsr.transcribe.segment import spaced
 
-_MAX_SENTENCES = 20  # sentences
+_MAX_SENTENCES = 20
 _MAX_WORDS = 30  # in one sentence
 _RIVALS = 20  # the commonest words beside a neighbour, among which another spelling is sought
 

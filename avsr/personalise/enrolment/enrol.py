@@ -10,9 +10,9 @@ from pathlib import Path
 from avsr.console import log
 from avsr.errors import UserError
 from avsr.files import displaced
+from avsr.io.locks import locked
 from avsr.io.out_folder import check_apart, check_empty
 from avsr.io.outputs import claim_files, replacing_folder
-from avsr.io.stages import locked
 from avsr.personalise.enrolment.forgetting import takes_named
 from avsr.personalise.enrolment.report import REPORT, Enrolment
 from avsr.personalise.enrolment.stored_takes import (
@@ -86,6 +86,7 @@ def enrol(
         learnt = known.keys() - forgotten | {take.digest for take in trained.takes}
         save_takes((take for take in takes if take.digest in learnt), out)
         if out in earlier:
+            _log_threshold(EnrolledConfig.read(out), trained.recognizer.config)
             _upgrade_old_vocabulary(out)
         with replacing_folder(out.resolve()) as draft:
             trained.recognizer.save(draft)
@@ -174,6 +175,15 @@ def _too_few_phrases(folder: Path, out: Path, forgetting: bool) -> UserError:
             f"together with {private_folder(out)}"
         )
     return UserError(f"{folder}: holds one phrase, and two are needed to learn; record another")
+
+
+def _log_threshold(old: EnrolledConfig, new: EnrolledConfig) -> None:
+    """Say so if the threshold changes, since the user may have set the old one by hand."""
+    if round(old.threshold, 2) != round(new.threshold, 2):
+        log.info(
+            "the threshold was %.2f and is now %.2f; if you had set it, edit config.yaml again",
+            *(old.threshold, new.threshold),
+        )
 
 
 def _upgrade_old_vocabulary(out: Path) -> None:

@@ -75,7 +75,7 @@ class FeatureExtractor:
             from avsr.recognizers.saved import SavedModel
 
             saved = SavedModel.load(start, allow_plugins)
-            self.crop, self._model = saved.config.crop, saved.network(start)
+            self.crop, self._model = saved.config.crop, saved.model
             if "video" not in self._model.frontends:
                 raise UserError(f"{start}: reads no mouth crops; give a lip model, or none")
             # A word model would keep only the middle of the take.

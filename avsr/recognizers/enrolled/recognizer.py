@@ -3,6 +3,7 @@
 Its folder holds `config.yaml`, `model.safetensors` and, if it uses a model's features, `start/`.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,15 +19,21 @@ from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
+from avsr.recognizers.base import Segment
+from avsr.recognizers.chunk import CLIP, Chunk
 from avsr.recognizers.config import LM_FOLDER
 from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig
 from avsr.recognizers.enrolled.features import FeatureExtractor
 from avsr.recognizers.enrolled.motion import fill_missing_frames, gestures, lip_movement
 from avsr.recognizers.enrolled.templates import Match, Templates
 from avsr.recognizers.model_files import copy_model
-from avsr.search.word_times import Word
+from avsr.search.word_times import Word, shifted
 
 _NOT_FOR_FEATURES = LM_FOLDER, "words.txt", "grammar.txt", "history.json", "dev_wer.json"
+
+# Distances as multiples of the vocabulary's threshold, chosen on training clips of GRID's s1.
+_CERTAIN = 0.75  # four in five of the wrongly accepted phrases are further than this
+_NEAR_MISS = 1.5  # nine in ten of the wrongly rejected phrases are nearer than this
 
 
 @dataclass(frozen=True)
@@ -93,4 +100,22 @@ class EnrolledRecognizer:
         return [
             [word for word, distance in self.nearest_phrases(example) if distance < 1]
             for example in examples
+        ]
+
+    def transcribe(
+        self, chunks: Sequence[Chunk], view: View, languages: Counter[str]
+    ) -> list[list[Segment]]:
+        """Return each phrase as one segment."""
+        return [self._segments(chunk) for chunk in chunks]
+
+    def _segments(self, chunk: Chunk) -> list[Segment]:
+        """A rejected clip has no segments. In a longer video, a near miss is kept as uncertain."""
+        found = self.nearest_phrases(Example("", chunk.arrays))
+        is_single_clip = not chunk.start and (chunk.end <= CLIP or len(found) == 1)
+        if is_single_clip and all(distance >= 1 for _, distance in found):
+            return []
+        return [
+            Segment.of(shifted([word], chunk.start), "v", uncertain=distance >= _CERTAIN)
+            for word, distance in found
+            if distance < _NEAR_MISS
         ]

@@ -6,8 +6,8 @@ import torch
 
 from avsr.config import validate
 from avsr.errors import UserError
+from avsr.io.locks import locked
 from avsr.io.outputs import replacing_folder
-from avsr.io.stages import locked
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.importing.auto_avsr import AutoAVSRLayout

@@ -1,5 +1,5 @@
 """Speech recognition with a pretrained Whisper model, giving word times and confidences."""
 
-from avsr.recognizers.whisper.recognizer import Reading, WhisperRecognizer
+from avsr.recognizers.whisper.recognizer import WhisperRecognizer
 
-__all__ = ["Reading", "WhisperRecognizer"]
+__all__ = ["WhisperRecognizer"]

@@ -6,7 +6,6 @@ from copy import copy
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,6 +24,8 @@ from avsr.models.device import uses_bfloat16
 from avsr.models.frontends.pretrained import STEPS, WINDOW
 from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
 from avsr.models.hub import load_hub_model
+from avsr.recognizers.base import Recognizer, Segment
+from avsr.recognizers.chunk import Chunk
 from avsr.recognizers.whisper.decoders import (
     ForcedDecoder,
     GrammarDecoder,
@@ -32,11 +33,12 @@ from avsr.recognizers.whisper.decoders import (
     Slot,
     spell_grammar,
 )
+from avsr.recognizers.whisper.long_form import DecodingResult, transcribe_chunks
 from avsr.recognizers.whisper.timestamps import TimestampDecoder
 from avsr.recognizers.whisper.timing import LAGS, alignment_heads, word_steps
 from avsr.recognizers.whisper.vocabulary import Vocabulary
 from avsr.search.config import Precision
-from avsr.search.word_times import Word
+from avsr.search.word_times import Word, confidence
 from avsr.text.grammar import Grammar
 
 _BATCH = 8
@@ -69,15 +71,7 @@ class _Decoded(NamedTuple):
     no_speech: float  # the model's probability that there is none
 
 
-class Reading(NamedTuple):
-    """Whisper's output for some sound, before any decision on whether it is speech."""
-
-    words: list[Word]
-    no_speech: float  # the model's probability that there is none
-    unfinished: bool = False  # decoding was stopped in a loop, or at the token limit
-
-
-class WhisperRecognizer:
+class WhisperRecognizer(Recognizer):
     """Transcribes examples by greedy decoding, freely or under a closed grammar.
 
     Free text has Whisper's capitals and punctuation. With a `grammar`, each example gives one of
@@ -135,21 +129,16 @@ class WhisperRecognizer:
         forced._forced_tokens = self._vocabulary.encode(f" {text}")
         return forced.recognize([example], "a")[0]
 
-    def recognize(
-        self, examples: Sequence[Example], view: View, languages: Counter[str] | None = None
-    ) -> list[list[Word]]:
+    def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
         """The timed words of each example; none if it has no speech or the view has no audio.
 
-        If an example has a (T,) array `speech`, its words are placed within that speech. When the
-        examples are parts of one recording, `languages` accumulates the frames of speech in each
-        language, and the commonest is used wherever detection is uncertain.
+        If an example has a (T,) array `speech`, its words are placed within that speech.
         """
         results: list[list[Word]] = [[] for _ in examples]
         audible = examples if "audio" in VIEWS[view] else []
-        for piece, result in self._decode_pieces(audible, languages):
-            confidence = fmean(each.confidence for each in result.words) if result.words else 0
+        for piece, result in self._decode_pieces(audible, None):
             # Speech is sometimes taken for none, so confident words overrule that.
-            if result.no_speech > max(_NO_SPEECH_THRESHOLD, confidence):
+            if result.no_speech > max(_NO_SPEECH_THRESHOLD, confidence(result.words)):
                 continue
             if result.words and result.unfinished:
                 log.warning(
@@ -160,14 +149,20 @@ class WhisperRecognizer:
             results[piece.clip] += result.words
         return results
 
-    def read_windows(self, examples: Sequence[Example], languages: Counter[str]) -> list[Reading]:
+    def transcribe(
+        self, chunks: Sequence[Chunk], view: View, languages: Counter[str]
+    ) -> list[list[Segment]]:
+        """Where the language is uncertain, the commonest of `languages` is used."""
+        return transcribe_chunks(partial(self.decode, languages=languages), chunks)
+
+    def decode(self, examples: Sequence[Example], languages: Counter[str]) -> list[DecodingResult]:
         """Like `recognize`, but keeps every word, so that the caller can filter hallucinations."""
-        merged = [Reading([], 1.0) for _ in examples]
+        merged = [DecodingResult([], 1.0) for _ in examples]
         for piece, new in self._decode_pieces(examples, languages):
             old = merged[piece.clip]
             no_speech = min(old.no_speech, new.no_speech)
             unfinished = old.unfinished or new.unfinished
-            merged[piece.clip] = Reading(old.words + new.words, no_speech, unfinished)
+            merged[piece.clip] = DecodingResult(old.words + new.words, no_speech, unfinished)
         return merged
 
     @torch.no_grad()
@@ -187,7 +182,7 @@ class WhisperRecognizer:
 
     def _decode_pieces(
         self, examples: Sequence[Example], languages: Counter[str] | None
-    ) -> list[tuple[_Piece, Reading]]:
+    ) -> list[tuple[_Piece, DecodingResult]]:
         """Decode each piece, in order of time. Pieces with the same settings share batches."""
 
         def kind(piece: _Piece) -> tuple[int, bool]:
@@ -202,7 +197,9 @@ class WhisperRecognizer:
                 decoded = self._decode_batch(encoded, batch, languages, timestamps)
                 for piece, each in zip(batch, decoded, strict=True):
                     words = _timed_words(each, piece, self._lag)
-                    results.append((piece, Reading(words, each.no_speech, each.decoder.unfinished)))
+                    results.append(
+                        (piece, DecodingResult(words, each.no_speech, each.decoder.unfinished))
+                    )
         return sorted(results, key=lambda each: each[0].start)
 
     def _grammar_slots(self, grammar: Grammar) -> list[Slot]:

@@ -1,4 +1,4 @@
-"""Word times from the cross-attention of Whisper's decoder, by a Viterbi alignment.
+"""Word times from the cross-attention of Whisper's decoder, by CTC forced alignment.
 
 Times are in encoder steps of 20 ms.
 """
@@ -6,11 +6,11 @@ Times are in encoder steps of 20 ms.
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from avsr.models.frontends.pretrained import STEPS
 from avsr.recognizers.whisper.decoders import DecodedWord
-from avsr.search.automaton import Automaton
-from avsr.search.best_path import Viterbi
+from avsr.search.alignment import align
 
 # The steps by which the alignment heads of tiny, base and small lag the sound, keyed by the
 # model's width. They are medians over the inner words of GRID's dev clips.
@@ -48,8 +48,8 @@ def word_steps(
     if speech is not None:
         scores -= _NO_SPEECH_PENALTY * (1.0 - speech.repeat(STEPS))[:, None]
     scores = np.pad(scores, [(0, 0), (1, 0)], constant_values=_PAUSE_SCORE)
-    tokens = Viterbi(Automaton.chain(range(1, count + 1)))(scores).spans
-    spans = [(tokens[each.start][0], tokens[each.end - 1][1]) for each in words]
+    [tokens] = align([range(1, count + 1)], torch.from_numpy(scores)[None], [steps])
+    spans = [(tokens[each.start].start, tokens[each.end - 1].end) for each in words]
     return spans if speech is None else _extend_to_speech_edges(spans, speech == 1)
 
 

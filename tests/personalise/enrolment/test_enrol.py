@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import unicodedata
 from dataclasses import replace
@@ -103,10 +104,10 @@ def test_a_long_recording_is_read_where_no_turn_is_found(model, tmp_path):
     crops = np.concatenate([mouthed(shapes, 99, 35, 35) for shapes in PHRASES.values()])
     found, silence = np.ones(len(crops), bool), np.zeros(640 * len(crops))
     np.savez(tmp_path / "long.npz", mouth=crops, found=found, audio=silence)
-    recognizer = avsr.load(model).recognizer
-    window = read_window(tmp_path / "long.npz", recognizer.crop)  # which has no scores of speech
-    stretches = TranscriptionPipeline(recognizer, "long", [], ["v"], None).run(
-        [window], whole=False
+    spec = avsr.load(model).spec
+    window = read_window(tmp_path / "long.npz", spec.crop)  # which has no scores of speech
+    stretches = TranscriptionPipeline(spec, "long", [], ["v"], None).run(
+        spec.load(), [window], whole=False
     )
     assert [x.text for each in stretches for x in each.segments] == list(PHRASES)
 
@@ -115,9 +116,11 @@ def test_phrases_are_added_without_the_old_recordings(model, tmp_path, caplog):
     out, folder = copy_of(model, tmp_path / "out"), record(tmp_path / "new", {"yes": "aoim"})
     (folder / "yes" / "broken.mp4").touch()
     shutil.copy(folder / "yes" / "0.MOV", folder / "yes" / "0 copy.MOV")
+    config = out / "config.yaml"
+    config.write_text(re.sub("threshold: .*", "threshold: 9.5", config.read_text()))
     with caplog.at_level("INFO", "avsr"):
         report = taught(folder, out)
-    assert "9 takes are kept from before" in caplog.text
+    assert "9 takes are kept from before" in caplog.text and "threshold was 9.50" in caplog.text
     assert report.takes == dict.fromkeys([*PHRASES, "yes"], 3)
     assert report.alike[0] == ("yes", "νερό")
     assert read(out, mouthed("imao", 99, 15, 15)) == ["no"]

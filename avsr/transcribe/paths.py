@@ -10,8 +10,8 @@ from avsr.data.noise import SOUND_SUFFIXES
 from avsr.errors import UserError
 from avsr.io.folders import VIDEO_EXTENSION, walk
 from avsr.io.outputs import check_free
-from avsr.transcribe.writers import FORMATS
 
+FORMATS = "txt", "json", "srt", "vtt", "ass"
 PREVIEW_ENDING = "preview.mp4"
 _PREVIEW = re.compile(r"\.preview(\.partial\d*)?\.mp4$")
 
@@ -24,7 +24,7 @@ class Request(NamedTuple):
     preview: Path | None = None
 
 
-def named(given: Sequence[Path]) -> dict[Path, Path]:
+def input_files(given: Sequence[Path]) -> dict[Path, Path]:
     """Map each input file to its name relative to the output folder. Folders are searched."""
     names: dict[Path, Path] = {}
     for each in given:
@@ -57,10 +57,10 @@ def output_format(asked: str | None, out: Path | None, several: bool) -> str:
     return asked or (ending if ending in FORMATS else "txt")
 
 
-def targets(
+def output_paths(
     videos: dict[Path, Path], place: Path | None, ending: str, several: bool
 ) -> Sequence[Path | None]:
-    """The output path of each of `videos`, which is a result of `named`.
+    """The output path of each of `videos`, which is a result of `input_files`.
 
     `place` is a file or a folder. If it is None, every path is None, for standard output.
     """

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from avsr.recognizers.chunk import Chunk
+from avsr.recognizers.neural.sentence_finder import SentenceFinder
 from avsr.search.word_times import Word
-from avsr.transcribe.readers.grammar import SentenceFinder
-from avsr.transcribe.turns import Chunk
 
 SIZE, PACE = 6, 7
 
@@ -40,9 +40,9 @@ def read(*sentences, pause=0, clarity=0.99):
     arrays = {"numbers": numbers, "clarity": np.full(len(numbers), clarity)}
     speech = np.ones(len(numbers), bool)
     chunk = Chunk(50, arrays, speech, speech, range(50, 50 + len(numbers)))
-    finder = SentenceFinder(SIZE, lambda x: list(map(held, x)), lambda x: list(map(spoken, x)))
-    [phrases] = finder.read([chunk])
-    return [(" ".join(x.word for x in words), uncertain) for words, uncertain in phrases]
+    finder = SentenceFinder(SIZE, lambda x: list(map(held, x)), lambda x: list(map(spoken, x)), "v")
+    [segments] = finder.transcribe([chunk])
+    return [(each.text, each.uncertain) for each in segments]
 
 
 @pytest.mark.parametrize("pause", [0, 10, 45, 100])

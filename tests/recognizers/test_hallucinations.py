@@ -1,7 +1,7 @@
 import pytest
 
+from avsr.recognizers.whisper.hallucinations import is_too_fast, repeats_itself, spoken_sentences
 from avsr.search.word_times import Word
-from avsr.transcribe.readers.hallucinations import is_too_fast, repeats_itself, spoken_sentences
 
 TALK = "We are not there yet, my friends. So what can anybody here do about it now? Thank you."
 

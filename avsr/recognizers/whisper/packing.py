@@ -8,9 +8,8 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.data.example import Example
-from avsr.search.word_times import Word
-from avsr.transcribe.readers.base import middle_frame
-from avsr.transcribe.turns import Chunk, speech_weights
+from avsr.recognizers.chunk import Chunk, speech_weights
+from avsr.search.word_times import Word, middle_frame
 
 _WINDOW = 30 * FPS
 _SHORTEST_HALF = FPS // 2  # frames of detected speech
@@ -18,7 +17,7 @@ _PAUSE = 5  # frames over which the quietest place for a cut is found
 
 
 @dataclass(frozen=True)
-class Pack:
+class PackedChunks:
     """One chunk, or several of at most 30 s in all, joined without the pauses between them."""
 
     members: list[int]  # the indices of its chunks
@@ -74,7 +73,7 @@ class Pack:
         return float(self.voice[during].mean())
 
 
-def packed(chunks: Sequence[Chunk]) -> list[Pack]:
+def pack_chunks(chunks: Sequence[Chunk]) -> list[PackedChunks]:
     """Fill as few packs as possible, since a window costs the same however little it holds.
 
     Voiceless chunks get packs of their own, because music can make Whisper skip the speech after
@@ -92,4 +91,4 @@ def packed(chunks: Sequence[Chunk]) -> list[Pack]:
                 used, end = chunk.end - chunk.start, 0
             groups[-1].append(at)
             end = max(end, chunk.end)
-    return [Pack.of(chunks, members) for members in groups]
+    return [PackedChunks.of(chunks, members) for members in groups]

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.heads.ctc import CTC
+from avsr.models.parts import Head
 from avsr.text.tokenizer import BLANK
 
 # Chosen on GRID's dev clips.
@@ -18,7 +18,7 @@ _MIN_AGREEMENT = 0.5
 _SMOOTHING_FRAMES = 15
 
 
-def blend_outputs(ctc: CTC, fused: Stream, audio: Stream, video: Stream | None = None) -> Stream:
+def blend_outputs(ctc: Head, fused: Stream, audio: Stream, video: Stream | None = None) -> Stream:
     """Mix one model's (B, T, dim) encoder outputs, with weights chosen for each clip.
 
     The audio output gets more weight the lower its CTC entropy is, and none if its tokens disagree
@@ -37,7 +37,7 @@ def blend_outputs(ctc: CTC, fused: Stream, audio: Stream, video: Stream | None =
     return fused.replace(x + share[:, None, None] * (audio.x - x))
 
 
-def _probabilities(ctc: CTC, stream: Stream) -> Tensor:
+def _probabilities(ctc: Head, stream: Stream) -> Tensor:
     return ctc(stream).exp() * stream.mask[..., None]
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.data.streams import VIEWS, View
-from avsr.search.word_times import Word
-from avsr.transcribe.readers.base import confidence
+from avsr.search.word_times import Word, confidence
 
 Arrays = Mapping[str, np.ndarray]
 Classify = Callable[[Sequence[Arrays]], list[dict[str, float]]]  # each clip's likeliest labels
@@ -42,7 +41,7 @@ class WordFinder:
     classify: Classify
     frames: int  # the length of the classifier's input
 
-    def read(self, arrays: Arrays, view: View) -> list[Word]:
+    def find(self, arrays: Arrays, view: View) -> list[Word]:
         """The word, timed by the burst in which it was found; none if no stream is present."""
         # The sound comes first, since it shows a clip's blank ends more sharply than the lips do.
         for stream in reversed(VIEWS[view]):
@@ -52,7 +51,7 @@ class WordFinder:
                 return _best_word(self.classify([self._window_around(arrays, middle)])[0], recorded)
         activity, _ = _speech_activity(arrays, VIEWS[view])
         if not activity.any():
-            return self.read_whole(arrays, view)
+            return self.classify_whole(arrays, view)
         candidates = []
         for burst in _bursts(activity)[:_MOST_BURSTS]:
             middle = round(np.average(burst, weights=activity[burst]))
@@ -70,7 +69,7 @@ class WordFinder:
             return max(centred, best, key=confidence)
         return best
 
-    def read_whole(self, arrays: Arrays, view: View) -> list[Word]:
+    def classify_whole(self, arrays: Arrays, view: View) -> list[Word]:
         """The word that the classifier gives for all of the clip, timed by the speech in it."""
         activity, recorded = _speech_activity(arrays, VIEWS[view])
         return _best_word(self.classify([arrays])[0], _extent(activity > _ACTIVE) or recorded)

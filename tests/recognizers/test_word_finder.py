@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avsr.clock import FPS, SAMPLES_PER_FRAME
-from avsr.transcribe.readers.word_finder import WordFinder
+from avsr.recognizers.neural.word_finder import WordFinder
 from tests import toy
 
 VIEWS = st.sampled_from(["v", "a", "av"])
@@ -38,7 +38,7 @@ FINDER = WordFinder(classify, 17)
 @given(st.integers(18, 125), st.floats(0, 1), st.integers(5, 11), st.sampled_from([0, 1]), VIEWS)
 def test_a_word_is_found_and_timed_wherever_it_lies(length, place, frames, noise, view):
     start = round(place * (length - frames))
-    [word] = FINDER.read(clip(length, [(start, frames)], noise), view)
+    [word] = FINDER.find(clip(length, [(start, frames)], noise), view)
     assert word.word == "0"
     assert (word.start * FPS, word.end * FPS) == pytest.approx((start, start + frames), abs=1.01)
 
@@ -46,19 +46,19 @@ def test_a_word_is_found_and_timed_wherever_it_lies(length, place, frames, noise
 @given(st.integers(0, 40), st.integers(0, 40), VIEWS)
 def test_a_corpus_clip_gives_its_middle_word_even_between_blank_frames(before, after, view):
     words = [(before, 11), (before + 11, 7), (before + 18, 11)]
-    assert [x.word for x in FINDER.read(clip(before + 29 + after, words, 0), view)] == ["1"]
+    assert [x.word for x in FINDER.find(clip(before + 29 + after, words, 0), view)] == ["1"]
 
 
 def test_a_click_does_not_draw_the_finder_from_the_word():
     arrays = clip(75, [(55, 9)])
     arrays["audio"][10] *= 80
-    assert [x.word for x in FINDER.read(arrays, "a")] == ["0"]
+    assert [x.word for x in FINDER.find(arrays, "a")] == ["0"]
 
 
 def test_a_face_that_appears_is_no_movement():
     arrays = clip(75, [(55, 9)])
     arrays["found"][:20] = arrays["video"][:20] = False
-    assert [x.word for x in FINDER.read(arrays, "v")] == ["0"]
+    assert [x.word for x in FINDER.find(arrays, "v")] == ["0"]
 
 
 @pytest.mark.slow

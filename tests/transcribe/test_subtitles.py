@@ -9,19 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
+from avsr.recognizers.base import Segment
 from avsr.search.word_times import Word
-from avsr.transcribe.captions import captions
-from avsr.transcribe.cues import cues
-from avsr.transcribe.segment import (
+from avsr.transcribe.output import render
+from avsr.transcribe.subtitles import cues
+from avsr.transcribe.transcript import (
     NO_STREAM,
     OFF_SCREEN,
     OTHER_SPEAKER,
     UNINTELLIGIBLE,
-    Segment,
+    Transcript,
     Unread,
 )
-from avsr.transcribe.transcript import Transcript
-from avsr.transcribe.writers import FORMATS
 from tests.transcribe.stretches import segment, stretch
 
 
@@ -31,7 +30,7 @@ def transcript(*speech, faces=(), seconds=4000):
 
 def cues_of(*speech, faces=(), seconds=4000):
     whole = transcript(*speech, faces=faces, seconds=seconds)
-    return cues(captions(whole.speech, whole.has_several_people), whole.seconds)
+    return cues(whole.speech, whole.has_several_people, whole.seconds)
 
 
 @st.composite
@@ -76,7 +75,7 @@ def test_every_cue_starts_with_its_first_word_however_quick_the_exchange(turns):
 @pytest.mark.parametrize("kind", ["srt", "vtt", "ass"])
 def test_the_last_cue_ends_within_a_video_that_is_no_whole_number_of_frames(kind):
     whole = Transcript([stretch(segment("Goodbye.", 17.2), seconds=17.52)], stated_seconds=17.507)
-    [event] = pysubs2.SSAFile.from_string(FORMATS[kind](whole))
+    [event] = pysubs2.SSAFile.from_string(render(whole, kind))
     assert (event.start, event.end) == (17_200, 17_500)
 
 
@@ -120,7 +119,7 @@ def test_speakers_are_named_where_they_change_and_only_among_several():
     turns = segment("a"), segment("b", 3), segment("c", 6, speaker=OFF_SCREEN, uncertain=True)
     lines = [cue.lines[0] for cue in cues_of(*turns, faces=[1, 2])]
     assert lines == ["Speaker 1: a", "b", "Off-screen: [?] c"]
-    assert FORMATS["txt"](transcript(*turns[:2], faces=[1])) == "a\nb\n"
+    assert render(transcript(*turns[:2], faces=[1]), "txt") == "a\nb\n"
 
 
 def test_a_quick_answer_shares_the_cue_of_its_question():
@@ -139,16 +138,16 @@ def test_speech_that_was_not_read_shows_in_every_format():
         Unread("2", 20, 22, OTHER_SPEAKER),
     ]
     whole = transcript(segment("Hello.", 3), *unread, faces=[1])
-    assert FORMATS["txt"](whole) == "[unintelligible]\nHello.\n[speech not read]\n"
+    assert render(whole, "txt") == "[unintelligible]\nHello.\n[speech not read]\n"
     for kind in ("srt", "vtt", "ass"):
-        events = pysubs2.SSAFile.from_string(FORMATS[kind](whole))
+        events = pysubs2.SSAFile.from_string(render(whole, kind))
         assert [(x.start, x.end, x.plaintext) for x in events] == [
             (0, 2000, "[unintelligible]"),
             (3000, 4000, "Hello."),
             (6000, 11_000, "[speech not read]"),
             (11_000, 16_000, "[speech not read]"),
         ]
-    result = json.loads(FORMATS["json"](whole))
+    result = json.loads(render(whole, "json"))
     assert [each["text"] for each in result["segments"]] == ["Hello."]
     assert result["segments"][0]["words"] == [vars(Word("Hello.", 3, 3.3, 1))]
     assert [Unread(**each) for each in result["unread"]] == unread
@@ -158,11 +157,14 @@ def test_text_stays_text_in_every_format():
     text = r"<b> --> & {\an8} \N"
     one = transcript(segment(text, 3599.5))
     escaped = r"&lt;b&gt; --&gt; &amp; {\an8} \N"
-    assert FORMATS["vtt"](one) == f"WEBVTT\n\n00:59:59.500 --> 01:00:01.000\n{escaped}\n\n"
-    [event] = pysubs2.SSAFile.from_string(FORMATS["srt"](one))
+    assert (
+        render(one, "vtt").replace("\u2060", "")
+        == f"WEBVTT\n\n1\n00:59:59.500 --> 01:00:01.000\n{escaped}\n\n"
+    )
+    [event] = pysubs2.SSAFile.from_string(render(one, "srt"))
     assert (event.start, event.end) == (3599500, 3601000)
     assert not re.search(r"<b|-->|{\\|\\N", event.text)
     assert event.text.replace("\u2060", "") == text
-    [event] = pysubs2.SSAFile.from_string(FORMATS["ass"](one), "ass")
+    [event] = pysubs2.SSAFile.from_string(render(one, "ass"), "ass")
     assert event.plaintext.replace("\u2060", "") == text.replace("{", "｛").replace("}", "｝")
-    assert json.loads(FORMATS["json"](one))["segments"][0]["text"] == text
+    assert json.loads(render(one, "json"))["segments"][0]["text"] == text

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from avsr.clock import FPS
-from avsr.search.word_times import Word
-from avsr.transcribe.readers.base import Phrase, between_pauses, confidence
-from avsr.transcribe.turns import Chunk
+from avsr.data.streams import View
+from avsr.recognizers.base import Segment
+from avsr.recognizers.chunk import Chunk
+from avsr.search.word_times import Word, between_pauses, confidence
 
 Search = Callable[[Sequence[Chunk]], list[list[Word]]]
 
@@ -27,14 +28,15 @@ class SentenceFinder:
     size: int  # words in a sentence
     constrained: Search  # a search under the grammar
     free: Search  # a search without it
+    view: View  # the streams that both searches use
 
-    def read(self, chunks: Sequence[Chunk]) -> list[list[Phrase]]:
-        """The phrases of each chunk, whether or not they are whole sentences."""
+    def transcribe(self, chunks: Sequence[Chunk]) -> list[list[Segment]]:
+        """The segments of each chunk, whether or not they are whole sentences."""
         results = []
         for chunk, words in zip(chunks, self.constrained(chunks), strict=True):
             sentences = [] if self._is_one_sentence_at_most(words, chunk) else self._scan(chunk)
-            phrases = self._with_other_speech(sentences, chunk) if sentences else None
-            results.append(phrases or self._phrases(words, chunk))
+            segments = self._with_other_speech(sentences, chunk) if sentences else None
+            results.append(segments or self._segments(words, chunk))
         return results
 
     def _is_one_sentence_at_most(self, words: list[Word], chunk: Chunk) -> bool:
@@ -71,28 +73,31 @@ class SentenceFinder:
                 start += _SLACK
         return sentences
 
-    def _with_other_speech(self, sentences: list[list[Word]], chunk: Chunk) -> list[Phrase]:
-        """The sentences as phrases, together with the words of any speech between them."""
+    def _with_other_speech(self, sentences: list[list[Word]], chunk: Chunk) -> list[Segment]:
+        """The sentences as segments, together with the words of any speech between them."""
         ends = [chunk.start, *(round(words[-1].end * FPS) for words in sentences)]
         starts = [*(round(words[0].start * FPS) for words in sentences), chunk.end]
         gaps = [chunk.part(*span) for span in zip(ends, starts, strict=True)]
         gaps = [gap for gap in gaps if gap.speech.sum() > _SLACK]
-        phrases = [Phrase(run, False) for words in sentences for run in between_pauses(words)]
+        segments = [
+            Segment.of(run, self.view, False) for x in sentences for run in between_pauses(x)
+        ]
         for gap, words in zip(gaps, self.constrained(gaps), strict=True):
-            phrases += self._phrases(words, gap)
-        return sorted(phrases, key=lambda phrase: phrase.words[0].start)
+            segments += self._segments(words, gap)
+        return sorted(segments, key=lambda segment: segment.start)
 
-    def _phrases(self, words: list[Word], chunk: Chunk) -> list[Phrase]:
-        """Turn the words into phrases, and mark the uncertain ones.
+    def _segments(self, words: list[Word], chunk: Chunk) -> list[Segment]:
+        """Turn the words into segments, and mark the uncertain ones.
 
         If the grammar forced a word that was not spoken, the chunk is decoded again without the
         grammar, so that a sentence that was cut short is not completed.
         """
         if all(each.confidence >= _FORCED for each in words):
-            return [Phrase(run, confidence(words) < _SURE) for run in between_pauses(words)]
+            uncertain = confidence(words) < _SURE
+            return [Segment.of(run, self.view, uncertain) for run in between_pauses(words)]
         [heard] = self.free([chunk])
         return [
-            Phrase(run, True)
+            Segment.of(run, self.view, True)
             for run in between_pauses(heard if len(heard) < len(words) else words)
             # A breath or a smile gives a stray word or two.
             if len(run) > self.size / 2 or (len(run) > 1 and confidence(run) >= _SURE_PART)

@@ -1,0 +1,69 @@
+"""The interface that every recognizer has, and what is known of one before it is loaded."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+from avsr.clock import FPS
+from avsr.data.example import Example
+from avsr.data.streams import View
+from avsr.face.spec import CropSpec
+from avsr.recognizers.chunk import Chunk
+from avsr.search.word_times import Word, spaced
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One speaker's words between two pauses."""
+
+    speaker: str  # the face's number, from "1", or "off-screen"; a recognizer leaves it empty
+    start: float  # seconds from the start of playback
+    end: float
+    text: str
+    words: list[Word]
+    streams: str  # what it was recognized from: v, a or av
+    uncertain: bool = False  # outside the model's grammar, cut short, or of low confidence
+
+    @classmethod
+    def of(cls, words: list[Word], streams: str, uncertain: bool, speaker: str = "") -> Self:
+        """The segment that consists of `words`, of which there must be at least one."""
+        return cls(speaker, words[0].start, words[-1].end, spaced(words), words, streams, uncertain)
+
+
+class Recognizer(Protocol):
+    """Turns streams into timed words. A `view` names the streams to use: "v", "a" or "av"."""
+
+    def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
+        """The words of each example, which is one utterance, timed from the example's start."""
+
+    def transcribe(
+        self, chunks: Sequence[Chunk], view: View, languages: Counter[str]
+    ) -> list[list[Segment]]:
+        """The segments of each chunk of one recording, timed from the recording's start.
+
+        Unlike an example, a chunk may hold several sentences, a part of one, or only noise.
+        `languages` counts the frames of speech in each language in the recording so far. A
+        recognizer that detects languages consults it and adds to it.
+        """
+
+
+@dataclass(frozen=True)
+class RecognizerSpec:
+    """The input that a recognizer needs, and how to load it.
+
+    Making one imports no torch and downloads nothing. A recording can therefore be checked first,
+    and decoded while the model loads.
+    """
+
+    name: str
+    load: Callable[[], Recognizer]
+    views: list[View]  # those that it supports, from worst to best
+    crop: CropSpec | None = None
+    landmarks: bool = False  # whether it takes facial landmarks
+    batch_frames: int = 30 * FPS  # the length of recording whose chunks form one batch
+    margin: int = 20  # frames of silence that it is given on either side of a turn
+    whole_clips: bool = False  # whether it takes a clip whole, without speech detection
+    # Whether it tells speech from other sound itself. It is then also given doubtful sound.
+    rejects_noise: bool = False
+    max_frames: int | None = None  # of a recording, for a word classifier

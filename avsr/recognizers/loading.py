@@ -1,0 +1,135 @@
+"""Finds and loads the recognizer for a model's folder or name.
+
+This is the one place that tells the kinds of model apart. Torch is imported only by loading.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from avsr.clock import FPS
+from avsr.config import validate
+from avsr.console import log
+from avsr.data.streams import VIEWS
+from avsr.errors import UserError
+from avsr.recognizers.base import Recognizer, RecognizerSpec
+from avsr.recognizers.config import FusedConfig, SavedConfig, is_whisper
+from avsr.recognizers.enrolled.config import EnrolledConfig, is_enrolled
+from avsr.search.config import SearchConfig
+from avsr.text.grammar import Grammar
+
+if TYPE_CHECKING:
+    import torch
+
+    from avsr.recognizers.neural.base import SavedRecognizer
+
+# The largest Whisper that is faster than real time on a laptop's CPU. Smaller ones are poor outside
+# English.
+DEFAULT_MODEL = "openai/whisper-small"
+
+_MAX_WORD_CLIP = 5 * FPS  # frames in which a word classifier looks for its word
+
+Settings = Mapping[str, object]
+
+
+def find_recognizer(
+    model: str | PathLike[str] | None = None,
+    language: str | None = None,
+    allow_plugins: bool = False,
+    search: Settings | None = None,
+) -> RecognizerSpec:
+    """Describe a Whisper model, a saved model or an enrolled vocabulary, without loading it yet.
+
+    `search` overrides the model's search settings. An option that the model lacks is refused.
+    """
+    name, search = DEFAULT_MODEL if model is None else fspath(model), search or {}
+    if is_whisper(name):
+        return _whisper_spec(name, language, search)
+    describe = _enrolled_spec if is_enrolled(Path(name)) else _saved_spec
+    spec = describe(Path(name), allow_plugins, search)
+    if language:
+        raise UserError(f"--language {language}: is for Whisper; {name} reads what it was taught")
+    return spec
+
+
+def load_saved(
+    folder: Path,
+    search: SearchConfig,
+    device: "torch.device",
+    allow_plugins: bool = False,
+    grammar: Grammar | None = None,
+) -> "SavedRecognizer":
+    """Load a trained or imported model, or a late fusion of two. `grammar` replaces its own."""
+    from avsr.recognizers.neural.late_fusion import LateFusionRecognizer
+    from avsr.recognizers.neural.recognizer import NeuralRecognizer
+    from avsr.recognizers.saved import SavedModel
+
+    config = SavedConfig.read(folder)
+    if isinstance(config, FusedConfig):
+        video, audio = (
+            replace(each, grammar=grammar or each.grammar)
+            for each in SavedModel.load_fused(folder, allow_plugins)
+        )
+        return LateFusionRecognizer.of(config, video, audio, search, device)
+    saved = SavedModel.load(folder, allow_plugins)
+    saved = replace(saved, grammar=grammar or saved.grammar)
+    return NeuralRecognizer(saved, search, device, share_weights=True)
+
+
+def _saved_spec(folder: Path, allow_plugins: bool, overrides: Settings) -> RecognizerSpec:
+    config = SavedConfig.read(folder)
+    if config.model.word_boundary:
+        raise UserError(
+            f"{folder}: must be told where the word starts and ends, which a video does not "
+            "say; use a model trained with model.word_boundary=false"
+        )
+    search = validate(SearchConfig, config.search.model_dump() | dict(overrides), "search")
+
+    def load() -> Recognizer:
+        from avsr.models.device import choose_device
+
+        recognizer = load_saved(folder, search, choose_device(), allow_plugins)
+        if config.synthetic:
+            log.warning("%s: trained on the synthetic demo; it cannot read real people", folder)
+        if grammar := recognizer.grammar:
+            log.info("%s: knows only sentences of the form: %s", folder, " ".join(grammar.slots))
+        return recognizer
+
+    classifies_words = "classifier" in config.readers
+    return RecognizerSpec(
+        str(folder),
+        load,
+        [view for view in VIEWS if view in config.streams],
+        config.crop,
+        landmarks="landmarks" in config.model.frontends,
+        whole_clips=classifies_words,
+        max_frames=_MAX_WORD_CLIP if classifies_words else None,
+    )
+
+
+def _whisper_spec(name: str, language: str | None, search: Settings) -> RecognizerSpec:
+    if unused := sorted(search.keys() - {"precision", "grammar"}):
+        option = unused[0].replace("_", "-")
+        raise UserError(f"--{option}: {name} has no such setting; leave it out")
+    precision = validate(SearchConfig, dict(search), "search").precision
+
+    def load() -> Recognizer:
+        from avsr.models.device import choose_device
+        from avsr.recognizers.whisper import WhisperRecognizer
+
+        return WhisperRecognizer(name, choose_device(), language, precision=precision)
+
+    return RecognizerSpec(name, load, ["a"], batch_frames=120 * FPS, margin=10, rejects_noise=True)
+
+
+def _enrolled_spec(folder: Path, allow_plugins: bool, search: Settings) -> RecognizerSpec:
+    from avsr.recognizers.enrolled.recognizer import EnrolledRecognizer
+
+    if search:
+        raise UserError(f"{folder}: an enrolled vocabulary has no search; leave out {min(search)}")
+    load = partial(EnrolledRecognizer.load, folder, allow_plugins)
+    crop = EnrolledConfig.read(folder).crop
+    return RecognizerSpec(str(folder), load, ["v"], crop, whole_clips=True)

@@ -1,0 +1,114 @@
+"""Long-form transcription with Whisper, which also decides whether doubtful sound is speech.
+
+Chunks are packed into 30-second windows, hallucinations are filtered out, and speech that Whisper
+skipped is decoded again.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from avsr.clock import FPS
+from avsr.data.example import Example
+from avsr.recognizers.base import Segment
+from avsr.recognizers.chunk import Chunk
+from avsr.recognizers.whisper.hallucinations import is_too_fast, repeats_itself, spoken_sentences
+from avsr.recognizers.whisper.packing import PackedChunks, pack_chunks
+from avsr.search.word_times import Word, between_pauses, confidence, gaps_between, middle_frame
+
+# Mean confidences of a segment's words.
+_SURE, _SURE_IN_NOISE = 0.4, 0.7  # below these it is uncertain, with and without a clear voice
+_SURE_ON_RETRY = 0.4  # a sentence from a retry needs this to be added
+
+_LIKELY_VOICE, _NO_SPEECH = 0.7, 0.5  # probabilities: the detector's, and Whisper's
+_RETRIES = 2
+# The frames of likely speech from which a gap is retried, in a chunk without and with words.
+_SKIPPED, _SKIPPED_BESIDE_WORDS = 15, 25
+# A pack of over 10 s is decoded again in halves if one gap holds 2 s of likely speech.
+_SHORT_PACK, _SENTENCE = 10 * FPS, 2 * FPS
+_MOST_SPLITS = 3  # times that a pack is halved
+
+
+class DecodingResult(NamedTuple):
+    """Whisper's output for some sound, before any decision on whether it is speech."""
+
+    words: list[Word]
+    no_speech: float  # the model's probability that there is none
+    unfinished: bool = False  # decoding was stopped in a loop, or at the token limit
+
+
+Decode = Callable[[Sequence[Example]], list[DecodingResult]]
+
+
+def transcribe_chunks(decode: Decode, chunks: Sequence[Chunk]) -> list[list[Segment]]:
+    """The segments of each chunk."""
+    found = _spoken_words(decode, chunks)
+    # Whisper may stop early or skip a voice, and yet recognize it when it comes first.
+    waiting, new_words = list(enumerate(chunks)), list(found)
+    for _ in range(_RETRIES):
+        if not any(new_words):
+            break
+        waiting = [
+            (at, gap)
+            for (at, chunk), words in zip(waiting, new_words, strict=True)
+            for gap in _skipped_gaps(chunk, words)
+        ]
+        new_words = _spoken_words(decode, [gap for _, gap in waiting], _SURE_ON_RETRY)
+        for (at, _), words in zip(waiting, new_words, strict=True):
+            found[at] = sorted(found[at] + words, key=middle_frame)
+    return [
+        [
+            Segment.of(
+                run, "a", confidence(run) < (_SURE if chunk.is_clear(run) else _SURE_IN_NOISE)
+            )
+            for run in between_pauses(words)
+        ]
+        for chunk, words in zip(chunks, found, strict=True)
+    ]
+
+
+def _spoken_words(decode: Decode, chunks: Sequence[Chunk], minimum: float = 0) -> list[list[Word]]:
+    """Each chunk's words, from the sentences with a mean confidence of at least `minimum`."""
+    # Packs overlap where speech runs over a cut, so a chunk takes words only from its pack.
+    found: list[list[Word]] = [[] for _ in chunks]
+    for pack, result in _decode_packs(decode, pack_chunks(chunks), _MOST_SPLITS):
+        words = [pack.placed(each) for each in result.words]
+        for sentence in spoken_sentences(words, result.no_speech, pack.voice_during):
+            if confidence(sentence) >= minimum:
+                for at in pack.members:
+                    own_frames = chunks[at].own_frames
+                    found[at] += [x for x in sentence if int(middle_frame(x)) in own_frames]
+    return found
+
+
+def _decode_packs(
+    decode: Decode, packs: list[PackedChunks], splits: int
+) -> Iterator[tuple[PackedChunks, DecodingResult]]:
+    """Decode the packs, and split one that seems wrong into halves, up to `splits` times."""
+    results = decode([each.example for each in packs])
+    for pack, result in zip(packs, results, strict=True):
+        if splits and _needs_splitting(pack, result) and (halves := pack.halves()):
+            yield from _decode_packs(decode, halves, splits - 1)
+        else:
+            yield pack, result
+
+
+def _needs_splitting(pack: PackedChunks, result: DecodingResult) -> bool:
+    """Whether Whisper may have miscounted a repeated phrase, or skipped a whole sentence."""
+    if result.unfinished or repeats_itself(result.words):
+        return True
+    if is_too_fast(result.words, len(pack.frames) / FPS):
+        return True
+    if len(pack.frames) <= _SHORT_PACK or result.no_speech > _NO_SPEECH:
+        return False
+    gaps = gaps_between(result.words, 0, len(pack.frames))
+    return any((pack.voice[slice(*gap)] >= _LIKELY_VOICE).sum() >= _SENTENCE for gap in gaps)
+
+
+def _skipped_gaps(chunk: Chunk, words: list[Word]) -> list[Chunk]:
+    """The gaps between the words that hold enough likely speech to be decoded again."""
+    gaps = [
+        chunk.part(*gap)
+        for gap in gaps_between(words, chunk.own_frames.start, chunk.own_frames.stop)
+    ]
+    minimum = _SKIPPED_BESIDE_WORDS if words else _SKIPPED
+    return [gap for gap in gaps if (gap.voice_probability >= _LIKELY_VOICE).sum() >= minimum]
