@@ -10,11 +10,11 @@ from pathlib import Path
 from avsr.console import log
 from avsr.data.damage import PIXEL_ONLY_KINDS
 from avsr.data.directory import read_directory
+from avsr.data.filtering import check_word_timings
 from avsr.data.manifest import Manifest, Split
 from avsr.data.overlap import check_disjoint
 from avsr.data.streams import VIEWS, View, streams_of
 from avsr.data.table import read_table
-from avsr.data.usable import check_word_timings
 from avsr.errors import UserError
 from avsr.io.cache import cached, stored_fingerprint
 from avsr.recipe.conditions import Conditions, folder_name

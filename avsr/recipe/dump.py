@@ -1,6 +1,6 @@
 """The archives of mouth crops, audio and landmarks in `dump/`, which training and decoding read."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -9,15 +9,15 @@ import numpy as np
 
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.console import log
-from avsr.data.archive import write_archive, writing
+from avsr.data.archive import writing
 from avsr.data.directory import Directory
-from avsr.data.example import PCM_SCALE, Example, ExampleStore
+from avsr.data.example import ExampleStore, as_pcm
 from avsr.data.segments import read_segments
-from avsr.data.table import Table, read_table, write_table
+from avsr.data.table import Table, read_table
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import read_text
-from avsr.io.cache import Cached, fingerprint, stored_fingerprint
+from avsr.io.cache import fingerprint, stored_fingerprint
 from avsr.recipe.landmarks import extract_points, points_folder
 from avsr.recipe.layout import Layout
 from avsr.recipe.roi import COMPRESSED, check_precropped, crop_corpus, segments_changed
@@ -91,7 +91,7 @@ def extract_audio(
     layout: Layout, jobs: int | None = None, most_failed: float | None = None
 ) -> None:
     """Extract the audio as 16-bit samples. Clips may lack sound, as long as one clip has it."""
-    clips = Directory(layout.data / "all", timings=False).files(sound=True)
+    clips = Directory(layout.data / "all").files(sound=True)
     advice = "use --streams v, or run avsr features with a higher --most-failed"
     folder = layout.audio
     shards = make_shards({key: Recording(path) for key, path in clips.items()}, folder, version=1)
@@ -118,16 +118,11 @@ def extract_audio(
 def has_sound(layout: Layout, directory: Path) -> bool:
     """Whether a data directory has a clip with sound, as far as stage 2 has found."""
     failed = read_table(layout.audio / "failed", optional=True)
-    return any(key not in failed for key in Directory(directory, timings=False).files())
+    return any(key not in failed for key in Directory(directory).files())
 
 
 def _is_silence(cause: str) -> bool:
     return cause.endswith(_NO_SOUND)
-
-
-def as_pcm(samples: np.ndarray) -> np.ndarray:
-    """Convert samples between -1 and 1 to 16-bit integers."""
-    return np.round(samples.ravel().clip(-1, 1) * PCM_SCALE).astype(np.int16)
 
 
 def _extract_audio_shard(shard: Shard, draft: Path) -> None:
@@ -141,25 +136,3 @@ def _extract_audio_shard(shard: Shard, draft: Path) -> None:
 
     with writing(draft / "audio.scp") as add:
         shard.read_each(read, draft, failed={})
-
-
-def dump_examples(layout: Layout, spec: CropSpec, examples: Sequence[Example]) -> None:
-    """Write examples that are already in memory as archives that `Dump.of` accepts."""
-    contents = {
-        layout.crops(spec): {"video": "mouth.scp", "found": "found.scp"},
-        points_folder(layout): {"landmarks": "points.scp", "found": "found.scp"},
-        layout.audio: {"audio": "audio.scp"},
-    }
-    for folder, indexes in contents.items():
-        having = {x.id: x for x in examples if indexes.keys() <= x.arrays.keys()}
-        lacking = {x.id: "has no such stream" for x in examples if x.id not in having}
-        with Cached(folder, "examples").writing() as draft:
-            write_table(draft / "utt2num_frames", {key: len(x) for key, x in having.items()})
-            write_table(draft / "failed", lacking)
-            for stream, index in indexes.items():
-                write_archive(draft / index, {key: _stored(x, stream) for key, x in having.items()})
-
-
-def _stored(example: Example, stream: str) -> np.ndarray:
-    array = example.arrays[stream]
-    return as_pcm(array) if stream == "audio" else array

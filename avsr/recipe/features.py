@@ -6,8 +6,7 @@ The tokenizer and the statistics are fitted to each split's training set alone.
 from pathlib import Path
 
 from avsr.console import log
-from avsr.data.config import AudioConfig, AugmentConfig
-from avsr.data.directory import Directory
+from avsr.data.config import AudioConfig
 from avsr.data.example import ExampleStore
 from avsr.data.manifest import Manifest
 from avsr.data.table import Table
@@ -56,9 +55,8 @@ def tokens_and_statistics(layout: Layout, split: str, config: SystemConfig) -> P
         with result.writing() as draft:
             Tokenizer.fit(config.tokens, _token_sample(config.tokens, text.column())).save(draft)
             if dump.audio:
-                _write_statistics(
-                    draft, config.audio, dump.store, Utterances([Directory(train, timings=False)])
-                )
+                clips = Utterances.read(train, timings=False)
+                _write_statistics(draft, config.audio, dump.store, clips)
     return folder
 
 
@@ -81,7 +79,7 @@ def _write_statistics(
     from avsr.data.audio_input import AudioInput
     from avsr.data.batch import collate_streams
 
-    audio = AudioInput(config, AugmentConfig())
+    audio = AudioInput(config)
     with_sound = utterances[store.has("audio", utterances.ids)]
     sample = with_sound[:: 1 + len(with_sound) // _STATISTICS_CLIPS]
     audio.fit(collate_streams([store.load(each)])["audio"] for each in sample)

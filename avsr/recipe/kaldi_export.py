@@ -7,13 +7,13 @@ from pathlib import Path
 from avsr.clock import SAMPLE_RATE
 from avsr.console import log
 from avsr.data.archive import append_array
-from avsr.data.config import AugmentConfig
 from avsr.data.directory import read_directory, write_directory
+from avsr.data.example import as_pcm
 from avsr.data.table import read_table, write_table
 from avsr.face.spec import CropSpec
 from avsr.io.cache import cached, stored_fingerprint
 from avsr.models.config import SystemConfig
-from avsr.recipe.dump import Dump, as_pcm
+from avsr.recipe.dump import Dump
 from avsr.recipe.layout import Layout
 
 
@@ -31,7 +31,7 @@ def write_features(layout: Layout, config: SystemConfig) -> Path:
     dump = Dump.of(layout, config.crop, {"audio"})
     result = cached(folder, version=1, inputs=[folder, config.audio, dump.fingerprints])
     if not result.is_current:
-        audio, entries = AudioInput(config.audio, AugmentConfig()), {}
+        audio, entries = AudioInput(config.audio), {}
         audio.fit([])
         with result.writing() as draft, (draft / "feats.ark").open("wb") as ark:
             for each in read_directory(layout.data / "all"):

@@ -15,13 +15,12 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.data.archive import Archive, writing
-from avsr.data.cuts import overlap_entry_key
 from avsr.data.directory import Directory
-from avsr.data.segments import Segment, frame_range
+from avsr.data.segments import Segment, frame_range, overlap_entry_key
 from avsr.data.table import Table, read_table, write_table
 from avsr.errors import UserError
 from avsr.face.choice import Span
-from avsr.face.placement import Placement, crop_placed, measure_placed
+from avsr.face.crop import MouthTrack, crop_tracks, measure_tracks
 from avsr.face.recording import WHOLE, SpeakerMouths, read_speakers
 from avsr.face.spec import CropSpec
 from avsr.io.cache import Cached, fingerprint
@@ -33,9 +32,9 @@ _VERSION = 2  # raise it when the tracker or the crop changes
 
 
 class ChosenMouths(NamedTuple):
-    """The mouths chosen in one recording, keyed by archive entry (see `avsr.data.cuts`)."""
+    """The mouths chosen in one recording, keyed by archive entry (see `avsr.data.segments`)."""
 
-    placements: dict[str, Placement]
+    mouth_tracks: dict[str, MouthTrack]
     crops: dict[str, np.ndarray]
     doubts: dict[str, str]  # for each segment whose speaker is not known, the reason
     warnings: str
@@ -59,14 +58,12 @@ def video_shards(directory: Directory, folder: Path, suffix: str = "") -> list[S
     """Divide the videos of a data directory into shards."""
     videos, sounds = directory.files(), directory.files(sound=True)
     spans: dict[str, dict[str, Span]] = defaultdict(dict)
-    speakers = directory.speakers() if directory.segments else []
-    for row, (key, speaker) in enumerate(zip(directory.segments, speakers, strict=True)):
-        segment = directory.segments.at(row)
-        spans[segment.recording if segment else key][key] = span_of(segment, speaker)
-    recordings, cropped = {}, set(directory.cropped)
+    for key, segment in directory.segments.items():
+        spans[directory.recordings[key]][key] = span_of(segment, directory.utt2spk[key])
+    recordings = {}
     for key, video in videos.items():
         audio = None if sounds[key] == video else sounds[key]
-        recordings[key] = Recording(video, spans.get(key, {}), key in cropped, audio)
+        recordings[key] = Recording(video, spans.get(key, {}), key in directory.cropped, audio)
     return make_shards(recordings, folder, _VERSION, suffix)
 
 
@@ -96,9 +93,9 @@ def mouth_reader(landmark_folder: Path, shard: Shard) -> Iterator[ReadMouths]:
 
     def track(key: str, recording: Recording, spec: CropSpec | None) -> ChosenMouths:
         chosen = _track(key, recording, spec)
-        for entry, placement in chosen.placements.items():
-            add_landmarks(entry, placement.landmarks)
-            add_anchors(entry, placement.anchors)
+        for entry, track in chosen.mouth_tracks.items():
+            add_landmarks(entry, track.landmarks)
+            add_anchors(entry, track.anchors)
         doubts.update(chosen.doubts)
         if chosen.warnings:
             warnings[key] = chosen.warnings
@@ -125,14 +122,14 @@ class _StoredLandmarks:
             return _track(key, recording, spec)
         spans = recording.spans
         starts = {key: 0} | {overlap_entry_key(x): max(spans[x].start, 0) for x in spans}
-        placements = {
-            entry: Placement(self.landmarks[entry], self.anchors[entry], start)
+        mouth_tracks = {
+            entry: MouthTrack(self.landmarks[entry], self.anchors[entry], start)
             for entry, start in starts.items()
             if entry in self.landmarks
         }
-        crops = crop_placed(recording.path, placements, spec) if spec else {}
+        crops = crop_tracks(recording.path, mouth_tracks, spec) if spec else {}
         doubts = {name: self.doubts[name] for name in spans if name in self.doubts}
-        return ChosenMouths(placements, crops, doubts, self.warnings.get(key, ""))
+        return ChosenMouths(mouth_tracks, crops, doubts, self.warnings.get(key, ""))
 
 
 def _track(key: str, recording: Recording, spec: CropSpec | None) -> ChosenMouths:
@@ -142,9 +139,11 @@ def _track(key: str, recording: Recording, spec: CropSpec | None) -> ChosenMouth
         raise UserError(f"{video}: no {'face was found' if len(read.crops[WHOLE]) else 'video'}")
     if not recording.spans and read.doubts:
         raise UserError(f"{video}: {read.doubts[key]}; crop the video to the speaker")
-    entries = {name: key if name == WHOLE else overlap_entry_key(name) for name in read.placements}
+    entries = {
+        name: key if name == WHOLE else overlap_entry_key(name) for name in read.mouth_tracks
+    }
     return ChosenMouths(
-        placements={entry: read.placements[name] for name, entry in entries.items()},
+        mouth_tracks={entry: read.mouth_tracks[name] for name, entry in entries.items()},
         crops={entry: read.crops[name] for name, entry in entries.items()},
         doubts={
             name: " ".join(f"{video} at {recording.spans[name].start / FPS:.2f} s: {why}".split())
@@ -162,7 +161,7 @@ def points_folder(layout: Layout) -> Path:
 def extract_points(layout: Layout, jobs: int | None = None) -> None:
     """Measure the landmarks of the chosen faces in every frame, unless they are up to date."""
     folder, work = points_folder(layout), partial(_measure_shard, layout.landmarks)
-    shards = video_shards(Directory(layout.data / "all", timings=False), folder)
+    shards = video_shards(Directory(layout.data / "all"), folder)
     # The same clips fail here as in stage 1, which has already applied the limit on failures.
     extract("landmarks", folder, shards, work, jobs, most_failed=100, advice="")
 
@@ -172,11 +171,11 @@ def _measure_shard(landmark_folder: Path, shard: Shard, draft: Path) -> None:
 
     def read(key: str, recording: Recording) -> int:
         chosen = read_mouths(key, recording, None)
-        for name, points in measure_placed(recording.path, chosen.placements).items():
+        for name, points in measure_tracks(recording.path, chosen.mouth_tracks).items():
             add_points(name, points)
-            add_found(name, chosen.placements[name].found)
+            add_found(name, chosen.mouth_tracks[name].found)
         failed.update(chosen.doubts)
-        return len(chosen.placements[key].found)
+        return len(chosen.mouth_tracks[key].found)
 
     with (
         mouth_reader(landmark_folder, shard) as read_mouths,

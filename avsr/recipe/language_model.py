@@ -18,7 +18,8 @@ from avsr.recipe.decode_jobs import drop_stale_decodings
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import LMConfig, TrainConfig
-from avsr.train.distributed import Ranks, on_ranks
+from avsr.train.distributed import Ranks
+from avsr.train.launch import on_ranks
 
 _LONGEST_SENTENCE = 1000  # tokens
 _DISTINCTIVE_WORDS = 4  # a shorter sentence is found inside other sentences by chance

@@ -1,30 +1,31 @@
 """Pseudo-labelling: transcribing unlabelled clips with a teacher model, as Auto-AVSR does.
 
-The result is a data directory of the clips whose transcripts were kept. Its file `labelled_by`
-names the teacher, and `confidence` has the lowest word confidence of every transcribed clip.
+`Labeller` works on any store of examples. `label_directory` is the step of stage 3, whose result is
+a data directory of the clips that were kept. Its file `labelled_by` names the teacher, and
+`confidence` has the lowest word confidence of every transcribed clip.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avsr.console import log, progress
-from avsr.data.directory import TimedWord, Utterance, write_directory
-from avsr.data.example import Example
-from avsr.data.manifest import Manifest
+from avsr.data.directory import Utterance, write_directory
+from avsr.data.example import Example, ExampleStore
 from avsr.data.streams import VIEWS, View
 from avsr.data.table import read_table, write_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
+from avsr.face.spec import CropSpec
 from avsr.files import write_text
-from avsr.io.stages import fingerprint, producing, stamp_of
+from avsr.io.cache import Cached, cached
 from avsr.parallel import run_on_gpus
 from avsr.recipe.dump import Dump
+from avsr.recipe.inference import Recognize, recognize_clips, with_timings
 from avsr.recipe.layout import Layout
 from avsr.recipe.pretrained import allows_plugins, recognition_identity, teacher_view
-from avsr.recipe.stored_clips import Read, read_stored
 from avsr.recognizers.config import SavedConfig, is_whisper
 from avsr.recognizers.loading import load_saved
 from avsr.search.config import BATCH_KEYS
@@ -44,18 +45,14 @@ class NoLabelsError(UserError):
 
 
 @dataclass(frozen=True)
-class PseudoLabelling:
-    """Labels clips for the config `student`.
+class Labeller:
+    """Transcribes and aligns clips for the config `student`, as its `train.pseudo_labels` says."""
 
-    The `aligner`, or else the teacher, times the words.
-    """
-
-    layout: Layout
     student: ExperimentConfig
     teacher: Path  # a saved model, or Whisper's folder or name
-    aligner: Path | None
     grammar: Grammar | None
     gpus: int | None
+    corpus_language: str = ""  # whose rules the corpus's own text was normalised with
 
     @property
     def settings(self) -> PseudoLabelConfig:
@@ -68,24 +65,22 @@ class PseudoLabelling:
 
         return choose_device(self.gpus)
 
-    def run(self, source: Path, folder: Path) -> Utterances:
-        """Label the data directory `source` into `folder`, unless that is up to date."""
-        clips, models = Utterances.read(source), filter(None, [self.teacher, self.aligner])
-        inputs = [
-            (recognition_identity(model), self._dumps[model].fingerprints) for model in models
-        ]
-        # Whisper writes lower case and Auto-AVSR capitals, and the student's tokens know only one.
-        case = case_of(read_table(source.with_name("train") / "text").values())
-        stamp = fingerprint(clips.digest, inputs, self.settings, self.grammar, case is str.upper)
-        if stamp_of(folder) != stamp:
-            run_on_gpus(partial(self._label, source, case, folder, stamp), self.gpus)
-        kept = Utterances.read(folder)
-        log.info("pseudo-labels for %d of %d clips: %s", len(kept), len(clips), folder)
-        return kept
+    def inputs(self, model: Path) -> tuple[CropSpec, frozenset[str]]:
+        """The crop and the streams that the teacher or an aligner reads."""
+        if is_whisper(model):
+            return self.student.crop, frozenset({"audio"})
+        config = SavedConfig.read(model)
+        return config.crop, frozenset(config.model.streams_from(VIEWS[self._view(model)]))
 
-    def _label(self, source: Path, case: Callable[[str], str], folder: Path, stamp: str) -> None:
-        clips, confidences, kept = Utterances.read(source), {}, []
-        for clip, words in self._read(self.teacher, self._transcriber(), clips, "labelling"):
+    def label(
+        self, clips: Sequence[Utterance], store: ExampleStore, case: Callable[[str], str] = str
+    ) -> tuple[list[Utterance], dict[str, float]]:
+        """The confident clips with their text, and each transcribed clip's confidence, by id.
+
+        `case` changes the text to the case that the student's tokens have.
+        """
+        kept, confidences = [], {}
+        for clip, words in self._run(self.teacher, self._transcriber(), clips, store, "labelling"):
             if not words:
                 continue
             confidences[clip.id] = min(each.confidence for each in words)
@@ -98,13 +93,16 @@ class PseudoLabelling:
                 f"{self.teacher}: none of its {len(confidences)} transcripts was kept; lower "
                 "train.pseudo_labels.confidence, or choose a better teacher"
             )
-        kept = self._timed(kept)
-        with producing(folder, stamp) as draft:
-            write_directory(draft, kept)
-            write_table(draft / "confidence", {k: f"{x:.3f}" for k, x in confidences.items()})
-            write_text(draft / "labelled_by", f"model-labelled by {self.settings.teacher}\n")
+        return kept, confidences
 
-    def _transcriber(self) -> Read:
+    def align(self, model: Path, clips: list[Utterance], store: ExampleStore) -> list[Utterance]:
+        """Add word timings by forced alignment. Whisper adds none, since its own are too rough."""
+        if is_whisper(model):
+            return clips
+        align = partial(self._recognizer(model).align, view=self._view(model))
+        return [with_timings(*each) for each in self._run(model, align, clips, store, "aligning")]
+
+    def _transcriber(self) -> Recognize:
         if not is_whisper(self.teacher):
             return partial(self._recognizer(self.teacher).recognize, view=self._view(self.teacher))
         from avsr.recognizers.whisper import WhisperRecognizer
@@ -113,26 +111,13 @@ class PseudoLabelling:
         language = self.settings.language or ""
         whisper = WhisperRecognizer(self.teacher, self._device, language, self.grammar)
         # Variant spellings are joined only if the corpus's own were.
-        rules = language if language == "en" else Manifest.read(self.layout.data).language
+        rules = language if language == "en" else self.corpus_language
 
         def read(examples: Sequence[Example]) -> list[list[Word]]:
             found = whisper.recognize(examples, "a")
             return found if self.grammar else [normalise_words(each, rules) for each in found]
 
         return read
-
-    def _timed(self, clips: list[Utterance]) -> list[Utterance]:
-        """Add word times by forced alignment.
-
-        Whisper's are not used, being too rough for splicing.
-        """
-        if is_whisper(aligner := self.aligner or self.teacher):
-            return clips
-        align = partial(self._recognizer(aligner).align, view=self._view(aligner))
-        return [
-            replace(clip, words=tuple(TimedWord(x.word, x.start, x.end) for x in words))
-            for clip, words in self._read(aligner, align, clips, "aligning")
-        ]
 
     def _recognizer(self, model: Path) -> "SavedRecognizer":
         search = SavedConfig.read(model).search
@@ -145,28 +130,63 @@ class PseudoLabelling:
     def _view(self, model: Path) -> View:
         return teacher_view(model, self.settings.streams if model == self.teacher else None)
 
-    @cached_property
-    def _dumps(self) -> dict[Path, Dump]:
-        """The archives that each model reads. Models with the same streams share them."""
-        dump, dumps = cache(partial(Dump.of, self.layout)), {}
-        for model in {self.teacher, self.aligner or self.teacher}:
-            if is_whisper(model):
-                dumps[model] = dump(self.student.crop, frozenset({"audio"}))
-            else:
-                config, streams = SavedConfig.read(model), VIEWS[self._view(model)]
-                dumps[model] = dump(config.crop, frozenset(config.model.streams_from(streams)))
-        return dumps
-
-    def _read(
-        self, model: Path, read: Read, clips: Sequence[Utterance], description: str
+    def _run(
+        self,
+        model: Path,
+        recognize: Recognize,
+        clips: Sequence[Utterance],
+        store: ExampleStore,
+        description: str,
     ) -> Iterator[tuple[Utterance, list[Word]]]:
         # Whisper pads each clip to 30 s, so its batches stay small.
         large = self._device.type != "cpu" and not is_whisper(model)
-        store, most = self._dumps[model].store, self.student.search.max_batch_frames(large)
+        frames = self.student.search.max_batch_frames(large)
         with progress(description, len(clips)) as advance:
-            for found in read_stored(read, clips, store, most):
+            for found in recognize_clips(recognize, clips, store, frames):
                 yield found
                 advance(1)
+
+
+def label_directory(
+    labeller: Labeller, aligner: Path | None, layout: Layout, source: Path, folder: Path
+) -> Utterances:
+    """Label the data directory `source` into `folder`, unless that is up to date.
+
+    The `aligner`, or else the teacher, times the words.
+    """
+    clips, models = Utterances.read(source), [labeller.teacher, aligner or labeller.teacher]
+    dump_of = cache(partial(Dump.of, layout))  # models with the same streams share one
+    dumps = [dump_of(*labeller.inputs(model)) for model in models]
+    # Whisper writes lower case and Auto-AVSR capitals, and the student's tokens know only one.
+    case = case_of(read_table(source.with_name("train") / "text").values())
+    inputs = (
+        clips.digest,
+        [recognition_identity(model) for model in models],
+        [dump.fingerprints for dump in dumps],
+        (labeller.settings, labeller.grammar, labeller.corpus_language, case is str.upper),
+    )
+    if not (result := cached(folder, version=1, inputs=inputs)).is_current:
+        work = partial(_write_labels, labeller, models[1], dumps, source, case, result)
+        run_on_gpus(work, labeller.gpus)
+    kept = Utterances.read(folder)
+    log.info("pseudo-labels for %d of %d clips: %s", len(kept), len(clips), folder)
+    return kept
+
+
+def _write_labels(
+    labeller: Labeller,
+    aligner: Path,
+    dumps: list[Dump],  # the teacher's and the aligner's
+    source: Path,
+    case: Callable[[str], str],
+    result: Cached,
+) -> None:
+    kept, confidences = labeller.label(Utterances.read(source), dumps[0].store, case)
+    kept = labeller.align(aligner, kept, dumps[1].store)
+    with result.writing() as draft:
+        write_directory(draft, kept)
+        write_table(draft / "confidence", {key: f"{x:.3f}" for key, x in confidences.items()})
+        write_text(draft / "labelled_by", f"model-labelled by {labeller.settings.teacher}\n")
 
 
 def check_labelling(settings: PseudoLabelConfig, source: Path) -> None:

@@ -10,15 +10,13 @@ import numpy as np
 
 from avsr.console import log
 from avsr.data.archive import Archive, writing
-from avsr.data.cuts import Cuts
 from avsr.data.directory import Directory, Utterance
-from avsr.data.segments import read_segments
+from avsr.data.segments import UtteranceArchive, read_segments
 from avsr.data.table import Table, read_table, write_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.face.choice import Span
-from avsr.face.clip import Mouths, read_clip, read_points
-from avsr.face.precropped import read_precropped
+from avsr.face.clip import Mouths, read_clip, read_points, read_precropped
 from avsr.face.recording import WHOLE
 from avsr.face.spec import CropSpec
 from avsr.files import remove, replacing, write_text
@@ -52,7 +50,7 @@ def crop_corpus(
     `most_failed` is the percentage of clips that may fail. `compress` stores the crops as JPEG.
     """
     check_precropped(layout, spec, {"video"})
-    directory, folder = Directory(layout.data / "all", timings=False), layout.crops(spec)
+    directory, folder = Directory(layout.data / "all"), layout.crops(spec)
     suffix = COMPRESSED if _compresses(folder, directory, compress) else ""
     shards = video_shards(directory, folder, suffix)
     work = partial(_crop_shard, spec, layout.landmarks)
@@ -61,12 +59,13 @@ def crop_corpus(
     changed = extract("mouth crops", folder, shards, work, jobs, most_failed, advice)
     if changed or not sheet.exists():
         join_shards(layout.landmarks, [shard.fingerprint for shard in shards])
-        candidates = Utterances([directory])[:: 1 + len(directory) // _SHEET_CANDIDATES]
+        clips = Utterances.read(directory.folder, timings=False)
+        candidates = clips[:: 1 + len(clips) // _SHEET_CANDIDATES]
         write_contact_sheet(sheet, mouth_crops(layout, spec), candidates)
         log.info("a sample of the crops: %s", sheet)
     write_text(folder / _SEGMENTS_DIGEST, segments_digest(directory.folder))
     failed, recordings = read_table(folder / "failed"), Table(folder / "utt2num_frames")
-    if doubted := [x for x in failed if x in directory and directory[x].recording in recordings]:
+    if doubted := [x for x in failed if directory.recordings.get(x) in recordings]:
         log.warning(
             "%d segments do not show their speaker's mouth, so only their sound is used "
             "(the first is %s); they are listed in %s",
@@ -101,7 +100,7 @@ def _compresses(folder: Path, directory: Directory, asked: bool | None) -> bool:
     """
     segments, record = directory.segments, folder / COMPRESSED
     large = (
-        len(np.unique(segments.recordings_of(directory.ids))) > _LARGE_RECORDINGS
+        len(set(directory.recordings.values())) > _LARGE_RECORDINGS
         or (segments.ends - segments.starts).clip(0).sum() > _LARGE_HOURS * 3600
     )
     begun = record.exists() or (folder / "shards").exists()
@@ -122,7 +121,7 @@ def mouth_crops(layout: Layout, spec: CropSpec) -> Mapping[str, np.ndarray]:
     if not index.is_file():
         return {}
     segments = read_segments(layout.data / "all")
-    return Cuts(index, segments) if segments else Archive(index)
+    return UtteranceArchive(index, segments) if segments else Archive(index)
 
 
 def read_utterances(utterances: Sequence[Utterance], spec: CropSpec) -> dict[str, Mouths]:
@@ -136,7 +135,8 @@ def read_utterances(utterances: Sequence[Utterance], spec: CropSpec) -> dict[str
     else:
         read = track_speakers(first.id, Recording(first.video, spans, audio=first.audio), spec)
         own = {
-            key: Mouths.of(read.crops[key], x, read.warnings) for key, x in read.placements.items()
+            key: Mouths.of(read.crops[key], x, read.warnings)
+            for key, x in read.mouth_tracks.items()
         }
         whole, doubts = own.pop(WHOLE), read.doubts
 
@@ -164,7 +164,9 @@ def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard, draft: Path
             entries, warning = {key: (mouths.mouth, mouths.found)}, "; ".join(mouths.warnings)
         else:
             chosen = read_mouths(key, recording, spec)
-            entries = {name: (chosen.crops[name], x.found) for name, x in chosen.placements.items()}
+            entries = {
+                name: (chosen.crops[name], x.found) for name, x in chosen.mouth_tracks.items()
+            }
             warning = chosen.warnings
             doubts.update(chosen.doubts)
         for name, (crops, found) in entries.items():

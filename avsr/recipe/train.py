@@ -24,7 +24,7 @@ from avsr.recipe.language_model import train_language_model
 from avsr.recipe.late_fusion import fuse_experiments
 from avsr.recipe.layout import Layout
 from avsr.recipe.pretrained import check_no_test_overlap, teacher_streams, weights_identity
-from avsr.recipe.pseudo_labels import PseudoLabelling, check_labelling
+from avsr.recipe.pseudo_labels import Labeller, check_labelling, label_directory
 from avsr.recipe.training_run import TrainingRun
 from avsr.recipe.training_sets import TrainingSets
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, write_grammar
@@ -85,7 +85,7 @@ class _Stage:
         layout, config, settings = self.layout, experiment.config, experiment.config.train
         check_disjoint(layout.data, split)
         folder = layout.model(experiment.tag, split.name)
-        sources = init, teacher, labeller, aligner = tuple(
+        sources = init, teacher, label_teacher, aligner = tuple(
             models.get(name, Path(name)) if name else None for name in settings.source_model_names
         )
         streams = experiment.streams | teacher_streams(teacher, config)
@@ -100,12 +100,14 @@ class _Stage:
         record = TrainingRecord()
         for source_model in filter(None, sources):
             record |= check_no_test_overlap(source_model, layout, split)
-        if labeller:
-            labelling = PseudoLabelling(
-                layout, config, labeller, aligner, self.grammar, self.one_gpu
+        if label_teacher:
+            language = self.manifest.language
+            labeller = Labeller(config, label_teacher, self.grammar, self.one_gpu, language)
+            source, labels = (
+                layout.data / split.name / "unlabelled",
+                folder.with_name("pseudo_labels"),
             )
-            source = layout.data / split.name / "unlabelled"
-            sets = sets.with_labels(labelling.run(source, folder.with_name("pseudo_labels")))
+            sets = sets.with_labels(label_directory(labeller, aligner, layout, source, labels))
         noise_folder = config.augment.noise_folder
         noises = list(map(noise_hash, noise_files(Path(noise_folder)))) if noise_folder else []
         inputs = (

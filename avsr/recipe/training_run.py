@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -31,7 +31,8 @@ from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import ExperimentConfig, TrainConfig
-from avsr.train.distributed import Ranks, on_ranks
+from avsr.train.distributed import Ranks
+from avsr.train.launch import Work, on_ranks, useful_cpu_processes
 
 if TYPE_CHECKING:
     from avsr.models.model import Model
@@ -59,7 +60,20 @@ class TrainingRun:
         if not self.experiment.config.train.epochs:
             gpus, nodes = 0, 1
         work = partial(self._train_on_rank, result, record)
-        run_on_gpus(partial(on_ranks, work, gpus, nodes), gpus, nodes)
+        run_on_gpus(partial(self._start_ranks, work, gpus, nodes), gpus, nodes)
+
+    def _start_ranks(self, work: Work, gpus: int | None, nodes: int) -> None:
+        settings, cpu_processes = self.experiment.config.train, 1
+        if settings.epochs and not gpus:
+            parameters = count_parameters(self.experiment)
+            if self.teacher:  # its weights are float32
+                parameters += (self.teacher / "model.safetensors").stat().st_size // 4
+            batch_size = settings.batch_size
+            if settings.batch_frames:
+                mean_frames = self.dump.store.frames.of(self.sets.train.ids).mean()
+                batch_size = int(settings.batch_frames // max(1, mean_frames))
+            cpu_processes = useful_cpu_processes(parameters, batch_size)
+        on_ranks(work, gpus, nodes, cpu_processes)
 
     def _train_on_rank(self, result: Cached, record: TrainingRecord, ranks: Ranks) -> None:
         from avsr.recognizers.saved import SavedModel
@@ -126,7 +140,7 @@ class TrainingRun:
             tokenizer = starting_tokenizer(tokenizer, source_model, texts)
         torch.manual_seed(config.train.seed)
         with Uninitialised() if resuming else nullcontext():
-            model = Model(config, len(tokenizer), config.augment, self.experiment.source)
+            model = Model(config, len(tokenizer), source=self.experiment.source)
         teacher = None
         if self.teacher and saved_teacher and (distil := config.train.distil):
             if tokenizer.tokens != saved_teacher.tokenizer.tokens:
@@ -172,8 +186,9 @@ def fit_model(
         return []
     train, dev, unlabelled = sets
     units = None
-    if counts := [head.classes for head in model.heads.values() if head.kind == "masked_units"]:
-        units = AcousticUnits(store, train + unlabelled, min(counts), config.train.seed)
+    if heads := [head for head in model.heads.values() if head.kind == "masked_units"]:
+        clusters = min(cast(int, head.classes) for head in heads)
+        units = AcousticUnits(store, train + unlabelled, clusters, config.train.seed)
     batches = partial(
         Batches,
         store=store,
@@ -184,12 +199,26 @@ def fit_model(
     )
     clean = teacher.streams if teacher else ()
     task = Recognition(
-        Objective(model, views, config.augment.mixup, teacher),
+        Objective(model, views, config.augment, teacher),
         batches(train, augment=config.augment, unlabelled=unlabelled, clean_streams=clean),
         batches(dev, augment=AugmentConfig()),
     )
     _check_limits(config.train, task.train_set.lengths)
     return fit(task, config.train, ranks, checkpoint, logs)
+
+
+def count_parameters(experiment: Experiment) -> int:
+    """The model's approximate size. It is built without weights, which also checks its options."""
+    import torch
+
+    from avsr.models.model import Model
+    from avsr.recognizers.weights import Uninitialised
+
+    config = experiment.config
+    # A random draw on the meta device would import torch's compiler, which doubles the time.
+    with torch.device("meta"), Uninitialised():
+        model = Model(config, config.tokens.nominal_size, source=experiment.source)
+    return sum(weight.numel() for weight in model.parameters())
 
 
 def without_local_paths(config: ModelConfig) -> ModelConfig:

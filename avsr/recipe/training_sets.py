@@ -10,8 +10,8 @@ import numpy as np
 from avsr.console import log
 from avsr.data.directory import Utterance
 from avsr.data.example import ExampleStore
+from avsr.data.filtering import check_word_timings, filter_utterances
 from avsr.data.table import write_table
-from avsr.data.usable import check_word_timings, usable
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError, suggest
 from avsr.text.tokenizer import Tokenizer
@@ -56,7 +56,9 @@ class TrainingSets(NamedTuple):
         """
         kept, failed = dict[str, Utterances](), dict[str, str]()
         for name, members in self._asdict().items():
-            kept[name], causes = usable(members, store, config.model.frontends, ctc_tokenizer)
+            kept[name], causes = filter_utterances(
+                members, store, config.model.frontends, ctc_tokenizer
+            )
             if name != "dev" and (limit := config.train.max_frames):  # the sampler skips these
                 for clip in kept[name][store.frames.of(kept[name].ids) > limit]:
                     causes[clip.id] = f"{clip.video}: has over {limit} frames (train.max_frames)"

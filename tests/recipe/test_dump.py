@@ -3,10 +3,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from avsr.data.directory import Segment, Utterance, read_directory, write_directory
-from avsr.data.example import PCM_SCALE
-from avsr.recipe.dump import Dump, dump_examples
-from avsr.recipe.layout import Layout
+from avsr.data.directory import Segment, read_directory, write_directory
+from avsr.recipe.dump import Dump
 from avsr.recipe.roi import mouth_crops
 from tests import toy
 
@@ -37,15 +35,8 @@ def test_segments_reuse_their_recordings_archives_and_count_in_the_fingerprints(
     assert not toy.rewritten(tmp_path / "dump", before)
 
 
-def test_examples_are_dumped_as_they_load_and_travel_without_their_indexes(tmp_path):
-    layout, whole = Layout(tmp_path), replace(toy.example("go at"), id="a")
-    mute = replace(whole, id="b", arrays={key: whole.arrays[key] for key in ("video", "found")})
-    clips = [Utterance(key, "s", "", tmp_path / "no.mp4") for key in "ab"]
-    write_directory(layout.data / "all", clips)
-    dump_examples(layout, toy.STANDARD, [whole, mute])
-    dump = Dump.of(layout, toy.STANDARD, {"video", "audio"})
+def test_a_dump_is_sent_to_workers_without_its_indexes(tmp_path):
+    dump = Dump.of(toy.prepared(tmp_path), toy.STANDARD, {"video", "audio"})
     sent = pickle.dumps(dump)
-    first, second = (dump.store.load(each).arrays for each in clips)
-    assert np.array_equal(first["video"], whole.arrays["video"]) and "audio" not in second
-    assert np.abs(first["audio"] - whole.arrays["audio"].clip(-1, 1)).max() < 0.6 / PCM_SCALE
+    assert "train0" in dump.store.frames
     assert pickle.dumps(dump) == sent and pickle.loads(sent) == dump

@@ -11,7 +11,7 @@ from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.recipe.experiment import Experiment
 from avsr.recipe.pretrained import check_no_test_overlap
-from avsr.recipe.pseudo_labels import PseudoLabelling
+from avsr.recipe.pseudo_labels import Labeller, label_directory
 from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.train.loop import Trainer
@@ -167,8 +167,10 @@ def test_pseudo_labels_take_the_case_of_the_training_text(layout, toy_run):
     write_directory(train, [replace(x, text=x.text.upper()) for x in read_directory(train)])
     settings = ["train.pseudo_labels={teacher: toy, confidence: 0}"]
     student = Experiment.named(str(COMPACT), settings).config
-    labelling = PseudoLabelling(layout, student, toy_run.model("toy", "partial"), None, None, 0)
-    labelled = labelling.run(train.with_name("unlabelled"), layout.out / "labels")
+    labeller = Labeller(student, toy_run.model("toy", "partial"), None, 0)
+    labelled = label_directory(
+        labeller, None, layout, train.with_name("unlabelled"), layout.out / "labels"
+    )
     assert labelled and all(each.text.isupper() for each in labelled)
 
 
@@ -185,6 +187,8 @@ def test_pseudo_labels_are_batched_as_their_recognizer_asks(layout, toy_run, mon
         return plain(self, examples, view)
 
     monkeypatch.setattr(NeuralRecognizer, "recognize", recognize)
-    labelling = PseudoLabelling(layout, student, toy_run.model("toy", "partial"), None, None, 0)
-    labelling.run(layout.data / "partial/unlabelled", layout.out / "labels")
+    labeller = Labeller(student, toy_run.model("toy", "partial"), None, 0)
+    label_directory(
+        labeller, None, layout, layout.data / "partial/unlabelled", layout.out / "labels"
+    )
     assert max(calls) == (frames, frames > 1)

@@ -1,8 +1,7 @@
 """Fine-tuning a sentence model on a new speaker's videos, and saving it with a report."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -12,17 +11,16 @@ from avsr.corpora.custom.collection import one_word
 from avsr.data.directory import Utterance
 from avsr.errors import UserError
 from avsr.files import read_text, remove, settle, write_text
+from avsr.io.cache import cached, file_state, fingerprint
+from avsr.io.locks import locked
 from avsr.io.out_folder import check_apart, check_empty
 from avsr.io.outputs import dated_path
-from avsr.io.stages import file_state, fingerprint, locked, producing
 from avsr.models.device import choose_device
-from avsr.personalise.adaptation.clips import find_videos, read_clips, store_clips
+from avsr.personalise.adaptation.clips import find_videos, read_clips
 from avsr.personalise.adaptation.labels import normalise_labels, pseudo_label
 from avsr.personalise.adaptation.language import SMALLEST_WHISPER, detect_language
 from avsr.personalise.adaptation.tuning import FineTuner, tuning_config
 from avsr.personalise.private_records import private_folder, write_private
-from avsr.recipe.dump import Dump
-from avsr.recipe.layout import Layout
 from avsr.recognizers.config import LM_FOLDER, SavedConfig
 from avsr.recognizers.enrolled.config import is_enrolled
 from avsr.recognizers.loading import DEFAULT_MODEL
@@ -87,39 +85,35 @@ def adapt(
     language = language_code(language)
     _check(model, clips, out, teacher)
     videos, saved = find_videos(clips, language), SavedModel.load(model, allow_plugins)
-    hears = "a" in saved.config.streams and not teacher
     # Within a grammar, the larger Whispers label no better than the smallest.
-    teacher = teacher or (
-        str(model) if hears else SMALLEST_WHISPER if saved.grammar else DEFAULT_MODEL
-    )
+    whisper = SMALLEST_WHISPER if saved.grammar else DEFAULT_MODEL
+    teacher = teacher or (str(model) if "a" in saved.config.streams else whisper)
     labels: dict[str, object] = {"teacher": teacher, "streams": "a"}
     tuning_config(saved, labels, 1, overrides)  # checks --set before the slow work
-    stamp = fingerprint([file_state(x) for x in (model / "model.safetensors", *videos)], overrides)
+    inputs = [file_state(x) for x in (model / "model.safetensors", *videos)], overrides
     with locked(out, beside=True):
-        with _scratch_folder(out) as scratch:
-            layout = Layout(scratch)
-            found = store_clips(read_clips(videos, saved.config), saved.config, layout)
-            if not found:
-                raise UserError(f"{clips}: no clip shows a face that speaks; check that they play")
-            store = Dump.of(layout, saved.config.crop, saved.config.model.frontends).store
-            language = language or detect_language(found, store, saved, teacher, gpus)
-            labels["language"] = language or None
-            labelling = tuning_config(saved, labels, 1, overrides)
-            transcribed = pseudo_label(found, layout, saved, labelling, gpus)
-            labelled = sorted([x for x in found if x.text] + transcribed, key=lambda each: each.id)
-            if not (usable := normalise_labels(labelled, saved.tokenizer, language, store)):
-                raise UserError(
-                    f"{clips}: no clip has words that {model} can learn; put each clip's words in "
-                    "a .txt beside it, or record the sound too"
-                )
-            config = tuning_config(saved, labels, len(usable), overrides)
-            tuning = FineTuner.of(saved, config, store, choose_device(gpus))
-            if not tuning.views:
-                raise UserError(f"{clips}: has no sound, and {model} cannot read without it")
-            enough = len(usable) >= _FEWEST_FOR_HOLD_OUT
-            held_out = usable[_HOLD_OUT_EVERY // 2 :: _HOLD_OUT_EVERY] if enough else []
-            before, after = _two_rounds(tuning, usable, held_out, scratch)
-            earlier = _earlier_wer(out, tuning, held_out, allow_plugins)
+        found, store = read_clips(videos, saved.config)
+        if not found:
+            raise UserError(f"{clips}: no clip shows a face that speaks; check that they play")
+        language = language or detect_language(found, store, saved, teacher, gpus)
+        labels["language"] = language or None
+        transcribed = pseudo_label(
+            found, store, saved, tuning_config(saved, labels, 1, overrides), gpus
+        )
+        labelled = sorted([x for x in found if x.text] + transcribed, key=lambda each: each.id)
+        if not (usable := normalise_labels(labelled, saved.tokenizer, language, store)):
+            raise UserError(
+                f"{clips}: no clip has words that {model} can learn; put each clip's words in "
+                "a .txt beside it, or record the sound too"
+            )
+        config = tuning_config(saved, labels, len(usable), overrides)
+        tuning = FineTuner.of(saved, config, store, choose_device(gpus))
+        if not tuning.views:
+            raise UserError(f"{clips}: has no sound, and {model} cannot read without it")
+        enough = len(usable) >= _FEWEST_FOR_HOLD_OUT
+        held_out = usable[_HOLD_OUT_EVERY // 2 :: _HOLD_OUT_EVERY] if enough else []
+        before, after = _two_rounds(tuning, usable, held_out, out)
+        earlier = _earlier_wer(out, tuning, held_out, allow_plugins)
         target = out.resolve()
         if earlier is not None and after is not None and after > earlier:
             target = dated_path(target, is_folder=True)
@@ -143,32 +137,27 @@ def adapt(
             wer_after=after,
             model=str(target),
         )
-        with producing(target, stamp, keep_old=True) as draft:
+        with cached(target, version=1, inputs=inputs).writing(keep_old=True) as draft:
             _save(tuning.saved, model, draft, usable)
             _write_reports(report, usable, pseudo_labelled, draft, out)
     return report
 
 
-@contextmanager
-def _scratch_folder(out: Path) -> Iterator[Path]:
-    """A private folder for the crops. Its name is fixed, so that a rerun clears a killed run's."""
-    folder = out.resolve().with_name(f".{out.resolve().name}.scratch")
-    remove(folder)
-    folder.mkdir(0o700)
-    try:
-        yield folder
-    finally:
-        remove(folder)
-
-
 def _two_rounds(
-    tuning: FineTuner, clips: list[Utterance], held_out: list[Utterance], scratch: Path
+    tuning: FineTuner, clips: list[Utterance], held_out: list[Utterance], out: Path
 ) -> tuple[float | None, float | None]:
     """Train without `held_out`, then on all clips. Return its WER before and after round one."""
-    before = tuning.wer(held_out) if held_out else None
-    tuning.train_round([each for each in clips if each not in held_out], scratch / "first")
-    after = tuning.wer(held_out) if held_out else None
-    tuning.train_round(clips, scratch / "second")
+    # The checkpoints' folder has a fixed name, so that a rerun clears that of a killed run.
+    scratch = out.resolve().with_name(f".{out.resolve().name}.scratch")
+    remove(scratch)
+    scratch.mkdir(0o700)
+    try:
+        before = tuning.wer(held_out) if held_out else None
+        tuning.train_round([each for each in clips if each not in held_out], scratch / "first")
+        after = tuning.wer(held_out) if held_out else None
+        tuning.train_round(clips, scratch / "second")
+    finally:
+        remove(scratch)
     return before, after
 
 

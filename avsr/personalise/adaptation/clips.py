@@ -1,4 +1,4 @@
-"""Finding a new speaker's videos, cutting them into clips, and writing those to archives."""
+"""Finding a new speaker's videos, and cutting them into clips of mouth crops and audio."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -11,22 +11,19 @@ from avsr.console import log, progress
 from avsr.corpora.custom.clip import Clip
 from avsr.corpora.custom.folder import doubt_lone_labels, files_beside, transcribed
 from avsr.corpora.custom.paths import is_video
-from avsr.data.directory import Utterance, write_directory
-from avsr.data.example import Example, framed
-from avsr.data.manifest import Manifest
+from avsr.data.directory import Utterance
+from avsr.data.example import Example, ExampleStore, framed
 from avsr.errors import UserError
 from avsr.face.clip import read_clip, read_points
 from avsr.io.folders import entries, walk
 from avsr.media.source import FileSource
 from avsr.models.config import SystemConfig
-from avsr.recipe.dump import dump_examples
-from avsr.recipe.layout import Layout
 from avsr.recognizers.chunk import CLIP
 from avsr.transcribe.frames import read_frames
 from avsr.transcribe.turns import split_into_turns
 from avsr.transcribe.windows import windows
 
-SPEAKER = "adapted"
+_SPEAKER = "adapted"
 _LONGEST_TRANSCRIBED = 30  # seconds
 _MOST_MINUTES = 30
 _MARGIN = 12  # frames of silence that are kept on each side of the speech
@@ -61,7 +58,9 @@ def _words(parts: list[Clip], transcript: Path) -> str:
     return " ".join(word for each in parts for word in each.text.split())
 
 
-def read_clips(videos: dict[Path, str], system: SystemConfig) -> list[tuple[Path, Example]]:
+def read_clips(
+    videos: dict[Path, str], system: SystemConfig
+) -> tuple[list[Utterance], ExampleStore]:
     """Crop the videos into clips that show a face. An unreadable video gets a warning."""
     clips: list[tuple[Path, Example]] = []
     seconds = 0.0
@@ -71,14 +70,21 @@ def read_clips(videos: dict[Path, str], system: SystemConfig) -> list[tuple[Path
             clips += [(path, each) for each in found]
             seconds += sum(map(len, found)) / FPS
             advance(1)
-    return [(path, replace(x, id=f"{SPEAKER}_{at:05}")) for at, (path, x) in enumerate(clips)]
+    utterances, examples = [], []
+    for number, (path, example) in enumerate(clips):
+        key = f"{_SPEAKER}_{number:05}"
+        utterances.append(Utterance(key, _SPEAKER, example.text, path.absolute()))
+        examples.append(replace(example, id=key))
+    return utterances, ExampleStore.in_memory(examples)
 
 
-def _read_or_warn(path: Path, text: str, system: SystemConfig, room: float) -> list[Example]:
-    """The clips of one video. `room` is the number of seconds that may still be added."""
+def _read_or_warn(
+    path: Path, text: str, system: SystemConfig, seconds_left: float
+) -> list[Example]:
+    """The clips of one video. `seconds_left` is what the limit on all videos still allows."""
     try:
         source = FileSource(path)
-        if source.seconds <= room:
+        if source.seconds <= seconds_left:
             if not (found := list(_read(path, source, text, system))):
                 log.warning("%s: no face is seen to speak (left out)", path)
             return found
@@ -130,14 +136,3 @@ def _turns(source: FileSource, system: SystemConfig, landmarks: bool) -> Iterato
             "%s: several people speak; only face %d, who speaks most, is used", source.name, main
         )
     yield from (Example("", arrays) for person, arrays in turns if person == main)
-
-
-def store_clips(
-    clips: list[tuple[Path, Example]], system: SystemConfig, layout: Layout
-) -> list[Utterance]:
-    """Write the data directory and archives that stages 0 to 2 would make of these clips."""
-    utterances = [Utterance(x.id, SPEAKER, x.text, path.absolute()) for path, x in clips]
-    write_directory(layout.data / "all", utterances)
-    Manifest(corpus=SPEAKER, synthetic=False, splits=[]).write(layout.data)
-    dump_examples(layout, system.crop, [example for _, example in clips])
-    return utterances

@@ -5,45 +5,48 @@ from dataclasses import replace
 from pathlib import Path
 
 from avsr.console import log
-from avsr.data.directory import Utterance, write_directory
+from avsr.data.directory import Utterance
 from avsr.data.example import ExampleStore
-from avsr.data.table import read_table
-from avsr.recipe.layout import Layout
-from avsr.recipe.pseudo_labels import NoLabelsError, PseudoLabelling
+from avsr.errors import UserError
+from avsr.recipe.pseudo_labels import Labeller, NoLabelsError
 from avsr.recognizers.saved import SavedModel
 from avsr.text.normalise import normalise
-from avsr.text.scripts import lower_case
+from avsr.text.scripts import case_of, lower_case
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import ExperimentConfig
 
 
 def pseudo_label(
     clips: list[Utterance],
-    layout: Layout,
+    store: ExampleStore,
     saved: SavedModel,
     config: ExperimentConfig,
     gpus: int | None,
 ) -> list[Utterance]:
     """Transcribe the clips that have no text, and return those that the teacher is confident of."""
-    silent, bare = read_table(layout.audio / "failed"), [x for x in clips if not x.text]
-    for video in dict.fromkeys(each.video for each in bare if each.id in silent):
+    unlabelled = [each for each in clips if not each.text]
+    for video in dict.fromkeys(each.video for each in unlabelled if each.id not in store.sounds):
         log.warning("%s: has no sound and no .txt of its words beside it (left out)", video)
-    if not (bare := [each for each in bare if each.id not in silent]):
+    if not (audible := [each for each in unlabelled if each.id in store.sounds]):
         return []
-    write_directory(layout.data / "unlabelled", bare)
-    write_directory(layout.data / "train", [each for each in clips if each.text])
     assert config.train.pseudo_labels
     teacher = Path(config.train.pseudo_labels.teacher)
-    labelling = PseudoLabelling(layout, config, teacher, None, saved.grammar, gpus)
+    labeller = Labeller(config, teacher, saved.grammar, gpus)
+    crop, streams = labeller.inputs(teacher)
+    if streams != {"audio"} and (
+        crop != config.crop or streams - {"audio", *config.model.frontends}
+    ):
+        raise UserError(f"{teacher}: reads other video input than the model; let it read sound")
     try:
-        return list(labelling.run(layout.data / "unlabelled", layout.data / "labelled"))
+        case = case_of(each.text for each in clips if each.text)
+        return labeller.label(audible, store, case)[0]
     except NoLabelsError:
         if not any(each.text for each in clips):
             raise
         log.warning(
             "%s: gave no confident transcript for the %d clips without a .txt (left out)",
             teacher,
-            len(bare),
+            len(audible),
         )
         return []
 

@@ -9,22 +9,20 @@ from pathlib import Path
 import torch
 
 from avsr.config import apply_overrides, validate
-from avsr.data.config import AugmentConfig
-from avsr.data.directory import TimedWord, Utterance
+from avsr.data.directory import Utterance
 from avsr.data.example import ExampleStore
-from avsr.data.loading import Batches
 from avsr.data.streams import View
+from avsr.data.utterances import Utterances
 from avsr.models.model import Model
-from avsr.recipe.stored_clips import Read, read_stored
+from avsr.recipe.inference import Recognize, recognize_clips, with_timings
+from avsr.recipe.training_run import fit_model
+from avsr.recipe.training_sets import TrainingSets
 from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.score.counts import count_word_errors
 from avsr.search.word_times import Word
 from avsr.train.config import ExperimentConfig
 from avsr.train.distributed import Ranks
-from avsr.train.loop import fit
-from avsr.train.objective import Objective
-from avsr.train.recognition import Recognition
 
 _SMALL = 20e6  # parameters; a larger model gets a lower learning rate and smaller batches
 _EXAMPLES_PER_ROUND = 440  # clips times epochs
@@ -65,7 +63,7 @@ class FineTuner:
         cls, saved: SavedModel, config: ExperimentConfig, store: ExampleStore, device: torch.device
     ) -> "FineTuner":
         torch.manual_seed(config.train.seed)
-        model = Model(saved.config, len(saved.tokenizer), config.augment)
+        model = Model(saved.config, len(saved.tokenizer))
         model.load_state_dict(saved.model.state_dict())
         known: tuple[View, ...] = ("v", "av", "a") if store.sounds else ("v",)
         views = [view for view in known if view in saved.config.streams]
@@ -73,37 +71,31 @@ class FineTuner:
 
     def train_round(self, clips: Sequence[Utterance], folder: Path) -> None:
         """Align the words again, since alignment improves as the model adapts, and then train."""
-        model = self.saved.model
         view: View = "av" if "av" in self.views else self.views[0]
-        found = self._read(partial(self._recognizer().align, view=view), clips)
-        timed = [
-            replace(clip, words=tuple(TimedWord(x.word, x.start, x.end) for x in found[clip.id]))
-            for clip in clips
-        ]
-        batches = partial(
-            Batches,
-            store=self.store,
-            tokenizer=self.saved.tokenizer,
-            streams=model.streams,
-            head_targets=model.head_targets,
+        found = self._run(partial(self._recognizer().align, view=view), clips)
+        timed = Utterances.of([with_timings(clip, found[clip.id]) for clip in clips])
+        fit_model(
+            self.saved.model.train(),
+            self.saved.tokenizer,
+            self.config,
+            self.views,
+            TrainingSets(train=timed, dev=timed[:0], unlabelled=timed[:0]),
+            self.store,
+            Ranks(self.device),
+            folder / "last.ckpt",
+            folder / "logs",
         )
-        task = Recognition(
-            Objective(model.train(), self.views),
-            batches(timed, augment=self.config.augment),
-            batches([], augment=AugmentConfig()),
-        )
-        fit(task, self.config.train, Ranks(self.device), folder / "last.ckpt", folder / "logs")
 
     def wer(self, clips: Sequence[Utterance]) -> float:
         """The word error rate on `clips`, in percent."""
-        found = self._read(partial(self._recognizer().recognize, view=self.views[0]), clips)
-        read = [" ".join(x.word for x in found[clip.id]).lower() for clip in clips]
-        errors, words = count_word_errors([clip.text.lower() for clip in clips], read).sum(0)
+        found = self._run(partial(self._recognizer().recognize, view=self.views[0]), clips)
+        hypotheses = [" ".join(x.word for x in found[clip.id]).lower() for clip in clips]
+        errors, words = count_word_errors([clip.text.lower() for clip in clips], hypotheses).sum(0)
         return round(float(100 * errors / words), 1)
 
     def _recognizer(self) -> NeuralRecognizer:
         return NeuralRecognizer(self.saved, self.config.search, self.device)
 
-    def _read(self, read: Read, clips: Sequence[Utterance]) -> dict[str, list[Word]]:
-        found = read_stored(read, clips, self.store, self.config.search.batch_frames)
+    def _run(self, recognize: Recognize, clips: Sequence[Utterance]) -> dict[str, list[Word]]:
+        found = recognize_clips(recognize, clips, self.store, self.config.search.batch_frames)
         return {clip.id: words for clip, words in found}

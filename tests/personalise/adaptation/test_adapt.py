@@ -8,9 +8,11 @@ import pytest
 import torch
 
 from avsr.data.directory import Utterance
+from avsr.data.example import ExampleStore
 from avsr.errors import UserError
+from avsr.face.spec import CropSpec
 from avsr.files import remove
-from avsr.io.stages import locked
+from avsr.io.locks import locked
 from avsr.models.model import Model
 from avsr.personalise.adaptation import clips as adapt_clips
 from avsr.personalise.adaptation.adapt import adapt
@@ -19,8 +21,7 @@ from avsr.personalise.adaptation.labels import normalise_labels, pseudo_label
 from avsr.personalise.adaptation.language import detect_language
 from avsr.personalise.adaptation.tuning import FineTuner
 from avsr.personalise.private_records import private_folder
-from avsr.recipe.layout import Layout
-from avsr.recipe.pseudo_labels import PseudoLabelling
+from avsr.recipe.pseudo_labels import Labeller
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
@@ -95,7 +96,7 @@ def adapted(model, folder, out, texts, monkeypatch):
     monkeypatch.setattr(adapt_clips, "FileSource", lambda _: SimpleNamespace(seconds=1))
     monkeypatch.setattr(adapt_clips, "_read", read)
     monkeypatch.setattr(
-        PseudoLabelling,
+        Labeller,
         "_transcriber",
         lambda _: lambda clips: [[Word(x, 0, 1, 0.9) for x in texts[0].split()] for _ in clips],
     )
@@ -196,22 +197,32 @@ def test_labels_are_spelt_as_the_model_spells(spelling):
 def test_whisper_labels_other_languages_than_english(tmp_path, monkeypatch):
     heard = SimpleNamespace(recognize=lambda examples, view: [[Word("Νερό!", 0, 1, 0.9)]])
     monkeypatch.setattr("avsr.recognizers.whisper.WhisperRecognizer", lambda *_: heard)
-    config, layout = toy.scaled_config("compact"), Layout(tmp_path)
+    config = toy.scaled_config("compact")
     labels = PseudoLabelConfig(teacher="openai/whisper-tiny", language="el")
     config = config.model_copy(
         update={"train": config.train.model_copy(update={"pseudo_labels": labels})}
     )
     example = replace(toy.example("go at", 0), id="a", text="")
-    clips = adapt_clips.store_clips([(tmp_path / "a.mp4", example)], config, layout)
-    (labelled,) = pseudo_label(clips, layout, SimpleNamespace(grammar=None), config, 0)
+    clips, store = [Utterance("a", "s", "", tmp_path / "a.mp4")], ExampleStore.in_memory([example])
+    (labelled,) = pseudo_label(clips, store, SimpleNamespace(grammar=None), config, 0)
     assert labelled.text == "νερό"
 
     heard.recognize = lambda examples, view: [[Word("ίσως", 0, 1, 0.1)]]
-    remove(layout.data / "labelled")
     with pytest.raises(UserError, match="none of its 1 transcripts was kept"):
-        pseudo_label(clips, layout, SimpleNamespace(grammar=None), config, 0)
+        pseudo_label(clips, store, SimpleNamespace(grammar=None), config, 0)
     written = replace(clips[0], id="b", text="νερό")
-    assert pseudo_label([*clips, written], layout, SimpleNamespace(grammar=None), config, 0) == []
+    assert pseudo_label([*clips, written], store, SimpleNamespace(grammar=None), config, 0) == []
+
+
+def test_a_teacher_is_never_given_crops_of_another_size(model):
+    config = toy.scaled_config("compact")
+    labels = PseudoLabelConfig(teacher=str(model), streams="v")
+    train = config.train.model_copy(update={"pseudo_labels": labels})
+    config = config.model_copy(update={"train": train, "crop": CropSpec(height=50, width=100)})
+    store = ExampleStore.in_memory([replace(toy.example("go at", 0), id="a")])
+    clips = [Utterance("a", "s", "", Path("a.mp4"))]
+    with pytest.raises(UserError, match="reads other video input"):
+        pseudo_label(clips, store, SimpleNamespace(grammar=None), config, 0)
 
 
 @pytest.mark.slow
@@ -243,7 +254,7 @@ def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(toy_run, tmp_pa
 
     monkeypatch.setattr(adapt_clips, "FileSource", lambda _: type("Source", (), {"seconds": 1}))
     monkeypatch.setattr(adapt_clips, "_read", read)
-    monkeypatch.setattr(PseudoLabelling, "_transcriber", lambda _: hear)
+    monkeypatch.setattr(Labeller, "_transcriber", lambda _: hear)
     before, out = toy.snapshot(model), tmp_path / "new"
     report = adapt(
         model, folder, out, overrides=["train.epochs=12", "train.learning_rate=0.01"], gpus=0
