@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from avsr.corpora.build.settings import Labelling, Limits
+from avsr.corpora.build.settings import PAGE, Labelling, Limits
 from avsr.errors import UserError
 
 corpus = Typer(help="Make a corpus of your own.", rich_markup_mode=None)
@@ -62,7 +62,7 @@ def build(
     ] = False,
 ) -> None:
     """Cut labelled clips of speaking faces from raw videos."""
-    from avsr.corpora.build.build import PAGE, build_corpus
+    from avsr.corpora.build.build import build_corpus
     from avsr.text.scripts import language_code
 
     labelling = Labelling(model, language_code(language) or None, grammar, subtitles, audio_track)

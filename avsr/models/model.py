@@ -187,17 +187,6 @@ class Model(nn.Module):
         return embedded | self.combine(embedded, views, audio_delays)
 
 
-class ModelPair(nn.Module):
-    """A video model and an audio model, trained separately and decoded by late fusion."""
-
-    def __init__(self, video: Model, audio: Model, audio_weight: float) -> None:
-        super().__init__()
-        self.video, self.audio, self.audio_weight = video, audio, audio_weight
-
-    def output_head(self, *kinds: HeadKind | type[Head]) -> Any:
-        return self.video.output_head(*kinds) or self.audio.output_head(*kinds)
-
-
 def apply_view(
     view: View, streams: dict[str, Stream], audio_delays: Tensor | None = None
 ) -> dict[str, Stream]:

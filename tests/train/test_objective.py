@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from avsr.data.batch import IGNORE, Stream, collate
+from avsr.data.config import AugmentConfig
 from avsr.data.example import Example
 from avsr.models.model import Model
 from avsr.text.tokenizer import Tokenizer
@@ -76,5 +77,7 @@ def test_mixup_weighs_the_two_labels_and_teacher_outputs_like_the_inputs(monkeyp
     teacher.model.register_forward_hook(lambda *_: readings.append(1))
     for share in (0.0, 1.0):
         monkeypatch.setattr(torch.distributions.Beta, "sample", lambda _, x=share: x)
-        assert Objective(model, ["v"], 0.4, teacher)(batch).item() == pytest.approx(plain, rel=1e-5)
+        assert Objective(model, ["v"], AugmentConfig(mixup=0.4), teacher)(
+            batch
+        ).item() == pytest.approx(plain, rel=1e-5)
     assert len(readings) == 2

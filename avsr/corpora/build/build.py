@@ -9,20 +9,17 @@ from pathlib import Path
 
 from avsr.clock import FPS
 from avsr.console import log, progress
-from avsr.corpora.build.clip_table import TABLE
+from avsr.corpora.build.candidates import Candidate
+from avsr.corpora.build.corpus import Corpus, corpus_folder
 from avsr.corpora.build.cutting import cut_clips
-from avsr.corpora.build.face_tracks import FaceTracks
-from avsr.corpora.build.growing_corpus import GrowingCorpus, corpus_folder
 from avsr.corpora.build.labeller import LabelledVideo, Labeller
 from avsr.corpora.build.review import review_page
-from avsr.corpora.build.selection import JudgedClip, select
-from avsr.corpora.build.settings import Labelling, Limits
+from avsr.corpora.build.selection import select
+from avsr.corpora.build.settings import PAGE, TABLE, Labelling, Limits
 from avsr.corpora.build.videos import WORK, Video, find_videos
 from avsr.errors import UserError
 from avsr.files import write_text
-from avsr.io.stages import locked
-
-PAGE = "review.html"
+from avsr.io.locks import locked
 
 
 @dataclass(frozen=True)
@@ -57,21 +54,21 @@ def build_corpus(
         raise UserError(f"{out}: holds files that avsr did not make; choose another --out")
     failed: dict[Video, str] = {}
     with locked(out / WORK):
-        corpus = GrowingCorpus(corpus_folder(out, bool(words)), bool(words), overwrite)
+        corpus = Corpus(corpus_folder(out, bool(words)), bool(words), overwrite)
         labelled = []
         for video in videos:
-            with _noting_failure(video, failed):
+            with _skipping_on_error(video, failed):
                 labelled.append(labeller.label(video))
         if not labelled:
             raise UserError(f"{out}: is left as it was, since no video could be used; see above")
         selection = select(labelled, limits, words, corpus.word_counts(without=labelled))
-        kept = [each for each in selection.choices if not each.faults]
+        kept = [each for each in selection.clips if not each.faults]
         for one_video, own in groupby(kept, lambda each: each.labelled):
-            with _noting_failure(one_video.video, failed):
+            with _skipping_on_error(one_video.video, failed):
                 _add_video(corpus, one_video, list(own))
         corpus.save()
-        choices = [each for each in selection.choices if each.labelled.video not in failed]
-        selection = replace(selection, choices=choices)
+        clips = [each for each in selection.clips if each.labelled.video not in failed]
+        selection = replace(selection, clips=clips)
         page = review_page(corpus, selection, limits, list(failed.values()))
         write_text(corpus.folder / PAGE, page)
     if corpus.relabelled:
@@ -80,20 +77,20 @@ def build_corpus(
             "as they are; to list the new words, give all of the videos and --overwrite",
             *(corpus.folder / TABLE, corpus.relabelled),
         )
-    kept = [each for each in choices if not each.faults]
+    kept = [each for each in clips if not each.faults]
     return Outcome(
         folder=corpus.folder,
         kept=len(kept),
-        minutes=sum(len(each.clip.frames) for each in kept) / FPS / 60,
+        minutes=sum(len(each.frames) for each in kept) / FPS / 60,
         added=len(corpus.added),
         total=len(corpus.rows) + len(corpus.added),
-        dropped=Counter(each.faults[0] for each in choices if each.faults),
+        dropped=Counter(each.faults[0] for each in clips if each.faults),
         failed=list(failed.values()),
     )
 
 
 @contextmanager
-def _noting_failure(video: Video, failed: dict[Video, str]) -> Iterator[None]:
+def _skipping_on_error(video: Video, failed: dict[Video, str]) -> Iterator[None]:
     try:
         yield
     except UserError as error:
@@ -101,12 +98,11 @@ def _noting_failure(video: Video, failed: dict[Video, str]) -> Iterator[None]:
         log.warning("%s", error)
 
 
-def _add_video(corpus: GrowingCorpus, labelled: LabelledVideo, kept: list[JudgedClip]) -> None:
+def _add_video(corpus: Corpus, labelled: LabelledVideo, kept: list[Candidate]) -> None:
     new = corpus.new_clips(labelled, kept)
     to_cut = [each for each in new if not (corpus.folder / each.path).exists()]
     to_cut += filter(corpus.lacks_file, kept)
     if to_cut:
-        clips = {corpus.folder / each.path: each.clip for each in to_cut}
-        with progress(f"Cutting clips from {labelled.video.name}", len(clips)) as advance:
-            cut_clips(labelled.video.open(), clips, FaceTracks(labelled.first_pass), advance)
+        with progress(f"Cutting clips from {labelled.video.name}", len(to_cut)) as advance:
+            cut_clips(labelled, to_cut, corpus.folder, advance)
     corpus.add(labelled, new)

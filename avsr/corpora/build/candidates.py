@@ -6,23 +6,22 @@ distance from the first is a measure of label quality.
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import ceil, floor, inf
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from avsr.clock import FPS
-from avsr.corpora.build.face_tracks import FaceTracks
-from avsr.corpora.build.first_pass import ScannedChunk
-from avsr.corpora.build.second_pass import SecondPass
-from avsr.corpora.build.sentences import sentences
-from avsr.corpora.build.spelling import spoken
-from avsr.search.word_times import Word
-from avsr.transcribe.readers.base import confidence, middle_frame
-from avsr.transcribe.segment import spaced
+from avsr.corpora.build.first_pass import FaceTracks, read_chunks
+from avsr.corpora.build.labeller import LabelledVideo
+from avsr.corpora.build.second_pass import read_second_pass
+from avsr.corpora.build.settings import CLIPS
+from avsr.corpora.build.text import sentences, spoken
+from avsr.search.word_times import Word, confidence, middle_frame, spaced
 from avsr.transcribe.speakers import Turn
 
 WORD_FRAMES = 30  # 1.2 s
@@ -33,8 +32,9 @@ _POSE_PERCENTILE = 90  # the percentile of a clip's angles that counts as its po
 
 
 class Sentence(NamedTuple):
-    """The words of one sentence, and the speaker turn that it is in."""
+    """The words of one sentence, and the video and speaker turn that it is in."""
 
+    labelled: LabelledVideo
     turn: Turn
     words: list[Word]  # as spoken, in seconds from the start of playback
     other: list[str] | None  # the first pass's words, if `words` are from the second pass
@@ -43,7 +43,7 @@ class Sentence(NamedTuple):
 
 
 class ClipMeasures(NamedTuple):
-    """The measurements that the review page shows. `Candidate` describes the fields."""
+    """The rounded measurements of a `Candidate`, as the history and the review page hold them."""
 
     other: str
     confidence: float
@@ -58,6 +58,7 @@ class ClipMeasures(NamedTuple):
 class Candidate:
     """A range of frames that could become a clip, with its words and measurements."""
 
+    labelled: LabelledVideo
     frames: range
     person: int | None  # the speaker's face track; None if no visible face speaks
     words: list[Word]
@@ -71,6 +72,15 @@ class Candidate:
     size: float  # pixels
     yaw: float  # degrees
     pitch: float
+    faults: list[str] = field(
+        default_factory=list
+    )  # the reasons to drop it, the most serious first
+
+    @property
+    def path(self) -> Path:
+        """The clip's path in the corpus. It depends on the frames and face, and not on the text."""
+        name = f"{self.frames.start:07}-{self.frames.stop:07}_{self.person}.mp4"
+        return Path(CLIPS, self.labelled.folder.name, name)
 
     @property
     def text(self) -> str:
@@ -93,18 +103,22 @@ class Candidate:
         )
 
 
-def sentences_in(chunk: ScannedChunk, second: SecondPass, language: str) -> Iterator[Sentence]:
-    """Split a chunk into sentences, using the second pass if it found words and else the first."""
-    if not chunk.turn:
-        return
-    again = second.get(chunk.start)
-    found = [x for each in sentences(again or chunk.words) if (x := spoken(each, language))]
-    borders = [(before[-1].end + after[0].start) / 2 * FPS for before, after in pairwise(found)]
-    first = spoken(chunk.words, language) if again else []
-    for at, words in enumerate(found):
-        other = [x.word for x in first if bisect_right(borders, middle_frame(x)) == at]
-        unread = () if again else chunk.unread
-        yield Sentence(chunk.turn, words, other if again else None, again == [], unread)
+def read_sentences(labelled: LabelledVideo) -> Iterator[Sentence]:
+    """Yield a video's sentences, from the second pass where it found words and else the first."""
+    second_pass = read_second_pass(labelled.second_pass)
+    for chunk in read_chunks(labelled.first_pass):
+        if not chunk.turn:
+            continue
+        second, language = second_pass.get(chunk.start), chunk.language
+        found = [x for each in sentences(second or chunk.words) if (x := spoken(each, language))]
+        borders = [(before[-1].end + after[0].start) / 2 * FPS for before, after in pairwise(found)]
+        first = spoken(chunk.words, language) if second else []
+        for at, words in enumerate(found):
+            if second:
+                other = [x.word for x in first if bisect_right(borders, middle_frame(x)) == at]
+                yield Sentence(labelled, chunk.turn, words, other)
+            else:
+                yield Sentence(labelled, chunk.turn, words, None, second == [], chunk.unread)
 
 
 def respelt(sentence: Sentence, spellings: Mapping[str, str]) -> Sentence:
@@ -117,7 +131,7 @@ def respelt(sentence: Sentence, spellings: Mapping[str, str]) -> Sentence:
 def sentence_candidates(said: Sequence[Sentence], tracks: FaceTracks) -> Iterator[Candidate]:
     """Yield a clip for each sentence, with a margin of silence within its shot and its pauses."""
     for at, sentence in enumerate(said):
-        turn, words, other, *_ = sentence
+        _, turn, words, other, *_ = sentence
         start, end = floor(words[0].start * FPS), ceil(words[-1].end * FPS)
         before = _speech_end(said[at - 1], turn) if at else -inf
         after = _speech_start(said[at + 1], turn) if at + 1 < len(said) else inf
@@ -138,15 +152,15 @@ def sentence_candidates(said: Sequence[Sentence], tracks: FaceTracks) -> Iterato
 def word_candidates(said: Sequence[Sentence], tracks: FaceTracks) -> Iterator[Candidate]:
     """Yield a 1.2 s clip centred on each word. Its disagreement is 1 if the passes differ on it."""
     for sentence in said:
-        _, words, other, *_ = sentence
+        words, other = sentence.words, sentence.other
         texts = [each.word for each in words]
         edits = Levenshtein.editops(texts, texts if other is None else other)
         disputed = {edit.src_pos for edit in edits if edit.tag != "insert"}
         for at, word in enumerate(words):
             start = round(middle_frame(word) - WORD_FRAMES / 2)
-            frames, doubt = range(start, start + WORD_FRAMES), at in disputed
+            frames, differs = range(start, start + WORD_FRAMES), at in disputed
             alone = sentence._replace(words=[word])
-            yield _candidate(frames, alone, " ".join(other or []) * doubt, doubt, tracks)
+            yield _candidate(frames, alone, " ".join(other or []) * differs, differs, tracks)
 
 
 def overlaps(start: float, end: float, spans: Sequence[tuple[float, float]]) -> bool:
@@ -167,14 +181,15 @@ def _candidate(
     frames: range, sentence: Sentence, other: str, disagreement: float, tracks: FaceTracks
 ) -> Candidate:
     turn = sentence.turn
-    heads = tracks.heads(frames, turn.person or 0)
+    faces = tracks.faces(frames, turn.person or 0)
     size = yaw = pitch = 0.0
-    if len(heads):
-        size = float(np.median(heads["size"]))
+    if len(faces):
+        size = float(np.median(faces["size"]))
         yaw, pitch = np.percentile(
-            np.abs([heads["yaw"], heads["pitch"]]), _POSE_PERCENTILE, 1
+            np.abs([faces["yaw"], faces["pitch"]]), _POSE_PERCENTILE, 1
         ).tolist()
     return Candidate(
+        labelled=sentence.labelled,
         frames=frames,
         person=turn.person,
         words=sentence.words,
@@ -184,7 +199,7 @@ def _candidate(
         disagreement=float(disagreement),
         agreement=turn.agreement,
         cut=tracks.has_cut(frames),
-        seen=len(heads) / len(frames),
+        seen=len(faces) / len(frames),
         size=size,
         yaw=yaw,
         pitch=pitch,

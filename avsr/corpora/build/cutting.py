@@ -1,19 +1,19 @@
 """Writing clip files that follow the speaker's face, with all other faces masked."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Sequence
 from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.corpora.build.audio_spans import read_audio_spans
 from avsr.corpora.build.candidates import Candidate
-from avsr.corpora.build.face_tracks import FaceTracks
+from avsr.corpora.build.first_pass import FaceTracks
+from avsr.corpora.build.labeller import LabelledVideo
+from avsr.corpora.build.videos import read_audio_spans
 from avsr.files import replacing
 from avsr.media.picture import Picture
-from avsr.media.source import Source
 from avsr.media.write import ClipWriter
 
 _CLIP_SIDE = 1.7  # the side of a clip, in face sizes
@@ -26,25 +26,24 @@ _ClipCoroutine = Generator[None, Picture | None, None]
 
 
 def cut_clips(
-    source: Source,
-    clips: Mapping[Path, Candidate],
-    tracks: FaceTracks,
+    labelled: LabelledVideo,
+    clips: Sequence[Candidate],
+    folder: Path,
     advance: Callable[[int], None],
 ) -> None:
-    """Write all `clips` in one pass over the video.
-
-    They may overlap, and each is written atomically.
-    """
-    waiting = deque(sorted(clips.items(), key=lambda item: item[1].frames.start))
-    sounds = read_audio_spans(source, [clip.frames for _, clip in waiting])
+    """Write all `clips`, which may overlap, into the corpus `folder` in one pass over the video."""
+    source, tracks = labelled.video.open(), FaceTracks(labelled.first_pass)
+    waiting = deque(sorted(clips, key=lambda clip: clip.frames.start))
+    sounds = read_audio_spans(source, [clip.frames for clip in waiting])
     running: list[tuple[int, _ClipCoroutine]] = []
     pictures = source.pictures()
     try:
         for frame, picture in enumerate(chain(pictures, repeat(None))):  # sound may outlast them
-            while waiting and waiting[0][1].frames.start == frame:
-                path, clip = waiting.popleft()
-                running.append((clip.frames.stop, _write_clip(path, clip, next(sounds), tracks)))
-                next(running[-1][1])
+            while waiting and waiting[0].frames.start == frame:
+                clip = waiting.popleft()
+                writer = _write_clip(folder / clip.path, clip, next(sounds), tracks)
+                running.append((clip.frames.stop, writer))
+                next(writer)
             for _, writer in running:
                 writer.send(picture)
             advance(sum(end == frame + 1 for end, _ in running))
@@ -72,36 +71,35 @@ def _write_clip(
             if picture:
                 window = np.array([[step, 0, left], [0, step, top], [0, 0, 1]])
                 image = picture.view(window, side, side, colour=True)
-                image = _mask_other_faces(
-                    image, tracks.heads(range(frame, frame + 1)), clip.person, window
-                )
+                faces = tracks.faces(range(frame, frame + 1))
+                image = _mask_other_faces(image, faces, clip.person, window)
             writer.add_frame(image)
     yield
 
 
 def _smoothed_centres(clip: Candidate, tracks: FaceTracks) -> np.ndarray:
     """Return the (T, 2) centre of the face, averaged over a second so that the view is steady."""
-    heads, reach = tracks.heads(clip.frames, clip.person), FPS // 2
+    faces, reach = tracks.faces(clip.frames, clip.person), FPS // 2
     frames = np.arange(clip.frames.start - reach, clip.frames.stop + reach)
-    places = [np.interp(frames, heads["frame"], heads[axis]) for axis in "xy"]
+    places = [np.interp(frames, faces["frame"], faces[axis]) for axis in "xy"]
     mean = np.full(2 * reach + 1, 1 / (2 * reach + 1))
     return np.stack([np.convolve(each, mean, "valid") for each in places], axis=1)
 
 
 def _mask_other_faces(
-    image: np.ndarray, heads: np.ndarray, person: int | None, window: np.ndarray
+    image: np.ndarray, faces: np.ndarray, person: int | None, window: np.ndarray
 ) -> np.ndarray:
     """Return the image with a grey patch over each face but the speaker's."""
 
-    def box(head: np.ndarray, reach: tuple[float, float]) -> tuple[slice, slice]:
-        middle = (np.array([head["x"], head["y"]]) - window[:2, 2]) / window[0, 0]
-        half = head["size"] * np.array(reach) / window[0, 0]
+    def box(face: np.ndarray, reach: tuple[float, float]) -> tuple[slice, slice]:
+        middle = (np.array([face["x"], face["y"]]) - window[:2, 2]) / window[0, 0]
+        half = face["size"] * np.array(reach) / window[0, 0]
         (left, top), (right, bottom) = np.clip([middle - half, middle + half], 0, None).astype(int)
         return slice(top, bottom), slice(left, right)
 
     patched = image.copy()
-    for head in heads[heads["person"] != person]:
-        patched[box(head, (_MASK_HALF_SIDE, _MASK_HALF_SIDE))] = _GREY
-    for head in heads[heads["person"] == person]:
-        patched[box(head, _SPEAKER_HALF_SIZE)] = image[box(head, _SPEAKER_HALF_SIZE)]
+    for face in faces[faces["person"] != person]:
+        patched[box(face, (_MASK_HALF_SIDE, _MASK_HALF_SIDE))] = _GREY
+    for face in faces[faces["person"] == person]:
+        patched[box(face, _SPEAKER_HALF_SIZE)] = image[box(face, _SPEAKER_HALF_SIZE)]
     return patched

@@ -3,6 +3,7 @@
 The results are appended to a JSON Lines file, so that an interrupted pass can resume.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,10 +19,9 @@ from avsr.files import write_text
 from avsr.io.json_lines import append_line, read_lines
 from avsr.media.picture import Picture
 from avsr.media.source import Source
-from avsr.search.word_times import Word
-from avsr.transcribe.readers.base import shifted
-from avsr.transcribe.segment import Stretch
+from avsr.search.word_times import Word, shifted
 from avsr.transcribe.speakers import Turn
+from avsr.transcribe.transcript import Stretch
 
 
 class FacePose(NamedTuple):
@@ -46,9 +46,9 @@ class ScannedChunk:
     words: list[Word]
     language: str
     cuts: list[int]  # frames at which a shot starts
-    heads: list[FacePose]
+    heads: list[FacePose]  # every face in every frame
     unread: tuple[tuple[float, float], ...] = ()  # the seconds of speech that got no words
-    speech: tuple[float, ...] = ()  # `Stretch.speech`, which passes of 0.4.0 did not save
+    speech: tuple[float, ...] = ()  # the probability of speech in each frame, where it is known
 
     @property
     def speech_weights(self) -> np.ndarray:
@@ -61,6 +61,9 @@ class ScannedChunk:
 
 
 _CHUNK = TypeAdapter(ScannedChunk)
+_FACE_POSE = np.dtype(
+    [(name, "i4" if name in ("frame", "person") else "f4") for name in FacePose._fields]
+)
 
 
 def scanned_chunk(stretch: Stretch, offset: int, language: str) -> ScannedChunk:
@@ -137,3 +140,37 @@ class _SourceFrom:
                 held = held[SAMPLE_RATE:]
             if len(held):
                 yield held
+
+
+class FaceTracks:
+    """The face positions and shot changes that the first pass saved in the file `results`."""
+
+    def __init__(self, results: Path) -> None:
+        parts, cuts, end = [np.zeros(0, _FACE_POSE)], [], 0
+        for chunk in read_chunks(results):
+            parts.append(np.array(chunk.heads, _FACE_POSE))
+            cuts += chunk.cuts
+            end = chunk.end
+        self._faces = np.concatenate(parts)
+        self._frames = self._faces["frame"].copy()
+        self._cuts = sorted({0, *cuts, end})
+
+    def faces(self, frames: range, person: int | None = None) -> np.ndarray:
+        """Return the `FacePose` records in `frames`, of everybody or of one `person`."""
+        first, last = self._frames.searchsorted(np.array([frames.start, frames.stop], "i4"))
+        rows = self._faces[first:last]
+        return rows if person is None else rows[rows["person"] == person]
+
+    def has_cut(self, frames: range) -> bool:
+        """Whether a shot change, or either end of the video, lies inside `frames`."""
+        return bisect_right(self._cuts, frames.start) < bisect_left(self._cuts, frames.stop)
+
+    def widened(self, frames: range, room: range, person: int) -> range:
+        """Extend `frames` within `room`, as far as the person stays visible in the same shot."""
+        seen = set(self.faces(room, person)["frame"].tolist())
+        start, end = frames.start, frames.stop
+        while start - 1 in seen and not self.has_cut(range(start - 1, start + 1)):
+            start -= 1
+        while end in seen and not self.has_cut(range(end - 1, end + 1)):
+            end += 1
+        return range(start, end)

@@ -1,30 +1,36 @@
 """The history of all clips that were ever added to a corpus's table.
 
-It remembers clips whose rows the user has deleted, so that they are not added again.
+It keeps speech from being listed twice, and remembers clips whose rows the user has deleted, so
+that they are not added again.
 """
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from avsr.clock import FPS
-from avsr.corpora.build.candidates import WORD_FRAMES, ClipMeasures
-from avsr.corpora.build.clip_table import TABLE
-from avsr.corpora.build.selection import CLIPS, JudgedClip
-from avsr.corpora.build.videos import WORK
+from avsr.corpora.build.candidates import WORD_FRAMES, Candidate, ClipMeasures
+from avsr.corpora.build.settings import CLIPS
+from avsr.corpora.build.videos import WORK, read_audio_spans
 from avsr.corpora.custom.clip import Clip
-from avsr.files import read_text, write_text
+from avsr.errors import UserError
+from avsr.files import write_text
 from avsr.io.json_lines import read_lines
-from avsr.io.stages import fingerprint
+from avsr.media.source import FileSource
 
 _HISTORY = Path(WORK, "listed.jsonl")
 _CLIP_PATH = re.compile(rf"{CLIPS}/(?P<folder>[^/]+)/(?P<start>\d{{7}})-(?P<stop>\d{{7}})_\d+\.mp4")
 _SHORTEST_WORD = 4  # frames
+
+# The correlation of two waveforms. It is near 1 for a re-encoded copy, and near 0 for other speech.
+_SAME_SOUND = 0.8
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,12 @@ class ListedClip:
     measures: ClipMeasures | None = None
 
     @classmethod
-    def of(cls, choice: JudgedClip, recording: str, source: str) -> Self:
-        clip = choice.clip
+    def of(cls, clip: Candidate, recording: str, source: str) -> Self:
         frames = clip.frames.start, clip.frames.stop
         speech = clip.words[0].start * FPS, clip.words[-1].end * FPS
-        path = choice.path.as_posix()
-        return cls(path, recording, source, clip.text, frames, speech, clip.measures)
+        return cls(
+            clip.path.as_posix(), recording, source, clip.text, frames, speech, clip.measures
+        )
 
     @property
     def folder(self) -> str:
@@ -70,7 +76,7 @@ def read_history(corpus: Path, rows: Sequence[Clip]) -> dict[str, ListedClip]:
     history = {each.path: each for each in read_lines(corpus / _HISTORY, _LISTED_CLIP)}
     in_table = {path_in(corpus, row): row for row in rows}
     paths = list(in_table)
-    if not history and not _is_unedited_table_of_0_4(corpus):
+    if not history:
         # Without a record, a clip that has no row is one whose row the user deleted.
         paths += [each.relative_to(corpus).as_posix() for each in corpus.glob(f"{CLIPS}/*/*")]
     first_in_folder = {each.folder: each for each in history.values()}
@@ -95,7 +101,47 @@ def write_history(corpus: Path, clips: Iterable[ListedClip]) -> None:
     write_text(corpus / _HISTORY, "".join(lines))
 
 
-def _is_unedited_table_of_0_4(corpus: Path) -> bool:
-    """Whether the table is still as version 0.4 wrote it. That version kept only its hash."""
-    stamp = corpus / WORK / "table"
-    return stamp.is_file() and read_text(stamp) == fingerprint((corpus / TABLE).read_bytes())
+class RecordingMatcher:
+    """Recognises, by its audio, a video from which the folder `corpus` already has clips.
+
+    The video may have been renamed or re-encoded, or transcribed with another model or language.
+    It is compared with the corpus's clips, at the times from which they were cut.
+    """
+
+    def __init__(self, corpus: Path) -> None:
+        self._corpus = corpus
+        self._samples: dict[str, list[tuple[range, np.ndarray]]] = {}
+
+    def original_of(
+        self, video: FileSource, recordings: Mapping[str, Sequence[ListedClip]]
+    ) -> str | None:
+        """Return the recording whose first, middle and last clips all match `video`, or None."""
+        for name in recordings.keys() - self._samples.keys():
+            self._samples[name] = self._read_samples(recordings[name])
+        samples = [(name, *each) for name in recordings for each in self._samples[name]]
+        samples.sort(key=lambda each: each[1].start)
+        sounds = read_audio_spans(video, [frames for _, frames, _ in samples])
+        different = {
+            name
+            for (name, _, sample), sound in zip(samples, sounds, strict=True)
+            if _correlation(sample, sound) < _SAME_SOUND
+        }
+        return next((name for name, _, _ in samples if name not in different), None)
+
+    def _read_samples(self, clips: Sequence[ListedClip]) -> list[tuple[range, np.ndarray]]:
+        """The middle second of up to three clips: its frames in the recording, and its sound."""
+        present = [each for each in clips if (self._corpus / each.path).exists()]
+        present.sort(key=lambda each: each.frames)
+        samples = []
+        for at in {0, len(present) // 2, len(present) - 1} if present else ():
+            start, stop = present[at].frames
+            margin = max(0, (stop - start - FPS) // 2)
+            with suppress(UserError):  # a damaged clip is no evidence
+                source = FileSource(self._corpus / present[at].path)
+                [sound] = read_audio_spans(source, [range(margin, stop - start - margin)])
+                samples.append((range(start + margin, stop - margin), sound))
+        return samples
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12))

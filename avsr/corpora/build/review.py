@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from avsr.clock import FPS
 from avsr.corpora.build.candidates import ClipMeasures
-from avsr.corpora.build.growing_corpus import GrowingCorpus
+from avsr.corpora.build.corpus import Corpus
 from avsr.corpora.build.history import path_in
 from avsr.corpora.build.selection import Selection
 from avsr.corpora.build.settings import Limits
@@ -32,9 +32,7 @@ class _Card(NamedTuple):
     source_link: str = ""
 
 
-def review_page(
-    corpus: GrowingCorpus, selection: Selection, limits: Limits, failed: Sequence[str]
-) -> str:
+def review_page(corpus: Corpus, selection: Selection, limits: Limits, failed: Sequence[str]) -> str:
     """Return the HTML of a page with every row of the table and the clips that this run dropped."""
     kept, dropped = _kept_cards(corpus), _dropped_cards(corpus, selection)
     cards = sorted(kept + dropped, key=lambda card: (card.source, card.start))
@@ -68,7 +66,7 @@ def review_page(
     )
 
 
-def _kept_cards(corpus: GrowingCorpus) -> list[_Card]:
+def _kept_cards(corpus: Corpus) -> list[_Card]:
     cards = []
     for row in corpus.rows + corpus.added:
         path = path_in(corpus.folder, row)
@@ -80,17 +78,15 @@ def _kept_cards(corpus: GrowingCorpus) -> list[_Card]:
     return cards
 
 
-def _dropped_cards(corpus: GrowingCorpus, selection: Selection) -> list[_Card]:
+def _dropped_cards(corpus: Corpus, selection: Selection) -> list[_Card]:
     cards, folder = [], corpus.folder.resolve()
-    for choice in selection.choices:
-        if choice.faults and choice.path.as_posix() not in corpus.history:
-            clip, video = choice.clip, choice.labelled.video
+    for clip in selection.clips:
+        if clip.faults and clip.path.as_posix() not in corpus.history:
+            video = clip.labelled.video
             seconds = max(clip.frames.start, 0) / FPS, clip.frames.stop / FPS
-            card = _Card(
-                video.name, choice.labelled.labelled_by, *seconds, clip.text, clip.measures
-            )
+            card = _Card(video.name, clip.labelled.labelled_by, *seconds, clip.text, clip.measures)
             link = _link(os.path.relpath(video.path.resolve(), folder))
-            cards.append(card._replace(faults=choice.faults, source_link=link))
+            cards.append(card._replace(faults=clip.faults, source_link=link))
     return cards
 
 

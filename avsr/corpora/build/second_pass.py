@@ -1,25 +1,40 @@
-"""The second pass: decoding a video's speaker turns again, with a prompt or a grammar."""
+"""The second pass, which gives a video's speaker turns their final words.
 
+The turns are decoded again, with a prompt or a grammar, or the subtitles are aligned with them.
+"""
+
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from avsr.corpora.build.audio_spans import read_audio_spans
+from avsr.clock import FPS
 from avsr.corpora.build.first_pass import ScannedChunk, read_chunks
+from avsr.corpora.build.videos import read_audio_spans
+from avsr.corpora.custom.cues import SubtitleCue
+from avsr.data.example import Example
 from avsr.io.json_lines import append_line, read_lines
 from avsr.media.source import Source
-from avsr.search.word_times import Word
-from avsr.transcribe.turns import Chunk
+from avsr.recognizers.chunk import Chunk
+from avsr.search.word_times import Word, middle_frame, shifted
 
 SecondPass = dict[int, list[Word]]  # each chunk's words, by its first frame
 Decode = Callable[[Sequence[Chunk]], list[list[Word]]]
 
 _SECOND_PASS = TypeAdapter(SecondPass)
 _BATCH_FRAMES = 3000  # decoded at a time, which is the most that an interruption can lose
+
+Align = Callable[[Example, str], list[Word]]
+
+_SLACK = 1.5  # seconds by which a cue may be early or late
+_LONGEST = 30 - 2 * _SLACK - 0.1  # seconds of cues that Whisper takes at once
+_MAX_BYTES = 700  # of text, which is then within Whisper's 448 tokens in most scripts
 
 
 def speech_chunks(results: Path) -> list[ScannedChunk]:
@@ -69,3 +84,63 @@ def _batches(turns: Sequence[ScannedChunk]) -> Iterator[list[ScannedChunk]]:
 def _model_input(chunk: ScannedChunk, sound: np.ndarray) -> Chunk:
     weights, own = chunk.speech_weights, range(chunk.start, chunk.end)
     return Chunk(chunk.start, {"audio": sound}, weights == 1, weights > 0, own, voice=weights)
+
+
+def time_subtitles(
+    source: Source,
+    cues: Sequence[SubtitleCue],
+    turns: Sequence[ScannedChunk],
+    align: Align,
+    advance: Callable[[float], None],
+) -> SecondPass:
+    """Align the cues with the audio, and return the words of each turn.
+
+    Words that cannot be aligned are spread evenly over their cue, with a confidence of 0.
+    """
+    groups = list(_groups(cues))
+    spans = [_span(group) for group in groups]
+    speech = np.zeros(max(*(each.stop for each in spans), *(each.end for each in turns), 0))
+    for turn in turns:
+        speech[turn.start : turn.end] = turn.speech_weights
+    words: list[Word] = []
+    for group, span, sound in zip(groups, spans, read_audio_spans(source, spans), strict=True):
+        text = " ".join(word for cue in group for word in cue.text.split())
+        example = Example(source.name, {"audio": sound, "speech": speech[span.start : span.stop]})
+        # Whisper would not expect capitals throughout.
+        placed = align(example, text.capitalize() if text.isupper() else text)
+        words += shifted(placed, span.start) or [x for cue in group for x in _spread(cue)]
+        advance(len(group))
+    words.sort(key=middle_frame)
+    index = partial(bisect_left, words, key=middle_frame)
+    return {each.start: words[index(each.start) : index(each.end)] for each in turns}
+
+
+def _groups(cues: Sequence[SubtitleCue]) -> Iterator[list[SubtitleCue]]:
+    """Group neighbouring cues into windows for Whisper, since a cue may end in mid-speech."""
+    waiting: list[SubtitleCue] = []
+    for cue in cues:
+        while waiting and not _fits([*waiting, cue]):
+            ends = [*waiting[1:], cue]
+            gaps = [after.start - before.end for before, after in zip(waiting, ends, strict=True)]
+            last = max(range(len(gaps) // 2, len(gaps)), key=lambda at: (round(gaps[at], 1), at))
+            yield waiting[: last + 1]
+            waiting = waiting[last + 1 :]
+        waiting.append(cue)
+    if waiting:
+        yield waiting
+
+
+def _fits(cues: list[SubtitleCue]) -> bool:
+    size = sum(len(each.text.encode()) for each in cues)
+    return max(each.end for each in cues) - cues[0].start <= _LONGEST and size <= _MAX_BYTES
+
+
+def _span(cues: list[SubtitleCue]) -> range:
+    start, end = cues[0].start, min(max(each.end for each in cues), cues[0].start + _LONGEST)
+    return range(max(0, int((start - _SLACK) * FPS)), ceil((end + _SLACK) * FPS))
+
+
+def _spread(cue: SubtitleCue) -> list[Word]:
+    words = cue.text.split()
+    times = np.linspace(cue.start, cue.end, len(words) + 1).tolist()
+    return [Word(word, times[at], times[at + 1], 0.0) for at, word in enumerate(words)]

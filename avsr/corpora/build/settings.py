@@ -1,7 +1,9 @@
-"""The options of `avsr corpus build`, with their defaults."""
+"""The options of `avsr corpus build` with their defaults, and the names of what it writes."""
 
 from dataclasses import dataclass
 from pathlib import Path
+
+TABLE, PAGE, CLIPS = "clips.tsv", "review.html", "clips"
 
 
 @dataclass(frozen=True)

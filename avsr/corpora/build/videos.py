@@ -1,17 +1,22 @@
-"""Finding the input videos, and the subtitle files beside them."""
+"""Finding the input videos and the subtitle files beside them, and reading their audio."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from avsr.clock import SAMPLES_PER_FRAME
 from avsr.corpora.custom.folder import SUBTITLES, files_beside
 from avsr.corpora.custom.paths import fold_name
+from avsr.data.example import framed
 from avsr.errors import UserError
 from avsr.io.folders import entries, videos_under
 from avsr.io.out_folder import check_apart
-from avsr.media.source import FileSource
+from avsr.media.source import FileSource, Source
 
 WORK = ".work"  # hidden, so that nothing takes it for a part of the corpus
 _LONGEST_LABEL = 40  # characters
@@ -79,3 +84,18 @@ def _subtitles_in(folder: Path) -> dict[str, list[Path]]:
 def _printable(name: str) -> str:
     """Escape the bytes of a file name that are not valid UTF-8."""
     return name.encode(errors="backslashreplace").decode()
+
+
+def read_audio_spans(source: Source, spans: Iterable[range]) -> Iterator[np.ndarray]:
+    """Yield (T, 640) samples for each span of T frames, with zeros past the end of the audio.
+
+    The spans must be in order of their starts.
+    """
+    held, first = np.zeros(0, np.float32), 0  # samples
+    with closing(source.sound()) as blocks:
+        for span in spans:
+            start, end = span.start * SAMPLES_PER_FRAME, span.stop * SAMPLES_PER_FRAME
+            while first + len(held) < end and (block := next(blocks, None)) is not None:
+                spent = min(start - first, len(held))
+                held, first = np.concatenate([held[spent:], block]), first + spent
+            yield framed(held[start - first : end - first], len(span))

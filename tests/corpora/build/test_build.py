@@ -15,7 +15,7 @@ from avsr.corpora.build.first_pass import FacePose, ScannedChunk
 from avsr.corpora.build.labeller import Labeller
 from avsr.corpora.custom.clip import Faults
 from avsr.corpora.custom.folder import read_folder
-from avsr.io.stages import fingerprint
+from avsr.io.cache import fingerprint
 from avsr.media.audio import read_audio
 from avsr.media.source import FileSource
 from avsr.media.write import write_clip
@@ -23,12 +23,12 @@ from avsr.search.word_times import Word
 from avsr.transcribe.speakers import Turn
 from tests.toy import snapshot
 
-LENGTH = 50  # frames of each passage, of which 12 to 38 are speech
+LENGTH = 50  # frames of each chunk, of which 12 to 38 are speech
 SENTENCES = ["lay red at f two", "lay red"]  # that pass the default filters
 RED, BLUE = (200, 0, 0), (0, 0, 200)
 
 
-def passage(at, text, person=1, agreement=0.5, confidence=0.9, cut=None, seen=LENGTH, **head):
+def chunk(at, text, person=1, agreement=0.5, confidence=0.9, cut=None, seen=LENGTH, **head):
     start, texts = at * LENGTH, text.split()
     times = (np.linspace(start + 12, start + 38, len(texts) + 1) / 25).tolist()
     words = [Word(x, times[i], times[i + 1], confidence) for i, x in enumerate(texts)]
@@ -45,18 +45,18 @@ def passage(at, text, person=1, agreement=0.5, confidence=0.9, cut=None, seen=LE
 
 
 SCRIPT = {
-    "": passage(0, "Lay red at F2."),
-    "no visible face": passage(1, "Lay blue.", person=None),
-    "a cut inside": passage(2, "Set blue.", cut=25),
-    "--min-face": passage(3, "Set blue.", size=20),
-    "--max-yaw": passage(4, "Set blue.", yaw=-60),
-    "--max-pitch": passage(5, "Set blue.", pitch=50),
-    "--min-agreement": passage(6, "Set blue.", agreement=0),
-    "--min-confidence": passage(7, "Set green.", confidence=0.3),
-    "--min-words": passage(8, "Red."),
-    "face is lost": passage(9, "Set blue.", seen=25),
-    " ": passage(10, "Lay red.", cut=5),
-    "speech that has no words": replace(passage(11, "Set blue."), unread=((23.6, 24),)),
+    "": chunk(0, "Lay red at F2."),
+    "no visible face": chunk(1, "Lay blue.", person=None),
+    "a cut inside": chunk(2, "Set blue.", cut=25),
+    "--min-face": chunk(3, "Set blue.", size=20),
+    "--max-yaw": chunk(4, "Set blue.", yaw=-60),
+    "--max-pitch": chunk(5, "Set blue.", pitch=50),
+    "--min-agreement": chunk(6, "Set blue.", agreement=0),
+    "--min-confidence": chunk(7, "Set green.", confidence=0.3),
+    "--min-words": chunk(8, "Red."),
+    "face is lost": chunk(9, "Set blue.", seen=25),
+    " ": chunk(10, "Lay red.", cut=5),
+    "speech that has no words": replace(chunk(11, "Set blue."), unread=((23.6, 24),)),
 }
 
 
@@ -73,22 +73,22 @@ def talk(tmp_path_factory):
 
 
 @pytest.fixture
-def watched(monkeypatch):
-    """The first frames of the passages that were watched."""
+def transcribed(monkeypatch):
+    """The first frames of the chunks that were transcribed."""
     starts = []
 
-    def watch(self, rest, first):
+    def transcribe(self, rest, first):
         for each in SCRIPT.values():
             if each.start >= first:
                 starts.append(each.start)
                 yield each
 
-    monkeypatch.setattr(Labeller, "_transcribe", watch)
+    monkeypatch.setattr(Labeller, "_transcribe", transcribe)
     return starts
 
 
 @pytest.fixture
-def build(avsr, talk, tmp_path, watched):
+def build(avsr, talk, tmp_path, transcribed):
     (tmp_path / "in").mkdir()
     shutil.copy(talk, tmp_path / "in")
     common = "corpus", "build", tmp_path / "in", "--out", tmp_path / "out", "--min-face", 30
@@ -142,14 +142,16 @@ def test_a_sentence_may_outlast_the_pictures(build, tmp_path):
     assert build().status == 0 and len(rows(tmp_path / "out")) == 2
 
 
-def test_another_limit_adds_clips_without_watching_or_cutting_again(build, tmp_path, watched):
+def test_another_limit_adds_clips_without_transcribing_or_cutting_again(
+    build, tmp_path, transcribed
+):
     build()
     clips = snapshot(tmp_path / "out/clips")
     build("--min-confidence", 0.2)
     build()
     assert texts(tmp_path / "out") == [*SENTENCES, "set green"]
     assert clips.items() < snapshot(tmp_path / "out/clips").items()
-    assert len(watched) == len(SCRIPT)
+    assert len(transcribed) == len(SCRIPT)
 
 
 def test_a_mistaken_limit_or_a_bad_video_changes_no_clip_or_row(build, tmp_path):
@@ -316,14 +318,14 @@ def test_any_series_of_builds_keeps_every_row_and_lists_no_stretch_twice(build, 
         assert list(listed.values()) == list(seeds.values())
 
 
-def test_an_interrupted_video_goes_on_from_its_last_whole_passage(build, tmp_path, watched):
+def test_an_interrupted_video_goes_on_from_its_last_whole_chunk(build, tmp_path, transcribed):
     build()
     whole = rows(tmp_path / "out")
     [journal] = tmp_path.glob("out/.work/*/survey.jsonl")
     journal.write_bytes(b"\n".join(journal.read_bytes().split(b"\n")[:5])[:-20])
     journal.with_suffix(".done").unlink()
     build()
-    assert watched[len(SCRIPT)] == 3 * LENGTH and rows(tmp_path / "out") == whole
+    assert transcribed[len(SCRIPT)] == 3 * LENGTH and rows(tmp_path / "out") == whole
 
 
 def test_word_clips_have_the_commonest_words_in_their_middle(build, tmp_path):

@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.corpora.build.audio_spans import read_audio_spans
 from avsr.corpora.build.first_pass import ScannedChunk, _SourceFrom
 from avsr.corpora.build.prompt import choose_prompt
-from avsr.corpora.build.sentences import sentences
-from avsr.corpora.build.spelling import spoken, variants
-from avsr.corpora.build.subtitle_times import time_subtitles
+from avsr.corpora.build.second_pass import time_subtitles
+from avsr.corpora.build.text import sentences, spoken, variants
+from avsr.corpora.build.videos import read_audio_spans
 from avsr.corpora.custom.cues import SubtitleCue
 from avsr.data.example import framed
 from avsr.media.source import ArraySource
@@ -43,31 +42,33 @@ def test_a_number_is_spelt_out_where_its_form_is_certain(written, language, labe
     assert text_of(spoken(said(written), language)) == label
 
 
-def test_a_spelling_is_replaced_only_if_readings_keep_exchanging_it_for_a_commoner_one():
-    def readings(*rows):
+def test_a_spelling_is_replaced_only_if_passes_keep_exchanging_it_for_a_commoner_one():
+    def passes(*rows):
         return [(a.split(), b.split()) for a, b, count in rows for _ in range(count)]
 
     usual = ("bin red", "bin red", 20), ("bing red", "bin red", 5), ("at b", "at p", 9)
     real = ("has been", "has been", 9), ("been red", "bin red", 3), ("at p", "at p", 9)
-    assert variants(readings(*usual, *real)) == {"bing": "bin"}
+    assert variants(passes(*usual, *real)) == {"bing": "bin"}
 
 
-def test_examples_cover_the_common_words_in_their_usual_spelling():
+def test_the_prompt_covers_the_common_words_in_their_usual_spelling():
     texts = ["Bin red now."] * 30 + ["Set blue soon."] * 3
-    heard = [said("Bing red now.", 1.0)] * 5 + [said(each) for each in texts]
-    chosen = choose_prompt(heard, "en")
+    first_pass = [said("Bing red now.", 1.0)] * 5 + [said(each) for each in texts]
+    chosen = choose_prompt(first_pass, "en")
     assert set(chosen) == set(texts) and "Set blue soon." in chosen[:3]
 
 
-def test_examples_lack_stray_mistakes_but_not_common_words_that_look_alike():
+def test_the_prompt_lacks_stray_mistakes_but_not_common_words_that_look_alike():
     right = [
         f"{verb} white {link} {letter} please"
         for verb in ("lay", "place")
         for link in ("at", "with")
         for letter in "abcdefgh"
     ]
-    heard = [said(each, 1.0) for each in ("please", "lay white a please", "bb at b place please")]
-    chosen = choose_prompt(heard + [said(each) for each in right * 3], "en")
+    first_pass = [
+        said(each, 1.0) for each in ("please", "lay white a please", "bb at b place please")
+    ]
+    chosen = choose_prompt(first_pass + [said(each) for each in right * 3], "en")
     assert set(chosen) <= set(right) and {"with", "place"} <= set(" ".join(chosen[:3]).split())
 
 
@@ -102,7 +103,7 @@ def test_the_rest_of_a_source_comes_in_whole_seconds(frames):
 
 
 @given(st.lists(st.integers(1, 45), min_size=1, max_size=12))
-def test_subtitles_are_heard_in_windows_and_words_that_do_not_fit_have_no_confidence(lengths):
+def test_subtitles_are_aligned_in_windows_and_words_that_do_not_fit_have_no_confidence(lengths):
     times = np.cumsum([0, *lengths]).tolist()
     cues = [SubtitleCue(a, b, f"w{at}", "", 1) for at, (a, b) in enumerate(pairwise(times))]
     turns = [

@@ -1,5 +1,12 @@
-"""Adding clips to a built corpus, while its earlier clips and table rows stay unchanged."""
+"""Adding clips to a corpus and its table, `clips.tsv`.
 
+The user may have corrected or sorted the table, or added columns. Its rows are never changed.
+"""
+
+import csv
+import io
+import re
+import shutil
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,16 +15,30 @@ from pathlib import Path
 from statistics import fmean
 
 from avsr.clock import FPS
-from avsr.corpora.build.clip_table import TABLE, append_rows, check_headings, start_table
-from avsr.corpora.build.history import ListedClip, path_in, read_history, write_history
-from avsr.corpora.build.known_recordings import RecordingMatcher
+from avsr.console import log
+from avsr.corpora.build.candidates import Candidate
+from avsr.corpora.build.history import (
+    ListedClip,
+    RecordingMatcher,
+    path_in,
+    read_history,
+    write_history,
+)
 from avsr.corpora.build.labeller import LabelledVideo
-from avsr.corpora.build.selection import JudgedClip
+from avsr.corpora.build.settings import TABLE
 from avsr.corpora.custom.clip import Clip, Faults
+from avsr.corpora.custom.collection import UNKNOWN
 from avsr.corpora.custom.paths import fold_name
 from avsr.corpora.custom.table import read_clips
 from avsr.data.directory import TimedWord
-from avsr.files import read_text
+from avsr.errors import UserError
+from avsr.files import read_text, write_text
+from avsr.io.outputs import set_aside
+from avsr.io.tables import Row, find_delimiter, read_rows
+
+_HEADINGS = "path", "text", "speaker", "source", "source_start", "labelled_by", "timings"
+# The source columns keep one stretch of a video from being in both the training and the test set.
+_REQUIRED = "path", "text", "source", "source_start"
 
 
 def corpus_folder(out: Path, of_words: bool) -> Path:
@@ -36,16 +57,16 @@ def corpus_folder(out: Path, of_words: bool) -> Path:
 
 def _read_rows(folder: Path) -> list[Clip]:
     """Read the table, skipping rows with mistakes. They stay in it for `avsr check` to find."""
-    check_headings(folder / TABLE)
+    _find_headings(folder / TABLE, read_text(folder / TABLE))  # or no row could be added
     return read_clips(folder / TABLE, Faults())
 
 
-class GrowingCorpus:
-    """A corpus's table and history. With `start_anew`, the table will list only the new clips."""
+class Corpus:
+    """A corpus's table and history. With `overwrite`, the table will list only the new clips."""
 
-    def __init__(self, folder: Path, of_words: bool, start_anew: bool) -> None:
+    def __init__(self, folder: Path, of_words: bool, overwrite: bool) -> None:
         self.folder, self._of_words = folder, of_words
-        self._continued = continued = (folder / TABLE).exists() and not start_anew
+        self._continued = continued = (folder / TABLE).exists() and not overwrite
         self._table_text = read_text(folder / TABLE) if continued else ""
         self.rows = _read_rows(folder) if continued else []
         self.history = read_history(folder, self.rows) if continued else {}
@@ -69,13 +90,13 @@ class GrowingCorpus:
             counts[row.text] += row.video.parent.name not in folders
         return counts
 
-    def new_clips(self, labelled: LabelledVideo, kept: Sequence[JudgedClip]) -> list[JudgedClip]:
+    def new_clips(self, labelled: LabelledVideo, kept: Sequence[Candidate]) -> list[Candidate]:
         """Return the clips among `kept` whose speech has never been listed, under any settings."""
         earlier = self._recordings.get(self._recording_of(labelled), [])
         earlier = sorted(earlier, key=lambda each: fmean(each.speech))
         middles, new = [fmean(each.speech) for each in earlier], []
-        for choice in kept:
-            clip = ListedClip.of(choice, "", "")
+        for candidate in kept:
+            clip = ListedClip.of(candidate, "", "")
             at = bisect_left(middles, fmean(clip.speech))
             neighbours = earlier[max(0, at - 1) : at + 1]
             same = self.history.get(clip.path) or next(
@@ -84,28 +105,30 @@ class GrowingCorpus:
             if same:
                 self.relabelled += same.text not in ("", clip.text)
             else:
-                new.append(choice)
+                new.append(candidate)
         return new
 
-    def lacks_file(self, choice: JudgedClip) -> bool:
+    def lacks_file(self, candidate: Candidate) -> bool:
         """Whether the table lists this clip although its file is gone."""
-        path = choice.path.as_posix()
+        path = candidate.path.as_posix()
         is_gone = path in self.history and not (self.folder / path).exists()
         return is_gone and path in self._table_text
 
-    def add(self, labelled: LabelledVideo, choices: Sequence[JudgedClip]) -> None:
+    def add(self, labelled: LabelledVideo, clips: Sequence[Candidate]) -> None:
         """Record clips of one video as added. Their files must already exist."""
         recording = self._recording_of(labelled)
-        for choice in choices:
+        for candidate in clips:
             source = self._sources.get(recording) or self._unused_name(labelled.video.name)
-            self.history[choice.path.as_posix()] = clip = ListedClip.of(choice, recording, source)
+            self.history[candidate.path.as_posix()] = clip = ListedClip.of(
+                candidate, recording, source
+            )
             self._index(clip)
-            self.added.append(self._row(choice, source))
+            self.added.append(self._row(candidate, source))
 
     def save(self) -> None:
         """Write the added rows to the table, and update the history."""
         if self.added:
-            write = append_rows if self._continued else start_table
+            write = _append_rows if self._continued else _start_table
             write(self.folder / TABLE, self.added)
         if self.history:
             write_history(self.folder, self.history.values())
@@ -132,16 +155,16 @@ class GrowingCorpus:
         self._taken_names.add(fold_name(name))
         return name
 
-    def _row(self, choice: JudgedClip, source: str) -> Clip:
+    def _row(self, candidate: Candidate, source: str) -> Clip:
         """Return a clip's table row. Sentences get no word times, as stage 0 aligns better."""
-        origin, word = choice.clip.frames.start / FPS, choice.clip.words[0]
+        origin, word = candidate.frames.start / FPS, candidate.words[0]
         timed = TimedWord(word.word, word.start - origin, word.end - origin)
         return Clip(
-            self.folder / choice.path,
-            choice.clip.text,
+            self.folder / candidate.path,
+            candidate.text,
             source=source,
             source_start=origin,
-            labelled_by=choice.labelled.labelled_by,
+            labelled_by=candidate.labelled.labelled_by,
             words=(timed,) if self._of_words else (),
         )
 
@@ -150,3 +173,74 @@ def _is_same_speech(first: ListedClip, second: ListedClip) -> bool:
     """Whether the middle of either clip's speech lies within the other's."""
     pairs = (first.speech, second.speech), (second.speech, first.speech)
     return any(start < fmean(other) < end for (start, end), other in pairs)
+
+
+def _start_table(table: Path, clips: Sequence[Clip]) -> None:
+    """Write a table of just these clips. An earlier table is kept under a dated name."""
+    text = "\t".join(_HEADINGS) + "\n"
+    if table.exists():
+        _keep_copy(table)
+    write_text(table, text + _new_rows(table, text, clips))
+
+
+def _append_rows(table: Path, clips: Sequence[Clip]) -> None:
+    """Add a row for each clip, in the table's own column order. Existing rows are not changed."""
+    text = read_text(table)
+    rows = _new_rows(table, text, clips)
+    try:
+        text = table.read_bytes().decode()  # with its own byte-order mark and line ends
+    except UnicodeDecodeError:
+        _keep_copy(table)
+        text = "\ufeff" + text  # which tells a spreadsheet that the file is now UTF-8
+    write_text(table, text + ("" if text.endswith(("\n", "\r")) else "\n") + rows)
+
+
+def _keep_copy(table: Path) -> None:
+    """Back up the table. The name ends in `.bak`, so that it is not read as a second table."""
+    copy = Path(shutil.copy(table, table.with_name(f".{table.name}.copy")))
+    kept = set_aside(copy, table.with_name(f"{table.name}.bak"))
+    log.warning("%s: is replaced; the earlier one is kept in %s", table, kept)
+
+
+def _new_rows(table: Path, text: str, clips: Sequence[Clip]) -> str:
+    """The lines that list `clips` below `text`."""
+    delimiter, heading_row = _find_headings(table, text)
+    headings = [cell.lower() for cell in heading_row.cells]
+    speaker = ""
+    if "speaker" in headings:  # a blank cell below a name would be read as that speaker's
+        at = headings.index("speaker")
+        rows = read_rows(text, delimiter, table, heading_row.line + 1)
+        speaker = UNKNOWN if any("".join(row.cells[at : at + 1]) for row in rows) else ""
+    lines = io.StringIO()
+    writer = csv.writer(lines, delimiter=delimiter, lineterminator="\n")
+    for clip in clips:
+        cells = _cells(clip, table.parent) | {"speaker": speaker}
+        writer.writerow(_as_text(cells.get(heading, "")) for heading in headings)
+    return lines.getvalue()
+
+
+def _find_headings(table: Path, text: str) -> tuple[str, Row]:
+    found = find_delimiter(text, lambda row: set(_REQUIRED) <= set(map(str.lower, row.cells)))
+    if not found:
+        raise UserError(
+            f"{table}: rows can be added only under the headings {', '.join(_REQUIRED)}; restore "
+            "those columns, or choose another --out"
+        )
+    return found
+
+
+def _cells(clip: Clip, folder: Path) -> dict[str, str]:
+    return {
+        "path": clip.video.relative_to(folder).as_posix(),
+        "text": clip.text,
+        "source": clip.source,
+        "source_start": f"{clip.source_start:.2f}",
+        "labelled_by": clip.labelled_by,
+        "timings": " ".join(f"{max(0, start):.2f}-{end:.2f}" for _, start, end in clip.words),
+    }
+
+
+def _as_text(cell: str) -> str:
+    """Put a space before `=`, `+`, `-` or `@`, so that a spreadsheet does not see a formula."""
+    cell = re.sub("[\t\r]", " ", cell)  # in a file's name, these would pass for the end of a row
+    return f" {cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
