@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -15,6 +16,7 @@ from avsr.errors import UserError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+Setup = Callable[[], None] | None
 Share = tuple[int, Sequence[Job]]  # one worker's index and the jobs that it runs
 
 
@@ -36,6 +38,8 @@ class Cluster(Protocol):
 
 cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 cores_of_task: ContextVar[int | None] = ContextVar("cores", default=None)  # inside a cluster's job
+# What the command line wants each worker process to call when it starts.
+worker_setup: ContextVar[Setup] = ContextVar("setup", default=None)
 _work_of_worker: ContextVar[Callable[[Any], Any]] = ContextVar("work")
 
 
@@ -70,7 +74,7 @@ def run_jobs(
         return
     # Spawned, because MediaPipe's and torch's threads do not survive a fork.
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (work,))
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (work, worker_setup.get()))
     try:
         for future in as_completed([pool.submit(_run_in_worker, job) for job in jobs]):
             yield future.result()
@@ -108,8 +112,8 @@ def shares(jobs: Sequence[Job], most: int) -> list[Share[Job]]:
     return [(number, jobs[number::most]) for number in range(min(most, len(jobs)))]
 
 
-def _start_worker(work: Callable[[Any], Any]) -> None:
-    end_with_parent()
+def _start_worker(work: Callable[[Any], Any], setup: Setup) -> None:
+    start_child(setup)
     _work_of_worker.set(work)
 
 
@@ -121,8 +125,17 @@ def _run_share(work: Callable[[Job], Result], share: Share[Job]) -> list[Result]
     return list(run_jobs(work, share[1]))
 
 
-def end_with_parent() -> None:
-    """Exit this worker when its parent dies, so that it cannot write once the lock is released."""
+def ignore_signals(*names: str) -> None:
+    """Ignore those of the named signals that this system has. Windows has no SIGUSR2."""
+    for name in names:
+        if number := getattr(signal, name, None):
+            signal.signal(number, signal.SIG_IGN)
+
+
+def start_child(setup: Setup) -> None:
+    """Call `setup`, and make this process end with its parent, whose lock guards what it writes."""
+    if setup:
+        setup()
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

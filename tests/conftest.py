@@ -48,3 +48,14 @@ def toy_run(tmp_path_factory):
     experiment = Experiment.named(str(toy.SCALED / "compact.yaml"), toy.SETTINGS, tag="toy")
     train(layout, experiment, out / "grammar.txt", gpus=0)
     return layout
+
+
+@pytest.fixture
+def two_threads():
+    """Torch believes that it has two cores, so a small model trains in two processes."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(threads)

@@ -13,8 +13,8 @@ from avsr.data.manifest import Manifest, Split, protocol_directory
 from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
 from avsr.io.cache import Cached
+from avsr.recipe.landmarks import points_folder
 from avsr.recipe.layout import Layout
-from avsr.recipe.points import points_folder
 from avsr.train.config import ExperimentConfig
 
 SLOTS = [["go", "up"], ["at", "by", "in"]]

@@ -26,6 +26,8 @@ from avsr.cli import (
 )
 from avsr.console import log
 from avsr.errors import AvsrError, one_line
+from avsr.media.libraries import tune_video_libraries
+from avsr.parallel import worker_setup
 
 app = typer.Typer(
     help="Audio-visual speech recognition: from raw video to words and error rates.",
@@ -43,6 +45,7 @@ for command in (
     models.import_checkpoint,
     export.export,
     doctor.doctor,
+    recipe.run,
     recipe.plan,
     prepare.prepare,
     recipe.roi,
@@ -55,7 +58,6 @@ for command in (
     compare.compare,
 ):
     app.command()(command)
-app.command(hidden=True)(recipe.hold)
 app.add_typer(corpus.corpus, name="corpus")
 
 
@@ -77,11 +79,13 @@ def _tune_process() -> None:
     # Collect garbage less often, since imports create many long-lived objects to scan.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    tune_video_libraries()
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is printed as one line."""
     _tune_process()
+    worker_setup.set(_tune_process)
     log.handlers, log.propagate = [_StderrHandler()], False
     log.setLevel(logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments

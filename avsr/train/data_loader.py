@@ -3,7 +3,7 @@
 import gc
 import math
 import shutil
-import signal
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,8 +17,8 @@ from lightning.pytorch.utilities import CombinedLoader
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from avsr.data.plans import BucketBatchSampler
-from avsr.parallel import in_cluster_job, usable_cores
+from avsr.data.sampler import BucketBatchSampler
+from avsr.parallel import ignore_signals, in_cluster_job, usable_cores
 from avsr.train.config import TrainConfig
 from avsr.train.distributed import Ranks
 from avsr.train.task import Task
@@ -50,8 +50,8 @@ class StepLoader:
         term_counts: Callable[[Any], Tensor] | None = None,
     ) -> None:
         self.plans, self.ranks, self.accumulate = plans, ranks, accumulate
-        self.batches_per_step = accumulate * ranks.count
-        self.term_counts = term_counts if self.batches_per_step > 1 else None
+        self.batches_per_step = accumulate * ranks.batches_at_once
+        self.term_counts = term_counts if accumulate * ranks.count > 1 else None
         self.loader = DataLoader(
             batches,
             batch_size=None,
@@ -97,8 +97,10 @@ def make_loaders(
     )
     (train_batches, train_lengths), (dev_batches, dev_lengths) = task.train_set, task.dev_set
     limits, workers = config.epoch_frame_limits(len(train_lengths)), loader_workers(ranks)
-    train_plans = plans(train_lengths, limits=limits, settle=config.settle)
-    accumulate = math.ceil(config.accumulate / ranks.count)
+    train_plans = plans(
+        train_lengths, limits=limits, settle=config.settle, split_batches=ranks.split_batches
+    )
+    accumulate = math.ceil(config.accumulate / ranks.batches_at_once)
     train = StepLoader(train_batches, train_plans, ranks, workers, accumulate, task.term_counts)
     dev = StepLoader(dev_batches, plans(dev_lengths), ranks, math.ceil(workers / 4))
     try:
@@ -111,8 +113,9 @@ def make_loaders(
 
 def loader_workers(ranks: Ranks) -> int:
     """Batches reach the trainer through shared memory, of which Docker gives only 64 MB."""
-    if ranks.device.type == "cpu":
-        return 0  # they would take cores from the network
+    # On a CPU they would take cores from the network. Only Linux can safely fork them.
+    if ranks.device.type == "cpu" or sys.platform != "linux":
+        return 0
     cores = usable_cores() // (1 if in_cluster_job() else ranks.per_node)
     room = shutil.disk_usage(Path("/dev/shm")).free // _BYTES_PER_WORKER // ranks.per_node
     return max(0, min(cores - 1, _MAX_WORKERS, room))
@@ -122,5 +125,4 @@ def start_worker(_: int = 0) -> None:
     # The garbage collector writes to every object that it visits, which would copy the parent's.
     gc.freeze()
     # Slurm signals every process, and a worker's death would end the run before its checkpoint.
-    for number in (signal.SIGTERM, signal.SIGUSR2):
-        signal.signal(number, signal.SIG_IGN)
+    ignore_signals("SIGTERM", "SIGUSR2")

@@ -33,7 +33,7 @@ def initialise(
     Tables with a row for each token keep the rows of the tokens that both vocabularies hold.
     """
     parts, source = config.train.init_parts, config.train.init
-    start = saved.network(source)
+    start = saved.model
     ours, theirs = model.state_dict(), start.state_dict()
     shared = {_part(key) for key in ours} & {_part(key) for key in theirs}
     chosen = {part for part in shared if not parts or any(_within(part, name) for name in parts)}

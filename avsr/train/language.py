@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from torch.utils.data import Dataset
 
 from avsr.data.batch import IGNORE
-from avsr.data.plans import BatchPlan
+from avsr.data.sampler import BatchPlan
 from avsr.text.tokenizer import BLANK
 from avsr.train.task import BatchedSet, Task
 

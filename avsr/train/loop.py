@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -85,7 +86,7 @@ class Trainer:
         self.wrapped_task = fabric.setup_module(task)  # in DistributedDataParallel, if need be
 
         self.steps_per_epoch = train_loader.steps_per_epoch()
-        self.optimizer = make_optimizer(task.model, config)
+        self.optimizer = make_optimizer(task.model, config, ranks)
         self.schedule = make_schedule(self.optimizer, sum(self.steps_per_epoch), config)
         history = EpochHistory(config, len(self.steps_per_epoch), task.dev_loss_tolerance)
         self.state = TrainingState(history)
@@ -110,6 +111,9 @@ class Trainer:
                 self.state.epochs.selected_weights = {}
         with ExitStack() as stack:
             stack.enter_context(self.signals.deferred())
+            stack.enter_context(warnings.catch_warnings())
+            # DDP says this of channels-last kernels, which cost it only one small copy.
+            warnings.filterwarnings("ignore", "Grad strides do not match")
             if self.ranks.rank == 0:
                 stack.enter_context(self.monitor.showing(logs, self.step))
             while not self.state.epochs.finished:
@@ -129,7 +133,7 @@ class Trainer:
         last_step = sum(self.steps_per_epoch[: state.epoch + 1])
         for micro_batches in loader.steps(state.epoch, skip_batches=state.batches):
             self.train_step(micro_batches)
-            state.batches += len(micro_batches) * self.ranks.count
+            state.batches += len(micro_batches) * self.ranks.batches_at_once
             self.monitor.advance()
             if len(self.recent_steps) >= _LOG_INTERVAL:
                 self.log_recent_steps()

@@ -11,6 +11,7 @@ from torch.optim.lr_scheduler import LambdaLR
 
 from avsr.models.device import uses_bfloat16
 from avsr.train.config import TrainConfig
+from avsr.train.distributed import Ranks
 
 # The quintic iteration of Jordan et al., "Muon: an optimizer for hidden layers" (2024).
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -26,27 +27,41 @@ class Muon(torch.optim.AdamW):
     emulate.
     """
 
-    def __init__(self, groups: list[dict], bfloat16: bool, **settings: Any) -> None:
-        """`bfloat16` says whether the orthogonalising is done in it."""
+    def __init__(
+        self, groups: list[dict], bfloat16: bool, ranks: Ranks | None = None, **settings: Any
+    ) -> None:
+        """`bfloat16` says whether the orthogonalising is done in it. `ranks` divide that work."""
         super().__init__(groups, fused=True, **settings)
-        self.bfloat16 = bfloat16
+        self.bfloat16, self.ranks = bfloat16, ranks
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
         for group in self.param_groups:
-            alike = defaultdict(list)  # weights of one shape are batched, to save kernel launches
-            for weight in group["params"] if group["orthogonal"] else ():
-                if weight.grad is not None:
-                    alike[weight.shape].append(weight)
-            for weights in alike.values():
-                self._step_orthogonal(weights, group["lr"], group["weight_decay"])
+            if group["orthogonal"]:
+                self._step_orthogonal(group["params"], group["lr"], group["weight_decay"])
         super().step()
         return loss
 
     def _step_orthogonal(self, weights: list[Tensor], rate: float, decay: float) -> None:
-        """Apply one Muon update to weights that have the same shape."""
+        by_shape = defaultdict(list)  # weights of one shape are batched, to save kernel launches
+        for weight in weights:
+            if weight.grad is not None:
+                by_shape[weight.shape].append(weight)
+        directions = [self._nesterov_momentum(alike) for alike in by_shape.values()]
+        if self.ranks:
+            updates = orthogonalised_by_ranks(directions, self.bfloat16, self.ranks)
+        else:
+            updates = [orthogonalised(each, self.bfloat16) for each in directions]
+        for alike, update in zip(by_shape.values(), updates, strict=True):
+            size = rate * _ADAM_SIZE * max(update.shape[1:]) ** 0.5
+            steps = update.to(alike[0].dtype).reshape(-1, *alike[0].shape).unbind()
+            torch._foreach_mul_(alike, 1 - rate * decay)
+            torch._foreach_sub_(alike, steps, alpha=size)
+
+    def _nesterov_momentum(self, weights: list[Tensor]) -> Tensor:
+        """Use up the gradients of N weights of one shape, and return (N, rows, columns)."""
         gradients, momenta = [], []
         for weight in weights:
             if not (state := self.state[weight]):
@@ -56,12 +71,25 @@ class Muon(torch.optim.AdamW):
             weight.grad = None  # so AdamW passes over it
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
         torch._foreach_lerp_(gradients, momenta, _MOMENTUM)
-        matrices = torch.stack(gradients).flatten(2)
-        steps = orthogonalised(matrices, self.bfloat16).reshape(-1, *weights[0].shape).unbind()
-        torch._foreach_mul_(weights, 1 - rate * decay)
-        torch._foreach_sub_(
-            weights, steps, alpha=rate * _ADAM_SIZE * max(matrices.shape[1:]) ** 0.5
-        )
+        return torch.stack(gradients).flatten(2)
+
+
+def orthogonalised_by_ranks(batches: list[Tensor], bfloat16: bool, ranks: Ranks) -> list[Tensor]:
+    """Apply `orthogonalised` to batches that all ranks hold. Each computes and sends some."""
+    costs = [x.numel() * min(x.shape[1:]) for x in batches]
+    loads, owners = [0] * ranks.count, [0] * len(batches)
+    for index in sorted(range(len(batches)), key=costs.__getitem__, reverse=True):
+        owners[index] = loads.index(min(loads))
+        loads[owners[index]] += costs[index]
+    results = [
+        orthogonalised(x, bfloat16).contiguous()
+        if owner == ranks.rank
+        else x.new_empty(x.shape, dtype=torch.bfloat16 if bfloat16 else x.dtype)
+        for x, owner in zip(batches, owners, strict=True)
+    ]
+    for result, owner in zip(results, owners, strict=True):
+        torch.distributed.broadcast(result, owner)
+    return results
 
 
 def orthogonalised(matrices: Tensor, bfloat16: bool = False) -> Tensor:
@@ -73,7 +101,7 @@ def orthogonalised(matrices: Tensor, bfloat16: bool = False) -> Tensor:
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return (x.mT if tall else x).to(matrices.dtype)
+    return x.mT if tall else x
 
 
 def hidden_matrices(model: nn.Module) -> set[str]:
@@ -111,7 +139,7 @@ def _grouped_names(model: nn.Module, orthogonal: set[str]) -> list[list[str]]:
     return [hidden, others, pretrained]
 
 
-def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:
+def make_optimizer(model: nn.Module, config: TrainConfig, ranks: Ranks | None = None) -> Muon:
     orthogonal = hidden_matrices(model) if config.optimizer == "muon" else set()
     hidden, others, pretrained = (
         [model.get_parameter(name) for name in names] for names in _grouped_names(model, orthogonal)
@@ -124,6 +152,7 @@ def make_optimizer(model: nn.Module, config: TrainConfig) -> Muon:
     return Muon(
         groups,
         bfloat16,
+        ranks if ranks and ranks.split_batches else None,  # on a GPU, sending would cost more
         lr=config.learning_rate,
         betas=config.betas,
         weight_decay=config.weight_decay,

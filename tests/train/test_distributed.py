@@ -13,7 +13,7 @@ from lightning.fabric.utilities.rank_zero import rank_zero_module
 from avsr.data.config import AugmentConfig
 from avsr.data.directory import read_directory
 from avsr.data.loading import Batches
-from avsr.data.plans import BatchPlan
+from avsr.data.sampler import BatchPlan
 from avsr.errors import UserError
 from avsr.models.model import Model
 from avsr.recipe.dump import Dump
@@ -21,7 +21,8 @@ from avsr.recipe.layout import Layout
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import DistilConfig, TrainConfig
 from avsr.train.distillation import Teacher
-from avsr.train.distributed import Ranks, broadcast_buffers, launch_fabric, on_ranks
+from avsr.train.distributed import Ranks, broadcast_buffers, launch_fabric
+from avsr.train.launch import on_ranks, useful_cpu_processes
 from avsr.train.loop import fit
 from avsr.train.objective import Objective
 from avsr.train.recognition import Recognition
@@ -127,9 +128,34 @@ def test_two_processes_give_the_gradient_of_one_and_see_every_clip_once(out):
         check(out, case, 2)
 
 
+@pytest.mark.slow
+def test_processes_that_split_each_batch_take_the_steps_of_one_process(out, two_threads):
+    cases = ["sizes", "single", "fewer than ranks"]
+    on_ranks(partial(record, out, cases), gpus=0, cpu_processes=4)
+    assert torch.get_num_threads() == 2 and not (out / "sizes.2").exists()
+    for case in cases:
+        check(out, case, 2)
+    split = [torch.load(out / f"sizes.{rank}")[0] for rank in range(2)]
+    assert [len(clips) for clips, _, _ in split[1]] == [1] * 5 + [0]
+    torch.testing.assert_close(split[0][-1][1], split[1][-1][1], atol=0, rtol=0)
+    (out / "sizes.ckpt").unlink()
+    on_ranks(partial(record, out, ["sizes"]), gpus=0)
+    first, second, *_ = (weights for _, weights, _ in torch.load(out / "sizes.0")[0])
+    for key, weight in split[0][1][1].items():  # after one step, half of which each rank computed
+        if weight.ndim > 1 and weight.is_floating_point():
+            assert (weight - second[key]).norm() <= 0.05 * (first[key] - second[key]).norm(), key
+
+
+@pytest.mark.parametrize(
+    ("parameters", "batch_size", "processes"),
+    [(1e6, 3, 1), (1e6, 8, 2), (1e6, 16, 4), (1e6, 512, 8), (1e8, 16, 1)],
+)
+def test_only_small_models_get_a_process_for_every_few_clips(parameters, batch_size, processes):
+    assert useful_cpu_processes(parameters, batch_size) == processes
+
+
 def fail_alone(ranks):
-    address = f"tcp://127.0.0.1:{ranks.port}"
-    torch.distributed.init_process_group("gloo", address, world_size=2, rank=ranks.rank)
+    launch_fabric(ranks)
     if ranks.rank:
         raise UserError("clip.ark: is damaged")
     try:

@@ -5,7 +5,7 @@ import torch
 from avsr.data.streams import VIEWS
 from avsr.models.model import Model
 from avsr.recognizers.config import SavedConfig
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import TrainConfig
@@ -53,7 +53,7 @@ def test_each_design_overfits_a_few_clips_and_reads_them_once_saved(name, tmp_pa
 
     search = config.search.model_copy(update={"spelling": False, "precision": "fp32"})
     SavedModel(SavedConfig.of(config, streams=views), model, tokenizer).save(tmp_path)
-    recognizer = Recognizer(SavedModel.load(tmp_path), search, torch.device("cpu"))
+    recognizer = NeuralRecognizer(SavedModel.load(tmp_path), search, torch.device("cpu"))
     for view in views:
         found = recognizer.recognize(examples, view)
         assert [" ".join(word.word for word in words) for words in found] == texts, view

@@ -24,7 +24,7 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values(shape):
 def test_bfloat16_gives_nearly_the_same_direction():
     matrices = torch.randn(2, 96, 24, generator=torch.Generator().manual_seed(0))
     exact, rounded = orthogonalised(matrices), orthogonalised(matrices, bfloat16=True)
-    assert rounded.dtype == torch.float32
+    assert rounded.dtype == torch.bfloat16
     assert 0 < (rounded - exact).norm() < 0.05 * exact.norm()
 
 

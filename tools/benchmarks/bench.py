@@ -8,7 +8,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
 
-from avsr.parallel import end_with_parent
+from avsr.parallel import start_child
 from tools.benchmarks.table import Reference
 from tools.benchmarks.timing import Timing, output_of
 
@@ -45,7 +45,7 @@ class Bench:
 
 def in_a_new_process(function: Callable[..., T], *arguments: Any) -> T:
     """So that what it imports, caches and allocates does not bear on later figures."""
-    with ProcessPoolExecutor(1, get_context("spawn"), end_with_parent) as pool:
+    with ProcessPoolExecutor(1, get_context("spawn"), start_child, (None,)) as pool:
         return pool.submit(function, *arguments).result()
 
 

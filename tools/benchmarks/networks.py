@@ -35,7 +35,7 @@ class Network:
 
     def model(self) -> Model:
         torch.manual_seed(self.seed)
-        return Model(self.config, len(self.tokenizer), self.config.augment)
+        return Model(self.config, len(self.tokenizer))
 
     def saved(self) -> SavedModel:
         config = self.config.model_copy(update={"tokens": self.tokenizer.config})

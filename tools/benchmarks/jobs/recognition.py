@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 
 from avsr.models.device import uses_bfloat16
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from tools.benchmarks.bench import Bench
 from tools.benchmarks.floors import multiplying
 from tools.benchmarks.networks import MOST_TOKENS, Network
@@ -59,7 +59,7 @@ def _rows_of(network: Network, cases: list[_Case], bench: Bench) -> Iterator[Row
         for bfloat16 in sorted({default, default and not against_a_peer}):
             changes = {"beam": beam, "precision": "bf16" if bfloat16 else "fp32"}
             changes |= {"max_tokens": MOST_TOKENS} if beam > 1 else {}
-            recognizer = Recognizer(saved, own.model_copy(update=changes), _CPU)
+            recognizer = NeuralRecognizer(saved, own.model_copy(update=changes), _CPU)
             timing = steady(partial(recognizer.recognize, examples, network.views[-1]))
             search = f"{recognizer.method.name}{f', beam {beam}' * (beam > 1)}"
             size = f"{clips} x {frames} frames, {search}, {'bfloat16' if bfloat16 else 'float32'}"

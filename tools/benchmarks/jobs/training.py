@@ -58,7 +58,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 def training_step(network: Network, clips: int, frames: int) -> Callable[[bool], None]:
     config, model = network.config, network.model()
     batch = model.collate(network.clips([frames] * clips), network.tokenizer)
-    objective = Objective(model, network.views, config.augment.mixup)
+    objective = Objective(model, network.views, config.augment)
     optimizer = make_optimizer(model, config.train.model_copy(update={"learning_rate": 1e-5}))
 
     def step(bfloat16: bool) -> None:

@@ -13,7 +13,7 @@ from avsr.data.example import Example
 from avsr.face.clip import read_mouths
 from avsr.models.device import choose_device
 from avsr.personalise.adaptation.adapt import adapt
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.score.counts import count_word_errors
 
@@ -25,7 +25,7 @@ def errors(folder: Path, clips: list[Utterance]) -> np.ndarray:
     saved = SavedModel.load(folder)
     mouths = (read_mouths(clip.video, saved.config.crop) for clip in clips)
     examples = [Example("", {"video": x.mouth, "found": x.found}) for x in mouths]
-    found = Recognizer(saved, saved.config.search, choose_device()).recognize(examples, "v")
+    found = NeuralRecognizer(saved, saved.config.search, choose_device()).recognize(examples, "v")
     read = [" ".join(each.word for each in words) for words in found]
     return count_word_errors([clip.text for clip in clips], read).sum(0)
 

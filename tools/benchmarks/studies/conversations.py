@@ -23,8 +23,8 @@ from avsr.data.example import framed
 from avsr.data.noise import noise_level
 from avsr.media.audio import read_audio
 from avsr.media.source import FileSource
+from avsr.recognizers.base import Segment
 from avsr.score.counts import count_word_errors
-from avsr.transcribe.segment import Segment
 
 WIDTH, HEIGHT, CLIP = 360, 288, 75  # of a GRID clip
 SLACK = 0.2  # seconds by which the middle of a word may lie outside its sentence

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from avsr.data.filtering import filter_utterances
 from avsr.data.loading import Batches
 from avsr.data.manifest import Manifest
-from avsr.data.plans import BatchPlan
+from avsr.data.sampler import BatchPlan
 from avsr.data.table import read_table
-from avsr.data.usable import usable
 from avsr.data.utterances import Utterances
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import Experiment
-from avsr.recipe.features import fitted
+from avsr.recipe.features import tokens_and_statistics
 from avsr.recipe.layout import Layout
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.data_loader import start_worker
@@ -26,8 +26,8 @@ def training_batches(layout: Layout, name: str) -> Batches:
     experiment, split = Experiment.named(name), Manifest.read(layout.data).splits[0].name
     config, streams = experiment.config, experiment.streams
     store = Dump.of(layout, config.crop, streams).store
-    tokenizer = Tokenizer.load(config.tokens, fitted(layout, split, config))
-    clips, _ = usable(Utterances.read(layout.data / split / "train"), store, streams)
+    tokenizer = Tokenizer.load(config.tokens, tokens_and_statistics(layout, split, config))
+    clips, _ = filter_utterances(Utterances.read(layout.data / split / "train"), store, streams)
     return Batches(clips, store, tokenizer, config.augment, streams)
 
 

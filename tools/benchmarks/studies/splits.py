@@ -15,12 +15,11 @@ import numpy as np
 
 from avsr.corpora.custom.clip import Clip
 from avsr.corpora.custom.collection import Entry
-from avsr.corpora.custom.comparison import compare
+from avsr.corpora.custom.comparison import SAME_FACE, SIMILAR_FACE, compare
 from avsr.corpora.custom.copies import is_copy, motion_correlation, sound_correlation
 from avsr.corpora.custom.fingerprints import Span, read_fingerprints
-from avsr.corpora.custom.recordings import probe_recordings
-from avsr.corpora.custom.speaker_faces import SAME_FACE, SIMILAR_FACE
 from avsr.corpora.grid.corpus import Grid
+from avsr.corpora.recordings import probe_recordings
 from avsr.data.directory import Utterance
 from tests.corpora.custom.converting import CONVERSIONS, convert
 
