@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from avsr.data.manifest import Manifest
 from avsr.data.streams import VIEWS, View, parse_views
 from avsr.errors import UserError, suggest
-from avsr.recipe.decoded import DecodedSet, Rows
 from avsr.recipe.layout import Decoding, Layout
-from avsr.score import plain, tables
+from avsr.recipe.scoring import DecodedSet, Rows
+from avsr.score import tables
 from avsr.score.bootstrap import Difference, paired
 from avsr.score.condition import Condition
 from avsr.score.counts import label_of
@@ -118,11 +118,11 @@ class Comparison:
             return None
         self._check_clips(case, _references(a, rows_a), _references(b, rows_b))
         self._check_noise(case, a.decoding, b.decoding)
-        marks = a.marks(rows_a), b.marks(rows_b)
-        if marks[0].trials.tolist() != marks[1].trials.tolist():
+        counts = a.rate_counts(rows_a), b.rate_counts(rows_b)
+        if counts[0].trials.tolist() != counts[1].trials.tolist():
             raise self._refusal(f"their '{case.test_set}' segments differ", "run stage 0 again")
-        rates = marks[0].rate, marks[1].rate
-        return _Row(case, (a.decoding, b.decoding), rates, len(rows_a), paired(*marks))
+        rates = counts[0].rate, counts[1].rate
+        return _Row(case, (a.decoding, b.decoding), rates, len(rows_a), paired(*counts))
 
     def _chosen(self, decoded: DecodedSet) -> Rows:
         if self.speaker is None:
@@ -202,7 +202,7 @@ class Comparison:
             cells = [*labels.values(), *rates, *tables.difference_cells(row.difference)]
             shown.setdefault(title, empty).rows.append(cells)
         legend = f"A is {self.a.text}; B is {self.b.text}. The change and the verdict are B's."
-        return f"{legend}\n\n{plain.screen(list(shown.values()))}"
+        return f"{legend}\n\n{tables.screen(list(shown.values()))}"
 
 
 def _experiment_folder(name: str, out: Path) -> Path:

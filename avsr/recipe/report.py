@@ -2,25 +2,29 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
 import avsr.score
 from avsr.config import read_yaml
 from avsr.console import log
+from avsr.data.archive import Archive
 from avsr.data.manifest import Manifest
+from avsr.data.segments import UtteranceArchive, read_segments
+from avsr.data.streams import VIEWS
 from avsr.files import read_text, write_text
+from avsr.io.cache import file_state, fingerprint, stored_fingerprint
 from avsr.io.outputs import set_aside
-from avsr.io.stages import file_state, fingerprint, stamp_of
-from avsr.recipe.decoded import DecodedSet
-from avsr.recipe.given_model import is_given, provenance
 from avsr.recipe.layout import DEV, Decoding, Layout
-from avsr.score import plain, results, summary, tables
-from avsr.score.results import Key, Result, SentenceResult, WordResult
+from avsr.recipe.pretrained import is_given, provenance
+from avsr.recipe.scoring import DecodedSet
+from avsr.score import results, summary, tables
+from avsr.score.results import Result, RowKey, SentenceResult, WordResult
 
 _OUTPUTS = ("results.json", "RESULTS.md", "report.html")
 _STAMP = ".report"
@@ -34,7 +38,7 @@ def report(out: Path, tags: list[str]) -> str:
     manifest = Manifest.read(layout.data)
     experiments = {tag: _Report(layout, manifest, tag) for tag in tags}
     rows = {tag: experiment.update() for tag, experiment in experiments.items()}
-    return plain.screen(summary.summary_tables(manifest, rows, brief=True))
+    return tables.screen(summary.summary_tables(manifest, rows, brief=True))
 
 
 class _Report:
@@ -44,6 +48,7 @@ class _Report:
         self.layout, self.manifest, self.tag = layout, manifest, tag
         self.folder = layout.experiment(tag)
         self.decodings = layout.decodings(tag)
+        self._incomplete: dict[object, dict[str, np.ndarray]] = {}  # by test set and crop
 
     def update(self) -> list[Result]:
         """Write the files again if their inputs have changed, and return the result rows."""
@@ -65,25 +70,26 @@ class _Report:
         for folder, decoding in self.decodings.items():
             files += self._decoded(folder).files
             index = self._cropped(decoding).crops(decoding.crop) / "mouth.scp"
-            crops.append((stamp_of(index.parent), file_state(index)))
+            crops.append((stored_fingerprint(index.parent), file_state(index)))
         return [self.tag, _digests(dict.fromkeys(files)), crops]
 
     def _write(self) -> None:
-        scored, marks, folders = [], {}, {}
+        scored, counts, folders = [], {}, {}
         comparability = cache(self._comparability)
         for folder, decoding in self.decodings.items():
             decoded = self._decoded(folder)
             result = self._score(decoded, *comparability(decoding.split, decoding.protocol == DEV))
             scored.append(result)
-            marks[result.key] = decoded.marks(decoded.rows)
+            counts[result.key] = decoded.rate_counts(decoded.rows)
             folders[result.key] = folder
         protocols = [name for split in self.manifest.splits for name in split.protocols]
-        rows = results.in_order(results.completed(scored, marks), [*protocols, DEV])
+        rows = results.sort_rows(results.add_derived_rows(scored, counts), [*protocols, DEV])
         write_text(self.folder / "results.json", results.to_json(rows))
         title = f"{self.tag} on {tables.corpus_name(self.manifest)}"
         shown = summary.summary_tables(self.manifest, {self.tag: rows})
+        shown += summary.missing_face_tables(self.manifest, rows)
         shown += summary.speaker_tables(self.manifest, rows)
-        write_text(self.folder / "RESULTS.md", plain.markdown(title, shown))
+        write_text(self.folder / "RESULTS.md", tables.markdown(title, shown))
         write_text(self.folder / "report.html", self._page(folders, rows))
 
     def _score(self, decoded: DecodedSet, comparable: bool, note: str) -> Result:
@@ -98,10 +104,29 @@ class _Report:
             "unspaced": manifest.unspaced,
             "comparable": comparable,
             "note": note,
-            "by_speaker": {name: decoded.tally(own) for name, own in decoded.speakers.items()},
+            "by_speaker": {name: decoded.scores(own) for name, own in decoded.speakers.items()},
         }
+        if "video" in VIEWS[decoding.streams]:
+            row["missing_face"] = decoded.missing_face(self._incomplete_clips(decoded))
         kind = WordResult if manifest.task == "words" else SentenceResult
-        return kind(**vars(decoded.tally(decoded.rows)), **row)
+        return kind(**vars(decoded.scores(decoded.rows)), **row)
+
+    def _incomplete_clips(self, decoded: DecodedSet) -> dict[str, np.ndarray]:
+        """For each test clip that has frames without a face, which of its frames have one."""
+        if (key := (decoded.test_set, decoded.decoding.crop)) not in self._incomplete:
+            found = self._archive(decoded.decoding, "found")
+            clips = ((name, found[name]) for name in decoded.transcripts.ids if name in found)
+            self._incomplete[key] = {name: frames for name, frames in clips if not frames.all()}
+        return self._incomplete[key]
+
+    def _archive(self, decoding: Decoding, name: str) -> Mapping[str, np.ndarray]:
+        """One of stage 1's archives by utterance id. It is empty if stage 1 has not run."""
+        layout = self._cropped(decoding)
+        index = layout.crops(decoding.crop) / f"{name}.scp"
+        if not index.is_file():
+            return {}
+        segments = read_segments(layout.data / "all")
+        return UtteranceArchive(index, segments) if segments else Archive(index)
 
     def _comparability(self, split_name: str, on_dev: bool) -> tuple[bool, str]:
         """Whether a test set's figures can be compared with published ones, and a note on why."""
@@ -115,22 +140,21 @@ class _Report:
             comparable, note = comparable and alike, f"{note} {origin}"
         return comparable, note
 
-    def _page(self, folders: dict[Key, Path], rows: list[Result]) -> str:
-        from avsr.recipe.roi import mouth_crops
-        from avsr.score.page import Evidence, page
+    def _page(self, folders: dict[RowKey, Path], rows: list[Result]) -> str:
+        from avsr.score.page import DecodedClips, page
 
-        evidence = []
+        analysed = []
         noisy = results.in_loudest_noise(rows) if self.manifest.task == "sentences" else []
         for result in results.headline(rows) + noisy:
-            decoded = self._decoded(folders[result.key.twin(result.streams)])
-            crops = mouth_crops(self._cropped(decoded.decoding), decoded.decoding.crop)
-            evidence.append(Evidence(result, decoded.transcripts, decoded.failed, crops))
+            decoded = self._decoded(folders[result.key.decoded_as(result.streams)])
+            crops = self._archive(decoded.decoding, "mouth")
+            analysed.append(DecodedClips(result, decoded.transcripts, decoded.failed, crops))
         histories = {
             split.name: json.loads(read_text(path))
             for split in self.manifest.splits
             if (path := self._history_file(split.name)).is_file()
         }
-        return page(self.tag, self.manifest, rows, evidence, histories)
+        return page(self.tag, self.manifest, rows, analysed, histories)
 
     def _decoded(self, folder: Path) -> DecodedSet:
         return DecodedSet.of(self.layout, self.manifest, folder, self.decodings[folder])
@@ -139,10 +163,9 @@ class _Report:
         return self.layout.model(self.tag, split) / "history.json"
 
     def _cropped(self, decoding: Decoding) -> Layout:
-        """The layout that has this decoding's mouth crops, which the page shows."""
-        held_out = self.layout.held_out
-        whole, part = (stamp_of(each.crops(decoding.crop)) for each in (self.layout, held_out))
-        return held_out if part and not whole else self.layout
+        """The layout that has this decoding's mouth crops."""
+        layouts = self.layout, self.layout.held_out
+        return next((x for x in layouts if stored_fingerprint(x.crops(decoding.crop))), self.layout)
 
 
 def _digests(files: Iterable[Path]) -> list[str | None]:

@@ -16,7 +16,7 @@ _MOST_UNITS = 2000  # more utterances than this are resampled in random groups
 _Z = 1.959964  # the normal distribution's 97.5% point
 
 
-class Marks(NamedTuple):
+class RateCounts(NamedTuple):
     """The numerator and denominator of a rate, for each resampled utterance or recording."""
 
     counted: np.ndarray  # word errors, or clips that are right
@@ -26,6 +26,9 @@ class Marks(NamedTuple):
     @property
     def rate(self) -> float:
         return 100 * int(self.counted.sum()) / max(int(self.trials.sum()), 1)
+
+
+Marks = RateCounts  # being renamed
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Difference:
     verdict: Literal["better", "worse", "no different"]  # of the second, at 95%
 
 
-def paired(first: Marks, second: Marks) -> Difference:
+def paired(first: RateCounts, second: RateCounts) -> Difference:
     """Compare two systems on the same test set by a paired bootstrap (Bisani and Ney, 2004)."""
     changes, units = second.counted - first.counted, len(first.trials)
     sign = -1 if changes.sum() < 0 else 1  # so that swapping the systems gives the same resamples

@@ -16,10 +16,9 @@ BLEU_ORDER = 4
 # The columns. Tokens are BLEU's: words with their punctuation split off, or characters.
 WORDS, SUBSTITUTIONS, DELETIONS, INSERTIONS, CHARACTERS, CHARACTER_ERRORS, TOKENS = range(7)
 WORD_ERRORS = slice(SUBSTITUTIONS, INSERTIONS + 1)
-MATCHED_NGRAMS = slice(TOKENS + 1, TOKENS + 1 + BLEU_ORDER)  # n-grams that the reference has too
-HYPOTHESIS_NGRAMS = slice(
-    MATCHED_NGRAMS.stop, MATCHED_NGRAMS.stop + BLEU_ORDER
-)  # n-grams of the hypothesis
+# For each order, the hypothesis's n-grams that the reference has too, and then all of them.
+MATCHED_NGRAMS = slice(TOKENS + 1, TOKENS + 1 + BLEU_ORDER)
+HYPOTHESIS_NGRAMS = slice(MATCHED_NGRAMS.stop, MATCHED_NGRAMS.stop + BLEU_ORDER)
 
 _BATCH_CHARACTERS = 200_000  # small enough for a batch's arrays to stay in the cache
 
@@ -111,7 +110,11 @@ def _tokenizer() -> Callable[[str], str]:
 
 
 def _count_ngrams(ref: list[list[str]], hyp: list[list[str]], tokens: _TokenIds) -> np.ndarray:
-    """BLEU's columns, from TOKENS on, computed for all the utterances at once."""
+    """BLEU's columns, from TOKENS on, computed for all the utterances at once.
+
+    They equal the statistics of sacrebleu's `sentence_score`, with which scoring would take over
+    three times as long.
+    """
     size, sentences = len(ref), ref + hyp
     split = list(map(tokens.__getitem__, chain.from_iterable(sentences)))
     ids = np.fromiter(chain.from_iterable(split), np.int64)

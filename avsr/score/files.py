@@ -8,9 +8,9 @@ from typing import NamedTuple
 from avsr.console import log
 from avsr.errors import UserError
 from avsr.files import read_text
+from avsr.score.columns import share_ids
 from avsr.score.counts import count, count_word_errors
-from avsr.score.ids import share_ids
-from avsr.score.layouts import Entry, Layout, read_entries, read_kaldi, refuse_other_formats
+from avsr.score.layouts import Entry, FileLayout, read_entries, read_kaldi, refuse_other_formats
 from avsr.score.scores import Scores, score
 from avsr.text.scripts import is_unspaced, language_code
 
@@ -32,7 +32,7 @@ def score_files(
     *,
     normalise: bool = False,
     language: str | None = None,
-    layout: Layout = "auto",
+    layout: FileLayout = "auto",
 ) -> Scores:
     """WER, CER and BLEU of two Kaldi text, trn, CSV or TSV files.
 
@@ -60,7 +60,7 @@ def score_files(
     return score(count(references, hypotheses, unspaced), unspaced)
 
 
-def read_transcripts(ref: Path, hyp: Path, layout: Layout = "kaldi") -> Transcripts:
+def read_transcripts(ref: Path, hyp: Path, layout: FileLayout = "kaldi") -> Transcripts:
     """Read and pair two files, which must have the same ids."""
     read = {"auto": _read_any_layout, "kaldi": _read_kaldi, "lines": _read_lines}[layout]
     references, hypotheses = map(_by_id, read(ref, hyp), (ref, hyp))

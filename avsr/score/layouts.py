@@ -12,10 +12,16 @@ from typing import Literal, NamedTuple
 
 from avsr.errors import UserError
 from avsr.io.tables import DELIMITERS, Row, find_delimiter, read_rows
-from avsr.score.headings import Role, choose_columns, is_heading, names_id_and_text
-from avsr.score.ids import has_digit, look_like_ids
+from avsr.score.columns import (
+    Role,
+    choose_columns,
+    has_digit,
+    is_heading,
+    look_like_ids,
+    names_id_and_text,
+)
 
-Layout = Literal["auto", "kaldi", "lines"]
+FileLayout = Literal["auto", "kaldi", "lines"]
 
 _SAMPLE_LINES = 1000  # on which the layout is decided
 _OPENING_CHARACTERS = 100_000  # in which another format is looked for

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from avsr.data.manifest import Manifest
-from avsr.score import confusions, pictures, summary, tables, word_errors
+from avsr.score import confusions, pictures, summary, tables
 from avsr.score.confusions import ConfusionMatrix, Pair
 from avsr.score.counts import words_of
 from avsr.score.files import Transcripts
@@ -24,7 +24,7 @@ _MOST_CONFUSED_WORDS = 50
 
 
 @dataclass(frozen=True)
-class Evidence:
+class DecodedClips:
     """A result with the transcripts, failed clips and mouth crops that its error analysis needs."""
 
     result: Result
@@ -53,7 +53,7 @@ class _Analysis(NamedTuple):
 class _WordAnalysis(NamedTuple):
     result: Result
     commonest: list[tuple[Pair, int]]
-    by_word: list[word_errors.WordScore]
+    by_word: list[confusions.WordScore]
     matrices: list[str]
     failed: Mapping[str, str]
 
@@ -62,20 +62,20 @@ def page(
     tag: str,
     manifest: Manifest,
     results: Sequence[Result],
-    evidence: Sequence[Evidence],
+    decoded: Sequence[DecodedClips],
     histories: Mapping[str, History],
 ) -> str:
-    """The report's HTML, with an error analysis for each item of `evidence`.
+    """The report's HTML, with an error analysis for each item of `decoded`.
 
     `histories` has the training log of each split.
     """
     corpus = tables.corpus_name(manifest)
     analyses = [
         _analyse(each.result, each, len(manifest.slots))
-        for each in evidence
+        for each in decoded
         if isinstance(each.result, SentenceResult)
     ]
-    word_analyses = [_analyse_words(each, corpus) for each in evidence if manifest.task == "words"]
+    word_analyses = [_analyse_words(each, corpus) for each in decoded if manifest.task == "words"]
     environment = Environment(
         loader=PackageLoader("avsr.score"),
         autoescape=True,
@@ -91,6 +91,7 @@ def page(
         summary=summary.summary_tables(manifest, {tag: results}),
         noise_curves=list(_noise_curves(manifest, results)),
         speakers=summary.speaker_tables(manifest, results),
+        missing_face=summary.missing_face_tables(manifest, results),
         breakdowns=_breakdowns(manifest, analyses) if analyses else [],
         analyses=analyses,
         word_analyses=word_analyses,
@@ -118,32 +119,32 @@ def _noise_curves(manifest: Manifest, results: Sequence[Result]) -> Iterator[tup
             yield title, pictures.noise_curves(shown, title, tables.measure(manifest))
 
 
-def _analyse_words(evidence: Evidence, corpus: str) -> _WordAnalysis:
-    pairs = word_errors.word_pairs(*evidence.transcripts[1:])
-    title = f"{corpus}: {tables.describe(evidence.result)}"
-    whole = word_errors.whole_matrix(pairs)
+def _analyse_words(decoded: DecodedClips, corpus: str) -> _WordAnalysis:
+    pairs = confusions.word_pairs(*decoded.transcripts[1:])
+    title = f"{corpus}: {tables.describe(decoded.result)}"
+    whole = confusions.whole_matrix(pairs)
     matrices = {f"{title}; all {len(whole.labels)} words": whole}
     if len(whole.labels) > pictures.MOST_LABELS:
-        part = word_errors.most_confused_matrix(pairs, _MOST_CONFUSED_WORDS)
+        part = confusions.most_confused_matrix(pairs, _MOST_CONFUSED_WORDS)
         matrices[f"{title}; the {len(part.labels)} most confused words"] = part
     return _WordAnalysis(
-        evidence.result,
-        word_errors.confused(pairs)[: 2 * _COMMONEST_CONFUSIONS],
-        word_errors.by_word(pairs),
+        decoded.result,
+        confusions.confused(pairs)[: 2 * _COMMONEST_CONFUSIONS],
+        confusions.by_word(pairs),
         [pictures.confusion_picture(each, name) for name, each in matrices.items() if each.rows],
-        evidence.failed,
+        decoded.failed,
     )
 
 
-def _analyse(result: SentenceResult, evidence: Evidence, slots: int) -> _Analysis:
-    ids, references, hypotheses = evidence.transcripts
-    said, heard = list(map(words_of, references)), list(map(words_of, hypotheses))
-    words, errors = confusions.count_pairs(said, heard)
-    slot_pairs = confusions.by_slot(map(confusions.align, said, heard), slots) if slots else []
+def _analyse(result: SentenceResult, decoded: DecodedClips, slots: int) -> _Analysis:
+    ids, references, hypotheses = decoded.transcripts
+    refs, hyps = list(map(words_of, references)), list(map(words_of, hypotheses))
+    words, errors = confusions.count_pairs(refs, hyps)
+    slot_pairs = confusions.by_slot(map(confusions.align, refs, hyps), slots) if slots else []
     # Failed clips are listed apart, or they would crowd out the model's own mistakes.
-    rows = (row for row, key in enumerate(ids) if errors[row] and key not in evidence.failed)
+    rows = (row for row, key in enumerate(ids) if errors[row] and key not in decoded.failed)
     worst = [
-        _Example(ids[x], errors[x], confusions.align(said[x], heard[x]), _strip(evidence, ids[x]))
+        _Example(ids[x], errors[x], confusions.align(refs[x], hyps[x]), _strip(decoded, ids[x]))
         for x in heapq.nlargest(_WORST_UTTERANCES, rows, key=errors.__getitem__)
     ]
     return _Analysis(
@@ -153,19 +154,19 @@ def _analyse(result: SentenceResult, evidence: Evidence, slots: int) -> _Analysi
         confusions.letter_matrix(slot_pairs),
         confusions.viseme_matrix(words),
         worst,
-        evidence.failed,
+        decoded.failed,
     )
 
 
-def _strip(evidence: Evidence, key: str) -> str | None:
-    if key not in evidence.crops:
+def _strip(decoded: DecodedClips, key: str) -> str | None:
+    if key not in decoded.crops:
         return None
-    return pictures.crop_strip(evidence.crops[key], evidence.result.synthetic)
+    return pictures.crop_strip(decoded.crops[key], decoded.result.synthetic)
 
 
 def _breakdowns(manifest: Manifest, analyses: Sequence[_Analysis]) -> list[tables.Table]:
     corpus = tables.corpus_name(manifest)
-    kinds = tables.table_by_stream(
+    kinds = _table_by_stream(
         f"{corpus}: kinds of word error",
         ["Words", "Substitutions", "Deletions", "Insertions", "Unigram precision (%)"],
         (
@@ -175,12 +176,30 @@ def _breakdowns(manifest: Manifest, analyses: Sequence[_Analysis]) -> list[table
     )
     if not manifest.slots:
         return [kinds]
-    slots = tables.table_by_stream(
+    slots = _table_by_stream(
         f"{corpus}: words substituted or deleted (%), by slot",
         manifest.slots,
         ((each.result, map(_share_wrong, each.slots)) for each in analyses),
     )
     return [kinds, slots]
+
+
+def _table_by_stream(
+    title: str, figures: list[str], rows: Iterable[tuple[Result, Iterable[object]]]
+) -> tables.Table:
+    """A table with one row for each (result, figures) pair."""
+    labels = ["Protocol", "Streams", "Noise", "Search"]
+    cells = [
+        [
+            each.test_set,
+            tables.STREAMS[each.streams],
+            str(each.test_condition),
+            each.search,
+            *map(str, values),
+        ]
+        for each, values in rows
+    ]
+    return tables.Table(title, labels, figures, cells)
 
 
 def _share_wrong(pairs: Counter[Pair]) -> str:

@@ -4,14 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from avsr.data.streams import VIEWS, View
-from avsr.score.accuracy import Accuracy
-from avsr.score.bootstrap import Difference, Interval, Marks, paired
+from avsr.score.bootstrap import Difference, Interval, RateCounts, paired
 from avsr.score.condition import Condition
-from avsr.score.gain import Gain, lip_gain
-from avsr.score.scores import Scores
+from avsr.score.scores import Accuracy, Scores
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,30 @@ class FusionComparison(Difference):
     streams: View  # the better single stream, which is the first of the pair
 
 
-class Key(NamedTuple):
+@dataclass(frozen=True)
+class Gain:
+    """An effective SNR gain from lip reading, in dB. A `bound` makes `db` only a limit."""
+
+    db: float
+    bound: Literal["over", "under"] | None = None  # where the curves do not meet
+
+    def __str__(self) -> str:
+        # A bound only shows how far the decoded levels reach, and would be misread as a size.
+        return {"over": "positive", "under": "negative", None: f"{self.db:.1f}"}[self.bound]
+
+
+@dataclass(frozen=True)
+class MissingFace:
+    """A test clip that has frames without a face. It is scored like any other."""
+
+    id: str
+    frames: int
+    frames_without_face: int
+    errors: int  # of words, or of characters where CER replaces WER
+    reference_length: int  # in the same unit; 1 for an isolated word
+
+
+class RowKey(NamedTuple):
     """The fields that identify a row within one experiment."""
 
     model: str
@@ -44,7 +66,7 @@ class Key(NamedTuple):
     streams: View
     condition: Condition
 
-    def twin(self, view: View) -> "Key":
+    def decoded_as(self, view: View) -> "RowKey":
         """The key of the decoded row for `view` in this condition.
 
         Only the part of the condition that affects the view is kept, so video in noise is clean
@@ -72,14 +94,15 @@ class _Row:
     unspaced: bool = False  # a script without spaces, for which CER replaces WER
     against_better_stream: FusionComparison | None = None
     lip_gain: Gain | None = None
+    missing_face: tuple[MissingFace, ...] = ()  # empty if the row does not read the video
 
     @property
     def test_condition(self) -> Condition:
         return Condition.named(self.condition, self.snr, self.damage)
 
     @property
-    def key(self) -> Key:
-        return Key(self.model, self.protocol, self.search, self.streams, self.test_condition)
+    def key(self) -> RowKey:
+        return RowKey(self.model, self.protocol, self.search, self.streams, self.test_condition)
 
     @property
     def test_set(self) -> str:
@@ -129,32 +152,34 @@ def to_json(results: Sequence[Result]) -> str:
     return json.dumps(rows, indent=2, ensure_ascii=False) + "\n"
 
 
-def completed(results: Sequence[Result], marks: Mapping[Key, Marks]) -> list[Result]:
+def add_derived_rows(
+    results: Sequence[Result], counts: Mapping[RowKey, RateCounts]
+) -> list[Result]:
     """Add the rows and figures that follow from the decoded `results`.
 
     A row is repeated under each condition that cannot affect it, such as video in noise. Each
     audio-visual row gets a paired test against the better single modality, and its SNR gain.
     """
     decoded = {each.key: each for each in results}
-    rows: dict[Key, Result] = {}
+    rows: dict[RowKey, Result] = {}
     for key, result in decoded.items():
         for view in VIEWS:
-            if twin := decoded.get(key.twin(view)):
+            if source := decoded.get(key.decoded_as(view)):
                 rows[key._replace(streams=view)] = replace(
-                    twin, snr=result.snr, condition=result.condition, damage=result.damage
+                    source, snr=result.snr, condition=result.condition, damage=result.damage
                 )
 
-    curves: dict[Key, dict[float, float]] = defaultdict(dict)  # error by SNR
+    curves: dict[RowKey, dict[float, float]] = defaultdict(dict)  # error by SNR
     for key, result in decoded.items():
         if result.snr is not None:
             curves[_curve(key)][result.snr] = error_rate(result)
     for key, result in decoded.items():
         if key.streams != "av":
             continue
-        video, audio = (decoded.get(key.twin(view)) for view in ("v", "a"))
+        video, audio = (decoded.get(key.decoded_as(view)) for view in ("v", "a"))
         if video and audio:
             better = min(video, audio, key=error_rate)
-            difference = asdict(paired(marks[better.key], marks[key]))
+            difference = asdict(paired(counts[better.key], counts[key]))
             against = FusionComparison(**difference, streams=better.streams)
             rows[key] = replace(rows[key], against_better_stream=against)
         if audio and result.snr is not None and not result.damage:
@@ -163,11 +188,29 @@ def completed(results: Sequence[Result], marks: Mapping[Key, Marks]) -> list[Res
     return list(rows.values())
 
 
-def _curve(key: Key) -> Key:
+def lip_gain(fused: Mapping[float, float], snr: float, audio: float) -> Gain:
+    """How many dB more noise both streams tolerate than audio alone, at the same error rate.
+
+    `audio` is the audio-only error rate at `snr`, and `fused` maps SNRs to the audio-visual error
+    rate. That is interpolated linearly, starting from `snr`, until it reaches `audio`. If it never
+    does, the result is only a bound.
+    """
+    if fused[snr] == audio:
+        return Gain(0.0)
+    helps = fused[snr] < audio
+    levels = sorted(fused, reverse=helps)
+    for near, far in pairwise(levels[levels.index(snr) :]):
+        if (fused[near] - audio) * (fused[far] - audio) <= 0:
+            share = (audio - fused[near]) / (fused[far] - fused[near])
+            return Gain(snr - (near + share * (far - near)))
+    return Gain(snr - levels[-1], "over" if helps else "under")
+
+
+def _curve(key: RowKey) -> RowKey:
     return key._replace(condition=key.condition._replace(snr=None))
 
 
-def in_order(results: Sequence[Result], protocols: Sequence[str]) -> list[Result]:
+def sort_rows(results: Sequence[Result], protocols: Sequence[str]) -> list[Result]:
     """Sort the rows: the default search first, and within a search the clean and babble rows."""
     return sorted(
         results,

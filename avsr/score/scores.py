@@ -1,12 +1,16 @@
-"""CER, WER and BLEU of a set of utterances, with 95% intervals."""
+"""The scores of a test set, with 95% intervals: WER, CER and BLEU, or top-k accuracy."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from avsr.score import counts as column
-from avsr.score.bootstrap import Interval, resample, widen_to_wilson
+from avsr.score.bootstrap import Interval, resample, sum_by_unit, widen_to_wilson
+
+TOPS = (1, 3, 5, 10)  # the values of k in top-k accuracy
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,30 @@ class Scores:
         )
 
 
+@dataclass(frozen=True)
+class Accuracy:
+    """Accuracies on isolated words, in percent. A model that does not rank words has only top-1."""
+
+    top1: float
+    top3: float | None
+    top5: float | None
+    top10: float | None
+    top1_interval: Interval
+    top3_interval: Interval | None
+    top5_interval: Interval | None
+    top10_interval: Interval | None
+    utterances: int
+    errors: int  # clips whose best word is wrong
+
+    @property
+    def rate(self) -> float:
+        return self.top1
+
+    @property
+    def interval(self) -> Interval:
+        return self.top1_interval
+
+
 def format_interval(interval: Interval, decimals: int) -> str:
     """Format an interval, rounded outwards so that a narrow one never looks like a point."""
     scale = 10**decimals
@@ -90,19 +118,11 @@ def score(counts: np.ndarray, unspaced: bool = False) -> Scores:
 def _rates(totals: np.ndarray) -> np.ndarray:
     """(columns, ...) -> (4, ...): WER, CER, BLEU and unigram precision."""
     divisors = np.maximum(totals, 1)
-    return np.stack(
-        [
-            100 * totals[column.WORD_ERRORS].sum(0) / divisors[column.WORDS],
-            100 * totals[column.CHARACTER_ERRORS] / divisors[column.CHARACTERS],
-            100
-            * _bleu(
-                totals[column.MATCHED_NGRAMS],
-                totals[column.HYPOTHESIS_NGRAMS],
-                totals[column.TOKENS],
-            ),
-            100 * totals[column.MATCHED_NGRAMS.start] / divisors[column.HYPOTHESIS_NGRAMS.start],
-        ]
-    )
+    wer = 100 * totals[column.WORD_ERRORS].sum(0) / divisors[column.WORDS]
+    cer = 100 * totals[column.CHARACTER_ERRORS] / divisors[column.CHARACTERS]
+    matched, proposed = totals[column.MATCHED_NGRAMS], totals[column.HYPOTHESIS_NGRAMS]
+    bleu = 100 * _bleu(matched, proposed, totals[column.TOKENS])
+    return np.stack([wer, cer, bleu, 100 * matched[0] / np.maximum(proposed[0], 1)])
 
 
 def _bleu(matched: np.ndarray, proposed: np.ndarray, tokens: np.ndarray) -> np.ndarray:
@@ -113,3 +133,24 @@ def _bleu(matched: np.ndarray, proposed: np.ndarray, tokens: np.ndarray) -> np.n
     smoothed = np.where(matched > 0, matched, 0.5 ** np.cumsum(matched == 0, axis=0))
     brevity = np.minimum(1 - tokens / proposed[0], 0)
     return defined * np.exp(brevity + np.log(smoothed / proposed).mean(0))
+
+
+def hits(labels: Sequence[str], nbest: Sequence[Sequence[str]], tops: Sequence[int]) -> np.ndarray:
+    """(clips, tops): 1 where the label is among the k best words, for each k in `tops`."""
+    pairs = zip(labels, nbest, strict=True)
+    ranks = [words.index(label) if label in words else np.inf for label, words in pairs]
+    return (np.array(ranks)[:, None] < tops).astype(np.int64)
+
+
+def accuracy(right: np.ndarray, recordings: np.ndarray) -> Accuracy:
+    """Accuracies from `hits`, which was computed for top-1 alone or for all of `TOPS`.
+
+    `recordings` names each clip's recording. The bootstrap resamples whole recordings.
+    """
+    clips = len(right)
+    *drawn, sizes = resample(sum_by_unit(np.column_stack([right, np.ones(clips, int)]), recordings))
+    figures: dict[str, Any] = {f"top{top}{key}": None for top in TOPS for key in ("", "_interval")}
+    for top, total, resampled in zip(TOPS, right.sum(0).tolist(), drawn, strict=False):
+        rate, ends = 100 * total / clips, np.percentile(100 * resampled / sizes, [2.5, 97.5])
+        figures |= {f"top{top}": rate, f"top{top}_interval": widen_to_wilson(rate, clips, *ends)}
+    return Accuracy(**figures, utterances=clips, errors=clips - int(right[:, 0].sum()))

@@ -1,12 +1,19 @@
-"""The report's table type, and the headings and row labels that its tables share."""
+"""Tables of scores: their text and Markdown forms, and the labels that they share."""
 
+import io
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from rich import table as rich_table
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
 from avsr.data.manifest import Manifest
 from avsr.score.bootstrap import Difference
-from avsr.score.results import Result
+from avsr.score.results import Result, WordResult
 
 T = TypeVar("T")
 Tagged = Sequence[tuple[str, Result]]  # each row with its experiment's tag
@@ -15,6 +22,9 @@ Cells = Mapping[tuple[str, ...], dict[str, str]]  # by a row's labels, then by h
 INTERVAL = "95% CI"
 DIFFERENCE = ["Change", INTERVAL, "p", "Verdict"]
 STREAMS = {"v": "video", "a": "audio", "av": "both"}
+SCREEN_WIDTH = 100
+_WIDEST_FIGURE = len("(100.0-100.0)")  # a wider column has a long heading, which may wrap
+_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$#]")
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,46 @@ class Table:
     def is_number(self, column: int) -> bool:
         """Whether the column holds numbers, which are aligned to the right."""
         return column >= len(self.labels) and self.headings[column] not in (INTERVAL, "Verdict")
+
+
+def screen(tables: Sequence[Table]) -> str:
+    """Format the tables for a terminal. Long labels wrap, and nothing is cut off."""
+    file = io.StringIO()
+    console = Console(file=file, width=SCREEN_WIDTH, color_system=None, force_jupyter=False)
+    for table in tables:
+        columns = zip(table.headings, *table.rows, strict=True)
+        widths = [max(map(cell_len, cells)) for cells in columns]
+        gap = 2 if sum(widths) + 2 * (len(widths) - 1) <= SCREEN_WIDTH else 1
+        grid = rich_table.Table(box=None, padding=(0, gap, 0, 0), pad_edge=False)
+        for column, heading in enumerate(table.headings):
+            grid.add_column(
+                Text(heading),
+                justify="right" if table.is_number(column) else "left",
+                overflow="fold",
+                no_wrap=column >= len(table.labels) and widths[column] <= _WIDEST_FIGURE,
+            )
+        for row in table.rows:
+            grid.add_row(*map(Text, row))
+        rule = "-" * min(sum(widths) + gap * (len(widths) - 1), SCREEN_WIDTH)
+        for part in (Text(table.title), Text(rule), grid, *map(Text, table.notes), Text()):
+            console.print(part)
+    return "\n".join(line.rstrip() for line in file.getvalue().rstrip().split("\n"))
+
+
+def markdown(title: str, tables: Sequence[Table]) -> str:
+    """Format the tables as a Markdown document, in which users' text is escaped."""
+    blocks = [f"# {_escape(title)}"]
+    for table in tables:
+        rule = ["--:" if table.is_number(at) else "---" for at in range(len(table.headings))]
+        rows = (table.headings, rule, *table.rows)
+        blocks.append(f"## {_escape(table.title)}")
+        blocks.append("\n".join(f"| {' | '.join(map(_escape, row))} |" for row in rows))
+        blocks += map(_escape, table.notes)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _escape(text: str) -> str:
+    return _MARKDOWN_SIGNS.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def corpus_name(manifest: Manifest) -> str:
@@ -62,24 +112,6 @@ def difference_cells(each: Difference) -> list[str]:
     low, high = each.interval
     p_value = "<0.001" if each.p_value < 0.001 else f"{each.p_value:.3f}"
     return [f"{each.difference:+.2f}", f"({low:+.2f}, {high:+.2f})", p_value, each.verdict]
-
-
-def table_by_stream(
-    title: str, figures: list[str], rows: Iterable[tuple[Result, Iterable[object]]]
-) -> Table:
-    """A table with one row for each (result, figures) pair."""
-    labels = ["Protocol", "Streams", "Noise", "Search"]
-    cells = [
-        [
-            each.test_set,
-            STREAMS[each.streams],
-            str(each.test_condition),
-            each.search,
-            *map(str, values),
-        ]
-        for each, values in rows
-    ]
-    return Table(title, labels, figures, cells)
 
 
 def row_labels(
@@ -111,11 +143,14 @@ def row_labels(
     return headings, lambda tag, result: tuple(cells(tag, result)[name] for name in headings)
 
 
-def search_phrase(results: Iterable[Result]) -> str:
-    """The end of a title that names the search, if all the results share one."""
+def search_phrase(results: Sequence[Result]) -> str:
+    """The end of a title that names the search, if all the results share one.
+
+    A model that ranks a closed list of words has no search to name.
+    """
     search, *others = distinct(result.search for result in results)
     kind, space, settings = search.partition(" ")  # as in "joint+grammar beam=4"
-    if others or kind == "classifier":
+    if others or (isinstance(results[0], WordResult) and results[0].top3 is not None):
         return ""
     method = "+".join(part for part in kind.split("+") if part != "grammar")
     grammar = "with the grammar" if "grammar" in kind else "no grammar"

@@ -21,7 +21,9 @@ from tests.score.experiment import (
     write_corpus,
     write_crops,
     write_decoding,
+    write_found,
     write_history,
+    write_ranked,
     write_typical_run,
 )
 
@@ -89,6 +91,39 @@ def test_every_output_says_what_the_figures_are(typical):
     assert {(r["corpus"], r["note"], r["comparable"]) for r in rows_of(out)} == {
         ("GRID", NOTE, False)
     }
+
+
+def test_clips_with_frames_without_a_face_are_named_and_still_scored(small):
+    write_found(small, {"s1_a": 12, "s2_a": 0, "s9_in_training": 3})
+    hypotheses = {"s1_a": "set red at p two now", "s2_a": "lay red by d one soon"}
+    for streams, texts in {"v": hypotheses, "a": hypotheses, "av": HEARD}.items():
+        write_decoding(small, texts, streams=streams)
+    assert "frames that show no face: 1." in report(small, ["compact"])
+    video, audio, both = rows_of(small)
+    clip = {"id": "s1_a", "frames": 75, "frames_without_face": 12, "reference_length": 6}
+    assert (video["missing_face"], video["errors"]) == ([clip | {"errors": 2}], 3)
+    assert (audio["missing_face"], both["missing_face"]) == ([], [clip | {"errors": 1}])
+    assert "| s1\\_a | 12 of 75 | 2 of 6 | 1 of 6 |" in output(small, "RESULTS.md")
+    for name in ("RESULTS.md", "report.html"):
+        assert "word errors is 2 of 3 (video) and 1 of 1 (both)" in output(small, name)
+    assert "no face in 12 of 75 frames" in output(small, "report.html")
+
+
+def test_of_many_words_without_a_face_the_tables_name_the_wrong_ones_first(tmp_path):
+    references = {f"s1_{number:02}": "yes" for number in range(30)}
+    write_corpus(tmp_path, {"unseen": references}, task="words")
+    write_found(tmp_path, dict.fromkeys(references, 1))
+    write_ranked(tmp_path, {key: ["no" if key == "s1_29" else "yes"] for key in references})
+    report(tmp_path, ["compact"])
+    assert [clip["errors"] for clip in rows_of(tmp_path)[0]["missing_face"]] == [0] * 29 + [1]
+    named = re.findall(r"_(\d+) \| 1 of 75 \| (\d) of 1", output(tmp_path, "RESULTS.md"))
+    assert (named[0], len(named)) == (("29", "1"), 20)
+
+
+def test_nothing_is_said_of_faces_if_every_frame_has_one(small):
+    write_found(small, dict.fromkeys(SAID, 0))
+    write_decoding(small, HEARD)
+    assert "no face" not in report(small, ["compact"]) + output(small, "report.html")
 
 
 def test_the_page_is_self_contained(typical):

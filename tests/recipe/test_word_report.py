@@ -9,7 +9,7 @@ from matplotlib.textpath import TextPath
 from avsr.data.manifest import Manifest
 from avsr.data.table import read_table, write_table
 from avsr.recipe.report import report
-from avsr.score import word_errors
+from avsr.score import confusions
 from tests import toy
 from tests.score.experiment import write_corpus, write_decoding, write_ranked
 
@@ -67,8 +67,8 @@ def test_a_classifier_is_decoded_and_ranked(avsr, tmp_path):
 def test_the_hardest_words_and_their_matrix():
     pairs = Counter({("a", "a"): 3, ("a", "c"): 1, ("b", "c"): 2, ("b", "a"): 1, ("b", ""): 5})
     pairs["c", "c"] = 1
-    assert word_errors.by_word(pairs) == [("b", 8, 0, "c"), ("a", 4, 75, "c"), ("c", 1, 100, "")]
-    assert word_errors.most_confused_matrix(pairs, 2).rows == {"b": [0, 2, 6], "c": [0, 1, 0]}
+    assert confusions.by_word(pairs) == [("b", 8, 0, "c"), ("a", 4, 75, "c"), ("c", 1, 100, "")]
+    assert confusions.most_confused_matrix(pairs, 2).rows == {"b": [0, 2, 6], "c": [0, 1, 0]}
 
 
 def test_matplotlib_joins_arabic_letters_from_right_to_left():

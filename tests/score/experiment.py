@@ -10,7 +10,7 @@ from avsr.data.archive import write_archive
 from avsr.data.manifest import Manifest, Published, Split
 from avsr.data.table import write_table
 from avsr.face.spec import CropSpec
-from avsr.io.stages import write_stamp
+from avsr.io.cache import Cached
 from avsr.recipe.layout import Decoding, Layout
 
 SLOTS = {
@@ -79,7 +79,7 @@ def write_decoding(out, hypotheses, tag="compact", failed=None, **changes):
     write_table(folder / "text", hypotheses)
     write_table(folder / "failed", failed or {})
     (folder / "decoding.json").write_text(decoding.model_dump_json())
-    write_stamp(folder, "decoded")
+    Cached(folder, "decoded").mark_finished()
     return folder
 
 
@@ -102,6 +102,14 @@ def write_crops(out, ids, crop=CROP):
     shape = (5, crop.height, crop.width, *[3] * crop.colour)
     ramp = np.linspace(0, 255, np.prod(shape)).astype(np.uint8).reshape(shape)
     write_archive(folder / "mouth.scp", dict.fromkeys(ids, ramp))
+
+
+def write_found(out, missing, frames=75):
+    """Stage 1's record of faces, from {id: the number of frames without one}."""
+    folder = Layout(out).crops(CROP)
+    folder.mkdir(parents=True, exist_ok=True)
+    found = {key: np.arange(frames) >= count for key, count in missing.items()}
+    write_archive(folder / "found.scp", found)
 
 
 def write_history(out, tag="compact"):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from avsr.score.bootstrap import Marks, paired
+from avsr.score.bootstrap import RateCounts, paired
 
 
 def systems(seed, size=300, lead=0.004):
@@ -9,7 +9,9 @@ def systems(seed, size=300, lead=0.004):
     rng = np.random.default_rng(seed)
     words = rng.integers(1, 20, size)
     shared = rng.binomial(words, rng.beta(1, 5, size))
-    return [Marks(shared + rng.binomial(words, rate), words, False) for rate in (0.02, 0.02 - lead)]
+    return [
+        RateCounts(shared + rng.binomial(words, rate), words, False) for rate in (0.02, 0.02 - lead)
+    ]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -43,4 +45,6 @@ def test_equal_systems_are_no_different():
 )
 def test_a_handful_of_clips_proves_nothing(size, verdict):
     ones = np.ones(size, int)
-    assert paired(Marks(ones, ones, False), Marks(0 * ones, ones, False)).verdict == verdict
+    assert (
+        paired(RateCounts(ones, ones, False), RateCounts(0 * ones, ones, False)).verdict == verdict
+    )

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.score.gain import lip_gain
+from avsr.score.results import lip_gain
 
 FUSED = {5.0: 2.0, 0.0: 4.0, -5.0: 8.0, -10.0: 20.0}
 

@@ -9,10 +9,8 @@ from pathlib import Path
 from avsr.clock import FPS
 from avsr.corpora.custom.clip import Fault, Faults
 from avsr.corpora.custom.collection import Entry, too_many_letters
-from avsr.corpora.custom.comparison import compare
-from avsr.corpora.custom.copies import Copy
-from avsr.corpora.custom.division import sources
-from avsr.corpora.custom.speaker_faces import SpeakerFaces
+from avsr.corpora.custom.comparison import SpeakerFaces, compare
+from avsr.corpora.custom.copies import Copy, sources
 from avsr.errors import UserError
 from avsr.io.out_folder import check_outside
 from avsr.io.outputs import check_free
@@ -20,8 +18,7 @@ from avsr.recipe.checking import characters
 from avsr.recipe.checking.faces import FaceCheck, check_faces
 from avsr.recipe.checking.listing import Listing, read_listing
 from avsr.recipe.contact_sheet import write_contact_sheet
-from avsr.score.plain import screen
-from avsr.score.tables import Table
+from avsr.score.tables import Table, screen
 
 _SHEET = "avsr_check.png"
 _SHEET_CANDIDATES = 200

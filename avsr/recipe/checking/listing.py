@@ -5,8 +5,8 @@ from pathlib import Path
 
 from avsr.corpora.custom.clip import Clip, Fault, Faults
 from avsr.corpora.custom.collection import UNKNOWN, Entry, collect
-from avsr.corpora.custom.recordings import probe_recordings
 from avsr.corpora.custom.text_formats import without_markup
+from avsr.corpora.recordings import probe_recordings
 from avsr.data.directory import Utterance, read_directory
 from avsr.data.manifest import Manifest, protocol_directory, recording_id_of
 from avsr.data.table import read_table
@@ -40,10 +40,10 @@ def _read_own(root: Path, language: str, faults: Faults, jobs: int | None) -> Li
         raise UserError(f"{root}: lists no clips; add some")
     written = {each.clip.origin: without_markup(each.clip.text) for each in entries}
     faults[Fault.CHARACTER] += characters.symbols(written, language)
-    parts = {each.utterance.id: each.clip.part or "train" for each in entries}
+    parts = {each.utterance.id: each.clip.split or "train" for each in entries}
     if len(set(parts.values())) < 2:
         return Listing(form, entries)
-    seen = {each.utterance.speaker for each in entries if each.clip.part != "test"}
+    seen = {each.utterance.speaker for each in entries if each.clip.split != "test"}
     unseen = {each.utterance.speaker for each in entries} - seen - {UNKNOWN}
     return Listing(form, entries, [parts], [unseen])
 

@@ -1,7 +1,7 @@
 """Scoring one decoded test set against its references."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +12,13 @@ from avsr.data.manifest import Manifest
 from avsr.data.segments import read_segments
 from avsr.data.table import read_table
 from avsr.errors import UserError
+from avsr.files import read_text
 from avsr.recipe.layout import Decoding, Layout
-from avsr.score.accuracy import TOPS, accuracy, hits, read_nbest
-from avsr.score.bootstrap import Marks, sum_by_unit
-from avsr.score.counts import count, count_character_errors, count_word_errors, label_of
+from avsr.score.bootstrap import RateCounts, sum_by_unit
+from avsr.score.counts import count, count_character_errors, count_word_errors, label_of, words_of
 from avsr.score.files import Transcripts, read_transcripts
-from avsr.score.results import AccuracyWithFailures, ScoresWithFailures
-from avsr.score.scores import score
+from avsr.score.results import AccuracyWithFailures, MissingFace, ScoresWithFailures
+from avsr.score.scores import TOPS, accuracy, hits, score
 
 Rows = Sequence[int]  # indices into the sorted utterance ids
 
@@ -66,7 +66,7 @@ class DecodedSet:
     def rows(self) -> Rows:
         return range(len(self.transcripts.ids))
 
-    def tally(self, rows: Rows) -> ScoresWithFailures | AccuracyWithFailures:
+    def scores(self, rows: Rows) -> ScoresWithFailures | AccuracyWithFailures:
         """The error rates of these rows or, for isolated words, their accuracy."""
         failed = sum(self.transcripts.ids[row] in self.failed for row in rows)
         if self.manifest.task == "words":
@@ -76,7 +76,7 @@ class DecodedSet:
             **vars(score(self._counts[rows], self.manifest.unspaced)), failed=failed
         )
 
-    def marks(self, rows: Rows) -> Marks:
+    def rate_counts(self, rows: Rows) -> RateCounts:
         """The counts that the bootstrap resamples.
 
         They are the errors in each utterance or, for isolated words, the correct clips of each
@@ -88,9 +88,25 @@ class DecodedSet:
                 np.column_stack([right, np.ones_like(right)]), self._recordings[rows]
             )
         else:
-            errors = count_character_errors if self.manifest.unspaced else count_word_errors
-            sums = errors(*self.transcripts[1:])[rows]
-        return Marks(sums[:, 0], sums[:, 1], more_is_better=words)
+            sums = self._errors(rows)
+        return RateCounts(sums[:, 0], sums[:, 1], more_is_better=words)
+
+    def missing_face(self, found: Mapping[str, np.ndarray]) -> tuple[MissingFace, ...]:
+        """Describe the clips in `found`, which says for each of their frames if it has a face."""
+        ids = self.transcripts.ids
+        rows = [row for row, key in enumerate(ids) if key in found]
+        return tuple(
+            MissingFace(ids[row], len(found[ids[row]]), int((found[ids[row]] == 0).sum()), *counts)
+            for row, counts in zip(rows, self._errors(rows).tolist(), strict=True)
+        )
+
+    def _errors(self, rows: Rows) -> np.ndarray:
+        """(rows, 2): each clip's errors and reference length, in the unit of the main score."""
+        if self.manifest.task == "words":
+            return np.column_stack([1 - self._hits[rows, 0], np.ones(len(rows), int)])
+        _, references, hypotheses = self.transcripts
+        errors = count_character_errors if self.manifest.unspaced else count_word_errors
+        return errors([references[row] for row in rows], [hypotheses[row] for row in rows])
 
     @cached_property
     def _counts(self) -> np.ndarray:
@@ -101,13 +117,13 @@ class DecodedSet:
     @cached_property
     def _hits(self) -> np.ndarray:
         ids, references, hypotheses = self.transcripts
-        ranked = read_nbest(self.folder / "nbest") if self.decoding.ranks_words else {}
-        guesses = [
+        ranked = _read_nbest(self.folder / "nbest") if self.decoding.ranks_words else {}
+        nbest = [
             [label_of(best), *ranked.get(key, [])[1:]] if best else []
             for key, best in zip(ids, hypotheses, strict=True)
         ]
         tops = TOPS if self.decoding.ranks_words else TOPS[:1]
-        return hits(list(map(label_of, references)), guesses, tops)
+        return hits(list(map(label_of, references)), nbest, tops)
 
     @cached_property
     def _recordings(self) -> np.ndarray:
@@ -115,3 +131,14 @@ class DecodedSet:
         segments = read_segments(self.test_set)
         names = [x.recording if (x := segments.get(key)) else key for key in self.transcripts.ids]
         return np.unique(names, return_inverse=True)[1]
+
+
+def _read_nbest(path: Path) -> dict[str, list[str]]:
+    """Read each clip's labels, best first, from lines of the form `id rank score label`."""
+    ranked: dict[str, list[str]] = defaultdict(list)
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if fields := words_of(line):
+            if len(fields) < 3 or fields[1] != str(len(ranked[fields[0]]) + 1):
+                raise UserError(f"{path}:{number}: damaged; delete its folder and run stage 4")
+            ranked[fields[0]].append(" ".join(fields[3:]))
+    return dict(ranked)
