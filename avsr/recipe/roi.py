@@ -115,9 +115,12 @@ def _compresses(folder: Path, directory: Directory, asked: bool | None) -> bool:
     return chosen
 
 
-def mouth_crops(layout: Layout, spec: CropSpec) -> Mapping[str, np.ndarray]:
-    """The crops by utterance id, for display. It is empty if stage 1 has not run."""
-    index = layout.crops(spec) / "mouth.scp"
+def mouth_crops(layout: Layout, spec: CropSpec, array: str = "mouth") -> Mapping[str, np.ndarray]:
+    """The crops by utterance id or, with `array="found"`, the frames that have a face.
+
+    The result is empty if stage 1 has not run.
+    """
+    index = layout.crops(spec) / f"{array}.scp"
     if not index.is_file():
         return {}
     segments = read_segments(layout.data / "all")
