@@ -257,7 +257,7 @@ def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(toy_run, tmp_pa
     monkeypatch.setattr(Labeller, "_transcriber", lambda _: hear)
     before, out = toy.snapshot(model), tmp_path / "new"
     report = adapt(
-        model, folder, out, overrides=["train.epochs=12", "train.learning_rate=0.01"], gpus=0
+        model, folder, out, overrides=["train.epochs=18", "train.learning_rate=0.01"], gpus=0
     )
     assert (report.clips, report.model_labelled, report.held_out) == (17, 1, 3)
     assert report.wer_after < report.wer_before
