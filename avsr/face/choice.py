@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face.evidence import Evidence, PersonTrack, score_faces
-from avsr.face.synchrony import SPEAKING_ACTIVITY, viterbi
+from avsr.face.synchrony import SPEAKING_ACTIVITY, Evidence, PersonTrack, score_faces, viterbi
 
 NO_FACE = "no face is seen"
 NO_SPEAKER = "no visible mouth moves with the speech"

@@ -1,12 +1,11 @@
 """Reading a whole video file as the speaker's mouth crops, with or without its sound."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from avsr.errors import UserError
 from avsr.face.choice import Span
 from avsr.face.crop import (
     MouthTrack,
-    PictureLandmarks,
     crop_tracks,
     measure_tracks,
     smooth,
@@ -24,9 +22,7 @@ from avsr.face.crop import (
 from avsr.face.recording import WHOLE, read_speakers
 from avsr.face.spec import CropSpec
 from avsr.media.audio import read_audio
-from avsr.media.container import MediaFile
-from avsr.media.picture import Picture
-from avsr.media.stills import check_recording
+from avsr.media.container import MediaFile, check_recording
 from avsr.media.video import read_pictures
 
 _DEFAULT_SPEC = CropSpec()
@@ -169,22 +165,10 @@ def _padded(array: np.ndarray, length: int, value: float) -> np.ndarray:
 
 def _track_from_landmarks(path: Path, landmarks: np.ndarray, warnings: list[str]) -> MouthTrack:
     """Smooth saved landmarks. The video is read because smoothing must stop at its cuts."""
-    track, frames = MouthTrack.empty(len(landmarks)), 0
     with closing(read_pictures(path, warnings)) as pictures:
-        for _, points, anchors in smooth(_with_landmarks(path, pictures, landmarks)):
-            if anchors is not None:
-                track.landmarks[frames], track.anchors[frames] = points, anchors
-            frames += 1
-    return MouthTrack(track.landmarks[:frames], track.anchors[:frames])
-
-
-def _with_landmarks(
-    path: Path, pictures: Iterable[Picture | None], landmarks: np.ndarray
-) -> Iterator[PictureLandmarks]:
-    past_end: Any = object()
-    for picture, points in zip_longest(pictures, landmarks.astype(np.float32), fillvalue=past_end):
-        found = points is not past_end and not np.isnan(points).any()
-        if points is past_end or (found and picture is past_end):
-            raise wrong_video_error(path)
-        if picture is not past_end:
-            yield picture, points if found else None
+        pairs = pairwise(chain([None], pictures))
+        cuts = [bool(picture and picture.cut and picture is not last) for last, picture in pairs]
+    if len(landmarks) < len(cuts) or not np.isnan(landmarks[len(cuts) :]).all():
+        raise wrong_video_error(path)
+    landmarks = landmarks[: len(cuts)].astype(np.float32)
+    return MouthTrack(landmarks, smooth(landmarks, cuts))

@@ -6,7 +6,7 @@ from the pixels of a crop to the coordinates of the picture.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -35,7 +35,6 @@ for _row, _part in enumerate(_PARTS):
 _CENTRED_REFERENCE = (REFERENCE - REFERENCE.mean()).tolist()
 
 Item = TypeVar("Item")
-PictureLandmarks = tuple[Picture | None, np.ndarray | None]
 Anchors = Sequence[complex]  # of one face; on four numbers, Python is quicker than NumPy
 
 
@@ -114,25 +113,23 @@ class Smoother(Generic[Item]):
         return self._waiting.popleft(), [anchor + shift for anchor in mean]
 
 
-def smooth(
-    tracked: Iterable[PictureLandmarks],
-) -> Iterator[tuple[Picture | None, np.ndarray | None, Anchors | None]]:
-    """Yield each picture and its landmarks with their smoothed anchors, or None without a face.
+def smooth(landmarks: np.ndarray, cuts: Sequence[bool]) -> np.ndarray:
+    """The (T, 4) smoothed anchors of (T, 68, 2) landmarks. Both hold NaN where there is no face.
 
-    Anchors are never averaged across a cut or across a frame without a face.
+    Anchors are never averaged across a frame without a face, or across the start of a shot, which
+    `cuts` marks.
     """
-    smoother: Smoother[PictureLandmarks] = Smoother()
-    last = None
-    for picture, points in tracked:
-        if picture is None or points is None or (picture.cut and picture is not last):
-            yield from ((*item, face) for item, face in smoother.flush())
-        last = picture
-        if picture is None or points is None:
-            yield picture, None, None
-        else:
-            ready = smoother.add((picture, points), points)
-            yield from ((*item, face) for item, face in ready)
-    yield from ((*item, face) for item, face in smoother.flush())
+    smoother, ready = Smoother[int](), []
+    for frame, (points, cut) in enumerate(zip(landmarks, cuts, strict=True)):
+        has_face = not np.isnan(points).any()
+        if cut or not has_face:
+            ready += smoother.flush()
+        if has_face:
+            ready += smoother.add(frame, points)
+    smoothed = np.full((len(landmarks), 4), np.nan, complex)
+    for frame, face in ready + smoother.flush():
+        smoothed[frame] = face
+    return smoothed
 
 
 def _jumps(before: Anchors, after: Anchors) -> bool:

@@ -79,27 +79,16 @@ class Face:
         return bool(np.linalg.norm(point - self.points.mean(axis=0)) < 0.4 * self.size)
 
 
-def find_faces(picture: Picture, thorough: bool = False) -> list[Face]:
-    """Every face in the picture, largest first.
+def find_faces(picture: Picture, known: Sequence[Face] = (), thorough: bool = False) -> list[Face]:
+    """The faces in the picture that are not `known`, largest first.
 
-    With `thorough`, a large picture in which none is found is searched again in tiles, for small
-    faces.
+    With `thorough`, a large picture is also searched in tiles, for small faces.
     """
-    whole = [_whole_picture(picture)]
-    faces = _search(picture, whole) or _search(picture, whole, close_up=True)
-    if not faces and thorough:
-        faces = _search(picture, _tiles(picture))
+    whole = _square(np.array(picture.size) / 2, max(picture.size))
+    faces = _search(picture, [whole, *(_tiles(picture) if thorough else [])], known)
+    if not faces and not known:
+        faces = _search(picture, [whole], close_up=True)
     return sorted(faces, key=lambda face: -face.size)
-
-
-def find_new_faces(picture: Picture, known: Sequence[Face], thorough: bool) -> list[Face]:
-    """The faces that are not `known`. With `thorough`, tiles are searched for small faces too."""
-    if not known and not thorough:
-        return find_faces(picture)
-    faces = _search(
-        picture, [_whole_picture(picture), *(_tiles(picture) if thorough else [])], known
-    )
-    return faces if faces or known else _search(picture, [_whole_picture(picture)], close_up=True)
 
 
 def follow(picture: Picture, face: Face) -> Face | None:
@@ -139,10 +128,6 @@ def measure(picture: Picture, rough: np.ndarray) -> np.ndarray:
     window = _square(turn @ (low + high) / 2, _MARGIN * max(high - low), (cos, sin))
     mesh = networks.lip_mesh(picture.view(window, SIDE, SIDE, colour=True))
     return rough if mesh is None else _picture_landmarks(mesh, window)
-
-
-def _whole_picture(picture: Picture) -> np.ndarray:
-    return _square(np.array(picture.size) / 2, max(picture.size))
 
 
 def _tiles(picture: Picture) -> list[np.ndarray]:

@@ -12,10 +12,10 @@ from avsr.clock import FPS
 from avsr.errors import UserError
 from avsr.face.choice import NO_FACE, Choice, Span, choose_speakers
 from avsr.face.crop import MouthTrack, crop_tracks
-from avsr.face.evidence import PersonTrack
 from avsr.face.lips import FEATURES
 from avsr.face.scene import identify_people
 from avsr.face.spec import CropSpec
+from avsr.face.synchrony import PersonTrack
 from avsr.face.tracker import follow_all
 from avsr.media.buffering import read_in_blocks
 from avsr.media.picture import pixels
@@ -49,15 +49,11 @@ class SpeakerMouths:
     warnings: list[str]  # one line each, naming the file
     people: int  # the number of people who were seen
 
-    @property
-    def placements(self) -> dict[str, MouthTrack]:  # being renamed
-        return self.mouth_tracks
-
 
 def read_speakers(
     path: Path, spec: CropSpec, spans: Mapping[str, Span], sound: Callable[[], np.ndarray | None]
 ) -> SpeakerMouths:
-    """PersonTrack every face, choose the speaker's face for each span, and crop its mouth.
+    """Track every face, choose the speaker's face for each span, and crop its mouth.
 
     `sound` returns the recording's samples, and is called only if a choice must be made. A whole
     clip with one person always shows that person. If the speaker is in doubt, a whole clip shows
@@ -76,7 +72,8 @@ def read_speakers(
     else:
         choices = choose_speakers(video.tracks, length, _read_sound(sound, warnings), spans)
     doubts = {key: x.doubt for key, x in choices.items() if x.doubt and len(x.people)}
-    if is_clip and video.shows_several:
+    faces_seen = sum(len(track.frames) for track in video.tracks.values())
+    if is_clip and faces_seen > np.count_nonzero(video.shown):
         warnings.append(f"{path}: several faces; the one that fits the speech best was followed")
 
     chosen = {key: x.people for key, x in choices.items() if is_clip or not x.doubt}
@@ -106,16 +103,9 @@ class _TrackedVideo:
     crops: np.ndarray  # of one face a frame, so that a crowd takes no more memory
     warnings: list[str]
 
-    @property
-    def shows_several(self) -> bool:
-        """Whether any frame shows more than one face."""
-        return (
-            sum(len(track.frames) for track in self.tracks.values()) > self.shown.astype(bool).sum()
-        )
-
 
 def _find_people(path: Path, spec: CropSpec, lips: bool) -> _TrackedVideo:
-    """PersonTrack the video's faces.
+    """Track the video's faces.
 
     Lip motion is needed only to choose between people. Without `lips` it is not measured, unless a
     second person appears, and then the video is read again from its start.

@@ -12,7 +12,7 @@ from itertools import count, pairwise, repeat
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face.landmarks import Face, find_new_faces, follow, follow_if_moved, redetect
+from avsr.face.landmarks import Face, find_faces, follow, follow_if_moved, redetect
 from avsr.media.picture import THUMBNAIL_SIDE, Picture, difference, scaling
 
 STRIDE = 8  # frames from one keyframe to the next
@@ -133,7 +133,7 @@ class _Tracker:
             due = since >= _SEARCH_FRAMES and (not known or changed > 0)
             if not (urgent or due):
                 return []
-        faces = find_new_faces(picture, known, thorough)
+        faces = find_faces(picture, known, thorough)
         self._searched_thumbnail, self._searched_at = thumbnail, frame
         if thorough:
             self._next_thorough = frame + (_THOROUGH_FRAMES if known or faces else _SEARCH_FRAMES)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from avsr.clock import FPS
 from avsr.errors import UserError
 from avsr.media.buffering import read_in_blocks
 from avsr.media.libraries import require
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
     from av.stream import Stream
 
 MAX_SECONDS = 3 * 3600
+SHORTEST_SECONDS = 0.2
 MAX_GAP_SECONDS = 30 * 60
-PICTURE = "is a picture, not a recording; give a video or a sound file"
+_IS_A_PICTURE = "is a picture, not a recording; give a video or a sound file"
 # HEIF and AVIF photographs are stored in the same container as MP4 video.
 _PICTURE_BRANDS = b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypavif"
 _RESTART_SECONDS = 0.5  # a longer step back in time is a new recording, joined to the last
@@ -141,6 +143,46 @@ class MediaFile:
             self._warnings.append(warning)
 
 
+def check_recording(media: MediaFile) -> None:
+    """Refuse a photograph, or a recording that is too short to hold a word.
+
+    This consumes the first few packets, so `media` cannot be decoded afterwards.
+    """
+    import av
+
+    starts: dict[int, float] = {}  # of each stream, in seconds
+    ends: dict[int, float] = {}
+    packets: Counter[int] = Counter()
+    streams = media.container.streams
+    try:
+        for packet in media.container.demux([*streams.video, *streams.audio]):
+            if not packet.size:
+                continue
+            index, unit = packet.stream_index, float(packet.time_base or 0)
+            start = ends.get(index, 0) if packet.pts is None else packet.pts * unit
+            ends[index] = start + ((packet.duration or 0) * unit or 1 / FPS)
+            packets[index] += 1
+            seconds = round(ends[index] - starts.setdefault(index, start), 3)
+            # One picture is no video, however long it is shown.
+            moves = packet.stream.type == "audio" or packets[index] > 1
+            if moves and seconds >= SHORTEST_SECONDS:
+                return
+    except av.FFmpegError:
+        return  # decoding reports the damage
+    name = media.container.format.name
+    if name in ("image2", "gif", "apng", "ico") or name.endswith("_pipe"):
+        raise UserError(f"{media.path}: {_IS_A_PICTURE}")
+    if packets.total() == 1 and not streams.audio:
+        length = "it has one frame"
+    elif media.stated_seconds < SHORTEST_SECONDS + 2 / FPS:
+        length = f"it lasts under {SHORTEST_SECONDS} s"
+    else:
+        return  # decoding reports that the file is truncated
+    raise UserError(
+        f"{media.path}: is too short to hold speech ({length}); give a longer recording"
+    )
+
+
 def _seconds(frame: Any, unit: float) -> float:
     if hasattr(frame, "samples"):
         return frame.samples / frame.sample_rate
@@ -157,7 +199,7 @@ def _open(path: Path) -> InputContainer:
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}; give the path of a media file") from None
     if head[4:12] in _PICTURE_BRANDS:
-        raise UserError(f"{path}: {PICTURE}")
+        raise UserError(f"{path}: {_IS_A_PICTURE}")
     try:
         # An absolute path, since FFmpeg takes the start of "take:1.mp4" for a protocol.
         container = av.open(

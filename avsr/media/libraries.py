@@ -43,7 +43,3 @@ def tune_video_libraries() -> None:
     # not use. That adds 0.3 s, or two thirds, to `avsr roi` on one clip, so they are left empty.
     for name in _UNUSED_MODULES:
         sys.modules.setdefault(name, ModuleType(name))
-
-
-def require_opencv() -> None:
-    require("cv2")

@@ -11,10 +11,9 @@ import numpy as np
 from avsr.clock import FPS, SAMPLE_RATE
 from avsr.errors import UserError
 from avsr.media.audio import sound_blocks, stream_audio, track_to_read
-from avsr.media.container import MAX_SECONDS, MediaFile
+from avsr.media.container import MAX_SECONDS, MediaFile, check_recording
 from avsr.media.libraries import require
 from avsr.media.picture import Picture
-from avsr.media.stills import check_recording
 from avsr.media.video import check_size, mark_cuts, on_clock, read_pictures, video_stream
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from avsr.face.choice import NO_FACE, NO_SPEAKER, SEVERAL_SPEAKERS, Span, choose_speakers
-from avsr.face.evidence import PersonTrack
+from avsr.face.synchrony import PersonTrack
 from tests.face.speech import syllables, voice
 
 CUE = 60  # frames

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import cv2
 import numpy as np
 import pytest
@@ -39,22 +37,18 @@ def test_the_window_is_the_least_squares_similarity_about_the_mouth(seed, angle,
 
 @given(st.lists(st.tuples(st.integers(1, 20), st.sampled_from(["cut", "gap", "jump"])), max_size=4))
 def test_smoothing_equals_the_plain_average_within_each_unbroken_run(runs):
-    tracked, expected, shift = [], [], 0
+    points, cuts, expected, shift = [], [], [], 0
     for seed, (frames, beginning) in enumerate(runs):
         shift += 30 * (beginning == "jump")
         faces = wobbling(seed, frames) + shift
         if beginning == "gap":
-            tracked.append((None, None))
-            expected.append(None)
-        for index, face in enumerate(faces):
-            picture = SimpleNamespace(cut=index == 0 and beginning == "cut")
-            tracked.append((picture, landmarks(face)))
-        expected.extend(plainly_smoothed(faces))
-    for (picture, _, face), (given_picture, _), plain in zip(
-        smooth(tracked), tracked, expected, strict=True
-    ):
-        assert picture is given_picture
-        assert face is None if plain is None else np.allclose(face, plain)
+            points.append(np.full((68, 2), np.nan))
+            cuts.append(False)
+            expected.append(np.full(4, np.nan))
+        points += map(landmarks, faces)
+        cuts += [beginning == "cut", *[False] * (frames - 1)]
+        expected += plainly_smoothed(faces)
+    np.testing.assert_allclose(smooth(np.array(points), cuts), np.reshape(expected, (-1, 4)))
 
 
 def test_anchors_are_the_centres_of_eyes_nose_and_mouth():

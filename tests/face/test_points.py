@@ -1,5 +1,4 @@
 from contextlib import closing
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -35,9 +34,8 @@ def test_points_go_through_the_window_of_their_crop(runs, pose):
         faces = [landmarks(face) for face in pose * (wobbling(seed, frames) + shift)]
         raw = np.concatenate([raw, gap, faces])
     measured = raw + np.random.default_rng(0).normal(0, 3, raw.shape)
-    tracked = [(SimpleNamespace(cut=False), None if np.isnan(x).any() else x) for x in raw]
-    for (_, _, face), points in zip(smooth(tracked), measured, strict=True):
-        if face is not None:
+    for face, points in zip(smooth(raw, [False] * len(raw)), measured, strict=True):
+        if not np.isnan(face).any():
             offsets = align(points, face)
             assert offsets.dtype == np.float32
             in_crop = np.c_[points, np.ones(68)] @ np.linalg.inv(crop_window(face, WIDE))[:2].T
