@@ -1,1 +1,1 @@
-"""Results on disk (fingerprints, locks, safe replacement), and users' folders and tables."""
+"""Results on disk (the cache, locks and safe replacement), and users' folders and tables."""

@@ -1,4 +1,4 @@
-"""What stage 4 decodes with: its options, the searches and their names, and one decoding's job."""
+"""The options of stage 4, the description of one decoding, and the names of the searches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,6 +41,11 @@ class DecodeJob:
     search: SearchConfig
     result: Cached
     settings_digest: str  # of the model's default search, grammar and language model
+
+    @property
+    def key(self) -> str:
+        """Identifies the job's hypotheses in a journal."""
+        return self.result.fingerprint
 
 
 class Searches:

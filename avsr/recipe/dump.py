@@ -5,15 +5,13 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.console import log
 from avsr.data.archive import writing
 from avsr.data.directory import Directory
 from avsr.data.example import ExampleStore, as_pcm
 from avsr.data.segments import read_segments
-from avsr.data.table import Table, read_table
+from avsr.data.table import read_table
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import read_text
@@ -32,7 +30,7 @@ class Dump:
 
     crops: Path | None
     audio: Path | None
-    points: Path | None = None
+    points: Path | None = None  # the landmark stream
     segmented: Path | None = None  # the data directory, if it has a `segments` file
 
     @classmethod
@@ -43,11 +41,13 @@ class Dump:
         """
         everything = layout.data / "all"
         check_precropped(layout, spec, streams)
-        ids = Table(everything / "video.scp").ids
+        ids = read_table(everything / "video.scp").keys()
 
         def complete(folder: Path) -> bool:
-            listed = (Table(folder / name).rows(ids) >= 0 for name in ("utt2num_frames", "failed"))
-            return stored_fingerprint(folder) is not None and bool(np.logical_or(*listed).all())
+            if stored_fingerprint(folder) is None:
+                return False
+            read, failed = read_table(folder / "utt2num_frames"), read_table(folder / "failed")
+            return all(key in read or key in failed for key in ids)
 
         crops = layout.crops(spec) if "video" in streams else None
         audio = layout.audio if "audio" in streams else None
@@ -74,9 +74,7 @@ class Dump:
     def fingerprints(self) -> dict[str, str | None]:
         """The fingerprint of each stream's archives."""
         folders = {"video": self.crops, "audio": self.audio, "landmarks": self.points}
-        by_stream = {
-            stream: stored_fingerprint(folder) for stream, folder in folders.items() if folder
-        }
+        by_stream = {name: stored_fingerprint(path) for name, path in folders.items() if path}
         if self.segmented:
             by_stream["segments"] = fingerprint(read_text(self.segmented / "segments"))
         return by_stream
@@ -93,20 +91,11 @@ def extract_audio(
     """Extract the audio as 16-bit samples. Clips may lack sound, as long as one clip has it."""
     clips = Directory(layout.data / "all").files(sound=True)
     advice = "use --streams v, or run avsr features with a higher --most-failed"
-    folder = layout.audio
+    folder, work = layout.audio, _extract_audio_shard
     shards = make_shards({key: Recording(path) for key, path in clips.items()}, folder, version=1)
-    extract(
-        "sound",
-        folder,
-        shards,
-        _extract_audio_shard,
-        jobs,
-        most_failed,
-        advice,
-        harmless=_is_silence,
-    )
+    extract("sound", folder, shards, work, jobs, most_failed, advice, harmless=_is_silence)
     silent = [cause for cause in read_table(folder / "failed").values() if _is_silence(cause)]
-    if silent and not Table(folder / "utt2num_frames"):
+    if silent and not read_table(folder / "utt2num_frames"):
         raise UserError(f"{folder / 'failed'}: no clip has sound ({silent[0]}); use --streams v")
     if silent:
         log.warning(

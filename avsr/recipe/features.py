@@ -60,9 +60,6 @@ def tokens_and_statistics(layout: Layout, split: str, config: SystemConfig) -> P
     return folder
 
 
-fitted = tokens_and_statistics
-
-
 def _token_sample(config: TokenConfig, sentences: list[str]) -> list[str]:
     """Limit SentencePiece's training text, to bound its memory, but keep every character."""
     if config.kind != "sentencepiece" or len(sentences) <= _MANY_SENTENCES:
@@ -84,10 +81,3 @@ def _write_statistics(
     sample = with_sound[:: 1 + len(with_sound) // _STATISTICS_CLIPS]
     audio.fit(collate_streams([store.load(each)])["audio"] for each in sample)
     (folder / STATISTICS).write_bytes(save(audio.state_dict()))
-
-
-def dump_kaldi_features(layout: Layout, config: SystemConfig) -> None:
-    """Moved to `kaldi_export`."""
-    from avsr.recipe import kaldi_export
-
-    kaldi_export.write_features(layout, config)

@@ -42,7 +42,7 @@ from avsr.search.config import SearchConfig
 from avsr.text.scripts import case_of
 
 Hypotheses = dict[str, list[Sentence]]  # the n-best list of each utterance
-Results = dict[str, Hypotheses]  # by the fingerprint of a job
+Results = dict[str, Hypotheses]  # by `DecodeJob.key`
 
 _JOURNAL_LINE = TypeAdapter(Results, config={"ser_json_inf_nan": "constants"})
 
@@ -59,9 +59,7 @@ class DecodeSet(NamedTuple):
     jobs: Sequence[DecodeJob]
 
     def is_decoded(self, results: Results) -> bool:
-        return all(
-            x.id in results[job.result.fingerprint] for job in self.jobs for x in self.utterances
-        )
+        return all(x.id in results[job.key] for job in self.jobs for x in self.utterances)
 
 
 def decode_sets(
@@ -91,7 +89,7 @@ def decode_sets(
         raise UserError(f"{folder}: the hypotheses of some clips were lost; rerun to decode them")
     for utterances, jobs in sets:
         for job in jobs:
-            _write(job, utterances, results[job.result.fingerprint], store)
+            _write(job, utterances, results[job.key], store)
     for journal in journals:
         journal.unlink()
 
@@ -101,15 +99,15 @@ def _read_journals(journals: Iterable[Path]) -> Results:
     results: Results = defaultdict(dict)
     for journal in journals:
         for line in read_lines(journal, _JOURNAL_LINE):
-            for fingerprint, hypotheses in line.items():
-                results[fingerprint] |= hypotheses
+            for key, hypotheses in line.items():
+                results[key] |= hypotheses
     return results
 
 
 def _decode_share(
     model: Path, dump: Dump, noise_set: Path, options: DecodeOptions, share: Share[DecodeSet]
 ) -> None:
-    """Decode one worker's batches into its journal."""
+    """Decode the batches of one GPU, Slurm task or CPU machine, and append to its journal."""
     number, batches = share
     journal = batches[0].jobs[0].result.folder.with_name(f".journal_{number}")
     done = _read_journals([journal])  # before a requeue
@@ -222,9 +220,7 @@ class TestSetDecoder:
                 nbest = (
                     self.recognizer(job.search).decode(output) if output else [[] for _ in examples]
                 )
-                results[job.result.fingerprint] = dict(
-                    zip((x.id for x in utterances), nbest, strict=True)
-                )
+                results[job.key] = dict(zip((x.id for x in utterances), nbest, strict=True))
         return results
 
     def _corrupt(self, example: Example, condition: Condition) -> Example:

@@ -19,7 +19,7 @@ from avsr.recipe.layout import Layout
 
 def export_for_kaldi(layout: Layout, config: SystemConfig) -> None:
     """Write the config's audio features, and copies of the data directories that list them."""
-    export_data_directories(layout, write_features(layout, config))
+    _write_data_directories(layout, write_features(layout, config))
 
 
 def write_features(layout: Layout, config: SystemConfig) -> Path:
@@ -45,7 +45,7 @@ def write_features(layout: Layout, config: SystemConfig) -> Path:
     return folder / "feats.scp"
 
 
-def export_data_directories(layout: Layout, features: Path) -> None:
+def _write_data_directories(layout: Layout, features: Path) -> None:
     """Write `dump/kaldi_data`, with a WAV file for each clip and each set's part of `features`."""
     folder = (layout.out / "dump" / "kaldi_data").resolve()
     dump = Dump.of(layout, CropSpec(), {"audio"})

@@ -12,7 +12,7 @@ from avsr.console import log
 from avsr.data.archive import Archive, writing
 from avsr.data.directory import Directory, Utterance
 from avsr.data.segments import UtteranceArchive, read_segments
-from avsr.data.table import Table, read_table, write_table
+from avsr.data.table import read_table, write_table
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.face.choice import Span
@@ -64,12 +64,12 @@ def crop_corpus(
         write_contact_sheet(sheet, mouth_crops(layout, spec), candidates)
         log.info("a sample of the crops: %s", sheet)
     write_text(folder / _SEGMENTS_DIGEST, segments_digest(directory.folder))
-    failed, recordings = read_table(folder / "failed"), Table(folder / "utt2num_frames")
-    if doubted := [x for x in failed if directory.recordings.get(x) in recordings]:
+    failed, recordings = read_table(folder / "failed"), read_table(folder / "utt2num_frames")
+    if unseen := [x for x in failed if directory.recordings.get(x) in recordings]:
         log.warning(
             "%d segments do not show their speaker's mouth, so only their sound is used "
             "(the first is %s); they are listed in %s",
-            *(len(doubted), failed[doubted[0]], folder / "failed"),
+            *(len(unseen), failed[unseen[0]], folder / "failed"),
         )
     if warned := read_table(folder / "warnings"):
         log.info("%d clips were read with warnings: %s", len(warned), folder / "warnings")
@@ -83,7 +83,7 @@ def segments_changed(layout: Layout, spec: CropSpec) -> bool:
 
 def check_precropped(layout: Layout, spec: CropSpec, streams: Collection[str]) -> None:
     """Refuse landmarks or a non-standard crop if the recordings already are mouth crops."""
-    if not Table(listing := layout.data / "all" / "cropped", optional=True):
+    if not read_table(listing := layout.data / "all" / "cropped", optional=True):
         return
     cause = f"{listing}: these recordings are 96x96 mouth crops, with no face"
     if "landmarks" in streams:

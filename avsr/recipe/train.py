@@ -45,10 +45,12 @@ def train(
     nodes: int = 1,
 ) -> None:
     """Bring the experiment's model for each split up to date, after any that it depends on."""
-    _Stage(layout, grammar_file, gpus, nodes).train(experiment)
+    _Stage3(layout, grammar_file, gpus, nodes).train(experiment)
 
 
-class _Stage:
+class _Stage3:
+    """The options of one `avsr train` command, which its experiments and their teachers share."""
+
     def __init__(
         self, layout: Layout, grammar_file: Path | None, gpus: int | None, nodes: int
     ) -> None:
@@ -103,10 +105,8 @@ class _Stage:
         if label_teacher:
             language = self.manifest.language
             labeller = Labeller(config, label_teacher, self.grammar, self.one_gpu, language)
-            source, labels = (
-                layout.data / split.name / "unlabelled",
-                folder.with_name("pseudo_labels"),
-            )
+            source = layout.data / split.name / "unlabelled"
+            labels = folder.with_name("pseudo_labels")
             sets = sets.with_labels(label_directory(labeller, aligner, layout, source, labels))
         noise_folder = config.augment.noise_folder
         noises = list(map(noise_hash, noise_files(Path(noise_folder)))) if noise_folder else []
@@ -149,7 +149,9 @@ def prerequisites(experiment: Experiment, waiting: Sequence[str] = ()) -> dict[s
     already depend on this experiment, and detects cycles.
     """
     if experiment.full_tag in waiting:
-        raise UserError(f"{experiment.source}: needs itself as a start or a teacher; name another")
+        raise UserError(
+            f"{experiment.source}: needs itself as its initial model or teacher; name another"
+        )
     if experiment.is_late_fusion:
         return {view: experiment.restricted_to([view]) for view in ("v", "a")}
     needed, seed = {}, experiment.config.train.seed
@@ -176,11 +178,11 @@ def check_tag_is_free(layout: Layout, experiment: Experiment) -> None:
 def _reuse_weights(layout: Layout, split: Split, result: Cached, with_lm: bool) -> bool:
     """Copy the model of another experiment with the same fingerprint; return whether one exists."""
     for other in sorted(layout.experiment("").glob("*")):
-        twin = layout.model(other.name, split.name)
-        if stored_fingerprint(twin) == result.fingerprint:
-            log.info("taking the weights of %s, which were trained in the same way", twin)
+        model = layout.model(other.name, split.name)
+        if stored_fingerprint(model) == result.fingerprint:
+            log.info("taking the weights of %s, which were trained in the same way", model)
             with result.writing(keep_old=True) as draft:
-                copy_model(twin, draft, without=["grammar.txt", *[LM_FOLDER] * (not with_lm)])
+                copy_model(model, draft, without=["grammar.txt", *[LM_FOLDER] * (not with_lm)])
             return True
     return False
 

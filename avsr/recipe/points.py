@@ -1,5 +1,0 @@
-"""Moved to `landmarks`."""
-
-from avsr.recipe.landmarks import points_folder
-
-__all__ = ["points_folder"]
