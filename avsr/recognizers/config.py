@@ -39,6 +39,7 @@ class SavedConfig(SystemConfig):
     streams: list[View] = Field(min_length=1)  # the views that it was trained on
     synthetic: bool = False  # trained on the demo corpus
     # The kinds of head that a search can use, so that the method is known without loading torch.
+    # Saved models have the key under this name.
     readers: tuple[HeadKind, ...] = ("ctc",)
     search: SearchConfig = SearchConfig()
 

@@ -50,20 +50,20 @@ def split_words(words: Sequence[Word], label: str, uncertainty_mark: str) -> lis
     where they can. `label` starts the first cue, and `uncertainty_mark` starts every cue.
     """
     pieces = _pieces(words)
-    layout = _Layout(pieces)
+    fitter = _LineFitter(pieces)
     # For each number of pieces: the least cost, and the start and line break of the last cue.
     best = [(0.0, 0, 0)]
     for end, last in enumerate(pieces, 1):
         pause = (pieces[end].start - last.end) / 1000 if end < len(pieces) else 0
-        reward = layout.rewards[end] + min(pause, 0.4)
+        reward = fitter.rewards[end] + min(pause, 0.4)
         options: list[tuple[float, int, int]] = []
         for start in range(end - 1, -1, -1):
             indent = cell_len(uncertainty_mark if start else label + uncertainty_mark)
-            at = layout.line_break(indent, start, end)
+            at = fitter.line_break(indent, start, end)
             if at is None or (options and last.end - pieces[start].start > MAX_CUE_MS):
                 break
-            fullness = (indent + layout.width(start, end)) / (2 * LINE_WIDTH)
-            bad_break = max(-layout.rewards[at], 0) if start < at < end else 0
+            fullness = (indent + fitter.width(start, end)) / (2 * LINE_WIDTH)
+            bad_break = max(-fitter.rewards[at], 0) if start < at < end else 0
             options.append((best[start][0] + 1 + fullness**2 / 2 + bad_break - reward, start, at))
         best.append(min(options))
 
@@ -77,7 +77,7 @@ def split_words(words: Sequence[Word], label: str, uncertainty_mark: str) -> lis
     return cues[::-1]
 
 
-class _Layout:
+class _LineFitter:
     """The widths of runs of pieces, and how good a place each boundary is for a break."""
 
     def __init__(self, pieces: list[_Piece]) -> None:

@@ -34,7 +34,7 @@ _CHANGE_IN_PAUSE, _CHANGE_IN_WORD = 10.0, 35.0  # the cost of a change of speake
 
 # Visual voice activity detection.
 _SURELY_SPEAKING = 0.06  # the activity at which lips alone count as speech
-_STEP, _CONTEXT = 12, 24  # the frames that are scored at a time, and the context on either side
+_STEP, _CONTEXT = 48, 24  # the frames that are scored at a time, and the context on either side
 
 
 @dataclass(frozen=True)

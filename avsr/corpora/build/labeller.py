@@ -27,10 +27,10 @@ from avsr.corpora.build.second_pass import (
     read_second_pass,
     run_second_pass,
     speech_chunks,
+    time_subtitles,
 )
-from avsr.corpora.build.sentences import sentences
 from avsr.corpora.build.settings import Labelling
-from avsr.corpora.build.subtitle_times import time_subtitles
+from avsr.corpora.build.text import sentences
 from avsr.corpora.build.videos import WORK, Video
 from avsr.corpora.custom.cues import SubtitleCue, read_cues
 from avsr.data.example import Example

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from avsr.corpora.build.spelling import are_alike
+from avsr.corpora.build.text import are_alike
 from avsr.search.word_times import Word, confidence, spaced
 from avsr.text.normalise import normalise
 

@@ -104,7 +104,7 @@ class LateFusionRecognizer(SavedRecognizer[dict[str, Stream]]):
     def _decode_both(
         self, audio: Stream, video: Stream, audio_gaps: bool, video_gaps: bool
     ) -> list[list[Sentence]]:
-        with self.audio.inference():
+        with (self.video if self.audio.is_small else self.audio).inference():
             outputs = {
                 self.audio: ModelOutput.of(
                     self.audio.searcher, self.audio_weight, audio, audio_gaps

@@ -59,7 +59,7 @@ class NeuralRecognizer(SavedRecognizer[Stream]):
         self._own_grammar, self._training_words = saved.grammar, saved.words
         self.heads = searchable_heads(self.model)
         size = sum(x.numel() for each in (self.model, self.lm) if each for x in each.parameters())
-        self._is_small = device.type == "cpu" and size < _SMALL_PARAMETERS
+        self.is_small = device.type == "cpu" and size < _SMALL_PARAMETERS
         self._set_search(search, free_speech=False)
 
     def with_search(self, search: SearchConfig, free_speech: bool = False) -> Self:
@@ -94,7 +94,7 @@ class NeuralRecognizer(SavedRecognizer[Stream]):
     ) -> Iterator[None]:
         """The context in which the network runs, on a batch of so many `frames` or in a search."""
         threads = torch.get_num_threads()
-        if one_thread := threads > 1 and self._is_small and frames < _SMALL_BATCH_FRAMES:
+        if one_thread := threads > 1 and self.is_small and frames < _SMALL_BATCH_FRAMES:
             torch.set_num_threads(1)
         try:
             with (

@@ -31,10 +31,10 @@ from avsr.recognizers.whisper.decoders import (
     GrammarDecoder,
     GreedyDecoder,
     Slot,
+    TimestampDecoder,
     spell_grammar,
 )
 from avsr.recognizers.whisper.long_form import DecodingResult, transcribe_chunks
-from avsr.recognizers.whisper.timestamps import TimestampDecoder
 from avsr.recognizers.whisper.timing import LAGS, alignment_heads, word_steps
 from avsr.recognizers.whisper.vocabulary import Vocabulary
 from avsr.search.config import Precision
