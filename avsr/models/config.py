@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, PositiveInt, field_validator, model_validator
 
-from avsr.config import Section, optional
+from avsr.config import Section
 from avsr.data.config import AudioConfig, LandmarkConfig, VideoConfig
 from avsr.data.streams import source_of
 from avsr.face.spec import CropSpec
@@ -42,11 +42,11 @@ class ModelConfig(Section):
     """The `model` section of a config, in the order in which data flows through the parts."""
 
     # A word model may keep only this many frames from the middle of each clip.
-    window: PositiveInt | None = optional(None)
+    window: PositiveInt | None = None
     frontends: dict[StreamName, PartConfig] = Field(min_length=1)
     stream_encoders: dict[StreamName, PartConfig] = Field(default_factory=dict)
     fusion: PartConfig | None = None
-    word_boundary: bool = optional(False)  # tell the encoder which frames lie within a word
+    word_boundary: bool = False  # tell the encoder which frames lie within a word
     encoder: PartConfig | None = None
     heads: dict[str, HeadConfig] = Field(min_length=1)
 
@@ -77,9 +77,6 @@ class ModelConfig(Section):
     @property
     def plugins(self) -> set[str]:
         return {part.name for part in self.parts() if is_plugin(part.name)}
-
-    def has_head(self, name: str) -> bool:
-        return any(head.name == name for head in self.heads.values())
 
     @property
     def classifies_words(self) -> bool:
@@ -126,7 +123,7 @@ class SystemConfig(Section):
 
     crop: CropSpec = CropSpec()
     video: VideoConfig = VideoConfig()
-    landmarks: LandmarkConfig = optional(LandmarkConfig())
+    landmarks: LandmarkConfig = LandmarkConfig()
     audio: AudioConfig = AudioConfig()
     tokens: TokenConfig = TokenConfig()
     model: ModelConfig
@@ -140,6 +137,10 @@ class SystemConfig(Section):
 
     @model_validator(mode="after")
     def _check_classifier_tokens(self) -> Self:
-        if self.model.has_head("classifier") and self.tokens.kind != "word":
+        # By name, so that reading a config never imports a plug-in.
+        if (
+            any(x.name == "classifier" for x in self.model.heads.values())
+            and self.tokens.kind != "word"
+        ):
             raise ValueError("a classifier head needs whole words; set tokens.kind to word")
         return self

@@ -2,33 +2,18 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
-from torch.jit import is_tracing
-
-_ROUNDED = 32  # frames; a GPU plans its convolutions anew for each size
 
 
 class Packing:
-    """Converts between padded (B, T, ...) tensors and packed (N, ...) frames.
+    """Converts between padded (B, T, ...) tensors and the (N, ...) frames that `mask` marks.
 
-    On a CPU, N is the number of frames that the (B, T) `mask` marks. Counting them on a GPU would
-    stall it, so there N is about B T, and the marked frames are repeated to fill it.
+    Making one waits for a GPU, because the host must learn N. Layers should therefore share it.
     """
 
     def __init__(self, mask: Tensor) -> None:
-        self.mask, flat = mask, mask.flatten()
-        self.places = (flat.cumsum(0) - 1).clamp(min=0)  # each frame's index in the packed tensor
-        if is_tracing():  # an exported graph must fit any size, so it keeps every frame
-            self.rows = self.places = torch.arange(flat.shape[0], device=mask.device)
-            self.padded = True
-        elif allows_dynamic_shapes(mask):
-            self.rows = flat.nonzero()[:, 0]
-            self.padded = len(self.rows) < len(flat)
-        else:
-            steps = torch.arange(-(-len(flat) // _ROUNDED) * _ROUNDED, device=mask.device)
-            self.rows = (~flat).byte().argsort(stable=True)[steps % flat.sum().clamp(min=1)]
-            self.padded = True
+        self.mask = mask
+        self.rows = mask.flatten().nonzero()[:, 0]  # each packed frame's index among the B T
 
     @property
     def clips(self) -> Tensor:
@@ -38,29 +23,23 @@ class Packing:
     @property
     def times(self) -> Tensor:
         """(N,): the index of each packed frame within its clip."""
-        return self.rows % self.mask.shape[1]
+        return self.rows - self.clips * self.mask.shape[1]
+
+    @property
+    def indices(self) -> Tensor:
+        """(B, T): each marked frame's index among the N. Any other gets its predecessor's."""
+        return (self.mask.flatten().long().cumsum(0) - 1).clamp(min=0).view_as(self.mask)
 
     def pack(self, x: Tensor) -> Tensor:
-        x = x.flatten(0, 1)
-        return x.index_select(0, self.rows) if self.padded else x
+        """(B, T, ...) to (N, ...)."""
+        return x.flatten(0, 1).index_select(0, self.rows)
 
-    def unpack(self, x: Tensor) -> Tensor:
-        """(N, dim) to (B, T, dim), with zeros in the frames that were left out."""
-        if not allows_dynamic_shapes(x):
-            x = x.index_select(0, self.places).where(self.mask.reshape(-1, 1), 0)
-        elif self.padded:
-            x = x.new_zeros(self.mask.numel(), x.shape[1]).index_copy_(0, self.rows, x)
-        return x.unflatten(0, self.mask.shape)
+    def unpack(self, x: Tensor, fill: float = 0) -> Tensor:
+        """(N, dim) to (B, T, dim), with `fill` in the frames that were left out."""
+        padded = x.new_full((self.mask.numel(), x.shape[1]), fill)
+        return padded.index_copy_(0, self.rows, x).unflatten(0, self.mask.shape)
 
 
-def inference_groups(x: Tensor, size: int, training: bool) -> Sequence[Tensor]:
-    """`x` in groups of `size` rows, to limit a frontend's memory in evaluation.
-
-    It stays whole in training, for the batch statistics, and in a trace, which must fit any size.
-    """
-    return [x] if training or is_tracing() else x.split(max(1, size))
-
-
-def allows_dynamic_shapes(x: Tensor) -> bool:
-    """Whether shapes may depend on tensor values: only on a CPU, and not during export."""
-    return x.is_cpu and not is_tracing()
+def chunks(x: Tensor, size: int | None) -> Sequence[Tensor]:
+    """`x` in chunks of `size` rows, or whole if `size` is None."""
+    return [x] if size is None else x.split(max(1, size))

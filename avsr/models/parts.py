@@ -29,10 +29,13 @@ class Frontend(nn.Module):
 
     The constructor takes `shape`, the size of one input frame. If an output frame depends only on
     `context_frames` input frames to either side, setting that lets long clips run in chunks.
+    A frontend that does its own chunking in evaluation keeps the size in `chunk_frames`, where None
+    turns it off.
     """
 
     dim: int
     context_frames: int | None = None
+    chunk_frames: int | None = None
 
     def forward(self, stream: Stream) -> Stream:
         raise NotImplementedError

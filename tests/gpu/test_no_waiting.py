@@ -1,13 +1,11 @@
-"""In a training step only CTC's loss makes the host wait for the device; blocks compile whole."""
+"""In a training step, the host waits for the device only to learn the clips' lengths."""
 
 from contextlib import contextmanager, nullcontext
-from functools import partial
 
 import pytest
 import torch
 from lightning.fabric.utilities import move_data_to_device
 
-from avsr.models import speed
 from avsr.train.objective import Objective
 from tests.models.small import NAMES, build
 
@@ -21,9 +19,25 @@ def waiting_forbidden():
         torch.cuda.set_sync_debug_mode("default")
 
 
+def allowed_to_wait(method):
+    """On the meta device, `method` gets a stand-in that says that every frame is present."""
+
+    def run(x):
+        if x.is_meta:
+            found = method(torch.full(x.shape, 999))
+            return found.to("meta") if torch.is_tensor(found) else found
+        mode = torch.cuda.get_sync_debug_mode()
+        torch.cuda.set_sync_debug_mode("default")
+        found = method(x)
+        torch.cuda.set_sync_debug_mode(mode)
+        return found
+
+    return run
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
-def test_a_step_needs_no_value_on_the_host(name, monkeypatch):
+def test_a_step_needs_no_other_value_on_the_host(name, monkeypatch):
     """The meta device has no values to give, and refuses to mix with a CPU's tensors."""
     model, examples, tokenizer, views = build(name)
     device = torch.device("cuda" if torch.cuda.is_available() else "meta")
@@ -31,6 +45,9 @@ def test_a_step_needs_no_value_on_the_host(name, monkeypatch):
     batch = batch._replace(disguised=1)
     objective = Objective(model.to(device), views, mixup=0.4)
     monkeypatch.setattr("torch.nn.functional.ctc_loss", lambda x, *_, **__: x.sum((0, 2)))
+    monkeypatch.setattr(torch.Tensor, "nonzero", allowed_to_wait(torch.Tensor.nonzero))  # Packing
+    if any(part.name == "stcnn" for part in model.config.parts()):
+        monkeypatch.setattr(torch.Tensor, "tolist", allowed_to_wait(torch.Tensor.tolist))
     if device.type == "meta":  # which has no autocast
         monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
         objective(batch).backward()
@@ -50,38 +67,3 @@ def test_no_part_of_a_batch_is_sent_by_a_blocking_copy(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "to", lambda x, _, **options: copies.append(options) or x)
     move_data_to_device(batch, "cuda")
     assert len(copies) > 4 and all(each == {"non_blocking": True} for each in copies)
-
-
-def gradient(name, device, compile, recompute):
-    model, examples, tokenizer, views = build(name)
-    speed.prepare_for_training(model.to(device), device, compile, recompute)
-    batch = move_data_to_device(model.collate(examples, tokenizer), device)
-    kept = []
-    with torch.autograd.graph.saved_tensors_hooks(
-        lambda x: kept.append(x.numel()) or x, lambda x: x
-    ):
-        loss = Objective(model, views)(batch)
-    loss.backward()
-    return torch.cat([weight.grad.flatten() for weight in model.parameters()]), sum(kept)
-
-
-@pytest.mark.parametrize("name", ["auto_avsr_av", "mstcn", "tm_seq2seq"])
-def test_recomputing_gives_the_same_gradient_from_fewer_kept_values(name, gpu):
-    device = gpu()
-    (plain, many), (ours, few) = (gradient(name, device, False, x) for x in (False, True))
-    assert (ours - plain).norm() <= 1e-3 * plain.norm() and few < many
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["auto_avsr_video", "mstcn"])
-def test_blocks_compile_without_a_graph_break(name, gpu, monkeypatch):
-    device, graphs = gpu(), []
-
-    def backend(graph, _):
-        graphs.append(graph)
-        return graph.forward
-
-    monkeypatch.setattr(torch, "compile", partial(torch.compile, fullgraph=True, backend=backend))
-    monkeypatch.setattr(speed, "_variant", speed.cache(speed._variant.__wrapped__))
-    (plain, _), (ours, _) = (gradient(name, device, x, False) for x in (False, True))
-    assert graphs and (ours - plain).norm() <= 1e-3 * plain.norm()

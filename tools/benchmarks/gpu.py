@@ -1,6 +1,6 @@
 """Frames a second of training and of search on a GPU, beside plain eager PyTorch.
 
-The plain runs are the same network in float32 and in float16, uncompiled, with torch's default
+The plain runs are the same network in float32 and in float16, with torch's default
 AdamW, and searching one clip at a time. Weights and clips are random; the loader is left out.
 """
 
@@ -19,7 +19,7 @@ from avsr.data.batch import Batch
 from avsr.data.example import Example
 from avsr.models.model import Model
 from avsr.models.speed import prepare_for_training
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.train.objective import Objective
 from avsr.train.optimizer import make_optimizer
 from tools.benchmarks.networks import MOST_TOKENS, Network
@@ -91,7 +91,7 @@ class OnDevice(Network):
         saved, first = self.saved(), self.groups[0]
         changes = {"max_tokens": MOST_TOKENS, "precision": "auto" if mode == "avsr" else "fp32"}
         search = self.config.search.model_copy(update=changes)
-        reader = (_Float16 if mode == "float16" else Recognizer)(saved, search, self.device)
+        reader = (_Float16 if mode == "float16" else NeuralRecognizer)(saved, search, self.device)
         batches: Sequence[list[Example]] = [[each] for each in first[:3]]
         if mode == "avsr":
             clips = reader.batch_frames // len(first[0])
@@ -100,9 +100,9 @@ class OnDevice(Network):
         return lambda: [reader.recognize(batch, self.views[-1]) for batch in batches], frames
 
 
-class _Float16(Recognizer):
+class _Float16(NeuralRecognizer):
     @contextmanager
-    def _running(self, lower: str = "") -> Iterator[None]:
+    def inference(self, frames: int = 0, memory_settings: str = "") -> Iterator[None]:
         with torch.no_grad(), torch.autocast(self.device.type, torch.float16):
             yield
 

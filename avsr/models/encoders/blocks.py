@@ -21,6 +21,8 @@ def sinusoids(positions: Tensor, dim: int) -> Tensor:
 class FeedForward(nn.Module):
     """The position-wise feed-forward module, with its layer norm first: (..., dim) to the same."""
 
+    compilable = True
+
     def __init__(self, dim: int, hidden: int, dropout: float) -> None:
         super().__init__()
         self.norm = layer_norm(dim)
@@ -31,8 +33,8 @@ class FeedForward(nn.Module):
         return self.contract(self.dropout(self.expand(self.norm(x)).relu_()))
 
 
-class SelfAttention(nn.Module):
-    """Multi-head self-attention within each clip, with its layer norm first, on (N, dim)."""
+class MultiHeadProjections(nn.Module):
+    """The layers around self-attention: a layer norm and the input and output projections."""
 
     def __init__(self, dim: int, heads: int) -> None:
         super().__init__()
@@ -48,9 +50,14 @@ class SelfAttention(nn.Module):
         return tuple(each.transpose(1, 2) for each in qkv.unbind(2))
 
     def join(self, attended: Tensor, packing: Packing) -> Tensor:
+        """Concatenate the (B, heads, T, dim / heads) outputs, and project them to (N, dim)."""
         return self.merge(packing.pack(attended.transpose(1, 2).flatten(2)))
+
+
+class SelfAttention(MultiHeadProjections):
+    """Multi-head self-attention within each clip: (N, dim) to the same."""
 
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         queries, keys, values = self.split(x, packing)
-        mask = packing.mask[:, None, None] if packing.padded else None
+        mask = packing.mask[:, None, None]
         return self.join(F.scaled_dot_product_attention(queries, keys, values, mask), packing)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.device import full_precision
-from avsr.models.encoders.blocks import FeedForward, SelfAttention, layer_norm, sinusoids
+from avsr.models.encoders.blocks import FeedForward, MultiHeadProjections, layer_norm, sinusoids
 from avsr.models.packing import Packing
 from avsr.models.parts import Encoder, Rate
 from avsr.models.speed import block
@@ -73,12 +73,12 @@ class _Layer(nn.Module):
     @block
     def forward(self, x: Tensor, packing: Packing, distances: Tensor) -> Tensor:
         x = x.add(self.dropout(self.before(x)), alpha=0.5)
-        x = x + self.dropout(self.attention.relative(x, packing, distances))
+        x = x + self.dropout(self.attention(x, packing, distances))
         x = x + self.dropout(self.convolution(x, packing))
         return self.norm(x.add(self.dropout(self.after(x)), alpha=0.5))
 
 
-class _RelativeAttention(SelfAttention):
+class _RelativeAttention(MultiHeadProjections):
     """Self-attention with the relative positions of Transformer-XL (Dai et al., 2019)."""
 
     def __init__(self, dim: int, heads: int) -> None:
@@ -87,7 +87,7 @@ class _RelativeAttention(SelfAttention):
         self.content_bias = nn.Parameter(torch.zeros(dim))
         self.position_bias = nn.Parameter(torch.zeros(dim))
 
-    def relative(self, x: Tensor, packing: Packing, distances: Tensor) -> Tensor:
+    def forward(self, x: Tensor, packing: Packing, distances: Tensor) -> Tensor:
         """`distances` is (2 T, dim): the encodings of offsets from T - 1 frames back to T ahead."""
         queries, keys, values = self.split(x, packing)
         _, heads, frames, size = queries.shape
@@ -96,8 +96,7 @@ class _RelativeAttention(SelfAttention):
         # The relative shift: reshaping to rows that are one shorter puts key j in column j.
         scores = scores.flatten(2).narrow(2, frames - 1, frames * (2 * frames - 1))
         scores = scores.unflatten(2, (frames, -1))[..., :frames]
-        if packing.padded:
-            scores = scores.masked_fill(~packing.mask[:, None, None], -torch.inf)
+        scores = scores.masked_fill(~packing.mask[:, None, None], -torch.inf)
         queries = queries + self.content_bias.view(heads, 1, size)
         return self.join(F.scaled_dot_product_attention(queries, keys, values, scores), packing)
 

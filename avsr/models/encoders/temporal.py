@@ -24,7 +24,9 @@ class PackedFrames(Packing):
         offsets = (torch.arange(kernel, device=x.device) - kernel // 2) * dilation
         times = self.times[:, None] + offsets
         inside = (times >= 0) & (times < self.lengths[self.clips, None])
-        rows = (self.places[self.rows, None] + offsets).where(inside, x.shape[0])
+        rows = (torch.arange(x.shape[0], device=x.device)[:, None] + offsets).where(
+            inside, x.shape[0]
+        )
         return F.pad(x, (0, 0, 0, 1)).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
     def means(self, x: Tensor) -> Tensor:

@@ -15,13 +15,10 @@ from avsr.data.batch import Stream
 from avsr.models.frontends.resnet import Activation, ConvNorm, make_activation, make_stages
 from avsr.models.frontends.resnet_weights import load_imagenet_weights
 from avsr.models.frontends.timeline import Timeline, convolve
-from avsr.models.packing import Packing, inference_groups
+from avsr.models.packing import Packing, chunks
 from avsr.models.parts import Frontend
 
 Kernel = tuple[PositiveInt, PositiveInt, PositiveInt]  # frames, height, width
-
-_GROUP = 128  # frames in memory at once, at inference, unless one clip has more
-_FEW_CHANNELS = 4  # up to here, a 3D convolution is faster as a 2D one over stacked frames
 
 
 class ALSOS(Frontend):
@@ -36,6 +33,8 @@ class ALSOS(Frontend):
         kernel: The frames, height and width of each module's first 3D convolution.
         last_kernel: The same for its second 3D convolution.
     """
+
+    chunk_frames = 128  # or one clip, if that is longer
 
     def __init__(
         self,
@@ -82,19 +81,21 @@ class ALSOS(Frontend):
             load_imagenet_weights(self.stages, self.pretrained)
 
     def forward(self, stream: Stream) -> Stream:
-        clips = _GROUP // stream.x.shape[1]
-        groups = zip(*(inference_groups(x, clips, self.training) for x in stream), strict=True)
+        clips = None
+        if self.chunk_frames and not self.training:
+            clips = self.chunk_frames // stream.x.shape[1]
+        groups = zip(*(chunks(x, clips) for x in stream), strict=True)
         return stream.replace(torch.cat([self._vectors(Stream(*group)) for group in groups]))
 
     def _vectors(self, stream: Stream) -> Tensor:
         seen, timeline = Packing(stream.present), Timeline(stream, self.gap)
-        x, places = seen.pack(stream.x), _FrameIndices.of(seen, timeline)
+        x, indices = seen.pack(stream.x), _FrameIndices.of(seen, timeline)
         for module in self.stack:
-            x = module(x, places)
+            x = module(x, indices)
         for number, stage in enumerate(self.stages):
             x = stage(x)
             if number < len(self.between):
-                x = self.between[number](x, places)
+                x = self.between[number](x, indices)
         return seen.unpack(x.mean((2, 3)))
 
 
@@ -107,11 +108,8 @@ class _FrameIndices(NamedTuple):
 
     @classmethod
     def of(cls, seen: Packing, timeline: Timeline) -> "_FrameIndices":
-        line = timeline.packing
-        to_present_frame = seen.places.view_as(seen.mask)[timeline.clips, timeline.times]
-        return cls(
-            timeline, to_present_frame, line.places.view_as(line.mask)[seen.clips, seen.times]
-        )
+        to_present_frame = seen.indices[timeline.clips, timeline.times]
+        return cls(timeline, to_present_frame, timeline.packing.indices[seen.clips, seen.times])
 
 
 class _Module(nn.Module):
@@ -138,10 +136,10 @@ class _Module(nn.Module):
         for weight in (self.first.weight, self.spatial.conv.weight, self.last.weight):
             nn.init.kaiming_uniform_(weight, nonlinearity="relu")
 
-    def forward(self, x: Tensor, places: _FrameIndices) -> Tensor:
-        x = self.first_activation(self.first(x, places))
+    def forward(self, x: Tensor, indices: _FrameIndices) -> Tensor:
+        x = self.first_activation(self.first(x, indices))
         x = self.spatial_activation(self.spatial(x))
-        return self.last_activation(self.pool(self.last(x, places)))
+        return self.last_activation(self.pool(self.last(x, indices)))
 
 
 class _Spatiotemporal(nn.Module):
@@ -152,24 +150,19 @@ class _Spatiotemporal(nn.Module):
         self.weight, self.stride = nn.Parameter(torch.empty(outputs, inputs, *kernel)), stride
         self.norm = nn.BatchNorm2d(outputs)
 
-    def forward(self, x: Tensor, places: _FrameIndices) -> Tensor:
+    def forward(self, x: Tensor, indices: _FrameIndices) -> Tensor:
         x = F.pad(x.movedim(1, -1), (0, 0, 0, 0, 0, 0, 0, 1))  # and a frame of zeros
-        x = x.index_select(0, places.to_present_frame.where(places.timeline.live, x.shape[0] - 1))
-        return self.norm(self._convolved(x).index_select(0, places.to_timeline).movedim(-1, 1))
+        x = x.index_select(
+            0, indices.to_present_frame.where(indices.timeline.present, x.shape[0] - 1)
+        )
+        return self.norm(self._convolved(x).index_select(0, indices.to_timeline).movedim(-1, 1))
 
     def _convolved(self, x: Tensor) -> Tensor:
         """From and to (length, H, W, channels)."""
-        _, inputs, span, height, width = self.weight.shape
+        span, height, width = self.weight.shape[2:]
         if height == width == self.stride == 1:
             # As a 2D convolution over an image with one row per frame, it is up to 7 times faster.
             picture = x.flatten(1, 2)[None].movedim(-1, 1)
             y = F.conv2d(picture, self.weight[..., 0], None, 1, (span // 2, 0))
             return y.movedim(1, -1).reshape(*x.shape[:3], -1)
-        if inputs <= _FEW_CHANNELS:
-            stacked = F.pad(x, (0, 0, 0, 0, 0, 0, span // 2, span // 2)).unfold(0, span, 1)
-            stacked, padding = stacked.flatten(3).contiguous(), (height // 2, width // 2)
-            y = F.conv2d(
-                stacked.movedim(-1, 1), self.weight.flatten(1, 2), None, self.stride, padding
-            )
-            return y.movedim(1, -1)
         return convolve(x, self.weight, None, self.stride)

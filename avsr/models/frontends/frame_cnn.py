@@ -2,16 +2,14 @@
 
 import torch
 from pydantic import PositiveInt
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.frontends.context import add_context, context_layers
-from avsr.models.packing import Packing, inference_groups
+from avsr.models.packing import Packing, chunks
 from avsr.models.parts import Frontend, Rate
 
 _DIFFERENCE_GAIN = 3  # brings the differences near the frames' own scale
-_CPU_FRAMES = 128  # computed at once in evaluation, so that they fit in a CPU's cache
 
 
 class FrameCNN(Frontend):
@@ -20,6 +18,8 @@ class FrameCNN(Frontend):
     Each frame is stacked with its differences from the previous and the next frame. `channels` and
     `strides` have one entry per convolution. A temporal convolution comes last.
     """
+
+    chunk_frames = 128  # so that they fit in a CPU's cache
 
     def __init__(
         self,
@@ -43,17 +43,19 @@ class FrameCNN(Frontend):
             inputs, height, width = outputs, -(-height // stride), -(-width // stride)
         self.convolutions = nn.Sequential(*layers)
         self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(inputs * height * width, dim))
-        self.context, self.norm = context_layers(dim)
+        self.context, self.norm = nn.Conv1d(dim, dim, 5, padding=2), nn.LayerNorm(dim)
 
     def forward(self, stream: Stream) -> Stream:
-        x, present, packing = stream.x.movedim(2, -1), stream.present, Packing(stream.mask)
-        moved = (present[:, 1:] & present[:, :-1])[..., None, None, None] * _DIFFERENCE_GAIN
-        change = F.pad(x.diff(dim=1) * moved, (0, 0, 0, 0, 0, 0, 1, 1))
-        # Padding is skipped: it would cost time and skew the batch statistics.
-        frames = packing.pack(torch.cat([x, change[:, :-1], change[:, 1:]], -1))
-        frames = frames.movedim(-1, 1)  # its channels stay last in memory
-        size = _CPU_FRAMES if frames.is_cpu else frames.shape[0]
-        groups = inference_groups(frames, size, self.training)
-        maps = torch.cat([self.convolutions(group) for group in groups])
-        vectors = self.project(maps.permute(0, 2, 3, 1).flatten(1))
-        return add_context(stream.replace(packing.unpack(vectors)), self.context, self.norm)
+        packing = Packing(stream.mask)  # padding would cost time and skew the batch statistics
+        both = (stream.present[:, 1:] & stream.present[:, :-1])[..., None, None, None]
+        change = F.pad(stream.x.diff(dim=1) * (both * _DIFFERENCE_GAIN), (0, 0, 0, 0, 0, 0, 1, 1))
+        x = torch.cat([packing.pack(x) for x in (stream.x, change[:, :-1], change[:, 1:])], 1)
+        size = self.chunk_frames if x.is_cpu and not self.training else None
+        x = torch.cat([self._vectors(chunk) for chunk in chunks(x, size)])
+        x = stream.replace(packing.unpack(x)).zeroed()
+        return stream.replace(self.norm(x + self.context(x.relu().mT).mT))
+
+    def _vectors(self, frames: Tensor) -> Tensor:
+        """(N, 3 C, H, W) to (N, dim)."""
+        maps = self.convolutions(frames.contiguous(memory_format=torch.channels_last))
+        return self.project(maps.movedim(1, -1).flatten(1))

@@ -42,7 +42,7 @@ class Inception(Frontend):
         self.dim = (height // self.pool[0]) * (width // self.pool[1]) * channels
 
     def forward(self, stream: Stream) -> Stream:
-        timeline = Timeline(stream, reach=1)
+        timeline = Timeline(stream, gap=1)
         x = timeline.pack(stream.x)
         x = F.layer_norm(x, x.shape[1:])  # the paper's frame normalisation; zeros stay zeros
         for block in self.blocks:

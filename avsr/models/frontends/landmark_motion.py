@@ -7,7 +7,6 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.data.landmark_input import UNIT
-from avsr.models.frontends.context import add_context, context_layers
 from avsr.models.parts import Frontend
 
 _MOVEMENT = 2 / UNIT  # about how far the lips move in speech
@@ -20,11 +19,11 @@ class LandmarkMotion(Frontend):
         super().__init__()
         self.dim = dim
         self.layers = nn.Sequential(nn.Linear(4 * shape[0], dim), nn.ReLU(), nn.Linear(dim, dim))
-        self.context, self.norm = context_layers(dim)
+        self.context, self.norm = nn.Conv1d(dim, dim, 5, padding=2), nn.LayerNorm(dim)
 
     def forward(self, stream: Stream) -> Stream:
-        vectors = stream.replace(self.layers(movements(stream).flatten(2)))
-        return add_context(vectors, self.context, self.norm)
+        x = stream.replace(self.layers(movements(stream).flatten(2))).zeroed()
+        return stream.replace(self.norm(x + self.context(x.relu().mT).mT))
 
 
 def movements(stream: Stream) -> Tensor:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 import torch
 from pydantic import model_validator
 from torch import Tensor, nn
-from torch.jit import is_tracing
 from torch.nn import functional as F
 
 from avsr.clock import FPS
@@ -18,7 +17,7 @@ from avsr.models.parts import Frontend
 
 STEPS = 2  # encoder steps of 20 ms in one video frame
 WINDOW = 30 * FPS  # frames that are encoded at once; Whisper has positions for no more
-_CONTEXT = 2 * FPS  # frames at a window's edge that are taken from its neighbour
+CONTEXT = 2 * FPS  # frames at a window's edge that are taken from its neighbour
 
 
 class Checkpoint(Section):
@@ -110,19 +109,17 @@ class PretrainedFrontend(Frontend):
 
     def forward(self, stream: Stream) -> Stream:
         samples, mask, pieces = stream.zeroed(), stream.mask, []
-        if is_tracing():  # one window: on a longer clip the masks' sizes differ, and it fails
-            x = self._vectors(samples.flatten(1), mask & mask[:, : WINDOW - _CONTEXT])
-            return stream.replace(stream.replace(x).zeroed())
         # Windows count from a clip's start, so that they do not depend on its batch.
-        for start in range(0, max(1, mask.shape[1] - _CONTEXT), WINDOW - 2 * _CONTEXT):
+        for start in range(0, max(1, mask.shape[1] - CONTEXT), WINDOW - 2 * CONTEXT):
             window = slice(start, start + WINDOW)
             real = mask[:, window].clone()
             real[:, 0] = True  # a clip that has ended still needs something to attend to
-            x = self._vectors(samples[:, window].flatten(1), real)
-            pieces.append(x[:, _CONTEXT if start else 0 : WINDOW - _CONTEXT])
+            x = self.encode_window(samples[:, window].flatten(1), real)
+            pieces.append(x[:, CONTEXT if start else 0 : WINDOW - CONTEXT])
         return stream.replace(stream.replace(torch.cat(pieces, 1)).zeroed())
 
-    def _vectors(self, samples: Tensor, mask: Tensor) -> Tensor:
+    def encode_window(self, samples: Tensor, mask: Tensor) -> Tensor:
+        """(B, T, dim) from the (B, 640 T) samples of at most `WINDOW` frames."""
         # Each layer is normalised, because their scales differ widely.
         states = (F.layer_norm(x, x.shape[-1:]) for x in self.hidden_states(samples, mask))
         if self.layer_weights is None:

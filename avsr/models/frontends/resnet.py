@@ -67,6 +67,7 @@ class _Block(nn.Module):
         same = inputs == width and stride == (1, 1)
         self.shortcut = nn.Identity() if same else ConvNorm(inputs, width, (1, 1), stride)
         self.second_activation = make_activation(activation, width)
+        self.compilable = kernel[0] > 1  # a waveform's blocks have a kernel of one row
 
     @block
     def forward(self, x: Tensor) -> Tensor:

@@ -1,11 +1,8 @@
 """A 1D ResNet over the raw waveform (Petridis et al., 2018)."""
 
-from typing import Any
-
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
-from torch.jit import is_tracing
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
@@ -61,8 +58,6 @@ class ResNet1D(Frontend):
             packing = Packing(real | real.roll(self.margin, 1))
             vectors = self._vectors(packing.pack(F.pad(samples, (0, 0, 0, self.margin))))
             x = packing.unpack(vectors)[:, : samples.shape[1]].to(samples.dtype)
-        elif is_tracing():
-            x = self._padded(samples, stream.mask)
         else:
             x = samples.new_zeros(*samples.shape[:2], self.dim)
             for row, length in enumerate(stream.lengths.tolist()):
@@ -71,22 +66,6 @@ class ResNet1D(Frontend):
                     vectors = self._vectors(samples[row, first : min(end + self.margin, length)])
                     x[row, start:end] = vectors[start - first : end - first]
         return stream.replace(stream.replace(x).zeroed())
-
-    def _padded(self, samples: Tensor, mask: Tensor) -> Tensor:
-        """(B, T, dim) in one pass, with the padding zeroed before each convolution."""
-
-        def by_frame(x: Tensor) -> Tensor:
-            return x.unflatten(3, (mask.shape[1], -1))
-
-        def zeroed(x: Tensor) -> Tensor:
-            return (by_frame(x) * mask[:, None, None, :, None]).flatten(3)
-
-        x = zeroed(self.stem_activation(self.stem(samples.flatten(1)[:, None, None])))
-        blocks: list[Any] = [block for stage in self.stages for block in stage.children()]
-        for block in blocks:
-            change = block.second(zeroed(block.first_activation(block.first(x))))
-            x = zeroed(block.second_activation(change + block.shortcut(x)))
-        return by_frame(x).mean((2, 4)).mT
 
     def _vectors(self, samples: Tensor) -> Tensor:
         """(T, dim) from the (T, 640) samples of one stretch of sound."""

@@ -8,13 +8,13 @@ from torch.nn import functional as F
 from avsr.data.batch import Stream
 from avsr.models.frontends.resnet import Activation, ConvNorm, make_activation, make_stages
 from avsr.models.frontends.resnet_weights import load_imagenet_weights
-from avsr.models.packing import Packing, inference_groups
+from avsr.models.packing import Packing, chunks
 from avsr.models.parts import Frontend
 from avsr.models.speed import block
 
 # In evaluation, the most values of the stem's output that are computed at once. A CPU is fastest
-# when they fit in its cache.
-_CPU_VALUES, _GPU_VALUES = 2**22, 2**28
+# when they fit in its cache, and a GPU when there are many more.
+_CPU_VALUES, _GPU_FACTOR = 2**22, 64
 
 
 class ResNet3D(Frontend):
@@ -53,7 +53,8 @@ class ResNet3D(Frontend):
         self.dim, self.span, self.pretrained = widths[-1], kernel[0], pretrained
         # The 3D convolution is a 2D one whose channels are `span` frames: several times faster.
         self.stem = ConvNorm(self.span * shape[0], widths[0], kernel[1:], (stride, stride))
-        self.stem_values = widths[0] * -(-shape[1] // stride) * -(-shape[2] // stride)  # a frame
+        values = widths[0] * -(-shape[1] // stride) * -(-shape[2] // stride)  # in one frame
+        self.chunk_frames = max(1, _CPU_VALUES // values)
         self.stem_activation = make_activation(activation, widths[0])
         self.pool: nn.Module = nn.Identity()
         if pool > 1:
@@ -72,9 +73,10 @@ class ResNet3D(Frontend):
         starts = packing.clips * (frames + 2 * margin) + packing.times
         windows = starts[:, None] + torch.arange(self.span, device=starts.device)
         pictures = pictures.flatten(0, 1)
-        size = (_CPU_VALUES if windows.is_cpu else _GPU_VALUES) // self.stem_values
-        groups = inference_groups(windows, size, self.training)
-        maps = (self.stages(self._stem(pictures, group)) for group in groups)
+        size = None
+        if self.chunk_frames and not self.training:
+            size = self.chunk_frames * (1 if windows.is_cpu else _GPU_FACTOR)
+        maps = (self.stages(self._stem(pictures, chunk)) for chunk in chunks(windows, size))
         # Averaged with the channels last, so that the gradient has that layout for batch norm too.
         vectors = torch.cat([each.movedim(1, -1).mean((1, 2)) for each in maps])
         return stream.replace(packing.unpack(vectors))

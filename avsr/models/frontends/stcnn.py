@@ -3,12 +3,10 @@
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.jit import is_tracing
 from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.batch import Stream
 from avsr.models.frontends.timeline import convolve, max_pool, pooled_size
-from avsr.models.packing import allows_dynamic_shapes
 from avsr.models.parts import Frontend, Rate
 
 
@@ -43,19 +41,12 @@ class STCNN(Frontend):
             self.biases.append(torch.zeros(outputs))
 
     def forward(self, stream: Stream) -> Stream:
-        if is_tracing():  # the clips end to end, with an absent frame between them
-            pictures = nn.functional.pad(stream.x, (0, 0, 0, 0, 0, 0, 0, 1)).flatten(0, 1)
-            x = self._clip(pictures, nn.functional.pad(stream.present, (0, 1)).flatten())
-            return stream.replace(x.unflatten(0, (stream.x.shape[0], -1))[:, :-1])
-        lengths = (
-            stream.lengths.tolist() if allows_dynamic_shapes(stream.x) else [None] * len(stream.x)
-        )
-        clips = zip(stream.x, stream.present, lengths, strict=True)
-        vectors = [self._clip(x[:length], present[:length]) for x, present, length in clips]
+        clips = zip(stream.x, stream.present, stream.lengths.tolist(), strict=True)
+        vectors = [self.encode_clip(x[:length], present[:length]) for x, present, length in clips]
         x = pad_sequence(vectors, batch_first=True)
         return stream.replace(nn.functional.pad(x, (0, 0, 0, stream.x.shape[1] - x.shape[1])))
 
-    def _clip(self, pictures: Tensor, present: Tensor) -> Tensor:
+    def encode_clip(self, pictures: Tensor, present: Tensor) -> Tensor:
         """(T, colours, H, W) to (T, dim)."""
         present = present[:, None, None, None]
         x, kept = (pictures * present).movedim(1, -1).contiguous(), None

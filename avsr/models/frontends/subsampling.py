@@ -1,8 +1,10 @@
 """Convolutions that bring spectral features down to the video's frame rate."""
 
-import torch
+from typing import Any
+
 from pydantic import PositiveInt
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.parts import Frontend
@@ -43,11 +45,24 @@ class ConvSubsampling(Frontend):
         self.norm = nn.LayerNorm(dim)
 
     def forward(self, stream: Stream) -> Stream:
-        x = stream.x.flatten(1, 2)[:, None]  # (B, 1, steps, bins)
-        present = stream.present.repeat_interleave(stream.x.shape[2], 1)[:, None, :, None]
+        def zeroed(x: Tensor) -> Tensor:
+            """Zero the absent frames of (B, steps, ...) features."""
+            frames = x.unflatten(1, (stream.present.shape[1], -1))
+            return stream.replace(frames).zeroed().flatten(1, 2)
+
+        # The channels stay last in memory, in the gradients too, which saves reordering them.
+        x = stream.x.flatten(1, 2)[..., None]  # (B, steps, bins, channels)
         for layer in self.maps:
-            x = layer(x.contiguous(memory_format=torch.channels_last)) * present
-        x = x.movedim(1, -1).flatten(2).mT
-        for halving, steps in zip(self.halvings, (2, 1), strict=True):
-            x = halving(x) * stream.present.repeat_interleave(steps, 1)[:, None]
-        return stream.replace(self.norm(self.context(x).mT))
+            x = zeroed(layer(x.movedim(-1, 1)).movedim(1, -1))
+        x = x.flatten(2)
+        for convolution, norm, activation in (each.children() for each in self.halvings):
+            x = _convolve_over_time(convolution, x)
+            x = zeroed(activation(norm(x.flatten(0, 1))).view_as(x))
+        return stream.replace(self.norm(_convolve_over_time(self.context, x)))
+
+
+def _convolve_over_time(layer: Any, x: Tensor) -> Tensor:
+    """Apply a `Conv1d` to (B, steps, channels). Only a 2D convolution keeps the channels last."""
+    stride, padding = (1, *layer.stride), (0, *layer.padding)
+    x = F.conv2d(x[:, None].movedim(-1, 1), layer.weight[:, :, None], layer.bias, stride, padding)
+    return x.movedim(1, -1).squeeze(1)

@@ -8,26 +8,26 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.packing import Packing, allows_dynamic_shapes
+from avsr.models.packing import Packing
 
-# Up to this many frames x rows x channels, torch gives a 3x3x3 kernel to a much slower routine.
-_SMALL = 20480
+# Up to this many rows x channels in a frame, a 2D convolution over stacked frames is faster than a
+# 3D one. For such small inputs, torch's 3D convolution takes a much slower routine on a CPU.
+_SMALL = 512
 
 
 class Timeline:
     """Packs the present frames of a batch into one sequence, so that the others are not computed.
 
-    Runs of frames are separated by `reach` frames of zeros, which act as a convolution's padding.
+    Runs of frames are separated by `gap` frames of zeros, which act as a convolution's padding.
     """
 
-    def __init__(self, stream: Stream, reach: int) -> None:
+    def __init__(self, stream: Stream, gap: int) -> None:
         self.frames = stream.present.shape[1]
-        kept = F.pad(stream.present, (reach, reach)).unfold(1, reach + 1, 1).any(-1)
-        if allows_dynamic_shapes(kept):  # otherwise the frames repeat, and the last need a gap too
-            kept[-1, self.frames :] = False
+        kept = F.pad(stream.present, (gap, gap)).unfold(1, gap + 1, 1).any(-1)
+        kept[-1, self.frames :] = False
         kept[0, :2] = True  # batch norm needs two frames, even if none has a face
         self.packing = Packing(kept)
-        self.live = self.packing.pack(F.pad(stream.present, (0, reach)))
+        self.present = self.packing.pack(F.pad(stream.present, (0, gap)))
         self.clips, self.times = self.packing.clips, self.packing.times.clamp(max=self.frames - 1)
 
     def pack(self, pictures: Tensor) -> Tensor:
@@ -35,28 +35,24 @@ class Timeline:
         return self.zeroed(pictures[self.clips, self.times].movedim(1, -1).contiguous())
 
     def zeroed(self, x: Tensor) -> Tensor:
-        return x * self.live[:, None, None, None]
+        return x * self.present[:, None, None, None]
 
     def unpack(self, vectors: Tensor) -> Tensor:
         """(N, dim) to (B, T, dim), with zeros where the stream is not present."""
-        return self.packing.unpack(vectors * self.live[:, None])[:, : self.frames]
+        return self.packing.unpack(vectors * self.present[:, None])[:, : self.frames]
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
     """A 3D convolution that keeps all frames, and divides height and width by `stride`."""
     frames, height, _, channels = x.shape
-    reach, rows, columns = (size // 2 for size in weight.shape[2:])
-    if (
-        allows_dynamic_shapes(x)
-        and min(rows, columns) <= 1
-        and frames * height * channels <= _SMALL
-    ):
+    margin, rows, columns = (size // 2 for size in weight.shape[2:])
+    if min(rows, columns) <= 1 and height * channels <= _SMALL:
         # The same sums, as a 2D convolution whose channels are those of several frames.
-        padded = F.pad(x, (0, 0, 0, 0, 0, 0, reach, reach))
-        x = torch.cat([padded[start : start + frames] for start in range(2 * reach + 1)], -1)
+        padded = F.pad(x, (0, 0, 0, 0, 0, 0, margin, margin))
+        x = torch.cat([padded[start : start + frames] for start in range(2 * margin + 1)], -1)
         weight = weight.transpose(1, 2).flatten(1, 2)
         return F.conv2d(x.movedim(-1, 1), weight, bias, stride, (rows, columns)).movedim(1, -1)
-    x = F.conv3d(x[None].movedim(-1, 1), weight, bias, (1, stride, stride), (reach, rows, columns))
+    x = F.conv3d(x[None].movedim(-1, 1), weight, bias, (1, stride, stride), (margin, rows, columns))
     return x.movedim(1, -1).squeeze(0)
 
 

@@ -65,7 +65,7 @@ class TimmTrunk(Frontend):
         self.trunk.load_state_dict(published.state_dict())
 
     def forward(self, stream: Stream) -> Stream:
-        timeline = Timeline(stream, reach=self.stem.kernel_size[0] // 2)
+        timeline = Timeline(stream, gap=self.stem.kernel_size[0] // 2)
         x = convolve(timeline.pack(stream.x), self.stem.weight).movedim(-1, 1)
         return stream.replace(timeline.unpack(self.trunk(F.silu(self.norm(x)))))
 

@@ -5,13 +5,10 @@ from itertools import permutations
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
-from torch.jit import is_tracing
 
 from avsr.data.batch import Stream
 from avsr.models.fusion.attention import attend
 from avsr.models.parts import Fusion
-
-_CHUNK_FRAMES = 128  # frames of queries at a time
 
 
 class CrossAttention(Fusion):
@@ -24,6 +21,8 @@ class CrossAttention(Fusion):
             share the outermost bias.
         window: How many frames to either side a frame attends to, or None for the whole clip.
     """
+
+    chunk_frames: int | None = 128  # of queries at a time, so that time grows linearly
 
     def __init__(
         self,
@@ -71,7 +70,7 @@ class CrossAttention(Fusion):
         frames = queries.shape[1]
         window = frames if self.window is None else self.window
         time, chunks = torch.arange(frames, device=queries.device), []
-        for here, near in [(slice(None), slice(None))] if is_tracing() else _chunks(frames, window):
+        for here, near in _chunks(frames, self.chunk_frames, window):
             offsets = time[near] - time[here, None]
             allowed = present[:, None, near] & (offsets.abs() <= window)
             columns = offsets.clamp(-self.reach, self.reach) + self.reach
@@ -81,12 +80,11 @@ class CrossAttention(Fusion):
         return torch.cat(chunks, 1)
 
 
-def _chunks(frames: int, window: int) -> list[tuple[slice, slice]]:
+def _chunks(frames: int, size: int | None, window: int) -> list[tuple[slice, slice]]:
     """For each chunk, the slice of its queries and the slice of the keys in their window."""
+    if size is None:
+        return [(slice(None), slice(None))]
     return [
-        (
-            slice(start, start + _CHUNK_FRAMES),
-            slice(max(0, start - window), start + _CHUNK_FRAMES + window),
-        )
-        for start in range(0, frames, _CHUNK_FRAMES)
+        (slice(start, start + size), slice(max(0, start - window), start + size + window))
+        for start in range(0, frames, size)
     ]

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.device import full_precision
+from avsr.models.packing import Packing
 from avsr.models.parts import Fusion
 
 
@@ -47,8 +48,8 @@ class GatedSum(Fusion):
     def forward(self, streams: dict[str, Stream]) -> Tensor:
         x = torch.cat([widen(streams[name].zeroed()) for name, widen in self.widen.items()], -1)
         # Where only one stream is present, it is not gated.
-        alone = torch.stack([stream.present for stream in streams.values()]).sum(0) == 1
-        gates = self.gates(x).sigmoid().masked_fill(alone[..., None], 1)
+        several = Packing(torch.stack([each.present for each in streams.values()]).sum(0) > 1)
+        gates = several.unpack(self.gates(several.pack(x)).sigmoid(), fill=1)
         return (gates * x).unflatten(-1, (-1, self.dim)).sum(-2)
 
 

@@ -45,12 +45,31 @@ class CascadedCTC(CTC):
         outputs = []
         # In float32: rounding would build up along the recurrence.
         with torch.autocast(memory.device.type, enabled=False):
-            keys, falloff = self.key(memory), self.log_falloff.exp()
+            keys = self.key(memory)
             for frame in range(len(time)):
-                scores = self.score((keys + self.query(state)[:, None]).tanh()).squeeze(-1)
-                scores = (scores - falloff * (time - frame).abs()).masked_fill(padding, -torch.inf)
-                context = (scores.softmax(-1)[:, None] @ memory).squeeze(1)
-                state = self.cell(torch.cat([previous, context], -1), state)
-                outputs.append(self.output(torch.cat([state, context], -1)).log_softmax(-1))
-                previous = outputs[-1].exp() @ self.embedding.weight
+                offsets = time - frame
+                log_probs, state, previous = self.step(
+                    memory, keys, padding, offsets, state, previous
+                )
+                outputs.append(log_probs)
         return torch.stack(outputs, 1)
+
+    def step(
+        self,
+        memory: Tensor,
+        keys: Tensor,
+        padding: Tensor,
+        offsets: Tensor,
+        state: Tensor,
+        previous: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """One frame's log-probabilities, the GRU's next state, and the expected token's embedding.
+
+        `offsets` is (T,): the position of each frame of `memory` relative to this one.
+        """
+        scores = self.score((keys + self.query(state)[:, None]).tanh()).squeeze(-1)
+        scores = (scores - self.log_falloff.exp() * offsets.abs()).masked_fill(padding, -torch.inf)
+        context = (scores.softmax(-1)[:, None] @ memory).squeeze(1)
+        state = self.cell(torch.cat([previous, context], -1), state)
+        log_probs = self.output(torch.cat([state, context], -1)).log_softmax(-1)
+        return log_probs, state, log_probs.exp() @ self.embedding.weight

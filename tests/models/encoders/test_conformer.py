@@ -36,7 +36,7 @@ def test_relative_attention_follows_its_formula(lengths):
     u, v = nn.init.normal_(attention.content_bias), nn.init.normal_(attention.position_bias)
     packing, frames = Packing(stream.mask), max(lengths)
     distances = sinusoids(torch.arange(frames - 1, -frames - 1, -1), 8)
-    fast = packing.unpack(attention.relative(packing.pack(stream.x), packing, distances))
+    fast = packing.unpack(attention(packing.pack(stream.x), packing, distances))
     for row, length in enumerate(lengths):
         queries, keys, values = attention.qkv(attention.norm(stream.x[row, :length])).chunk(3, -1)
         for i, query in enumerate(queries):

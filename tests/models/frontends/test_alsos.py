@@ -8,7 +8,6 @@ from safetensors.torch import save_file
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.frontends import alsos
 from avsr.models.frontends.alsos import ALSOS
 from avsr.models.summary import summarise
 from avsr.recipe.experiment import Experiment
@@ -65,7 +64,7 @@ def test_inference_in_groups_equals_the_plain_form(lengths, topology, colours, o
     network = unsettled(ALSOS(shape, topology=topology, **SMALL, **options))
     stream = noise(lengths, shape)
     with pytest.MonkeyPatch.context() as patch, torch.inference_mode():
-        patch.setattr(alsos, "_GROUP", 10)
+        patch.setattr(ALSOS, "chunk_frames", 10)
         fast = network(stream).x
     torch.testing.assert_close(fast, plain(network, stream), atol=1e-3, rtol=1e-3)
 
@@ -155,7 +154,7 @@ BY_HAND = {
     ("name", "millions", "gmac"),
     [
         pytest.param("alsos_only", 28.22, 72.37, marks=pytest.mark.slow),
-        ("alsos_resnet", 36.54, 12.45),  # docs/alsos.md shows why the paper's 40.12 cannot hold
+        ("alsos_resnet", 36.54, 12.45),  # docs/papers.md shows why the paper's 40.12 cannot hold
         ("alsos_alternating", 41.23, 14.49),
     ],
 )

@@ -117,7 +117,9 @@ def test_a_clip_of_any_length_gives_the_same_alone_and_in_a_batch(folders, kind,
 @torch.no_grad()
 def test_the_windows_of_a_long_clip_are_joined_in_place(folders, monkeypatch):
     module = frontend("whisper", folders["whisper"])
-    monkeypatch.setattr(module, "_vectors", lambda samples, mask: samples.view(*mask.shape, -1))
+    monkeypatch.setattr(
+        module, "encode_window", lambda samples, mask: samples.view(*mask.shape, -1)
+    )
     for frames in (699, 700, 701, 750, 751, 1350, 1351, 2100):
         clip = sound(frames)
         assert module(clip).x.equal(clip.x)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.errors import UserError
-from avsr.models.frontends import resnet1d, resnet3d
+from avsr.models.frontends import resnet1d
 from avsr.models.frontends.resnet1d import ResNet1D
 from avsr.models.frontends.resnet3d import ResNet3D
 from tests.recognizers.checkpoints import trunk
@@ -44,8 +44,8 @@ def test_stacked_frames_in_chunks_equal_a_3d_convolution(lengths, colours, kind,
         shape, **SMALL, kernel=(3, 5, 7), activation=kind, pool=pool, squeeze=squeeze
     )
     network, stream = unsettled(network), noise(lengths, shape)
-    with pytest.MonkeyPatch.context() as patch, torch.inference_mode():
-        patch.setattr(resnet3d, "_CPU_VALUES", 600)
+    with torch.inference_mode():
+        network.chunk_frames = 2
         fast = network(stream).x
     kernel = network.stem.conv.weight.unflatten(1, (3, colours)).transpose(1, 2)
     for row, length in enumerate(lengths):

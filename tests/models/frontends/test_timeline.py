@@ -15,15 +15,15 @@ presence = st.integers(1, 7).flatmap(
 
 
 @given(presence, st.integers(0, 2))
-def test_a_packed_convolution_is_a_padded_one(present, reach):
+def test_a_packed_convolution_is_a_padded_one(present, gap):
     torch.manual_seed(0)
     present = torch.tensor(present)
     lengths = torch.full(present.shape[:1], present.shape[1])
     stream = Stream(torch.randn(*present.shape, 2, 3, 4), lengths, present)
-    weight = torch.randn(5, 2, 2 * reach + 1, 3, 3)
-    timeline = Timeline(stream, reach)
+    weight = torch.randn(5, 2, 2 * gap + 1, 3, 3)
+    timeline = Timeline(stream, gap)
     found = timeline.unpack(convolve(timeline.pack(stream.x), weight).flatten(1))
-    plain = F.conv3d(stream.zeroed().transpose(1, 2), weight, padding=(reach, 1, 1))
+    plain = F.conv3d(stream.zeroed().transpose(1, 2), weight, padding=(gap, 1, 1))
     expected = stream.replace(plain.movedim(1, -1).flatten(2)).zeroed()
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
@@ -34,11 +34,11 @@ def test_padding_is_left_out():
     assert Timeline(stream, 1).pack(stream.x).flatten().tolist() == [1] * 3 + [0] + [1] * 50
 
 
-@pytest.mark.parametrize("frames", [4, 200], ids=["stacked", "3d"])
+@pytest.mark.parametrize("rows", [15, 65], ids=["stacked", "3d"])
 @pytest.mark.parametrize("stride", [1, 2])
-def test_both_ways_to_convolve_agree_with_torch(frames, stride):
+def test_both_ways_to_convolve_agree_with_torch(rows, stride):
     torch.manual_seed(0)
-    x, weight, bias = torch.randn(frames, 15, 6, 8), torch.randn(4, 8, 3, 5, 3), torch.randn(4)
+    x, weight, bias = torch.randn(4, rows, 6, 8), torch.randn(4, 8, 3, 5, 3), torch.randn(4)
     plain = F.conv3d(x.movedim(-1, 0).contiguous(), weight, bias, (1, stride, stride), (1, 2, 1))
     found = convolve(x, weight, bias, stride)
     torch.testing.assert_close(found, plain.movedim(0, -1), atol=2e-4, rtol=0)

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from avsr.models.fusion import cross_attention
 from avsr.models.fusion.cross_attention import CrossAttention
 from avsr.models.fusion.fusionnet import FusionNet
 from avsr.models.fusion.gated import AudioVisualGated, VisualGated
@@ -74,9 +73,8 @@ def test_cross_attention_in_chunks_equals_the_plain_form(frames, reach, window, 
     fusion = CrossAttention(DIMS, heads=2, reach=reach, window=window).requires_grad_(False)
     nn.init.normal_(fusion.biases)
     streams = random_streams(lengths=[frames], video=0.7, audio=0.7)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cross_attention, "_CHUNK_FRAMES", piece)
-        torch.testing.assert_close(fusion(streams)[0], plain_cross_attention(fusion, streams))
+    fusion.chunk_frames = piece
+    torch.testing.assert_close(fusion(streams)[0], plain_cross_attention(fusion, streams))
 
 
 @pytest.mark.parametrize("shift", [-5, 5])
