@@ -9,11 +9,10 @@ import pytest
 import torch
 
 from avsr.data.batch import collate_streams
-from avsr.models.heads.classifier import Classifier
 from avsr.models.heads.ctc import CTC
 from avsr.models.registry import PARTS
 from avsr.recognizers.config import SavedConfig
-from avsr.recognizers.recognizer import Recognizer
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.search.config import SearchConfig
 from tests import toy
@@ -63,10 +62,10 @@ def run(path, examples):
 
 
 def assert_as_recognised(folder, path, examples, view):
-    recognizer = Recognizer(
+    recognizer = NeuralRecognizer(
         SavedModel.load(folder), SearchConfig(precision="fp32"), torch.device("cpu")
     )
-    head = recognizer.model.output_head(Classifier) or recognizer.model.output_head(CTC)
+    head = recognizer.model.output_head("classifier", "ctc")
     for example, found in zip(examples, run(path, examples), strict=True):
         output = recognizer.encode(recognizer.embed([example], ["video", "audio"]), view)
         [expected] = head(output).detach().numpy()
@@ -86,6 +85,7 @@ def test_onnxruntime_gives_for_a_batch_what_torch_gives_for_each_clip(name, avsr
     result = avsr("export", tmp_path / "model", "--out", tmp_path / "a.onnx")
     assert (result.status, result.err) == (0, "")
     assert_as_recognised(tmp_path / "model", tmp_path / "a.onnx", examples, view)
+    assert b"graph.py" not in (tmp_path / "a.onnx").read_bytes()  # no paths of this machine
     if name in ("wav2vec2_av", "whisper_av"):
         examples[0].arrays.update({k: x[[0] * 701] for k, x in examples[0].arrays.items()})
         with pytest.raises(Exception, match="700"):
@@ -103,6 +103,7 @@ def test_one_half_of_a_model_is_exported_alone(avsr, tmp_path):
     assert_as_recognised(tmp_path / "model", tmp_path / "a.onnx", examples, "a")
 
 
+@pytest.mark.slow
 def test_the_manuals_example_reads_what_greedy_search_reads(avsr, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     examples, view = saved_as("compact", Path("model"))
@@ -116,7 +117,7 @@ def test_the_manuals_example_reads_what_greedy_search_reads(avsr, tmp_path, monk
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
 
     saved = SavedModel.load(Path("model"))
-    recognizer = Recognizer(saved, SearchConfig(precision="fp32"), torch.device("cpu"))
+    recognizer = NeuralRecognizer(saved, SearchConfig(precision="fp32"), torch.device("cpu"))
     [[expected]] = recognizer.recognize_nbest(examples[1:2], view)
     assert capsys.readouterr().out.strip() == expected.text != ""
     metadata = onnxruntime.InferenceSession("model.onnx").get_modelmeta().custom_metadata_map
@@ -131,11 +132,16 @@ def test_the_manuals_example_reads_what_greedy_search_reads(avsr, tmp_path, monk
 @pytest.mark.parametrize(
     ("forward", "message"),
     [
-        (lambda head, stream: head.output(stream.x) * len(stream.x), "outputs differ by"),
+        (
+            lambda head, stream: head.output(stream.x) * (1 + (stream.x.shape[1] > 99)),
+            "outputs differ by",
+        ),
         (lambda head, stream: head.output(stream.x).digamma(), "cannot be exported"),
     ],
 )
-def test_a_part_that_does_not_trace_leaves_no_file(forward, message, avsr, tmp_path, monkeypatch):
+def test_a_part_that_cannot_be_exported_leaves_no_file(
+    forward, message, avsr, tmp_path, monkeypatch
+):
     saved_as("lipnet", tmp_path / "model")
     monkeypatch.setattr(CTC, "forward", forward)
     result = avsr("export", tmp_path / "model", "--out", tmp_path / "a.onnx")

@@ -14,14 +14,13 @@ from avsr.data.example import Example, WordSpan
 from avsr.data.streams import VIEWS, View, source_of
 from avsr.errors import SetupError, UserError
 from avsr.files import replacing
-from avsr.models.heads.classifier import Classifier
-from avsr.models.heads.ctc import CTC
-from avsr.recognizers.recognizer import Recognizer
+from avsr.models.parts import Head
+from avsr.recognizers.neural.recognizer import NeuralRecognizer
 from avsr.recognizers.saved import SavedModel
 from avsr.search.config import SearchConfig
 from avsr.text.tokenizer import BLANK
 
-_TRACED = (17, 12)  # frames of the clips that are traced
+_EXAMPLE = (37, 12, 20)  # frames of the example clips for the exporter
 _CHECKED = [(1,), (30, 7, 23), (260,)]  # the last is longer than the chunks that some parts use
 _TOLERANCE = 5e-3  # of a log-probability
 _MAX_BYTES = 2**31 - 2**24  # of weights, in a protocol buffer
@@ -38,8 +37,8 @@ def export(folder: Path, out: Path, view: View | None = None, allow_plugins: boo
             f"exporting needs the onnx extra ({error}); run pip install '.[onnx]' in the clone"
         ) from None
     saved = SavedModel.load(folder, allow_plugins)
-    model, trained = saved.network(folder), saved.config.streams
-    if not (head := model.output_head(Classifier) or model.output_head(CTC)):
+    model, trained = saved.model, saved.config.streams
+    if not (head := model.output_head("classifier", "ctc")):
         raise UserError(
             f"{folder}: has no CTC or classifier head, and decoders are not exported; "
             "train it with a ctc head as well"
@@ -57,7 +56,9 @@ def export(folder: Path, out: Path, view: View | None = None, allow_plugins: boo
     with replacing(out) as draft:
         draft.touch()  # a folder that cannot be written to should not cost an export
         try:
-            proto = to_onnx(model, head, view, _inputs(_random_examples(saved, _TRACED), names))
+            proto = to_onnx(
+                model, head.kind, view, _inputs(_random_examples(saved, _EXAMPLE), names)
+            )
             for key, value in _metadata(saved, head, view).items():
                 proto.metadata_props.add(key=key, value=json.dumps(value, ensure_ascii=False))
             data = proto.SerializeToString()
@@ -108,15 +109,15 @@ def _inputs(examples: Sequence[Example], names: Sequence[str]) -> dict[str, Tens
 
 
 def _torch_outputs(
-    saved: SavedModel, head: nn.Module, examples: Sequence[Example], view: View
+    saved: SavedModel, head: Head, examples: Sequence[Example], view: View
 ) -> list[np.ndarray]:
-    """Each clip's log-probabilities as a `Recognizer` computes them, without the padding."""
+    """Each clip's log-probabilities as a recognizer computes them, without the padding."""
     search = SearchConfig(grammar=False, precision="fp32")
-    recognizer = Recognizer(saved, search, torch.device("cpu"), share_weights=True)
+    recognizer = NeuralRecognizer(saved, search, torch.device("cpu"), share_weights=True)
     output = recognizer.encode(recognizer.embed(examples, VIEWS[view]), view)
     with torch.no_grad():
         rows = head(output).numpy()
-    if isinstance(head, Classifier):
+    if head.kind == "classifier":
         return list(rows)
     return [row[: len(each)] for row, each in zip(rows, examples, strict=True)]
 
@@ -131,9 +132,9 @@ def _difference(found: np.ndarray, expected: Sequence[np.ndarray]) -> float:
     return float(np.nan_to_num(abs(ours[differs] - theirs[differs]), nan=np.inf).max(initial=0))
 
 
-def _metadata(saved: SavedModel, head: nn.Module, view: View) -> dict[str, object]:
+def _metadata(saved: SavedModel, head: Head, view: View) -> dict[str, object]:
     return {
-        "head": "classifier" if isinstance(head, Classifier) else "ctc",
+        "head": head.kind,
         "streams": view,
         "tokens": saved.tokenizer.tokens,
         "blank": BLANK,

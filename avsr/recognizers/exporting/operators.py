@@ -1,65 +1,60 @@
-"""Operators that torch's ONNX tracer lacks or mistranslates, in terms of those that it has."""
+"""Operators that are exported in another form, because the usual one is slow or wrong.
 
-from collections.abc import Callable, Sequence
+Fourier transforms become matrix products, which onnxruntime runs faster. Only the arguments that
+avsr's audio features use are supported.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 
-class PlainOperators(TorchFunctionMode):
-    """A context that replaces those operators while a model is traced."""
+class ExportableOperators(TorchFunctionMode):
+    """A context that replaces those operators."""
 
     def __torch_function__(
         self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
     ) -> Any:
-        if func in _WITH_FIXED_SIZES:  # a trace holds any size as a tensor
-            args = tuple(tuple(map(int, x)) if isinstance(x, tuple) else x for x in args)
-        return _PLAIN.get(func, func)(*args, **kwargs or {})
+        return _REPLACEMENTS.get(func, func)(*args, **kwargs or {})
 
 
-def _diff(x: Tensor, *, dim: int) -> Tensor:
-    before = (slice(None),) * (dim % x.ndim)
-    return x[*before, 1:] - x[*before, :-1]
+def _basis(size: int) -> Tensor:
+    """(size, 2 bins): the real parts of the transform's matrix, then the imaginary parts."""
+    waves = np.fft.rfft(np.eye(size))
+    return torch.tensor(np.hstack([waves.real, waves.imag]), dtype=torch.float32)
 
 
-def _take_along_dim(x: Tensor, places: Tensor, dim: int) -> Tensor:
-    sizes = [-1 if axis == dim % x.ndim else size for axis, size in enumerate(x.shape)]
-    return x.gather(dim, places.expand(sizes))
+def _stft(x: Tensor, size: int, *, hop_length: int, pad_mode: str, **_: Any) -> Tensor:
+    window = torch.tensor(np.hanning(size + 1)[:-1], dtype=torch.float32)
+    kernels = (_basis(size).T * window)[:, None]
+    padded = F.pad(x[:, None], (size // 2, size // 2), pad_mode)
+    return torch.complex(*F.conv1d(padded, kernels, stride=hop_length).chunk(2, 1))
 
 
-def _unflatten(x: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
-    dim %= x.ndim
-    return x.reshape(*x.shape[:dim], *sizes, *x.shape[dim + 1 :])
+def _rfft(x: Tensor, size: int | None = None) -> Tensor:
+    return torch.complex(*(x @ _basis(size or x.shape[-1])[: x.shape[-1]]).chunk(2, -1))
 
 
-def _unfold(x: Tensor, dim: int, size: int, step: int) -> Tensor:
-    places = torch.arange(0, x.shape[dim] - size + 1, step)[:, None] + torch.arange(size)
-    windows = _unflatten(x.index_select(dim, places.flatten()), dim, places.shape)
-    return windows.movedim(dim % x.ndim + 1, x.ndim)
+def _irfft(spectrum: Tensor, size: int) -> Tensor:
+    bins = np.eye(spectrum.shape[-1])
+    inverse = torch.tensor(np.fft.irfft(np.vstack([bins, 1j * bins]), size), dtype=torch.float32)
+    return torch.cat([spectrum.real, spectrum.imag], -1) @ inverse
 
 
-def _repeat_interleave(x: Tensor, times: int, dim: int) -> Tensor:
-    return x.index_select(dim, torch.arange(x.shape[dim] * times) // times)
+def _conv3d(x: Tensor, weight: Tensor, bias: Tensor | None = None, *rest: Any) -> Tensor:
+    """Always pass a bias: the exporter gives a missing one the wrong shape."""
+    return F.conv3d(x, weight, weight.new_zeros(len(weight)) if bias is None else bias, *rest)
 
 
-def _any(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """The tracer would round the values to whole numbers."""
-    return (x if x.dtype == torch.bool else x != 0).any(*args, **kwargs)
-
-
-_WITH_FIXED_SIZES = {F.conv2d, F.conv3d, F.layer_norm}
-_PLAIN: dict[Callable, Callable] = {
-    Tensor.mT.__get__: lambda x: x.transpose(-1, -2),  # type: ignore[attr-defined]
-    Tensor.__and__: lambda x, other: x & torch.as_tensor(other),
-    Tensor.any: _any,
-    Tensor.diff: _diff,
-    Tensor.movedim: lambda x, source, target: x.movedim(source % x.ndim, target % x.ndim),
-    Tensor.mul: lambda x, other: x * (int(other) if isinstance(other, bool) else other),
-    Tensor.repeat_interleave: _repeat_interleave,
-    Tensor.take_along_dim: _take_along_dim,
-    Tensor.unflatten: _unflatten,
-    Tensor.unfold: _unfold,
+_REPLACEMENTS: dict[Callable, Callable] = {
+    F.conv3d: _conv3d,
+    torch.stft: _stft,
+    torch.fft.rfft: _rfft,
+    torch.fft.irfft: _irfft,
+    Tensor.conj: lambda x: torch.complex(x.real, -x.imag),
 }
