@@ -13,9 +13,7 @@ from pydantic import TypeAdapter
 import avsr.score
 from avsr.config import read_yaml
 from avsr.console import log
-from avsr.data.archive import Archive
 from avsr.data.manifest import Manifest
-from avsr.data.segments import UtteranceArchive, read_segments
 from avsr.data.streams import VIEWS
 from avsr.files import read_text, write_text
 from avsr.io.cache import file_state, fingerprint, stored_fingerprint
@@ -121,12 +119,9 @@ class _Report:
 
     def _archive(self, decoding: Decoding, name: str) -> Mapping[str, np.ndarray]:
         """One of stage 1's archives by utterance id. It is empty if stage 1 has not run."""
-        layout = self._cropped(decoding)
-        index = layout.crops(decoding.crop) / f"{name}.scp"
-        if not index.is_file():
-            return {}
-        segments = read_segments(layout.data / "all")
-        return UtteranceArchive(index, segments) if segments else Archive(index)
+        from avsr.recipe.roi import mouth_crops
+
+        return mouth_crops(self._cropped(decoding), decoding.crop, name)
 
     def _comparability(self, split_name: str, on_dev: bool) -> tuple[bool, str]:
         """Whether a test set's figures can be compared with published ones, and a note on why."""
