@@ -26,7 +26,7 @@ from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.data.example import Example, framed
 from avsr.data.noise import Recordings, speech_power
 from avsr.media.audio import read_audio
-from avsr.score.bootstrap import Marks, paired
+from avsr.score.bootstrap import RateCounts, paired
 from avsr.text.equivalents import normalise_for_scoring
 from avsr.transcribe.transcriber import Transcriber
 
@@ -158,7 +158,7 @@ def compare(options: argparse.Namespace) -> None:
             own = partial(with_avsr, model, videos, sounds)
             counts[0] += errors_by_clip(clips, cached(options.work / "plain" / name, plain))
             counts[1] += errors_by_clip(clips, cached(own_folder / name, own))
-        first, second = (Marks(each[:, 0], each[:, 1], more_is_better=False) for each in counts)
+        first, second = (RateCounts(each[:, 0], each[:, 1], more_is_better=False) for each in counts)
         result = paired(first, second)
         print(
             f"{condition:11} plain {first.rate:5.1f}  avsr {second.rate:5.1f}  "
