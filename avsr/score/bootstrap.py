@@ -28,9 +28,6 @@ class RateCounts(NamedTuple):
         return 100 * int(self.counted.sum()) / max(int(self.trials.sum()), 1)
 
 
-Marks = RateCounts  # being renamed
-
-
 @dataclass(frozen=True)
 class Difference:
     """The second system's rate minus the first's, in percentage points."""
