@@ -21,7 +21,7 @@ SLOTS = [["go", "up"], ["at", "by", "in"]]
 WORDS = [word for slot in SLOTS for word in slot]
 GRAMMAR = "verb: go up\nplace: at by in\n"
 SCALED = Path(__file__).parent / "models" / "scaled"
-SETTINGS = ["train.epochs=25", "train.batch_size=4", "train.learning_rate=0.01"]  # enough to learn
+SETTINGS = ["train.epochs=25", "train.batch_size=4", "train.learning_rate=0.025"]  # learns it
 STANDARD = CropSpec()
 
 

@@ -43,13 +43,15 @@ def filter_utterances(
                 f"run to frame {end}"
             )
     if ctc_tokenizer is not None:
-        needed = np.array([_ctc_frames(ctc_tokenizer.encode(x)) for x in utterances.texts()], int)
-        for row in np.flatnonzero(readable & (needed > frames)).tolist():
-            clip = utterances[row]
-            causes[clip.id] = (
-                f"{clip.video}: too short for its text: it has {frames[row]} frames, and CTC "
-                f"needs {needed[row]}"
-            )
+        tokens = map(ctc_tokenizer.encode, utterances.texts())
+        for row, (own, length) in enumerate(zip(tokens, frames.tolist(), strict=True)):
+            # The first test is quick, and rules out nearly every clip.
+            if 2 * len(own) > length and readable[row] and (needed := _ctc_frames(own)) > length:
+                clip = utterances[row]
+                causes[clip.id] = (
+                    f"{clip.video}: too short for its text: it has {length} frames, and CTC "
+                    f"needs {needed}"
+                )
     return utterances[~np.isin(ids, id_array(causes))], causes
 
 

@@ -65,10 +65,13 @@ class Recordings:
         """These recordings without their frames of digital silence, and cut to three hours."""
         kept, most = [], -(-_MAX_TRAINING_FRAMES // len(self.recordings))
         for samples in self.recordings:
-            count = max(1, len(samples) // SAMPLES_PER_FRAME)
-            frames = np.resize(samples, (count, SAMPLES_PER_FRAME))
-            if len(audible := np.flatnonzero(frames.any(1))):
-                kept.append(frames[audible[:most]].ravel())
+            if len(samples) < SAMPLES_PER_FRAME:
+                samples = np.resize(samples, SAMPLES_PER_FRAME)
+            frames = samples[: len(samples) - len(samples) % SAMPLES_PER_FRAME]
+            frames = frames.reshape(-1, SAMPLES_PER_FRAME)
+            audible = np.flatnonzero(frames.any(1))[:most]
+            if len(audible):  # copied only if frames are dropped
+                kept.append((frames if len(audible) == len(frames) else frames[audible]).ravel())
         if not kept:
             raise UserError("the noise is all silence; give other recordings")
         return Recordings(kept, self.layers)
@@ -155,9 +158,9 @@ def babble(store: ExampleStore, ids: Iterable[str], stable_ids: Iterable[str] = 
     keys = list(islice((key for _, key in ranked if key in store.sounds), _BABBLE_CLIPS))
     if not keys:
         raise UserError("no clip with sound to make babble from; use --noise white or --streams v")
-    clips = [store.samples(key) for key in keys]
-    levels = [speech_power(_whole_frames(clip)) for clip in clips]
-    talkers = [clip / max(level, 1e-12) ** 0.5 for clip, level in zip(clips, levels, strict=True)]
+    talkers = [store.samples(key) for key in keys]
+    for samples in talkers:
+        samples /= max(speech_power(_whole_frames(samples)), 1e-12) ** 0.5
     return Recordings(talkers, _TALKERS)
 
 

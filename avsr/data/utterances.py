@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import overload
 
@@ -111,15 +110,10 @@ class Utterances(Sequence[Utterance]):
 
         That is the end of its last word, and at least one frame for each word.
         """
-        times, counts = np.zeros((len(self), 2)), np.zeros(len(self))
-        words = self._columns["words"]
-        for at, row in enumerate(self._rows.tolist()):
-            if lines := words[row]:
-                counts[at] = lines.count("\n") + 1
-                with suppress(ValueError):  # a malformed line is reported when the clip is built
-                    _, start, duration = lines.rpartition("\n")[2].split()[:3]
-                    times[at] = float(start), float(duration)
-        starts, ends = np.rint(times.cumsum(1).round(3) * FPS).T
+        words = self._column("words")
+        counts = np.array([lines.count("\n") + bool(lines) for lines in words])
+        last = np.array(list(map(_last_word_times, words))).reshape(-1, 2)
+        starts, ends = np.rint(last.cumsum(1).round(3) * FPS).T
         return np.max([starts + (counts > 0), ends, counts], axis=0)
 
     @property
@@ -132,3 +126,12 @@ class Utterances(Sequence[Utterance]):
 
     def _column(self, name: str) -> list[str]:
         return list(map(self._columns[name].tolist().__getitem__, self._rows.tolist()))
+
+
+def _last_word_times(ctm_lines: str) -> tuple[float, float]:
+    """The last word's start and duration. A malformed line is reported when its clip is built."""
+    try:
+        _, start, duration, _ = ctm_lines.rpartition("\n")[2].split(None, 3)
+        return float(start), float(duration)
+    except ValueError:
+        return 0, 0

@@ -87,13 +87,12 @@ class Model(nn.Module):
         # The config is saved with all defaults filled in, so that changing one cannot alter it.
         self.config = type(config).model_validate(full_config)
 
-    def output_head(self, *kinds: HeadKind | type[Head]) -> Any:
+    def output_head(self, *kinds: HeadKind) -> Any:
         """The trained head on the final output that has the first of these kinds, or None."""
         for kind in kinds:
             for name, head in self.heads.items():
                 config = self.config.heads[name]
-                matches = isinstance(head, kind) if isinstance(kind, type) else head.kind == kind
-                if matches and config.reads == "output" and config.weight:
+                if head.kind == kind and config.reads == "output" and config.weight:
                     return head
         return None
 
