@@ -81,7 +81,7 @@ def test_folders_of_phrases_get_a_classifier(prepare, tmp_path):
     config = Experiment.named(str(data / "custom.yaml")).config
     assert Manifest.read(data).task == "words"
     assert config.tokens.phrases
-    assert config.model.has_head("classifier")
+    assert config.model.classifies_words
     assert config.model.window is None
 
 
