@@ -47,7 +47,7 @@ Results = dict[str, Hypotheses]  # by `DecodeJob.key`
 _JOURNAL_LINE = TypeAdapter(Results, config={"ser_json_inf_nan": "constants"})
 
 # Work is counted in frames decoded by one job with a model of `_SMALL_MODEL` and no beam.
-_WORK_PER_PROCESS = 50_000  # with less, a process would spend most of its time importing torch
+_WORK_PER_PROCESS = 80_000  # with less, a process would spend most of its time importing torch
 _SMALL_MODEL, _LARGE_MODEL = 4e6, 20e6  # bytes of weights
 _SMALL_PROCESS, _LARGE_PROCESS = 0.7e9, 3e9  # bytes of memory, apart from the weights
 
