@@ -29,7 +29,7 @@ class AudioInput(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, config: AudioConfig, _: object = None) -> None:
+    def __init__(self, config: AudioConfig) -> None:
         super().__init__()
         self.config = config
         self.shape: tuple[int, ...] = (SAMPLES_PER_FRAME,)

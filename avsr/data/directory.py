@@ -50,7 +50,7 @@ class Directory:
     `recordings` maps each utterance id, in sorted order, to its recording's id.
     """
 
-    def __init__(self, folder: Path, timings: bool = False) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder, self.text = folder, read_table(folder / "text")
         self.utt2spk = read_table(folder / "utt2spk")
         self._videos = read_scp(folder / "video.scp")
@@ -69,24 +69,6 @@ class Directory:
                 raise UserError(f"{folder}: '{min(odd)}' must be in both text and {name}")
         if odd := set(self.recordings.values()) - self._videos.keys():
             raise UserError(f"{folder}: '{min(odd)}' is in segments and not in video.scp; add it")
-
-    @property
-    def ids(self):  # type: ignore
-        from avsr.data.table import id_array
-
-        return id_array(self.recordings)
-
-    def speakers(self) -> list[str]:
-        return [self.utt2spk[key] for key in self.recordings]
-
-    def __len__(self) -> int:
-        return len(self.text)
-
-    def __contains__(self, key: str) -> bool:
-        return key in self.text
-
-    def __getitem__(self, key: str) -> Utterance:
-        return Utterance(key, "", "", Path(), segment=self.segments.get(key))
 
     def files(self, sound: bool = False) -> dict[str, Path]:
         """Each recording's video, or the file that holds its sound."""

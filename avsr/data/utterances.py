@@ -24,13 +24,10 @@ class Utterances(Sequence[Utterance]):
     def __init__(
         self,
         columns: Mapping[str, PackedStrings],
-        ids: np.ndarray = None,  # type: ignore
-        rows: np.ndarray = None,  # type: ignore
+        ids: np.ndarray,
+        rows: np.ndarray,
         built: Sequence[Utterance] = (),  # the rows as objects, where those exist already
     ) -> None:
-        if isinstance(columns, list):
-            vars(self).update(vars(self.read(columns[0].folder, timings=False)))
-            return
         self._columns, self.ids, self._rows, self._built = columns, ids, rows, built
 
     @classmethod

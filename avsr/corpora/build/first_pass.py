@@ -4,7 +4,7 @@ The results are appended to a JSON Lines file, so that an interrupted pass can r
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,7 +15,6 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
-from avsr.files import write_text
 from avsr.io.json_lines import append_line, read_lines
 from avsr.media.picture import Picture
 from avsr.media.source import Source
@@ -37,7 +36,7 @@ class FacePose(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ScannedChunk:
+class TranscribedChunk:
     """The results for consecutive frames with at most one turn. Face numbers hold only locally."""
 
     start: int  # frames from the start of playback
@@ -46,7 +45,7 @@ class ScannedChunk:
     words: list[Word]
     language: str
     cuts: list[int]  # frames at which a shot starts
-    heads: list[FacePose]  # every face in every frame
+    faces: list[FacePose]  # every face in every frame
     unread: tuple[tuple[float, float], ...] = ()  # the seconds of speech that got no words
     speech: tuple[float, ...] = ()  # the probability of speech in each frame, where it is known
 
@@ -60,65 +59,47 @@ class ScannedChunk:
         return in_turn * np.array(self.speech or 1.0)
 
 
-_CHUNK = TypeAdapter(ScannedChunk)
+_CHUNK = TypeAdapter(TranscribedChunk)
 _FACE_POSE = np.dtype(
     [(name, "i4" if name in ("frame", "person") else "f4") for name in FacePose._fields]
 )
 
 
-def scanned_chunk(stretch: Stretch, offset: int, language: str) -> ScannedChunk:
+def transcribed_chunk(stretch: Stretch, offset: int, language: str) -> TranscribedChunk:
     """Convert the transcriber's output, whose frame 0 is frame `offset` of the video."""
-    heads = []
+    faces = []
     for scene in stretch.scenes:
         for person, face in scene.faces.items():
             left, top, right, bottom = face.box
             measures = (left + right) / 2, (top + bottom) / 2, face.size, face.yaw, face.pitch
-            heads.append(FacePose(offset + scene.frame, person, *(round(x, 1) for x in measures)))
+            faces.append(FacePose(offset + scene.frame, person, *(round(x, 1) for x in measures)))
     turn = stretch.turn
     # Faces are numbered anew where the pass is resumed, so no clip may span that frame.
     cuts = [offset + each.frame for each in stretch.scenes if each.cut or not each.frame]
-    return ScannedChunk(
+    return TranscribedChunk(
         offset + stretch.start,
         offset + stretch.end,
         turn and replace(turn, start=offset + turn.start, end=offset + turn.end),
         shifted([word for each in stretch.segments for word in each.words], offset),
         language,
         cuts,
-        heads,
+        faces,
         tuple((offset / FPS + each.start, offset / FPS + each.end) for each in stretch.unread),
         tuple(stretch.speech.tolist()) if turn and stretch.speech is not None else (),
     )
 
 
-def read_chunks(results: Path) -> Iterator[ScannedChunk]:
+def read_chunks(results: Path) -> Iterator[TranscribedChunk]:
     """Yield the chunks that the file `results` holds so far."""
     return read_lines(results, _CHUNK)
 
 
-def is_first_pass_done(results: Path) -> bool:
-    """Whether the pass that writes `results` has reached the end of its video."""
-    return results.with_suffix(".done").exists()
+def append_chunk(results: Path, chunk: TranscribedChunk) -> None:
+    """Add a chunk to the file `results`."""
+    append_line(results, _CHUNK, chunk)
 
 
-def run_first_pass(
-    source: Source,
-    results: Path,
-    transcribe: Callable[[Source, int], Iterator[ScannedChunk]],
-    advance: Callable[[float], None],
-) -> None:
-    """Transcribe from where `results` ends. `transcribe` gets the rest and its first frame."""
-    done = max((each.end for each in read_chunks(results)), default=0)
-    advance(done / FPS)
-    rest = _SourceFrom(source, done)
-    results.parent.mkdir(parents=True, exist_ok=True)
-    if not done or any(block.any() for block in rest.sound()):
-        for chunk in transcribe(rest, done):
-            append_line(results, _CHUNK, chunk)
-            advance((chunk.end - chunk.start) / FPS)
-    write_text(results.with_suffix(".done"), "")
-
-
-class _SourceFrom:
+class ResumedSource:
     """A source that skips its first `frames` frames."""
 
     def __init__(self, source: Source, frames: int) -> None:
@@ -148,7 +129,7 @@ class FaceTracks:
     def __init__(self, results: Path) -> None:
         parts, cuts, end = [np.zeros(0, _FACE_POSE)], [], 0
         for chunk in read_chunks(results):
-            parts.append(np.array(chunk.heads, _FACE_POSE))
+            parts.append(np.array(chunk.faces, _FACE_POSE))
             cuts += chunk.cuts
             end = chunk.end
         self._faces = np.concatenate(parts)

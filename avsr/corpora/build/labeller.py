@@ -8,26 +8,27 @@ rerun with other filters repeats neither.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from avsr.clock import FPS
 from avsr.console import log, progress
 from avsr.corpora.build.first_pass import (
-    ScannedChunk,
-    is_first_pass_done,
-    run_first_pass,
-    scanned_chunk,
+    ResumedSource,
+    TranscribedChunk,
+    append_chunk,
+    read_chunks,
+    transcribed_chunk,
 )
 from avsr.corpora.build.prompt import choose_prompt
 from avsr.corpora.build.second_pass import (
     Decode,
     SecondPass,
+    align_subtitles,
     append_second_pass,
+    decode_turns,
     read_second_pass,
-    run_second_pass,
-    speech_chunks,
-    time_subtitles,
 )
 from avsr.corpora.build.settings import Labelling
 from avsr.corpora.build.text import sentences
@@ -35,6 +36,7 @@ from avsr.corpora.build.videos import WORK, Video
 from avsr.corpora.custom.cues import SubtitleCue, read_cues
 from avsr.data.example import Example
 from avsr.errors import SetupError, UserError
+from avsr.files import write_text
 from avsr.io.cache import file_state, fingerprint
 from avsr.media.container import MAX_SECONDS
 from avsr.media.source import Source
@@ -63,11 +65,11 @@ class LabelledVideo:
 
     @property
     def first_pass(self) -> Path:
-        return self.folder / "survey.jsonl"
+        return self.folder / "first_pass.jsonl"
 
     @property
     def second_pass(self) -> Path:
-        return self.folder / f"reading{self.guide}.jsonl"
+        return self.folder / f"second_pass{self.guide}.jsonl"
 
 
 class Labeller:
@@ -102,10 +104,12 @@ class Labeller:
         labelled = LabelledVideo(
             video, folder, labelled_by, fingerprint(guide) if guide else "", doubtful
         )
-        if not is_first_pass_done(labelled.first_pass):
+        if not (finished := folder / "first_pass.done").exists():
             self._first_pass(labelled)
+            write_text(finished, "")
         done = read_second_pass(labelled.second_pass)
-        turns = speech_chunks(labelled.first_pass)
+        # The faces are left out to save memory.
+        turns = [replace(x, faces=[]) for x in read_chunks(labelled.first_pass) if x.turn]
         if not cues:
             self._second_pass(labelled, turns, done)
         elif turns and not done:
@@ -123,36 +127,42 @@ class Labeller:
     def _first_pass(self, labelled: LabelledVideo) -> None:
         source = labelled.video.open()
         logged = len(source.warnings)
-        with closing(source.sound()) as blocks:
-            if not any(block.any() for block in blocks):
-                raise UserError(f"{source.name}: has no sound to take words from; leave it out")
+        start = max((each.end for each in read_chunks(labelled.first_pass)), default=0)
+        rest = ResumedSource(source, start)  # an interrupted pass goes on after its last chunk
+        with closing(rest.sound()) as blocks:
+            has_sound = any(block.any() for block in blocks)
+        if not (has_sound or start):
+            raise UserError(f"{source.name}: has no sound to take words from; leave it out")
+        labelled.folder.mkdir(parents=True, exist_ok=True)
         with progress(f"Transcribing {labelled.video.name}", source.seconds) as advance:
-            run_first_pass(source, labelled.first_pass, self._transcribe, advance)
+            advance(start / FPS)
+            for chunk in self._transcribe(rest, start) if has_sound else ():
+                append_chunk(labelled.first_pass, chunk)
+                advance((chunk.end - chunk.start) / FPS)
         for warning in source.warnings[logged:]:  # damage, which shows only in decoding
             log.warning("%s", warning)
 
-    def _transcribe(self, rest: Source, first: int) -> Iterator[ScannedChunk]:
+    def _transcribe(self, rest: Source, first: int) -> Iterator[TranscribedChunk]:
         fixed_language = self._whisper().language
         with closing(self._transcriber.stretches(rest)) as stretches:
             for stretch in stretches:
-                yield scanned_chunk(stretch, first, fixed_language or stretch.language or "en")
+                yield transcribed_chunk(stretch, first, fixed_language or stretch.language or "en")
 
     def _align_subtitles(
-        self, labelled: LabelledVideo, turns: list[ScannedChunk], cues: list[SubtitleCue]
+        self, labelled: LabelledVideo, turns: list[TranscribedChunk], cues: list[SubtitleCue]
     ) -> None:
         source = labelled.video.open()
         whisper = self._whisper().with_prompt([], turns[-1].language)
         with progress(f"Timing the subtitles of {labelled.video.name}", len(cues)) as advance:
-            append_second_pass(
-                labelled.second_pass, time_subtitles(source, cues, turns, whisper.align, advance)
-            )
+            words = align_subtitles(source, cues, turns, whisper.align, advance)
+        append_second_pass(labelled.second_pass, words)
 
     def _second_pass(
-        self, labelled: LabelledVideo, turns: list[ScannedChunk], done: SecondPass
+        self, labelled: LabelledVideo, turns: list[TranscribedChunk], done: SecondPass
     ) -> None:
-        seen = [x for x in turns if x.words and x.turn and x.turn.person is not None]
-        said = [each for turn in seen for each in sentences(turn.words)]
-        waiting = [each for each in seen if each.start not in done]
+        visible = [x for x in turns if x.words and x.turn and x.turn.person is not None]
+        said = [each for turn in visible for each in sentences(turn.words)]
+        waiting = [each for each in visible if each.start not in done]
         if not waiting or (len(said) < _MIN_SENTENCES_FOR_PROMPT and not self._grammar):
             return
         decode = (
@@ -161,7 +171,9 @@ class Labeller:
             else self._prompted_decoder(said, turns[-1].language)
         )
         with progress(f"Second pass over {labelled.video.name}", len(waiting)) as advance:
-            run_second_pass(labelled.video.open(), waiting, decode, labelled.second_pass, advance)
+            for words in decode_turns(labelled.video.open(), waiting, decode):
+                append_second_pass(labelled.second_pass, words)
+                advance(len(words))
 
     def _prompted_decoder(self, said: list[list[Word]], language: str) -> Decode:
         whisper = self._whisper().with_prompt(choose_prompt(said, language), language)

@@ -5,7 +5,6 @@ The turns are decoded again, with a prompt or a grammar, or the subtitles are al
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from math import ceil
@@ -15,7 +14,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from avsr.clock import FPS
-from avsr.corpora.build.first_pass import ScannedChunk, read_chunks
+from avsr.corpora.build.first_pass import TranscribedChunk
 from avsr.corpora.build.videos import read_audio_spans
 from avsr.corpora.custom.cues import SubtitleCue
 from avsr.data.example import Example
@@ -32,14 +31,9 @@ _BATCH_FRAMES = 3000  # decoded at a time, which is the most that an interruptio
 
 Align = Callable[[Example, str], list[Word]]
 
-_SLACK = 1.5  # seconds by which a cue may be early or late
-_LONGEST = 30 - 2 * _SLACK - 0.1  # seconds of cues that Whisper takes at once
+_MAX_CUE_ERROR = 1.5  # seconds by which a cue may be early or late
+_MAX_SECONDS = 30 - 2 * _MAX_CUE_ERROR - 0.1  # seconds of cues that Whisper takes at once
 _MAX_BYTES = 700  # of text, which is then within Whisper's 448 tokens in most scripts
-
-
-def speech_chunks(results: Path) -> list[ScannedChunk]:
-    """Return the first pass's chunks that hold speech, without their faces to save memory."""
-    return [replace(each, heads=[]) for each in read_chunks(results) if each.turn]
 
 
 def append_second_pass(results: Path, words: SecondPass) -> None:
@@ -54,24 +48,18 @@ def read_second_pass(results: Path) -> SecondPass:
     }
 
 
-def run_second_pass(
-    source: Source,
-    turns: Sequence[ScannedChunk],
-    decode: Decode,
-    results: Path,
-    advance: Callable[[float], None],
-) -> None:
-    """Decode `turns` in batches, and append each batch's words to `results`."""
+def decode_turns(
+    source: Source, turns: Sequence[TranscribedChunk], decode: Decode
+) -> Iterator[SecondPass]:
+    """Decode `turns`, and yield the words of one batch of them at a time."""
     sounds = read_audio_spans(source, (range(each.start, each.end) for each in turns))
     for batch in _batches(turns):
         inputs = list(map(_model_input, batch, islice(sounds, len(batch))))
-        starts = (each.start for each in batch)
-        append_second_pass(results, dict(zip(starts, decode(inputs), strict=True)))
-        advance(len(batch))
+        yield dict(zip((each.start for each in batch), decode(inputs), strict=True))
 
 
-def _batches(turns: Sequence[ScannedChunk]) -> Iterator[list[ScannedChunk]]:
-    batch: list[ScannedChunk] = []
+def _batches(turns: Sequence[TranscribedChunk]) -> Iterator[list[TranscribedChunk]]:
+    batch: list[TranscribedChunk] = []
     for turn in turns:
         if batch and sum(each.end - each.start for each in [*batch, turn]) > _BATCH_FRAMES:
             yield batch
@@ -81,15 +69,15 @@ def _batches(turns: Sequence[ScannedChunk]) -> Iterator[list[ScannedChunk]]:
         yield batch
 
 
-def _model_input(chunk: ScannedChunk, sound: np.ndarray) -> Chunk:
+def _model_input(chunk: TranscribedChunk, sound: np.ndarray) -> Chunk:
     weights, own = chunk.speech_weights, range(chunk.start, chunk.end)
     return Chunk(chunk.start, {"audio": sound}, weights == 1, weights > 0, own, voice=weights)
 
 
-def time_subtitles(
+def align_subtitles(
     source: Source,
     cues: Sequence[SubtitleCue],
-    turns: Sequence[ScannedChunk],
+    turns: Sequence[TranscribedChunk],
     align: Align,
     advance: Callable[[float], None],
 ) -> SecondPass:
@@ -132,12 +120,12 @@ def _groups(cues: Sequence[SubtitleCue]) -> Iterator[list[SubtitleCue]]:
 
 def _fits(cues: list[SubtitleCue]) -> bool:
     size = sum(len(each.text.encode()) for each in cues)
-    return max(each.end for each in cues) - cues[0].start <= _LONGEST and size <= _MAX_BYTES
+    return max(each.end for each in cues) - cues[0].start <= _MAX_SECONDS and size <= _MAX_BYTES
 
 
 def _span(cues: list[SubtitleCue]) -> range:
-    start, end = cues[0].start, min(max(each.end for each in cues), cues[0].start + _LONGEST)
-    return range(max(0, int((start - _SLACK) * FPS)), ceil((end + _SLACK) * FPS))
+    start, end = cues[0].start, min(max(each.end for each in cues), cues[0].start + _MAX_SECONDS)
+    return range(max(0, int((start - _MAX_CUE_ERROR) * FPS)), ceil((end + _MAX_CUE_ERROR) * FPS))
 
 
 def _spread(cue: SubtitleCue) -> list[Word]:

@@ -11,7 +11,7 @@ import av
 import numpy as np
 import pytest
 
-from avsr.corpora.build.first_pass import FacePose, ScannedChunk
+from avsr.corpora.build.first_pass import FacePose, TranscribedChunk
 from avsr.corpora.build.labeller import Labeller
 from avsr.corpora.custom.clip import Faults
 from avsr.corpora.custom.folder import read_folder
@@ -32,15 +32,15 @@ def chunk(at, text, person=1, agreement=0.5, confidence=0.9, cut=None, seen=LENG
     start, texts = at * LENGTH, text.split()
     times = (np.linspace(start + 12, start + 38, len(texts) + 1) / 25).tolist()
     words = [Word(x, times[i], times[i + 1], confidence) for i, x in enumerate(texts)]
-    heads = []
+    faces = []
     for frame in range(start, start + seen):
-        heads += [
+        faces += [
             FacePose(frame, 1, 50, 60, 40, 0, 0)._replace(**head),
             FacePose(frame, 2, 90, 60, 40, 0, 0),
         ]
     turn = Turn(start + 12, start + 38, person, agreement)
-    return ScannedChunk(
-        start, start + LENGTH, turn, words, "en", [start + cut] if cut else [], heads
+    return TranscribedChunk(
+        start, start + LENGTH, turn, words, "en", [start + cut] if cut else [], faces
     )
 
 
@@ -321,7 +321,7 @@ def test_any_series_of_builds_keeps_every_row_and_lists_no_stretch_twice(build, 
 def test_an_interrupted_video_goes_on_from_its_last_whole_chunk(build, tmp_path, transcribed):
     build()
     whole = rows(tmp_path / "out")
-    [journal] = tmp_path.glob("out/.work/*/survey.jsonl")
+    [journal] = tmp_path.glob("out/.work/*/first_pass.jsonl")
     journal.write_bytes(b"\n".join(journal.read_bytes().split(b"\n")[:5])[:-20])
     journal.with_suffix(".done").unlink()
     build()

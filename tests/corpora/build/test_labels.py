@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avsr.corpora.build.first_pass import ScannedChunk, _SourceFrom
+from avsr.corpora.build.first_pass import ResumedSource, TranscribedChunk
 from avsr.corpora.build.prompt import choose_prompt
-from avsr.corpora.build.second_pass import time_subtitles
+from avsr.corpora.build.second_pass import align_subtitles
 from avsr.corpora.build.text import sentences, spoken, variants
 from avsr.corpora.build.videos import read_audio_spans
 from avsr.corpora.custom.cues import SubtitleCue
@@ -97,7 +97,7 @@ def test_sound_in_one_pass_is_that_of_slices(parts):
 
 @given(st.integers(0, 120))
 def test_the_rest_of_a_source_comes_in_whole_seconds(frames):
-    blocks = list(_SourceFrom(ArraySource(samples=SOUND), frames).sound())
+    blocks = list(ResumedSource(ArraySource(samples=SOUND), frames).sound())
     assert np.array_equal(np.concatenate([SOUND[:0], *blocks]), SOUND[640 * frames :])
     assert all(len(each) == 16_000 for each in blocks[:-1])
 
@@ -107,7 +107,7 @@ def test_subtitles_are_aligned_in_windows_and_words_that_do_not_fit_have_no_conf
     times = np.cumsum([0, *lengths]).tolist()
     cues = [SubtitleCue(a, b, f"w{at}", "", 1) for at, (a, b) in enumerate(pairwise(times))]
     turns = [
-        ScannedChunk(25 * a, 25 * b, Turn(25 * a, 25 * b, 1, 1), [], "en", [], [])
+        TranscribedChunk(25 * a, 25 * b, Turn(25 * a, 25 * b, 1, 1), [], "en", [], [])
         for a, b, *_ in cues
     ]
 
@@ -115,13 +115,13 @@ def test_subtitles_are_aligned_in_windows_and_words_that_do_not_fit_have_no_conf
         assert len(example) == len(example.arrays["speech"]) <= 750
         return []
 
-    found = time_subtitles(ArraySource(samples=SOUND), cues, turns, align, lambda _: None)
+    found = align_subtitles(ArraySource(samples=SOUND), cues, turns, align, lambda _: None)
     assert list(found.values()) == [[Word(x.text, x.start, x.end, 0)] for x in cues]
 
 
 def test_subtitles_are_not_aligned_with_the_pauses_inside_a_turn():
     weights = (1.0,) * 20 + (0.0,) * 35 + (0.8,) * 20
-    chunk = ScannedChunk(0, 75, Turn(5, 75, 1, 1), [], "en", [], [], speech=weights)
+    chunk = TranscribedChunk(0, 75, Turn(5, 75, 1, 1), [], "en", [], [], speech=weights)
     given_weights = []
 
     def align(example, text):
@@ -129,5 +129,5 @@ def test_subtitles_are_not_aligned_with_the_pauses_inside_a_turn():
         return []
 
     cues = [SubtitleCue(0, 3, "one two", "", 1)]
-    time_subtitles(ArraySource(samples=SOUND), cues, [chunk], align, lambda _: None)
+    align_subtitles(ArraySource(samples=SOUND), cues, [chunk], align, lambda _: None)
     assert given_weights == [0] * 5 + list(weights[5:])

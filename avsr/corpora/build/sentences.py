@@ -1,3 +1,0 @@
-from avsr.corpora.build.text import sentences
-
-__all__ = ["sentences"]

@@ -1,3 +1,0 @@
-from avsr.data.sampler import BatchPlan, BucketBatchSampler
-
-__all__ = ["BatchPlan", "BucketBatchSampler"]
