@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
-from itertools import takewhile
+from itertools import chain, takewhile
 from operator import getitem
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from avsr.errors import UserError, suggest
 from avsr.files import read_text
@@ -30,20 +30,6 @@ class Section(BaseModel):
     """A part of a config, which refuses unknown keys and wrong types."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-    def __repr_args__(self) -> list[tuple[str | None, Any]]:
-        """Leave out `optional` keys that are at their default, since cache keys hash the repr."""
-        written = self.model_dump()
-        return [(key, value) for key, value in super().__repr_args__() if key in written]
-
-
-def optional(default: Any, **limits: Any) -> Any:
-    """A field that is part of cache keys only when it differs from its default.
-
-    Adding such a field does not make the finished stages of earlier runs stale. `dump_yaml` writes
-    it like any other field.
-    """
-    return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 class _Loader(yaml.SafeLoader):
@@ -88,7 +74,7 @@ class _Loader(yaml.SafeLoader):
 
 
 class _Dumper(yaml.SafeDumper):
-    pass
+    """Quotes text that `_Loader` would read as a number."""
 
 
 # YAML 1.1 takes 2e-3 for a string, 010 for eight, and 2024-01-01 for a date.
@@ -112,13 +98,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def dump_yaml(settings: BaseModel) -> str:
     """The settings as YAML. Every key is written, so that new defaults cannot alter them."""
-    return yaml.dump(_every_key(settings), None, _Dumper, sort_keys=False, allow_unicode=True)
-
-
-def _every_key(value: Any) -> Any:
-    if isinstance(value, BaseModel | dict):
-        return {key: _every_key(each) for key, each in dict(value).items()}
-    return list(map(_every_key, value)) if isinstance(value, list | tuple) else value
+    values = settings.model_dump(mode="json")
+    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 def _load_mapping(path: Path) -> dict[str, Any]:
@@ -132,7 +113,7 @@ def _load(text: str, source: object) -> Any:
     if len(text) > _LONGEST_TEXT:
         raise UserError(f"{source}: has over {_LONGEST_TEXT:,} characters; give a config file")
     try:
-        _check_nesting(text, source)
+        _check_size(text, source)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -141,35 +122,27 @@ def _load(text: str, source: object) -> Any:
         raise UserError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-def _check_nesting(text: str, source: object) -> None:
-    """Refuse values that are too deep or too large once their aliases are written out."""
+def _check_size(text: str, source: object) -> None:
+    """Refuse values that are too deep or too large once their aliases (*name) are written out."""
+    too_deep = UserError(
+        f"{source}: is nested over {_DEEPEST} levels deep, or an alias (*name) lies inside its own "
+        "value; check its brackets"
+    )
+    try:
+        level = [yaml.compose(text, _Loader)]
+    except RecursionError:
+        raise too_deep from None
     size = 0
-    open_values: list[tuple[str | None, int]] = []  # each one's anchor, and the size before it
-    deepest = [0]  # the depth reached within the document, and within each open value
-    anchors: dict[str | None, tuple[int, int]] = {}  # the size and depth of each finished value
-    for event in yaml.parse(text, _Loader):
-        where = f"{source}:{event.start_mark.line + 1}" if event.start_mark else source
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_values.append((event.anchor, size))
-            deepest.append(len(open_values))
-            size += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            (anchor, before), reached = open_values.pop(), deepest.pop()
-            anchors[anchor] = size - before, reached - len(open_values)
-            deepest[-1] = max(deepest[-1], reached)
-        elif isinstance(event, yaml.ScalarEvent):
-            anchors[event.anchor] = len(event.value) + 1, 0
-            size += len(event.value) + 1
-        elif isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in open_values):
-                raise UserError(f"{where}: *{event.anchor} lies inside its own value; remove it")
-            added, depth = anchors.get(event.anchor, (0, 0))
-            size += added
-            deepest[-1] = max(deepest[-1], len(open_values) + depth)
-        if deepest[-1] > _DEEPEST:
-            raise UserError(f"{where}: is nested over {_DEEPEST} levels deep; check its brackets")
-        if size > 2 * _LONGEST_TEXT:
-            raise UserError(f"{where}: its aliases (*name) make it too large; use fewer")
+    for _ in range(_DEEPEST + 1):
+        nodes, level = level, []
+        for node in filter(None, nodes):
+            size += len(node.value) + 1
+            if size > 2 * _LONGEST_TEXT:
+                raise UserError(f"{source}: its aliases (*name) make it too large; use fewer")
+            if isinstance(node, yaml.CollectionNode):
+                level += chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+    if level:
+        raise too_deep
 
 
 def _without_empty_sections(value: Any) -> Any:
@@ -286,6 +259,7 @@ def _shortened(text: str) -> str:
 
 
 def _section_at(kind: type[BaseModel], location: Sequence[str]) -> type[BaseModel]:
+    """The class of the section that these nested keys lead to."""
     for key in location:
         if key in kind.model_fields:
             annotation = kind.model_fields[key].annotation

@@ -91,8 +91,8 @@ def doubling(levels):
 
 
 NOT_CONFIGS = {
-    "&a {x: *a}": r"\*a lies inside its own value",
-    "&a [[*a]]": r"\*a lies inside its own value",
+    "&a {x: *a}": "lies inside its own value",
+    "&a [[*a]]": "lies inside its own value",
     "[" * 2000 + "]" * 2000: "nested over 30 levels",
     "{a: " * 2000 + "}" * 2000: "nested over 30 levels",
     "[&a0 x, " + ", ".join(f"&a{n + 1} [*a{n}]" for n in range(400)) + "]": "nested over 30 levels",
@@ -242,12 +242,7 @@ def test_a_shipped_config_is_valid_and_survives_being_saved(name):
     assert validate(ExperimentConfig, parse_yaml(dump_yaml(config), name), name) == config
 
 
-def test_an_optional_key_enters_a_fingerprint_only_when_it_is_set():
-    assert str(TokenConfig()) == "kind='word' size=None alphabet=None"
-    assert str(TokenConfig(phrases=True)).endswith("phrases=True")
-
-
-def test_an_optional_key_is_always_written():
+def test_a_key_at_its_default_is_written():
     assert "phrases: false" in dump_yaml(TokenConfig())
 
 

@@ -12,6 +12,7 @@ from avsr.recipe.experiment import Experiment, choose_views, is_search_override
 from avsr.recipe.layout import Layout
 from avsr.recipe.pretrained import given_tag
 from avsr.recipe.train import check_tag_is_free, prerequisites
+from avsr.recipe.training_run import count_parameters
 from avsr.recognizers.config import SavedConfig, is_whisper, read_grammar
 from avsr.slurm.options import parse_options
 from avsr.text.grammar import Grammar
@@ -102,23 +103,18 @@ def _check_training(layout: Layout, experiment: Experiment) -> None:
 
 
 def _check_parts(experiment: Experiment) -> None:
-    for each in prerequisites(experiment).values():
-        _check_parts(each)
-    if not experiment.is_late_fusion:
-        _build_parts(experiment)
-
-
-def _build_parts(experiment: Experiment) -> None:
     """Build the networks without allocating weights, which checks the options of every part."""
     import torch
 
-    from avsr.models.model import Model
     from avsr.models.registry import build
     from avsr.recognizers.weights import Uninitialised
 
-    size = experiment.config.tokens.nominal_size
-    # A random draw on the meta device would import torch's compiler, which doubles the time.
-    with torch.device("meta"), Uninitialised():
-        Model(experiment.config, size, source=experiment.source)
-        if lm := experiment.config.lm:
+    for each in prerequisites(experiment).values():
+        _check_parts(each)
+    if experiment.is_late_fusion:
+        return
+    count_parameters(experiment)
+    if lm := experiment.config.lm:
+        size = experiment.config.tokens.nominal_size
+        with torch.device("meta"), Uninitialised():
             build("language model", lm.model, (size,), experiment.source, "lm.model")
