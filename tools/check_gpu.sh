@@ -2,6 +2,7 @@
 # Checks that a GPU agrees with the CPU, never keeps the host waiting and learns; then times it.
 # It needs neither PyAV nor MediaPipe. Set PYTHON to use an environment of your own, with pytest
 # and hypothesis in it. Arguments go to tools/benchmarks/gpu.py.
+# To go on and train the papers' full-size models, see tools/benchmarks/studies/papers.py.
 set -euo pipefail
 cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
 if [ -z "${PYTHON:-}" ]; then
@@ -10,9 +11,12 @@ if [ -z "${PYTHON:-}" ]; then
 fi
 export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
 
-if ! "$PYTHON" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then
-    echo "check_gpu.sh: torch sees no CUDA GPU; see avsr doctor" >&2
-    exit 2
-fi
+"$PYTHON" - <<'END' || exit 2
+import torch
+from avsr.models.device import gpu_problem
+
+if (problem := gpu_problem()) or not torch.cuda.is_available():
+    raise SystemExit(f"check_gpu.sh: {problem or 'this machine has no CUDA GPU'}")
+END
 "$PYTHON" -m pytest -q tests/gpu
 "$PYTHON" -m tools.benchmarks.gpu "$@"
