@@ -158,7 +158,9 @@ def compare(options: argparse.Namespace) -> None:
             own = partial(with_avsr, model, videos, sounds)
             counts[0] += errors_by_clip(clips, cached(options.work / "plain" / name, plain))
             counts[1] += errors_by_clip(clips, cached(own_folder / name, own))
-        first, second = (RateCounts(each[:, 0], each[:, 1], more_is_better=False) for each in counts)
+        first, second = (
+            RateCounts(each[:, 0], each[:, 1], more_is_better=False) for each in counts
+        )
         result = paired(first, second)
         print(
             f"{condition:11} plain {first.rate:5.1f}  avsr {second.rate:5.1f}  "
