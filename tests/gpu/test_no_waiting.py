@@ -7,7 +7,7 @@ import torch
 from lightning.fabric.utilities import move_data_to_device
 
 from avsr.train.objective import Objective
-from tests.models.small import NAMES, build
+from tests.models.small import AUGMENT, NAMES, build
 
 
 @contextmanager
@@ -42,8 +42,8 @@ def test_a_step_needs_no_other_value_on_the_host(name, monkeypatch):
     model, examples, tokenizer, views = build(name)
     device = torch.device("cuda" if torch.cuda.is_available() else "meta")
     batch = move_data_to_device(model.collate(examples, tokenizer), device)
-    batch = batch._replace(disguised=1)
-    objective = Objective(model.to(device), views, mixup=0.4)
+    batch = batch._replace(perturbed=1)
+    objective = Objective(model.to(device), views, AUGMENT)
     monkeypatch.setattr("torch.nn.functional.ctc_loss", lambda x, *_, **__: x.sum((0, 2)))
     monkeypatch.setattr(torch.Tensor, "nonzero", allowed_to_wait(torch.Tensor.nonzero))  # Packing
     if any(part.name == "stcnn" for part in model.config.parts()):

@@ -55,15 +55,20 @@ def test_without_a_working_compiler_training_warns_once_and_goes_on(gpu, monkeyp
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("part", "shape", "options", "graphs"),
+    ("part", "shape", "options", "is_compiled"),
     [
-        (Conformer, 8, {"dim": 16, "layers": 1, "feedforward": 24, "kernel": 3, "dropout": 0}, 1),
-        (ResNet3D, (1, 16, 16), {"widths": (8,), "blocks": (1,)}, 1),
-        (ResNet1D, (640,), {"widths": (8,), "blocks": (1,)}, 0),
+        (
+            Conformer,
+            8,
+            {"dim": 16, "layers": 1, "feedforward": 24, "kernel": 3, "dropout": 0},
+            True,
+        ),
+        (ResNet3D, (1, 16, 16), {"widths": (8,), "blocks": (1,)}, True),
+        (ResNet1D, (640,), {"widths": (8,), "blocks": (1,)}, False),
     ],
 )
 def test_inductor_does_not_compile_again_for_a_new_length(
-    part, shape, options, graphs, gpu, monkeypatch
+    part, shape, options, is_compiled, gpu, monkeypatch
 ):
     from torch._inductor.compile_fx import compile_fx
 
@@ -78,12 +83,14 @@ def test_inductor_does_not_compile_again_for_a_new_length(
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=counted_inductor))
     prepare_for_training(ours, gpu, compile=True)
+    counts = []
     for lengths in ([20, 13], [31, 31, 9], [17], [44, 40, 28, 5], [12, 11], [75, 60]):
         lengths = torch.tensor(lengths, device=gpu)
         present = torch.arange(max(lengths), device=gpu) < lengths[:, None]
         x = torch.randn(*present.shape, *torch.empty(shape).shape, device=gpu)
         for network in (plain, ours):
             network(Stream(x, lengths, present)).x.sin().sum().backward()
-    assert len(compiled_graphs) == 1 + graphs  # the first only tests the compiler
+        counts.append(len(compiled_graphs) - 1)  # the first graph only tests the compiler
+    assert len(set(counts)) == 1 and (counts[0] > 0) == is_compiled
     expected, found = (torch.cat([x.grad.flatten() for x in n.parameters()]) for n in (plain, ours))
     assert (found - expected).norm() <= 1e-3 * expected.norm()

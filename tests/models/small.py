@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from avsr.data.batch import collate_streams
+from avsr.data.config import AugmentConfig
 from avsr.data.streams import VIEWS
 from avsr.models.model import Model
 from avsr.models.parts import Decoder
@@ -11,6 +12,9 @@ from avsr.text.tokenizer import Tokenizer
 from tests import toy
 
 NAMES = sorted(path.stem for path in toy.SCALED.glob("*.yaml"))
+AUGMENT = AugmentConfig(
+    mixup=0.4, shift=1, zoom=0.1, flip=True, cutout=0.2, frequency_mask=0.2, out_of_step=0.5
+)
 
 
 def build(name):
@@ -24,7 +28,7 @@ def build(name):
         each.arrays["units"] = rng.integers(2, size=len(each))
     tokenizer = Tokenizer.fit(config.tokens, texts)
     torch.manual_seed(0)
-    model = Model(config, len(tokenizer), config.augment)
+    model = Model(config, len(tokenizer))
     if "audio" in model.streams:
         model.inputs["audio"].fit([collate_streams(examples)["audio"]])
     views = [view for view in VIEWS if set(VIEWS[view]) <= config.model.sources]

@@ -16,7 +16,7 @@ from avsr.models.registry import build as build_part
 from avsr.recipe.experiment import Experiment
 from avsr.train.objective import Objective
 from tests import toy
-from tests.models.small import NAMES, build, evaluated, outputs
+from tests.models.small import AUGMENT, NAMES, build, evaluated, outputs
 
 NEEDS_AN_EXTRA = {"timm"}  # has its own test
 
@@ -153,5 +153,5 @@ def test_a_model_trains_after_evaluation_and_in_float64(name):
     model, batch, views = evaluated(name)
     with torch.inference_mode():
         outputs(model, batch, views)
-    Objective(model.train().double(), views, mixup=0.4)(batch).backward()
+    Objective(model.train().double(), views, AUGMENT)(batch).backward()
     assert all(weight.grad.isfinite().all() for weight in model.parameters())

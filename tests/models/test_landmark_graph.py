@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.frontends.landmark_graph import (
+from avsr.models.frontends.landmarks import (
     GraphAttention,
     LandmarkGraph,
+    movements,
     nearest_neighbours,
 )
-from avsr.models.frontends.landmark_motion import movements
 
 
 @given(st.integers(0, 99), st.integers(1, 8))

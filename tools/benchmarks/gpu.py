@@ -69,7 +69,7 @@ class OnDevice(Network):
         if mode == "avsr":
             prepare_for_training(model, self.device, settings.compile)
             optimizer = make_optimizer(model, settings.model_copy(update={"learning_rate": 1e-5}))
-        objective = Objective(model, self.views, self.config.augment.mixup)
+        objective = Objective(model, self.views, self.config.augment)
         scaler, batches = torch.GradScaler(kind, enabled=mode == "float16"), self.batches(model)
         half = torch.float16 if mode == "float16" else torch.bfloat16
 

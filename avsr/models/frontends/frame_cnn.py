@@ -46,16 +46,16 @@ class FrameCNN(Frontend):
         self.context, self.norm = nn.Conv1d(dim, dim, 5, padding=2), nn.LayerNorm(dim)
 
     def forward(self, stream: Stream) -> Stream:
+        x, present = stream.x.movedim(2, -1), stream.present  # the channels stay last in memory
+        both = (present[:, 1:] & present[:, :-1])[..., None, None, None]
+        change = F.pad(x.diff(dim=1) * (both * _DIFFERENCE_GAIN), (0, 0, 0, 0, 0, 0, 1, 1))
         packing = Packing(stream.mask)  # padding would cost time and skew the batch statistics
-        both = (stream.present[:, 1:] & stream.present[:, :-1])[..., None, None, None]
-        change = F.pad(stream.x.diff(dim=1) * (both * _DIFFERENCE_GAIN), (0, 0, 0, 0, 0, 0, 1, 1))
-        x = torch.cat([packing.pack(x) for x in (stream.x, change[:, :-1], change[:, 1:])], 1)
+        x = packing.pack(torch.cat([x, change[:, :-1], change[:, 1:]], -1))
         size = self.chunk_frames if x.is_cpu and not self.training else None
         x = torch.cat([self._vectors(chunk) for chunk in chunks(x, size)])
         x = stream.replace(packing.unpack(x)).zeroed()
         return stream.replace(self.norm(x + self.context(x.relu().mT).mT))
 
     def _vectors(self, frames: Tensor) -> Tensor:
-        """(N, 3 C, H, W) to (N, dim)."""
-        maps = self.convolutions(frames.contiguous(memory_format=torch.channels_last))
-        return self.project(maps.movedim(1, -1).flatten(1))
+        """(N, H, W, 3 C) to (N, dim)."""
+        return self.project(self.convolutions(frames.movedim(-1, 1)).movedim(1, -1).flatten(1))

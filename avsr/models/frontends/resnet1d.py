@@ -46,8 +46,10 @@ class ResNet1D(Frontend):
         # 2D with one row, because only 2D convolutions take channels last.
         self.stem = ConvNorm(1, widths[0], (1, kernel), (1, stride))
         self.stem_activation = make_activation(activation, widths[0])
-        reach = kernel + sum((2 * count * stride) << stage for stage, count in enumerate(blocks))
-        self.margin = -(-reach // shape[0])  # the receptive field to either side, in frames
+        receptive_field = kernel + sum(
+            (2 * count * stride) << stage for stage, count in enumerate(blocks)
+        )
+        self.margin = -(-receptive_field // shape[0])  # in frames, to either side
 
     def forward(self, stream: Stream) -> Stream:
         samples = stream.zeroed()

@@ -21,13 +21,13 @@ class _Gated(Fusion):
         self, dims: dict[str, int], uses_audio: bool, hidden: int, layers: int, dim: int | None
     ) -> None:
         super().__init__()
-        self.lips = [name for name in dims if name != "audio"]
-        if "audio" not in dims or not self.lips:
+        self.visual = [name for name in dims if name != "audio"]
+        if "audio" not in dims or not self.visual:
             raise ValueError(
-                f"it gates the sound by the lips, but the streams are {', '.join(dims)}; "
+                f"it gates the audio by the video, but the streams are {', '.join(dims)}; "
                 "choose another block, such as gated_sum"
             )
-        self.gate_inputs = list(dims) if uses_audio else self.lips
+        self.gate_inputs = list(dims) if uses_audio else self.visual
         sizes = [sum(dims[name] for name in self.gate_inputs)] + [hidden] * layers
         self.tdnn = nn.ModuleList(nn.Conv1d(*pair, 3, padding=1) for pair in pairwise(sizes))
         self.gate = nn.Linear(hidden, dims["audio"])
@@ -41,13 +41,13 @@ class _Gated(Fusion):
         x = torch.cat([streams[name].zeroed() for name in self.gate_inputs], -1).mT
         for layer in self.tdnn:
             x = layer(x).relu() * real
-        seen = torch.stack([streams[name].present for name in self.lips]).any(0)
+        seen = torch.stack([streams[name].present for name in self.visual]).any(0)
         return self.gate(x.mT).sigmoid().where(seen[..., None], 1)
 
     def forward(self, streams: dict[str, Stream]) -> Tensor:
-        sound = streams["audio"].zeroed() * self.gates(streams)
-        lips = [streams[name].zeroed() for name in self.lips]
-        return self.norm(self.merge(torch.cat([*lips, sound], -1)))
+        audio = streams["audio"].zeroed() * self.gates(streams)
+        visual = [streams[name].zeroed() for name in self.visual]
+        return self.norm(self.merge(torch.cat([*visual, audio], -1)))
 
 
 class VisualGated(_Gated):

@@ -41,8 +41,8 @@ class GatedSum(Fusion):
     def in_step(self, streams: dict[str, Stream]) -> dict[str, Stream]:
         if not (self.synchronise and {"video", "audio"} <= streams.keys()):
             return streams
-        lips, sound = (streams[k].replace(self.widen[k](streams[k].x)) for k in ("video", "audio"))
-        delays = estimate_delays(lips, sound, self.synchronise)
+        video, audio = (streams[k].replace(self.widen[k](streams[k].x)) for k in ("video", "audio"))
+        delays = estimate_delays(video, audio, self.synchronise)
         return streams | {"audio": streams["audio"].delayed(delays)}
 
     def forward(self, streams: dict[str, Stream]) -> Tensor:
@@ -53,16 +53,16 @@ class GatedSum(Fusion):
         return (gates * x).unflatten(-1, (-1, self.dim)).sum(-2)
 
 
-def estimate_delays(lips: Stream, sound: Stream, most: int) -> Tensor:
-    """(B,): the delay, of at most `most` frames, at which each clip's cross-correlation peaks.
+def estimate_delays(video: Stream, audio: Stream, max_delay: int) -> Tensor:
+    """(B,): the delay, up to `max_delay` frames, at which each clip's cross-correlation peaks.
 
     Among equal peaks, the one nearest to zero is chosen.
     """
-    seen, heard = _centred(lips), F.pad(_centred(sound), (0, 0, most, most))
-    delays = torch.arange(-most, most + 1, device=seen.device)
-    starts = range(2 * most, -1, -1)
-    fits = torch.stack([(seen * heard[:, at:][:, : seen.shape[1]]).sum((1, 2)) for at in starts], 1)
-    return delays[(fits - 1e-3 * delays.abs()).argmax(1)]
+    x, y = _centred(video), F.pad(_centred(audio), (0, 0, max_delay, max_delay))
+    delays = torch.arange(-max_delay, max_delay + 1, device=x.device)
+    starts = range(2 * max_delay, -1, -1)
+    correlations = torch.stack([(x * y[:, at:][:, : x.shape[1]]).sum((1, 2)) for at in starts], 1)
+    return delays[(correlations - 1e-3 * delays.abs()).argmax(1)]
 
 
 def _centred(stream: Stream) -> Tensor:

@@ -1,10 +1,7 @@
-"""A frame-level token classifier, trained on word timings where a corpus has them.
-
-As an auxiliary loss, it lets training converge on a few hundred clips, where CTC alone stalls. Its
-outputs also give the start and end of each word, which CTC's spikes do not.
-"""
+"""Heads that classify each frame: by the token being spoken, or by its audio cluster."""
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -14,7 +11,12 @@ from avsr.models.parts import Head, Rate
 
 
 class FrameClassifier(Head):
-    """A linear layer that predicts the token being spoken in each of the (B, T) frames."""
+    """A linear layer that predicts the token being spoken in each of the (B, T) frames.
+
+    It is trained on word timings, where a corpus has them. As an auxiliary loss, it lets training
+    converge on a few hundred clips, where CTC alone stalls. Its outputs also give the start and end
+    of each word, which CTC's spikes do not.
+    """
 
     kind = "frame_classifier"
     trained: Tensor  # whether it has seen any timings
@@ -50,3 +52,25 @@ def mean_frame_loss(logits: Tensor, labels: Tensor, smoothing: float = 0) -> Ten
         label_smoothing=smoothing,
     )
     return losses.view_as(labels).sum(1) / (labels != IGNORE).sum(1).clamp(min=1)
+
+
+class MaskedUnits(Head):
+    """Masked prediction for pretraining: (B, T, input_dim) to (B, T, units) logits.
+
+    As in AV-HuBERT (Shi et al., 2022), the targets are k-means clusters of cepstral features. As in
+    RAVEn (Haliassos et al., 2023), video-only input predicts them at every frame, and input with
+    audio only at the masked frames.
+    """
+
+    kind = "masked_units"
+    needs_text = False
+    classes: int
+
+    def __init__(self, input_dim: int, vocabulary: int, *, units: PositiveInt = 100) -> None:
+        super().__init__()
+        self.classes = units
+        self.predict = nn.Linear(input_dim, units)
+
+    def loss(self, stream: Stream, targets: Targets) -> Tensor:
+        assert targets.units is not None
+        return mean_frame_loss(self.predict(stream.x), targets.units)

@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.encoders.dctcn import DCTCN
-from avsr.models.encoders.mstcn import MSTCN
-from avsr.models.encoders.temporal import PackedFrames
+from avsr.models.encoders.tcn import DCTCN, MSTCN, PackedFrames
 from avsr.models.summary import summarise
 from avsr.recipe.experiment import Experiment
 

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from avsr.models.fusion.cross_attention import CrossAttention
-from avsr.models.fusion.fusionnet import FusionNet
+from avsr.models.fusion.attention import CrossAttention, FusionNet
 from avsr.models.fusion.gated import AudioVisualGated, VisualGated
 from avsr.models.fusion.gated_sum import GatedSum
 from avsr.models.fusion.side_by_side import SideBySide, count_streams, split_streams

@@ -3,7 +3,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from avsr.data.batch import IGNORE, Stream, Targets
 from avsr.data.example import Example
-from avsr.models.heads.phoneme_ctc import PhonemeCTC
+from avsr.models.heads.ctc import PhonemeCTC
 from avsr.text.phonemes import PHONEMES
 
 FRAMES = 6

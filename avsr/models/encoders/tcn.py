@@ -1,14 +1,16 @@
-"""The residual block that MS-TCN and DC-TCN share. Its layers take packed (N, dim) frames."""
+"""Temporal convolutional networks: MS-TCN and DC-TCN. Layers take packed (N, dim) frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.frontends.resnet import Activation, make_activation
 from avsr.models.packing import Packing
+from avsr.models.parts import Encoder, Rate
 from avsr.models.speed import block
 
 
@@ -145,3 +147,128 @@ class TemporalBlock(nn.Module):
     def forward(self, x: Tensor, frames: PackedFrames) -> Tensor:
         change = self.dropout(self.second(self.dropout(self.first(x, frames)), frames))
         return self.activation(change + self.shortcut(x))
+
+
+class MSTCN(Encoder):
+    """MS-TCN encoder: (B, T, input_dim) to (B, T, dim). The dilation doubles with each layer.
+
+    From Martinez et al., "Lipreading using Temporal Convolutional Networks" (2020).
+
+    Args:
+        kernels: The kernel sizes of the parallel branches, which share `dim` equally. A single
+            kernel gives a plain TCN.
+        depthwise: Use depthwise-separable convolutions (Ma et al., 2021).
+        branch_activation: Replaces `activation` inside the branches.
+    """
+
+    def __init__(
+        self,
+        input_dim: int,
+        *,
+        dim: PositiveInt = 768,
+        layers: PositiveInt = 4,
+        kernels: tuple[PositiveInt, ...] = (3, 5, 7),
+        depthwise: bool = False,
+        activation: Activation = "silu",
+        branch_activation: Activation | None = None,
+        dropout: Rate = 0.2,
+    ) -> None:
+        super().__init__()
+        self.dim, self.depth = dim, layers
+        self.layers = nn.ModuleList(
+            TemporalBlock(
+                dim if number else input_dim,
+                dim,
+                kernels,
+                2**number,
+                inner=branch_activation or activation,
+                outer=activation,
+                dropout=dropout,
+                project=len(kernels) > 1,  # as published, even between equal widths
+                depthwise=depthwise,
+            )
+            for number in range(layers)
+        )
+
+    def outputs(self, stream: Stream) -> Iterator[Stream]:
+        frames = PackedFrames(stream)
+        x = frames.pack(stream.zeroed())
+        for layer in self.layers:
+            x = layer(x, frames)
+            yield stream.replace(frames.unpack(x))
+
+
+class DCTCN(Encoder):
+    """DC-TCN encoder: (B, T, input_dim) to (B, T, transition + layers * growth).
+
+    From Ma et al., "Lip-reading with Densely Connected Temporal Convolutional Networks" (2021). For
+    a head, "encoder.N" is the output of dense block N.
+
+    Args:
+        layers: The number of layers in each dense block.
+        growth: The number of channels that each layer adds.
+        transition: The width to which each block first reduces its input.
+        dilations: Those of a block's layers, used in turn.
+        squeeze: The reduction ratio of squeeze-and-excitation, or None to leave it out.
+    """
+
+    def __init__(
+        self,
+        input_dim: int,
+        *,
+        blocks: PositiveInt = 4,
+        layers: PositiveInt = 3,
+        growth: PositiveInt = 384,
+        transition: PositiveInt = 512,
+        kernels: tuple[PositiveInt, ...] = (3, 5, 7),
+        dilations: tuple[PositiveInt, ...] = (1, 2, 5),
+        squeeze: PositiveInt | None = 16,
+        activation: Activation = "silu",
+        dropout: Rate = 0.2,
+    ) -> None:
+        super().__init__()
+        if not dilations:
+            raise ValueError("dilations must not be empty")
+        self.dim, self.depth = transition + layers * growth, blocks
+        self.blocks = nn.ModuleList()
+        for _ in range(blocks):
+            dense = nn.ModuleList(
+                TemporalBlock(
+                    transition + number * growth,
+                    growth,
+                    kernels,
+                    dilations[number % len(dilations)],
+                    inner=activation,
+                    outer=activation,
+                    dropout=dropout,
+                    squeeze=squeeze,
+                )
+                for number in range(layers)
+            )
+            # As published, the first transition has PReLU whatever the others have.
+            inputs, kind = (self.dim, activation) if self.blocks else (input_dim, "prelu")
+            self.blocks.append(_DenseBlock(inputs, transition, kind, dense))
+        self.norm = nn.BatchNorm1d(self.dim)
+
+    def outputs(self, stream: Stream) -> Iterator[Stream]:
+        frames = PackedFrames(stream)
+        x = frames.pack(stream.zeroed())
+        for number, dense_block in enumerate(self.blocks, 1):
+            x = dense_block(x, frames)
+            yield stream.replace(frames.unpack(self.norm(x) if number == self.depth else x))
+
+
+class _DenseBlock(nn.Module):
+    def __init__(
+        self, inputs: int, width: int, activation: Activation, layers: nn.ModuleList
+    ) -> None:
+        super().__init__()
+        self.transition = nn.Linear(inputs, width, bias=False)
+        self.norm, self.activation = nn.BatchNorm1d(width), make_activation(activation, width)
+        self.layers = layers
+
+    def forward(self, x: Tensor, frames: PackedFrames) -> Tensor:
+        x = self.activation(self.norm(self.transition(x)))
+        for layer in self.layers:
+            x = torch.cat([x, layer(x, frames)], 1)
+        return x
