@@ -226,7 +226,7 @@ def _main_faces(picture: "Picture") -> list["Face"]:
     """The largest faces, without the much smaller ones of a background."""
     from avsr.face.landmarks import find_faces
 
-    faces = find_faces(picture, thorough=True)[:_MAX_FACES]
+    faces = (find_faces(picture) or find_faces(picture, thorough=True))[:_MAX_FACES]
     return [face for face in faces if face.size > faces[0].size / 3]
 
 
