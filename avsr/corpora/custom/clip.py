@@ -47,10 +47,6 @@ class Clip:
     lone_label: bool = field(default=False, compare=False)
     origin: str = field(default="", compare=False)  # the file and line, for messages
 
-    @property
-    def part(self) -> str:
-        return self.split
-
 
 class Fault(StrEnum):
     """The kinds of problem. Each value is worded to follow a count, as in "3 unreadable clips"."""

@@ -126,7 +126,7 @@ def test_the_default_config_keeps_its_phoneme_loss_only_for_known_words(tmp_path
     (tmp_path / "custom.yaml").write_text(yaml.safe_dump(chosen))
     config = Experiment.named(str(tmp_path / "custom.yaml")).config
     assert config.video == Experiment.named("compact").config.video
-    assert config.model.has_head("phoneme_ctc") == phonemes
+    assert any(x.name == "phoneme_ctc" for x in config.model.heads.values()) == phonemes
 
 
 def test_only_short_repeated_texts_are_labels():
