@@ -84,8 +84,7 @@ class Competitor:
     only the lips tell them apart.
     """
 
-    def __init__(self, store: ExampleStore, utterances: Sequence[Utterance]) -> None:
-        utterances = Utterances.of(utterances)
+    def __init__(self, store: ExampleStore, utterances: Utterances) -> None:
         speakers = id_array(utterances.speakers())
         order = speakers.argsort(kind="stable")
         self.store, self.ids = store, utterances.ids

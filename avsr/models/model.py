@@ -36,15 +36,9 @@ class Model(nn.Module):
         source: Where the config came from, for error messages.
     """
 
-    def __init__(
-        self,
-        system: SystemConfig,
-        vocabulary: int,
-        augment: Any = None,
-        source: object = "config",
-    ) -> None:
+    def __init__(self, system: SystemConfig, vocabulary: int, *, source: object = "config") -> None:
         super().__init__()
-        self.augment, config = augment, system.model
+        config = system.model
         full_config = config.model_dump()
 
         def part(kind: str, settings: PartConfig, key: str, *sizes: object) -> Any:

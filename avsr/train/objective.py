@@ -30,12 +30,6 @@ class Objective:
     augment: AugmentConfig = field(default_factory=AugmentConfig)
     teacher: Teacher | None = None
 
-    def __post_init__(self) -> None:  # for callers that still give `augment` to the model
-        if not isinstance(self.augment, AugmentConfig) or self.model.augment:
-            mixup = getattr(self.augment, "mixup", self.augment)
-            given = (self.model.augment or AugmentConfig()).model_copy(update={"mixup": mixup})
-            object.__setattr__(self, "augment", given)
-
     def __call__(self, batch: Batch, shares: Sequence[float] | None = None) -> Tensor:
         """Return the loss. `shares` scale each head's term, and then the teacher's."""
         targets = self.teacher.read(batch) if self.teacher else None

@@ -1,4 +1,5 @@
 import wave
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,12 @@ import soundfile
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from avsr.data.config import AugmentConfig
 from avsr.data.directory import Utterance
 from avsr.data.example import Example
 from avsr.data.noise import (
     Recordings,
+    TrainingNoise,
     WhiteNoise,
     add_test_noise,
     babble,
@@ -20,6 +23,7 @@ from avsr.data.noise import (
     recorded_noise,
     training_noise,
 )
+from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from tests.data.clips import write_store
 
@@ -141,3 +145,28 @@ def test_training_and_testing_share_no_sample_of_a_noise_file(tmp_path):
     tested, new = recorded_noise(tmp_path / "test", hashes).recordings
     assert (len(trained), len(tested), len(new)) == (6000, 2000, 8000)
     assert trained.max() < tested.min()
+
+
+def test_training_adds_each_kind_of_noise_in_its_share_and_snr_range(tmp_path):
+    sounds = {key: (9000 * np.sin(np.arange(6400) / 9)).astype(np.int16) for key in "abc"}
+    clips = Utterances.of([Utterance(key, "ann", "", None) for key in sounds])
+    augment = AugmentConfig(babble=0.2, white=0.1, speaker=0.3, snr=(0, 5), speaker_snr=(20, 20))
+    noise = TrainingNoise(augment, write_store(tmp_path, {}, sounds), clips)
+    rng, clean, kinds = np.random.default_rng(0), speech(), Counter()
+    for _ in range(600):
+        added = (noise(clean, rng).arrays["audio"] - clean.arrays["audio"]).ravel()
+        if added.any():
+            snr = 10 * np.log10(0.1**2 / np.mean(added**2))
+            is_white = np.diff(added).std() > added.std()
+            kinds["speaker" if snr > 19 else "white" if is_white else "babble"] += 1 / 600
+            assert -0.01 < snr < 5.01 or snr == pytest.approx(20, abs=1)
+    assert kinds == pytest.approx({"babble": 0.2, "white": 0.1, "speaker": 0.3}, abs=0.05)
+
+
+def test_training_noise_leaves_out_digital_silence():
+    gappy = np.concatenate([HUM[:640], np.zeros(1280, np.float32), HUM])
+    kept, short = Recordings([gappy, HUM * 0, HUM[:64]]).without_silence().recordings
+    np.testing.assert_array_equal(kept, np.tile(HUM[:640], 2))
+    np.testing.assert_array_equal(short, np.tile(HUM[:64], 10))
+    with pytest.raises(UserError, match="all silence"):
+        Recordings([HUM * 0]).without_silence()

@@ -77,7 +77,6 @@ def test_mixup_weighs_the_two_labels_and_teacher_outputs_like_the_inputs(monkeyp
     teacher.model.register_forward_hook(lambda *_: readings.append(1))
     for share in (0.0, 1.0):
         monkeypatch.setattr(torch.distributions.Beta, "sample", lambda _, x=share: x)
-        assert Objective(model, ["v"], AugmentConfig(mixup=0.4), teacher)(
-            batch
-        ).item() == pytest.approx(plain, rel=1e-5)
+        mixed = Objective(model, ["v"], AugmentConfig(mixup=0.4), teacher)(batch).item()
+        assert mixed == pytest.approx(plain, rel=1e-5)
     assert len(readings) == 2
