@@ -1,6 +1,8 @@
 """A recipe that is killed or meets another. The long form is in tools/benchmarks/studies."""
 
+import os
 import random
+import signal
 
 import pytest
 
@@ -34,3 +36,15 @@ def test_a_recipe_holds_its_folder_between_its_stages(avsr, tmp_path):
             assert "another run holds it" in second.communicate()[1] and second.returncode == 2
         assert "another run holds it" in avsr("report", "--out", out).err
     until(lambda: "nothing is decoded" in avsr("report", "--out", out).err, 30)
+
+
+@pytest.mark.slow
+def test_ctrl_c_lets_the_stage_clean_up_and_starts_no_other(tmp_path):
+    out = toy.prepared(tmp_path / "out").out
+    launcher = """cpu_cmd=(sh -c 'trap "sleep 1; touch $0; exit 130" INT; echo begun
+        while :; do sleep 0.1; done' "$recipe/cleaned")\n"""
+    with tiny.started([*tiny.recipe_in(tmp_path, launcher), "--out", out, "--stage=1"]) as process:
+        assert process.stdout.readline() == "begun\n"
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 130 and (tmp_path / "cleaned").exists()
+        assert "stage 2" not in process.communicate()[1]
