@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 _HAND_OVER = """#!{python} -IS
 import json, os, sys
-if sys.argv[1:2] == ["hold"]:  # it locks a file that the shell holds open
+if sys.argv[1:2] == ["run"]:  # it starts the other commands, and waits for them
     os.execv({avsr!r}, sys.argv)
 channel = int(os.environ["CHANNEL"])
 os.write(channel, json.dumps([sys.argv, os.getcwd(), dict(os.environ)]).encode() + b"\\n")
