@@ -15,6 +15,7 @@ from torch.export import Dim
 
 from avsr.data.batch import BOUNDARY, Stream
 from avsr.data.streams import View
+from avsr.models.config import HeadKind
 from avsr.models.model import Model
 from avsr.recognizers.exporting.operators import ExportableOperators
 from avsr.recognizers.exporting.replacements import exportable_copy, packing_every_frame
@@ -23,7 +24,7 @@ _OPSET = 18
 _AXES = ("clips", "frames")
 
 
-def to_onnx(model: Model, kind: str, view: View, inputs: dict[str, Tensor]) -> onnx.ModelProto:
+def to_onnx(model: Model, kind: HeadKind, view: View, inputs: dict[str, Tensor]) -> onnx.ModelProto:
     """Export the model up to its head of this kind, for any number of clips and frames."""
     graph = exportable_copy(_Graph(model, kind, view))
     named = {name: dict(enumerate(_AXES[: x.ndim])) for name, x in inputs.items()}
@@ -61,12 +62,14 @@ def _quiet() -> Iterator[None]:
 class _Graph(nn.Module):
     """What a recognizer computes before its search."""
 
-    def __init__(self, model: Model, kind: str, view: View) -> None:
+    def __init__(self, model: Model, kind: HeadKind, view: View) -> None:
         super().__init__()
         self.model, self.kind, self.view = model, kind, view
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         model, embedded = self.model, {}
+        if window := model.config.window:  # with this padding, every batch fills the window
+            inputs = {name: _padded(x, window) if x.ndim > 1 else x for name, x in inputs.items()}
         for name in model.streams:
             if (x := inputs.get("mouth" if name == "video" else name)) is not None:
                 present = torch.arange(x.shape[1]) < inputs["lengths"][:, None]
@@ -76,3 +79,7 @@ class _Graph(nn.Module):
         if self.view == "av" and model.fusion:
             embedded = model.fusion.in_step(embedded)
         return model.output_head(self.kind)(model.combine(embedded, [self.view])["output"])
+
+
+def _padded(x: Tensor, frames: int) -> Tensor:
+    return torch.cat([x, x.new_zeros(x.shape[0], frames, *x.shape[2:])], 1)
