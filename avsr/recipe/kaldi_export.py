@@ -1,6 +1,5 @@
 """`avsr features --kaldi`: features and data directories that Kaldi and ESPnet can read."""
 
-import wave
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +46,8 @@ def write_features(layout: Layout, config: SystemConfig) -> Path:
 
 def _write_data_directories(layout: Layout, features: Path) -> None:
     """Write `dump/kaldi_data`, with a WAV file for each clip and each set's part of `features`."""
+    from scipy.io import wavfile
+
     folder = (layout.out / "dump" / "kaldi_data").resolve()
     dump = Dump.of(layout, CropSpec(), {"audio"})
     inputs = folder, stored_fingerprint(layout.data), stored_fingerprint(features.parent)
@@ -57,7 +58,7 @@ def _write_data_directories(layout: Layout, features: Path) -> None:
             for number, each in enumerate(read_directory(layout.data / "all")):
                 if each.id in matrices:
                     name, samples = f"wav/{number}.wav", as_pcm(dump.store.samples(each.id))
-                    _write_wav(draft / name, samples.tobytes())
+                    wavfile.write(draft / name, SAMPLE_RATE, samples)
                     clips[each.id] = replace(each, video=folder / name, audio=None, segment=None)
                     durations[folder / name] = len(samples) / SAMPLE_RATE
             for table in layout.data.rglob("spk2utt"):
@@ -67,9 +68,3 @@ def _write_data_directories(layout: Layout, features: Path) -> None:
                 write_table(target / "feats.scp", {key: matrices[key] for key in ids})
                 (target / "video.scp").unlink()
     log.info("data directories for Kaldi and ESPnet: %s", folder)
-
-
-def _write_wav(path: Path, samples: bytes) -> None:
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        file.writeframes(samples)
