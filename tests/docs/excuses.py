@@ -9,7 +9,7 @@ EXCUSES = {
     r"--download|pip install": "needs the network",
     r"tools/(setup|test)\.sh": "it is what runs this test",
     r"avsr serve|tensorboard ": "runs until it is stopped; tests/web runs the page",
-    r"tools[/.]benchmark|: \$run |corpus_building\.md#On GRID": "a benchmark",
+    r"tools[/.]benchmark|corpus_building\.md#On GRID": "a benchmark",
     r"tests\.score\.sclite": "needs SCTK; tests/score/test_sclite.py runs its code",
     r"^docs/extending\.md": "tests/test_extending.py runs this page",
 }
