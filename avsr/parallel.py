@@ -57,6 +57,16 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def usable_memory() -> float:
+    """The bytes of a Slurm job's allocation, or else half of this machine's memory."""
+    per_node, per_core = (int(os.environ.get(f"SLURM_MEM_PER_{x}", 0)) for x in ("NODE", "CPU"))
+    if megabytes := per_node or per_core * usable_cores():
+        return megabytes * 2**20
+    if not hasattr(os, "sysconf"):  # Windows
+        return 4e9
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+
+
 def run_jobs(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
 ) -> Iterator[Result]:

@@ -22,4 +22,4 @@ augment:
   speaker: 0.12
   snr: [-8, 20]
 
-train: {epochs: auto, auto_epochs: 42, settle: 0.3, learning_rate: 8e-3}
+train: {epochs: auto, auto_epochs: 42, settle: 0.3, batch_size: 16, learning_rate: 1e-2}

@@ -76,6 +76,9 @@ def _tune_process() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # torch's OpenMP on Linux
     os.environ.setdefault("KMP_BLOCKTIME", "0")  # the same on macOS and Windows
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # NumPy; it means 2**16 cycles
+    # oneDNN keeps the kernels of 1,024 tensor shapes, which takes gigabytes as lengths vary.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "192")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "48")  # torch's own cache of them
     # Collect garbage less often, since imports create many long-lived objects to scan.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

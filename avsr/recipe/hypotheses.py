@@ -5,7 +5,6 @@ On a CPU, the batches are shared among independent processes of one thread each.
 for one another at every small operator, and so stall beside any other busy program.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
@@ -30,7 +29,15 @@ from avsr.errors import UserError
 from avsr.files import write_text
 from avsr.io.json_lines import append_line, read_lines
 from avsr.models.device import choose_device
-from avsr.parallel import Share, in_cluster_job, one_gpu, run_jobs, run_shares, usable_cores
+from avsr.parallel import (
+    Share,
+    in_cluster_job,
+    one_gpu,
+    run_jobs,
+    run_shares,
+    usable_cores,
+    usable_memory,
+)
 from avsr.recipe.decode_jobs import SETTINGS_FILE, DecodeJob, DecodeOptions
 from avsr.recipe.dump import Dump
 from avsr.recipe.inference import batches_by_length
@@ -146,19 +153,9 @@ def _processes_and_threads(
     )
     is_large = size > _LARGE_MODEL
     memory = (_LARGE_PROCESS if is_large else _SMALL_PROCESS) + 2 * size
-    most = min(cores, len(batches), work // _WORK_PER_PROCESS, _usable_memory() // memory)
+    most = min(cores, len(batches), work // _WORK_PER_PROCESS, usable_memory() // memory)
     processes = max(1, int(most))
     return processes, cores // processes if is_large else 1
-
-
-def _usable_memory() -> float:
-    """The bytes of a Slurm job's allocation, or else half of this machine's memory."""
-    per_node, per_core = (int(os.environ.get(f"SLURM_MEM_PER_{x}", 0)) for x in ("NODE", "CPU"))
-    if megabytes := per_node or per_core * usable_cores():
-        return megabytes * 2**20
-    if not hasattr(os, "sysconf"):  # Windows
-        return 4e9
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
 
 
 @dataclass

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from avsr.console import log
@@ -18,7 +18,6 @@ from avsr.files import replacing
 from avsr.parallel import in_cluster_job
 from avsr.train.distributed import Ranks
 from avsr.train.epochs import EpochHistory
-from avsr.train.task import Task
 
 
 @dataclass
@@ -42,11 +41,11 @@ class TrainingState:
 
 
 def save_checkpoint(
-    path: Path, task: Task[Any], optimizer: Optimizer, state: TrainingState
+    path: Path, model: nn.Module, optimizer: Optimizer, state: TrainingState
 ) -> None:
     """The file is replaced in one step, so a full disk leaves the previous checkpoint whole."""
     checkpoint = {
-        "model": task.state_dict(),
+        "model": model.state_dict(),
         "optimizer": optimizer.state_dict(),
         "history": state.epochs.figures,
         "selected_weights": state.epochs.selected_weights,
@@ -68,10 +67,10 @@ def save_checkpoint(
 
 
 def load_checkpoint(
-    path: Path, task: Task[Any], optimizer: Optimizer, state: TrainingState
+    path: Path, model: nn.Module, optimizer: Optimizer, state: TrainingState
 ) -> None:
     checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    task.load_state_dict(checkpoint["model"])
+    model.load_state_dict(checkpoint["model"])
     optimizer.load_state_dict(checkpoint["optimizer"])
     state.epochs.figures = checkpoint["history"]
     state.epochs.selected_weights = checkpoint["selected_weights"]

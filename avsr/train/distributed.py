@@ -1,6 +1,7 @@
 """What the processes (ranks) of one training run exchange. Only rank 0 logs and writes."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -68,14 +69,15 @@ class Ranks:
         return None if self.device.type == "cpu" else distributed.new_group(backend="gloo")
 
 
-def broadcast_buffers(model: "torch.nn.Module") -> None:
-    """Give every rank the buffers of rank 0, such as its batch-norm statistics."""
+def broadcast_from_rank_0(tensors: Iterable["torch.Tensor"]) -> None:
+    """Give every rank the values of rank 0, such as its batch-norm statistics."""
     from torch import distributed
 
-    for buffer in model.buffers():
-        contiguous = buffer.contiguous()  # NCCL refuses others, such as a transposed filterbank
+    for tensor in tensors:
+        # NCCL refuses a tensor that is not contiguous, such as a transposed filterbank.
+        contiguous = tensor.detach().contiguous()
         distributed.broadcast(contiguous, 0)
-        buffer.copy_(contiguous)
+        tensor.detach().copy_(contiguous)
 
 
 def launch_fabric(ranks: Ranks) -> "Fabric":
@@ -108,11 +110,12 @@ def launch_fabric(ranks: Ranks) -> "Fabric":
     # A batch may lack a stream, and so leave that frontend's parameters unused. Running statistics
     # play no part in a training step, so they are broadcast only before validation.
     ddp = DDPStrategy(find_unused_parameters=True, forward_sync_buffers=False)
+    uses_ddp = ranks.batches_at_once > 1
     fabric = Fabric(
         accelerator=ranks.device.type,
-        devices=ranks.per_node,
+        devices=ranks.per_node if uses_ddp else 1,
         num_nodes=ranks.nodes,
-        strategy=ddp if ranks.count > 1 else "auto",
+        strategy=ddp if uses_ddp else "auto",
         plugins=[SLURMEnvironment(auto_requeue=False) if under_slurm else OneMachine()],
     )
     fabric.launch()

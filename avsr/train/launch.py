@@ -18,7 +18,14 @@ from tempfile import TemporaryDirectory
 
 from avsr.console import log
 from avsr.errors import AvsrError, UserError, one_line
-from avsr.parallel import Setup, ignore_signals, in_cluster_job, start_child, worker_setup
+from avsr.parallel import (
+    Setup,
+    ignore_signals,
+    in_cluster_job,
+    start_child,
+    usable_memory,
+    worker_setup,
+)
 from avsr.train.distributed import Ranks
 
 Work = Callable[[Ranks], None]
@@ -28,6 +35,7 @@ _GRACE_SECONDS = 30  # for rank 0 to notice by itself that another has gone
 _MAX_PARAMETERS_TO_COPY = 20_000_000
 _MIN_CLIPS_PER_PROCESS = 4  # each process computes its own batch-norm statistics
 _MAX_CPU_PROCESSES = 8
+_BYTES_PER_PROCESS = 900e6
 
 
 def useful_cpu_processes(parameters: int, batch_size: int) -> int:
@@ -39,7 +47,8 @@ def useful_cpu_processes(parameters: int, batch_size: int) -> int:
     """
     if parameters > _MAX_PARAMETERS_TO_COPY or os.name != "posix":
         return 1
-    return max(1, min(batch_size // _MIN_CLIPS_PER_PROCESS, _MAX_CPU_PROCESSES))
+    room = int(usable_memory() // _BYTES_PER_PROCESS)
+    return max(1, min(batch_size // _MIN_CLIPS_PER_PROCESS, _MAX_CPU_PROCESSES, room))
 
 
 def on_ranks(work: Work, gpus: int | None, nodes: int = 1, cpu_processes: int = 1) -> None:

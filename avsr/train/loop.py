@@ -27,10 +27,11 @@ from avsr.train.checkpoints import (
 )
 from avsr.train.config import TrainConfig
 from avsr.train.data_loader import MicroBatch, StepLoader, make_loaders
-from avsr.train.distributed import Ranks, broadcast_buffers, launch_fabric
+from avsr.train.distributed import Ranks, broadcast_from_rank_0, launch_fabric
 from avsr.train.epochs import EpochHistory
 from avsr.train.monitor import Monitor, RecentSteps, diverged
 from avsr.train.optimizer import make_optimizer, make_schedule
+from avsr.train.shared_memory import SharedSum
 from avsr.train.task import Task
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory")  # as CUDA says it, and the CPU
@@ -85,8 +86,13 @@ class Trainer:
         task.move(fabric.device)
         self.wrapped_task = fabric.setup_module(task)  # in DistributedDataParallel, if need be
 
+        self.shared_sum = None
+        if ranks.split_batches:
+            broadcast_from_rank_0(task.model.parameters())
+            self.shared_sum = SharedSum(ranks, sum(x.numel() for x in self.trained_weights()))
+
         self.steps_per_epoch = train_loader.steps_per_epoch()
-        self.optimizer = make_optimizer(task.model, config, ranks)
+        self.optimizer = make_optimizer(task.model, config, self.shared_sum)
         self.schedule = make_schedule(self.optimizer, sum(self.steps_per_epoch), config)
         history = EpochHistory(config, len(self.steps_per_epoch), task.dev_loss_tolerance)
         self.state = TrainingState(history)
@@ -101,11 +107,14 @@ class Trainer:
         in_this_epoch = math.ceil(self.state.batches / self.train_loader.batches_per_step)
         return sum(self.steps_per_epoch[: self.state.epoch]) + in_this_epoch
 
+    def trained_weights(self) -> list[torch.Tensor]:
+        return [weight for weight in self.task.model.parameters() if weight.requires_grad]
+
     def run(self, logs: Path) -> None:
         self.log_plan()
         if self.checkpoint.exists():
             log.info("resuming from %s", self.checkpoint)
-            load_checkpoint(self.checkpoint, self.task, self.optimizer, self.state)
+            load_checkpoint(self.checkpoint, self.task.model, self.optimizer, self.state)
             self.schedule.last_epoch = self.step
             if self.ranks.rank > 0:  # only rank 0 selects and saves weights
                 self.state.epochs.selected_weights = {}
@@ -149,13 +158,18 @@ class Trainer:
         """Accumulate the gradients of this rank's micro-batches, and update the weights."""
         losses = []
         for number, (batch, shares, _) in enumerate(micro_batches, 1):
-            accumulating = self.ranks.count > 1 and number < len(micro_batches)
+            accumulating = self.ranks.batches_at_once > 1 and number < len(micro_batches)
             with self.fabric.no_backward_sync(self.wrapped_task, enabled=accumulating):
                 with self.autocast():
                     loss = self.wrapped_task(self.fabric.to_device(batch), shares)
                 # DDP averages the ranks' gradients, whereas the shares are meant to be added.
-                self.fabric.backward(loss * self.ranks.count)
+                self.fabric.backward(loss * self.ranks.batches_at_once)
             losses.append(loss.detach())
+        if self.shared_sum:  # in place of DDP
+            weights = self.trained_weights()
+            gradients = self.shared_sum([weight.grad for weight in weights], like=weights)
+            for weight, gradient in zip(weights, gradients, strict=True):
+                weight.grad = gradient
         norm = torch.nn.utils.clip_grad_norm_(self.task.parameters(), self.config.gradient_clip)
         self.optimizer.step()
         self.optimizer.zero_grad()
@@ -168,7 +182,7 @@ class Trainer:
         modes = {module: module.training for module in self.task.model.modules()}
         self.task.model.eval()
         if self.ranks.count > 1:  # each rank has its own batch statistics, and rank 0's are saved
-            broadcast_buffers(self.task.model)
+            broadcast_from_rank_0(self.task.model.buffers())
         own: Counter[str] = Counter()
         for [(batch, _, is_filler)] in self.dev_loader.steps(self.state.epoch):
             if not is_filler:
@@ -199,7 +213,7 @@ class Trainer:
     def save(self) -> None:
         """Write the checkpoint, and then stop if a signal has asked for that."""
         if self.ranks.rank == 0:
-            save_checkpoint(self.checkpoint, self.task, self.optimizer, self.state)
+            save_checkpoint(self.checkpoint, self.task.model, self.optimizer, self.state)
         self.last_saved = time.monotonic()
         self.signals.stop_if_received()
 

@@ -11,7 +11,7 @@ from torch.optim.lr_scheduler import LambdaLR
 
 from avsr.models.device import uses_bfloat16
 from avsr.train.config import TrainConfig
-from avsr.train.distributed import Ranks
+from avsr.train.shared_memory import SharedSum
 
 # The quintic iteration of Jordan et al., "Muon: an optimizer for hidden layers" (2024).
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -28,11 +28,17 @@ class Muon(torch.optim.AdamW):
     """
 
     def __init__(
-        self, groups: list[dict], bfloat16: bool, ranks: Ranks | None = None, **settings: Any
+        self,
+        groups: list[dict],
+        bfloat16: bool,
+        shared_sum: SharedSum | None = None,
+        **settings: Any,
     ) -> None:
-        """`bfloat16` says whether the orthogonalising is done in it. `ranks` divide that work."""
+        """`bfloat16` says whether the orthogonalising is done in it. With `shared_sum`, the
+        ranks divide that work.
+        """
         super().__init__(groups, fused=True, **settings)
-        self.bfloat16, self.ranks = bfloat16, ranks
+        self.bfloat16, self.shared_sum = bfloat16, shared_sum
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -50,8 +56,8 @@ class Muon(torch.optim.AdamW):
             if weight.grad is not None:
                 by_shape[weight.shape].append(weight)
         directions = [self._nesterov_momentum(alike) for alike in by_shape.values()]
-        if self.ranks:
-            updates = orthogonalised_by_ranks(directions, self.bfloat16, self.ranks)
+        if self.shared_sum:
+            updates = orthogonalised_by_ranks(directions, self.bfloat16, self.shared_sum)
         else:
             updates = [orthogonalised(each, self.bfloat16) for each in directions]
         for alike, update in zip(by_shape.values(), updates, strict=True):
@@ -74,22 +80,18 @@ class Muon(torch.optim.AdamW):
         return torch.stack(gradients).flatten(2)
 
 
-def orthogonalised_by_ranks(batches: list[Tensor], bfloat16: bool, ranks: Ranks) -> list[Tensor]:
-    """Apply `orthogonalised` to batches that all ranks hold. Each computes and sends some."""
-    costs = [x.numel() * min(x.shape[1:]) for x in batches]
-    loads, owners = [0] * ranks.count, [0] * len(batches)
+def orthogonalised_by_ranks(
+    batches: list[Tensor], bfloat16: bool, shared_sum: SharedSum
+) -> list[Tensor]:
+    """Apply `orthogonalised` to batches that all ranks hold. Each rank computes some of them."""
+    ranks, costs = shared_sum.ranks, [x.numel() * min(x.shape[1:]) for x in batches]
+    loads, own = [0] * ranks.count, list[Tensor | None]([None] * len(batches))
     for index in sorted(range(len(batches)), key=costs.__getitem__, reverse=True):
-        owners[index] = loads.index(min(loads))
-        loads[owners[index]] += costs[index]
-    results = [
-        orthogonalised(x, bfloat16).contiguous()
-        if owner == ranks.rank
-        else x.new_empty(x.shape, dtype=torch.bfloat16 if bfloat16 else x.dtype)
-        for x, owner in zip(batches, owners, strict=True)
-    ]
-    for result, owner in zip(results, owners, strict=True):
-        torch.distributed.broadcast(result, owner)
-    return results
+        least_busy = loads.index(min(loads))
+        loads[least_busy] += costs[index]
+        if least_busy == ranks.rank:
+            own[index] = orthogonalised(batches[index], bfloat16)
+    return cast(list[Tensor], shared_sum(own, like=batches))
 
 
 def orthogonalised(matrices: Tensor, bfloat16: bool = False) -> Tensor:
@@ -139,7 +141,9 @@ def _grouped_names(model: nn.Module, orthogonal: set[str]) -> list[list[str]]:
     return [hidden, others, pretrained]
 
 
-def make_optimizer(model: nn.Module, config: TrainConfig, ranks: Ranks | None = None) -> Muon:
+def make_optimizer(
+    model: nn.Module, config: TrainConfig, shared_sum: SharedSum | None = None
+) -> Muon:
     orthogonal = hidden_matrices(model) if config.optimizer == "muon" else set()
     hidden, others, pretrained = (
         [model.get_parameter(name) for name in names] for names in _grouped_names(model, orthogonal)
@@ -152,7 +156,7 @@ def make_optimizer(model: nn.Module, config: TrainConfig, ranks: Ranks | None = 
     return Muon(
         groups,
         bfloat16,
-        ranks if ranks and ranks.split_batches else None,  # on a GPU, sending would cost more
+        shared_sum,
         lr=config.learning_rate,
         betas=config.betas,
         weight_decay=config.weight_decay,

@@ -26,6 +26,11 @@ class Task(nn.Module, ABC, Generic[SomeBatch]):
     config_section: str  # "train" or "lm", for messages
     dev_loss_tolerance: float  # a later epoch is preferred up to this many times the best dev loss
 
+    def __init__(self) -> None:
+        super().__init__()
+        # DDP has to look for unused parameters, and prints a long warning if it finds none.
+        self.unused = nn.Parameter(torch.zeros(1))
+
     def move(self, device: torch.device) -> None:
         """Take anything that is needed beside the model, such as a teacher, to the device."""
 

@@ -21,7 +21,7 @@ from avsr.recipe.layout import Layout
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.config import DistilConfig, TrainConfig
 from avsr.train.distillation import Teacher
-from avsr.train.distributed import Ranks, broadcast_buffers, launch_fabric
+from avsr.train.distributed import Ranks, broadcast_from_rank_0, launch_fabric
 from avsr.train.launch import on_ranks, useful_cpu_processes
 from avsr.train.loop import fit
 from avsr.train.objective import Objective
@@ -150,8 +150,13 @@ def test_processes_that_split_each_batch_take_the_steps_of_one_process(out, two_
     ("parameters", "batch_size", "processes"),
     [(1e6, 3, 1), (1e6, 8, 2), (1e6, 16, 4), (1e6, 512, 8), (1e8, 16, 1)],
 )
-def test_only_small_models_get_a_process_for_every_few_clips(parameters, batch_size, processes):
+def test_only_small_models_get_a_process_for_every_few_clips(
+    parameters, batch_size, processes, monkeypatch
+):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "16000")
     assert useful_cpu_processes(parameters, batch_size) == processes
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1000")
+    assert useful_cpu_processes(parameters, batch_size) == 1
 
 
 def fail_alone(ranks):
@@ -178,7 +183,7 @@ def test_buffers_are_broadcast_as_the_contiguous_tensors_that_nccl_needs(monkeyp
     monkeypatch.setattr(torch.distributed, "broadcast", broadcast)
     model = torch.nn.Module()
     model.register_buffer("filters", torch.zeros(2, 3).T)
-    broadcast_buffers(model)
+    broadcast_from_rank_0(model.buffers())
     assert model.filters.tolist() == [[0, 1], [2, 3], [4, 5]]
 
 
