@@ -9,15 +9,10 @@ import sys
 import typer
 
 from avsr.cli import (
-    adapt,
-    check,
-    compare,
     corpus,
     doctor,
-    enrol,
-    export,
-    fuse,
     models,
+    personalise,
     prepare,
     recipe,
     score,
@@ -38,12 +33,12 @@ app = typer.Typer(
 for command in (
     transcribe.transcribe,
     serve.serve,
-    enrol.enrol,
-    adapt.adapt,
-    check.check,
+    personalise.enrol,
+    personalise.adapt,
+    prepare.check,
     models.info,
     models.import_checkpoint,
-    export.export,
+    models.export,
     doctor.doctor,
     recipe.run,
     recipe.plan,
@@ -51,11 +46,11 @@ for command in (
     recipe.roi,
     recipe.features,
     recipe.train,
-    fuse.fuse,
+    models.fuse,
     recipe.decode,
     score.score,
     recipe.report,
-    compare.compare,
+    score.compare,
 ):
     app.command()(command)
 app.add_typer(corpus.corpus, name="corpus")

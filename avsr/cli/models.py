@@ -1,13 +1,14 @@
-"""Commands about configs and saved models."""
+"""The commands that describe, import, export and fuse models."""
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from avsr.cli import options as o
 from avsr.errors import UserError
+from avsr.io.outputs import check_free
 
 
 def info(
@@ -43,3 +44,38 @@ def import_checkpoint(
     from avsr.recognizers.importing.importer import import_checkpoint
 
     import_checkpoint(file, tokens, out, config)
+
+
+def export(
+    model: Annotated[Path, Argument(help="A saved model's folder.")],
+    out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
+    streams: Annotated[
+        Literal["v", "a", "av"] | None, Option(help="Default: all that it was trained on.")
+    ] = None,
+    overwrite: o.Overwrite = False,
+    allow_plugins: o.AllowPlugins = False,
+) -> None:
+    """Write a model's frontends, encoder and CTC or classifier head as ONNX."""
+    if out.is_dir() or out.suffix.lower() != ".onnx":
+        raise UserError(f"--out {out}: give the name of a file that ends in .onnx")
+    check_free(out, overwrite)
+    from avsr.recognizers.exporting.export import export
+
+    difference = export(model, out, streams, allow_plugins)
+    print(f"{out}: in onnxruntime, its log-probabilities are within {difference:.1g} of torch's")
+
+
+def fuse(
+    video_tag: Annotated[str, Argument(help="The experiment in exp/ that reads the lips.")],
+    audio_tag: Annotated[str, Argument(help="The experiment in exp/ that reads the sound.")],
+    tag: Annotated[str, Option(help="The folder in exp/ to make.")],
+    out: o.Out = Path(),
+    gpus: o.Gpus = None,
+    allow_plugins: o.AllowPlugins = False,
+) -> None:
+    """Fuse two trained models in the search, with a weight chosen on the dev set."""
+    from avsr.recipe.late_fusion import fuse_experiments
+    from avsr.recipe.layout import Layout
+
+    with Layout(out).lock() as layout:
+        fuse_experiments(layout, video_tag, audio_tag, tag, gpus, allow_plugins)

@@ -1,4 +1,4 @@
-"""The command that scores one file of hypotheses."""
+"""The commands that score hypotheses and compare experiments."""
 
 import json
 from dataclasses import asdict
@@ -35,3 +35,19 @@ def score(
 
     scores = score_files(ref, hyp, normalise=normalise, language=language, layout=layout)
     print(json.dumps(asdict(scores)) if as_json else scores.summary())
+
+
+def compare(
+    a: Annotated[
+        str, Argument(help="A tag or an experiment's folder. Add :v, :a or :av for streams.")
+    ],
+    b: Annotated[str, Argument(help="Another experiment, or other streams of the same.")],
+    out: o.Out = Path(),
+    speaker: Annotated[str | None, Option(help="Use only this speaker's clips.")] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Compare two experiments, with a paired bootstrap test."""
+    from avsr.recipe.compare import Comparison
+
+    found = Comparison(a, b, out, speaker)
+    print(json.dumps(found.as_dicts(), indent=2, ensure_ascii=False) if as_json else found.screen())

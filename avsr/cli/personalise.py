@@ -1,4 +1,4 @@
-"""The command that tunes a sentence model to a new speaker."""
+"""The commands that fit a model to one person's lips."""
 
 import json
 from dataclasses import asdict
@@ -8,6 +8,32 @@ from typing import Annotated
 from typer import Argument, Option
 
 from avsr.cli import options as o
+
+
+def enrol(
+    out: Annotated[Path, Option(metavar="MODEL", help="The vocabulary to make, or to add to.")],
+    folder: Annotated[
+        Path | None, Argument(help="A sub-folder of videos for each phrase, named as the phrase.")
+    ] = None,
+    model: Annotated[
+        Path | None, Option(metavar="START", help="A lip model, or a vocabulary, to start from.")
+    ] = None,
+    forget: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Remove a phrase, or a take (PHRASE/FILE), with its pictures."),
+    ] = None,
+    relearn: Annotated[
+        bool, Option("--relearn", help="Learn the forgotten recordings in FOLDER again.")
+    ] = False,
+    jobs: o.Jobs = None,
+    as_json: o.AsJson = False,
+    allow_plugins: o.AllowPlugins = False,
+) -> None:
+    """Teach a personal vocabulary from a few silent recordings of each phrase."""
+    from avsr.personalise.enrolment.enrol import enrol as teach
+
+    report = teach(folder, out, model, jobs, allow_plugins, forget or (), relearn)
+    print(json.dumps(asdict(report), ensure_ascii=False) if as_json else report)
 
 
 def adapt(
