@@ -92,6 +92,7 @@ class Utterances(Sequence[Utterance]):
         return self._column("speaker")
 
     def stable_ids(self) -> list[str]:
+        """Each utterance's id in its original corpus, which stays the same if it is renamed."""
         pairs = zip(self._column("original_id"), self._column("key"), strict=True)
         return [original or key for original, key in pairs]
 
@@ -99,7 +100,7 @@ class Utterances(Sequence[Utterance]):
         return dict(zip(id_list(self.ids), self.speakers(), strict=True))
 
     def have_timings(self) -> np.ndarray:
-        """Whether each has word timings. They are not compared with the transcript."""
+        """Whether each utterance has word timings, even if they do not match its transcript."""
         return self._columns["words"].sizes()[self._rows] > 0
 
     def timed_frames(self) -> np.ndarray:
@@ -126,7 +127,10 @@ class Utterances(Sequence[Utterance]):
 
 
 def _last_word_times(ctm_lines: str) -> tuple[float, float]:
-    """The last word's start and duration. A malformed line is reported when its clip is built."""
+    """The last word's start and duration, or zeros if the last line is missing or malformed.
+
+    A malformed line is reported later, when it is parsed into an `Utterance`.
+    """
     try:
         _, start, duration, _ = ctm_lines.rpartition("\n")[2].split(None, 3)
         return float(start), float(duration)

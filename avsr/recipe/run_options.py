@@ -1,5 +1,8 @@
 """The options of a recipe's `run.sh`, and which stage each of them is passed to.
 
+The stages are 0 (prepare the data), 1 (crop the mouths), 2 (features and tokenizer), 3 (train),
+4 (decode) and 5 (report).
+
 Most values are checked by the commands that receive them, and beforehand by `avsr plan`.
 """
 
@@ -72,13 +75,14 @@ class RunOptions:
 
     @property
     def is_demo(self) -> bool:
-        """Whether no real corpus is named."""
+        """Whether no corpus is named, in which case stage 0 prepares the synthetic demo corpus."""
         return not (self.value("--corpus") or self.value("--download"))
 
     def config(self, default: str) -> str:
-        """The value of `--config`, or else `default`, which may list several configs.
+        """The value of `--config`, or else `default`, which may list several, with commas.
 
-        Only the first of those is used if an option is given that cannot apply to two models.
+        Each config trains one model. `--tag`, `--init` and `--set model.*` describe a single model,
+        so with any of them only the first config of `default` is used.
         """
         sets_model = any(x[0] == "--set" and x[1].startswith("model.") for x in self.given)
         if sets_model or self.value("--tag") or self.value("--init"):

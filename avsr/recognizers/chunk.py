@@ -8,18 +8,24 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.search.word_times import Word
 
-CLIP = 8 * FPS  # frames; a recording no longer than this is recognized with all of its silence
-FAINT = 0.1  # the probability of a voice from which sound may be speech
+CLIP = 8 * FPS  # frames; the pauses of a recording no longer than this are not trimmed
+FAINT = 0.1  # sound with at least this probability of a voice may be speech
 VOICELESS = 0.2  # sound with a lower mean probability of a voice is most likely music or noise
-CLEAR_SHARE = 0.45  # the mean clarity from which a span counts as clear speech
+CLEAR_SHARE = 0.45  # a span whose mean `Chunk.clarity` is at least this counts as clear speech
 
 _WORD_RADIUS = 2  # frames on either side of a word's middle that are checked for speech
-_DOUBTFUL_WEIGHT = 0.8  # when words are timed, of sound that may or may not be speech
+_DOUBTFUL_WEIGHT = 0.8  # for frames that may be speech, although none was detected
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """The model's input for one turn, which includes a margin of context on either side."""
+    """The model's input for one turn, which includes a margin of context on either side.
+
+    A recording is processed in windows of about 20 s. `Window` in `avsr/transcribe/windows.py`
+    computes `speech`, `clarity` and `voice` from a voice activity detector and from lip movement.
+    `clarity` is 1 where a voice is clearly heard, lower where the speaker's lips move without a
+    clear voice, and otherwise 0.
+    """
 
     start: int  # frames from the start of playback
     arrays: dict[str, np.ndarray]  # the streams, as in an `Example`
@@ -28,7 +34,7 @@ class Chunk:
     own_frames: range  # the frames whose words belong to this turn and not to an adjacent one
     starts_mid_turn: bool = False  # whether the turn began in the previous window
     ends_mid_turn: bool = False  # whether the turn ends in the next window
-    voice: np.ndarray | None = None  # (T,) the probability of a voice; None if `speech` is certain
+    voice: np.ndarray | None = None  # (T,) the probability of a voice; None to use `speech`
 
     @property
     def end(self) -> int:
@@ -66,7 +72,7 @@ class Chunk:
         return bool(clarity.sum() >= CLEAR_SHARE * len(clarity))
 
     def in_pause(self, word: Word) -> bool:
-        """Whether no speech was heard or seen around the middle of this word."""
+        """Whether the middle of this word has neither detected speech nor a clear voice near it."""
         middle = round((word.start + word.end) / 2 * FPS) - self.start
         rows = slice(max(middle - _WORD_RADIUS, 0), middle + _WORD_RADIUS + 1)
         return not (self.speech[rows].any() or (self.clarity[rows] == 1).any())

@@ -15,8 +15,8 @@ class Concat(Fusion):
     """Concatenates the streams, and applies a two-layer MLP. The output is (B, T, dim).
 
     From Ma et al., "End-to-end Audio-visual Speech Recognition with Conformers" (2021). Auto-AVSR
-    uses `norm: batch`. The default is a layer norm, which does not depend on the mix of stream
-    combinations in training.
+    uses `norm: batch`. The default is a layer norm, because a batch norm's statistics depend on how
+    often training examples have audio only, video only or both.
     """
 
     def __init__(

@@ -1,7 +1,7 @@
-"""Long-form transcription with Whisper, which also decides whether doubtful sound is speech.
+"""Long-form transcription with Whisper, including sound that may or may not be speech.
 
-Chunks are packed into 30-second windows, hallucinations are filtered out, and speech that Whisper
-skipped is decoded again.
+Chunks are joined into packs, each of which fits Whisper's 30-second window. Hallucinations are
+filtered out, and speech that Whisper skipped is decoded again.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,14 +15,17 @@ from avsr.recognizers.whisper.hallucinations import is_too_fast, repeats_itself,
 from avsr.recognizers.whisper.packing import PackedChunks, pack_chunks
 from avsr.search.word_times import Word, between_pauses, confidence, gaps_between, middle_frame
 
-# Mean confidences of a segment's words.
-_SURE, _SURE_IN_NOISE = 0.4, 0.7  # below these it is uncertain, with and without a clear voice
-_SURE_ON_RETRY = 0.4  # a sentence from a retry needs this to be added
+# A segment is marked as uncertain if the mean confidence of its words is below a threshold. The
+# first applies in clear speech (see `Chunk.is_clear`), and the second elsewhere.
+_SURE, _SURE_IN_NOISE = 0.4, 0.7
+_SURE_ON_RETRY = 0.4  # a sentence from a retry is kept only with at least this mean confidence
 
-_LIKELY_VOICE, _NO_SPEECH = 0.7, 0.5  # probabilities: the detector's, and Whisper's
+_LIKELY_VOICE = 0.7  # a frame with at least this probability of a voice is likely speech
+_NO_SPEECH = 0.5  # if Whisper's probability of no speech is higher, gaps do not split a pack
 _RETRIES = 2
-# The frames of likely speech from which a gap is retried, in a chunk without and with words.
-_SKIPPED, _SKIPPED_BESIDE_WORDS = 15, 25
+# A gap is decoded again if it holds at least this many frames of likely speech. The first number
+# applies if no words were found in the chunk, and the second if some were.
+_MIN_GAP_SPEECH, _MIN_GAP_SPEECH_BESIDE_WORDS = 15, 25
 # A pack of over 10 s is decoded again in halves if one gap holds 2 s of likely speech.
 _SHORT_PACK, _SENTENCE = 10 * FPS, 2 * FPS
 _MOST_SPLITS = 3  # times that a pack is halved
@@ -42,7 +45,7 @@ Decode = Callable[[Sequence[Example]], list[DecodingResult]]
 def transcribe_chunks(decode: Decode, chunks: Sequence[Chunk]) -> list[list[Segment]]:
     """The segments of each chunk."""
     found = _spoken_words(decode, chunks)
-    # Whisper may stop early or skip a voice, and yet recognize it when it comes first.
+    # Whisper may stop early or skip a voice, and yet recognize it at the start of its input.
     waiting, new_words = list(enumerate(chunks)), list(found)
     for _ in range(_RETRIES):
         if not any(new_words):
@@ -58,7 +61,9 @@ def transcribe_chunks(decode: Decode, chunks: Sequence[Chunk]) -> list[list[Segm
     return [
         [
             Segment.of(
-                run, "a", confidence(run) < (_SURE if chunk.is_clear(run) else _SURE_IN_NOISE)
+                run,
+                streams="a",  # audio only
+                uncertain=confidence(run) < (_SURE if chunk.is_clear(run) else _SURE_IN_NOISE),
             )
             for run in between_pauses(words)
         ]
@@ -68,7 +73,8 @@ def transcribe_chunks(decode: Decode, chunks: Sequence[Chunk]) -> list[list[Segm
 
 def _spoken_words(decode: Decode, chunks: Sequence[Chunk], minimum: float = 0) -> list[list[Word]]:
     """Each chunk's words, from the sentences with a mean confidence of at least `minimum`."""
-    # Packs overlap where speech runs over a cut, so a chunk takes words only from its pack.
+    # Adjacent chunks overlap, so two packs may hold the same word. A chunk therefore takes words
+    # only from its own pack.
     found: list[list[Word]] = [[] for _ in chunks]
     for pack, result in _decode_packs(decode, pack_chunks(chunks), _MOST_SPLITS):
         words = [pack.placed(each) for each in result.words]
@@ -110,5 +116,5 @@ def _skipped_gaps(chunk: Chunk, words: list[Word]) -> list[Chunk]:
         chunk.part(*gap)
         for gap in gaps_between(words, chunk.own_frames.start, chunk.own_frames.stop)
     ]
-    minimum = _SKIPPED_BESIDE_WORDS if words else _SKIPPED
+    minimum = _MIN_GAP_SPEECH_BESIDE_WORDS if words else _MIN_GAP_SPEECH
     return [gap for gap in gaps if (gap.voice_probability >= _LIKELY_VOICE).sum() >= minimum]
