@@ -12,7 +12,8 @@ from avsr.console import log
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-# The blocks of a ResNet share one `forward`, which needs a graph for each width, stride and mode.
+# The blocks of a ResNet share one `forward`. It is compiled again for each number of channels and
+# each stride, and separately for training and evaluation.
 _MAX_GRAPHS = 64
 
 
@@ -39,11 +40,13 @@ def prepare_for_training(
 ) -> None:
     """Turn on activation checkpointing of `block` methods, or `torch.compile`.
 
-    Only `compile=True` compiles, and only the modules that set `compilable`. A module that
-    convolves over time must not set it: Inductor fixes the strides in a convolution's backward
-    pass, and so would compile it again for every clip length.
+    `compile="auto"` acts as `False`. `True` compiles the modules whose attribute `compilable` is
+    true. A module that convolves over time must not set it: Inductor treats the tensors' memory
+    strides as constants in a convolution's backward pass, and so would compile it again for every
+    clip length.
     """
-    # cuDNN's fused attention is planned anew for each length; torch's own kernels are not.
+    # cuDNN's attention spends time building an execution plan for each new sequence length.
+    # PyTorch's own attention kernels do not.
     torch.backends.cuda.enable_cudnn_sdp(False)
     for module in model.modules():
         vars(module)["checkpoint_activations"] = checkpoint_activations

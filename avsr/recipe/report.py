@@ -25,13 +25,14 @@ from avsr.score import results, summary, tables
 from avsr.score.results import Result, RowKey, SentenceResult, WordResult
 
 _OUTPUTS = ("results.json", "RESULTS.md", "report.html")
-_STAMP = ".report"
+_STAMP = ".report"  # this file holds a hash of the last report's inputs and outputs
 _RESULTS = TypeAdapter(list[Result])
+# Training chooses the model's checkpoint on the dev set, so scores on that set are optimistic.
 _DEV_NOTE = "The weights were chosen on these clips: use them to tune, not to report."
 
 
 def report(out: Path, tags: list[str]) -> str:
-    """Bring each experiment's files up to date, and return the tables for the screen."""
+    """Update the files of each experiment named in `tags`, and return the tables for the screen."""
     layout = Layout(out)
     manifest = Manifest.read(layout.data)
     experiments = {tag: _Report(layout, manifest, tag) for tag in tags}
@@ -46,7 +47,8 @@ class _Report:
         self.layout, self.manifest, self.tag = layout, manifest, tag
         self.folder = layout.experiment(tag)
         self.decodings = layout.decodings(tag)
-        self._incomplete: dict[object, dict[str, np.ndarray]] = {}  # by test set and crop
+        # The results of `_incomplete_clips`, cached by test set and mouth-cropping settings.
+        self._incomplete: dict[object, dict[str, np.ndarray]] = {}
 
     def update(self) -> list[Result]:
         """Write the files again if their inputs have changed, and return the result rows."""
@@ -60,8 +62,9 @@ class _Report:
         return _RESULTS.validate_json(read_text(self.folder / "results.json"))
 
     def _inputs(self) -> list[object]:
+        """What the report depends on. This includes the scoring code, which upgrades change."""
         code = Path(avsr.score.__file__).parent
-        files = sorted([*code.glob("*.py"), *code.glob("templates/*")])  # they change on upgrades
+        files = sorted([*code.glob("*.py"), *code.glob("templates/*")])
         files.append(self.layout.data / "corpus.json")
         files += [self._history_file(split.name) for split in self.manifest.splits]
         crops = []
@@ -118,7 +121,10 @@ class _Report:
         return self._incomplete[key]
 
     def _archive(self, decoding: Decoding, name: str) -> Mapping[str, np.ndarray]:
-        """One of stage 1's archives by utterance id. It is empty if stage 1 has not run."""
+        """The arrays that stage 1 (mouth cropping) wrote, by utterance id; empty if it has not run.
+
+        `name` is "mouth" for the crops, or "found" for whether each frame has a face.
+        """
         from avsr.recipe.roi import mouth_crops
 
         return mouth_crops(self._cropped(decoding), decoding.crop, name)
@@ -131,8 +137,9 @@ class _Report:
         if record.is_file() and read_yaml(record)["train"].get("words"):
             comparable, note = False, f"{note} Trained on only some of the words."
         if is_given(model := self.layout.model(self.tag, split.name)):
-            alike, origin = provenance(self.layout, model, split.name)
-            comparable, note = comparable and alike, f"{note} {origin}"
+            # The user supplied this model with `--model`, so it may have had other training data.
+            same_data, origin = provenance(self.layout, model, split.name)
+            comparable, note = comparable and same_data, f"{note} {origin}"
         return comparable, note
 
     def _page(self, folders: dict[RowKey, Path], rows: list[Result]) -> str:
@@ -158,7 +165,10 @@ class _Report:
         return self.layout.model(self.tag, split) / "history.json"
 
     def _cropped(self, decoding: Decoding) -> Layout:
-        """The layout that has this decoding's mouth crops."""
+        """The folder layout that has this decoding's mouth crops.
+
+        A run with `--model` may have cropped only the dev and test sets, into `layout.held_out`.
+        """
         layouts = self.layout, self.layout.held_out
         return next((x for x in layouts if stored_fingerprint(x.crops(decoding.crop))), self.layout)
 

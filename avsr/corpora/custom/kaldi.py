@@ -33,7 +33,11 @@ def is_kaldi(folder: Path) -> bool:
 
 
 def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
-    """Return the directory's clips. If there is no `video.scp`, `wav.scp` must name videos."""
+    """Return the directory's clips. If there is no `video.scp`, `wav.scp` must name videos.
+
+    The optional file `cropped` lists the recordings that already are mouth crops. An utterance
+    whose entries have a mistake is skipped, and the mistake is added to `faults`.
+    """
     listing = folder / ("video.scp" if (folder / "video.scp").exists() else "wav.scp")
     videos, sounds = read_scp(listing), read_scp(folder / "wav.scp", optional=True)
     texts = read_table(folder / "text")
@@ -41,10 +45,11 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
         read_table(folder / name, optional=True)
         for name in ("utt2spk", "cropped", "segments", "utt2uniq")
     )
-    # Our own utt2uniq gives each utterance its former id. Kaldi's groups perturbed copies.
+    # When avsr writes utt2uniq, it maps each utterance to its id in the original corpus. When Kaldi
+    # writes it, it maps perturbed copies to their original utterance, so that its values repeat.
     former_ids = originals if len(set(originals.values())) == len(originals) else {}
     timings = read_ctm(folder / "ctm") if (folder / "ctm").exists() else {}
-    # Kaldi's own paths start from the recipe, above data/.
+    # In Kaldi, paths are relative to the recipe's folder, which is two levels above data/<set>.
     finders = list(map(FileFinder, [folder, *folder.parents[:2], Path.cwd()]))
 
     def find(name: str, scp: Path) -> Path:
@@ -66,8 +71,8 @@ def read_kaldi(folder: Path, faults: Faults) -> list[Clip]:
             raise UserError(f"{folder}: lists only sound; add video.scp, with 'id path' a line")
         audio = find(sound, folder / "wav.scp") if sound else video
         words, speaker = tuple(timings.get(key, ())), speakers.get(key, "")
-        text, doubt = spoken_text(written)
-        # A perturbed copy must stay in the same set as the recording of its original.
+        text, doubt = spoken_text(written)  # `doubt` says why the text may be wrong, or is empty
+        # A perturbed copy must go to the same set (train, dev or test) as its original's recording.
         original = segments.get(originals.get(key, ""), "").split()
         source = original[0] if original else originals.get(recording) or recording
         return Clip(

@@ -9,8 +9,8 @@ class Mouth(NamedTuple):
     opening: float
     width: float
     rounding: float
-    teeth: float
-    tongue: float
+    teeth: float  # how much of the teeth is visible
+    tongue: float  # how much of the tongue is visible
 
 
 class Sound(NamedTuple):
@@ -38,9 +38,9 @@ SILENCE = Phoneme(0.1, Mouth(0.08, 0.5, 0.1, 0, 0), Sound(0, 0, 500, 1500, 2500)
 # Phonemes that differ only in voicing look the same, as they do on real lips.
 _LIPS_SHUT = Mouth(0.0, 0.65, 0.0, 0.0, 0.0)
 _LIP_ON_TEETH = Mouth(0.2, 0.65, 0.0, 1.0, 0.0)
-_TONGUE_ON_RIDGE = Mouth(0.35, 0.6, 0.0, 0.5, 0.6)
+_ALVEOLAR = Mouth(0.35, 0.6, 0.0, 0.5, 0.6)
 _TEETH_SHUT = Mouth(0.3, 0.95, 0.0, 1.0, 0.0)
-_FLARED = Mouth(0.4, 0.3, 0.8, 1.0, 0.0)
+_LIPS_PROTRUDED = Mouth(0.4, 0.3, 0.8, 1.0, 0.0)
 _TONGUE_BACK = Mouth(0.5, 0.5, 0.1, 0.0, 0.0)
 
 PHONEMES = {
@@ -58,11 +58,11 @@ PHONEMES = {
     "r": Phoneme(0.07, Mouth(0.35, 0.25, 0.6, 0.4, 0.3), Sound(0.7, 0, 350, 1100, 1450)),
     "l": Phoneme(0.07, Mouth(0.65, 0.55, 0.0, 0.2, 1.0), Sound(0.6, 0, 340, 1050, 2900)),
     "m": Phoneme(0.08, _LIPS_SHUT, Sound(0.4, 0, 240, 900, 2100)),
-    "n": Phoneme(0.07, _TONGUE_ON_RIDGE, Sound(0.4, 0, 240, 1650, 2700)),
+    "n": Phoneme(0.07, _ALVEOLAR, Sound(0.4, 0, 240, 1650, 2700)),
     "b": Phoneme(0.07, _LIPS_SHUT, Sound(0.5, 0.2, 220, 850, 2100, 900), stop=True),
     "p": Phoneme(0.09, _LIPS_SHUT, Sound(0, 0.7, 400, 850, 2100, 900), stop=True),
-    "d": Phoneme(0.07, _TONGUE_ON_RIDGE, Sound(0.5, 0.3, 220, 1700, 2650, 4000), stop=True),
-    "t": Phoneme(0.09, _TONGUE_ON_RIDGE, Sound(0, 0.8, 400, 1700, 2650, 4000), stop=True),
+    "d": Phoneme(0.07, _ALVEOLAR, Sound(0.5, 0.3, 220, 1700, 2650, 4000), stop=True),
+    "t": Phoneme(0.09, _ALVEOLAR, Sound(0, 0.8, 400, 1700, 2650, 4000), stop=True),
     "g": Phoneme(0.07, _TONGUE_BACK, Sound(0.5, 0.3, 220, 2000, 2400, 1900), stop=True),
     "k": Phoneme(0.09, _TONGUE_BACK, Sound(0, 0.8, 350, 2000, 2400, 1900), stop=True),
     "f": Phoneme(0.09, _LIP_ON_TEETH, Sound(0, 0.35, 340, 1100, 2100, 1400)),
@@ -70,8 +70,8 @@ PHONEMES = {
     "th": Phoneme(0.08, Mouth(0.35, 0.75, 0, 0.8, 1.0), Sound(0, 0.3, 320, 1350, 2550, 4800)),
     "s": Phoneme(0.09, _TEETH_SHUT, Sound(0, 0.8, 320, 1400, 2550, 6000)),
     "z": Phoneme(0.08, _TEETH_SHUT, Sound(0.35, 0.6, 240, 1400, 2550, 6000)),
-    "ch": Phoneme(0.11, _FLARED, Sound(0, 0.9, 350, 1800, 2800, 2900), stop=True),
-    "jh": Phoneme(0.10, _FLARED, Sound(0.4, 0.7, 260, 1800, 2800, 2900)),
+    "ch": Phoneme(0.11, _LIPS_PROTRUDED, Sound(0, 0.9, 350, 1800, 2800, 2900), stop=True),
+    "jh": Phoneme(0.10, _LIPS_PROTRUDED, Sound(0.4, 0.7, 260, 1800, 2800, 2900)),
 }
 
 # A diphthong is written as the two vowels that it glides between.

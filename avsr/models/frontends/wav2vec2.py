@@ -1,4 +1,4 @@
-"""wav2vec 2.0 (Baevski et al., 2020), in its base form or with the large models' norms."""
+"""wav2vec 2.0 (Baevski et al., 2020), with post-norm (base) or pre-norm (large) layers."""
 
 import math
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFronte
 from avsr.models.hub import load_hub_model
 from avsr.models.parts import Rate
 
-_HOP = SAMPLES_PER_FRAME // STEPS
+_HOP = SAMPLES_PER_FRAME // STEPS  # samples per encoder output; a video frame has `STEPS` outputs
 
 
 class Wav2Vec2Checkpoint(Checkpoint):
@@ -45,6 +45,7 @@ class Wav2Vec2(PretrainedFrontend):
 
     Args:
         layers: Keep only this many of the first transformer layers.
+        weighted: Use a learnt weighted sum of those layers, rather than the last one alone.
         dropout: The rate inside those layers, unless they are frozen.
     """
 
@@ -68,7 +69,8 @@ class Wav2Vec2(PretrainedFrontend):
         settings |= {f"{x}_dropout": dropout for x in ("hidden", "attention", "activation")}
         network = Wav2Vec2Model(Wav2Vec2Config.from_dict(settings, attn_implementation="sdpa"))
         if pretrained.do_stable_layer_norm:
-            del network.encoder.layer_norm  # follows the last layer, for the model's own head
+            # This norm follows the last layer, and `hidden_states` does not apply it.
+            del network.encoder.layer_norm
         super().__init__(
             shape,
             pretrained,
@@ -82,9 +84,8 @@ class Wav2Vec2(PretrainedFrontend):
         receptive_field = 1 + sum(
             (size - 1) * math.prod(strides[:at]) for at, size in enumerate(kernels)
         )
-        self.margin = (
-            receptive_field - _HOP
-        )  # samples of silence that make the steps come out at two a frame
+        # Padding with this many zero samples gives exactly two encoder outputs per video frame.
+        self.margin = receptive_field - _HOP
 
     def pretrained_network(self, name: str) -> nn.Module:
         # With no masking there is no mask vector, which many checkpoints lack.
@@ -101,14 +102,14 @@ class Wav2Vec2(PretrainedFrontend):
             x = first(x)
         for layer in others:
             x = layer(x)
-        real = mask.repeat_interleave(STEPS, 1)
-        x = network.feature_projection(x.mT)[0] * real[..., None]
+        output_mask = mask.repeat_interleave(STEPS, 1)
+        x = network.feature_projection(x.mT)[0] * output_mask[..., None]
         x = x + encoder.pos_conv_embed(x)
         if not network.config.do_stable_layer_norm:
             x = encoder.layer_norm(x)
         yield (x := encoder.dropout(x))
         for layer in encoder.layers:
-            yield (x := layer(x, real[:, None, None]))
+            yield (x := layer(x, output_mask[:, None, None]))
 
 
 def _group_norm_layer(layer: Any, x: Tensor, lengths: Tensor) -> Tensor:
@@ -116,10 +117,10 @@ def _group_norm_layer(layer: Any, x: Tensor, lengths: Tensor) -> Tensor:
     conv, norm = layer.conv, layer.layer_norm
     x = full_precision(conv(x))
     count = ((lengths - conv.kernel_size[0]) // conv.stride[0] + 1)[:, None, None]
-    shares = (torch.arange(x.shape[2], device=x.device) < count).to(x.dtype) / count
+    mean_weights = (torch.arange(x.shape[2], device=x.device) < count).to(x.dtype) / count
     with torch.autocast(x.device.type, enabled=False):
-        x = x - x @ shares.mT
-        scale = norm.weight[:, None] * (x.square() @ shares.mT + norm.eps).rsqrt()
+        x = x - x @ mean_weights.mT
+        scale = norm.weight[:, None] * (x.square() @ mean_weights.mT + norm.eps).rsqrt()
     return layer.activation(torch.addcmul(norm.bias[:, None], x, scale))
 
 
