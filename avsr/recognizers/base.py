@@ -22,7 +22,7 @@ class Segment:
     end: float
     text: str
     words: list[Word]
-    streams: str  # what it was recognized from: v, a or av
+    streams: str  # the modalities that it was recognized from: v (video), a (audio) or av (both)
     uncertain: bool = False  # outside the model's grammar, cut short, or of low confidence
 
     @classmethod
@@ -32,7 +32,7 @@ class Segment:
 
 
 class Recognizer(Protocol):
-    """Turns streams into timed words. A `view` names the streams to use: "v", "a" or "av"."""
+    """Recognizes timed words. `view` selects the input: video ("v"), audio ("a") or both ("av")."""
 
     def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
         """The words of each example, which is one utterance, timed from the example's start."""
@@ -42,7 +42,7 @@ class Recognizer(Protocol):
     ) -> list[list[Segment]]:
         """The segments of each chunk of one recording, timed from the recording's start.
 
-        Unlike an example, a chunk may hold several sentences, a part of one, or only noise.
+        A chunk is one speaker's turn: it may hold several sentences, a part of one, or only noise.
         `languages` counts the frames of speech in each language in the recording so far. A
         recognizer that detects languages consults it and adds to it.
         """
@@ -59,11 +59,11 @@ class RecognizerSpec:
     name: str
     load: Callable[[], Recognizer]
     views: list[View]  # those that it supports, from worst to best
-    crop: CropSpec | None = None
+    crop: CropSpec | None = None  # the size, scale and colour of the mouth crops that it reads
     landmarks: bool = False  # whether it takes facial landmarks
-    batch_frames: int = 30 * FPS  # the length of recording whose chunks form one batch
-    margin: int = 20  # frames of silence that it is given on either side of a turn
+    batch_frames: int = 30 * FPS  # video frames of the recording whose chunks form one batch
+    margin: int = 20  # frames of context that it is given on either side of a speaker's turn
     whole_clips: bool = False  # whether it takes a clip whole, without speech detection
-    # Whether it tells speech from other sound itself. It is then also given doubtful sound.
+    # Whether it rejects non-speech itself. If so, it also gets sound that the VAD is unsure of.
     rejects_noise: bool = False
-    max_frames: int | None = None  # of a recording, for a word classifier
+    max_frames: int | None = None  # the longest recording that a word classifier accepts

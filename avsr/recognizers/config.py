@@ -17,8 +17,8 @@ from avsr.search.config import HEAD_KINDS, HeadKind, SearchConfig
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
 
-FORMAT = 1
-FUSED_FORMAT = 2
+FORMAT = 1  # the value of the key `format` for a single model
+FUSED_FORMAT = 2  # for a late fusion of a video model and an audio model
 LM_FOLDER = "lm"
 
 # The values of keys that a saved config lacks; up to 0.4.0 these were omitted. They are fixed here
@@ -36,21 +36,21 @@ class SavedConfig(SystemConfig):
     """The contents of a saved model's `config.yaml`."""
 
     format: int = FORMAT
-    streams: list[View] = Field(min_length=1)  # the views that it was trained on
-    synthetic: bool = False  # trained on the demo corpus
-    # The kinds of head that a search can use, so that the method is known without loading torch.
-    # Saved models have the key under this name.
+    streams: list[View] = Field(min_length=1)  # trained on: v (video), a (audio), av (both)
+    synthetic: bool = False  # trained on the demo corpus of generated faces and voices
+    # The kinds of output head (such as CTC) that decoding can use. They are stored so that the
+    # decoding method is known without loading torch.
     readers: tuple[HeadKind, ...] = ("ctc",)
     search: SearchConfig = SearchConfig()
 
     @classmethod
     def of(cls, system: SystemConfig, **more: Any) -> Self:
-        """Copy the system's keys from a larger config, such as an experiment's, and add `more`."""
+        """Copy the `SystemConfig` fields of a larger config (an experiment's), and add `more`."""
         return cls(**{name: getattr(system, name) for name in SystemConfig.model_fields}, **more)
 
     @classmethod
     def read(cls, folder: Path) -> "SavedConfig":
-        settle(folder)
+        settle(folder)  # finishes an interrupted replacement of the folder
         path = folder / "config.yaml"
         has_weights = (folder / "model.safetensors").is_file()
         is_fusion = (folder / "video" / "config.yaml").is_file()  # its weights are in subfolders
@@ -81,7 +81,7 @@ class FusedConfig(SavedConfig):
 
     @classmethod
     def joining(cls, video_folder: Path, audio_folder: Path) -> "FusedConfig":
-        """The config that fuses the models in these folders. They must match."""
+        """The config that fuses the models in these folders. They must have the same tokens."""
         video, audio = _read_component(video_folder, "v"), _read_component(audio_folder, "a")
         tokens = Tokenizer.load(video.tokens, video_folder).tokens
         if tokens != Tokenizer.load(audio.tokens, audio_folder).tokens:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 # English.
 DEFAULT_MODEL = "openai/whisper-small"
 
-_MAX_WORD_CLIP = 5 * FPS  # frames in which a word classifier looks for its word
+_MAX_WORD_CLIP = 5 * FPS  # frames; the longest recording that a word classifier accepts
 
 Settings = Mapping[str, object]
 
@@ -41,9 +41,11 @@ def find_recognizer(
     allow_plugins: bool = False,
     search: Settings | None = None,
 ) -> RecognizerSpec:
-    """Describe a Whisper model, a saved model or an enrolled vocabulary, without loading it yet.
+    """Describe the recognizer for `model`, without loading it yet.
 
-    `search` overrides the model's search settings. An option that the model lacks is refused.
+    `model` is Whisper, a folder made by training or importing, or a folder of one person's phrase
+    templates made by `avsr enrol`. `search` overrides its decoding settings; an option that it
+    lacks is refused. `allow_plugins` lets the model's config import third-party code.
     """
     name, search = DEFAULT_MODEL if model is None else fspath(model), search or {}
     if is_whisper(name):

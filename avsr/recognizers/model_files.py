@@ -15,7 +15,7 @@ _FILES = (
 
 
 def model_files(model: Path) -> list[Path]:
-    """The files of a saved model, with those of its language model and of a fusion's two models."""
+    """The files of a saved model, with those of its language model and any late-fused models."""
     files = [model / name for name in _FILES if (model / name).is_file()]
     for name in (LM_FOLDER, "video", "audio"):
         if (model / name / "config.yaml").is_file():
@@ -24,7 +24,10 @@ def model_files(model: Path) -> list[Path]:
 
 
 def copy_model(model: Path, target: Path, without: Collection[str] = ()) -> None:
-    """`without` names files or folders at the top of `model`. Listed training clips are hashed."""
+    """Copy the model's files to `target`, except the top-level files and folders in `without`.
+
+    An older model's plain list of training utterances and speakers is replaced by their hashes.
+    """
     for file in model_files(model):
         name = file.relative_to(model)
         if name.parts[0] not in without:

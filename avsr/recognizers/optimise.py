@@ -1,4 +1,4 @@
-"""Makes the copy of a network that a recognizer runs.
+"""Makes a copy of a network that is faster at inference.
 
 Models themselves cache nothing that is derived from their weights. Whatever is computed once to
 speed up inference is computed here, on a copy that is never trained or saved.
@@ -55,7 +55,7 @@ def _fold_batch_norms(module: nn.Module) -> None:
                 setattr(module, conv_name, fuse_conv_bn_eval(cast(nn.Conv2d, conv), norm))
                 setattr(module, norm_name, nn.Identity())
     for child in module.children():
-        # A plug-in may read the value between the two layers, so its modules are left alone.
+        # A third-party module may use the convolution's own output, so it is left alone.
         if type(child).__module__.startswith(("avsr.", "torch.")):
             _fold_batch_norms(child)
 
@@ -64,7 +64,7 @@ def _cast_linear_layers(module: nn.Module) -> None:
     if type(module) is nn.Linear:
         module.weight = nn.Parameter(module.weight.bfloat16(), requires_grad=False)
     for child in module.children():
-        # `CascadedCTC` turns autocast off around its layers, and a plug-in may do the same.
+        # `CascadedCTC` turns autocast off around its layers, and third-party modules may too.
         is_ours = type(child).__module__.startswith(("avsr.", "torch.", "transformers.", "timm."))
         if is_ours and not isinstance(child, CascadedCTC):
             _cast_linear_layers(child)

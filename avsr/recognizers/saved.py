@@ -1,7 +1,7 @@
 """A saved model: `config.yaml`, `model.safetensors` and `tokens.txt`.
 
-It may also have `grammar.txt`, `words.txt` and, in `lm/`, a language model. A late fusion keeps
-its weights in two more saved models, `video/` and `audio/`.
+It may also have `grammar.txt` (a fixed sentence pattern, like GRID's), `words.txt` (word counts)
+and a language model in `lm/`. A late fusion of two models keeps them in `video/` and `audio/`.
 """
 
 from collections import Counter
@@ -39,12 +39,12 @@ class SavedModel:
     model: Model
     tokenizer: Tokenizer
     grammar: Grammar | None = None
-    words: Counter[str] | None = None  # of the training text
+    words: Counter[str] | None = None  # how often each word occurs in the training text
     lm: Decoder | None = None  # written by language-model training, not by `save`
 
     @classmethod
     def load(cls, folder: Path, allow_plugins: bool = False) -> "SavedModel":
-        """Load a model folder. A model that names plug-in code is refused unless it is allowed."""
+        """Load a model folder. If its config names third-party code, it needs `allow_plugins`."""
         if isinstance(SavedConfig.read(folder), FusedConfig):
             raise UserError(f"{folder}: is two models, fused late; give its video/ or audio/")
         return cls._load(folder, [folder], allow_plugins)[0]

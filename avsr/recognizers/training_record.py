@@ -18,16 +18,16 @@ OLD_RECORD_FILE = "utt2spk"  # releases up to 0.4.0 kept the ids and speakers th
 
 
 class TrainingRecord(BaseModel):
-    """Each field is a set of values of `hash_id`. The record of an imported model is empty."""
+    """Sets of truncated SHA-256 hashes. They are empty for a model from another toolkit."""
 
     utterances: frozenset[str] = frozenset()
-    recordings: frozenset[str] = frozenset()  # that the utterances were cut from
+    recordings: frozenset[str] = frozenset()  # the recordings that the utterances were cut from
     speakers: frozenset[str] = frozenset()
-    noises: frozenset[str] = frozenset()  # of the contents of the noise files
+    noises: frozenset[str] = frozenset()  # hashes of the augmentation noise files' contents
 
     @classmethod
     def of(cls, utt2spk: Mapping[str, str], noises: Iterable[str] = ()) -> "TrainingRecord":
-        """The record of these utterances. `utt2spk` is keyed by `Utterance.stable_id`."""
+        """The record of these utterances. `utt2spk` is keyed by their ids before any renaming."""
         return cls(
             utterances=frozenset(map(hash_id, utt2spk)),
             recordings=frozenset(map(hash_id, set(map(recording_id_of, utt2spk)) - utt2spk.keys())),
@@ -51,7 +51,7 @@ class TrainingRecord(BaseModel):
         return TrainingRecord(**{name: hashes | getattr(other, name) for name, hashes in self})
 
     def has_clip(self, key: str) -> bool:
-        """Whether `key` is one of the utterances, or a recording that one was cut from."""
+        """Whether `key` is the id of a training utterance, or of its source recording."""
         hashed = hash_id(key)
         return hashed in self.utterances or hashed in self.recordings
 

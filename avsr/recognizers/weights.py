@@ -45,7 +45,7 @@ def read_weights(network: nn.Module, folder: Path) -> None:
     try:
         weights = load_file(path)
         for key, own in network.state_dict().items():
-            # The file's memory is used as it is, unless the part wants another layout or type.
+            # The memory-mapped tensor is used directly, unless its dtype or strides must change.
             stored = weights.get(key, own)
             differs = (stored.dtype, stored.stride()) != (own.dtype, own.stride())
             if differs and stored.shape == own.shape:
@@ -60,5 +60,5 @@ def write_weights(network: nn.Module, folder: Path) -> None:
     weights = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
     # Not in place, since a loaded model maps the old file; and not save_file, which makes a file
     # that only its owner can read.
-    with replacing(folder / _FILE) as draft:
-        draft.write_bytes(save(weights))
+    with replacing(folder / _FILE) as temporary:
+        temporary.write_bytes(save(weights))

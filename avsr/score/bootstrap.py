@@ -1,4 +1,7 @@
-"""Bootstrap confidence intervals, and the paired bootstrap test between two systems."""
+"""Bootstrap confidence intervals, and the paired bootstrap test between two systems.
+
+A "unit" is what is resampled: an utterance, or a whole recording.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +14,7 @@ import numpy as np
 Interval = tuple[float, float]
 
 _RESAMPLES = 1000
-_PAIRED_ROUNDS = 10  # times as many resamples for a test, since p lies in the tail
+_PAIRED_ROUNDS = 10  # the paired test draws this many times _RESAMPLES, to resolve small p-values
 _MOST_UNITS = 2000  # more utterances than this are resampled in random groups
 _Z = 1.959964  # the normal distribution's 97.5% point
 
@@ -19,8 +22,8 @@ _Z = 1.959964  # the normal distribution's 97.5% point
 class RateCounts(NamedTuple):
     """The numerator and denominator of a rate, for each resampled utterance or recording."""
 
-    counted: np.ndarray  # word errors, or clips that are right
-    trials: np.ndarray  # words, or clips
+    counted: np.ndarray  # word errors (for WER), or correct clips (for accuracy)
+    trials: np.ndarray  # reference words, or all clips
     more_is_better: bool
 
     @property
@@ -60,7 +63,7 @@ def paired(first: RateCounts, second: RateCounts) -> Difference:
 
 
 def sum_by_unit(counts: np.ndarray, units: Sequence[str] | np.ndarray) -> np.ndarray:
-    """Sum (utterances, columns) counts within each of `units`, such as recordings."""
+    """Sum (utterances, columns) counts by unit. `units` names the unit of each utterance."""
     names, rows = np.unique(units, return_inverse=True)
     sums = np.zeros((len(names), counts.shape[1]), np.int64)
     np.add.at(sums, rows, counts)

@@ -19,7 +19,7 @@ _IDS = [
     "name|segment|utterance",
 ]
 _TEXT = "(texts?|transcripts?|transcriptions?|sentences?)"
-_OWN_TEXT = {
+_OWN_TEXT = {  # headings that are specific to references or to hypotheses
     "reference": f"(refs?|references?|truth|groundtruth|gt|gold|target){_TEXT}?",
     "hypothesis": "(hyps?|hypo|hypothes[ie]s|preds?|predictions?|predicted|asr|output|decoded"
     f"|recogni[sz]ed|whisper){_TEXT}?",
@@ -28,8 +28,8 @@ _ANY_TEXT = [_TEXT, "words?|wrd|labels?|phrase|caption|utterance"]
 
 _WRITTEN_NUMBER = re.compile(r"\W*\d[\d.,:/]*+(st|nd|rd|th|'?s|am|pm|(-[a-z]+)+)?\W*")
 _JOINED_WORDS = re.compile(r"\w[-./]\w|[a-z][A-Z]")
-_MANY_LINES = 20  # so many sentences do not all start with different, otherwise unused words
-_SORTED_LINES = 5  # so many sentences are in alphabetical order by chance once in 120 times
+_MANY_LINES = 20  # if this many lines all start with different words, those are probably ids
+_SORTED_LINES = 5  # likewise if this many are sorted, which happens by chance once in 120 times
 
 
 def is_heading(row: Row) -> bool:
@@ -53,7 +53,7 @@ def _names_text(row: Row) -> bool:
 
 
 def choose_columns(heading: Row, role: Role, path: Path) -> tuple[int, int]:
-    """The columns of the ids and of the text. One table may hold both sides of a score."""
+    """The columns of the ids and of the text. A table may hold both references and hypotheses."""
     named = {at for at, cell in enumerate(heading.cells) if cell}
     where = f"{path}:{heading.line}"
     texts = _best(heading, [_OWN_TEXT[role], *_ANY_TEXT], named)
@@ -87,7 +87,7 @@ def has_digit(name: str) -> bool:
 
 
 def look_like_ids(names: Sequence[str], texts: Sequence[str] = ()) -> bool:
-    """Whether `names`, one from each line, are surely ids. `texts` are the rests of the lines."""
+    """Whether `names`, one from each line, are surely ids. `texts` has the rest of each line."""
     if not names or any(" " in name and not re.search(r"\.\w{3,4}$", name) for name in names):
         return False
     if 2 * sum(map(_is_code, names)) > len(names):
@@ -99,7 +99,7 @@ def look_like_ids(names: Sequence[str], texts: Sequence[str] = ()) -> bool:
         return len(distinct) > 1 or int(names[0].rstrip(".:)")) <= 1
     if len(distinct) > 1 and all(len(name) == 1 for name in names):
         is_spelling = 2 * sum(len(word) == 1 for word in words) > len(words)
-        if _is_run(set(map(ord, names))) or not (is_spelling or distinct <= set("aAiIoO")):
+        if _are_consecutive(set(map(ord, names))) or not (is_spelling or distinct <= set("aAiIoO")):
             return True
     if len(distinct) > 1 and all(map(_JOINED_WORDS.search, names)):
         return True
@@ -138,5 +138,5 @@ def _is_code(name: str) -> bool:
     return has_digit(name) or "_" in name
 
 
-def _is_run(numbers: set[int]) -> bool:
+def _are_consecutive(numbers: set[int]) -> bool:
     return 1 < len(numbers) == max(numbers) - min(numbers) + 1

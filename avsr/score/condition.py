@@ -6,11 +6,11 @@ from avsr.data.streams import VIEWS, View
 
 
 class Condition(NamedTuple):
-    """A noise at an SNR in dB, and a corruption such as `covered`. The default is clean."""
+    """Additive noise at an SNR in dB, and another corruption of the input. The default is clean."""
 
-    noise: str | None = None  # "babble", "white", "speaker", or the name of a folder
+    noise: str | None = None  # "babble", "white", "speaker", or the name of a folder of noise files
     snr: float | None = None
-    damage: str | None = None
+    damage: str | None = None  # the corruption, such as "covered" for an occluded mouth
 
     @classmethod
     def named(cls, name: str, snr: float | None, damage: str | None) -> "Condition":
@@ -29,7 +29,7 @@ class Condition(NamedTuple):
         return " + ".join(filter(None, (level, self.damage))) or "clean"
 
     def affecting_view(self, view: View) -> "Condition":
-        """The part of the condition that affects `view`. For example, noise cannot affect `v`."""
+        """The part of the condition that affects video ("v"), audio ("a") or both ("av")."""
         affecting = self if "audio" in VIEWS[view] else Condition(damage=self.damage)
         if self.damage:
             from avsr.data.damage import Damage  # imported here, since it is slow to import

@@ -59,7 +59,7 @@ def count_pairs(
 
 
 def by_slot(alignments: Iterable[list[Pair]], slots: int) -> list[Counter[Pair]]:
-    """Count the aligned pairs at each word position, in the references that have `slots` words."""
+    """Count the aligned pairs at each word position (slot), in references of `slots` words."""
     spoken = ([pair for pair in alignment if pair[0]] for alignment in alignments)
     regular = [pairs for pairs in spoken if len(pairs) == slots]
     return [Counter(pairs[slot] for pairs in regular) for slot in range(slots)]
@@ -100,11 +100,11 @@ class WordScore(NamedTuple):
     word: str
     clips: int
     top1: float
-    taken_for: str  # its commonest mistake; "" if there is none
+    taken_for: str  # the word that it is most often misrecognised as; "" if there is none
 
 
 def word_pairs(references: Sequence[str], hypotheses: Sequence[str]) -> Counter[Pair]:
-    """Count the (reference, hypothesis) pairs of a set of clips."""
+    """Count the (reference, hypothesis) pairs of isolated-word clips, each with one label."""
     return Counter(zip(map(label_of, references), map(label_of, hypotheses), strict=True))
 
 

@@ -13,10 +13,11 @@ from rapidfuzz.distance import Levenshtein
 
 BLEU_ORDER = 4
 
-# The columns. Tokens are BLEU's: words with their punctuation split off, or characters.
+# Column indices of the array that `count` returns. WORDS, CHARACTERS and TOKENS are lengths of the
+# reference. Tokens are BLEU's: words with their punctuation split off, or characters.
 WORDS, SUBSTITUTIONS, DELETIONS, INSERTIONS, CHARACTERS, CHARACTER_ERRORS, TOKENS = range(7)
 WORD_ERRORS = slice(SUBSTITUTIONS, INSERTIONS + 1)
-# For each order, the hypothesis's n-grams that the reference has too, and then all of them.
+# For each order n: the hypothesis's n-grams that match the reference, and all of its n-grams.
 MATCHED_NGRAMS = slice(TOKENS + 1, TOKENS + 1 + BLEU_ORDER)
 HYPOTHESIS_NGRAMS = slice(MATCHED_NGRAMS.stop, MATCHED_NGRAMS.stop + BLEU_ORDER)
 
@@ -38,7 +39,7 @@ def count(
 ) -> np.ndarray:
     """An (utterances, columns) array of counts, with the columns that are named above.
 
-    If the script is `unspaced`, BLEU's tokens are characters.
+    `unspaced` is for a script without spaces, such as Chinese: BLEU's tokens are then characters.
     """
     counts = np.zeros((len(references), HYPOTHESIS_NGRAMS.stop), np.int64)
     tokens = _TokenIds(list if unspaced else _tokens_13a)

@@ -14,12 +14,12 @@ from avsr.score.layouts import Entry, FileLayout, read_entries, read_kaldi, refu
 from avsr.score.scores import Scores, score
 from avsr.text.scripts import is_unspaced, language_code
 
-LONGEST_UTTERANCE = 200_000  # characters; an alignment takes time by the square of the length
-_SAMPLE_CHARACTERS = 50_000
+LONGEST_UTTERANCE = 200_000  # characters; the time of an alignment is quadratic in the length
+_SAMPLE_CHARACTERS = 50_000  # about this much text is used to guess the language and the script
 
 
 class Transcripts(NamedTuple):
-    """Paired references and hypotheses, sorted by id so that line order changes no interval."""
+    """Paired references and hypotheses, sorted by id so the bootstrap ignores line order."""
 
     ids: list[str]
     references: list[str]
@@ -38,6 +38,7 @@ def score_files(
 
     With `normalise`, case, punctuation and the way that numbers are written do not count. The
     rules are those of `language`, which by default is English if the script is Latin.
+    `layout` is the file format: "auto" (detected), "kaldi", or "lines" (no ids; paired in order).
     """
     if language is not None and not normalise:
         raise UserError(f"--language {language}: only applies with --normalise; add that")
@@ -98,7 +99,7 @@ def _read_any_layout(ref: Path, hyp: Path) -> list[list[Entry]]:
     for path, own, other in ((ref, references, hypotheses), (hyp, hypotheses, references)):
         if own.has_ids:
             continue
-        # Ids that look like words are still ids, if the other file surely has them as ids.
+        # First words count as ids if most of them are among the other file's definite ids.
         known = {each.id for each in other.entries} if other.has_ids else set()
         if 2 * sum(each.id in known for each in own.entries) <= len(own.entries):
             first = own.entries[0]

@@ -1,6 +1,6 @@
 """Reading a file of references or hypotheses: Kaldi text, sclite's trn, CSV or TSV.
 
-The layout is recognised from the content, since such files often have no suffix, or the wrong one.
+The format ("layout") is detected from the content, since the suffix is often missing or wrong.
 A file that could be read in two ways is refused.
 """
 
@@ -23,9 +23,9 @@ from avsr.score.columns import (
 
 FileLayout = Literal["auto", "kaldi", "lines"]
 
-_SAMPLE_LINES = 1000  # on which the layout is decided
-_OPENING_CHARACTERS = 100_000  # in which another format is looked for
-_COMMENT = re.compile(r"\s*(#\s|;;|```|sep=.$)")  # with code fences, and Excel's first line
+_SAMPLE_LINES = 1000  # the format is detected from this many lines
+_OPENING_CHARACTERS = 100_000  # this much text is checked for the unsupported formats
+_COMMENT = re.compile(r"\s*(#\s|;;|```|sep=.$)")  # also Markdown fences and Excel's "sep=" line
 _TRN_ID = re.compile(r"\(\s*([^\s()]+)\s*\)\s*$")
 _SCLITE_MARKUP = re.compile(r"(?<!\S)\([^\s()]+\)(?!\S)|\{[^{}/]*/[^{}]*\}")
 _DECIMAL = r"-?\d*\.\d+"
@@ -207,7 +207,7 @@ def _has_tab_columns(sample: list[str]) -> bool:
         return True
     if len(widths - {1, max(widths) - 1}) > 1:  # an empty hypothesis shortens its row
         return False
-    # A column of speakers, times or scores is told from words by its single, or numeric, values.
+    # Extra columns (speakers, times, scores) hold decimals, or single words beside a text column.
     columns = list(zip(*(row for row in rows if len(row) == max(widths)), strict=True))[1:]
     spaced = [any(" " in cell.strip() for cell in column) for column in columns]
     numeric = any(all(re.fullmatch(_DECIMAL, cell) for cell in column) for column in columns)

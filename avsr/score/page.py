@@ -29,7 +29,7 @@ class DecodedClips:
 
     result: Result
     transcripts: Transcripts
-    failed: Mapping[str, str]  # id -> cause
+    failed: Mapping[str, str]  # the ids of the clips that could not be read, with the reasons
     crops: Mapping[str, np.ndarray]
 
 
@@ -37,12 +37,12 @@ class _Example(NamedTuple):
     id: str
     errors: int
     alignment: list[Pair]
-    strip: str | None
+    strip: str | None  # a row of the clip's mouth crops, as a data URI
 
 
 class _Analysis(NamedTuple):
     result: SentenceResult
-    slots: list[Counter[Pair]]
+    slots: list[Counter[Pair]]  # (reference, hypothesis) counts at each word position, as in GRID
     commonest: list[tuple[Pair, int]]
     letters: ConfusionMatrix
     visemes: ConfusionMatrix
@@ -67,7 +67,8 @@ def page(
 ) -> str:
     """The report's HTML, with an error analysis for each item of `decoded`.
 
-    `histories` has the training log of each split.
+    `tag` names the experiment, and `manifest` describes the corpus. `histories` has the training
+    log of each split: a division of the corpus into train, dev and test, with its own model.
     """
     corpus = tables.corpus_name(manifest)
     analyses = [

@@ -18,9 +18,9 @@ from avsr.score.confusions import ConfusionMatrix
 from avsr.score.results import Result
 from avsr.score.tables import STREAMS
 
-History = Sequence[Mapping[str, float]]  # one entry an epoch
+History = Sequence[Mapping[str, float]]  # the losses and dev scores of each training epoch
 
-MOST_LABELS = 60  # of a matrix, that can be read at the width of a page
+MOST_LABELS = 60  # a confusion matrix with more labels is illegible at the width of a page
 
 _PANELS = {
     "Loss": {"train_loss": "train", "dev_loss": "dev"},
@@ -127,7 +127,7 @@ def _png(figure: Figure) -> str:
 
 
 def crop_strip(crops: np.ndarray, synthetic: bool) -> str:
-    """Evenly spaced frames of (T, H, W) or (T, H, W, 3), side by side."""
+    """Evenly spaced mouth crops from (frames, height, width[, 3]), side by side in one JPEG."""
     frames = crops[np.linspace(0, len(crops) - 1, _STRIP_FRAMES).round().astype(int)]
     strip = Image.fromarray(np.concatenate(list(frames), axis=1))
     strip = strip.resize((strip.width * _STRIP_HEIGHT // strip.height, _STRIP_HEIGHT))

@@ -1,4 +1,7 @@
-"""The rows of `results.json`: one for each test set, modality, condition and search."""
+"""The rows of `results.json`: one for each test set, modality, condition and search.
+
+A `View` is the input modality: "v" (video), "a" (audio) or "av" (both).
+"""
 
 import json
 from collections import defaultdict
@@ -31,7 +34,7 @@ class AccuracyWithFailures(Accuracy):
 class FusionComparison(Difference):
     """The paired test of audio-visual recognition against the better single modality."""
 
-    streams: View  # the better single stream, which is the first of the pair
+    streams: View  # the better single modality, which is the baseline of the test
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,10 @@ class Gain:
     """An effective SNR gain from lip reading, in dB. A `bound` makes `db` only a limit."""
 
     db: float
-    bound: Literal["over", "under"] | None = None  # where the curves do not meet
+    bound: Literal["over", "under"] | None = None  # set if the gain lies beyond the tested SNRs
 
     def __str__(self) -> str:
-        # A bound only shows how far the decoded levels reach, and would be misread as a size.
+        # A bound only shows the range of the tested SNRs, and would be misread as the gain.
         return {"over": "positive", "under": "negative", None: f"{self.db:.1f}"}[self.bound]
 
 
@@ -61,7 +64,7 @@ class RowKey(NamedTuple):
     """The fields that identify a row within one experiment."""
 
     model: str
-    protocol: str
+    protocol: str  # the name of the test set, or "dev"
     search: str
     streams: View
     condition: Condition
@@ -83,14 +86,14 @@ class _Row:
     protocol: str
     streams: View
     snr: float | None
-    condition: str
-    search: str
+    condition: str  # such as "clean", "babble" or "babble+covered"
+    search: str  # the name of the decoding settings
     default_search: bool
     model: str  # its folder, relative to results.json
-    synthetic: bool
-    comparable: bool
-    note: str
-    damage: str | None
+    synthetic: bool  # whether the faces and voices are generated
+    comparable: bool  # with published results
+    note: str  # what was held out for testing and, if the result is not comparable, why
+    damage: str | None  # a corruption other than noise, such as "covered" for an occluded mouth
     unspaced: bool = False  # a script without spaces, for which CER replaces WER
     against_better_stream: FusionComparison | None = None
     lip_gain: Gain | None = None
@@ -136,7 +139,7 @@ Result = SentenceResult | WordResult
 
 
 def name_of_set(split: str, protocol: str) -> str:
-    """The display name of a test set. A dev set is named with its split, as each has its own."""
+    """The display name of a test set. Each train/dev/test `split` has its own dev set."""
     return f"dev ({split})" if protocol == "dev" else protocol
 
 

@@ -1,4 +1,7 @@
-"""The `config.yaml` of a personal vocabulary, which can be read without torch."""
+"""The `config.yaml` of a personal vocabulary, which can be read without torch.
+
+A personal vocabulary lip-reads a few phrases by DTW against templates of one person's recordings.
+"""
 
 from pathlib import Path
 from typing import Literal
@@ -9,19 +12,19 @@ from avsr.config import Section, read_yaml, validate
 from avsr.face.spec import CropSpec
 from avsr.files import settle
 
-ENROLLED_FORMAT = 3
+ENROLLED_FORMAT = 3  # the value of the key `format`; 1 and 2 are neural models
 START_FOLDER = "start"
 
 
 class EnrolledConfig(Section):
-    """The phrases of a personal vocabulary, and the settings that enrolment chose for it."""
+    """The phrases of a personal vocabulary, and the settings that `avsr enrol` chose for it."""
 
     format: Literal[3] = 3
     phrases: list[str] = Field(min_length=2)
     threshold: PositiveFloat  # input further than this from every template is rejected
-    movement: PositiveFloat  # the peak of `lip_movement` in this person's typical phrase
+    movement: PositiveFloat  # the peak of `motion.lip_movement` in this person's typical phrase
     crop: CropSpec
-    start: bool  # whether a saved model in start/ adds its features
+    start: bool  # whether features also come from a trained lip-reading model, kept in start/
 
     @classmethod
     def read(cls, folder: Path) -> "EnrolledConfig":

@@ -1,4 +1,4 @@
-"""The frame features of a personal vocabulary: gradient histograms, and a model's features."""
+"""Features of mouth crops for matching one person's phrases by DTW: HOG, and a network's output."""
 
 from pathlib import Path
 
@@ -8,17 +8,18 @@ import numpy as np
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 
-_TALL, _WIDE, _DOWN = 64, 72, 6  # lips and chin, in pixels of the reference face
-_ROWS, _COLUMNS, _CELL = 48, 56, 4
+# The lips and chin, in pixels of the reference face to which all faces are aligned.
+_HEIGHT, _WIDTH, _SHIFT_DOWN = 64, 72, 6
+_ROWS, _COLUMNS, _CELL = 48, 56, 4  # in pixels: the resampled patch, and a histogram cell's side
 _ANGLES = np.arange(8) * np.pi / 4
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), np.full(8, -0.5)]).astype(np.float32)
 
 
 def mouth_patches(crops: np.ndarray, spec: CropSpec) -> np.ndarray:
     """Resample crops of any size to (T, 48, 56) grey float32 pictures of the lips and chin."""
-    across, down = spec.scale * _WIDE / _COLUMNS, spec.scale * _TALL / _ROWS
+    across, down = spec.scale * _WIDTH / _COLUMNS, spec.scale * _HEIGHT / _ROWS
     left = (spec.width - 1 - across * (_COLUMNS - 1)) / 2
-    top = (spec.height - 1 - down * (_ROWS - 1)) / 2 + spec.scale * _DOWN
+    top = (spec.height - 1 - down * (_ROWS - 1)) / 2 + spec.scale * _SHIFT_DOWN
     window = np.array([[across, 0, left], [0, down, top]])
     grey = (cv2.cvtColor(x, cv2.COLOR_RGB2GRAY) if spec.colour else x for x in crops)
     return np.stack([_warped(x.astype(np.float32), window, _COLUMNS, _ROWS) for x in grey])
@@ -63,10 +64,10 @@ def _warped(picture: np.ndarray, window: np.ndarray, width: int, height: int) ->
 
 
 class FeatureExtractor:
-    """Maps crops to a list of (T, D) feature blocks.
+    """Maps T mouth crops to a list of (T, features) arrays.
 
-    The first block has the gradient histograms. If `start` is a saved model, a second block has its
-    visual features.
+    The first has the gradient histograms. If `start` is the folder of a trained lip-reading model,
+    a second has that model's video embeddings.
     """
 
     def __init__(self, start: Path | None, allow_plugins: bool) -> None:
@@ -78,7 +79,7 @@ class FeatureExtractor:
             self.crop, self._model = saved.config.crop, saved.model
             if "video" not in self._model.frontends:
                 raise UserError(f"{start}: reads no mouth crops; give a lip model, or none")
-            # A word model would keep only the middle of the take.
+            # With a `window`, a word classifier would keep only the middle of the recording.
             self._model.config = self._model.config.model_copy(update={"window": None})
 
     def __call__(self, crops: np.ndarray) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from avsr.recognizers.enrolled.features import mouth_patches
 PAUSE = 20  # frames of stillness that separate two phrases
 _MARGIN = 8  # still frames that are kept either side, since a phrase may begin with a held shape
 _STILL_LEVEL = 0.15  # as a share of a typical phrase's peak movement
-_EARLY_ONSET = 13  # frames
+_EARLY_ONSET = 13  # frames; an earlier onset may belong to a movement that was already under way
 _ONSET_LEVEL = 0.35  # as a share of the gesture's peak; a breath before a phrase is smaller
 
 
@@ -20,7 +20,7 @@ class Gesture(NamedTuple):
 
     start: int  # frames from the start of the recording
     crops: np.ndarray
-    activity: np.ndarray  # (T,): movement above that of rest; 1 at a typical phrase's peak
+    activity: np.ndarray  # (frames,) from 0 to 1: movement above rest, relative to a typical peak
 
     @property
     def moving(self) -> tuple[int, int]:
@@ -40,7 +40,7 @@ def fill_missing_frames(crops: np.ndarray, found: np.ndarray) -> np.ndarray:
 
 
 def lip_movement(crops: np.ndarray, spec: CropSpec) -> np.ndarray:
-    """(T,): the change in the picture around each frame that is due to the lips.
+    """(T,): for each of T mouth crops, the change between its neighbours that is due to the lips.
 
     It is the residual after a least-squares fit of shift, zoom, rotation and lighting.
     """

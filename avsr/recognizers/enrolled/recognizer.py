@@ -1,6 +1,7 @@
-"""The recognizer of a personal vocabulary, which `avsr enrol` trains.
+"""Lip-reads one person's own phrases (a personal vocabulary) by DTW against their templates.
 
-Its folder holds `config.yaml`, `model.safetensors` and, if it uses a model's features, `start/`.
+`avsr enrol` builds the templates from a few recordings of each phrase. The folder holds
+`config.yaml`, `model.safetensors` and, in `start/`, any trained network that supplies features.
 """
 
 from collections import Counter
@@ -31,7 +32,7 @@ from avsr.search.word_times import Word, shifted
 
 _NOT_FOR_FEATURES = LM_FOLDER, "words.txt", "grammar.txt", "history.json", "dev_wer.json"
 
-# Distances as multiples of the vocabulary's threshold, chosen on training clips of GRID's s1.
+# Distances as multiples of the rejection threshold, chosen on training clips of GRID speaker 1.
 _CERTAIN = 0.75  # four in five of the wrongly accepted phrases are further than this
 _NEAR_MISS = 1.5  # nine in ten of the wrongly rejected phrases are nearer than this
 
@@ -109,7 +110,7 @@ class EnrolledRecognizer:
         return [self._segments(chunk) for chunk in chunks]
 
     def _segments(self, chunk: Chunk) -> list[Segment]:
-        """A rejected clip has no segments. In a longer video, a near miss is kept as uncertain."""
+        """Near misses are kept as uncertain, except in a single clip with no accepted phrase."""
         found = self.nearest_phrases(Example("", chunk.arrays))
         is_single_clip = not chunk.start and (chunk.end <= CLIP or len(found) == 1)
         if is_single_clip and all(distance >= 1 for _, distance in found):

@@ -1,7 +1,8 @@
 """Phrase templates, and matching a stretch of lip movement against them.
 
 A template is a left-to-right chain of states. Each state is a unit vector in the space of a linear
-discriminant projection, and frames are compared with states by cosine distance.
+discriminant projection, and frames are compared with states by cosine distance. Shapes: T frames,
+D features, K projected dimensions, and S states of all the phrases together.
 """
 
 from dataclasses import dataclass
@@ -12,12 +13,12 @@ import numpy as np
 
 from avsr.recognizers.enrolled.warping import Chains
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # the first frame, and one past the last
 
-# Chosen on phrases cut from the training clips of GRID's s1.
+# Chosen on phrases cut from the training clips of GRID's speaker 1.
 _MEAN_REMOVED = 0.7  # the share of a recording's mean feature that is subtracted
 _JUMP_COST, _FREE_PATH_WEIGHT = 0.1, 2.0
-_CANDIDATES = 3
+_CANDIDATES = 3  # the number of best phrases whose frame ranges are rescored
 _SLACK = 3  # frames; a span that ends this near to an edge of the input is extended to it
 _EXCLUDED_COST = 100.0
 
@@ -73,7 +74,7 @@ class Templates:
         for span in self._spans(self.costs(features) + exclusion, activity):
             costs = self.costs(features[slice(*span)]) + exclusion
             totals = self.chains.totals(costs) / len(costs)
-            # An unknown phrase is matched much better by a path that may jump between templates.
+            # A path that may jump between templates acts as a garbage model for unknown phrases.
             free_path = self.chains.totals(costs, _JUMP_COST).min() / len(costs)
             # Movement outside the span is penalised: slightly if small, and steeply if large.
             left_out = 1 - activity[slice(*span)].sum() / activity.sum()

@@ -11,12 +11,12 @@ EDGE_COST = 0.15  # of each state that is left out at a phrase's start or end
 class Chains:
     """Each phrase is a left-to-right chain of states, and the chains are concatenated.
 
-    Every method takes `costs` of shape (T, states): the cost of each frame in each state.
+    Every method takes `costs` of shape (frames, states): the cost of each frame in each state.
     """
 
     def __init__(self, lengths: Sequence[int] | np.ndarray) -> None:
-        self.firsts = np.cumsum(lengths) - lengths
-        self.phrase = np.repeat(np.arange(len(lengths)), lengths)  # of each state
+        self.firsts = np.cumsum(lengths) - lengths  # the index of each phrase's first state
+        self.phrase = np.repeat(np.arange(len(lengths)), lengths)  # each state's phrase index
         self._states, steps = np.arange(len(self.phrase)), np.arange(len(STEP_COSTS))[:, None]
         place = self._states - self.firsts[self.phrase]
         self._entering = EDGE_COST * place

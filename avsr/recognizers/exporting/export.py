@@ -20,14 +20,18 @@ from avsr.recognizers.saved import SavedModel
 from avsr.search.config import SearchConfig
 from avsr.text.tokenizer import BLANK
 
-_EXAMPLE = (37, 12, 20)  # frames of the example clips for the exporter
-_CHECKED = [(1,), (30, 7, 23), (260,)]  # the last is longer than the chunks that some parts use
-_TOLERANCE = 5e-3  # of a log-probability
-_MAX_BYTES = 2**31 - 2**24  # of weights, in a protocol buffer
+_EXAMPLE = (37, 12, 20)  # the lengths, in video frames, of the clips with which the model is traced
+# Clip lengths of the batches that are compared with torch. 260 tests modules that work in chunks.
+_CHECKED = [(1,), (30, 7, 23), (260,)]
+_TOLERANCE = 5e-3  # the largest accepted difference in a log-probability
+_MAX_BYTES = 2**31 - 2**24  # the most weights that fit in a protocol buffer, which holds 2 GB
 
 
 def export(folder: Path, out: Path, view: View | None = None, allow_plugins: bool = False) -> float:
-    """Write the ONNX file, and return the largest difference from torch in a log-probability."""
+    """Write the ONNX file, and return the largest difference from torch in a log-probability.
+
+    `view` selects the inputs: "v" (video), "a" (audio) or "av" (both).
+    """
     try:
         import onnxruntime
 
@@ -53,8 +57,8 @@ def export(folder: Path, out: Path, view: View | None = None, allow_plugins: boo
     names = [x for x in model.streams if x == BOUNDARY or source_of(x) in VIEWS[view]]
     trials = [_random_examples(saved, lengths) for lengths in _CHECKED]
     expected = [_torch_outputs(saved, head, examples, view) for examples in trials]
-    with replacing(out) as draft:
-        draft.touch()  # a folder that cannot be written to should not cost an export
+    with replacing(out) as temporary:
+        temporary.touch()  # fail before the slow export if the folder cannot be written to
         try:
             proto = to_onnx(
                 model, head.kind, view, _inputs(_random_examples(saved, _EXAMPLE), names)
@@ -77,7 +81,7 @@ def export(folder: Path, out: Path, view: View | None = None, allow_plugins: boo
                 f"{folder}: in ONNX its outputs differ by {difference:.2g}, so nothing was "
                 "written; docs/export.md lists the parts that can be exported"
             )
-        draft.write_bytes(data)
+        temporary.write_bytes(data)
     return difference
 
 

@@ -60,7 +60,10 @@ def _quiet() -> Iterator[None]:
 
 
 class _Graph(nn.Module):
-    """What a recognizer computes before its search."""
+    """Maps padded (clips, frames, ...) inputs to the log-probabilities of the head `kind`.
+
+    `view` is "v" (video), "a" (audio) or "av" (both). The input `found` marks frames with a face.
+    """
 
     def __init__(self, model: Model, kind: HeadKind, view: View) -> None:
         super().__init__()
@@ -68,7 +71,7 @@ class _Graph(nn.Module):
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         model, embedded = self.model, {}
-        if window := model.config.window:  # with this padding, every batch fills the window
+        if window := model.config.window:  # the model keeps this many middle frames; pad to fit
             inputs = {name: _padded(x, window) if x.ndim > 1 else x for name, x in inputs.items()}
         for name in model.streams:
             if (x := inputs.get("mouth" if name == "video" else name)) is not None:
@@ -77,7 +80,7 @@ class _Graph(nn.Module):
                 with ExportableOperators():
                     embedded[name] = model.embed(name, Stream(x, inputs["lengths"], present))[name]
         if self.view == "av" and model.fusion:
-            embedded = model.fusion.in_step(embedded)
+            embedded = model.fusion.in_step(embedded)  # corrects any audio-video offset
         return model.output_head(self.kind)(model.combine(embedded, [self.view])["output"])
 
 

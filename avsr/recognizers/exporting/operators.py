@@ -1,4 +1,4 @@
-"""Operators that are exported in another form, because the usual one is slow or wrong.
+"""Replacements for torch operators whose usual ONNX export is slow or wrong.
 
 Fourier transforms become matrix products, which onnxruntime runs faster. Only the arguments that
 avsr's audio features use are supported.
@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 
 class ExportableOperators(TorchFunctionMode):
-    """A context that replaces those operators."""
+    """A context in which each torch function in `_REPLACEMENTS` calls its replacement."""
 
     def __torch_function__(
         self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
@@ -24,7 +24,7 @@ class ExportableOperators(TorchFunctionMode):
 
 
 def _basis(size: int) -> Tensor:
-    """(size, 2 bins): the real parts of the transform's matrix, then the imaginary parts."""
+    """(size, 2 * frequency bins): the real parts of the DFT matrix, then the imaginary parts."""
     waves = np.fft.rfft(np.eye(size))
     return torch.tensor(np.hstack([waves.real, waves.imag]), dtype=torch.float32)
 

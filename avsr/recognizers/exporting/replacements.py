@@ -1,4 +1,4 @@
-"""Stand-ins for the modules that `torch.export` cannot capture for every batch size and length.
+"""Replacement `forward` methods for modules that `torch.export` cannot trace with dynamic shapes.
 
 Each computes what the original does in evaluation mode, but with no Python loop over clips or
 frames. They are swapped into a copy of the network, so that the models need no code for export.
@@ -22,7 +22,7 @@ from avsr.models.packing import Packing
 
 
 def exportable_copy(network: nn.Module) -> nn.Module:
-    """A copy in evaluation mode that does no chunking, and has the stand-ins."""
+    """A copy in evaluation mode that has the replacements, and does not split long inputs."""
     network = copy.deepcopy(network).eval().requires_grad_(False)
     for module in network.modules():
         for kind, forward in _FORWARDS.items():
@@ -54,7 +54,7 @@ def _recurrent(rnn: Any, x: Tensor) -> tuple[Tensor, None]:
 
 
 def _stcnn(frontend: STCNN, stream: Stream) -> Stream:
-    """Run the clips end to end, with an absent frame between them."""
+    """Concatenate the clips in time, with a masked frame between them, and run them as one."""
     pictures = F.pad(stream.x, (0, 0, 0, 0, 0, 0, 0, 1))
     x = frontend.encode_clip(pictures.flatten(0, 1), F.pad(stream.present, (0, 1)).flatten())
     return stream.replace(x.unflatten(0, pictures.shape[:2])[:, :-1])
@@ -79,7 +79,7 @@ def _resnet1d(frontend: Any, stream: Stream) -> Stream:
 
 
 def _pretrained(frontend: PretrainedFrontend, stream: Stream) -> Stream:
-    """Encode one window. A longer clip would give other results, so it fails at the look-up."""
+    """Encode up to 28 s at once. A longer clip would need windowing, so `index_select` fails."""
     fits = torch.ones(WINDOW - CONTEXT, dtype=torch.bool)
     mask = stream.mask & fits.index_select(0, torch.arange(stream.x.shape[1]))
     x = frontend.encode_window(stream.zeroed().flatten(1), mask)
@@ -87,7 +87,7 @@ def _pretrained(frontend: PretrainedFrontend, stream: Stream) -> Stream:
 
 
 def _cascaded_ctc(head: CascadedCTC, stream: Stream) -> Tensor:
-    """Loop over the frames inside the graph."""
+    """Run the head's recurrent attention over the frames as a loop inside the ONNX graph."""
     memory, padding, keys = stream.x, ~stream.mask, head.key(stream.x)
     time = torch.arange(memory.shape[1])
 
@@ -121,7 +121,7 @@ _FORWARDS: dict[type[nn.Module], Any] = {
 
 
 def packing_every_frame() -> AbstractContextManager:
-    """A context in which `Packing` keeps all B T frames, so that no shape depends on a value.
+    """Stop `Packing` from dropping padded frames, so that no shape depends on a tensor's values.
 
     In evaluation mode the results are the same, since batch norm then uses its stored statistics.
     """

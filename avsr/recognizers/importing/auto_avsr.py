@@ -1,4 +1,4 @@
-"""Infers the architecture of an Auto-AVSR checkpoint, and maps its keys to ours."""
+"""Infers an Auto-AVSR (Ma et al., 2023) checkpoint's architecture, and maps its keys to ours."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from avsr.recognizers.importing.layout import ACTIVATIONS, CheckpointLayout, res
 from avsr.text.tokenizer import WORD_START, TokenConfig, Tokenizer
 
 _SEARCH = {"beam": 40, "pre_beam": 60, "ctc_weight": 0.1}
-_PUBLISHED = {"dim": 768, "heads": 12, "layers": 12}  # every release of this size is set up alike
+_PUBLISHED = {"dim": 768, "heads": 12, "layers": 12}  # releases of this size share their settings
 
 # Our module names and Auto-AVSR's. Where several are listed, ours is their concatenation.
 _ENCODER_LAYER = {
@@ -60,7 +60,7 @@ _BIASES = {"content_bias": "pos_bias_u", "position_bias": "pos_bias_v"}
 
 @dataclass(frozen=True)
 class Branch:
-    """The prefixes of one stream's keys."""
+    """The state-dict prefixes of the modules of one modality, video or audio."""
 
     frontend: str
     project: str
@@ -68,7 +68,7 @@ class Branch:
 
 
 class AutoAVSRLayout(CheckpointLayout):
-    """Both the older checkpoints, with the frontend inside the encoder, and the newer ones."""
+    """Reads both the older checkpoints, with the frontend inside the encoder, and newer ones."""
 
     name = "Auto-AVSR"
 
@@ -148,7 +148,7 @@ class AutoAVSRLayout(CheckpointLayout):
                 settings.require(f"{prefix}a_upsample_ratio", 1, 1)
                 kind = settings.require(f"{prefix}relu_type", "swish", *ACTIVATIONS)
                 frontend["activation"] = ACTIVATIONS[kind]
-            else:  # its stem has swish whatever the trunk has, a mixture that resnet3d lacks
+            else:  # their stem always has swish, and our resnet3d has one activation throughout
                 settings.require(f"{prefix}relu_type", "swish", "swish")
         decoder = model["heads"]["decoder"]
         decoder["heads"] = settings.values.get("dheads", decoder["heads"])

@@ -39,7 +39,7 @@ def read_checkpoint(file: Path) -> Weights:
         raise UserError(f"{file}: holds no named weights; give the model's state_dict")
     if others := [str(key) for key, value in content.items() if not isinstance(value, Tensor)]:
         raise UserError(f"{file}: {list_keys(others)}: not weights; give the model's state_dict")
-    # The prefixes of Lightning and of DataParallel.
+    # Remove the key prefixes that Lightning and DataParallel add.
     return {re.sub(r"^(model\.|module\.)+", "", str(key)): x for key, x in content.items()}
 
 

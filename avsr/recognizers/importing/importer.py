@@ -1,4 +1,4 @@
-"""Converts a checkpoint of Auto-AVSR or of a TCN word model into a saved model."""
+"""Converts a checkpoint of Auto-AVSR, or of a TCN word classifier, into an avsr model folder."""
 
 from pathlib import Path
 
@@ -19,15 +19,14 @@ from avsr.recognizers.saved import SavedModel
 def import_checkpoint(file: Path, tokens: Path, out: Path, settings: Path | None = None) -> None:
     """Write a saved model to the new folder `out`.
 
-    `tokens` is the checkpoint's list of units or words, and `settings` its JSON file, if it has
-    one.
+    `tokens` lists its subword units or words. `settings` is its training config (JSON), if any.
     """
     with locked(out, beside=True):
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise UserError(f"{out}: already exists; give a new or empty folder")
         saved = _convert(file, tokens, settings)
-        with replacing_folder(out, keep_old=True) as draft:
-            saved.save(draft)
+        with replacing_folder(out, keep_old=True) as temporary_folder:
+            saved.save(temporary_folder)
 
 
 def _convert(file: Path, tokens: Path, settings: Path | None) -> SavedModel:

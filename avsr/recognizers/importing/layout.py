@@ -1,4 +1,4 @@
-"""The base class that infers a foreign checkpoint's config and converts its weights."""
+"""The base class that infers a third-party checkpoint's config and converts its weights."""
 
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ _STEMS = {
 
 
 class CheckpointLayout:
-    """The key names and tensor shapes of one project's checkpoints.
+    """Maps the state dict of another project's model ("theirs") to that of an avsr model ("ours").
 
     Its methods raise KeyError if a weight from which a size is inferred is missing or malformed.
     """
@@ -38,7 +38,7 @@ class CheckpointLayout:
         self.weights, self.file = weights, file
 
     def config(self, settings: Path | None) -> dict[str, Any]:
-        """The saved model's config. `settings` supplies what the shapes do not show."""
+        """Our model's config. The JSON file `settings` supplies what the shapes do not show."""
         raise NotImplementedError
 
     def tokenizer(self, path: Path, config: TokenConfig) -> Tokenizer:
@@ -106,7 +106,7 @@ class CheckpointLayout:
             )
         weights = {}
         for key, names in sources.items():
-            # Batch norms that ours joins into one have all counted the same batches.
+            # Where batch norms are merged, the slice keeps one of their equal num_batches_tracked.
             value = torch.cat([found[name].flatten() for name in names])[: ours[key].numel()]
             weights[key] = value.to(ours[key].dtype).view(ours[key].shape)
         return weights

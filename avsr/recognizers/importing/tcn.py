@@ -1,4 +1,4 @@
-"""Imports the word models of mpc001/Lipreading_using_Temporal_Convolutional_Networks."""
+"""Imports the word classifiers of mpc001/Lipreading_using_Temporal_Convolutional_Networks."""
 
 import re
 from pathlib import Path
@@ -33,7 +33,8 @@ _RELEASED = (
 )
 _RELEASED_DILATIONS = [1, 2, 5]
 
-# Our modules in a branch, and theirs. A single-kernel block has both of its layers in one row.
+# Our module names, and their names or nn.Sequential indices. A branch is the convolution of one
+# kernel size, and "taps" is the depthwise part of a depthwise-separable convolution.
 _IN_MULTISCALE = {"conv": "conv", "norm": "batchnorm", "activation": "non_lin"}
 _IN_DENSE = {"conv": "net.0", "norm": "net.1", "activation": "net.3"}
 _IN_SINGLE = {"conv": "conv", "norm": "batchnorm", "activation": "relu"}
@@ -45,7 +46,7 @@ _PLACES_IN_SEPARABLE = {
     "norm": 5,
     "activation": 6,
 }
-_SEPARABLE_LAYER = 8  # modules in that row
+_SEPARABLE_LAYER = 8  # modules per layer in a single-kernel block's nn.Sequential of two layers
 
 
 class TCNLayout(CheckpointLayout):

@@ -1,4 +1,4 @@
-"""What the recognizers of one saved model and of a late fusion have in common."""
+"""The base class of the recognizers that run one trained network, or a late fusion of two."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -37,13 +37,14 @@ class Sentence(NamedTuple):
 class SavedRecognizer(Recognizer, ABC, Generic[Encoded]):
     """Recognizes clips in three steps: `embed`, `encode` and `decode`.
 
-    Call the steps yourself to share work among several views or searches.
+    A `view` selects video ("v"), audio ("a") or both ("av"). Call the steps separately to reuse
+    their outputs for several views or search settings.
     """
 
     config: SavedConfig
     search: SearchConfig
-    heads: tuple[HeadKind, ...]  # the kinds that a search can use
-    grammar: Grammar | None  # the one that the search keeps to
+    heads: tuple[HeadKind, ...]  # the output heads, such as CTC, that decoding can use
+    grammar: Grammar | None  # a fixed sentence pattern, like GRID's, that constrains the search
     batch_frames: int  # the most frames that a batch should have, padding included
 
     @abstractmethod
@@ -55,7 +56,7 @@ class SavedRecognizer(Recognizer, ABC, Generic[Encoded]):
 
     @abstractmethod
     def embed(self, examples: Sequence[Example], sources: Iterable[str]) -> dict[str, Stream]:
-        """Run the frontends and stream encoders of the `sources`, which are "video" and "audio".
+        """Run the layers before fusion for each modality in `sources`: "video", "audio" or both.
 
         The result has a (B, T, dim) stream for each frontend whose input is in any of the examples.
         """
@@ -66,15 +67,15 @@ class SavedRecognizer(Recognizer, ABC, Generic[Encoded]):
 
     @abstractmethod
     def decode(self, encoded: Encoded) -> list[list[Sentence]]:
-        """Each clip's n-best list, which is empty if no stream is present in the clip."""
+        """Each clip's n-best list, which is empty if the clip has no usable video or audio."""
 
     @abstractmethod
     def align(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
         """Force-align each example's own text, and return its timed words.
 
         The list is empty if the model cannot spell the text or fit it into the clip. It is also
-        empty without a trained frame classifier, since no other head marks where words begin and
-        end.
+        empty without a trained frame classifier (a head that labels every frame), since no other
+        head marks where words begin and end.
         """
 
     def recognize_nbest(self, examples: Sequence[Example], view: View) -> list[list[Sentence]]:

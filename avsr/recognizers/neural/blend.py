@@ -21,9 +21,9 @@ _SMOOTHING_FRAMES = 15
 def blend_outputs(ctc: Head, fused: Stream, audio: Stream, video: Stream | None = None) -> Stream:
     """Mix one model's (B, T, dim) encoder outputs, with weights chosen for each clip.
 
-    The audio output gets more weight the lower its CTC entropy is, and none if its tokens disagree
-    with the fused output's. The video output gets weight when its confidence exceeds that
-    agreement.
+    The audio output gets more weight the lower its CTC entropy is, and none if too few of the fused
+    output's tokens are also in it (their `agreement`). The video output gets weight where its
+    confidence, exp(-entropy), exceeds that agreement.
     """
     fused_probs, audio_probs = _probabilities(ctc, fused), _probabilities(ctc, audio)
     agreement, x = _agreement(fused_probs, audio_probs), fused.x

@@ -1,4 +1,4 @@
-"""Late fusion: a recognizer that searches the scores of a video and an audio model at once."""
+"""Late fusion: one search over the weighted scores of a video model and an audio model."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ _VIEWS: dict[str, View] = {"audio": "a", "video": "v"}
 
 
 class LateFusionRecognizer(SavedRecognizer[dict[str, Stream]]):
-    """Composes two recognizers that were trained apart. A clip that lacks a stream uses only one.
+    """Combines two separately trained models. A clip that lacks a modality uses only one of them.
 
     The audio model's scores have the weight `audio_weight`, and the video model's the rest.
     """
@@ -52,7 +52,7 @@ class LateFusionRecognizer(SavedRecognizer[dict[str, Stream]]):
         search: SearchConfig,
         device: torch.device,
     ) -> Self:
-        """The recognizer of two saved models, which must stay unchanged."""
+        """The recognizer of two saved models. It shares their tensors, so they must not change."""
         search = usable_search(search, config.readers, bool(audio.lm))
         return cls(config, *(NeuralRecognizer(x, search, device, True) for x in (video, audio)))
 
@@ -68,7 +68,7 @@ class LateFusionRecognizer(SavedRecognizer[dict[str, Stream]]):
         return embedded
 
     def encode(self, embedded: dict[str, Stream], view: View) -> dict[str, Stream]:
-        """The encoder output of each model whose stream is in `view` and in any of the clips."""
+        """The encoder output of each model whose input is in the clips and in `view` (v, a, av)."""
         outputs = {}
         for source in VIEWS[view]:
             own = {k: x for k, x in embedded.items() if k == BOUNDARY or source_of(k) == source}
@@ -121,11 +121,11 @@ class LateFusionRecognizer(SavedRecognizer[dict[str, Stream]]):
             return aligner.timed_sentences(fused_search(*outputs.values()), own.output, own.ctc)
 
     def align(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
-        """Force-align with the audio model, which has no words to give if `view` lacks audio."""
+        """Force-align with the audio model. For video alone, the word lists are empty."""
         return self.audio.align(examples, "a") if view != "v" else [[] for _ in examples]
 
 
 def _has_gaps(output: Stream) -> list[bool | None]:
-    """Whether the stream has gaps in each clip; None for a clip in which it is never present."""
+    """For each clip, whether over `MAX_IGNORED_GAP` frames are missing; None if all of them are."""
     counts = zip(output.present.sum(1).tolist(), output.lengths.tolist(), strict=True)
     return [present + MAX_IGNORED_GAP < length if present else None for present, length in counts]

@@ -32,17 +32,17 @@ from avsr.search.word_times import Word, timed_words
 # Not cuDNN's attention, which compiles a kernel for each new shape, and so for each search step.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
-# A network below the first size runs its search on one CPU thread, and also its layers in a batch
-# below the second size. The operators are then so small that threads mostly wait for each other,
-# which stalls them if another program is using a core.
+# On a CPU, a network with fewer than _SMALL_PARAMETERS uses one thread for its search, and for any
+# batch of fewer than _SMALL_BATCH_FRAMES. The operators are then so small that threads mostly wait
+# for each other, which stalls them if another program is using a core.
 _SMALL_PARAMETERS, _SMALL_BATCH_FRAMES = 10_000_000, 1000
 
 
 class NeuralRecognizer(SavedRecognizer[Stream]):
     """Recognizes batches of clips with one saved model.
 
-    It runs its own copy of the network. `share_weights` saves memory by sharing tensors with
-    `saved`, which must then stay unchanged.
+    It runs its own copy of the network. A `view` selects video ("v"), audio ("a") or both ("av").
+    `share_weights` saves memory by sharing tensors with `saved`, which must then stay unchanged.
     """
 
     def __init__(
@@ -92,7 +92,7 @@ class NeuralRecognizer(SavedRecognizer[Stream]):
     def inference(
         self, frames: int = 0, memory_settings: str = "search.gpu_batch_frames or search.beam"
     ) -> Iterator[None]:
-        """The context in which the network runs, on a batch of so many `frames` or in a search."""
+        """Set no_grad, autocast and threads. `frames` is the batch size, or 0 during a search."""
         threads = torch.get_num_threads()
         if one_thread := threads > 1 and self.is_small and frames < _SMALL_BATCH_FRAMES:
             torch.set_num_threads(1)
@@ -135,7 +135,7 @@ class NeuralRecognizer(SavedRecognizer[Stream]):
         """Fuse the embedded streams of `view`, and return the (B, T, dim) encoder output."""
         with self.inference(next(iter(embedded.values())).present.numel()):
             if view == "av" and self.model.fusion:
-                embedded = self.model.fusion.in_step(embedded)
+                embedded = self.model.fusion.in_step(embedded)  # corrects any audio-video offset
             can_blend = view == "av" and self.search.blend and "a" in self.config.streams
             if can_blend and (ctc := self.model.output_head("ctc")):
                 views: list[View] = ["av", "a", "v"] if "v" in self.config.streams else ["av", "a"]
@@ -193,7 +193,7 @@ class NeuralRecognizer(SavedRecognizer[Stream]):
 
 
 def usable_search(search: SearchConfig, heads: Sequence[HeadKind], has_lm: bool) -> SearchConfig:
-    """`search` without the settings that a transducer's search ignores, and a warning of them."""
+    """For a transducer, which supports neither, zero the LM weight and length bonus, and warn."""
     is_transducer = Method.of(search, heads, False, has_lm).kind == "transducer"
     if is_transducer and (search.length_bonus or (has_lm and search.lm_weight)):
         log.warning("the transducer's search uses no language model or length bonus")

@@ -1,4 +1,7 @@
-"""Finds sentences in continuous speech, for a model that knows only a closed grammar."""
+"""Finds sentences in continuous speech, for a model that knows only a closed grammar.
+
+The grammar is like GRID's: every sentence has the same number of words, each from a fixed list.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from avsr.search.word_times import Word, between_pauses, confidence
 Search = Callable[[Sequence[Chunk]], list[list[Word]]]
 
 _SURE = 0.8  # a mean confidence; most of GRID's dev clips are above it, and other speech below
-_SURE_PART = 0.85  # the same for half a sentence or less
+_SURE_PART = 0.85  # the mean confidence needed to keep half a sentence or less
 _FORCED = 0.05  # below this confidence, a word was only forced by the grammar
 _FRAMES_PER_WORD = 8, 11, 15  # speaking rates that are tried when searching longer speech
 _SLACK = FPS * 3 // 4  # frames of speech that may be left over beside a sentence
@@ -20,7 +23,7 @@ _SLACK = FPS * 3 // 4  # frames of speech that may be left over beside a sentenc
 
 @dataclass(frozen=True)
 class SentenceFinder:
-    """Splits a chunk into single sentences of the grammar where it holds more than one.
+    """Splits a chunk (one speaker's turn) into single sentences, if it holds more than one.
 
     Such a model was trained on one sentence at a time, and misrecognizes several together.
     """
@@ -28,7 +31,7 @@ class SentenceFinder:
     size: int  # words in a sentence
     constrained: Search  # a search under the grammar
     free: Search  # a search without it
-    view: View  # the streams that both searches use
+    view: View  # the input of both searches: "v" (video), "a" (audio) or "av" (both)
 
     def transcribe(self, chunks: Sequence[Chunk]) -> list[list[Segment]]:
         """The segments of each chunk, whether or not they are whole sentences."""

@@ -10,20 +10,21 @@ from avsr.clock import FPS
 from avsr.data.streams import VIEWS, View
 from avsr.search.word_times import Word, confidence
 
+# One row per video frame, under "audio", "video", "landmarks" and "found" (face detected).
 Arrays = Mapping[str, np.ndarray]
 Classify = Callable[[Sequence[Arrays]], list[dict[str, float]]]  # each clip's likeliest labels
 
 CORPUS_CLIP = 29  # frames in a clip of LRW, or of GRID's words
 
-# Shares of a clip's strongest activity, chosen on GRID's words.
+# Fractions of a clip's peak activity (loudness or lip movement), chosen on words cut from GRID.
 _RECORDED = 0.03  # below it, the picture is frozen or has no face, or the sound is muted
-_FAINT = 0.2
-_ACTIVE = 0.3
+_FAINT = 0.2  # above it, a frame may be speech
+_ACTIVE = 0.3  # a run of frames above it is a "burst", which may be the word
 
 # In frames.
 _LONGEST_GAP = 4  # within a word, such as the closure of a stop
 _RUNNING_SPEECH = 15  # speech that is this long and reaches the clip's edge has several words
-_EDGE = 3
+_EDGE = 3  # speech this near to an end of the clip is taken to be cut off
 _SHORT_CLIP = CORPUS_CLIP + 2 * _EDGE
 _SHIFTS = (-1, 0, 1)  # offsets from a burst's middle, whose predictions are averaged
 
@@ -42,8 +43,8 @@ class WordFinder:
     frames: int  # the length of the classifier's input
 
     def find(self, arrays: Arrays, view: View) -> list[Word]:
-        """The word, timed by the burst in which it was found; none if no stream is present."""
-        # The sound comes first, since it shows a clip's blank ends more sharply than the lips do.
+        """The word, timed by the burst in which it was found; none without usable input."""
+        # Audio is tried first, since it shows muted or frozen ends more sharply than video does.
         for stream in reversed(VIEWS[view]):
             activity, recorded = _speech_activity(arrays, [stream])
             if _is_cut_around_its_word(activity[recorded]):
@@ -85,7 +86,7 @@ class WordFinder:
 
 
 def _speech_activity(arrays: Arrays, streams: Sequence[str]) -> tuple[np.ndarray, range]:
-    """(T,) loudness and lip movement from 0 to 1, and the frames between any blank ends."""
+    """(T,) loudness and lip movement from 0 to 1, and the frame range without muted/frozen ends."""
     measures = [_loudness(arrays) if name == "audio" else _lip_movement(arrays) for name in streams]
     signals = np.stack([each / max(each.max(), 1e-9) for each in measures])
     activity = np.zeros(signals.shape[1])

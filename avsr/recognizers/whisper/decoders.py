@@ -19,8 +19,8 @@ from transformers import GenerationConfig, WhisperTimeStampLogitsProcessor
 from avsr.text.grammar import Grammar
 from avsr.text.normalise import normalise
 
-Spelling = tuple[int, ...]
-Slot = list[tuple[str, Spelling]]
+Spelling = tuple[int, ...]  # the token ids of one written form of a word
+Slot = list[tuple[str, Spelling]]  # the words that the grammar allows at one position in a sentence
 
 _UNSPACED = {"ja", "km", "lo", "my", "th", "yue", "zh"}  # languages with no spaces between words
 _LONGEST_CHARACTER = 4  # tokens, since each of its UTF-8 bytes may be one
@@ -32,13 +32,13 @@ class DecodedWord(NamedTuple):
     """A word, with the range of tokens that spell it and a confidence from 0 to 1."""
 
     word: str
-    start: int  # tokens
+    start: int  # the index of its first token
     end: int
     confidence: float
 
 
 class GreedyDecoder:
-    """Takes the likeliest token at each step.
+    """Chooses the likeliest token at each step.
 
     Decoding stops at the token `end`. It also stops in a repetition loop or after `limit` tokens,
     and is then marked `unfinished`.
@@ -125,7 +125,7 @@ class TimestampDecoder:
     def __init__(
         self, text_decoder: GreedyDecoder, settings: GenerationConfig, max_tokens: int
     ) -> None:
-        """`max_tokens` is the number of tokens of both kinds that the decoder can still take."""
+        """`max_tokens` limits the text and timestamp tokens together."""
         self._text_decoder, self._max_tokens = text_decoder, max_tokens
         self._rules = WhisperTimeStampLogitsProcessor(settings, begin_index=0)
         self._tokens: list[int] = []
@@ -191,7 +191,7 @@ class _Parse(NamedTuple):
 
 
 class GrammarDecoder:
-    """Takes the likeliest of the tokens that can lead to a sentence of the grammar."""
+    """Chooses the likeliest of the tokens that can lead to a sentence of the grammar."""
 
     def __init__(self, slots: list[Slot]) -> None:
         self.slots, self.parses = slots, [_Parse()]

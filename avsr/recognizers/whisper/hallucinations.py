@@ -8,11 +8,12 @@ import numpy as np
 
 from avsr.search.word_times import Word
 
-# The score that a sentence needs falls linearly between these two probabilities of a voice.
+# The score that a sentence needs falls linearly from 0.35 to 0.06 as the speech probability from
+# the voice activity detector (VAD) rises from 0.2 to 0.8.
 _VOICES, _NEEDED_SCORES = (0.2, 0.8), (0.35, 0.06)
-_CERTAIN = 0.7  # with a voice, this confidence overrules Whisper's probability of no speech
-# Invented text has few distinct words. A window with this many, and this score, holds speech
-# whatever the detector says, though a phrase of a few words in it may still be invented.
+_CERTAIN = 0.7  # where the VAD is sure, this confidence overrules Whisper's no-speech probability
+# Invented text has few distinct words. A window with _MANY_WORDS of them and _TALK_SCORE counts as
+# speech whatever the VAD says, except for its sentences of up to _STOCK_PHRASE words.
 _MANY_WORDS, _TALK_SCORE, _STOCK_PHRASE = 15, 0.15, 4
 _REPEATS = 4  # from this many repetitions of a phrase, Whisper may have miscounted them
 _MOST_WORDS_A_SECOND = 7
@@ -22,10 +23,10 @@ _SENTENCE_END = re.compile(r"[.?!\u3002\uff1f\uff01\u061f\u0964]\W*$")
 def spoken_sentences(
     words: list[Word], no_speech: float, voice_during: Callable[[Sequence[Word]], float]
 ) -> Iterator[list[Word]]:
-    """The sentences of one window's words that were probably said.
+    """The sentences that were probably said, among the words of one window of up to 30 s.
 
-    `no_speech` is Whisper's probability for the window, and `voice_during` gives the detector's
-    for a sentence. The less the detector hears, the surer Whisper must be. Whole sentences are
+    `no_speech` is Whisper's no-speech probability, and `voice_during` gives the VAD's speech
+    probability for a sentence. The lower that is, the surer Whisper must be. Whole sentences are
     judged, since only the start of an invented one is unlikely: "you" surely follows "Thank".
     """
     window_confidence = _confidence(words) if words else 0.0

@@ -1,4 +1,7 @@
-"""Packs chunks into Whisper's 30-second windows, and maps its word times back to the recording."""
+"""Packs chunks (speaker turns) into Whisper's 30-second windows, and maps the word times back.
+
+A frame is a video frame, of 40 ms.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +15,8 @@ from avsr.recognizers.chunk import Chunk, speech_weights
 from avsr.search.word_times import Word, middle_frame
 
 _WINDOW = 30 * FPS
-_SHORTEST_HALF = FPS // 2  # frames of detected speech
-_PAUSE = 5  # frames over which the quietest place for a cut is found
+_SHORTEST_HALF = FPS // 2  # frames of detected speech that must lie on each side of a cut
+_PAUSE = 5  # frames over which the power is smoothed, to find the quietest place for a cut
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,10 @@ class PackedChunks:
     """One chunk, or several of at most 30 s in all, joined without the pauses between them."""
 
     members: list[int]  # the indices of its chunks
-    frames: np.ndarray  # from the start of playback, ascending
-    sound: np.ndarray  # this and the next two have a row for each of `frames`
-    speech: np.ndarray
-    voice: np.ndarray
+    frames: np.ndarray  # (T,) the index of each frame in the recording, ascending
+    sound: np.ndarray  # (T, 640) audio samples
+    speech: np.ndarray  # (T,) True where speech was detected
+    voice: np.ndarray  # (T,) the voice activity detector's probability
 
     @classmethod
     def of(cls, chunks: Sequence[Chunk], members: list[int]) -> Self:
@@ -68,7 +71,7 @@ class PackedChunks:
         return replace(word, start=float(start), end=float(end))
 
     def voice_during(self, words: Sequence[Word]) -> float:
-        """The mean probability of a voice from the first of these placed words to the last."""
+        """The mean of `voice` from the first word to the last, given their recording times."""
         during = (self.frames + 1 >= words[0].start * FPS) & (self.frames <= words[-1].end * FPS)
         return float(self.voice[during].mean())
 

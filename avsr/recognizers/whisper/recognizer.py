@@ -1,4 +1,7 @@
-"""Recognizes speech with a pretrained Whisper model (Radford et al., 2023), and times each word."""
+"""Recognizes speech with a pretrained Whisper model (Radford et al., 2023), and times each word.
+
+Lengths are in video frames: each is 40 ms, 640 audio samples, or `STEPS` (2) encoder steps.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -42,8 +45,8 @@ from avsr.search.word_times import Word, confidence
 from avsr.text.grammar import Grammar
 
 _BATCH = 8
-_PAUSE = 5  # frames over which the quietest place for a cut is found
-_SILENT = 2e-5  # a deviation of less than one step of 16-bit sound
+_PAUSE = 5  # frames over which the power is smoothed, to find the quietest place for a cut
+_SILENT = 2e-5  # a standard deviation below one quantisation step of 16-bit audio
 _NO_SPEECH_THRESHOLD = 0.6  # words are dropped only above this probability of no speech
 _MAX_TOKENS_PER_FRAME = 1.5  # the limit on decoding, which is more than any language needs
 _SURE_LANGUAGE = 0.9  # the probability at which a recording is believed to change language
@@ -57,10 +60,10 @@ _MAX_PROMPT_TOKENS = 160  # of the decoder's 448 positions
 class _Piece(NamedTuple):
     """At most 30 s of one example's sound, which Whisper encodes at once."""
 
-    clip: int
-    start: int  # frames
-    sound: np.ndarray  # (T, 640), at most 30 s
-    speech: np.ndarray | None  # (T,) from 0 to 1, as `word_steps` takes it
+    clip: int  # the index of the example
+    start: int  # frames from the start of the example
+    sound: np.ndarray  # (frames, 640)
+    speech: np.ndarray | None  # (frames,): 1 in detected speech, 0 in pauses, between if uncertain
 
 
 class _Decoded(NamedTuple):
@@ -68,14 +71,14 @@ class _Decoded(NamedTuple):
 
     decoder: GreedyDecoder | GrammarDecoder
     attention: np.ndarray  # (tokens, heads, steps)
-    no_speech: float  # the model's probability that there is none
+    no_speech: float  # the probability of Whisper's no-speech token
 
 
 class WhisperRecognizer(Recognizer):
     """Transcribes examples by greedy decoding, freely or under a closed grammar.
 
-    Free text has Whisper's capitals and punctuation. With a `grammar`, each example gives one of
-    its sentences.
+    Free text has Whisper's capitals and punctuation. A `grammar` lists the words allowed at each
+    position, as in GRID; each example is then decoded as exactly one such sentence.
 
     `language` is a code such as `en`. Without one, a fine-tuned model keeps its own language, and
     any other model detects it in each 30 seconds of sound. With a grammar the default is English,
@@ -130,14 +133,14 @@ class WhisperRecognizer(Recognizer):
         return forced.recognize([example], "a")[0]
 
     def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
-        """The timed words of each example; none if it has no speech or the view has no audio.
+        """The timed words of each example; none if it has no speech or `view` is "v" (video only).
 
         If an example has a (T,) array `speech`, its words are placed within that speech.
         """
         results: list[list[Word]] = [[] for _ in examples]
         audible = examples if "audio" in VIEWS[view] else []
         for piece, result in self._decode_pieces(audible, None):
-            # Speech is sometimes taken for none, so confident words overrule that.
+            # Real speech can have a high no-speech probability, so confident words are kept.
             if result.no_speech > max(_NO_SPEECH_THRESHOLD, confidence(result.words)):
                 continue
             if result.words and result.unfinished:
@@ -259,7 +262,7 @@ class WhisperRecognizer(Recognizer):
         self.model.set_attn_implementation("eager")  # the only one that returns attention weights
         vocabulary, cache = self._vocabulary, None
         network = partial(self.model.get_decoder(), encoder_hidden_states=encoded, use_cache=True)
-        if self._prompt:  # a separate pass, since their attention weights would be large
+        if self._prompt:  # a separate pass, since the prompt's attention weights would be large
             cache = network(torch.tensor([self._prompt] * len(pieces), device=self.device)).cache
 
         def step(tokens: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
@@ -344,7 +347,7 @@ class WhisperRecognizer(Recognizer):
 def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Cut (T, 640) sound into pieces of at most 30 s, each with the index of its first frame.
 
-    Each cut is at the quietest moment of the last 10 s that could hold it.
+    Each cut is at the quietest moment between 20 and 30 s after the start of the piece.
     """
     power, start = uniform_filter1d(np.square(sound).mean(1), _PAUSE), 0
     while len(sound) - start > WINDOW:

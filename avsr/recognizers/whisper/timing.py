@@ -1,6 +1,6 @@
 """Word times from the cross-attention of Whisper's decoder, by CTC forced alignment.
 
-Times are in encoder steps of 20 ms.
+Times are in encoder steps of 20 ms. A frame is a video frame, which has `STEPS` (2) of them.
 """
 
 from collections.abc import Sequence
@@ -12,11 +12,11 @@ from avsr.models.frontends.pretrained import STEPS
 from avsr.recognizers.whisper.decoders import DecodedWord
 from avsr.search.alignment import align
 
-# The steps by which the alignment heads of tiny, base and small lag the sound, keyed by the
-# model's width. They are medians over the inner words of GRID's dev clips.
+# The steps by which the attention of Whisper tiny, base and small lags the sound, keyed by d_model.
+# They are medians over GRID's dev clips, without each sentence's first and last words.
 LAGS = {384: 4, 512: -3, 768: -3}
 
-_PAUSE_SCORE = 0.5  # log of attention over its mean, below which a step is taken for a pause
+_PAUSE_SCORE = 0.5  # the CTC blank's score; a token's is log(attention / its mean over time)
 _NO_SPEECH_PENALTY = 5.0  # subtracted from a token's score where there is no speech
 _MAX_EXTENSION = 16  # steps by which a word may grow to meet the start or the end of the speech
 

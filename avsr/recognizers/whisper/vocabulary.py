@@ -37,9 +37,9 @@ class Vocabulary:
         self._tuned_language: str | None = config.get("language")
 
     def language(self, asked: str | None) -> str | None:
-        """The code of the language that is `asked` for by its code or English name.
+        """Convert `asked`, a language's code or English name, to its code.
 
-        If none is, this is a fine-tuned model's own language, or None.
+        Without `asked`, return the language that the model was fine-tuned for, or else None.
         """
         if not (name := asked or self._tuned_language):
             return None
