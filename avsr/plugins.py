@@ -1,4 +1,4 @@
-"""Looking up a model part or a corpus by its short name, or as `package.module:Name`."""
+"""Importing a network module or a corpus class by its short name, or as `package.module:Name`."""
 
 from collections.abc import Mapping
 from pkgutil import resolve_name

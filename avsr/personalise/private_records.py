@@ -1,4 +1,4 @@
-"""The private folder beside a personal model, which holds its transcripts or pictures."""
+"""Keeping a user's transcripts and mouth crops beside their model, so that it can be shared."""
 
 from contextlib import suppress
 from pathlib import Path

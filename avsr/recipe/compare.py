@@ -1,4 +1,9 @@
-"""`avsr compare`: testing two experiments, or two views of one, by a paired bootstrap."""
+"""`avsr compare`: a paired bootstrap significance test of two experiments, or two views of one.
+
+A tag is the name of an experiment's folder in `exp/`. A view is the model's input: video (`v`),
+audio (`a`) or both (`av`). A decoding is the output for one test set, view, condition (noise or
+other corruption) and search method.
+"""
 
 import os
 from collections.abc import Iterator
@@ -29,7 +34,7 @@ class _Case(NamedTuple):
     condition: Condition
 
 
-class _Compared:
+class _System:
     """One of the two arguments (`TAG` or `FOLDER`, with an optional `:VIEW`) and its decodings."""
 
     def __init__(self, text: str, out: Path) -> None:
@@ -74,7 +79,7 @@ class Comparison:
     """
 
     def __init__(self, first: str, second: str, out: Path, speaker: str | None) -> None:
-        self.a, self.b, self.speaker = _Compared(first, out), _Compared(second, out), speaker
+        self.a, self.b, self.speaker = _System(first, out), _System(second, out), speaker
         self.a.view, self.b.view = self.a.view or self.b.view, self.b.view or self.a.view
         self.manifest, self.speakers = self.a.manifest, set[str]()
         if len({(x.manifest.task, x.manifest.synthetic) for x in (self.a, self.b)}) > 1:
@@ -97,11 +102,11 @@ class Comparison:
             for case in side.cases
             if side.view in (None, case.view)
         }
-        met = set()
+        seen_pairs = set()
         for case in sorted(cases, key=self._order):
             first, second = self.a.find(case), self.b.find(case)
-            if first and second and (first[0], second[0]) not in met:
-                met.add((first[0], second[0]))
+            if first and second and (first[0], second[0]) not in seen_pairs:
+                seen_pairs.add((first[0], second[0]))
                 yield case, first, second
 
     def _order(self, case: _Case) -> tuple[object, ...]:
@@ -113,7 +118,7 @@ class Comparison:
     ) -> _Row | None:
         a = DecodedSet.of(self.a.layout, self.manifest, *first)
         b = DecodedSet.of(self.b.layout, self.manifest, *second)
-        rows_a, rows_b = self._chosen(a), self._chosen(b)
+        rows_a, rows_b = self._rows_of_speaker(a), self._rows_of_speaker(b)
         if not (rows_a or rows_b):
             return None
         self._check_clips(case, _references(a, rows_a), _references(b, rows_b))
@@ -124,7 +129,7 @@ class Comparison:
         rates = counts[0].rate, counts[1].rate
         return _Row(case, (a.decoding, b.decoding), rates, len(rows_a), paired(*counts))
 
-    def _chosen(self, decoded: DecodedSet) -> Rows:
+    def _rows_of_speaker(self, decoded: DecodedSet) -> Rows:
         if self.speaker is None:
             return decoded.rows
         self.speakers.update(decoded.speakers)
@@ -195,7 +200,7 @@ class Comparison:
                 "Streams": tables.STREAMS[row.case.view],
                 "Condition": str(row.case.condition),
             }
-            if self.a.view:  # the legend names them
+            if self.a.view:  # the line above the tables already names the two views
                 del labels["Streams"]
             empty = tables.Table(title, list(labels), ["A", "B", *tables.DIFFERENCE], [])
             rates = (f"{rate:.2f}" for rate in row.rates)

@@ -1,4 +1,7 @@
-"""The conditions that a test set is decoded in: `--snr`, `--noise` and `--damage`."""
+"""The conditions that a test set is decoded in: `--snr`, `--noise` and `--damage`.
+
+Damage is any corruption other than additive noise, such as a covered mouth or muted audio.
+"""
 
 import math
 import re
@@ -42,7 +45,7 @@ def parse_snrs(text: str) -> list[float | None]:
 
 
 class NoiseChoice:
-    """One value of `--noise`: `babble`, `white`, `speaker`, or a folder of recordings."""
+    """One value of `--noise`: `babble`, `white`, `speaker` (a competing talker), or a folder."""
 
     def __init__(self, text: str) -> None:
         self.folder = None if text in _BUILT_IN else Path(text).expanduser().resolve()
@@ -68,7 +71,7 @@ class NoiseChoice:
         return babble(store, ids, stable_ids(noise_set, ids))
 
     def source(self, noise_set: Path, trained_on: Collection[str] = ()) -> str:
-        """A digest of what the noise is made from, which copying the files does not change."""
+        """A hash of the clips or files that the noise is made from. Copies hash the same."""
         if self.name in ("babble", "speaker"):
             return fingerprint(sorted(stable_ids(noise_set, read_table(noise_set / "utt2spk"))))
         paths = noise_files(self.folder) if self.folder and trained_on else []

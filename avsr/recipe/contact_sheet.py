@@ -21,13 +21,13 @@ def write_contact_sheet(
     from PIL import Image, ImageDraw
 
     seen: Counter[str] = Counter()
-    turns = []
+    rank_and_id = []
     # Shuffled, since neighbouring ids are often one word or one recording.
     for utterance in sorted(utterances, key=lambda each: zlib.crc32(each.id.encode())):
         if utterance.id in mouths:
             seen[utterance.speaker] += 1
-            turns.append((seen[utterance.speaker], utterance.id))
-    keys = sorted(key for _, key in sorted(turns)[:_CLIPS])
+            rank_and_id.append((seen[utterance.speaker], utterance.id))
+    keys = sorted(key for _, key in sorted(rank_and_id)[:_CLIPS])
     if not keys:
         return
     clips = (mouths[key] for key in keys)

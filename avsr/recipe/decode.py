@@ -1,7 +1,9 @@
-"""Stage 4: listing the decodings that are wanted, and running those that are out of date.
+"""Stage 4 of a recipe: decoding the test sets, except where the results are up to date.
 
 There is one decoding for each test set, view (video, audio or both), condition (noise or damage)
-and search. `avsr.recipe.hypotheses` runs the model.
+and search method. A split is one train/dev/test division of the corpus, with its own model. Each of
+its test sets is named by a protocol, such as `unseen` speakers. Damage is a corruption other than
+noise, such as a covered mouth. `avsr.recipe.hypotheses` runs the model.
 """
 
 from collections.abc import Sequence
@@ -29,7 +31,7 @@ from avsr.search.config import BATCH_KEYS
 
 
 def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None = None) -> None:
-    """Decode every split with the model of `tag`, or with the saved model `given`."""
+    """Decode every split with the model in `exp/<tag>`, or with `given`, the `--model` folder."""
     for split in (
         copy_given_model(layout, given, tag) if given else Manifest.read(layout.data).splits
     ):
@@ -40,7 +42,7 @@ def decode(layout: Layout, tag: str, options: DecodeOptions, given: Path | None 
 def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions) -> None:
     model = layout.model(tag, split.name)
     config, searches = _checked_config(model), Searches(model)
-    # Stage 0 may have divided the corpus anew since the model was trained.
+    # Data preparation may have been rerun with other test sets since the model was trained.
     record = check_no_test_overlap(model, layout, split, "rerun from stage 3")
     views = choose_views(config.streams, options.streams, model)
     noise_set, noises = _noise_set(layout, split, options.on_dev), options.conditions.noises
@@ -49,7 +51,7 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
     cases = _cases(views, options.conditions, noise_set)
     _check_damage(cases, config, model)
 
-    # A given model needs the training clips only if babble must be made from them.
+    # With `--model`, the training clips are extracted only if babble must be made from them.
     held_out_only = is_given(model) and not (noise_set.name == "train" and _has_clips(noise_set))
     streams = config.model.streams_from(streams_of(views))
     dump = (held_out_dump if held_out_only else Dump.of)(layout, config.crop, streams)

@@ -1,4 +1,7 @@
-"""The options of stage 4, the description of one decoding, and the names of the searches."""
+"""The options and jobs of `avsr decode`, and the names of its search configurations.
+
+A decoding is the output for one test set, input (video, audio or both), noise condition and search.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,13 +31,13 @@ class DecodeOptions:
     overrides: Sequence[str] = ()
     gpus: int | None = None  # over all nodes; each decodes a share of the clips
     allow_plugins: bool = False
-    on_dev: bool = False  # the dev set in place of the test sets
+    on_dev: bool = False  # decode the dev set in place of the test sets
     tasks: int | None = None  # on CPUs: the most processes or, on Slurm, the number of tasks
 
 
 @dataclass(frozen=True)
 class DecodeJob:
-    """One test set to decode with one view, condition and search, and where its results go."""
+    """One test set to decode with one input, condition and search, and where its results go."""
 
     decoding: Decoding
     condition: Condition
@@ -44,7 +47,7 @@ class DecodeJob:
 
     @property
     def key(self) -> str:
-        """Identifies the job's hypotheses in a journal."""
+        """Identifies the job's hypotheses in the log from which an interrupted run resumes."""
         return self.result.fingerprint
 
 
@@ -63,8 +66,8 @@ class Searches:
         values = {"search": self.default.model_dump(mode="json")}
         values = apply_overrides(values, [each for each in overrides if is_search_override(each)])
         requested = validate(SearchConfig, values["search"], "--set", "search.")
-        free = requested.model_copy(update={"grammar": False})
-        return {self.name(search): search for search in (requested, free)}
+        without_grammar = requested.model_copy(update={"grammar": False})
+        return {self.name(search): search for search in (requested, without_grammar)}
 
     def name(self, search: SearchConfig) -> str:
         """A name such as `grammar` or `prefix+lm beam=8`."""
@@ -74,7 +77,7 @@ class Searches:
         return " ".join([method.name, *changes])
 
     def settings_digest(self, name: str) -> str:
-        """A hash of what the search `name` depends on and its name does not show."""
+        """A hash of the default settings, and of the grammar and LM if search `name` uses them."""
         default = self.default.model_dump(exclude=BATCH_KEYS)
         grammar = self.grammar if "grammar" in name else None
         return fingerprint(default, grammar, self.lm if "+lm" in name else None)

@@ -1,7 +1,8 @@
 """What `run.sh` does between its stages: choosing the folder and the config, and holding the lock.
 
 The stages themselves are the commands in `tools/recipe.sh`. That script is started once for each
-stage, with the options that apply to it.
+stage: 0 prepares the corpus, 1 crops mouths, 2 extracts audio and fits tokens, 3 trains, 4 decodes
+and 5 scores. The demo is a run on a small synthetic corpus. A tag names a folder in `exp/`.
 """
 
 import os
@@ -22,8 +23,8 @@ from avsr.recipe.layout import Layout
 from avsr.recipe.run_options import RunOptions
 
 _RECORD = ".stage0.json"
-_WRITTEN_BY_STAGE_0 = "custom"  # the config that is `data/custom.yaml`
-_COMPLETE_SPLITS = {"unseen", "complete"}  # the splits that only a complete corpus has
+_WRITTEN_BY_STAGE_0 = "custom"  # this config name refers to the generated `data/custom.yaml`
+_COMPLETE_SPLITS = {"unseen", "complete"}  # train/test divisions that need the whole corpus
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Recipe:
     config: str
     gpu_config: str  # the default for the complete corpus on a GPU
     demo_config: str
-    grammar: str  # a file, or empty
-    after_demo: str  # how to use the real corpus
+    grammar: str  # the path of a file that defines the allowed sentences, or empty
+    after_demo: str  # instructions for the real corpus, printed after a demo
     slurm: Sequence[str]  # sbatch options for stages 1 and 2, for 3 and for 4; empty without Slurm
 
 
@@ -110,7 +111,7 @@ def run_recipe(recipe: Recipe, options: RunOptions) -> None:
 
 
 def _uses_demo_folder(base: Path, options: RunOptions) -> bool:
-    """Whether the run belongs in `base/demo`, since the demo never joins real results."""
+    """Whether the run writes to `base/demo`, which keeps synthetic results apart from real ones."""
     if not options.is_demo:
         return False
     if 0 not in options.stages:
@@ -176,7 +177,7 @@ def _stage_arguments(
     if stage == 3 and recipe.grammar:
         arguments += ["--grammar", recipe.grammar]
     if stage == 4 and not options.value("--model") and "--allow-plugins" not in arguments:
-        arguments.append("--allow-plugins")  # the parts that it names come from the user's config
+        arguments.append("--allow-plugins")  # the model's plug-in code came from the user's config
     if stage <= 4 and recipe.slurm:
         cpu, train, decode = recipe.slurm
         arguments += ["--slurm", {3: train, 4: decode}.get(stage, cpu)]

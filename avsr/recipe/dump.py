@@ -1,4 +1,7 @@
-"""The archives of mouth crops, audio and landmarks in `dump/`, which training and decoding read."""
+"""The ark/scp archives in `dump/`, which training and decoding read.
+
+There is one folder for each input stream: video (mouth crops), audio and face landmarks.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
@@ -60,7 +63,7 @@ class Dump:
         videos = (stored_fingerprint(layout.crops(spec)) or "").removesuffix(COMPRESSED)
         if points and stored_fingerprint(points) != videos:
             extract_points(layout)
-            if stored_fingerprint(points) != videos:  # or the two might show different people
+            if stored_fingerprint(points) != videos:  # stale crops might show another person
                 crop_corpus(layout, spec)
         if audio and not complete(audio):
             extract_audio(layout)
@@ -72,7 +75,7 @@ class Dump:
 
     @property
     def fingerprints(self) -> dict[str, str | None]:
-        """The fingerprint of each stream's archives."""
+        """For each stream, the hash of the inputs that its archives were made from."""
         folders = {"video": self.crops, "audio": self.audio, "landmarks": self.points}
         by_stream = {name: stored_fingerprint(path) for name, path in folders.items() if path}
         if self.segmented:
@@ -88,7 +91,10 @@ class Dump:
 def extract_audio(
     layout: Layout, jobs: int | None = None, most_failed: float | None = None
 ) -> None:
-    """Extract the audio as 16-bit samples. Clips may lack sound, as long as one clip has it."""
+    """Extract the audio as 16-bit samples. Clips may lack sound, as long as one clip has it.
+
+    `most_failed` is the percentage of clips that may be unreadable.
+    """
     clips = Directory(layout.data / "all").files(sound=True)
     advice = "use --streams v, or run avsr features with a higher --most-failed"
     folder, work = layout.audio, _extract_audio_shard
@@ -105,7 +111,7 @@ def extract_audio(
 
 
 def has_sound(layout: Layout, directory: Path) -> bool:
-    """Whether a data directory has a clip with sound, as far as stage 2 has found."""
+    """Whether a data directory has a clip that audio extraction has not listed as failed."""
     failed = read_table(layout.audio / "failed", optional=True)
     return any(key not in failed for key in Directory(directory).files())
 

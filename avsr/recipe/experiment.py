@@ -30,7 +30,7 @@ _LONGEST_TAG = 100
 class Experiment:
     """A validated config, the views that it is trained on, and its tag."""
 
-    config: ExperimentConfig  # without the parts that its views do not use
+    config: ExperimentConfig  # without the network modules that its views do not use
     views: list[View]
     path: Path
     source: str  # where the config came from, for messages
@@ -46,11 +46,11 @@ class Experiment:
         seed: int | None = None,
         tag: str | None = None,
     ) -> "Experiment":
-        """The experiment of a shipped config's name or a YAML file, with the command's options."""
+        """Load a built-in config by name, or a YAML file, and apply the command-line options."""
         path = find_config(name)
         source, values = f"{path}{' with --set' if overrides else ''}", read_config(path)
         validate(ExperimentConfig, apply_overrides(values, overrides), source)
-        # Overrides of the search belong to decoding: they neither rename nor retrain a model.
+        # `search.*` overrides affect only decoding, so they change neither the tag nor the model.
         training = [each for each in overrides if not is_search_override(each)]
         config = validate(ExperimentConfig, apply_overrides(values, training), source)
         labels = [path.stem, *_last_of_each_key(training)]

@@ -1,6 +1,7 @@
-"""Stage 2: extracting audio and landmarks, and fitting the tokenizer and feature statistics.
+"""Stage 2 of a recipe: extracting audio and face landmarks, and fitting the tokenizer and CMVN.
 
-The tokenizer and the statistics are fitted to each split's training set alone.
+A split is one train/dev/test division of the corpus. The tokenizer and the audio normalisation
+statistics are fitted to each split's training set alone.
 """
 
 from pathlib import Path
@@ -28,7 +29,7 @@ _MANY_SENTENCES = 100_000
 def make_features(
     layout: Layout, config: SystemConfig, jobs: int | None, most_failed: float | None
 ) -> None:
-    """Run stage 2 for one config."""
+    """Run stage 2 for one config. `most_failed` is the percentage of clips whose audio may fail."""
     manifest = Manifest.read(layout.data)
     if "audio" in config.model.frontends:
         extract_audio(layout, jobs, most_failed)
@@ -36,7 +37,7 @@ def make_features(
         check_precropped(layout, config.crop, {"landmarks"})
         extract_points(layout, jobs)
     for split in manifest.splits:
-        if Table(layout.data / split.name / "train" / "text"):  # a copy may have only a test set
+        if Table(layout.data / split.name / "train" / "text"):  # the corpus may be test-only
             log.info("tokens and statistics: %s", tokens_and_statistics(layout, split.name, config))
 
 

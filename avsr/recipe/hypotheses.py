@@ -1,4 +1,7 @@
-"""Running a model over test sets, with every view, condition and search in a single pass.
+"""Running a model over test sets, and writing its hypotheses. One pass over the data runs all jobs.
+
+A job is one view (video, audio or both), condition (noise, or damage such as a covered mouth) and
+search configuration. `dump` holds the archives of the extracted inputs.
 
 The hypotheses of each batch are appended to a journal file, so that an interrupted run resumes.
 On a CPU, the batches are shared among independent processes of one thread each. Threads would wait
@@ -53,7 +56,7 @@ Results = dict[str, Hypotheses]  # by `DecodeJob.key`
 
 _JOURNAL_LINE = TypeAdapter(Results, config={"ser_json_inf_nan": "constants"})
 
-# Work is counted in frames decoded by one job with a model of `_SMALL_MODEL` and no beam.
+# The unit of work is one frame, decoded greedily for one job by a model of `_SMALL_MODEL` bytes.
 _WORK_PER_PROCESS = 80_000  # with less, a process would spend most of its time importing torch
 _SMALL_MODEL, _LARGE_MODEL = 4e6, 20e6  # bytes of weights
 _SMALL_PROCESS, _LARGE_PROCESS = 0.7e9, 3e9  # bytes of memory, apart from the weights
@@ -117,7 +120,7 @@ def _decode_share(
     """Decode the batches of one GPU, Slurm task or CPU machine, and append to its journal."""
     number, batches = share
     journal = batches[0].jobs[0].result.folder.with_name(f".journal_{number}")
-    done = _read_journals([journal])  # before a requeue
+    done = _read_journals([journal])  # results from before Slurm restarted this job
     pending = [batch for batch in batches if not batch.is_decoded(done)]
     device = choose_device(one_gpu(options.gpus))
     if device.type == "cuda":
@@ -141,9 +144,9 @@ def _decode_share(
 def _processes_and_threads(
     batches: Sequence[DecodeSet], model: Path, store: ExampleStore, cores: int
 ) -> tuple[int, int]:
-    """One process a core, as far as there is work and memory, and the threads that each uses.
+    """The number of processes (one per core, if work and memory allow) and of threads in each.
 
-    Only a large model, whose operators are long, gets the cores that are left over as threads.
+    Spare cores become threads only for a large model, whose operators are slow enough to gain.
     """
     size = sum(file.stat().st_size for file in model.rglob("*.safetensors"))
     work = sum(
@@ -182,7 +185,7 @@ class TestSetDecoder:
     def recognizer(self) -> Callable[[SearchConfig], SavedRecognizer]:
         """Gives the recognizer for a search. All of them share one network."""
         loaded = load_saved(self.model, self.search, self.device, self.options.allow_plugins)
-        if loaded.config.readers != loaded.heads:  # the searches were named by it
+        if loaded.config.readers != loaded.heads:  # the jobs' names relied on `readers`
             raise UserError(
                 f"{self.model / 'config.yaml'}: 'readers' does not match the heads; "
                 f"write 'readers: [{', '.join(loaded.heads)}]'"
@@ -246,7 +249,7 @@ def _write(
     text = {key: cased(best[key].text) if key in best else "" for key in ids}
     with job.result.writing() as draft:
         write_table(draft / "text", text)
-        if job.decoding.search != "classifier":  # which measures no times
+        if job.decoding.search != "classifier":  # a word classifier gives no word timings
             write_ctm(draft / "ctm", words)
         write_table(draft / "failed", failed)
         write_text(draft / "decoding.json", job.decoding.model_dump_json(indent=2) + "\n")

@@ -10,7 +10,7 @@ from avsr.data.example import Example, ExampleStore
 from avsr.data.utterances import Utterances
 from avsr.search.word_times import Word
 
-# A recognizer's `recognize` or `align`, with its view chosen.
+# A recognizer's `recognize` or `align`, with its input (video, audio or both) already chosen.
 Recognize = Callable[[Sequence[Example]], list[list[Word]]]
 
 

@@ -22,7 +22,7 @@ def export_for_kaldi(layout: Layout, config: SystemConfig) -> None:
 
 
 def write_features(layout: Layout, config: SystemConfig) -> Path:
-    """Write clean audio features as Kaldi matrices. Returns `feats.scp`, with absolute paths."""
+    """Write unaugmented audio features as Kaldi matrices. Returns the path of `feats.scp`."""
     from avsr.data.audio_input import AudioInput
     from avsr.data.batch import collate_streams
 
@@ -45,7 +45,7 @@ def write_features(layout: Layout, config: SystemConfig) -> Path:
 
 
 def _write_data_directories(layout: Layout, features: Path) -> None:
-    """Write `dump/kaldi_data`, with a WAV file for each clip and each set's part of `features`."""
+    """Write `dump/kaldi_data`: a WAV file for each clip, and data directories with `feats.scp`."""
     from scipy.io import wavfile
 
     folder = (layout.out / "dump" / "kaldi_data").resolve()

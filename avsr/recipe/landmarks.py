@@ -1,7 +1,9 @@
 """Finding the speaker's face in each video, and extracting the input of the landmark models.
 
 The faces are tracked once, and the chosen ones are stored in `dump/landmarks`. Crops of any size,
-and the landmark stream in `dump/points`, are then made without tracking again.
+and the landmark stream in `dump/points`, are then made without tracking again. Anchors are the
+smoothed eye, nose and mouth positions that place a crop. A shard is a group of recordings that is
+processed as one job.
 """
 
 from collections import defaultdict
@@ -32,7 +34,10 @@ _VERSION = 2  # raise it when the tracker or the crop changes
 
 
 class ChosenMouths(NamedTuple):
-    """The mouths chosen in one recording, keyed by archive entry (see `avsr.data.segments`)."""
+    """The speakers' mouths in one recording, by archive key.
+
+    One key is the recording's id. Where two speakers overlap, the second segment has its own key.
+    """
 
     mouth_tracks: dict[str, MouthTrack]
     crops: dict[str, np.ndarray]
@@ -40,7 +45,7 @@ class ChosenMouths(NamedTuple):
     warnings: str
 
 
-# It takes a recording's id, the recording, and the crop to cut or None if no crops are needed.
+# The arguments are a recording's id, the recording, and the crop settings (None for no crops).
 ReadMouths = Callable[[str, Recording, CropSpec | None], ChosenMouths]
 
 
@@ -118,7 +123,7 @@ class _StoredLandmarks:
         self.doubts, self.warnings = read_table(folder / "doubts"), read_table(folder / "warnings")
 
     def read(self, key: str, recording: Recording, spec: CropSpec | None) -> ChosenMouths:
-        if key not in self.landmarks:  # it failed, and tracking it again tells why
+        if key not in self.landmarks:  # tracking failed before; repeat it to raise the error
             return _track(key, recording, spec)
         spans = recording.spans
         starts = {key: 0} | {overlap_entry_key(x): max(spans[x].start, 0) for x in spans}
@@ -162,7 +167,7 @@ def extract_points(layout: Layout, jobs: int | None = None) -> None:
     """Measure the landmarks of the chosen faces in every frame, unless they are up to date."""
     folder, work = points_folder(layout), partial(_measure_shard, layout.landmarks)
     shards = video_shards(Directory(layout.data / "all"), folder)
-    # The same clips fail here as in stage 1, which has already applied the limit on failures.
+    # The same clips fail here as in mouth cropping, which has already limited the failures.
     extract("landmarks", folder, shards, work, jobs, most_failed=100, advice="")
 
 

@@ -1,4 +1,4 @@
-"""The optional last step of stage 3: training a language model into a saved model's `lm/`."""
+"""Training the optional language model, which is stored in a trained recognizer's `lm/` folder."""
 
 import json
 import re
@@ -34,7 +34,10 @@ def train_language_model(
     gpus: int | None,
     test_texts: Sequence[str] = (),
 ) -> None:
-    """Bring the saved model's language model up to date or, with no `config`, move it out."""
+    """Train the language model unless it is up to date. With no `config`, move any old one aside.
+
+    `test_texts` are used only to remove test sentences from an external training text.
+    """
     folder = model_folder / LM_FOLDER
     if config is None:
         _move_out(folder)
@@ -96,7 +99,7 @@ def _plain_words(text: str) -> tuple[str, ...]:
 def encode_sentences(lines: Sequence[str], tokenizer: Tokenizer, source: str) -> list[list[int]]:
     """Tokenise the lines, trying each word in lower and upper case as well.
 
-    A line with a word that the tokens cannot spell is left out. `source` is named in messages.
+    A line that would need an unknown token is left out. `source` names the text in messages.
     """
     sentences, unspellable = [], []
     for number, line in enumerate(lines, 1):

@@ -1,6 +1,7 @@
-"""Late fusion: combining a video model and an audio model in the search.
+"""Late fusion: combining a video model and an audio model during decoding.
 
-The audio model's weight is chosen by grid search on the dev set, clean and in babble.
+The audio model's weight is chosen by grid search on the dev set, clean and in babble. A tag names
+an experiment's folder in `exp/`. A split is one train/dev/test division, with its own model.
 """
 
 import json
@@ -41,7 +42,7 @@ from avsr.text.tokenizer import Tokenizer
 
 WEIGHTS = [tenths / 10 for tenths in range(11)]  # the audio weights that are tried
 _SNRS = (None, 5, 0, -5, -10)
-_MOST_DEV_CLIPS = 1000  # enough to choose one number, and each is searched 55 times
+_MOST_DEV_CLIPS = 1000  # enough to tune one weight; each is decoded at 11 weights and 5 SNRs
 
 
 def fuse_experiments(
@@ -57,8 +58,8 @@ def fuse_experiments(
         if folder.exists() and not isinstance(SavedConfig.read(folder), FusedConfig):
             raise UserError(f"{folder}: holds a trained model; choose another --tag")
         check_disjoint(layout.data, split)
-        seen = check_no_test_overlap(video, layout, split)
-        seen |= check_no_test_overlap(audio, layout, split)
+        trained_on = check_no_test_overlap(video, layout, split)
+        trained_on |= check_no_test_overlap(audio, layout, split)
         dev = Utterances.read(layout.data / split.name / "dev")
         inputs = [
             [recognition_identity(video), recognition_identity(audio)],
@@ -73,16 +74,16 @@ def fuse_experiments(
         with result.writing(keep_old=True) as draft:
             _assemble(config, video, audio, draft)
             if clips := _tuning_clips(dev, dump.store):
-                talkers = layout.data / split.name / "train"
-                work = partial(_dev_wers, draft, dump, clips, talkers, gpus, allow_plugins)
+                babble_set = layout.data / split.name / "train"
+                work = partial(_dev_wers, draft, dump, clips, babble_set, gpus, allow_plugins)
                 wers = run_on_gpus(work, one_gpu(gpus))
                 config = config.model_copy(update={"audio_weight": best_weight(wers)})
                 config.write(draft)
-                _record(wers, len(clips), draft)
+                _report_wers(wers, len(clips), draft)
             else:
                 log.warning("%s: no dev clips to choose a weight on", layout.data / split.name)
             tuned_on = dict(zip(dev.stable_ids(), dev.speakers(), strict=True))
-            (seen | TrainingRecord.of(tuned_on)).write(draft)
+            (trained_on | TrainingRecord.of(tuned_on)).write(draft)
         log.info("model: %s, with an audio weight of %g", folder, config.audio_weight)
 
 
@@ -117,7 +118,7 @@ def _dev_wers(
     model: Path,
     dump: Dump,
     clips: Sequence[Utterance],
-    talkers: Path,
+    babble_set: Path,
     gpus: int | None,
     allow_plugins: bool,
 ) -> dict[float, list[float]]:
@@ -127,7 +128,7 @@ def _dev_wers(
     from avsr.score.counts import WORD_ERRORS, count, words_of
 
     store = dump.store
-    noise = NoiseChoice("babble").load(store, talkers)
+    noise = NoiseChoice("babble").load(store, babble_set)
     search, words = SavedConfig.read(model).search, sum(len(words_of(each.text)) for each in clips)
     recognizer = load_saved(model, search, choose_device(one_gpu(gpus)), allow_plugins)
     assert isinstance(recognizer, LateFusionRecognizer)
@@ -151,7 +152,7 @@ def _dev_wers(
     return {weight: [100 * each / words for each in row] for weight, row in errors.items()}
 
 
-def _record(wers: dict[float, list[float]], clips: int, folder: Path) -> None:
+def _report_wers(wers: dict[float, list[float]], clips: int, folder: Path) -> None:
     """Log the table of WERs, and save it as `dev_wer.json`."""
     levels = ["clean" if snr is None else f"{snr} dB" for snr in _SNRS]
     log.info("WER on %d dev clips, clean and in babble", clips)

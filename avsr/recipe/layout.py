@@ -1,4 +1,8 @@
-"""The paths of each stage's results under `--out`, and the description of a decoded test set."""
+"""The paths of a recipe's results under `--out`, and the description of a decoded test set.
+
+A split is one train/dev/test division of the corpus, with its own model. A protocol names one of
+its test sets, such as `unseen` speakers. A tag names an experiment's folder in `exp/`.
+"""
 
 import os
 from collections.abc import Iterator
@@ -17,7 +21,7 @@ from avsr.io.cache import stored_fingerprint
 from avsr.io.locks import locked
 from avsr.slurm.queue import wait_for_earlier_jobs
 
-DEV = "dev"  # the protocol of a decoded dev set
+DEV = "dev"  # used in place of a protocol when the dev set is decoded
 
 
 class Decoding(BaseModel):
@@ -25,15 +29,15 @@ class Decoding(BaseModel):
 
     split: str
     protocol: str
-    streams: View
+    streams: View  # the model's input: "v" (video), "a" (audio) or "av"
     snr: float | None  # None is clean
     condition: str  # such as "clean", "babble", a folder's name, "covered" or "babble+covered"
     search: str  # "grammar", "greedy", ...
     default_search: bool
     crop: CropSpec
-    model_stamp: str | None
+    model_stamp: str | None  # hashes that identify the model and the data, to detect stale results
     data_stamp: str | None
-    damage: str | None = None
+    damage: str | None = None  # a corruption other than noise, such as a "covered" mouth
     seed: int | None = None  # of the noise and the damage
     noise_source: str | None = None  # a digest of the clips or files that the noise is made from
 
@@ -45,7 +49,7 @@ class Decoding(BaseModel):
 
 @dataclass(frozen=True)
 class Layout:
-    """The folders `data/`, `dump/` and `exp/` under `out`."""
+    """The folders `data/` (Kaldi data directories), `dump/` (extracted inputs) and `exp/`."""
 
     out: Path
 
@@ -67,7 +71,7 @@ class Layout:
 
     @property
     def held_out(self) -> "Layout":
-        """A layout for the dev and test sets' archives, which are all that `--model` needs."""
+        """Folders for extracting only the dev and test sets, to score a pretrained `--model`."""
         return Layout(self.out / "dump" / "held_out")
 
     def crops(self, spec: CropSpec) -> Path:
@@ -84,7 +88,7 @@ class Layout:
         return protocol_directory(self.data, split, protocol)
 
     def check_paths(self, corpus: Path | None, must_exist: bool) -> None:
-        """Refuse a missing corpus, and an `out` in which stage 0 could harm the corpus's folder."""
+        """Refuse a missing corpus, and an `out` where data preparation could overwrite it."""
         out = self.out
         if out.exists() and not out.is_dir():
             raise UserError(f"{out}: not a folder; choose another --out")
@@ -94,7 +98,7 @@ class Layout:
             raise UserError(
                 f"{corpus}: no such folder; give --corpus the folder of the unpacked corpus"
             )
-        # By name as well as by place, since a speaker's folder may be a link to somewhere else.
+        # Check the path both as written and resolved, since a speaker's folder may be a symlink.
         named = Path(os.path.abspath(out))  # noqa: PTH100
         if corpus.resolve() in (x.resolve() for x in (*named.parents, out, *out.resolve().parents)):
             raise UserError(
@@ -107,7 +111,7 @@ class Layout:
 
     @contextmanager
     def lock(self) -> Iterator["Layout"]:
-        """Lock the folder against other runs. Stage 0 must have prepared it."""
+        """Lock the folder against other runs. Its `data/` must have been prepared."""
         Manifest.read(self.data)
         with locked(self.out):
             wait_for_earlier_jobs(self.out)
@@ -125,7 +129,7 @@ class Layout:
         found = {
             path.parent: Decoding.model_validate_json(read_text(path))
             for path in sorted(self.experiment(tag).glob("*/decode/[!.]*/decoding.json"))
-            if stored_fingerprint(path.parent)  # a folder of the user's kept files has none
+            if stored_fingerprint(path.parent)  # skips folders that hold only the user's files
         }
         current = {
             folder: decoding

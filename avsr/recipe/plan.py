@@ -1,4 +1,4 @@
-"""Checking a run's options before any long work."""
+"""Checking a recipe's options before any long work, and choosing its tags (folders in `exp/`)."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,7 +27,8 @@ def plan(
 ) -> list[str]:
     """Check the experiments, and return each one's tag.
 
-    A run that does not train may get the tag of a model that was trained on more streams.
+    If the run skips training, the tag may be that of an existing model with more input streams,
+    such as an audio-visual model that is to be tested on video alone.
     """
     sentences = Grammar.read(grammar) if grammar else None
     tags = []
@@ -43,7 +44,7 @@ def plan(
         if record.is_file() and experiment.full_tag and not current:
             if experiment.path not in shipped_configs().values():
                 raise UserError(f"{experiment.path}: changed since stage 3; rerun with --stage 3")
-            # A new release is no reason to refuse a finished model.
+            # A built-in config may have changed in an avsr upgrade, so this is only a warning.
             log.warning("%s: changed since stage 3; using the model of %s", experiment.path, record)
         tags.append(_trained_tag(layout, experiment))
         for model in layout.experiment(tags[-1]).glob("*/model"):
@@ -55,7 +56,7 @@ def plan(
 def plan_given(
     layout: Layout, model: Path, tag: str | None, overrides: Sequence[str], streams: str | None
 ) -> str:
-    """Check the options of a run with `--model`, and return its tag."""
+    """Check the options of a run that only scores the pretrained `--model`, and return its tag."""
     for each in overrides:
         if not is_search_override(each):
             raise UserError(f"--set {each}: --model trains nothing; set only keys of 'search'")
@@ -103,7 +104,7 @@ def _check_training(layout: Layout, experiment: Experiment) -> None:
 
 
 def _check_parts(experiment: Experiment) -> None:
-    """Build the networks without allocating weights, which checks the options of every part."""
+    """Build the networks without allocating weights, which validates each module's options."""
     import torch
 
     from avsr.models.registry import build

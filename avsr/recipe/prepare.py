@@ -1,4 +1,4 @@
-"""Stage 0: reading a corpus, dividing it into sets, and writing Kaldi data directories."""
+"""Stage 0 of a recipe: dividing a corpus into train, dev and test, as Kaldi data directories."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -43,17 +43,22 @@ def prepare(
     language: str | None = None,
     jobs: int | None = None,
 ) -> Manifest:
-    """Write `out/data` from the folder `corpus`, from a download or, with neither, from a demo."""
+    """Write `out/data` from the folder `corpus`, from a download, or else from synthetic clips.
+
+    `overlapped_list` lists test clips whose speakers are also in training. `unseen_speakers` are
+    held out of training. `labelled` is the number of training clips that keep their transcripts.
+    `unlabelled` has further videos without transcripts.
+    """
     source, layout = _load_corpus(name, language, jobs, out), Layout(out)
-    own = isinstance(source, Custom)
+    is_custom = isinstance(source, Custom)
     hold_out = HoldOut(
-        _speakers(unseen_speakers, spaced=own),
+        _speakers(unseen_speakers, spaced=is_custom),
         overlapped_list,
         source.read_test_list(overlapped_list) if overlapped_list else frozenset(),
     )
     folder = corpus or out / ("demo_corpus" if download is None else "downloads")
-    folder = Path(os.path.abspath(folder))  # noqa: PTH100 (a link's name may tell the speaker)
-    if folder.is_file() and not own:  # a custom corpus may be a table of clips
+    folder = Path(os.path.abspath(folder))  # noqa: PTH100 (a symlink's name may be a speaker's)
+    if folder.is_file() and not is_custom:  # a custom corpus may be a table of clips
         raise UserError(f"{folder}: not a folder; give --corpus the folder of the unpacked corpus")
     layout.check_paths(folder, must_exist=corpus is not None and download is None)
     if unlabelled:

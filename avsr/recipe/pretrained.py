@@ -1,7 +1,8 @@
 """Saved models that a recipe uses without training them: `--init`, teachers and `--model`.
 
 None of them may have been trained on the test data. A model that is given with `--model` is copied
-into an experiment's folder, so that stages 4 and 5 treat it like any other.
+into an experiment's folder, so that decoding and scoring treat it like any other. That folder's
+name is its tag. A split is one train/dev/test division of the corpus.
 """
 
 from collections.abc import Collection
@@ -32,12 +33,12 @@ _ORIGIN = ".origin"  # marks the copy of a given model, and holds the original's
 
 
 def allows_plugins(folder: Path, config: ExperimentConfig) -> bool:
-    """Whether a model that `config` names may load its plug-ins: only if `config` uses them too."""
+    """Whether a saved model may import its third-party code: only if `config` imports it too."""
     return SavedConfig.read(folder).model.plugins <= config.model.plugins
 
 
 def teacher_view(folder: Path, asked: View | None) -> View:
-    """The view that a teacher reads: `asked`, or else the one with the most streams."""
+    """The teacher's input (`v`, `a` or `av`): `asked`, or else the one with the most streams."""
     trained = [view for view in VIEWS if view in SavedConfig.read(folder).streams]
     if asked not in (None, *trained):
         raise UserError(
@@ -59,12 +60,12 @@ def teacher_streams(teacher: Path | None, student: ExperimentConfig) -> set[str]
 
 
 def weights_identity(folder: Path) -> object:
-    """A value for fingerprints that changes when the model's weights do."""
+    """A cache key that changes when the model's weights do."""
     return stored_fingerprint(folder), file_state(folder / "model.safetensors")
 
 
 def recognition_identity(folder: Path) -> object:
-    """A value for fingerprints that changes when the model's transcripts could."""
+    """A cache key that changes when the model's transcripts could."""
     if is_whisper(folder):
         return weights_identity(folder)
     search = SavedConfig.read(folder).model_dump(), read_grammar(folder), read_words(folder)
@@ -80,7 +81,7 @@ def check_no_test_overlap(
         raise UserError(f"{folder}: was trained on '{leak}', a test case here; {advice}")
     unlabelled = layout.data / split.name / "unlabelled"
     for key in stable_ids(unlabelled, read_table(unlabelled / "utt2spk", optional=True)):
-        if key.rpartition("_")[2] in record.utterances:  # an opaque id ends in the real one's hash
+        if key.rpartition("_")[2] in record.utterances:  # anonymised ids end in the real id's hash
             raise UserError(
                 f"{folder}: was trained on the text of '{key}', withheld here; {advice}"
             )
@@ -154,7 +155,7 @@ def provenance(layout: Layout, model: Path, split: str) -> tuple[bool, str]:
 
 
 def held_out_dump(layout: Layout, spec: CropSpec, streams: Collection[str]) -> Dump:
-    """The corpus's archives if stages 1 and 2 made them, or else ones of the dev and test sets."""
+    """The whole corpus's input archives if they exist. Otherwise extract only dev and test sets."""
     needed = (layout.audio if name == "audio" else layout.crops(spec) for name in streams)
     if all(map(stored_fingerprint, needed)):
         return Dump.of(layout, spec, streams)

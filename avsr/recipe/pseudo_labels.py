@@ -1,7 +1,7 @@
 """Pseudo-labelling: transcribing unlabelled clips with a teacher model, as Auto-AVSR does.
 
-`Labeller` works on any store of examples. `label_directory` is the step of stage 3, whose result is
-a data directory of the clips that were kept. Its file `labelled_by` names the teacher, and
+`Labeller` works on clips in memory or in archives. A recipe calls `label_directory`, which writes a
+data directory of the confident clips. Its file `labelled_by` names the teacher, and
 `confidence` has the lowest word confidence of every transcribed clip.
 """
 
@@ -46,13 +46,13 @@ class NoLabelsError(UserError):
 
 @dataclass(frozen=True)
 class Labeller:
-    """Transcribes and aligns clips for the config `student`, as its `train.pseudo_labels` says."""
+    """Transcribes and aligns clips. `student` is the config of the model that will learn them."""
 
     student: ExperimentConfig
     teacher: Path  # a saved model, or Whisper's folder or name
     grammar: Grammar | None
     gpus: int | None
-    corpus_language: str = ""  # whose rules the corpus's own text was normalised with
+    corpus_language: str = ""  # the language whose rules normalised the corpus's transcripts
 
     @property
     def settings(self) -> PseudoLabelConfig:
@@ -66,7 +66,7 @@ class Labeller:
         return choose_device(self.gpus)
 
     def inputs(self, model: Path) -> tuple[CropSpec, frozenset[str]]:
-        """The crop and the streams that the teacher or an aligner reads."""
+        """The mouth crop settings and the input streams that the teacher or an aligner needs."""
         if is_whisper(model):
             return self.student.crop, frozenset({"audio"})
         config = SavedConfig.read(model)
@@ -110,7 +110,7 @@ class Labeller:
 
         language = self.settings.language or ""
         whisper = WhisperRecognizer(self.teacher, self._device, language, self.grammar)
-        # Variant spellings are joined only if the corpus's own were.
+        # Normalise variant spellings only if the corpus's transcripts were normalised that way.
         rules = language if language == "en" else self.corpus_language
 
         def read(examples: Sequence[Example]) -> list[list[Word]]:
@@ -152,7 +152,7 @@ def label_directory(
 ) -> Utterances:
     """Label the data directory `source` into `folder`, unless that is up to date.
 
-    The `aligner`, or else the teacher, times the words.
+    Word timings come from forced alignment by the `aligner` model, or else by the teacher.
     """
     clips, models = Utterances.read(source), [labeller.teacher, aligner or labeller.teacher]
     dump_of = cache(partial(Dump.of, layout))  # models with the same streams share one

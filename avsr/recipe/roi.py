@@ -1,4 +1,8 @@
-"""Stage 1: finding the speaker's face, and cropping the mouth (the region of interest, or ROI)."""
+"""Stage 1 of a recipe: finding the speaker's face, and cropping the mouth (the ROI).
+
+Recordings are processed in groups called shards. A "doubt" is a message that says why the speaker's
+face could not be identified in a segment.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -45,7 +49,7 @@ def crop_corpus(
     most_failed: float | None = None,
     compress: bool | None = None,
 ) -> None:
-    """Crop every recording that is not yet cropped, and write a contact sheet.
+    """Crop every recording that is not yet cropped, and write a picture of sample crops.
 
     `most_failed` is the percentage of clips that may fail. `compress` stores the crops as JPEG.
     """
@@ -65,18 +69,18 @@ def crop_corpus(
         log.info("a sample of the crops: %s", sheet)
     write_text(folder / _SEGMENTS_DIGEST, segments_digest(directory.folder))
     failed, recordings = read_table(folder / "failed"), read_table(folder / "utt2num_frames")
-    if unseen := [x for x in failed if directory.recordings.get(x) in recordings]:
+    if without_mouth := [x for x in failed if directory.recordings.get(x) in recordings]:
         log.warning(
             "%d segments do not show their speaker's mouth, so only their sound is used "
             "(the first is %s); they are listed in %s",
-            *(len(unseen), failed[unseen[0]], folder / "failed"),
+            *(len(without_mouth), failed[without_mouth[0]], folder / "failed"),
         )
     if warned := read_table(folder / "warnings"):
         log.info("%d clips were read with warnings: %s", len(warned), folder / "warnings")
 
 
 def segments_changed(layout: Layout, spec: CropSpec) -> bool:
-    """Whether the faces in these crops were chosen for other segments or speakers."""
+    """Whether `segments` or its speakers have changed since these crops were made."""
     record = layout.crops(spec) / _SEGMENTS_DIGEST
     return record.exists() and record.read_text() != segments_digest(layout.data / "all")
 
@@ -156,7 +160,7 @@ def read_utterances(utterances: Sequence[Utterance], spec: CropSpec) -> dict[str
 
 
 def _crop_shard(spec: CropSpec, landmark_folder: Path, shard: Shard, draft: Path) -> None:
-    """Crop one shard. Each recording is written at once, so only one is ever in memory."""
+    """Crop one shard. Each recording is written immediately, so only one is ever in memory."""
     warnings, doubts = dict[str, str](), dict[str, str]()
 
     def read(key: str, recording: Recording) -> int:

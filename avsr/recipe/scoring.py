@@ -92,7 +92,7 @@ class DecodedSet:
         return RateCounts(sums[:, 0], sums[:, 1], more_is_better=words)
 
     def missing_face(self, found: Mapping[str, np.ndarray]) -> tuple[MissingFace, ...]:
-        """Describe the clips in `found`, which says for each of their frames if it has a face."""
+        """Count each clip's faceless frames and errors. `found` flags the frames with a face."""
         ids = self.transcripts.ids
         rows = [row for row, key in enumerate(ids) if key in found]
         return tuple(
@@ -101,7 +101,7 @@ class DecodedSet:
         )
 
     def _errors(self, rows: Rows) -> np.ndarray:
-        """(rows, 2): each clip's errors and reference length, in the unit of the main score."""
+        """(rows, 2): each clip's errors and reference length, in words (characters for CER)."""
         if self.manifest.task == "words":
             return np.column_stack([1 - self._hits[rows, 0], np.ones(len(rows), int)])
         _, references, hypotheses = self.transcripts
@@ -116,6 +116,7 @@ class DecodedSet:
 
     @cached_property
     def _hits(self) -> np.ndarray:
+        """For each clip and each k of top-k accuracy, whether its word is among the k best."""
         ids, references, hypotheses = self.transcripts
         ranked = _read_nbest(self.folder / "nbest") if self.decoding.ranks_words else {}
         nbest = [

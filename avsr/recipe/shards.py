@@ -1,8 +1,9 @@
 """Extracting crops, audio or landmarks from a corpus in shards, in parallel and resumably.
 
 A shard is a group of about 32 recordings, much like one of Kaldi's `split` directories. Its folder
-is named by the fingerprint of its recordings, so a rerun skips the finished ones. The tables at
-the top of the stage's folder are the shards' tables concatenated.
+is named by a fingerprint (hash) of its recordings, so a rerun skips the finished ones. A shard is
+written to a temporary folder, `draft`, which is renamed when complete. The shards' Kaldi tables
+(`*.scp`, `utt2num_frames`, `failed`) are then concatenated in the output folder.
 """
 
 import zlib
@@ -34,7 +35,7 @@ class Recording(NamedTuple):
 
     @property
     def state(self) -> object:
-        """What the results depend on. It omits the folders, so that a corpus may be moved."""
+        """The recording's cache key. It omits the parent folders, so that a corpus may be moved."""
         audio = self.audio and file_state(self.audio)
         return self.path.name, file_state(self.path), self.spans, self.cropped, audio
 
@@ -99,7 +100,7 @@ def extract(
     of the clips fail. A failure whose cause is `harmless` is listed but not counted.
     """
     total = sum(len(shard.recordings) for shard in shards)
-    # By default a tenth, but a few in a small corpus.
+    # By default 10% may fail. In a small corpus 5 clips may, but no more than a third.
     limit = max(total / 10, min(5, total / 3)) if most_failed is None else total * most_failed / 100
     failed: dict[str, str] = {}
     unread: list[str] = []
@@ -144,7 +145,7 @@ def extract(
 
 
 def _extract_shard(fill: Callable[[Shard, Path], None], shard: Shard) -> Shard:
-    if not shard.is_current:  # a cluster's job that is requeued begins its shards again
+    if not shard.is_current:  # a restarted Slurm job may be given shards that it has finished
         with shard.writing() as draft:
             fill(shard, draft)
     return shard

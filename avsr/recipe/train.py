@@ -1,5 +1,7 @@
-"""Stage 3: deciding which models need training, and training them in order.
+"""Stage 3 of a recipe: deciding which models need training, and training them in order.
 
+An experiment is a config and its folder `exp/<tag>`. It has one model for each split (division into
+train, dev and test). A model is retrained only if the fingerprint (hash) of its inputs changes.
 `avsr.recipe.training_run` trains a single model.
 """
 
@@ -68,7 +70,7 @@ class _Stage3:
         for each in needed.values():
             self.train(each)
         if experiment.is_late_fusion:
-            # The config is the user's own, so the parts that it names may be loaded.
+            # The config is the user's own, so any plug-in code that it names may be imported.
             tags = needed["v"].tag, needed["a"].tag, experiment.tag
             fuse_experiments(self.layout, *tags, self.one_gpu, allow_plugins=True)
         else:
@@ -145,8 +147,9 @@ class _Stage3:
 def prerequisites(experiment: Experiment, waiting: Sequence[str] = ()) -> dict[str, Experiment]:
     """The experiments that must be trained before this one.
 
-    The keys are the views of a late fusion, or else the config names. `waiting` has the tags that
-    already depend on this experiment, and detects cycles.
+    For late fusion these are the video and audio models, keyed `v` and `a`. Otherwise they are the
+    initial model and the teachers, keyed by config name. `waiting` has the tags that already depend
+    on this experiment, and detects cycles.
     """
     if experiment.full_tag in waiting:
         raise UserError(
@@ -156,7 +159,7 @@ def prerequisites(experiment: Experiment, waiting: Sequence[str] = ()) -> dict[s
         return {view: experiment.restricted_to([view]) for view in ("v", "a")}
     needed, seed = {}, experiment.config.train.seed
     for name in filter(is_config, filter(None, experiment.config.train.source_model_names)):
-        beside = experiment.path.parent / name  # as with `base`
+        beside = experiment.path.parent / name  # look beside this config file first
         needed[name] = each = Experiment.named(str(beside) if beside.is_file() else name, seed=seed)
         prerequisites(each, [*waiting, experiment.full_tag or ""])
         if each.tag == experiment.tag:

@@ -1,4 +1,7 @@
-"""Training one model, from its config and archives to its saved folder."""
+"""Training one model, from its config and the archives of its inputs (`dump`) to its saved folder.
+
+A view is an input combination that the model is trained on: video (`v`), audio (`a`) or `av`.
+"""
 
 import json
 from collections import Counter
@@ -43,8 +46,8 @@ if TYPE_CHECKING:
 class TrainingRun:
     """Everything that one training needs. It is pickled to each GPU's process.
 
-    `features` is stage 2's folder of tokens and statistics. `init` and `teacher` are saved models
-    to initialise from and to distil from.
+    `features` is the folder of `tokens.txt` and the audio statistics. `init` and `teacher` are
+    saved models to initialise from and to distil from.
     """
 
     experiment: Experiment
@@ -56,7 +59,7 @@ class TrainingRun:
     teacher: Path | None
 
     def train(self, result: Cached, record: TrainingRecord, gpus: int | None, nodes: int) -> None:
-        """Train, or resume, and save the model as `result`. An earlier model there is kept."""
+        """Train, or resume, and save the model as `result`. An earlier model there is renamed."""
         if not self.experiment.config.train.epochs:
             gpus, nodes = 0, 1
         work = partial(self._train_on_rank, result, record)
@@ -78,7 +81,7 @@ class TrainingRun:
     def _train_on_rank(self, result: Cached, record: TrainingRecord, ranks: Ranks) -> None:
         from avsr.recognizers.saved import SavedModel
 
-        if result.is_current:  # a job that was requeued at its very end
+        if result.is_current:  # Slurm restarted the job after the model was saved
             return
         config, views, store = self.experiment.config, self.experiment.views, self.dump.store
         beside = result.folder.with_name
@@ -129,12 +132,12 @@ class TrainingRun:
 
         config, texts = self.experiment.config, self.sets.train.texts()
         tokenizer = Tokenizer.load(config.tokens, self.features)
-        if config.train.pseudo_labels or config.train.words:  # stage 2 saw other text
+        if config.train.pseudo_labels or config.train.words:  # these change the training text
             tokenizer = Tokenizer.fit(config.tokens, texts)
         saved, saved_teacher = (
             x and SavedModel.load(x, allows_plugins(x, config)) for x in (self.init, self.teacher)
         )
-        # A classifier gets its own words, or it would go on answering with the old ones.
+        # A word classifier that is fine-tuned takes its classes from the new data, not from `init`.
         classifies = config.model.classifies_words
         if source_model := saved_teacher or (None if classifies and config.train.epochs else saved):
             tokenizer = starting_tokenizer(tokenizer, source_model, texts)
@@ -171,7 +174,7 @@ def fit_model(
     logs: Path,
     teacher: "Teacher | None" = None,
 ) -> list[dict[str, float]]:
-    """Train `model` in place on the examples of `sets`, and return each epoch's figures.
+    """Train `model` in place on the examples of `sets`, and return each epoch's metrics.
 
     `store` may hold the examples in archives or in memory. See `avsr.train.loop.fit` for `ranks`,
     `checkpoint` and `logs`.
@@ -224,8 +227,8 @@ def count_parameters(experiment: Experiment) -> int:
 def without_local_paths(config: ModelConfig) -> ModelConfig:
     """Shorten the path of any pretrained weights to its last part.
 
-    A saved model holds those weights itself, and the path would tell the user's name to anyone
-    with whom the model is shared.
+    A saved model holds those weights itself, and the path could reveal the user's name when the
+    model is shared.
     """
     values = config.model_dump()
     for frontend in values["frontends"].values():

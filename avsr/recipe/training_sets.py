@@ -19,7 +19,7 @@ from avsr.train.config import ExperimentConfig
 
 
 class TrainingSets(NamedTuple):
-    """The utterances of a split that a config uses."""
+    """The utterances that a config uses from one split (a train/dev/test division of a corpus)."""
 
     train: Utterances
     dev: Utterances
@@ -52,7 +52,7 @@ class TrainingSets(NamedTuple):
     ) -> tuple["TrainingSets", dict[str, str]]:
         """The sets without clips that cannot be used, and the cause for each clip that is left out.
 
-        `ctc_tokenizer` is that of a model with a CTC loss.
+        For a CTC model, pass `ctc_tokenizer` to drop the clips that are too short for their text.
         """
         kept, failed = dict[str, Utterances](), dict[str, str]()
         for name, members in self._asdict().items():
@@ -78,7 +78,7 @@ class TrainingSets(NamedTuple):
 
 
 def report_failed(failed: dict[str, str], path: Path) -> None:
-    """List the clips that training leaves out. `path` lies outside the model, as it names files."""
+    """List the clips that training leaves out. It names files, so keep it out of the model."""
     write_table(path, failed)
     if failed:
         first = min(failed)

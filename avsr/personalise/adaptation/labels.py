@@ -1,4 +1,4 @@
-"""Labels for adaptation: pseudo-labelling clips, and normalising text to the model's tokens."""
+"""Transcripts for speaker adaptation: pseudo-labelling, and normalising to the model's tokens."""
 
 import unicodedata
 from dataclasses import replace
@@ -23,7 +23,7 @@ def pseudo_label(
     config: ExperimentConfig,
     gpus: int | None,
 ) -> list[Utterance]:
-    """Transcribe the clips that have no text, and return those that the teacher is confident of."""
+    """Have a teacher model transcribe the clips without text, and return the confident ones."""
     unlabelled = [each for each in clips if not each.text]
     for video in dict.fromkeys(each.video for each in unlabelled if each.id not in store.sounds):
         log.warning("%s: has no sound and no .txt of its words beside it (left out)", video)
@@ -52,19 +52,19 @@ def pseudo_label(
 
 
 def spellable_text(text: str, tokenizer: Tokenizer, language: str) -> str | None:
-    """The first normalised form of `text` that the model's tokens can spell, if there is one."""
+    """The first normalised form of `text` that can be encoded with no unknown token, or None."""
     plain = normalise(text, language)
     # A model that can write accents and variant letters was trained on text that has them.
     lower = lower_case(unicodedata.normalize("NFC", text), language)
-    marked = plain if language == "en" else normalise(lower, "")
-    forms = (marked, plain, plain.upper(), text)
+    with_accents = plain if language == "en" else normalise(lower, "")
+    forms = (with_accents, plain, plain.upper(), text)
     return next((x for x in forms if x and all(map(tokenizer.spell, x.split()))), None)
 
 
 def normalise_labels(
     clips: list[Utterance], tokenizer: Tokenizer, language: str, store: ExampleStore
 ) -> list[Utterance]:
-    """Normalise each clip's text, leaving out clips whose text is unspellable or too long."""
+    """Normalise each text. Drop clips that have an unknown token, or more tokens than frames."""
     kept = []
     for clip in clips:
         if not (text := spellable_text(clip.text, tokenizer, language)):

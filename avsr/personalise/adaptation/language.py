@@ -1,4 +1,9 @@
-"""Detecting the language of a new speaker's clips when `--language` is not given."""
+"""Detecting the language of a new speaker's clips when `--language` is not given.
+
+The language selects the text normalisation rules, and is passed to Whisper if Whisper is the
+`teacher`, the model that transcribes clips without text. In that case it is inferred from the
+audio. Otherwise the transcripts are tried first.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +23,7 @@ SMALLEST_WHISPER = "openai/whisper-tiny"
 
 # The languages for which `normalise` has rules about numbers, capitals or variant letters.
 _WITH_OWN_RULES = "en", "ar", "el", "fa", "tr"
-_DETECTION_FRAMES = 120 * FPS  # taken evenly from all of the clips
+_DETECTION_FRAMES = 120 * FPS  # the audio that Whisper gets, sampled evenly from the clips
 
 
 def detect_language(
@@ -31,18 +36,18 @@ def detect_language(
     """The code of the clips' language, or an empty string if it is unknown or changes no label."""
     audible = [each for each in clips if each.id in store.sounds]
     if is_whisper(teacher) and not all(each.text for each in audible):
-        return _language_of_sound(audible, store, teacher, gpus)
-    shares = _known_shares([each.text for each in clips if each.text], saved)
+        return _language_of_audio(audible, store, teacher, gpus)
+    shares = _in_vocabulary_rates([each.text for each in clips if each.text], saved)
     if not shares:
         return ""
     if shares[best := max(shares, key=shares.__getitem__)] > 0.5:
         return best
     whisper = teacher if is_whisper(teacher) else SMALLEST_WHISPER
-    return _language_of_sound(audible, store, whisper, gpus) if audible else ""
+    return _language_of_audio(audible, store, whisper, gpus) if audible else ""
 
 
-def _known_shares(texts: Sequence[str], saved: SavedModel) -> dict[str, float]:
-    """For each language, the share of the words changed by its rules that the model knows.
+def _in_vocabulary_rates(texts: Sequence[str], saved: SavedModel) -> dict[str, float]:
+    """For each language, the in-vocabulary fraction of the words that its normalisation changes.
 
     English rules turn "2" into "two", for example, which only an English model has as a word.
     """
@@ -63,10 +68,10 @@ def _known_shares(texts: Sequence[str], saved: SavedModel) -> dict[str, float]:
     }
 
 
-def _language_of_sound(
+def _language_of_audio(
     clips: Sequence[Utterance], store: ExampleStore, whisper: str, gpus: int | None
 ) -> str:
-    """Ask Whisper, on the clips joined together, since one short sentence often misleads it."""
+    """Run Whisper's language ID on concatenated clips, as it often errs on one short sentence."""
     from avsr.recognizers.whisper import WhisperRecognizer
 
     step = max(1, sum(store.frames[each.id] for each in clips) // _DETECTION_FRAMES)

@@ -1,4 +1,7 @@
-"""Fine-tuning a saved model on a few clips."""
+"""Fine-tuning a saved model on a few clips, in rounds of forced alignment and then training.
+
+A view is the input that the model is given: video (`v`), audio (`a`) or both (`av`).
+"""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +27,7 @@ from avsr.search.word_times import Word
 from avsr.train.config import ExperimentConfig
 from avsr.train.distributed import Ranks
 
-_SMALL = 20e6  # parameters; a larger model gets a lower learning rate and smaller batches
+_SMALL_MODEL_SIZE = 20e6  # parameters; larger models get a lower learning rate and smaller batches
 _EXAMPLES_PER_ROUND = 440  # clips times epochs
 
 
@@ -32,13 +35,13 @@ def tuning_config(
     saved: SavedModel, labels: dict[str, object], clips: int, overrides: Sequence[str]
 ) -> ExperimentConfig:
     """The training config for this many clips. `labels` are the `train.pseudo_labels` settings."""
-    small = sum(each.numel() for each in saved.model.parameters()) < _SMALL
+    small = sum(each.numel() for each in saved.model.parameters()) < _SMALL_MODEL_SIZE
     train = {"optimizer": "muon", "learning_rate": 2e-3, "batch_size": 4}
     if not small:
         train = {"optimizer": "adamw", "learning_rate": 1e-4, "batch_frames": 400}
     epochs = max(3, min(40, math.ceil(_EXAMPLES_PER_ROUND / clips))) if small else 3
     augment = {"trim": 0.85, "stutter": 0.03, "shift": 1.5, "zoom": 0.04, "flip": True}
-    # Spliced sentences fit a grammar, but without one they would teach the model nonsense.
+    # `splice` joins words from different clips, which gives valid sentences only under a grammar.
     augment |= {"splice": 0.4 * bool(saved.grammar), "babble": 0.4 * ("av" in saved.config.streams)}
     system = saved.config.model_dump(mode="json", include=set(ExperimentConfig.model_fields))
     values = system | {

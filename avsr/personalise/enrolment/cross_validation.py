@@ -1,4 +1,4 @@
-"""Cross-validating a personal vocabulary, to estimate its accuracy and choose its threshold.
+"""Cross-validating a template matcher for one user's phrases, and setting its rejection threshold.
 
 A take (one recording of a phrase) is rejected if its distance to the nearest template exceeds the
 threshold. Out-of-vocabulary phrases are simulated by leaving out the take's own phrase.
@@ -16,9 +16,9 @@ from avsr.recognizers.enrolled.templates import Match, Templates
 
 _FOLDS = 5
 _FALSE_ACCEPT_RATE = 0.16
-_LOWEST, _USUAL, _HIGHEST = 0.2, 0.46, 0.75  # thresholds; a mouth at rest is further than 0.8
+_LOWEST, _USUAL, _HIGHEST = 0.2, 0.46, 0.75  # distance thresholds; a still mouth scores over 0.8
 _MARGIN_OVER_MEDIAN = 0.1  # beyond the median distance of a take from its phrase
-_ALIKE = 0.5  # two phrases look alike if this share of one's takes is accepted as the other
+_ALIKE = 0.5  # two phrases are confusable if this fraction of one's takes passes as the other
 
 
 class Trial(NamedTuple):
@@ -35,21 +35,21 @@ def folds(samples: Sequence[Sample]) -> Iterator[tuple[list[int], Templates]]:
     If a phrase has only one take, that take stays in the training samples.
     """
     counts, seen = Counter(each.phrase for each in samples), Counter[int]()
-    number, places = min(_FOLDS, max(counts.values())), []
+    fold_count, fold_ids = min(_FOLDS, max(counts.values())), []
     for each in samples:
-        places.append((seen[each.phrase] + each.phrase) % number)
+        fold_ids.append((seen[each.phrase] + each.phrase) % fold_count)
         seen[each.phrase] += 1
-    for fold in sorted(set(places)):
-        pairs = zip(samples, places, strict=True)
+    for fold in sorted(set(fold_ids)):
+        pairs = zip(samples, fold_ids, strict=True)
         kept = [each for each, place in pairs if place != fold or counts[each.phrase] == 1]
-        yield [at for at, place in enumerate(places) if place == fold], train_templates(kept)
+        yield [at for at, place in enumerate(fold_ids) if place == fold], train_templates(kept)
 
 
 @dataclass(frozen=True)
 class CrossValidation:
     """The trials of all takes, from which the threshold and the report's figures are computed."""
 
-    trials: list[Trial]  # one a sample
+    trials: list[Trial]  # one for each sample, in the same order
 
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> "CrossValidation":
@@ -78,7 +78,10 @@ class CrossValidation:
         return round(float(np.clip(min(float(out_of_vocabulary), needed), _LOWEST, _HIGHEST)), 3)
 
     def figures(self) -> dict[str, float | None]:
-        """The accuracy and rejection rates in percent, or None if no phrase has two takes."""
+        """Top-1 accuracy, the rate of correct and accepted takes, and the OOV rejection rate.
+
+        All are percentages. The first two are None if no phrase has two takes.
+        """
         threshold, tried = self.threshold, [(x, y) for x, y, _ in self.trials if y]
         shares = {
             "top1": [match.phrase == phrase for phrase, match in tried],

@@ -1,7 +1,8 @@
 """`avsr enrol`: creating a personal vocabulary, and adding or removing its phrases and takes.
 
-A take is one silent recording of a phrase. Every run trains the vocabulary again from all of its
-takes, which are stored in a private folder beside it.
+A vocabulary is a model folder that recognises one user's phrases by matching lip templates. A take
+is one silent recording of a phrase, identified by the SHA-256 digest of its file. Every run
+retrains on all takes, which are stored in `NAME.private` beside the vocabulary `NAME`.
 """
 
 from collections.abc import Sequence
@@ -48,10 +49,10 @@ def enrol(
     forget: Sequence[str] = (),
     relearn: bool = False,
 ) -> Enrolment:
-    """Learn the recordings in `folder` together with the takes of the vocabulary at `out`.
+    """Train the vocabulary at `out` on its stored takes and the recordings in `folder`.
 
     If `model` is a vocabulary, its takes are added too; any other model adds its visual features.
-    `forget` names phrases or takes to remove. With `relearn`, forgotten recordings count again.
+    `forget` names phrases or takes to remove. Later runs skip those recordings, unless `relearn`.
     """
     _check_paths(folder, out, model, forget)
     with locked(out, beside=True):
@@ -64,7 +65,7 @@ def enrol(
         own = lists.get(out, TakeList())
         delete_takes(own.forgotten, out)  # in case the run that forgot them was interrupted
         recordings = find_recordings(folder) if folder else {}
-        # The takes of `out` come last, since their phrases count where both have a take.
+        # If `out` and `model` hold the same take, the phrase that `out` gives it wins.
         known = {take.digest: take for each in reversed(earlier) for take in load_takes(each)}
 
         forgotten = {digest for each in lists.values() for digest in each.forgotten}
@@ -187,9 +188,10 @@ def _log_threshold(old: EnrolledConfig, new: EnrolledConfig) -> None:
 
 
 def _upgrade_old_vocabulary(out: Path) -> None:
-    """Let a vocabulary of version 0.4 be replaced, so that no copy of its takes is left behind.
+    """Mark the files of a version 0.4 vocabulary as avsr's, so that replacing it deletes them.
 
-    Its `start/` was a copy of a whole model folder, whose other files become private records.
+    Its `start/` was a copy of the feature extractor's whole model folder. All files there but the
+    weights are first copied to the private folder.
     """
     if (out / EMBEDDED_TAKES).exists():
         for path in sorted((out / START_FOLDER).rglob("*")):

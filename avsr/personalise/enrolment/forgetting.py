@@ -13,10 +13,11 @@ _SHORT_DIGEST = 8  # characters
 
 
 def takes_named(name: str, takes: Sequence[Take], recordings: Recordings) -> set[str]:
-    """The digests of a phrase's takes, or of one take.
+    """The SHA-256 digests of the takes to remove: all takes of a phrase, or a single take.
 
     `name` is a phrase, a take as the report names it (`phrase/1.mov`), the path of a recording or
-    of a phrase's folder, or the start of a digest. `recordings` may not have been learnt yet.
+    of a phrase's folder, or a digest's prefix. Both the stored `takes` and the `recordings` in
+    the user's input folder are searched.
     """
     labels = [(each.digest, each.phrase, each.name) for each in takes]
     labels += [(x, phrase, take_name(phrase, path)) for x, (phrase, path) in recordings.items()]

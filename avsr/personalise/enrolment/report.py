@@ -1,4 +1,4 @@
-"""The report of `avsr enrol`: cross-validated accuracy, and phrases that look alike."""
+"""The report of `avsr enrol`, which trains a lip reader on a few recordings of each phrase."""
 
 import json
 from collections import Counter
@@ -17,12 +17,12 @@ _ENOUGH_TAKES = 3
 class Enrolment:
     """Percentages are cross-validated, and are None if no phrase has two takes (recordings)."""
 
-    takes: dict[str, int]  # by phrase
-    alike: list[tuple[str, str]]
-    mistaken: dict[str, str]  # by take, the phrase that it was read as
-    top1: float | None
-    right: float | None  # the correct phrase is nearest, and within the threshold
-    untaught_rejected: float | None
+    takes: dict[str, int]  # the number of takes of each phrase
+    alike: list[tuple[str, str]]  # pairs of phrases that are confused with each other
+    mistaken: dict[str, str]  # for each misrecognised take, the phrase that it was recognised as
+    top1: float | None  # the correct phrase has the nearest template
+    right: float | None  # the correct phrase is nearest, and within the rejection threshold
+    untaught_rejected: float | None  # the rejection rate of simulated out-of-vocabulary phrases
 
     @classmethod
     def of(cls, trained: TrainedVocabulary) -> "Enrolment":

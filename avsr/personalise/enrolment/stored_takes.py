@@ -1,8 +1,9 @@
-"""The takes that a vocabulary was learnt from, which are needed to add to it.
+"""Storing takes (recordings of a phrase), so that a personal vocabulary can be retrained later.
 
-The vocabulary's `takes.json` lists only their SHA-256 digests. Each take's mouth crops, phrase and
-file name are in `takes/DIGEST.safetensors` in the private folder beside it. Takes are written
-before the vocabulary and deleted after it, so an interrupted run leaves every listed take there.
+A vocabulary is the folder of a model that recognises one user's phrases. Its `takes.json` lists
+only the takes' SHA-256 digests. Each take's mouth crops, phrase and file name are stored beside it,
+in `NAME.private/takes/DIGEST.safetensors`. New takes are written before the vocabulary is saved and
+removed takes are deleted afterwards, so an interrupted run never loses a listed take.
 """
 
 import json
@@ -22,7 +23,7 @@ from avsr.personalise.enrolment.takes import Take
 from avsr.personalise.private_records import private_folder, write_private
 
 TAKE_LIST = "takes.json"
-EMBEDDED_TAKES = "takes.safetensors"  # up to version 0.4, every take lay in the vocabulary itself
+EMBEDDED_TAKES = "takes.safetensors"  # up to version 0.4, the vocabulary held all takes in this
 
 _TAKES_FOLDER = "takes"
 
@@ -33,7 +34,7 @@ class TakeList(BaseModel):
     """The contents of `takes.json`: the SHA-256 digests of the recordings."""
 
     learnt: list[_Digest] = []
-    forgotten: list[_Digest] = []  # so that they are not learnt again from the same recordings
+    forgotten: list[_Digest] = []  # removed with --forget; later runs skip these recordings
 
     @classmethod
     def read(cls, vocabulary: Path) -> Self:

@@ -1,4 +1,4 @@
-"""Finding the recordings of each phrase in the user's folder, and cropping their mouths."""
+"""Reading the input of `avsr enrol`: finding each phrase's videos, and cropping the mouths."""
 
 import unicodedata
 from functools import partial
@@ -21,11 +21,11 @@ _LONGEST_SECONDS = 30
 
 
 class Take(NamedTuple):
-    """One recording of a phrase, as mouth crops of shape (T, H, W)."""
+    """One recording of a phrase, as mouth crops of shape (frames, height, width)."""
 
     phrase: str
-    name: str  # of its file, for messages
-    digest: str  # of its file, so that a recording is learnt once
+    name: str  # the phrase and the file name, for messages
+    digest: str  # SHA-256 of its file, so that duplicate recordings are used only once
     crops: np.ndarray
 
 

@@ -17,22 +17,22 @@ from avsr.recognizers.enrolled.features import FeatureExtractor
 from avsr.recognizers.enrolled.templates import Span, Templates, unit, with_deltas
 from avsr.recognizers.enrolled.warping import Chains
 
-# Chosen on phrases cut from the training clips of GRID's s1.
-_COMPONENTS = 80, 40  # principal components of the edge features and of a model's features
-_DIMENSIONS = 40
+# Tuned on phrases cut from the training clips of speaker s1 of the GRID corpus.
+_COMPONENTS = 80, 40  # PCA sizes for the gradient histograms and for a neural model's features
+_LDA_DIMENSIONS = 40
 _STATES_PER_FRAME = 1.3
-_RIDGE = 0.05  # of the mean variance within a state
-_ROUNDS = 3
+_RIDGE = 0.05  # LDA regularisation, as a fraction of the mean within-state variance
+_ITERATIONS = 3
 _SMOOTHING = np.exp(-2.0 * np.abs(np.arange(-3, 4)))  # over neighbouring states
-_MOST_FRAMES = 4000  # for the principal components
+_MOST_FRAMES = 4000  # PCA is fitted on about this many frames at most
 
 
 class Sample(NamedTuple):
     """The features of one take, or of one stretch of lip movement in it."""
 
-    phrase: int
-    features: np.ndarray  # (versions, T, D): the original, and then augmented copies
-    activity: np.ndarray  # (T,): the amount of lip movement
+    phrase: int  # the phrase's index
+    features: np.ndarray  # (versions, frames, features): the original, and then augmented copies
+    activity: np.ndarray  # (frames,): the amount of lip movement
     span: Span  # the frames that hold the phrase
 
 
@@ -41,7 +41,8 @@ def principal_components(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the features, and a PCA basis for their variation within takes.
 
-    Each block of features gets its own components, scaled to the same total variance.
+    Each kind of feature (gradient histograms, neural features) gets its own components, scaled to
+    the same total variance.
     """
     every = 1 + sum(map(len, takes)) // _MOST_FRAMES
     means, bases = [], []
@@ -70,22 +71,22 @@ def train_templates(samples: Sequence[Sample]) -> Templates:
         ) / len(versions)
     groups = list(phrases.values())
     lengths = [round(_STATES_PER_FRAME * float(np.median([len(x) for x in y]))) for y in groups]
-    paths = [
+    alignments = [
         [((np.arange(len(take)) + 0.5) * length / len(take)).astype(int) for take in group]
         for group, length in zip(groups, lengths, strict=True)
     ]
-    for done in range(1, _ROUNDS + 1):
-        means = list(map(_state_means, groups, paths, lengths))
+    for done in range(1, _ITERATIONS + 1):
+        means = list(map(_state_means, groups, alignments, lengths))
         residuals = [
             np.concatenate(group) - own[np.concatenate(path)]
-            for group, own, path in zip(groups, means, paths, strict=True)
+            for group, own, path in zip(groups, means, alignments, strict=True)
         ]
         within = (sum(map(_scatter, residuals)) + augmentation_scatter) / sum(map(len, residuals))
         projection = _discriminants(_scatter(np.concatenate(means)) / sum(lengths), within)
         projected = [[unit(take @ projection) for take in group] for group in groups]
-        if done < _ROUNDS:
-            paths = list(map(_realigned, projected, paths, lengths))
-    states = unit(np.concatenate(list(map(_state_means, projected, paths, lengths))))
+        if done < _ITERATIONS:
+            alignments = list(map(_realigned, projected, alignments, lengths))
+    states = unit(np.concatenate(list(map(_state_means, projected, alignments, lengths))))
     return Templates(projection, states, np.array(lengths))
 
 
@@ -93,27 +94,31 @@ def _scatter(rows: np.ndarray) -> np.ndarray:
     return rows.T @ rows
 
 
-def _state_means(takes: list[np.ndarray], paths: list[np.ndarray], length: int) -> np.ndarray:
-    """(states, D): the mean of the frames aligned to each state, smoothed over its neighbours."""
-    shares = (np.arange(length)[:, None] == np.concatenate(paths)).astype(np.float32)
-    shares = convolve1d(shares, _SMOOTHING, axis=0, mode="constant")
-    return shares / (shares.sum(1, keepdims=True) + 1e-9) @ np.concatenate(takes)
+def _state_means(takes: list[np.ndarray], alignments: list[np.ndarray], length: int) -> np.ndarray:
+    """(states, features): the mean of each state's frames, smoothed over neighbouring states."""
+    weights = (np.arange(length)[:, None] == np.concatenate(alignments)).astype(np.float32)
+    weights = convolve1d(weights, _SMOOTHING, axis=0, mode="constant")
+    return weights / (weights.sum(1, keepdims=True) + 1e-9) @ np.concatenate(takes)
 
 
 def _discriminants(between: np.ndarray, within: np.ndarray) -> np.ndarray:
     """The LDA projection for these between-state and within-state scatter matrices."""
     ridge = (_RIDGE * within.diagonal().mean() + 1e-7) * np.eye(len(within))
-    kept = max(0, len(within) - _DIMENSIONS), len(within) - 1
+    kept = max(0, len(within) - _LDA_DIMENSIONS), len(within) - 1
     ratios, axes = eigh(between, within + ridge, subset_by_index=kept)
     return (axes * np.sqrt(ratios.clip(0) / (ratios + 0.3))).astype(np.float32)
 
 
-def _realigned(takes: list[np.ndarray], paths: list[np.ndarray], length: int) -> list[np.ndarray]:
+def _realigned(
+    takes: list[np.ndarray], alignments: list[np.ndarray], length: int
+) -> list[np.ndarray]:
     """Align each take to a template of the other takes, since it would always match itself."""
     if len(takes) == 1:
-        return paths
+        return alignments
     chain, aligned = Chains([length]), []
     for at, take in enumerate(takes):
-        states = _state_means(takes[:at] + takes[at + 1 :], paths[:at] + paths[at + 1 :], length)
+        states = _state_means(
+            takes[:at] + takes[at + 1 :], alignments[:at] + alignments[at + 1 :], length
+        )
         aligned.append(chain.path(1 - take @ unit(states).T))
     return aligned

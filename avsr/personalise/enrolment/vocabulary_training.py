@@ -1,7 +1,8 @@
-"""Training a personal vocabulary from takes (recordings) of its phrases.
+"""Training a template matcher for one user's phrases from a few takes (recordings) of each.
 
 The steps are to find the lip movement in each take, extract features, locate the phrase within the
-take, choose a rejection threshold by cross-validation, and train the templates.
+take, choose a rejection threshold by cross-validation, and train the templates. A `Gesture` is one
+stretch of lip movement between two pauses. A take may hold several, of which one is the phrase.
 """
 
 from collections import Counter
@@ -27,7 +28,7 @@ from avsr.recognizers.enrolled.recognizer import EnrolledRecognizer
 from avsr.recognizers.enrolled.templates import Templates
 
 _AUGMENTED_COPIES = 4  # of each take
-_LEAST_MOVEMENT = 0.004  # the floor of a phrase's peak movement; less than this is camera noise
+_LEAST_MOVEMENT = 0.004  # a lower bound on the typical peak lip movement; less is camera noise
 
 
 class TrainedVocabulary(NamedTuple):
@@ -35,7 +36,7 @@ class TrainedVocabulary(NamedTuple):
 
     recognizer: EnrolledRecognizer
     takes: list[Take]  # uncut, since a later run with more takes may locate the phrase better
-    validation: CrossValidation  # with a trial for each
+    validation: CrossValidation  # with one result for each take
 
 
 @threadpool_limits.wrap(1, "blas")  # on matrices this small, threads only wait for each other
@@ -44,8 +45,8 @@ def train_vocabulary(takes: Sequence[Take], extractor: FeatureExtractor) -> Trai
     takes = sorted(takes, key=lambda each: (each.phrase, each.digest))
     phrases = sorted({each.phrase for each in takes})
     movements = [lip_movement(each.crops, extractor.crop) for each in takes]
-    typical = max(float(np.median([each.max() for each in movements])), _LEAST_MOVEMENT)
-    found = [gestures(x.crops, y, typical) for x, y in zip(takes, movements, strict=True)]
+    typical_peak = max(float(np.median([each.max() for each in movements])), _LEAST_MOVEMENT)
+    found = [gestures(x.crops, y, typical_peak) for x, y in zip(takes, movements, strict=True)]
     takes, found = _drop_still_takes(takes, found)
     largest = [int(np.argmax([x.activity.sum() for x in each])) for each in found]
     mean, basis = principal_components(
@@ -62,17 +63,17 @@ def train_vocabulary(takes: Sequence[Take], extractor: FeatureExtractor) -> Trai
             phrases.index(take.phrase), np.stack(features), gesture.activity, gesture.moving
         )
 
-    options = []
+    candidates = []
     with progress("learning", len(takes)) as advance:
         for take, own in zip(takes, found, strict=True):
-            options.append([sample(take, gesture) for gesture in own])
+            candidates.append([sample(take, gesture) for gesture in own])
             advance(1)
-    samples = _locate_phrases(options, largest)
+    samples = _locate_phrases(candidates, largest)
     validation = CrossValidation.of(samples)
     config = EnrolledConfig(
         phrases=phrases,
         threshold=validation.threshold,
-        movement=typical,
+        movement=typical_peak,
         crop=extractor.crop,
         start=bool(extractor.start),
     )
@@ -98,19 +99,20 @@ def _drop_still_takes(
     return kept, list(filter(None, found))
 
 
-def _locate_phrases(options: list[list[Sample]], guesses: list[int]) -> list[Sample]:
-    """For each take, choose the movement and frames that best match the phrase's other takes.
+def _locate_phrases(candidates: list[list[Sample]], guesses: list[int]) -> list[Sample]:
+    """For each take, choose the gesture and frames that best match the phrase's other takes.
 
-    `options` has a sample for each movement in each take, and `guesses` indexes the largest.
+    `candidates[i]` has a sample for each gesture in take i. `guesses[i]` is the index of the one
+    with the most movement, which is the initial choice.
     """
-    first = [own[at] for own, at in zip(options, guesses, strict=True)]
+    first = [own[at] for own, at in zip(candidates, guesses, strict=True)]
     counts, samples = Counter(each.phrase for each in first), first.copy()
     for held, templates in folds(first):
         for at in (at for at in held if counts[first[at].phrase] > 1):
             own = _template_of(templates, first[at].phrase)
-            matches = [own.match(each.features[0], each.activity) for each in options[at]]
+            matches = [own.match(each.features[0], each.activity) for each in candidates[at]]
             best = min(matches)
-            samples[at] = options[at][matches.index(best)]._replace(span=best.span)
+            samples[at] = candidates[at][matches.index(best)]._replace(span=best.span)
     return samples
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from avsr.text.normalise import normalise
 
-_RARE = 0.05  # share of the letters
-_ONE_SCRIPT = {"HIRAGANA", "KATAKANA", "IDEOGRAPHIC", "KATAKANA-HIRAGANA"}  # with CJK
+_RARE = 0.05  # a writing system is rare below this fraction of all letters and digits
+_ONE_SCRIPT = {"HIRAGANA", "KATAKANA", "IDEOGRAPHIC", "KATAKANA-HIRAGANA"}  # counted as CJK
 
 
 def foreign_characters(texts: Mapping[str, str]) -> Iterator[str]:
@@ -26,7 +26,7 @@ def symbols(written: Mapping[str, str], language: str) -> Iterator[str]:
         x
         for x in set("".join(written.values()))
         if (unicodedata.category(x) in ("Sc", "Sm", "So", "Co", "Cn") or x in "%&@")
-        and x not in "<>"  # captions mark a new speaker so
+        and x not in "<>"  # captions use these to mark a change of speaker
         and not normalise(x, language)
     }
     if language == "en":

@@ -1,4 +1,7 @@
-"""Running all checks of a corpus, and formatting their report."""
+"""Checking a corpus for unreadable clips, missing faces, bad text and train/test leakage.
+
+A "set" is train, dev or test. An "unseen" speaker is a test speaker who must not occur in training.
+"""
 
 import tempfile
 import zlib
@@ -22,8 +25,8 @@ from avsr.score.tables import Table, screen
 
 _SHEET = "avsr_check.png"
 _SHEET_CANDIDATES = 200
-_LISTED = 20  # cases of each kind
-_COMPARED_SPEAKERS = 200  # with all the others, where no speaker is held out yet
+_LISTED = 20  # problems of each kind that the report shows
+_COMPARED_SPEAKERS = 200  # whose faces are compared with all others, if no sets are defined
 
 
 def check(
@@ -31,7 +34,7 @@ def check(
 ) -> tuple[str, int]:
     """Check the corpus at `data`, and return the report and the number of problems.
 
-    A contact sheet of mouth crops is written to `sheet`. With `every`, no list is shortened.
+    A picture of sample mouth crops is written to `sheet`. With `every`, all problems are listed.
     """
     if not data.exists():
         raise UserError(f"{data}: no such file or folder; check the path")
@@ -46,7 +49,7 @@ def check(
     comparison = compare(corpus.entries, None, jobs)
     for fault, case in _copies_and_leaks(corpus, comparison.copies):
         faults[fault].append(case)
-    faults[Fault.SAME_FACE] += _seen_faces(corpus, comparison.faces)
+    faults[Fault.SAME_FACE] += _test_faces_in_training(corpus, comparison.faces)
     if not corpus.splits:
         notes += _lookalike_speakers(corpus.entries, comparison.faces)
 
@@ -67,7 +70,7 @@ def check(
 def _sheet_path(sheet: Path | None, data: Path, overwrite: bool = False) -> Path:
     """Choose the contact sheet's path, which is never inside the data."""
     if sheet is None:
-        own = data.parent if data.is_file() else data  # a table lies with its videos
+        own = data.parent if data.is_file() else data  # a table file is beside its videos
         inside = Path.cwd().is_relative_to(own.resolve())
         return Path(tempfile.mkdtemp(prefix="avsr_") if inside else "", _SHEET)
     path = sheet if sheet.suffix.lower() == ".png" else sheet / _SHEET
@@ -118,7 +121,7 @@ def _unknown_characters(corpus: Listing) -> Iterator[str]:
             yield from characters.missing_from_training(texts(set_by_id, "dev", "test"), training)
 
 
-def _seen_faces(corpus: Listing, faces: SpeakerFaces) -> Iterator[str]:
+def _test_faces_in_training(corpus: Listing, faces: SpeakerFaces) -> Iterator[str]:
     """Speakers who are tested as unseen, though their face is in the training or dev clips."""
     for set_by_id, unseen in zip(corpus.splits, corpus.unseen, strict=True):
         clips = (each.utterance for each in corpus.entries)

@@ -20,11 +20,11 @@ _SHOWN_FRAMES = 12
 class FaceCheck(NamedTuple):
     """The result of tracking the face in one clip."""
 
-    frames: int = 0  # within the video
-    faces: int = 0  # frames that show a face
-    shown: np.ndarray | None = None  # a few mouth crops, for the contact sheet
+    frames: int = 0  # the number of the clip's frames that lie within the video
+    faces: int = 0  # the number of frames in which a face was found
+    shown: np.ndarray | None = None  # a few mouth crops, for the report's picture of samples
     warnings: Sequence[str] = ()
-    failure: str = ""
+    failure: str = ""  # the error message, if the video could not be read
     doubt: str = ""  # why the cropped mouth may not be the speaker's
 
 

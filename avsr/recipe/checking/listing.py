@@ -1,4 +1,4 @@
-"""Listing the clips to check and their sets, from a user's folder or from a prepared corpus."""
+"""Listing the clips to check, from a raw corpus or from a recipe's Kaldi data directories."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,12 +18,12 @@ from avsr.recipe.checking import characters
 class Listing:
     """A corpus's clips, and how they are divided if that is known yet."""
 
-    form: str
+    form: str  # a description of the corpus's format, for the report
     entries: list[Entry]
-    # For each training run, the set that each clip is in.
+    # For each split (one division of the corpus), a map from clip id to "train", "dev" or "test".
     splits: list[dict[str, str]] = field(default_factory=list)
-    unseen: list[set[str]] = field(default_factory=list)  # each run's unseen speakers
-    shares_recordings: bool = False
+    unseen: list[set[str]] = field(default_factory=list)  # each split's test-only speakers
+    shares_recordings: bool = False  # train and test clips are cut from the same recordings
 
 
 def read_listing(data: Path, language: str, faults: Faults, jobs: int | None) -> Listing:
@@ -31,10 +31,10 @@ def read_listing(data: Path, language: str, faults: Faults, jobs: int | None) ->
     for folder in (data, data / "data"):
         if (folder / "corpus.json").is_file():
             return _read_prepared(folder, jobs)
-    return _read_own(data.absolute(), language, faults, jobs)
+    return _read_raw(data.absolute(), language, faults, jobs)
 
 
-def _read_own(root: Path, language: str, faults: Faults, jobs: int | None) -> Listing:
+def _read_raw(root: Path, language: str, faults: Faults, jobs: int | None) -> Listing:
     form, entries = collect(root, language, faults, jobs)
     if not (entries or faults):
         raise UserError(f"{root}: lists no clips; add some")
