@@ -55,10 +55,11 @@ def load(
     allow_plugins: bool = False,
     **search: object,
 ) -> "Transcriber":
-    """Open a saved model's folder, or a Whisper model by name or folder; by default, Whisper.
+    """Return a `Transcriber` for a saved model's folder, or for a Whisper model's name or folder.
 
-    `language` is a code such as `de`, for Whisper. Other keywords override the model's `search`
-    settings: `precision="fp32"`.
+    The default is Whisper, for which `language` is a code such as `de`. `allow_plugins` lets a
+    model import the outside code that its config names. Other keywords override the decoding
+    settings in the config's `search` section, as in `precision="fp32"`.
     """
     from avsr.recognizers.loading import find_recognizer
     from avsr.transcribe.transcriber import Transcriber

@@ -23,7 +23,7 @@ _DEEPEST = 30  # levels of nesting
 _TAG = "tag:yaml.org,2002:"
 _EMPTY_SECTION = object()  # the value of a section whose keys are all commented out
 _COMMENTED_KEY = re.compile(r"( *)#+ ?( *)[a-z0-9_]+:(?: |$)")
-_REMOVABLE_SECTIONS = {"lm"}  # the top-level keys of an experiment that may be null
+_REMOVABLE_SECTIONS = {"lm"}  # top-level keys for which a blank value means null
 
 
 class Section(BaseModel):
@@ -169,7 +169,7 @@ def shipped_configs() -> dict[str, Path]:
 
 
 def is_config(name: str) -> bool:
-    """Whether `name` means a config, where it might also mean a model's folder."""
+    """Whether `name` is a shipped config or a YAML file, as opposed to a model's folder."""
     return name in shipped_configs() or Path(name).suffix in (".yaml", ".yml")
 
 
@@ -200,7 +200,8 @@ def read_config(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
 def merge(base: Any, changes: Any) -> Any:
     """Merge `changes` over `base`, recursively.
 
-    A section that is given another `name` replaces the old section, and keeps none of its keys.
+    A section's `name` key selects a component, such as the type of encoder. If it changes, the new
+    section replaces the old one and keeps none of its keys.
     """
     if changes is _EMPTY_SECTION:
         return base if isinstance(base, dict) else None  # an empty section changes nothing
@@ -213,7 +214,7 @@ def merge(base: Any, changes: Any) -> Any:
 
 def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
     """Merge `--set` arguments of the form `a.b=value` over `values`."""
-    # Names first, so that a new part's options may be given before or after its name.
+    # Changing a `name` clears its section (see `merge`), so those overrides are applied first.
     for override in sorted(overrides, key=lambda each: ".name=" not in each):
         key, equals, text = override.partition("=")
         if not (key and equals):
@@ -228,9 +229,9 @@ def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[st
 
 
 def validate(kind: type[Settings], values: Any, source: object, prefix: str = "") -> Settings:
-    """Build a `kind` from `values`. An error names the source, the key and the fix."""
+    """Build the class `kind` from `values`. An error names `source` (the file) and the key."""
     try:
-        # Through JSON, where strict checking still takes a list for a tuple.
+        # Pydantic's strict mode accepts a list as a tuple only when it reads JSON.
         return kind.model_validate_json(json.dumps(values, default=str))
     except ValidationError as failure:
         error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")

@@ -22,12 +22,13 @@ FilePath = str | PathLike[str]
 
 
 class ClipDataset(Dataset[Example]):
-    """Clips with the streams and the mouth crop that one config reads, without augmentation.
+    """Clips with the input streams (video, audio, landmarks) of one config, not augmented.
 
     Make one with `from_directory` or `from_videos`. Each item is an `Example`, with the fields
     `id`, `text`, `speaker`, `words` (their frames, if known) and `arrays`. The arrays have one row
-    for each frame of 40 ms: `video` (T, H, W) uint8, `found` (T,) bool, `audio` (T, 640) float32
-    and, for configs that read them, `landmarks` (T, 68, 2). A stream that a clip lacks is left out.
+    for each of the T frames of 40 ms: `video` (T, height, width) uint8 mouth crops, `found` (T,)
+    bool for whether the face was found, `audio` (T, 640) float32 samples and, for configs that read
+    them, `landmarks` (T, 68, 2). A stream that a clip lacks is left out.
 
     Attributes:
         config: The config whose crop and streams the clips have.
@@ -43,11 +44,11 @@ class ClipDataset(Dataset[Example]):
     def from_directory(cls, directory: FilePath, config: FilePath = "compact") -> "ClipDataset":
         """The clips of a data directory that a recipe has prepared, read from its archives.
 
-        Streams that stages 1 and 2 have not yet extracted are extracted first. Clips that cannot
-        be read are left out, with a warning.
+        Mouth crops and audio that the recipe has not extracted yet are extracted first. Clips that
+        cannot be read are left out, with a warning.
 
         Args:
-            directory: A set under a recipe's `data/`, such as `data/partial/train`.
+            directory: A Kaldi-style directory in a recipe's `data/`, such as `data/main/train`.
             config: The name of a shipped config, or a YAML file.
         """
         folder, settings = Path(directory).absolute(), Experiment.named(str(config)).config
@@ -93,7 +94,7 @@ class _Stored:
 
 
 def read_example(video: FilePath, config: SystemConfig, text: str = "") -> Example:
-    """One video as a model with this config reads it. A doubtful speaker's mouth is unused."""
+    """Read one video's model inputs. If the speaker's face is uncertain, only audio is kept."""
     from avsr.face.clip import read_clip, read_points
 
     clip, streams, arrays = read_clip(Path(video), config.crop), config.model.frontends, {}

@@ -9,7 +9,7 @@ from avsr.text.scripts import is_unspaced
 
 
 def score_texts(references: Sequence[str], hypotheses: Sequence[str]) -> Scores:
-    """WER, CER and BLEU in percent, with 95% intervals. The texts are compared as they are.
+    """WER, CER and BLEU in percent, with 95% confidence intervals. The texts are not normalised.
 
     Args:
         references: What was said in each utterance.

@@ -25,7 +25,7 @@ from avsr.recognizers.saved import SavedModel
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.objective import Objective
 
-_STATISTICS_CLIPS = 2000  # as many as stage 2 estimates the audio statistics from
+_STATISTICS_CLIPS = 2000  # the audio's normalisation statistics use this many, as in recipes
 
 
 class SpeechModel(nn.Module):
@@ -54,7 +54,7 @@ class SpeechModel(nn.Module):
         return self.network.collate(examples, self.tokenizer)
 
     def forward(self, batch: Batch) -> Tensor:
-        """The weighted sum of the heads' losses, over each choice of streams that is trained."""
+        """The weighted sum of the heads' losses, averaged over the trained inputs (v, a, av)."""
         batch = move_data_to_device(batch, self._device)
         return Objective(self.network, self.config.streams)(batch)
 
@@ -68,13 +68,14 @@ class SpeechModel(nn.Module):
 
         Args:
             clips: A video file, or examples of a `ClipDataset`.
-            streams: `v` for the lips, `a` for the sound or `av` for both. The default is the most
-                that the model was trained on.
-            layer: `output`, `fused`, `encoder.1` and so on, or a frontend's name such as `video`.
+            streams: `v` for the lips, `a` for the sound or `av` for both. The default is `av` if
+                the model was trained on it, and otherwise its single stream.
+            layer: `output` (of the encoder), `fused` (of the fusion block), `encoder.1` and so on,
+                or a frontend's name such as `video`.
 
         Returns:
-            `x` (B, T, dim), `lengths` (B,), and `present` (B, T), which is false in the padding
-            and where the streams cannot be used.
+            The features `x` (B clips, T frames, dim), `lengths` (B,), and the mask `present`
+            (B, T), which is false in the padding and where the streams cannot be used.
         """
         streams = streams or max(self.config.streams, key=len)
         if streams not in self.config.streams:
@@ -103,13 +104,13 @@ class SpeechModel(nn.Module):
         """Write a saved model, which `avsr.load` and `avsr transcribe --model` read.
 
         A model that is already in `folder` is kept under a dated name. No language model is
-        written, nor any record of the training data, so recipes cannot check it for overlap.
+        written, nor any record of the training data, so recipes cannot check for test-set leaks.
         """
         saved = SavedModel(self.config, self.network, self.tokenizer, self._grammar, self._words)
         if Path(folder).exists() and any(Path(folder).iterdir()):
             SavedConfig.read(Path(folder))  # refuses a folder that holds something else
-        with replacing_folder(Path(folder), keep_old=True) as draft:
-            saved.save(draft)
+        with replacing_folder(Path(folder), keep_old=True) as temporary:
+            saved.save(temporary)
 
     @property
     def _device(self) -> torch.device:
@@ -122,7 +123,7 @@ def build_model(config: FilePath, dataset: ClipDataset, *overrides: str) -> Spee
     Args:
         config: The name of a shipped config, or a YAML file.
         dataset: The training clips, which must have the config's mouth crop.
-        *overrides: Settings as `--set` takes them, such as `model.encoder.dropout=0.2`.
+        *overrides: Config settings in the form KEY=VALUE, such as `model.encoder.dropout=0.2`.
     """
     experiment = Experiment.named(str(config), overrides)
     settings = experiment.config

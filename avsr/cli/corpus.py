@@ -1,4 +1,8 @@
-"""The `avsr corpus build` command."""
+"""The `avsr corpus build` command, which transcribes raw videos and cuts them into clips.
+
+Whisper decodes each video in two passes. Clips on which the passes disagree are dropped, as are
+those that fail the other filters. The rest are listed in the table `clips.tsv`.
+"""
 
 import shlex
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""The commands that describe, import, export and fuse models."""
+"""The commands that describe, import, export and fuse models.
+
+A saved model is a folder with a config, weights and a tokenizer. A tag is the name of an
+experiment's folder in `exp/`. Streams are `v` (video), `a` (audio) or `av` (both).
+"""
 
 import json
 from pathlib import Path

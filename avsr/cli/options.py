@@ -1,4 +1,8 @@
-"""Options that several commands share."""
+"""Options that several commands share.
+
+Under `--out`, `data/` holds Kaldi-style data directories, `dump/` the extracted mouth crops and
+audio, and `exp/<tag>/` each experiment. `Damage` names simulated corruptions of the test clips.
+"""
 
 from pathlib import Path
 from typing import Annotated, Literal

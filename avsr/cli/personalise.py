@@ -1,4 +1,8 @@
-"""The commands that fit a model to one person's lips."""
+"""The commands that fit a model to one person's lips.
+
+`enrol` makes a "vocabulary": a model that recognises a fixed list of phrases from a few videos
+("takes") of each. `adapt` fine-tunes a model of continuous speech.
+"""
 
 import json
 from dataclasses import asdict

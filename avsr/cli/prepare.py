@@ -1,4 +1,7 @@
-"""The commands that prepare a corpus and check it."""
+"""The commands that prepare a corpus (stage 0 of a recipe) and check it.
+
+Test speakers are "unseen" if they are not in the training set, and otherwise "overlapped".
+"""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,9 @@
-"""The commands that run stages 1 to 5 of a recipe."""
+"""The commands that run a recipe's stages, as in ESPnet. Their docstrings are the `--help` text.
+
+The stages are 1 `roi` (mouth crops), 2 `features`, 3 `train`, 4 `decode` and 5 `report`. A tag
+names an experiment's folder in `exp/`. A split is one division of the corpus into train, dev and
+test sets. A `Layout` holds the paths of `data/`, `dump/` and `exp/` under `--out`.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -143,11 +148,11 @@ def roi(
         crop_file(video, out, first.config.crop, "landmarks" in first.streams, audio_track)
     elif audio_track:
         raise UserError("--audio-track: applies to one file; give a video, or leave it out")
-    elif seeing := [each for each in experiments if "video" in each.streams]:
+    elif with_video := [each for each in experiments if "video" in each.streams]:
         with _stage(out, "roi", slurm) as layout:
-            for each in seeing:
+            for each in with_video:
                 check_precropped(layout, each.config.crop, each.streams)
-            for crop in dict.fromkeys(each.config.crop for each in seeing):
+            for crop in dict.fromkeys(each.config.crop for each in with_video):
                 crop_corpus(layout, crop, jobs, most_failed, compress)
 
 
@@ -236,9 +241,9 @@ def decode(
     conditions = Conditions.parse(snr, noise or o.NOISE, damage or ())
     check_machines(gpus, nodes, [] if slurm is None else [slurm])
     gpus = _gpus(gpus, slurm)
-    in_all, on_dev = gpus and gpus * nodes, on == "dev"
+    total_gpus, on_dev = gpus and gpus * nodes, on == "dev"
     options = DecodeOptions(
-        streams, conditions, seed or 0, overrides or (), in_all, allow_plugins, on_dev, jobs
+        streams, conditions, seed or 0, overrides or (), total_gpus, allow_plugins, on_dev, jobs
     )
     with _stage(out, "decode", slurm) as layout:
         for each in tag or [""]:

@@ -1,4 +1,4 @@
-"""The commands that score hypotheses and compare experiments."""
+"""The commands that score hypotheses and compare experiments, named by tag (folder in `exp/`)."""
 
 import json
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""avsr serve"""
+"""The `avsr serve` command, which runs a local web page that subtitles videos."""
 
 import logging
 import signal
@@ -33,7 +33,7 @@ def serve(
     from avsr.recognizers.loading import find_recognizer
     from avsr.transcribe.transcriber import Transcriber
 
-    require("cv2")  # which the page's modules import
+    require("cv2")  # a clear error if OpenCV is missing, since `avsr.web` imports it
     from avsr.web.app import make_app
 
     transcriber = Transcriber(find_recognizer(model, language, allow_plugins))
@@ -46,8 +46,8 @@ def serve(
     transcriber.prepare()
     if host not in _LOOPBACK:
         log.warning("anyone who can reach %s can use the page; it has no password", host)
-    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its lines would hold file names
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the videos are deleted
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # request logs would show file names
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the uploads are deleted
     with (
         listener,
         tempfile.TemporaryDirectory(prefix="avsr-", ignore_cleanup_errors=True) as folder,

@@ -1,4 +1,4 @@
-"""avsr transcribe"""
+"""The `avsr transcribe` command, which writes transcripts or subtitles for videos."""
 
 import sys
 from pathlib import Path
@@ -54,17 +54,17 @@ def transcribe(
     kind = output_format(format, out, several)
     if several and out is None and kind != "txt":
         raise UserError(f"--format {kind}: several videos need a file each; add --out FOLDER")
-    places = (
+    destinations = (
         output_paths(names, out, kind, several),
         output_paths(names, preview, PREVIEW_ENDING, several),
     )
     search = {"grammar": grammar, "beam": beam, "max_tokens": max_tokens, "precision": precision}
     chosen = {key: value for key, value in search.items() if value is not None}
     transcriber = Transcriber(find_recognizer(model, language, allow_plugins, chosen))
-    if several:  # or the model loads while the one video is decoded
+    if several:  # load the model now; for a single video, it loads while the file is being read
         transcriber.prepare()
     failed = False
-    for request in map(Request, names, *places):
+    for request in map(Request, names, *destinations):
         try:
             check_request(request, names, overwrite)
             write_transcript(

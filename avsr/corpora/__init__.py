@@ -1,4 +1,4 @@
-"""Readers for corpora on disk, and the protocols that divide them into train, dev and test sets."""
+"""Readers for corpora on disk, and the rules that divide them into train, dev and test sets."""
 
 BUILTIN = {
     "custom": "avsr.corpora.custom.corpus:Custom",

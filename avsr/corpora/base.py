@@ -18,18 +18,19 @@ class Corpus(ABC):
     """Base class of all corpora.
 
     A new corpus needs only `read`. One with published train and test sets also overrides
-    `partition`.
+    `partition`. A `Partition` holds the train, dev and test sets of one training run. A `HoldOut`
+    holds the speakers or clips that the user asked to test on.
     """
 
-    task: Task = "sentences"
+    task: Task = "sentences"  # or "words", for the classification of isolated words
     unspaced = False  # whether its script has no spaces between words
-    language = ""  # whose rules normalised the text, if stage 0 normalises it
+    language = ""  # the language code used for text normalisation, if the text is normalised
     clip_seconds = 0.0  # the length of every video, if all are equal; it saves opening them
-    published: Sequence[Published] = ()
-    published_note = ""
+    published: Sequence[Published] = ()  # results from papers, shown in the report for comparison
+    published_note = ""  # a remark that is printed with those results
     slots: Sequence[str] = ()  # names of the word positions, if all sentences have one pattern
-    demo_unlabelled: str | None = None  # a folder of the demo that stands in for --unlabelled
-    extra_files: Mapping[str, str] = {}  # the text of more files to write in data/, by name
+    demo_unlabelled: str | None = None  # the synthetic demo corpus's folder of unlabelled videos
+    extra_files: Mapping[str, str] = {}  # file name to contents, for more files to write in data/
 
     @abstractmethod
     def read(self, folder: Path) -> list[Utterance]:
@@ -48,7 +49,7 @@ class Corpus(ABC):
     def missing_timings(
         self, partitions: list[Partition], folder: Path
     ) -> Mapping[str, Sequence[TimedWord]]:
-        """Return word timings, by utterance id, for clips that the corpus gives none.
+        """Return word timings, by utterance id, for clips that have none in the corpus.
 
         This runs after the division, so that an aligner can be trained on the training set alone.
         Results may be cached in `folder`.
@@ -64,11 +65,11 @@ class Corpus(ABC):
         return [utterance]
 
     def read_test_list(self, path: Path) -> frozenset[str]:
-        """Return the utterance ids in the file given as --overlapped-list."""
+        """Read --overlapped-list: the ids of test clips whose speakers are also in training."""
         return frozenset(read_table(path))
 
     def download(self, parts: str, folder: Path, hold_out: HoldOut) -> None:
-        """Download `parts` into `folder`, after checking that they hold what `hold_out` names."""
+        """Download `parts` (such as "s1,s2") into `folder`, if they include the held-out data."""
         raise UserError("--download: this corpus has no download; give your copy with --corpus")
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:

@@ -26,12 +26,12 @@ from avsr.io.locks import locked
 class Outcome:
     """The summary of one run."""
 
-    folder: Path  # that holds the table: --out, or its words/ or sentences/
+    folder: Path  # holds the table `clips.tsv`; it is --out, or words/ or sentences/ in it
     kept: int  # clips of the given videos that pass the filters
     minutes: float  # the total length of those clips
     added: int  # how many of those clips are new to the table
     total: int  # clips in the table
-    dropped: Counter[str]  # counted by each clip's most serious fault
+    dropped: Counter[str]  # rejected clips, counted by the most serious reason for each
     failed: list[str]  # a line for each video that could not be used
 
 
@@ -43,9 +43,11 @@ def build_corpus(
     words: int | None = None,
     overwrite: bool = False,
 ) -> Outcome:
-    """Add the videos' sentences, or their commonest `words`, to the corpus at `out`.
+    """Add clips of the `given` videos to the corpus at `out`, whose table is `clips.tsv`.
 
-    With `overwrite`, the table lists only these videos, and the earlier table is set aside.
+    The clips are sentences or, if `words` is N, occurrences of the N commonest words. `limits`
+    holds the filters' thresholds. With `overwrite`, the table lists only these videos, and the
+    earlier table is kept as a backup.
     """
     videos = find_videos(given, out, labelling.audio_track)
     labeller = Labeller(labelling, out)
@@ -63,9 +65,9 @@ def build_corpus(
             raise UserError(f"{out}: is left as it was, since no video could be used; see above")
         selection = select(labelled, limits, words, corpus.word_counts(without=labelled))
         kept = [each for each in selection.clips if not each.faults]
-        for one_video, own in groupby(kept, lambda each: each.labelled):
+        for one_video, its_clips in groupby(kept, lambda each: each.labelled):
             with _skipping_on_error(one_video.video, failed):
-                _add_video(corpus, one_video, list(own))
+                _add_video(corpus, one_video, list(its_clips))
         corpus.save()
         clips = [each for each in selection.clips if each.labelled.video not in failed]
         selection = replace(selection, clips=clips)

@@ -26,8 +26,8 @@ from avsr.transcribe.speakers import Turn
 
 WORD_FRAMES = 30  # 1.2 s
 
-_MARGIN = 15  # the most frames of quiet on either side of a sentence
-_EDGE = 2  # frames by which a word's time may reach over a cut
+_MAX_SILENCE_FRAMES = 15  # the most frames of quiet on either side of a sentence
+_EDGE = 2  # frames by which a word's estimated time may cross a shot change
 _POSE_PERCENTILE = 90  # the percentile of a clip's angles that counts as its pose
 
 
@@ -35,15 +35,15 @@ class Sentence(NamedTuple):
     """The words of one sentence, and the video and speaker turn that it is in."""
 
     labelled: LabelledVideo
-    turn: Turn
-    words: list[Word]  # as spoken, in seconds from the start of playback
+    turn: Turn  # the span of speech by one person that holds the sentence
+    words: list[Word]  # normalised to spoken form, with times in seconds of the video
     other: list[str] | None  # the first pass's words, if `words` are from the second pass
     missed: bool = False  # the second pass found no words, so `words` are from the first
-    unread: tuple[tuple[float, float], ...] = ()  # the seconds of its turn that have no words
+    unread: tuple[tuple[float, float], ...] = ()  # (start, end) seconds of untranscribed speech
 
 
 class ClipMeasures(NamedTuple):
-    """The rounded measurements of a `Candidate`, as the history and the review page hold them."""
+    """The rounded measurements of a `Candidate`, which are saved and shown in `review.html`."""
 
     other: str
     confidence: float
@@ -64,17 +64,15 @@ class Candidate:
     words: list[Word]
     other: str  # the first pass's text, if it differs
     missed: bool  # the second pass found no words here
-    has_unread_speech: bool
+    has_unread_speech: bool  # whether it holds speech for which no words were recognised
     disagreement: float  # the normalised edit distance between the two passes
     agreement: float  # the correlation of the mouth opening with the audio envelope
     cut: bool  # whether a shot change lies inside the clip
     seen: float  # the share of its frames that show the speaker
-    size: float  # pixels
+    size: float  # the face's median height in pixels, from forehead to chin
     yaw: float  # degrees
     pitch: float
-    faults: list[str] = field(
-        default_factory=list
-    )  # the reasons to drop it, the most serious first
+    faults: list[str] = field(default_factory=list)  # reasons to drop it, the worst first
 
     @property
     def path(self) -> Path:
@@ -129,15 +127,15 @@ def respelt(sentence: Sentence, spellings: Mapping[str, str]) -> Sentence:
 
 
 def sentence_candidates(said: Sequence[Sentence], tracks: FaceTracks) -> Iterator[Candidate]:
-    """Yield a clip for each sentence, with a margin of silence within its shot and its pauses."""
+    """Yield a clip for each sentence, padded with silence but not across a shot change."""
     for at, sentence in enumerate(said):
         _, turn, words, other, *_ = sentence
         start, end = floor(words[0].start * FPS), ceil(words[-1].end * FPS)
         before = _speech_end(said[at - 1], turn) if at else -inf
         after = _speech_start(said[at + 1], turn) if at + 1 < len(said) else inf
         room = range(
-            min(start, round(max(start - _MARGIN, (before + start) / 2))),
-            max(end, round(min(end + _MARGIN, (end + after) / 2))),
+            min(start, round(max(start - _MAX_SILENCE_FRAMES, (before + start) / 2))),
+            max(end, round(min(end + _MAX_SILENCE_FRAMES, (end + after) / 2))),
         )
         edge = _EDGE if end - start > 2 * _EDGE else 0
         frames = range(start + edge, max(start + 1, end - edge))
@@ -169,7 +167,7 @@ def overlaps(start: float, end: float, spans: Sequence[tuple[float, float]]) -> 
 
 
 def _speech_end(sentence: Sentence, own: Turn) -> float:
-    """Return the frame where a neighbour's speech ends. Another turn may outlast its words."""
+    """Return the frame where `sentence` ends, or where its turn ends if that is not `own`."""
     return max(sentence.words[-1].end * FPS, -inf if sentence.turn == own else sentence.turn.end)
 
 

@@ -1,6 +1,9 @@
 """Adding clips to a corpus and its table, `clips.tsv`.
 
 The user may have corrected or sorted the table, or added columns. Its rows are never changed.
+The history is a hidden record of every clip ever added, so that deleted rows do not come back.
+A recording is a video together with its renamed or re-encoded copies, and the table's `source`
+column holds its name.
 """
 
 import csv
@@ -57,7 +60,7 @@ def corpus_folder(out: Path, of_words: bool) -> Path:
 
 def _read_rows(folder: Path) -> list[Clip]:
     """Read the table, skipping rows with mistakes. They stay in it for `avsr check` to find."""
-    _find_headings(folder / TABLE, read_text(folder / TABLE))  # or no row could be added
+    _find_headings(folder / TABLE, read_text(folder / TABLE))  # raises if a column is missing
     return read_clips(folder / TABLE, Faults())
 
 
@@ -91,7 +94,7 @@ class Corpus:
         return counts
 
     def new_clips(self, labelled: LabelledVideo, kept: Sequence[Candidate]) -> list[Candidate]:
-        """Return the clips among `kept` whose speech has never been listed, under any settings."""
+        """Return the clips among `kept` whose speech no earlier run has added to the table."""
         earlier = self._recordings.get(self._recording_of(labelled), [])
         earlier = sorted(earlier, key=lambda each: fmean(each.speech))
         middles, new = [fmean(each.speech) for each in earlier], []
@@ -156,7 +159,7 @@ class Corpus:
         return name
 
     def _row(self, candidate: Candidate, source: str) -> Clip:
-        """Return a clip's table row. Sentences get no word times, as stage 0 aligns better."""
+        """Return a clip's table row. Sentences get no word times: `avsr prepare` aligns them."""
         origin, word = candidate.frames.start / FPS, candidate.words[0]
         timed = TimedWord(word.word, word.start - origin, word.end - origin)
         return Clip(
@@ -203,7 +206,7 @@ def _keep_copy(table: Path) -> None:
 
 
 def _new_rows(table: Path, text: str, clips: Sequence[Clip]) -> str:
-    """The lines that list `clips` below `text`."""
+    """Return the lines for `clips`, in the delimiter and column order of the table `text`."""
     delimiter, heading_row = _find_headings(table, text)
     headings = [cell.lower() for cell in heading_row.cells]
     speaker = ""

@@ -16,10 +16,10 @@ from avsr.files import replacing
 from avsr.media.picture import Picture
 from avsr.media.write import ClipWriter
 
-_CLIP_SIDE = 1.7  # the side of a clip, in face sizes
-_MAX_PIXELS = 320  # of that side; a smaller face keeps its own scale
-_MASK_HALF_SIDE = 0.65  # of the mask over another face, in that face's sizes
-_SPEAKER_HALF_SIZE = 0.4, 0.55  # half width and height of the area that no mask may hide
+_CLIP_SIDE = 1.7  # the side of the square clip, as a multiple of the face's height
+_MAX_PIXELS = 320  # the largest side; larger crops are scaled down, and smaller ones are not scaled
+_MASK_HALF_SIDE = 0.65  # of the grey square over another face, as a multiple of its height
+_SPEAKER_HALF_SIZE = 0.4, 0.55  # half width and height of the never-masked area, in face heights
 _GREY = 128
 
 _ClipCoroutine = Generator[None, Picture | None, None]
@@ -38,7 +38,7 @@ def cut_clips(
     running: list[tuple[int, _ClipCoroutine]] = []
     pictures = source.pictures()
     try:
-        for frame, picture in enumerate(chain(pictures, repeat(None))):  # sound may outlast them
+        for frame, picture in enumerate(chain(pictures, repeat(None))):  # audio may outlast video
             while waiting and waiting[0].frames.start == frame:
                 clip = waiting.popleft()
                 writer = _write_clip(folder / clip.path, clip, next(sounds), tracks)
@@ -63,7 +63,7 @@ def _write_clip(
     side = 2 * round(min(_CLIP_SIDE * clip.size, _MAX_PIXELS) / 2)
     step = max(1.0, _CLIP_SIDE * clip.size / _MAX_PIXELS)  # source pixels to one of the clip's
     corners = (_smoothed_centres(clip, tracks) - step * side / 2).round()
-    with replacing(path) as draft, ClipWriter(draft, side, side) as writer:
+    with replacing(path) as temporary, ClipWriter(temporary, side, side) as writer:
         writer.add_sound(sound.ravel())
         for frame, (left, top) in zip(clip.frames, corners, strict=True):
             picture = yield
@@ -78,7 +78,7 @@ def _write_clip(
 
 
 def _smoothed_centres(clip: Candidate, tracks: FaceTracks) -> np.ndarray:
-    """Return the (T, 2) centre of the face, averaged over a second so that the view is steady."""
+    """Return the face's (x, y) centre in each frame, as a one-second moving average."""
     faces, reach = tracks.faces(clip.frames, clip.person), FPS // 2
     frames = np.arange(clip.frames.start - reach, clip.frames.stop + reach)
     places = [np.interp(frames, faces["frame"], faces[axis]) for axis in "xy"]

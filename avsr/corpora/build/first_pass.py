@@ -1,5 +1,6 @@
 """The first pass over a video: its speaker turns, words, faces and shot changes.
 
+A turn is a span of speech by one person. A second pass decodes the turns again (`second_pass`).
 The results are appended to a JSON Lines file, so that an interrupted pass can resume.
 """
 
@@ -37,7 +38,7 @@ class FacePose(NamedTuple):
 
 @dataclass(frozen=True)
 class TranscribedChunk:
-    """The results for consecutive frames with at most one turn. Face numbers hold only locally."""
+    """The results for one turn or one pause. Face track numbers restart when a pass resumes."""
 
     start: int  # frames from the start of playback
     end: int
@@ -46,12 +47,12 @@ class TranscribedChunk:
     language: str
     cuts: list[int]  # frames at which a shot starts
     faces: list[FacePose]  # every face in every frame
-    unread: tuple[tuple[float, float], ...] = ()  # the seconds of speech that got no words
+    unread: tuple[tuple[float, float], ...] = ()  # (start, end) seconds of untranscribed speech
     speech: tuple[float, ...] = ()  # the probability of speech in each frame, where it is known
 
     @property
     def speech_weights(self) -> np.ndarray:
-        """(T,) 1 in detected speech, 0 in pauses and outside the turn, and less than 1 in doubt."""
+        """A weight for each frame: 1 in speech, 0 in pauses or outside the turn, else between."""
         frames = np.arange(self.start, self.end)
         if not self.turn:
             return np.zeros(len(frames))
@@ -66,7 +67,7 @@ _FACE_POSE = np.dtype(
 
 
 def transcribed_chunk(stretch: Stretch, offset: int, language: str) -> TranscribedChunk:
-    """Convert the transcriber's output, whose frame 0 is frame `offset` of the video."""
+    """Convert a transcribed turn or pause, whose frame 0 is frame `offset` of the video."""
     faces = []
     for scene in stretch.scenes:
         for person, face in scene.faces.items():
@@ -100,7 +101,7 @@ def append_chunk(results: Path, chunk: TranscribedChunk) -> None:
 
 
 class ResumedSource:
-    """A source that skips its first `frames` frames."""
+    """A reader of video and audio that skips the first `frames` frames of `source`."""
 
     def __init__(self, source: Source, frames: int) -> None:
         self._source, self._frames = source, frames
@@ -147,7 +148,7 @@ class FaceTracks:
         return bisect_right(self._cuts, frames.start) < bisect_left(self._cuts, frames.stop)
 
     def widened(self, frames: range, room: range, person: int) -> range:
-        """Extend `frames` within `room`, as far as the person stays visible in the same shot."""
+        """Extend `frames` up to the bounds `room`, while the person is visible in the same shot."""
         seen = set(self.faces(room, person)["frame"].tolist())
         start, end = frames.start, frames.stop
         while start - 1 in seen and not self.has_cut(range(start - 1, start + 1)):

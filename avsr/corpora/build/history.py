@@ -1,4 +1,4 @@
-"""The history of all clips that were ever added to a corpus's table.
+"""The history of all clips that were ever added to a corpus's table, `clips.tsv`.
 
 It keeps speech from being listed twice, and remembers clips whose rows the user has deleted, so
 that they are not added again.
@@ -37,11 +37,11 @@ _SAME_SOUND = 0.8
 class ListedClip:
     """One clip in the history."""
 
-    path: str  # from the table's folder
-    recording: str  # shared by the clips of a video and of its copies
+    path: str  # relative to the table's folder
+    recording: str  # an id shared by the clips of a video and of its renamed or re-encoded copies
     source: str  # the name that the table gives the recording
     text: str  # before any correction by the user
-    frames: tuple[int, int]  # of the recording
+    frames: tuple[int, int]  # its start and stop in the recording
     speech: tuple[float, float]  # the frames at which its words start and end
     measures: ClipMeasures | None = None
 
@@ -72,12 +72,12 @@ def path_in(corpus: Path, clip: Clip) -> str:
 
 
 def read_history(corpus: Path, rows: Sequence[Clip]) -> dict[str, ListedClip]:
-    """Return the history by clip path, completed from the table's `rows` where it lacks a clip."""
+    """Return the history by clip path. Missing entries are rebuilt from the table's `rows`."""
     history = {each.path: each for each in read_lines(corpus / _HISTORY, _LISTED_CLIP)}
     in_table = {path_in(corpus, row): row for row in rows}
     paths = list(in_table)
     if not history:
-        # Without a record, a clip that has no row is one whose row the user deleted.
+        # With no history file, a clip file that has no row is assumed to have had it deleted.
         paths += [each.relative_to(corpus).as_posix() for each in corpus.glob(f"{CLIPS}/*/*")]
     first_in_folder = {each.folder: each for each in history.values()}
     for path in paths:
@@ -130,14 +130,14 @@ class RecordingMatcher:
 
     def _read_samples(self, clips: Sequence[ListedClip]) -> list[tuple[range, np.ndarray]]:
         """The middle second of up to three clips: its frames in the recording, and its sound."""
-        present = [each for each in clips if (self._corpus / each.path).exists()]
-        present.sort(key=lambda each: each.frames)
+        on_disk = [each for each in clips if (self._corpus / each.path).exists()]
+        on_disk.sort(key=lambda each: each.frames)
         samples = []
-        for at in {0, len(present) // 2, len(present) - 1} if present else ():
-            start, stop = present[at].frames
+        for at in {0, len(on_disk) // 2, len(on_disk) - 1} if on_disk else ():
+            start, stop = on_disk[at].frames
             margin = max(0, (stop - start - FPS) // 2)
-            with suppress(UserError):  # a damaged clip is no evidence
-                source = FileSource(self._corpus / present[at].path)
+            with suppress(UserError):  # an unreadable clip is skipped
+                source = FileSource(self._corpus / on_disk[at].path)
                 [sound] = read_audio_spans(source, [range(margin, stop - start - margin)])
                 samples.append((range(start + margin, stop - margin), sound))
         return samples

@@ -1,8 +1,8 @@
 """Transcribing each video in two passes, which is the slow part of building a corpus.
 
-The first pass finds faces, speaker turns and words. The second pass decodes the turns again, guided
-by subtitles, by a grammar, or by a prompt taken from the first pass. Both are saved, so that a
-rerun with other filters repeats neither.
+The first pass finds faces, speaker turns and words. The second pass force-aligns the video's
+subtitles (each one is a "cue") or decodes the turns again, with a grammar or with a Whisper prompt
+taken from the first pass. Both are saved, so that a rerun with other filters repeats neither.
 """
 
 from collections import Counter
@@ -59,9 +59,9 @@ class LabelledVideo:
 
     video: Video
     folder: Path  # of its saved passes; the name changes with the video, model and language
-    labelled_by: str  # empty for subtitles
-    guide: str = ""  # the fingerprint of the subtitles or the grammar, if one gives the words
-    doubtful: tuple[tuple[float, float], ...] = ()  # the seconds of cues that may be incomplete
+    labelled_by: str  # the name of the Whisper model; empty if the text is from subtitles
+    guide: str = ""  # a hash of the subtitles or the grammar, if the second pass uses either
+    doubtful: tuple[tuple[float, float], ...] = ()  # (start, end) seconds of unreliable cues
 
     @property
     def first_pass(self) -> Path:
@@ -95,7 +95,7 @@ class Labeller:
         cues = self._cues(video)
         doubtful = tuple((each.start, each.end) for each in cues if each.doubt)
         cues = [each for each in cues if each.text.strip()]
-        # Without the path, so that videos can be moved.
+        # The cache key omits the video's folder, so that videos can be moved.
         state = video.path.name, file_state(video.path), self._model, self._labelling.language
         key = fingerprint(state, video.audio_track)
         folder = self._out / WORK / f"{video.label}_{key}"
@@ -139,7 +139,7 @@ class Labeller:
             for chunk in self._transcribe(rest, start) if has_sound else ():
                 append_chunk(labelled.first_pass, chunk)
                 advance((chunk.end - chunk.start) / FPS)
-        for warning in source.warnings[logged:]:  # damage, which shows only in decoding
+        for warning in source.warnings[logged:]:  # file corruption that was found while reading
             log.warning("%s", warning)
 
     def _transcribe(self, rest: Source, first: int) -> Iterator[TranscribedChunk]:

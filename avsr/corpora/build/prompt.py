@@ -1,4 +1,4 @@
-"""Choosing sentences from the first pass to use as Whisper's prompt in the second pass."""
+"""Choosing the Whisper prompt for a video's second decoding pass from its first pass's output."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ from avsr.text.normalise import normalise
 
 _MAX_SENTENCES = 20
 _MAX_WORDS = 30  # in one sentence
-_RIVALS = 20  # the commonest words beside a neighbour, among which another spelling is sought
+_MAX_ALTERNATIVES = 20  # a word is compared with this many others that precede the same word
 
 
 def choose_prompt(sentences: Sequence[Sequence[Word]], language: str) -> list[str]:
@@ -28,17 +28,17 @@ def choose_prompt(sentences: Sequence[Sequence[Word]], language: str) -> list[st
     doubtful = _likely_misspellings(texts, counts)
     pool = [at for at, x in enumerate(texts) if 0 < len(x) <= _MAX_WORDS and doubtful.isdisjoint(x)]
     reliability = _ranks(_typicality(texts, counts)) + _ranks([confidence(x) for x in sentences])
-    shown: Counter[str] = Counter()
+    in_prompt: Counter[str] = Counter()
 
     def score(at: int) -> float:
-        coverage = sum((counts[word] - 1) / (1 + shown[word]) ** 2 for word in set(texts[at]))
+        coverage = sum((counts[word] - 1) / (1 + in_prompt[word]) ** 2 for word in set(texts[at]))
         return reliability[at] ** 2 * coverage / sqrt(len(texts[at]))
 
     chosen: list[str] = []
     while pool and len(chosen) < _MAX_SENTENCES:
         best = max(pool, key=score)
-        pool = [at for at in pool if texts[at] != texts[best]]  # or Whisper repeats itself
-        shown.update(texts[best])
+        pool = [at for at in pool if texts[at] != texts[best]]  # duplicates make Whisper loop
+        in_prompt.update(texts[best])
         chosen.append(spaced(sentences[best]))
     return chosen
 
@@ -51,11 +51,11 @@ def _ranks(scores: Sequence[float]) -> np.ndarray:
 def _typicality(texts: Sequence[Sequence[str]], counts: Counter[str]) -> list[float]:
     """Return each text's mean log-probability under a leave-one-out bigram model of all texts."""
     pairs = [list(pairwise(["", *text, ""])) for text in texts]
-    together = Counter(pair for each in pairs for pair in each)
-    alone = counts + Counter({"": len(texts)})
-    total = alone.total()
+    bigrams = Counter(pair for each in pairs for pair in each)
+    unigrams = counts + Counter({"": len(texts)})
+    total = unigrams.total()
     return [
-        fmean(log((together[a, b] - 1 + alone[b] / total) / alone[a]) for a, b in each)
+        fmean(log((bigrams[a, b] - 1 + unigrams[b] / total) / unigrams[a]) for a, b in each)
         for each in pairs
     ]
 
@@ -66,10 +66,10 @@ def _likely_misspellings(texts: Iterable[Sequence[str]], counts: Counter[str]) -
     for text in texts:
         for word, following in pairwise([*text, ""]):
             before[following][word] += 1
-    beaten: Counter[str] = Counter()
+    suspect_uses: Counter[str] = Counter()
     for words in before.values():
-        commonest = words.most_common(_RIVALS)
+        commonest = words.most_common(_MAX_ALTERNATIVES)
         for word, uses in words.items():
-            rivals = (x for x, n in commonest if 2 * n >= uses and counts[x] > counts[word])
-            beaten[word] += uses * any(are_alike(word, rival) for rival in rivals)
-    return {word for word, uses in beaten.items() if 2 * uses > counts[word]}
+            alternatives = (x for x, n in commonest if 2 * n >= uses and counts[x] > counts[word])
+            suspect_uses[word] += uses * any(are_alike(word, other) for other in alternatives)
+    return {word for word, uses in suspect_uses.items() if 2 * uses > counts[word]}

@@ -19,21 +19,21 @@ from avsr.corpora.build.settings import Limits
 
 
 class _Card(NamedTuple):
-    """One clip on the page. It plays from `link` or, if it was dropped, from `source_link`."""
+    """One clip on the page. A kept clip plays from its file, a dropped one from its source."""
 
-    source: str
-    labelled_by: str
+    source: str  # the name of the video that it was cut from
+    labelled_by: str  # the model that wrote the text; empty for subtitles
     start: float  # seconds into the source
     end: float
     text: str
-    measures: ClipMeasures | None
-    faults: Sequence[str] = ()
+    measures: ClipMeasures | None  # what the filters test, such as confidence and head pose
+    faults: Sequence[str] = ()  # the reasons why it was dropped
     link: str = ""
     source_link: str = ""
 
 
 def review_page(corpus: Corpus, selection: Selection, limits: Limits, failed: Sequence[str]) -> str:
-    """Return the HTML of a page with every row of the table and the clips that this run dropped."""
+    """Return the HTML of a page with every row of `clips.tsv` and the clips this run dropped."""
     kept, dropped = _kept_cards(corpus), _dropped_cards(corpus, selection)
     cards = sorted(kept + dropped, key=lambda card: (card.source, card.start))
     reasons = Counter(reason for card in dropped for reason in card.faults).most_common()
@@ -70,7 +70,7 @@ def _kept_cards(corpus: Corpus) -> list[_Card]:
     cards = []
     for row in corpus.rows + corpus.added:
         path = path_in(corpus.folder, row)
-        listed = corpus.history.get(path)  # None for a clip of the user's own
+        listed = corpus.history.get(path)  # None for a row that the user added by hand
         end = listed.frames[1] / FPS if listed else row.source_start
         measures = listed.measures if listed else None
         card = _Card(row.source, row.labelled_by, row.source_start, end, row.text, measures)

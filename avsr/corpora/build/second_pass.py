@@ -1,6 +1,8 @@
-"""The second pass, which gives a video's speaker turns their final words.
+"""The second transcription pass, which gives a video's speaker turns their final words.
 
-The turns are decoded again, with a prompt or a grammar, or the subtitles are aligned with them.
+The first pass divides the video into chunks, each with at most one turn (a span of speech by one
+person). Whisper now decodes the turns again, with a prompt or a grammar, or force-aligns the
+subtitles. A cue is one subtitle with its start and end.
 """
 
 from bisect import bisect_left
@@ -33,7 +35,7 @@ Align = Callable[[Example, str], list[Word]]
 
 _MAX_CUE_ERROR = 1.5  # seconds by which a cue may be early or late
 _MAX_SECONDS = 30 - 2 * _MAX_CUE_ERROR - 0.1  # seconds of cues that Whisper takes at once
-_MAX_BYTES = 700  # of text, which is then within Whisper's 448 tokens in most scripts
+_MAX_BYTES = 700  # of UTF-8 text in a window; it fits Whisper's 448 tokens in most scripts
 
 
 def append_second_pass(results: Path, words: SecondPass) -> None:
@@ -94,7 +96,7 @@ def align_subtitles(
     for group, span, sound in zip(groups, spans, read_audio_spans(source, spans), strict=True):
         text = " ".join(word for cue in group for word in cue.text.split())
         example = Example(source.name, {"audio": sound, "speech": speech[span.start : span.stop]})
-        # Whisper would not expect capitals throughout.
+        # Text in all capitals is unlike Whisper's own output, so it is put in sentence case.
         placed = align(example, text.capitalize() if text.isupper() else text)
         words += shifted(placed, span.start) or [x for cue in group for x in _spread(cue)]
         advance(len(group))
@@ -104,7 +106,7 @@ def align_subtitles(
 
 
 def _groups(cues: Sequence[SubtitleCue]) -> Iterator[list[SubtitleCue]]:
-    """Group neighbouring cues into windows for Whisper, since a cue may end in mid-speech."""
+    """Group cues into Whisper's 30 s windows. Breaks are put at long gaps, to avoid mid-speech."""
     waiting: list[SubtitleCue] = []
     for cue in cues:
         while waiting and not _fits([*waiting, cue]):

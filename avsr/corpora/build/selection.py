@@ -28,25 +28,27 @@ class Selection:
 
     clips: list[Candidate]  # kept and dropped; by video, then in time order
     spellings: dict[str, str]  # each replaced spelling, with its replacement
-    uncommon: int  # words that are not among the commonest, and so get no clip
+    uncommon: int  # word clips left out because their word is not among the commonest
 
 
 def select(
     videos: Sequence[LabelledVideo], limits: Limits, words: int | None, listed: Counter[str]
 ) -> Selection:
-    """Filter each sentence or, if `words` is given, each occurrence of that many commonest words.
+    """Make a candidate clip of each sentence, and list in its `faults` any reasons to drop it.
 
-    `listed` counts the corpus's earlier word clips, whose words stay in its vocabulary.
+    If `words` is N, the clips are instead the occurrences of the N commonest words. `listed` counts
+    the corpus's earlier word clips, whose words stay in its vocabulary. `limits` holds thresholds.
     """
     said = {each: list(read_sentences(each)) for each in videos}
-    # Subtitles and grammars keep their own spelling.
-    unguided = (x for labelled, own in said.items() if not labelled.guide for x in own)
+    # Spellings are unified where Whisper's two decoding passes (`other` and `words`) differ.
+    # Videos with a `guide`, which is subtitles or a grammar, keep its spelling.
+    unguided = (x for labelled, sentences in said.items() if not labelled.guide for x in sentences)
     spellings = variants((x.other, [word.word for word in x.words]) for x in unguided if x.other)
     find_candidates = word_candidates if words else sentence_candidates
     clips: list[Candidate] = []
-    for labelled, own in said.items():
-        own = own if labelled.guide else [respelt(each, spellings) for each in own]
-        clips += find_candidates(own, FaceTracks(labelled.first_pass))
+    for labelled, sentences in said.items():
+        sentences = sentences if labelled.guide else [respelt(x, spellings) for x in sentences]
+        clips += find_candidates(sentences, FaceTracks(labelled.first_pass))
     uses = Counter(each.path for each in clips)
     for clip in clips:
         clip.faults.extend(_faults(clip, limits, bool(words)))

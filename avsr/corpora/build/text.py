@@ -1,4 +1,4 @@
-"""Turning Whisper's words into labels: sentences in spoken form, with one spelling a word."""
+"""Turning Whisper's output into transcripts: sentences in spoken form, consistently spelt."""
 
 import re
 from collections import Counter
@@ -18,12 +18,13 @@ _FULL_STOP = re.compile(r"[.!?\u061f\u0964\u3002\uff01\uff1f]\W*$")
 _ABBREVIATION = re.compile(r"(?:[A-Z][a-z]{1,2}|(?:\w\.)+\w)\.")  # Dr. and U.S.
 _MIN_SECONDS = 1.0  # a shorter sentence is joined to the next, unless a pause lies between
 
-# Plain ones under 1000: a longer one may be a year, and one before a full stop an ordinal.
+# Matches bare integers under 1000. A larger one may be a year, and "3." may be an ordinal.
 _NUMBER = re.compile(r"(?<![\w.,:/$£€-])(?:0|[1-9][0-9]{0,2})(?![\w.:/%°$£€-]|,\d)")
-_OTHER_USES = "ordinal", "year", "verbose", "financial"  # of a language's rules for numbers
+_OTHER_USES = "ordinal", "year", "verbose", "financial"  # number spelling rules that are ignored
 _MIN_SIMILARITY = 0.55  # the share of their letters that two spellings of one word have in common
 _MIN_LETTERS = 3  # shorter words are alike by chance
-_SWAPS, _SWAPPED_SHARE = 3, 0.4  # of a spelling's uses, for it to be taken as another's variant
+# A spelling is a variant if the passes swap it with another this often, and in this share of uses.
+_SWAPS, _SWAPPED_SHARE = 3, 0.4
 
 
 def sentences(words: Sequence[Word]) -> Iterator[list[Word]]:
@@ -84,6 +85,7 @@ def are_alike(word: str, other: str) -> bool:
 def variants(passes: Iterable[tuple[Sequence[str], Sequence[str]]]) -> dict[str, str]:
     """Map each rare spelling to the commoner one that the two passes often substitute for it.
 
+    `passes` holds each sentence's words from Whisper's first and second decoding passes.
     Similar spelling alone is not enough, or "bin" would become "been" in a corpus that has both.
     """
     uses: Counter[str] = Counter()

@@ -18,7 +18,7 @@ from avsr.io.folders import entries, videos_under
 from avsr.io.out_folder import check_apart
 from avsr.media.source import FileSource, Source
 
-WORK = ".work"  # hidden, so that nothing takes it for a part of the corpus
+WORK = ".work"  # the folder of cached transcriptions; hidden, so that corpus readers skip it
 _LONGEST_LABEL = 40  # characters
 
 
@@ -27,7 +27,7 @@ class Video:
     """One input video."""
 
     path: Path
-    name: str  # unlike any other video's
+    name: str  # for display; unique among the input videos
     neighbours: tuple[Path, ...]  # subtitle files beside it, whose names begin as its own does
     audio_track: int | None = None  # counted from 1; by default the main track that has sound
 
@@ -87,11 +87,11 @@ def _printable(name: str) -> str:
 
 
 def read_audio_spans(source: Source, spans: Iterable[range]) -> Iterator[np.ndarray]:
-    """Yield (T, 640) samples for each span of T frames, with zeros past the end of the audio.
+    """Yield (T, 640) samples for each span of T video frames, zero-padded past the audio's end.
 
     The spans must be in order of their starts.
     """
-    held, first = np.zeros(0, np.float32), 0  # samples
+    held, first = np.zeros(0, np.float32), 0  # the buffered samples, and the index of the first
     with closing(source.sound()) as blocks:
         for span in spans:
             start, end = span.start * SAMPLES_PER_FRAME, span.stop * SAMPLES_PER_FRAME

@@ -1,4 +1,4 @@
-"""Word timings by forced alignment of the audio, for clips that have none."""
+"""Word timings for clips that have none, by forced alignment with an HMM of letters."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby, islice
@@ -37,8 +37,8 @@ def time_words(
             while batch := dict(islice(features, _CLIPS_AT_ONCE)):
                 timings |= dict(zip(batch, model.align(list(batch.values())), strict=True))
                 advance(len(batch))
-        with result.writing() as draft:
-            write_ctm(draft / "ctm", timings)
+        with result.writing() as temporary:
+            write_ctm(temporary / "ctm", timings)
     found = read_ctm(folder / "ctm")
     log.info("word timings from the sound: %d of %d clips", len(found), len(clips))
     untimed = [each.id for each in clips if each.id not in found and each.id in trained]
@@ -62,14 +62,14 @@ def _training_sample(clips: Iterable[Utterance]) -> list[Speech]:
 def _speech_features(clips: Iterable[Utterance]) -> Iterator[tuple[str, Speech]]:
     """Yield each audible clip's id and features, shuffled by recording with a fixed seed."""
     ordered = sorted(clips, key=lambda each: (rank(each.recording, "alignment"), each.id))
-    for path, own in groupby(ordered, _audio_file):
+    for path, its_clips in groupby(ordered, _audio_file):
         try:
             whole = read_audio(path)
         except UserError:
-            continue  # stage 2 lists it, with the cause
+            continue  # audio extraction reports the unreadable file later
         if whole is None:
             continue
-        for clip in own:
+        for clip in its_clips:
             samples = whole
             if clip.segment:
                 frames = frame_range(clip.segment)

@@ -1,7 +1,7 @@
 """Separating spoken words from annotations such as `[laughs]`, and from labels such as `Ann:`.
 
 Brackets hold sound descriptions, marks for words that could not be heard, and spoken asides.
-The word lists are mostly English. Where they do not settle the matter, the text is in doubt.
+The word lists are mostly English. If they cannot decide a case, a `doubt` string says why.
 """
 
 import re
@@ -23,7 +23,7 @@ _BRACKETED = re.compile(
 )
 _UNPAIRED = re.compile(r"[\[\]♪♫]")
 _TIME_STAMP = re.compile(r"\d+:\d\d[\d:.,\s>\u2013-]*")
-_UNHEARD = re.compile(
+_UNINTELLIGIBLE = re.compile(
     r"^\W*\?\W*$|^(?:x{2,}|unk|spn|foreign)$|inaudib|unintelligib|indistinct|indiscernib|unclear"
     r"|incomprehensib|cross.?talk|overlapping|mumbl|bleep|censored|expletive|\bspeak(?:s|ing)\b"
     r"|foreign language|unverst|ininteligib|^\W*_+\W*$"
@@ -44,7 +44,7 @@ _SOUND = re.compile(
     )\b""",
     re.VERBOSE,
 )
-# Descriptions are impersonal, and a spoken aside often continues its sentence.
+# Bracketed text is probably speech if it has a personal pronoun or continues the sentence.
 _PERSONAL = re.compile(r"\b(?:i|me|my|we|us|our|you|your|please)\b")
 _CONTINUES = re.compile(
     r"(?:and|or|but|if|not|which|who|that|this|it|as|so|because|though|although|like|for|at|by"
@@ -71,7 +71,7 @@ _NOT_NAMES = re.compile(
     re.IGNORECASE,
 )
 _PARTICLES = {"de", "del", "da", "di", "du", "van", "von", "der", "bin", "al", "la", "le"}
-_MIN_IN_A_MEETING = 3  # labelled passages
+_MIN_IN_A_MEETING = 3  # the fewest labelled passages for a file to count as a meeting transcript
 
 
 class Spoken(NamedTuple):
@@ -85,16 +85,16 @@ def spoken_text(written: str) -> Spoken:
     """Remove markup and annotations from `written`, and join its lines."""
     text, doubts = _SONG.sub(" ", without_markup(written)), []
 
-    def judge(found: re.Match[str]) -> str:
+    def keep_or_remove(found: re.Match[str]) -> str:
         before, after = (
             text[max(0, found.start() - 20) : found.start()],
             text[found.end() : found.end() + 20],
         )
-        kept, doubt = _judge(found[0], _is_mid_sentence(before, after))
+        kept, doubt = _classify_bracketed(found[0], _is_mid_sentence(before, after))
         doubts.extend([f"'{' '.join(found[0].split())[:60]}' {doubt}"] if doubt else [])
         return found[0] if kept else " "
 
-    spoken = " ".join(_BRACKETED.sub(judge, text).split())
+    spoken = " ".join(_BRACKETED.sub(keep_or_remove, text).split())
     if unpaired := _UNPAIRED.search(spoken):
         doubts.append(f"'{unpaired[0]}' has no partner")
     return Spoken(spoken, doubts[0] if doubts else "")
@@ -104,7 +104,7 @@ def _is_mid_sentence(before: str, after: str) -> bool:
     return bool(re.search(r"\w[,;]? *\Z", before) and re.match(r"[,;]?\s*\w", after))
 
 
-def _judge(bracketed: str, mid_sentence: bool) -> tuple[bool, str]:
+def _classify_bracketed(bracketed: str, mid_sentence: bool) -> tuple[bool, str]:
     """Whether to keep the bracketed text, and any reason for doubt."""
     written = bracketed[1:-1].strip()
     content = written.lower()
@@ -114,7 +114,7 @@ def _judge(bracketed: str, mid_sentence: bool) -> tuple[bool, str]:
     is_speech = bool(_PERSONAL.search(content) or (mid_sentence and _CONTINUES.match(content)))
     if bracketed.startswith("*"):  # emphasis, unless it names a sound
         return not is_sound or is_speech, ""
-    if bracketed.startswith("((") or _UNHEARD.search(content):
+    if bracketed.startswith("((") or _UNINTELLIGIBLE.search(content):
         return False, "marks speech whose words are missing or uncertain"
     if not any(map(str.isalnum, content)) or (is_sound and not is_speech):
         return False, ""
@@ -133,7 +133,7 @@ def _judge(bracketed: str, mid_sentence: bool) -> tuple[bool, str]:
 
 
 class SpokenLines(NamedTuple):
-    """A cue or a paragraph, without its labels."""
+    """One subtitle or paragraph, without its speaker labels."""
 
     lines: list[str]
     speakers: list[str]  # the labels that were removed
@@ -161,7 +161,7 @@ def is_generic(name: str) -> bool:
 
 
 def remove_labels(passages: Sequence[list[str]]) -> list[SpokenLines]:
-    """Remove the speaker labels from the lines of each cue or paragraph of one file.
+    """Remove the speaker labels from the lines of each passage (subtitle or paragraph) of a file.
 
     Spoken text has colons too, so each label is judged together with the others in the file.
     """

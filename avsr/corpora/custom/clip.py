@@ -15,9 +15,10 @@ from avsr.io.folders import warn_of
 
 @dataclass(frozen=True, slots=True)
 class Clip:
-    """A row of the manifest: a video, or a part of one, with its transcript as it was written.
+    """One corpus item: a video, or a part of one, with its transcript as it was written.
 
-    Every form of corpus is read into these, and nothing after that knows the form.
+    Tables, Kaldi directories and folders of videos are all read into these. The manifest is the
+    complete table of clips that data preparation writes, and that a user may edit and give back.
     """
 
     video: Path
@@ -26,12 +27,12 @@ class Clip:
     source: str = ""  # the recording that `video` was cut from
     source_start: float = 0  # seconds into that recording
     labelled_by: str = ""  # the model that wrote the text; empty for a person
-    words: tuple[TimedWord, ...] = ()  # from the start of the clip
+    words: tuple[TimedWord, ...] = ()  # word timings, in seconds from the start of the clip
     start: float | None = None  # seconds, where the clip is a part of `video`
     end: float | None = None
     split: str = ""  # the set that the user put it in: train, dev, test or empty
-    overlapped: bool = False  # whether a test clip's speaker must not count as unseen
-    task: Task | None = None  # None leaves it to be inferred from the texts
+    overlapped: bool = False  # whether to score this test clip with the speakers seen in training
+    task: Task | None = None  # "sentences" or "words"; None to infer it from the texts
     from_manifest: bool = False
     # These six come only from a manifest or a Kaldi directory.
     id: str = ""
@@ -42,8 +43,8 @@ class Clip:
     cropped: bool = False  # whether `video` already is a mouth crop
 
     doubt: str = ""  # why `text` may not be what was said; such a clip is left out
-    speaker_from_folder: bool = field(default=False, compare=False)
-    # Whether `speaker` is from the only `Name:` of its transcript, which could also be spoken.
+    speaker_from_folder: bool = field(default=False, compare=False)  # `speaker` is a folder's name
+    # Whether `speaker` comes from a single `Name:` prefix, which might instead be spoken words.
     lone_label: bool = field(default=False, compare=False)
     origin: str = field(default="", compare=False)  # the file and line, for messages
 

@@ -20,11 +20,11 @@ from avsr.data.manifest import segment_id
 from avsr.io.cache import fingerprint
 from avsr.text.normalise import normalise, normalise_words
 
-UNKNOWN = "unknown"  # the speaker of a clip that names none
+UNKNOWN = "unknown"  # the speaker id of clips with no named speaker
 LONGEST_SECONDS = 60
 
-_OVERHANG = 1.0  # seconds by which a last cue may outlast its video
-_KEPT_FIRST = {"test": 0, "dev": 1, "train": 2, "": 3}  # which wins if a clip is in two sets
+_OVERHANG = 1.0  # seconds by which a segment's end may lie past the end of its video
+_SET_PRIORITY = {"test": 0, "dev": 1, "train": 2, "": 3}  # a clip in two sets stays in the lowest
 
 
 class Entry(NamedTuple):
@@ -51,7 +51,7 @@ class _Word:
 def collect(
     root: Path, language: str, faults: Faults, jobs: int | None, channels: Path | None = None
 ) -> tuple[Form, list[Entry]]:
-    """Read the corpus at `root`, and return its form and its usable clips.
+    """Read the corpus at `root`, and return its format (such as a table) and its usable clips.
 
     Problems are added to `faults`. Unreadable clips are kept, so that they count as errors in a
     test set. Audio channels that a Kaldi directory selects are written to the folder `channels`.
@@ -66,8 +66,8 @@ def collect(
     spellings = sorted({one_word(each.speaker) for each in clips}, reverse=True)
     speakers = {speaker_key(name): name for name in spellings}
     entries: dict[str, Entry] = {}
-    firsts: dict[tuple[object, ...], Clip] = {}
-    for clip in sorted(clips, key=lambda x: (_KEPT_FIRST[x.split], names[x.video], x.start or 0)):
+    first_by_content: dict[tuple[object, ...], Clip] = {}
+    for clip in sorted(clips, key=lambda x: (_SET_PRIORITY[x.split], names[x.video], x.start or 0)):
         speaker = speakers[speaker_key(clip.speaker)] or UNKNOWN
         entry = _entry(clip, recordings[clip.video], names[clip.video], speaker, language)
         key, text = entry.utterance.id, entry.utterance.text
@@ -75,7 +75,7 @@ def collect(
         same = entry.recording.content, clip.start, clip.end, sound, text, clip.split
         if fault := _fault(entry):
             faults[fault[0]].append(f"{clip.origin}: {fault[1]}")
-        elif (first := firsts.setdefault(same, clip)) is not clip:
+        elif (first := first_by_content.setdefault(same, clip)) is not clip:
             faults[Fault.COPY].append(f"{clip.origin}: the same clip as {first.origin}; keep one")
         elif (other := entries.setdefault(key, entry)) is not entry:
             if other.clip.split and not clip.split:  # listed among all clips, and also in its set
@@ -96,7 +96,7 @@ def one_word(name: str) -> str:
 
 
 def speaker_key(name: str) -> str:
-    """Return a key that is equal for "Anna", "anna" and "Anna.", who are one speaker."""
+    """Normalise a speaker's name, so that "Anna", "anna" and "Anna." compare equal."""
     word = one_word(name)
     return fold_name(unicodedata.normalize("NFKC", word)).rstrip(".,:;_") or word
 
@@ -150,7 +150,7 @@ def _entry(clip: Clip, recording: Recording, name: str, speaker: str, language: 
 
 
 def _timings(clip: Clip, text: str, language: str) -> tuple[TimedWord, ...]:
-    """Map the user's word timings onto the normalised `text`. Return none if the words differ."""
+    """Map the user's word timings onto the normalised `text`. Return () if the words differ."""
     plain = (_Word(without_markup(word), start, end) for word, start, end in clip.words)
     pieces = iter(normalise_words(plain, language))
     timed = []

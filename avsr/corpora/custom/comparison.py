@@ -1,6 +1,8 @@
 """Comparing the contents of a corpus's videos, to find copied clips and matching faces.
 
-Faces are compared so that one person under two names is never tested as an unseen speaker.
+Faces are compared so that a training speaker under a second name is not scored as unseen.
+An `Entry` is a clip, a `Span` is a range of frames in a file, and a `Fingerprint` holds a span's
+motion, audio and face embeddings.
 """
 
 from collections import defaultdict
@@ -20,11 +22,11 @@ from avsr.corpora.demo.script import CAST
 from avsr.corpora.protocols import rank
 from avsr.corpora.synthetic import has_synthetic_clips
 
-# Distances between face embeddings; docs/splits.md has the errors at each. Faces between the two
+# Distances between face embeddings; docs/splits.md has the error rates. Faces between the two
 # thresholds count as different people only if the user has named both speakers.
 SAME_FACE, SIMILAR_FACE = 0.31, 0.38
 
-_SAMPLED_CLIPS = 2000  # shared among the speakers, within the next limits
+_SAMPLED_CLIPS = 2000  # in total; divided among the speakers, within the limits below
 _MIN_CLIPS, _MAX_CLIPS = 2, 12  # of each named speaker
 
 
@@ -43,8 +45,8 @@ def sample_clips(entries: Sequence[Entry]) -> dict[str, list[Span]]:
     sample = {}
     for speaker, own in files.items():
         shuffled = sorted(own, key=lambda recording: rank(recording, "faces"))
-        in_turn = zip_longest(*(sorted(own[x], key=lambda span: span.first) for x in shuffled))
-        spans = filter(None, chain.from_iterable(islice(in_turn, _MAX_CLIPS)))
+        interleaved = zip_longest(*(sorted(own[x], key=lambda span: span.first) for x in shuffled))
+        spans = filter(None, chain.from_iterable(islice(interleaved, _MAX_CLIPS)))
         sample[speaker] = list(islice(spans, _SAMPLED_CLIPS if speaker == UNKNOWN else quota))
     return sample
 
@@ -59,7 +61,7 @@ class SpeakerFaces:
     """The embeddings of all faces in each speaker's sampled clips, whether speaking or not."""
 
     def __init__(self, embeddings: Mapping[str, np.ndarray], guessed: Collection[str] = ()) -> None:
-        """`embeddings` holds an (N, size) array for each speaker whose clips show a face."""
+        """`embeddings` is (faces, dim) by speaker; `guessed` is from `guessed_speakers`."""
         self._own, self._guessed = embeddings, {UNKNOWN, *guessed}
         self._owners = [speaker for speaker, own in embeddings.items() for _ in own]
         self._all = np.vstack(list(embeddings.values()), dtype="f4") if embeddings else np.zeros(0)
@@ -88,10 +90,10 @@ class SpeakerFaces:
             return
         from avsr.face.identity import embedding_distance
 
-        own, given = self._own[speaker].astype(np.float32), {speaker}
+        own, yielded = self._own[speaker].astype(np.float32), {speaker}
         for row in (-(self._all @ own.T).max(1)).argsort(kind="stable").tolist():
-            if (other := self._owners[row]) not in given:
-                given.add(other)
+            if (other := self._owners[row]) not in yielded:
+                yielded.add(other)
                 yield other, embedding_distance(list(own), [self._all[row]])
 
     def lookalikes(self, speaker: str, among: Container[str]) -> Iterator[str]:
@@ -101,7 +103,7 @@ class SpeakerFaces:
                 yield other
 
     def similar(self, speaker: str, among: Container[str]) -> Iterator[tuple[str, float]]:
-        """Those of `nearest` who are in `among`, and whose face is at least similar."""
+        """The speakers of `among` within `SIMILAR_FACE` of this one, with their distances."""
         near = takewhile(lambda each: each[1] < SIMILAR_FACE, self.nearest(speaker))
         return (each for each in near if each[0] in among)
 

@@ -1,7 +1,9 @@
 """Finding clips that come from the same recording, or are re-encoded copies of one another.
 
 To find copies, a cheap search proposes a few pairs for each clip, and only those are compared frame
-by frame.
+by frame. A `Span` is a range of frames in a file. Its `Fingerprint` covers the first seconds:
+`motion` is the brightness of `CELLS` grid cells over the face in each frame, `loudness` is each
+frame's amplitude, and `signs` holds the signs of the downsampled waveform.
 """
 
 from collections import defaultdict
@@ -18,8 +20,8 @@ from avsr.corpora.custom.paths import fold_name, is_video
 Copy = tuple[Entry, Entry]
 Group = list[Entry]  # the clips of one recording, and of its copies
 
-# Correlations, which docs/splits.md compares with those of copies and of different takes.
-# Short clips agree more easily by chance, so each pair is for clips of `_SHORT_AND_LONG` frames.
+# Correlation thresholds (see docs/splits.md). Short clips agree more easily by chance, so each
+# threshold has two values, for the two lengths in frames below, and is interpolated between them.
 _SHORT_AND_LONG = 30, 60
 _SAME_MOTION = 0.92, 0.84
 _SAME_SOUND = 0.55, 0.45
@@ -27,8 +29,8 @@ _SIMILAR_MOTION = 0.3  # is enough where the sound is the same, as after heavy c
 
 _SAME_TEXT = 0.6  # the share of characters that two transcripts of one recording have in common
 
-_MIN_FRAMES = 10  # with movement
-_CHANGE_FRAMES = 4  # over which a change is taken; over one, another frame rate hides a copy
+_MIN_FRAMES = 10  # a clip with fewer non-zero motion frames matches nothing
+_CHANGE_FRAMES = 4  # the lag of brightness differences; 1 would miss copies at other frame rates
 _MIN_OVERLAP = 0.75  # of the shorter clip
 _LENGTH_TOLERANCE = 5  # frames; containers pad a clip differently
 _SMALL_GROUP = 12  # up to so many clips of one text are all compared, whatever their lengths
@@ -79,10 +81,10 @@ def find_copies(entries: Sequence[Entry], fingerprints: Mapping[Span, Fingerprin
         files[Span.of_file(each)].append(each)
     spans = spans_to_compare(entries)
     numbers = {span: number for number, span in enumerate(spans)}
-    prints, lengths = [fingerprints[x] for x in spans], np.array([x.frames for x in spans])
+    features, lengths = [fingerprints[x] for x in spans], np.array([x.frames for x in spans])
     candidates = {
-        *_nearest(_summaries(prints, _coarse_motion), lengths),
-        *_nearest(_summaries(prints, _loudness_changes), lengths),
+        *_nearest(_summaries(features, _coarse_motion), lengths),
+        *_nearest(_summaries(features, _loudness_changes), lengths),
     }
     for group in _by_text(entries):
         if len(group) <= _SMALL_GROUP:
@@ -131,7 +133,7 @@ def motion_correlation(first: Fingerprint, second: Fingerprint) -> float:
     """The correlation of two clips' movement, at the offset in time where it is highest.
 
     It is the mean of two: that of the cells' brightness, which survives compression, and that of
-    its changes, which tells different takes apart.
+    its changes, which tells apart separate recordings of the same phrase.
     """
     a, b = (each.motion.reshape(-1, CELLS).astype(np.float32) for each in (first, second))
     if min(a.any(1).sum(), b.any(1).sum()) < _MIN_FRAMES:
@@ -142,7 +144,7 @@ def motion_correlation(first: Fingerprint, second: Fingerprint) -> float:
 
 
 def _cross_correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """For two (T, CELLS) arrays, at each offset; -1 where they overlap too little."""
+    """Correlate two (frames, CELLS) arrays at each offset; -1 where they overlap too little."""
     offsets = (np.arange(len(a))[:, None] - np.arange(len(b)) + len(b) - 1).ravel()
     products = np.bincount(offsets, (a @ b.T).ravel())
     ones_a, ones_b = np.ones(len(a)), np.ones(len(b))
@@ -167,7 +169,7 @@ def sound_correlation(first: Fingerprint, second: Fingerprint) -> float:
 
 
 def _waveform(fingerprint: Fingerprint) -> np.ndarray:
-    """A rough reconstruction, of unit length."""
+    """Reconstruct a rough waveform from the signs and the loudness, with unit L2 norm."""
     signs = 2.0 * np.unpackbits(fingerprint.signs) - 1
     waveform = signs * fingerprint.loudness.repeat(SIGNS_PER_FRAME)
     return waveform / np.linalg.norm(waveform)
@@ -207,7 +209,7 @@ def _loudness_changes(fingerprint: Fingerprint) -> np.ndarray:
 def _summaries(
     fingerprints: Sequence[Fingerprint], describe: Callable[[Fingerprint], np.ndarray]
 ) -> np.ndarray:
-    """(N, size) unit vectors: each description, shortened by a fixed random projection."""
+    """One unit vector for each fingerprint: `describe`'s output, randomly projected if long."""
     rows, projection = [], None
     for at in range(0, len(fingerprints), _BLOCK):
         block = np.array([describe(each) for each in fingerprints[at : at + _BLOCK]], np.float32)

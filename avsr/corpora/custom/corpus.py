@@ -30,7 +30,7 @@ _DEMO_EPOCHS = 10
 
 
 class Custom(Corpus):
-    """Reads a user's folder, divides it into sets, and chooses a config that suits its size."""
+    """Reads a user's folder, divides it into train, dev and test sets, and chooses a config."""
 
     def __init__(
         self, language: str = "", jobs: int | None = None, work: Path | None = None
@@ -38,7 +38,7 @@ class Custom(Corpus):
         """`work` is a folder for caches, and for the list of clips that are left out."""
         self.language, self._jobs, self._work = language, jobs, work
         self._entries: list[Entry] = []
-        self._left_out: list[str] = []  # a line for each, with its cause
+        self._left_out: list[str] = []  # a message for each rejected clip, with the cause
 
     def read(self, folder: Path) -> list[Utterance]:
         faults = Faults()
@@ -66,9 +66,9 @@ class Custom(Corpus):
     ) -> list[Partition]:
         if hold_out.test_list:
             raise UserError("--overlapped-list: give the table a column headed split instead")
-        present = {speaker_key(each.speaker): each.speaker for each in utterances}
-        speakers = tuple(present.get(speaker_key(x), x) for x in hold_out.speakers)
-        HoldOut(speakers).check_speakers(set(present.values()))
+        speaker_by_key = {speaker_key(each.speaker): each.speaker for each in utterances}
+        speakers = tuple(speaker_by_key.get(speaker_key(x), x) for x in hold_out.speakers)
+        HoldOut(speakers).check_speakers(set(speaker_by_key.values()))
         cache = self._work and self._work / "fingerprints"
         comparison = compare(self._entries, cache, self._jobs, trust_folders=bool(speakers))
         partition = divide(self._entries, speakers, dev_clips, self.task == "words", comparison)
@@ -90,15 +90,15 @@ class Custom(Corpus):
         return [partition]
 
     def _report(self, partition: Partition, copies: Sequence[Copy]) -> None:
-        """Warn of copies, and write the list of clips that are unreadable or in no set."""
+        """Warn of duplicate clips, and list in a file those that are unreadable or in no set."""
         sets = partition.directories().items()
         set_by_id = {each.id: folder.name for folder, members in sets for each in members}
 
-        def placed(entry: Entry) -> str:
+        def describe(entry: Entry) -> str:
             where = entry.clip.origin if entry.utterance.segment else entry.clip.video
             return f"{where} ({set_by_id.get(entry.utterance.id, 'left out')})"
 
-        copied = [f"{placed(second)}, a copy of {placed(first)}" for first, second in copies]
+        copied = [f"{describe(second)}, a copy of {describe(first)}" for first, second in copies]
         warn_of("clips are copies of others, and stay with them or are left out", copied)
         dropped = [
             f"{each.clip.origin}: its recording, speaker or a copy of it is held out"
@@ -145,9 +145,9 @@ class Custom(Corpus):
         return config
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
-        """Write a demo with one folder per speaker, and a `.txt` transcript beside each video."""
+        """Write a synthetic demo corpus: a folder per speaker, and a `.txt` beside each video."""
         hold_out.check_speakers([each.name for each in CAST])
-        takes = [
+        takes = [  # the script of each synthetic clip; `CAST` holds the cartoon speakers
             replace(x, clip=f"{x.speaker.name}/take {n:03}") for n, x in enumerate(plan_takes())
         ]
         sentences = (" ".join(each.word for each in take.words).capitalize() for take in takes)

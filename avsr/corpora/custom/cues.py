@@ -1,8 +1,9 @@
-"""The spoken words of a subtitle file, cue by cue, and who speaks them.
+"""The spoken words and the speaker of each cue (one timed subtitle) in a subtitle file.
 
-pysubs2 parses the files. It reads SubRip and WebVTT as times followed by text, so it would add
-identifiers, comments and cues with malformed times to the cue before, and it misses unpadded times.
-These files are therefore checked, and brought to strict SubRip, before it reads them.
+pysubs2 parses the files. In SubRip and WebVTT, it would append identifiers, comments and cues with
+malformed times to the previous cue's text, and it misses times that lack leading zeros. These
+formats are therefore checked and rewritten as strict SubRip first. A `Caption` is a cue as it is
+displayed, before markup, speaker labels and lines repeated by scrolling are removed.
 """
 
 import html
@@ -52,7 +53,7 @@ class SubtitleCue(NamedTuple):
     end: float
     text: str
     speaker: str  # empty unless the cue names one speaker
-    line: int
+    line: int  # its line number in the file
     doubt: str = ""  # why `text` may not be what was said
     several_speakers: bool = False
 
@@ -90,7 +91,7 @@ def _changes_speaker(lines: list[str]) -> bool:
 
 
 def _take_names_from_first_lines(captions: list[Caption]) -> list[Caption]:
-    """A Teams transcript that was saved as text has the speaker's name below each cue's times."""
+    """Use each cue's first line as its speaker if all look like names, as in Microsoft Teams."""
     if all(len(each.lines) > 1 and looks_like_name(each.lines[0]) for each in captions):
         return [replace(each, speaker=each.lines[0], lines=each.lines[1:]) for each in captions]
     return captions
@@ -143,7 +144,7 @@ def _read_subrip(path: Path, text: str) -> list[Caption]:
         start, end = (pysubs2.time.ms_to_str(1000 * time, fractions=True) for time in times)
         return f"\n0\n{start} --> {end}\n"
 
-    # pysubs2 drops a number at the end of a cue as the next cue's, so the last needs one too.
+    # pysubs2 strips a cue's final number as the next cue's index, so a dummy index ends the text.
     subrip = re.sub(r"\n{3,}", "\n\n", _CUE_START.sub(strict, text) + "\n0\n")
     events = pysubs2.SSAFile.from_string(subrip, "srt", keep_html_tags=True)
     if len(events) != len(cues):
@@ -156,7 +157,7 @@ def _read_subrip(path: Path, text: str) -> list[Caption]:
 
 def _check_subrip(path: Path, text: str) -> None:
     """Refuse text before the first cue, and a cue whose times would be taken for text."""
-    # Each cue's opening lines become one mark a line, so that line numbers stay true.
+    # Each line of a cue's header is replaced by a NUL, which preserves the line numbers.
     rest = _CUE_START.sub(lambda cue: "\0" + "\n\0" * cue[0].count("\n"), text)
     if stray := re.match(r"\n*(?:\d+\n)?(?=[^\n\0])", rest) or _MALFORMED.search(rest):
         line = rest.count("\n", 0, stray.end()) + 1

@@ -1,6 +1,9 @@
 """Dividing a user's clips into train, dev and test sets.
 
 The sets share no recording, where there are enough recordings, and never share a copy of a clip.
+An `Entry` is one clip, and a `Group` holds the clips of one recording and of its copies. Test clips
+are scored under two "protocols": `unseen` for speakers who are not in the train or dev set, and
+`overlapped` for the rest. A lookalike is a speaker whose face matches another speaker's.
 """
 
 from collections import Counter, defaultdict
@@ -33,8 +36,9 @@ def divide(
 ) -> Partition:
     """Divide the clips into train, dev and test sets, and hold out `speakers` as unseen.
 
-    The sets are stratified by speaker or, with `by_text`, by label. Sets that the user marked are
-    kept, and those of a complete manifest are taken as they are.
+    The sets are stratified by speaker or, with `by_text`, by label. Sets that the user assigned are
+    kept. A manifest (the table of clips that an earlier run wrote) that assigns every clip is used
+    as it is, except that copies of held-out clips are removed.
     """
     comparison, unseen = comparison or Comparison(), set(speakers)
     if len(entries) < _MIN_CLIPS:
@@ -50,7 +54,7 @@ def divide(
         if not (unseen or test):
             unseen, rejected = _default_unseen(rest, comparison.faces)
         train, dev, test = _draw_sets(rest, dev, test, unseen, dev_clips, by_text)
-    # A clip and its copy are in one group, but a group is cut where there are too few of them.
+    # A clip and its copy are in one group, but with too few groups, one is divided between sets.
     train = _without_copies(train, dev + test, comparison.copies)
     dev = _without_copies(dev, test, comparison.copies)
     if not train:
@@ -73,7 +77,7 @@ def _is_divided(entries: Sequence[Entry], unseen: set[str]) -> bool:
 def _marked_sets(groups: list[Group]) -> tuple[list[Group], list[Entry], list[Entry]]:
     """Return the groups that are left, and the dev and test sets that the user marked."""
     rest = [list(group) for group in groups]
-    test, dev = (_take_marked(rest, split) for split in ("test", "dev"))
+    test, dev = (_remove_marked(rest, split) for split in ("test", "dev"))
     if not test and (marked := [each for each in chain(*groups) if each.clip.split == "test"]):
         raise UserError(
             f"{marked[0].clip.origin}: every clip is a test clip or shows the same footage as "
@@ -110,12 +114,12 @@ def _draw_sets(
     if not has_own_test and (not test or len(rest) > sets_to_fill):
         labels = len({stratum(each) for each in chain(*rest)}) if by_text else 0
         count = max(1, round(_TEST_SHARE * _size(rest)), min(labels, _size(rest) // 4))
-        test += _take(rest, count, stratum, "test")
+        test += _draw_clips(rest, count, stratum, "test")
     if dev_clips and (dev or dev_clips >= _size(rest)):
         cause = "has a dev set of its own" if dev else f"has {_size(rest)} clips besides the test"
         raise UserError(f"--dev-clips {dev_clips}: this corpus {cause}; leave the option out")
     count = dev_clips or max(1, min(dev_size(_size(rest)), _size(rest) // 6))
-    dev = dev or _take(rest, count, stratum, "dev")
+    dev = dev or _draw_clips(rest, count, stratum, "dev")
     return list(chain(*rest)), seen(dev), test
 
 
@@ -132,7 +136,7 @@ def _size(groups: Iterable[Group]) -> int:
     return sum(map(len, groups))
 
 
-def _take_marked(groups: list[Group], split: str) -> list[Entry]:
+def _remove_marked(groups: list[Group], split: str) -> list[Entry]:
     """Remove from `groups`, and return, the clips that the user marked as the set `split`.
 
     Other clips of their recordings are dropped, unless nothing else is left to train on.
@@ -167,7 +171,7 @@ def _default_unseen(groups: list[Group], faces: SpeakerFaces) -> tuple[set[str],
     because of their face to the training speaker whom they resemble.
     """
     clips = Counter(each.utterance.speaker for each in chain(*groups))
-    places = defaultdict(set)
+    places = defaultdict(set)  # the indices of the groups that each speaker is in
     for number, group in enumerate(groups):
         for each in group:
             places[each.utterance.speaker].add(number)
@@ -180,9 +184,7 @@ def _default_unseen(groups: list[Group], faces: SpeakerFaces) -> tuple[set[str],
         if enough or len(lookalikes) >= _MAX_LOOKALIKES:
             break
         left = clips.total() - _size(groups[number] for number in held_out | places[speaker])
-        spare = len(groups) - len(
-            held_out | places[speaker]
-        )  # for train and dev, if there are three
+        spare = len(groups) - len(held_out | places[speaker])  # groups left for train and dev
         if 2 * left < clips.total() or spare < min(2, len(groups) - 1):
             continue
         # Someone who appears only in this speaker's recordings is held out with them.
@@ -197,15 +199,15 @@ def _default_unseen(groups: list[Group], faces: SpeakerFaces) -> tuple[set[str],
     return chosen, lookalikes
 
 
-def _take(
+def _draw_clips(
     groups: list[Group], count: int, stratum: Callable[[Entry], str], seed: str
 ) -> list[Entry]:
     """Remove from `groups`, and return, about `count` clips.
 
-    Whole recordings are taken. If there is only one recording, its end is taken.
+    Whole recordings are drawn. If there is only one recording, its last clips are used.
     """
     if len(groups) == 1:
-        return _take_end(groups[0], count)
+        return _remove_last_clips(groups[0], count)
     named = {group[0].utterance.id: group for group in groups}
     sizes = {name: len(group) for name, group in named.items()}
     strata = {name: stratum(group[0]) for name, group in named.items()}
@@ -214,7 +216,7 @@ def _take(
     return [each for name in sorted(drawn) for each in named[name]]
 
 
-def _take_end(group: Group, count: int) -> list[Entry]:
+def _remove_last_clips(group: Group, count: int) -> list[Entry]:
     """Remove and return the last `count` clips. An earlier clip that overlaps them is dropped."""
     group.sort(key=lambda each: each.start)
     taken, cut = group[-count:], group[-count].start

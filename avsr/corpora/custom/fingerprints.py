@@ -1,6 +1,7 @@
 """Fingerprints of clips (motion, audio and face embeddings), for finding copies and matching faces.
 
 Only the first seconds of a clip are decoded, and faces are detected in a few of those frames.
+In shapes, T is the number of video frames that are read and N the number of faces that are found.
 """
 
 from collections import defaultdict
@@ -28,14 +29,14 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
-MAX_FRAMES = 4 * FPS  # that are read of each clip
+MAX_FRAMES = 4 * FPS  # the most frames that are read from each clip
 CELLS = 36  # the face is divided into a 6x6 grid
 SIGNS_PER_FRAME = 80  # the waveform is reduced to 2 kHz
 
 _VERSION = 2  # of the cache; raise it when the arrays are computed differently
 _VIDEOS_PER_JOB = 100
-_SIDE = 24  # pixels of the window that the cells divide
-# The mouth is in the middle of a crop, so the window is the top of a taller one.
+_SIDE = 24  # the side, in pixels, of the square image that is divided into cells
+# A `CropSpec` is centred on the mouth, so the top square of a taller crop covers the face.
 _FACE = CropSpec(height=30, width=_SIDE, scale=1 / 6)
 _DETECTION_STEP = FPS // 2  # frames between attempts to find a face
 _MAX_FACES = 4  # in one frame
@@ -48,8 +49,8 @@ class Span(NamedTuple):
     video: Path
     first: int  # frames
     frames: int
-    audio: Path | None = None
-    cropped: bool = False
+    audio: Path | None = None  # a separate audio file
+    cropped: bool = False  # whether the video already is a mouth crop
 
     @classmethod
     def of(cls, entry: Entry) -> "Span":
@@ -116,8 +117,8 @@ def _write_cache(folder: Path, fingerprints: dict[str, Fingerprint]) -> None:
         column = [getattr(each, name) for each in fingerprints.values()]
         arrays[name] = np.concatenate(column)
         arrays[f"{name}_ends"] = np.cumsum([len(each) for each in column])
-    with cached(folder, _VERSION, list(fingerprints)).writing() as draft:
-        np.savez(draft / "fingerprints.npz", **arrays)
+    with cached(folder, _VERSION, list(fingerprints)).writing() as temporary:
+        np.savez(temporary / "fingerprints.npz", **arrays)
 
 
 def _read_video(requests: Sequence[tuple[Span, bool]]) -> dict[Span, Fingerprint]:
@@ -131,7 +132,7 @@ def _read_video(requests: Sequence[tuple[Span, bool]]) -> dict[Span, Fingerprint
         for frame in range(span.first, span.stop):
             at_frame[frame].append(span)
     first, stop = requests[0][0], max(span.stop for span in recorders)
-    require("cv2")  # or its absence would pass for an unreadable file
+    require("cv2")  # fail now, so that a missing OpenCV is not mistaken for an unreadable file
     for frame, picture in enumerate(_readable(read_pictures(first.video, []), stop)):
         for span in at_frame.get(frame, ()):
             recorders[span].add(picture)
@@ -150,7 +151,7 @@ def _read_video(requests: Sequence[tuple[Span, bool]]) -> dict[Span, Fingerprint
 
 
 def _readable(frames: Generator[Item, None, None], count: int) -> Iterator[Item]:
-    """Up to `count` frames; fewer of a damaged file, which a later stage names."""
+    """Yield up to `count` frames. A damaged file ends early, and is reported at extraction."""
     with suppress(UserError), closing(frames):
         yield from islice(frames, count)
 
@@ -203,7 +204,7 @@ class _MotionRecorder:
                 self.embeddings += [face_embedding(picture, face.points) for face in faces]
             if searching and faces:
                 self._window = _window(picture, faces)
-                self._cells = [np.full(CELLS, np.nan)] * frame  # those were of another window
+                self._cells = [np.full(CELLS, np.nan)] * frame  # discard the earlier frames
         window = _window(picture, []) if self._window is None else self._window
         image = picture.view(window, _SIDE, _SIDE, colour=False)
         self._cells.append(image.reshape(6, 4, 6, 4).mean((1, 3)).ravel())
@@ -217,7 +218,7 @@ class _MotionRecorder:
         cells -= cells.mean(1, keepdims=True)  # a fade or a flash is not movement
         if (spread := cells.std(0)).max() < _STILL:
             return np.zeros(0, np.int8)
-        # Takes of one phrase are alike at the lips, so the other cells must count nearly as much.
+        # Equalise the cells' variances: the lips alone would match any recording of the phrase.
         cells /= spread + max(np.median(spread), _STILL / 3)
         return (60 * cells).round().clip(-127, 127).astype(np.int8).ravel()
 

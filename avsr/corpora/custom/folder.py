@@ -1,4 +1,8 @@
-"""Detecting how a user's corpus is laid out, and reading its clips."""
+"""Detecting the format of a user's corpus (see `Form`), and reading its clips.
+
+A set, or a clip's `split`, is train, dev or test. A cue is one timed subtitle. A clip's `doubt`
+says why its text may not be what was said; such clips are left out later.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -35,7 +39,7 @@ _NAMES_SHOWN = 5
 
 
 class Form(StrEnum):
-    """The layouts that a corpus may have."""
+    """The formats that a corpus may have."""
 
     TABLE = "a table of clips"
     KALDI = "a Kaldi data directory"
@@ -44,7 +48,7 @@ class Form(StrEnum):
 
 
 def read_folder(root: Path, faults: Faults, language: str = "") -> tuple[Form, list[Clip]]:
-    """Return the layout and the clips of the folder or table `root`.
+    """Return the format and the clips of the folder or table `root`.
 
     Problems are added to `faults`. `language` chooses among a video's transcripts.
     """
@@ -94,8 +98,8 @@ def transcribed(whole: Clip, path: Path) -> list[Clip]:
 def doubt_lone_labels(clips: list[Clip]) -> list[Clip]:
     """Mark the clips whose opening `Name:` may be spoken, as in "Paris: the capital of France".
 
-    One transcript cannot settle this, so the corpus does. The label is a speaker's name if most
-    transcripts name their speaker, if it opens different texts, or if the video's path has it.
+    The whole corpus is used to decide. The prefix is a speaker's name if most transcripts name
+    their speaker, if it starts several different texts, or if it is in the video's path.
     """
     videos = {each.video for each in clips}
     named = {each.video for each in clips if each.speaker and not each.speaker_from_folder}
@@ -128,7 +132,7 @@ def _read(root: Path, faults: Faults, language: str) -> tuple[Form, list[Clip]]:
         return Form.TABLE, read_clips(root, faults)
     if is_kaldi(root):
         return Form.KALDI, read_kaldi(root, faults)
-    # Office keeps a lock file beside what is open.
+    # Names that start with ~$ are Microsoft Office's lock files.
     files = [Path(path) for _, path, stem, _ in walk(root) if not stem.startswith("~$")]
     sheets = [x for x in files if x.suffix.lower() in (*_TEXT_TABLES, *WORKBOOKS)]
     own = {x.with_suffix("") for x in files if is_video(x)}  # such a sheet describes one video
@@ -148,20 +152,20 @@ def _read(root: Path, faults: Faults, language: str) -> tuple[Form, list[Clip]]:
                 faults[Fault.NO_VIDEO].append(f"{each}: no video takes its words; check its name")
         return Form.TRANSCRIPTS, _read_transcripts(root, transcripts, faults)
     if unread := [x for x in sheets if x.parent == root]:
-        return Form.TABLE, read_clips(unread[0], faults)  # which says what it lacks
+        return Form.TABLE, read_clips(unread[0], faults)  # reports what the table lacks
     if books := [x for x in files if x.suffix.lower() in _UNREAD_TABLES]:
         raise UserError(f"{books[0]}: cannot be read; save it as .xlsx or CSV, or move it away")
     return Form.FOLDERS, _read_phrases(root, list(transcripts), faults)
 
 
-def _steps(root: Path, path: Path) -> tuple[str, ...]:
-    """The names on the way to a Kaldi directory, or to a table without its extension."""
+def _relative_parts(root: Path, path: Path) -> tuple[str, ...]:
+    """The components of `path` relative to `root`, without a file's extension."""
     return (path if path.is_dir() else path.with_suffix("")).relative_to(root).parts
 
 
 def _nearest_or_held_out(root: Path, paths: Iterable[Path]) -> list[Path]:
     """Return the paths that are nearest to `root`, and deeper ones that name a dev or test set."""
-    sets = find_sets({path: _steps(root, path) for path in sorted(paths)})
+    sets = find_sets({path: _relative_parts(root, path) for path in sorted(paths)})
     least = min((len(path.parts) for path in sets), default=0)
     return [
         x for x, (split, _) in sets.items() if len(x.parts) == least or split in ("dev", "test")
@@ -169,7 +173,7 @@ def _nearest_or_held_out(root: Path, paths: Iterable[Path]) -> list[Path]:
 
 
 def _tables_to_read(root: Path, tables: list[Path]) -> list[Path]:
-    """Tables that name a set, and one other table in each folder that has no training table."""
+    """Choose the tables named after a set, and one more in a folder with no training table."""
     tables = _nearest_or_held_out(root, tables)
     chosen = []
     for folder in sorted({each.parent for each in tables}):
@@ -194,7 +198,7 @@ def _tables_to_read(root: Path, tables: list[Path]) -> list[Path]:
 
 def _read_sets(root: Path, paths: list[Path], read: Callable[[Path], list[Clip]]) -> list[Clip]:
     """The clips of tables or Kaldi directories, each in the set that its path names."""
-    sets = find_sets({path: _steps(root, path) for path in paths})
+    sets = find_sets({path: _relative_parts(root, path) for path in paths})
     return [replace(x, split=x.split or sets[path][0]) for path in paths for x in read(path)]
 
 
