@@ -1,4 +1,4 @@
-"""Importing PyAV, OpenCV and MediaPipe, which are not needed for training from archives."""
+"""Importing PyAV, OpenCV and MediaPipe, which are needed only to process media files."""
 
 import importlib
 import os
@@ -7,7 +7,7 @@ from types import ModuleType
 
 from avsr.errors import SetupError
 
-_OPENCV = "'opencv-contrib-python-headless<4.12'"  # later releases need NumPy 2; MediaPipe cannot
+_OPENCV = "'opencv-contrib-python-headless<4.12'"  # 4.12 needs NumPy 2; MediaPipe needs 1
 _PACKAGES = {"av": "'av>=18.1.1,<19'", "cv2": _OPENCV, "mediapipe": "'mediapipe<=0.10.21'"}
 _UNUSED_MODULES = (
     "mediapipe.python.solutions.drawing_styles",
@@ -40,6 +40,6 @@ def tune_video_libraries() -> None:
     # The images are small, so cores are better used by running files or steps in parallel.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     # Importing MediaPipe imports Matplotlib and probes the sound devices, for parts that avsr does
-    # not use. That adds 0.3 s, or two thirds, to `avsr roi` on one clip, so they are left empty.
+    # not use. That adds 0.3 s to each start, so empty modules are put in their place.
     for name in _UNUSED_MODULES:
         sys.modules.setdefault(name, ModuleType(name))

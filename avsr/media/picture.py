@@ -22,10 +22,11 @@ _ALIASING_STEP = 1.2  # source pixels to an output pixel, above which detail mus
 
 
 class Picture:
-    """A frame as a player shows it: upright, in square pixels, `size` (width, height) of them.
+    """A frame as a player shows it: upright and in square pixels. `size` is its (width, height).
 
     Coordinates are (x, y), with pixel centres at whole numbers. A *window* is a (3, 3) affine
-    map from the pixels of an output image to those coordinates.
+    map from the pixels of an output image to those coordinates. `to_stored` is the map from those
+    coordinates to the pixels of the decoded `frame`.
     """
 
     def __init__(self, frame: VideoFrame, size: tuple[float, float], to_stored: np.ndarray) -> None:
@@ -37,7 +38,7 @@ class Picture:
     def view(
         self, window: np.ndarray, width: int, height: int, colour: bool, chroma_step: int = 1
     ) -> np.ndarray:
-        """Sample a window as uint8 (height, width) grey or (height, width, 3) RGB.
+        """Crop and resample a window to uint8 (height, width) grey or (height, width, 3) RGB.
 
         Pixels outside the frame are black. A `chroma_step` of 2 samples colour at half the
         resolution, as most video stores it, which is faster.
@@ -108,7 +109,7 @@ def difference(thumbnail: np.ndarray, other: np.ndarray) -> float:
 
 
 def scaling(x: float, y: float) -> np.ndarray:
-    """The map to an image that has `x` times as many columns and `y` times as many rows."""
+    """The (3, 3) affine map of pixel coordinates when an image is resized by factors `x`, `y`."""
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
@@ -148,7 +149,7 @@ def _warp(plane: np.ndarray, window: np.ndarray, width: int, height: int, black:
 def _low_pass(
     plane: np.ndarray, xs: list[float], ys: list[float], steps: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Crop `plane` to the points (`xs`, `ys`), and blur it against aliasing at `steps` pixels.
+    """Crop `plane` to the points (`xs`, `ys`), and blur it for sampling every `steps` pixels.
 
     Returns the crop, and the affine map from the plane's coordinates to the crop's.
     """

@@ -24,11 +24,11 @@ class Source(Protocol):
     """A recording. Each method reads from its start, in memory that does not grow with length."""
 
     name: str
-    warnings: list[str]  # filled while reading; one line each
-    seconds: float  # as stated beforehand; 0 if unknown
+    warnings: list[str]  # one-line messages for the user, appended while reading
+    seconds: float  # the duration that is known before decoding, as from a header; 0 if unknown
 
     def pictures(self) -> Generator[Picture | None, None, None]:
-        """Yield 25 pictures a second, with None wherever the recording has no picture."""
+        """Yield 25 decoded video frames a second, with None wherever the recording has no video."""
 
     def sound(self) -> Generator[np.ndarray, None, None]:
         """Yield mono float32 blocks of one second, of which the last may be shorter."""
@@ -38,7 +38,7 @@ class FileSource:
     """A `Source` that reads a media file.
 
     A file that cannot be opened, is a photograph, or is too short or too long is refused at once.
-    `audio_track` counts from 1. By default the main track that has sound is read.
+    `audio_track` counts from 1. By default, silent, dubbed and commentary tracks are avoided.
     """
 
     def __init__(self, path: Path, audio_track: int | None = None) -> None:
@@ -63,8 +63,8 @@ class FileSource:
 class ArraySource:
     """A `Source` that reads arrays, either of which may be left out.
 
-    `frames` is uint8, as (T, H, W, 3) RGB or (T, H, W) grey. `samples` is floats or int16, as (N,)
-    or (N, channels).
+    `frames` is T uint8 images, as (T, H, W, 3) RGB or (T, H, W) grey. `samples` is N float or int16
+    samples, as (N,) or (N, channels). They are resampled from `fps` and `sample_rate`.
     """
 
     def __init__(
@@ -104,7 +104,7 @@ class ArraySource:
         for start in range(0, len(self._samples), self._rate):
             part = self._samples[start : start + self._rate]
             part = part / 32768 if part.dtype == np.int16 else part
-            if part.shape[1] > 2:  # an array does not say which channel is where
+            if part.shape[1] > 2:  # average, since an array has no loudspeaker layout
                 part = part.mean(axis=1, keepdims=True)
             layout = "mono" if part.shape[1] == 1 else "stereo"
             frame = av.AudioFrame.from_ndarray(part.T.astype(np.float32, "C"), "fltp", layout)

@@ -22,12 +22,12 @@ _SECONDARY_TITLE = re.compile(
     re.IGNORECASE,
 )
 _LOUD = 10 ** (-40 / 20)  # RMS level; anything louder counts as sound
-_FAINT = 10 ** (-80 / 20)  # down to this level it counts only if it rises and falls,
-_VARIATION = 3.0  # by this ratio within a second, which speech does and hiss and hum do not
+_FAINT = 10 ** (-80 / 20)  # RMS level; from here up to `_LOUD`, a signal must vary to count
+_VARIATION = 3.0  # the ratio of loud to quiet frames in a second; speech exceeds it, hiss does not
 
 
 def choose_track(media: MediaFile, asked: int | None, has_sound: Callable[[int], bool]) -> int:
-    """The number, from 1, of the `asked` track or else of the main track that has sound.
+    """The number, from 1, of the `asked` track, or else of the first by `_rank` that is not silent.
 
     `has_sound` decodes a track, so it is called only until one passes, and never for a file with
     one track. For a file with several, a warning says which was chosen.
@@ -66,7 +66,7 @@ def is_audible(block: np.ndarray) -> bool:
 
 
 def _rank(track: AudioStream) -> tuple[bool, bool, bool]:
-    """A sort key that puts the main track first. A dub is secondary, as the lips differ."""
+    """A sort key: original and default tracks first, and commentary, dubs and the like last."""
     from av.stream import Disposition as Flag
 
     secondary = Flag.comment | Flag.visual_impaired | Flag.descriptions | Flag.dub

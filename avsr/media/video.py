@@ -28,12 +28,13 @@ Size = tuple[float, float]
 MAX_SIDE = 8192
 _HOLD_SECONDS = 1.0  # a frame that is shown for longer than this counts as missing video
 _TIE_SECONDS = 1e-4  # so that rounding errors do not decide ties
-_CUT_LEVELS = 8.0  # a cut changes the picture by this many grey levels on average,
-_CUT_RATIO = 3.0  # and by this many times as much as the frame before did
+# A frame starts a new shot (a cut) if its difference from the previous frame exceeds both of these.
+_CUT_LEVELS = 8.0  # mean absolute difference, in grey levels
+_CUT_RATIO = 3.0  # times the difference between the two frames before it
 
 
 def read_pictures(path: Path, warnings: list[str]) -> Generator[Picture | None, None, None]:
-    """Yield 25 pictures a second from the start of playback, with None where there is none."""
+    """Yield 25 decoded frames a second from the start of playback, and None in gaps."""
     require("cv2")
     with MediaFile(path, warnings) as media:
         if (stream := video_stream(media)) is not None:
@@ -65,8 +66,8 @@ def video_stream(media: MediaFile) -> VideoStream | None:
 def on_clock(timed: Iterable[tuple[float, Item]], stated_end: float = 0) -> Iterator[Item | None]:
     """Resample (time, item) pairs to 25 a second, by taking the item that is nearest in time.
 
-    An item is held for at most one second, after which None is yielded. The last item lasts as long
-    as the one before it, but not beyond a `stated_end`.
+    An item is repeated for at most one second, after which None is yielded. The last item lasts as
+    long as the one before it, but not beyond `stated_end`, the header's duration (0 if unknown).
     """
     tick, held, held_time, interval = 0, None, 0.0, 1 / FPS
 
@@ -121,7 +122,7 @@ def _yadif(timed: Iterator[tuple[float, VideoFrame]]) -> Iterator[tuple[float, V
         width=first[1].width,
         height=first[1].height,
         format=first[1].format,
-        time_base=Fraction(1, FPS),  # unused: the times travel beside the filter
+        time_base=Fraction(1, FPS),  # required but unused: timestamps are queued in `times`
     )
     graph.link_nodes(source, graph.add("yadif", "mode=send_frame"), graph.add("buffersink"))
     graph.configure()
@@ -138,7 +139,7 @@ def _yadif(timed: Iterator[tuple[float, VideoFrame]]) -> Iterator[tuple[float, V
 def _upright(
     path: Path, stream: VideoStream, timed: Iterable[tuple[float, VideoFrame]]
 ) -> Iterator[tuple[float, Picture]]:
-    """Fit every frame into the first one's upright size, as a player's window does."""
+    """Apply the file's rotation and pixel aspect ratio, and fit each frame to the first's size."""
     codec, size, stored_size = stream.codec_context, None, None
     for time, frame in timed:
         if size is None:
@@ -176,7 +177,7 @@ def _geometry(
     shown = np.eye(3)
     shown[:2, :2] = linear
     shown[:2, 2] = (np.array(size) - 1 - linear @ (width - 1, height - 1)) / 2
-    return size, cv2.invert(shown)[1]  # NumPy's wakes BLAS threads, which spin for 0.1 s
+    return size, cv2.invert(shown)[1]  # np.linalg.inv would keep BLAS threads busy for 0.1 s
 
 
 def is_cut(change: float, previous_change: float) -> bool:

@@ -18,13 +18,13 @@ class ClipWriter:
     def __init__(self, path: Path, width: int, height: int, preset: str = "ultrafast") -> None:
         import av
 
-        # Absolute, because FFmpeg takes a relative name with a colon for a protocol.
+        # The path is made absolute, because FFmpeg reads a relative name with a colon as a URL.
         self._file = av.open(str(path.absolute()), "w")
         # One thread, so that the bytes do not depend on the number of cores.
         options = {"preset": preset, "crf": "20", "threads": "1"}
         self._video = self._file.add_stream("libx264", FPS, options)
         self._video.width, self._video.height, self._video.pix_fmt = width, height, "yuv420p"
-        # As PyAV converts RGB. Untagged, a large picture is taken for BT.709 by players.
+        # PyAV converts RGB with BT.601. Without this tag, players assume BT.709 for large frames.
         self._video.codec_context.colorspace = _BT601
         self._audio = self._file.add_stream(
             "aac", SAMPLE_RATE, {"aac_coder": "fast"}, layout="mono"

@@ -1,4 +1,8 @@
-"""The config of a system: its input features, its tokens and the parts of its network."""
+"""The config of a system: its input features, its tokens and the parts of its network.
+
+A stream is one input of the network. Its source is the modality that it comes from: "video" for
+mouth crops and landmarks, or "audio". A plug-in is a user's class, named as `module:Class`.
+"""
 
 from collections.abc import Collection, Iterator
 from typing import Any, Literal, Self
@@ -34,14 +38,16 @@ class PartConfig(Section):
 class HeadConfig(PartConfig):
     """An output head, with the encoding that it takes as input and the weight of its loss."""
 
-    reads: str = "output"  # or a stream's name, or "encoder.N" or "video.N" for a layer
+    # "output" is the final encoding, and "video" that stream's before fusion. "encoder.N" and
+    # "video.N" are layer N of the shared encoder and of the stream's encoder.
+    reads: str = "output"
     weight: float = Field(1.0, ge=0)  # of its loss
 
 
 class ModelConfig(Section):
     """The `model` section of a config, in the order in which data flows through the parts."""
 
-    # A word model may keep only this many frames from the middle of each clip.
+    # An isolated-word classifier may keep only this many frames from the middle of each clip.
     window: PositiveInt | None = None
     frontends: dict[StreamName, PartConfig] = Field(min_length=1)
     stream_encoders: dict[StreamName, PartConfig] = Field(default_factory=dict)
@@ -89,7 +95,7 @@ class ModelConfig(Section):
         return "masked_units" in self._head_kinds()
 
     def _head_kinds(self) -> set[str]:
-        """Each plug-in's kind, and each built-in head's name, which saves importing torch."""
+        """Each plug-in head's `kind`. Built-in heads give their name, so torch is not needed."""
         names = (head.name for head in self.heads.values())
         return {resolve(name, {}, "head").kind if is_plugin(name) else name for name in names}
 
@@ -137,7 +143,7 @@ class SystemConfig(Section):
 
     @model_validator(mode="after")
     def _check_classifier_tokens(self) -> Self:
-        # By name, so that reading a config never imports a plug-in.
+        # Heads are matched by name and not by kind, so that reading a config imports no plug-in.
         if (
             any(x.name == "classifier" for x in self.model.heads.values())
             and self.tokens.kind != "word"

@@ -22,8 +22,8 @@ _OTHER_BUILD = "install a build of torch that fits it, as tools/setup.sh does on
 def choose_device(gpus: int | None = None) -> torch.device:
     """A CUDA GPU if there is one that works, unless `gpus` is 0.
 
-    A GPU that is present but cannot be used is an error if `gpus` asks for it, and otherwise gets
-    a warning.
+    `gpus` is the value of `--ngpu`, or None to decide automatically. An installed GPU that torch
+    cannot use is an error if `gpus` is positive. With None, it causes a warning.
     """
     if gpus == 0:
         return torch.device("cpu")
@@ -43,7 +43,7 @@ def gpu_problem(gpus: int = 1) -> str | None:
 
     Returns None if it can use them, and also if there are none.
     """
-    with warnings.catch_warnings(action="ignore"):  # torch's own take up to twenty lines
+    with warnings.catch_warnings(action="ignore"):  # torch's warnings run to twenty lines
         if not torch.cuda.is_available():
             return _why_unavailable()
         if torch.version.cuda is None:  # a build for AMD's GPUs

@@ -61,7 +61,7 @@ def load_hub_model(kind: Any, name: str, **options: Any) -> Any:
 
     read_pretrained_config(name, kind.config_class.model_type)
     disable_progress_bar()
-    enable_progress_bars()  # that also hid those of downloads
+    enable_progress_bars()  # the call above also hid the progress bars of downloads
     with fetching(name) as source:
         model, loading = kind.from_pretrained(
             source, dtype=torch.float32, output_loading_info=True, **options

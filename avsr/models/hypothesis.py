@@ -1,4 +1,4 @@
-"""What a search or a head decodes: token sequences, with the frames of each token."""
+"""The results of decoding: token sequences, with their scores and the timing of each token."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from typing import NamedTuple
 class TokenSpan(NamedTuple):
     """The frames in which a token was spoken, and its probability."""
 
-    start: int  # frames
+    start: int  # in video frames (25 per second) from the start of the clip
     end: int
     probability: float
 
@@ -17,5 +17,5 @@ class Hypothesis(NamedTuple):
 
     tokens: list[int]
     score: float
-    alignment: Sequence[TokenSpan] = ()  # from a search that aligns its tokens
-    log_probs: Sequence[float] = ()  # of each token, from a search that does not align
+    alignment: Sequence[TokenSpan] = ()  # one per token, if the search gives token times
+    log_probs: Sequence[float] = ()  # one per token, if the search gives no times

@@ -1,4 +1,7 @@
-"""Language models for shallow fusion. They have the `Decoder` interface, but ignore the clip."""
+"""Language models for shallow fusion, as attention decoders that ignore the encoder output.
+
+Shapes use B for sentences, U for tokens and K for the hypotheses of one sentence in a beam search.
+"""
 
 import torch
 from pydantic import PositiveInt
@@ -41,7 +44,7 @@ class LSTMLM(Decoder):
     In a search, its state is (B, K, 2, layers, dim): the hidden states and the cell states.
     """
 
-    end = BLANK
+    end = BLANK  # the blank's id also serves as the start and end of a sentence
 
     def __init__(
         self,
@@ -72,6 +75,7 @@ class LSTMLM(Decoder):
         return self.embedding.weight.new_zeros(shape)
 
     def step(self, tokens: Tensor, parents: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """One beam-search step: hypothesis `parents[b, k]` is extended by `tokens[b, k]`."""
         rows = torch.arange(len(tokens), device=tokens.device)[:, None]
         hidden = state[rows, parents].flatten(0, 1).movedim(0, 2).contiguous()
         logits, hidden = self._run(tokens.reshape(-1, 1), hidden.unbind())

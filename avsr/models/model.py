@@ -1,4 +1,8 @@
-"""The recognition network, which is assembled from the parts that a config names."""
+"""The recognition network, which is assembled from the parts that a config names.
+
+A `Stream` is a padded (B, T, ...) batch of B clips and T video frames. Its mask `present` is false
+where the input is missing. A view is a choice of modalities: "v" (video), "a" (audio) or "av".
+"""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -25,10 +29,10 @@ _CHUNK_FRAMES = 250
 class Model(nn.Module):
     """An audio-visual speech recognition network.
 
-    Each stream (video, landmarks, audio) passes through an input layer, a frontend and an optional
-    encoder of its own. The streams are then fused, and an optional shared encoder follows. The
-    heads, such as CTC or an attention decoder, are in `heads`, and are applied to outputs of
-    `forward`.
+    Each stream (video, landmarks, audio) passes through an input layer (fixed preprocessing), a
+    frontend and an optional encoder of its own. The streams are then fused, and an optional shared
+    encoder follows. The caller applies the `heads`, such as CTC or an attention decoder, to the
+    outputs of `forward`.
 
     Args:
         system: The config of the inputs and the network.
@@ -78,11 +82,11 @@ class Model(nn.Module):
                 hint = suggest(head.reads, self.dims)
                 raise UserError(f"{source}: model.heads.{key} reads '{head.reads}'; {hint}")
             self.heads[key] = part("head", head, f"heads.{key}", self.dims[head.reads], vocabulary)
-        # The config is saved with all defaults filled in, so that changing one cannot alter it.
+        # All defaults are filled in, so that a later change of one cannot alter a saved model.
         self.config = type(config).model_validate(full_config)
 
     def output_head(self, *kinds: HeadKind) -> Any:
-        """The trained head on the final output that has the first of these kinds, or None."""
+        """A head on the final output whose loss has weight, trying `kinds` in order, or None."""
         for kind in kinds:
             for name, head in self.heads.items():
                 config = self.config.heads[name]
@@ -96,7 +100,7 @@ class Model(nn.Module):
         return batch._replace(head_targets=self.head_targets(examples, tokenizer))
 
     def head_targets(self, examples: Sequence[Example], tokenizer: Tokenizer) -> dict[str, Tensor]:
-        """The padded (B, N, ...) targets of each head that makes its own, by the head's key."""
+        """The padded (B, N, ...) targets from each head's `make_targets`, by its config key."""
         padded = {}
         for key, head in self.heads.items():
             made = (cast(Head, head).make_targets(each, tokenizer) for each in examples)
@@ -118,7 +122,7 @@ class Model(nn.Module):
         """
         if self.config.window:
             stream = stream.middle(self.config.window)
-        if name == BOUNDARY:
+        if name == BOUNDARY:  # the word-boundary indicator: 1 within a word, and 0 elsewhere
             return {name: stream}
         if features is None:
             with torch.autocast(stream.x.device.type, enabled=False):

@@ -8,12 +8,13 @@ from torch import Tensor
 class Packing:
     """Converts between padded (B, T, ...) tensors and the (N, ...) frames that `mask` marks.
 
-    Making one waits for a GPU, because the host must learn N. Layers should therefore share it.
+    `mask` is (B, T) bool, for B clips and T frames, and has N true entries. Finding N synchronises
+    the CPU with the GPU, so layers should share one `Packing`.
     """
 
     def __init__(self, mask: Tensor) -> None:
         self.mask = mask
-        self.rows = mask.flatten().nonzero()[:, 0]  # each packed frame's index among the B T
+        self.rows = mask.flatten().nonzero()[:, 0]  # (N,) indices into the flattened (B, T)
 
     @property
     def clips(self) -> Tensor:
@@ -27,7 +28,7 @@ class Packing:
 
     @property
     def indices(self) -> Tensor:
-        """(B, T): each marked frame's index among the N. Any other gets its predecessor's."""
+        """(B, T): each marked frame's index among the N. Others repeat the previous index."""
         return (self.mask.flatten().long().cumsum(0) - 1).clamp(min=0).view_as(self.mask)
 
     def pack(self, x: Tensor) -> Tensor:

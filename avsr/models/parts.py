@@ -3,6 +3,9 @@
 A part's constructor takes the sizes that its base class names, followed by annotated keyword-only
 arguments, which are the options that a config can set. In evaluation mode, a clip's output must not
 depend on the other clips in its batch.
+
+Shapes use B for clips, T for video frames, U for tokens and K for hypotheses. A `Stream` holds one
+input's padded values `x`, their `lengths`, and a mask `present` that is false where it is missing.
 """
 
 from collections.abc import Iterator
@@ -21,7 +24,7 @@ from avsr.models.device import full_precision
 from avsr.models.hypothesis import Hypothesis
 from avsr.text.tokenizer import Tokenizer
 
-Rate = Annotated[float, Field(ge=0, lt=1)]  # of dropout or label smoothing
+Rate = Annotated[float, Field(ge=0, lt=1)]  # a probability of dropout or label smoothing
 
 
 class Frontend(nn.Module):
@@ -86,10 +89,10 @@ class Head(nn.Module):
 
     Attributes:
         kind: What the head predicts. Searching, word timing, distillation and export find their
-            heads by it. A head of no kind is only an auxiliary loss.
+            heads by it. A head whose kind is None is only an auxiliary loss.
 
             - "ctc": `forward` gives (B, T, vocabulary) CTC log-probabilities.
-            - "frame_classifier": `forward` gives those of the token being spoken in each frame.
+            - "frame_classifier": `forward` gives log-probabilities of the token in each frame.
             - "classifier": `forward` gives (B, vocabulary) log-probabilities of the clip's one
               word, and the head is a `SelfDecodingHead`.
             - "masked_units": it is trained on `targets.units`, with `classes` audio clusters.
@@ -115,9 +118,9 @@ class Head(nn.Module):
         """One clip's (N, ...) targets, for a head that needs more than the tokens and their frames.
 
         The batch's targets are padded with `IGNORE` to (B, N, ...), and `loss` receives them as
-        `targets.own`. They must be int64 or floating point, and N may be 0. The example has been
-        spliced, trimmed and stretched, but has no added noise or masks. This runs in the data
-        loader's workers, so it must not use the head's weights.
+        `targets.own`. They must be int64 or floating point, and N may be 0. The example has had
+        the augmentations that change its timing or words, but has no added noise or masks. This
+        runs in the data loader's workers, so it must not use the head's weights.
         """
         return None
 
@@ -162,7 +165,7 @@ class Decoder(Head):
         return (losses.view_as(labels) * (beyond <= 0)).sum(1) / (targets.lengths + 1)
 
     def attention_weights(self, stream: Stream, tokens: Tensor) -> Tensor:
-        """(B, U, T): how much each step of `forward` draws on each frame. It gives word times.
+        """(B, U, T): the weight of each frame for each output token, used to estimate word times.
 
         This default suits any decoder: it measures the gradient of each step's best prediction.
         A decoder with attention returns its weights instead, which is far cheaper.
@@ -193,8 +196,8 @@ class Decoder(Head):
         raise NotImplementedError
 
     def forget(self, parents: Tensor, state: Any) -> Any:
-        """Prune the cache: return the state without what a step from `parents` does not need.
+        """Prune the state to what the (B, K) surviving hypotheses, `parents`, still need.
 
-        A search calls this every few steps. Unlike `step`, it may wait for a GPU.
+        A search calls this every few steps. Unlike `step`, it may synchronise with the GPU.
         """
         return state

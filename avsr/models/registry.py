@@ -1,4 +1,4 @@
-"""The parts that a config can name, and the check of their options."""
+"""The registry of network modules (parts) that a config can name, and their construction."""
 
 import inspect
 from typing import Any, TypeVar
@@ -74,8 +74,9 @@ PARTS = {
 def build(kind: str, config: Part, sizes: tuple, source: object, key: str) -> tuple[Any, Part]:
     """Construct a part, and return it with a copy of its config that has all defaults filled in.
 
-    `sizes` are the constructor's positional arguments. `source` and `key` say where the config came
-    from, for error messages.
+    `kind` is a key of `PARTS`. `sizes` are the constructor's positional arguments, and the config's
+    options are validated against its keyword-only ones. `source` (the config's file) and `key`
+    (such as "model.encoder") are for error messages.
     """
     try:
         part = resolve(config.name, PARTS[kind], kind)

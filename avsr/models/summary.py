@@ -1,4 +1,4 @@
-"""A model's parts with their shapes, parameters and cost, for `avsr info`."""
+"""The table of `avsr info`: each network module's output shape, parameter count and computation."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -26,10 +26,10 @@ _WORD_FRAMES = 29  # as in LRW
 @dataclass(frozen=True)
 class PartSummary:
     part: str  # its key in the config
-    name: str
+    name: str  # its type, such as "conformer"
     output: list[int]  # the shape for one clip; for a head, of one prediction
     parameters: int
-    gmac: float
+    gmac: float  # billions of multiply-accumulate operations
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Summary:
     frames: int
     tokens: int
     vocabulary: int
-    word_model: bool
+    word_model: bool  # whether it classifies isolated words
     parts: list[PartSummary]
 
     def as_dict(self) -> dict[str, Any]:
@@ -62,7 +62,8 @@ class Summary:
 def summarise(config: SystemConfig, source: object, frames: int | None = None) -> Summary:
     """Count each part's parameters and multiply-accumulates by running it once on zeros.
 
-    Heads are run as in training, with the tokens given, so the cost of a search is not included.
+    Heads are run with teacher forcing, as in training, so the cost of a search is not included.
+    `frames` is the clip's length in video frames, and `source` names the config in error messages.
     """
     vocabulary = config.tokens.nominal_size
     with torch.device("meta"):
@@ -113,9 +114,9 @@ def _blank_example(config: SystemConfig, frames: int, words: int) -> Example:
     arrays: dict[str, np.ndarray] = {
         "video": np.zeros((frames, crop.height, crop.width, *[3] * crop.colour), np.uint8),
         "landmarks": np.zeros((frames, 68, 2), np.float32),
-        "found": np.ones(frames, bool),
+        "found": np.ones(frames, bool),  # whether a face was found
         "audio": np.zeros((frames, SAMPLES_PER_FRAME), np.float32),
-        "units": np.zeros(frames, int),
+        "units": np.zeros(frames, int),  # k-means audio clusters, for pretraining
     }
     spans = [WordSpan("a", at * length, (at + 1) * length) for at in range(words)]
     return Example("", arrays, " ".join(each.word for each in spans), spans)

@@ -1,4 +1,8 @@
-"""Layers that the conformer and the transformer share. They take packed (N, dim) frames."""
+"""Layers that the conformer and the transformer share.
+
+They take (N, dim) tensors: the N frames of a batch, without padding. A `Packing` converts between
+these and padded (B, T, dim) tensors of B clips and T frames.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +12,7 @@ from avsr.models.packing import Packing
 
 
 def layer_norm(dim: int) -> nn.LayerNorm:
-    return nn.LayerNorm(dim, eps=1e-12)  # ESPnet's, on which imported weights were trained
+    return nn.LayerNorm(dim, eps=1e-12)  # ESPnet's epsilon, which imported checkpoints expect
 
 
 def sinusoids(positions: Tensor, dim: int) -> Tensor:
@@ -21,7 +25,7 @@ def sinusoids(positions: Tensor, dim: int) -> Tensor:
 class FeedForward(nn.Module):
     """The position-wise feed-forward module, with its layer norm first: (..., dim) to the same."""
 
-    compilable = True
+    compilable = True  # training may apply `torch.compile` to this module
 
     def __init__(self, dim: int, hidden: int, dropout: float) -> None:
         super().__init__()

@@ -1,4 +1,7 @@
-"""The conformer (Gulati et al., 2020), in the form that ESPnet and Auto-AVSR use."""
+"""The conformer (Gulati et al., 2020), in the form that ESPnet and Auto-AVSR use.
+
+Layers take the frames of B clips without padding, as (N, dim). `Packing` pads them to (B, T, dim).
+"""
 
 from collections.abc import Iterator
 
@@ -70,7 +73,7 @@ class _Layer(nn.Module):
         self.after = FeedForward(dim, hidden, dropout)
         self.norm, self.dropout = layer_norm(dim), nn.Dropout(dropout)
 
-    @block
+    @block  # a unit of activation checkpointing
     def forward(self, x: Tensor, packing: Packing, distances: Tensor) -> Tensor:
         x = x.add(self.dropout(self.before(x)), alpha=0.5)
         x = x + self.dropout(self.attention(x, packing, distances))
@@ -108,7 +111,7 @@ class _Convolution(nn.Module):
         super().__init__()
         self.norm = layer_norm(dim)
         self.expand, self.contract = nn.Linear(dim, 2 * dim), nn.Linear(dim, dim)
-        # A 2D convolution, because only those support the channels-last layout of the frames.
+        # A 2D convolution, because Conv1d does not support the channels-last memory format.
         self.depthwise = nn.Conv2d(dim, dim, (1, kernel), padding=(0, kernel // 2), groups=dim)
         self.batch_norm = nn.BatchNorm1d(dim)
 

@@ -1,4 +1,4 @@
-"""Bidirectional recurrent encoders."""
+"""Bidirectional LSTM and GRU encoders, over padded batches of B clips and T frames."""
 
 from collections.abc import Iterator
 
@@ -73,6 +73,7 @@ class _Bidirectional(Encoder):
         self.dropout = nn.Dropout(dropout)
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
+        """Yield each layer's output. Frames of the input that are missing are set to zero."""
         batch, frames, _ = stream.x.shape
         time = torch.arange(frames, device=stream.x.device)
         mirrored = torch.where(stream.mask, stream.lengths[:, None] - 1 - time, time)

@@ -1,4 +1,7 @@
-"""Temporal convolutional networks: MS-TCN and DC-TCN. Layers take packed (N, dim) frames."""
+"""Multi-scale (MS-TCN) and densely connected (DC-TCN) temporal convolutional networks.
+
+Layers take the frames of B clips without padding, as (N, dim). `Packing` pads them to (B, T, dim).
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -37,6 +40,8 @@ class PackedFrames(Packing):
 
 
 class _Dense(nn.Module):
+    """An ordinary convolution over time, as a linear layer on (N, kernel, inputs) windows."""
+
     def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
         super().__init__()
         self.conv = nn.Linear(kernel * inputs, outputs)
@@ -143,7 +148,7 @@ class TemporalBlock(nn.Module):
         self.shortcut = nn.Identity() if same else nn.Linear(inputs, outputs)
         self.activation, self.dropout = make_activation(outer, outputs), nn.Dropout(dropout)
 
-    @block
+    @block  # a unit of activation checkpointing
     def forward(self, x: Tensor, frames: PackedFrames) -> Tensor:
         change = self.dropout(self.second(self.dropout(self.first(x, frames)), frames))
         return self.activation(change + self.shortcut(x))
@@ -201,14 +206,14 @@ class MSTCN(Encoder):
 class DCTCN(Encoder):
     """DC-TCN encoder: (B, T, input_dim) to (B, T, transition + layers * growth).
 
-    From Ma et al., "Lip-reading with Densely Connected Temporal Convolutional Networks" (2021). For
-    a head, "encoder.N" is the output of dense block N.
+    From Ma et al., "Lip-reading with Densely Connected Temporal Convolutional Networks" (2021). Its
+    intermediate outputs, which a config names "encoder.1" and so on, are those of the dense blocks.
 
     Args:
         layers: The number of layers in each dense block.
         growth: The number of channels that each layer adds.
         transition: The width to which each block first reduces its input.
-        dilations: Those of a block's layers, used in turn.
+        dilations: The dilation of each layer in a block. The list repeats if it is too short.
         squeeze: The reduction ratio of squeeze-and-excitation, or None to leave it out.
     """
 

@@ -1,4 +1,7 @@
-"""The pre-norm transformer encoder."""
+"""The pre-norm transformer encoder.
+
+Layers take the frames of B clips without padding, as (N, dim). `Packing` pads them to (B, T, dim).
+"""
 
 from collections.abc import Iterator
 
@@ -54,7 +57,7 @@ class _Layer(nn.Module):
         self.feed_forward = FeedForward(dim, hidden, dropout)
         self.dropout = nn.Dropout(dropout)
 
-    @block
+    @block  # a unit of activation checkpointing
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         x = x + self.dropout(self.attention(x, packing))
         return x + self.dropout(self.feed_forward(x))

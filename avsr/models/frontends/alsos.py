@@ -1,7 +1,8 @@
 """ALSOS: alternating spatiotemporal and spatial convolutions (Tsourounis et al., 2021).
 
-Between layers, the present frames of a batch are packed as (N, channels, H, W) in channels-last
-layout. The paper's conversions from 3D to 2D and back are then selections of rows.
+The input is B clips of T mouth crops. Between layers, only the N frames that show a face (the
+"present" frames) are kept, as (N, channels, H, W). For a 3D convolution they are gathered into a
+`Timeline`: one long sequence in which frames of zeros separate the clips.
 """
 
 from typing import Literal, NamedTuple
@@ -34,7 +35,7 @@ class ALSOS(Frontend):
         last_kernel: The same for its second 3D convolution.
     """
 
-    chunk_frames = 128  # or one clip, if that is longer
+    chunk_frames = 128  # frames computed at once in evaluation, but at least one whole clip
 
     def __init__(
         self,
@@ -103,8 +104,8 @@ class _FrameIndices(NamedTuple):
     """Maps between the present frames, for batch norm, and the `Timeline`, for 3D convolution."""
 
     timeline: Timeline
-    to_present_frame: Tensor  # of each frame of the timeline
-    to_timeline: Tensor  # of each seen frame
+    to_present_frame: Tensor  # for each frame of the timeline, its index among the present frames
+    to_timeline: Tensor  # for each present frame, its index in the timeline
 
     @classmethod
     def of(cls, seen: Packing, timeline: Timeline) -> "_FrameIndices":
@@ -130,7 +131,7 @@ class _Module(nn.Module):
         self.spatial = ConvNorm(width, width, (3, 3), (1, 1))
         self.spatial_activation = make_activation(activation, width)
         self.last = _Spatiotemporal(width, width, kernels[1], 1)
-        # Before the activation, which then has a quarter of the values to work on.
+        # Pooling comes before the activation, which then has fewer values to compute.
         self.pool = nn.MaxPool2d(pool, ceil_mode=True) if pool > 1 else nn.Identity()
         self.last_activation = make_activation(activation, width)
         for weight in (self.first.weight, self.spatial.conv.weight, self.last.weight):
@@ -151,7 +152,7 @@ class _Spatiotemporal(nn.Module):
         self.norm = nn.BatchNorm2d(outputs)
 
     def forward(self, x: Tensor, indices: _FrameIndices) -> Tensor:
-        x = F.pad(x.movedim(1, -1), (0, 0, 0, 0, 0, 0, 0, 1))  # and a frame of zeros
+        x = F.pad(x.movedim(1, -1), (0, 0, 0, 0, 0, 0, 0, 1))  # append a zero frame for the gaps
         x = x.index_select(
             0, indices.to_present_frame.where(indices.timeline.present, x.shape[0] - 1)
         )

@@ -15,11 +15,13 @@ _DIFFERENCE_GAIN = 3  # brings the differences near the frames' own scale
 class FrameCNN(Frontend):
     """2D CNN video frontend: (B, T, C, H, W) to (B, T, dim).
 
-    Each frame is stacked with its differences from the previous and the next frame. `channels` and
-    `strides` have one entry per convolution. A temporal convolution comes last.
+    The input is B clips of T mouth crops, and `shape` is (C, H, W). Each frame is stacked with its
+    differences from the previous and the next frame, which are zero unless both frames show a face
+    (`stream.present`). `channels` and `strides` have one entry per 2D convolution. A temporal
+    convolution comes last.
     """
 
-    chunk_frames = 128  # so that they fit in a CPU's cache
+    chunk_frames = 128  # frames computed at once in evaluation on a CPU, to fit in its cache
 
     def __init__(
         self,
@@ -57,5 +59,5 @@ class FrameCNN(Frontend):
         return stream.replace(self.norm(x + self.context(x.relu().mT).mT))
 
     def _vectors(self, frames: Tensor) -> Tensor:
-        """(N, H, W, 3 C) to (N, dim)."""
+        """Encode N frames, each stacked with its two differences: (N, H, W, 3 C) to (N, dim)."""
         return self.project(self.convolutions(frames.movedim(-1, 1)).movedim(1, -1).flatten(1))

@@ -1,4 +1,8 @@
-"""HLR-Net's 3D inception blocks and residual blocks (Sarhan et al., 2021)."""
+"""HLR-Net's 3D inception blocks and residual blocks (Sarhan et al., 2021).
+
+The input is B clips of T mouth crops. `Timeline` joins the frames that show a face into one
+(N, H, W, channels) sequence, with frames of zeros between clips. All layers work on that.
+"""
 
 import torch
 from pydantic import NonNegativeInt, PositiveInt

@@ -1,4 +1,7 @@
-"""Frontends for facial landmarks, whose motion varies less between faces than pixels do."""
+"""Frontends for facial landmarks, whose motion varies less between faces than pixels do.
+
+The input is B clips of T frames with N points each. `stream.present` marks the frames with a face.
+"""
 
 from itertools import pairwise
 from typing import Annotated
@@ -13,7 +16,7 @@ from avsr.data.landmark_input import UNIT
 from avsr.models.encoders.transformer import Transformer
 from avsr.models.parts import Frontend, Rate
 
-_MOVEMENT = 2 / UNIT  # about how far the lips move in speech
+_MOVEMENT = 2 / UNIT  # typical lip movement: 2 pixels of the aligned face, in the input's units
 
 
 class LandmarkMotion(Frontend):
@@ -67,7 +70,7 @@ class LandmarkGraph(Frontend):
         self.dim, self.neighbours, self.motion = dim, neighbours, motion
         sizes = pairwise((4 if motion else 2, *channels))
         self.layers = nn.ModuleList(GraphAttention(*pair) for pair in sizes)
-        # Its projection is the paper's fully connected layer, and it adds the positional encoding.
+        # The transformer's input projection serves as the paper's fully connected layer.
         self.transformer = Transformer(
             points * channels[-1],
             dim=dim,
@@ -86,7 +89,7 @@ class LandmarkGraph(Frontend):
 
 
 class GraphAttention(nn.Module):
-    """One head of Veličković et al. (2018): (..., N, inputs) to (..., N, outputs)."""
+    """One graph-attention head (Veličković et al., 2018): (..., N, inputs) to (..., N, outputs)."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()

@@ -1,4 +1,7 @@
-"""The base class of the audio frontends that use a pretrained speech encoder."""
+"""The base class of the audio frontends that use a pretrained speech encoder.
+
+The input is B clips of T video frames, each of which holds 640 audio samples (40 ms at 16 kHz).
+"""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
@@ -17,11 +20,11 @@ from avsr.models.parts import Frontend
 
 STEPS = 2  # encoder steps of 20 ms in one video frame
 WINDOW = 30 * FPS  # frames that are encoded at once; Whisper has positions for no more
-CONTEXT = 2 * FPS  # frames at a window's edge that are taken from its neighbour
+CONTEXT = 2 * FPS  # frames at each inner edge of a window that are context only, and not output
 
 
 class Checkpoint(Section):
-    """A pretrained model's name or folder, and its architecture with the keys of `config.json`.
+    """A pretrained model's name or folder, and its sizes, named as in its `config.json`.
 
     If only the name is given, the rest is looked up. A saved model stores all keys, and so loads
     without Hugging Face.
@@ -109,7 +112,7 @@ class PretrainedFrontend(Frontend):
 
     def forward(self, stream: Stream) -> Stream:
         samples, mask, pieces = stream.zeroed(), stream.mask, []
-        # Windows count from a clip's start, so that they do not depend on its batch.
+        # Long clips are encoded in overlapping windows, at positions independent of the batch.
         for start in range(0, max(1, mask.shape[1] - CONTEXT), WINDOW - 2 * CONTEXT):
             window = slice(start, start + WINDOW)
             real = mask[:, window].clone()

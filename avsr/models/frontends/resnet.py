@@ -20,7 +20,7 @@ def make_activation(kind: Activation, channels: int) -> nn.Module:
 
 class _SiLU(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        # In place, autograd would first copy the input.
+        # Not in place when gradients are needed, since autograd would then copy the input.
         return F.silu(x, inplace=not x.requires_grad)
 
 
@@ -67,9 +67,10 @@ class _Block(nn.Module):
         same = inputs == width and stride == (1, 1)
         self.shortcut = nn.Identity() if same else ConvNorm(inputs, width, (1, 1), stride)
         self.second_activation = make_activation(activation, width)
-        self.compilable = kernel[0] > 1  # a waveform's blocks have a kernel of one row
+        # Allow `torch.compile` for video only. The waveform ResNet's kernels have one row.
+        self.compilable = kernel[0] > 1
 
-    @block
+    @block  # a unit of activation checkpointing
     def forward(self, x: Tensor) -> Tensor:
         change = self.gate(self.second(self.first_activation(self.first(x))))
         return self.second_activation(change.add_(self.shortcut(x)))
@@ -82,7 +83,11 @@ def make_stages(
     activation: Activation,
     squeeze: int | None = None,
 ) -> nn.Sequential:
-    """Build ResNet stages for `widths[0]` input channels. All but the first halve the size."""
+    """Build ResNet stages for `widths[0]` input channels. All but the first halve the size.
+
+    Stage i has `blocks[i]` blocks of `widths[i]` channels. `squeeze` is the reduction ratio of
+    squeeze-and-excitation, or None to leave it out.
+    """
     if not widths or len(widths) != len(blocks):
         raise ValueError("widths and blocks must be equally long, and not empty")
     stages, inputs = nn.Sequential(), widths[0]

@@ -10,14 +10,14 @@ from avsr.models.frontends.resnet import Activation, ConvNorm, make_activation, 
 from avsr.models.packing import Packing
 from avsr.models.parts import Frontend
 
-_CHUNK = 128  # frames in memory at once, in evaluation
+_CHUNK = 128  # video frames that are computed at once in evaluation, to limit memory
 
 
 class ResNet1D(Frontend):
     """1D ResNet-18 audio frontend: (B, T, 640) samples to (B, T, widths[-1]).
 
-    From Petridis et al., "End-to-end Audiovisual Speech Recognition" (2018). The outputs within
-    each video frame are averaged.
+    From Petridis et al., "End-to-end Audiovisual Speech Recognition" (2018). The input is B
+    clips of T video frames, each of 640 samples. The outputs within each frame are averaged.
 
     Args:
         widths: The number of channels in each stage.
@@ -43,19 +43,18 @@ class ResNet1D(Frontend):
         if shape[0] % (stride << (len(widths) - 1)):
             raise ValueError(f"stride, doubled at each later stage, must divide {shape[0]} samples")
         self.dim = widths[-1]
-        # 2D with one row, because only 2D convolutions take channels last.
+        # The waveform is an image of one row, because Conv1d has no channels-last memory format.
         self.stem = ConvNorm(1, widths[0], (1, kernel), (1, stride))
         self.stem_activation = make_activation(activation, widths[0])
         receptive_field = kernel + sum(
             (2 * count * stride) << stage for stage, count in enumerate(blocks)
         )
-        self.margin = -(-receptive_field // shape[0])  # in frames, to either side
+        self.margin = -(-receptive_field // shape[0])  # frames of context on either side
 
     def forward(self, stream: Stream) -> Stream:
         samples = stream.zeroed()
         if self.training:
-            # The clips are concatenated with silence between them, to keep padding out of batch
-            # norm.
+            # Concatenate the clips with silence between them, to keep padding out of batch norm.
             real = F.pad(stream.mask, (0, self.margin))
             packing = Packing(real | real.roll(self.margin, 1))
             vectors = self._vectors(packing.pack(F.pad(samples, (0, 0, 0, self.margin))))

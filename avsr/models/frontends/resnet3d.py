@@ -21,12 +21,13 @@ class ResNet3D(Frontend):
     """3D-stem ResNet video frontend: (B, T, C, H, W) to (B, T, widths[-1]).
 
     From Stafylakis and Tzimiropoulos, "Combining Residual Networks with LSTMs for Lipreading"
-    (2017).
+    (2017). The input is B clips of T mouth crops, and `shape` is (C, H, W). The stem is the 3D
+    convolution, with its activation and pooling.
 
     Args:
         widths: The number of channels in each stage.
-        blocks: The number of residual blocks in each stage. The default gives ResNet-18, and [3, 4,
-            6, 3] gives ResNet-34.
+        blocks: The number of residual blocks in each stage. The default gives ResNet-18, and
+            [3, 4, 6, 3] gives ResNet-34.
         kernel: The frames, height and width of the stem's convolution.
         pool: The size of the max pooling that halves the stem's output, or 1 for none.
         squeeze: The reduction ratio of squeeze-and-excitation, or None to leave it out.
@@ -51,7 +52,7 @@ class ResNet3D(Frontend):
             raise ValueError("the kernel's sizes must be odd")
         self.stages = make_stages(widths, blocks, (3, 3), activation, squeeze)
         self.dim, self.span, self.pretrained = widths[-1], kernel[0], pretrained
-        # The 3D convolution is a 2D one whose channels are `span` frames: several times faster.
+        # For speed, the 3D convolution runs as a 2D one over `span` frames stacked as channels.
         self.stem = ConvNorm(self.span * shape[0], widths[0], kernel[1:], (stride, stride))
         values = widths[0] * -(-shape[1] // stride) * -(-shape[2] // stride)  # in one frame
         self.chunk_frames = max(1, _CPU_VALUES // values)
@@ -68,7 +69,7 @@ class ResNet3D(Frontend):
     def forward(self, stream: Stream) -> Stream:
         frames, margin = stream.present.shape[1], self.span // 2
         pictures = F.pad(stream.zeroed(), (0, 0, 0, 0, 0, 0, margin, margin))
-        # Only frames with a face: the others would cost time and skew the batch statistics.
+        # Keep only the N frames that show a face. Others would cost time and skew batch norm.
         packing = Packing(stream.present)
         starts = packing.clips * (frames + 2 * margin) + packing.times
         windows = starts[:, None] + torch.arange(self.span, device=starts.device)
@@ -77,13 +78,13 @@ class ResNet3D(Frontend):
         if self.chunk_frames and not self.training:
             size = self.chunk_frames * (1 if windows.is_cpu else _GPU_FACTOR)
         maps = (self.stages(self._stem(pictures, chunk)) for chunk in chunks(windows, size))
-        # Averaged with the channels last, so that the gradient has that layout for batch norm too.
+        # Averaged with the channels last, so that the gradient stays in that memory format.
         vectors = torch.cat([each.movedim(1, -1).mean((1, 2)) for each in maps])
         return stream.replace(packing.unpack(vectors))
 
-    @block
+    @block  # a unit of activation checkpointing
     def _stem(self, pictures: Tensor, windows: Tensor) -> Tensor:
-        """(N, width, h, w), channels last, from (N, span) indices into (all, C, H, W) pictures."""
+        """The stem's feature maps for N frames, each given as `span` row indices of `pictures`."""
         stacked = pictures.index_select(0, windows.flatten()).unflatten(0, windows.shape)
         x = self.stem(stacked.flatten(1, 2).contiguous(memory_format=torch.channels_last))
         if isinstance(self.stem_activation, nn.ReLU):

@@ -9,7 +9,7 @@ from torch import nn
 
 from avsr.errors import UserError
 
-_NAMES = {
+_NAMES = {  # from the layer names of this package's residual block to those in the checkpoints
     "first.conv": "conv1",
     "first.norm": "bn1",
     "first_activation": "relu1",
@@ -22,7 +22,7 @@ _NAMES = {
 
 
 def torchvision_name(key: str) -> str:
-    """Translate a key of our stages: `0.0.first.conv.weight` becomes `layer1.0.conv1.weight`."""
+    """Translate a state-dict key: `0.0.first.conv.weight` becomes `layer1.0.conv1.weight`."""
     stage, block, *path, kind = key.split(".")
     module = ".".join(path)
     return f"layer{int(stage) + 1}.{block}.{_NAMES.get(module, module)}.{kind}"

@@ -13,8 +13,9 @@ from avsr.models.parts import Frontend, Rate
 class STCNN(Frontend):
     """LipNet's video frontend: (B, T, C, H, W) to (B, T, dim).
 
-    From Assael et al., "LipNet: End-to-End Sentence-level Lipreading" (2016). Each layer is a 3D
-    convolution over three frames, ReLU, channel dropout and max pooling.
+    From Assael et al., "LipNet: End-to-End Sentence-level Lipreading" (2016). The input is B clips
+    of T mouth crops, and `shape` is (C, H, W). Each layer is a 3D convolution over three frames,
+    ReLU, channel dropout and max pooling. `channels` and `kernels` have one entry per layer.
 
     Clips are processed one at a time, so that their dropped channels and their padding need not be
     computed. At a dropout rate of 0.5, that saves three quarters of a layer's work.
@@ -47,12 +48,12 @@ class STCNN(Frontend):
         return stream.replace(nn.functional.pad(x, (0, 0, 0, stream.x.shape[1] - x.shape[1])))
 
     def encode_clip(self, pictures: Tensor, present: Tensor) -> Tensor:
-        """(T, colours, H, W) to (T, dim)."""
+        """(T, C, H, W) to (T, dim). `present` is (T,), and false in the frames without a face."""
         present = present[:, None, None, None]
         x, kept = (pictures * present).movedim(1, -1).contiguous(), None
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             channels = len(weight)
-            if self.training and self.dropout:
+            if self.training and self.dropout:  # compute only the channels that dropout keeps
                 weight = weight if kept is None else weight.index_select(1, kept)
                 count = max(1, round(channels * (1 - self.dropout)))
                 kept = torch.randperm(channels, device=x.device)[:count]

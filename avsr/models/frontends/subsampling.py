@@ -13,7 +13,8 @@ from avsr.models.parts import Frontend
 class ConvSubsampling(Frontend):
     """Convolutional audio frontend: (B, T, 4, bins) spectral features to (B, T, dim).
 
-    Two 1D convolutions with a stride of 2 reduce 100 steps per second to 25.
+    The input is B clips of T video frames, each with 4 feature frames (steps) of 10 ms. Two 1D
+    convolutions with a stride of 2 reduce the 100 steps per second to 25.
 
     Args:
         maps: The channels of optional 2D convolutions that come first. Each halves the bins.
@@ -46,7 +47,7 @@ class ConvSubsampling(Frontend):
 
     def forward(self, stream: Stream) -> Stream:
         def zeroed(x: Tensor) -> Tensor:
-            """Zero the absent frames of (B, steps, ...) features."""
+            """Zero (B, steps, ...) features in the padding, and wherever the audio is missing."""
             frames = x.unflatten(1, (stream.present.shape[1], -1))
             return stream.replace(frames).zeroed().flatten(1, 2)
 

@@ -16,9 +16,10 @@ _SMALL = 512
 
 
 class Timeline:
-    """Packs the present frames of a batch into one sequence, so that the others are not computed.
+    """Joins a batch of B clips and T frames into one sequence of N frames, to save computation.
 
-    Runs of frames are separated by `gap` frames of zeros, which act as a convolution's padding.
+    Only the frames that show a face (`stream.present`) are kept. Runs of them are separated by
+    `gap` frames of zeros, which act as a convolution's padding. `present` is false in those gaps.
     """
 
     def __init__(self, stream: Stream, gap: int) -> None:
@@ -38,7 +39,7 @@ class Timeline:
         return x * self.present[:, None, None, None]
 
     def unpack(self, vectors: Tensor) -> Tensor:
-        """(N, dim) to (B, T, dim), with zeros where the stream is not present."""
+        """(N, dim) to (B, T, dim), with zeros in the padding and in frames without a face."""
         return self.packing.unpack(vectors * self.present[:, None])[:, : self.frames]
 
 

@@ -16,6 +16,9 @@ from avsr.models.parts import Frontend
 class TimmTrunk(Frontend):
     """A 3D convolution and a timm image network: (B, T, C, H, W) to (B, T, dim).
 
+    The input is B clips of T mouth crops. `Timeline` joins the frames that show a face into one
+    sequence, with frames of zeros between clips, so that padding is not computed.
+
     Args:
         trunk: The name of the timm model.
         channels: The number of output channels of the 3D convolution, which keeps the image size.
@@ -36,7 +39,7 @@ class TimmTrunk(Frontend):
         if not all(size % 2 for size in kernel):
             raise ValueError("the kernel's sizes must be odd")
         timm = _import_timm()
-        # Not "hf-hub:" names, with which merely loading a saved model would download files.
+        # This also rejects "hf-hub:" names, with which loading a saved model would download files.
         if not timm.is_model(trunk):
             raise ValueError(f"timm has no trunk '{trunk}'; choose from timm.list_models()")
         self.name, self.pretrained, self.context_frames = trunk, pretrained, kernel[0] // 2
@@ -73,7 +76,7 @@ class TimmTrunk(Frontend):
 def _import_timm() -> ModuleType:
     try:
         import timm
-    except (ImportError, RuntimeError) as error:  # the latter from a torchvision of another build
+    except (ImportError, RuntimeError) as error:  # a mismatched torchvision raises RuntimeError
         raise SetupError(
             f"timm cannot be imported ({str(error).splitlines()[0]}); run pip install '.[timm]' "
             "in the clone, with a torchvision that matches the build of torch"

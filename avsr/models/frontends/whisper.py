@@ -1,4 +1,7 @@
-"""Whisper's encoder as an audio frontend, without padding clips to 30 seconds."""
+"""Whisper's encoder as an audio frontend, without padding clips to 30 seconds.
+
+The input is B clips of T video frames. Each frame has 640 samples and `STEPS` (2) encoder outputs.
+"""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -17,7 +20,7 @@ from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFronte
 from avsr.models.hub import load_hub_model
 from avsr.models.parts import Rate
 
-LEVEL = 0.1  # the audio's standard deviation; Whisper's features depend on loudness
+LEVEL = 0.1  # unit-variance audio is scaled by this, as Whisper's features depend on loudness
 _FFT, _HOP = 400, 160
 
 
@@ -33,7 +36,7 @@ class WhisperCheckpoint(Checkpoint):
 
 
 class LogMel(nn.Module):
-    """(B, N) samples to (B, bins, N / 160), as if silence followed each clip."""
+    """Whisper's log-mel features: (B, N) samples to (B, bins, N / 160)."""
 
     filters: Tensor
 
@@ -46,7 +49,7 @@ class LogMel(nn.Module):
 
     def forward(self, samples: Tensor) -> Tensor:
         with torch.autocast(samples.device.type, enabled=False):
-            # With a window of silence added, more of it cannot change the peak.
+            # One FFT window of zeros gives the same maximum as Whisper's padding to 30 seconds.
             padded = F.pad(full_precision(samples), (0, _FFT))
             power = self.filters @ power_spectrum(padded, _FFT, _HOP, "reflect")
             x = power.clamp(min=1e-10).log10()
@@ -91,7 +94,7 @@ class WhisperEncoder(PretrainedFrontend):
         encoder = modeling_whisper.WhisperEncoder(
             WhisperConfig.from_dict(settings, attn_implementation="sdpa")
         )
-        del encoder.layer_norm  # serves the decoder
+        del encoder.layer_norm  # the base class normalises each layer's output itself
         super().__init__(
             shape,
             pretrained,

@@ -1,4 +1,8 @@
-"""Fusion by attention between the streams, any of which may be absent."""
+"""Fusion by attention between the input streams (video, landmarks, audio).
+
+Each stream is (B, T, dims[name]) for B clips and T frames. Its mask `present` is false where the
+input is missing, as when no face is seen. `zeroed()` returns its values with those frames zeroed.
+"""
 
 from itertools import permutations
 
@@ -20,13 +24,13 @@ def attend(
     bias: Tensor | None = None,
     dropout: float = 0,
 ) -> Tensor:
-    """Multi-head attention: (B, Q, dim), with zeros for a query that is allowed no key.
+    """Multi-head attention of Q queries to N keys: (B, Q, dim), or zeros if no key is allowed.
 
     Keys and values are (B, N, dim), `allowed` is (B, Q or 1, N) and `bias` is (heads, Q, N).
     """
     q, k, v = (each.unflatten(-1, (heads, -1)).transpose(1, 2) for each in (queries, keys, values))
     some = allowed.any(-1, keepdim=True)
-    mask = (allowed | ~some)[:, None]  # kernels differ on a softmax over nothing
+    mask = (allowed | ~some)[:, None]  # backends disagree on a fully masked row, so unmask it
     if bias is not None:
         mask = bias.to(q.dtype).where(mask, -torch.inf)
     return F.scaled_dot_product_attention(q, k, v, mask, dropout).transpose(1, 2).flatten(2) * some
@@ -44,7 +48,7 @@ class CrossAttention(Fusion):
         window: How many frames to either side a frame attends to, or None for the whole clip.
     """
 
-    chunk_frames: int | None = 128  # of queries at a time, so that time grows linearly
+    chunk_frames: int | None = 128  # query frames at once, so that the cost is linear in T
 
     def __init__(
         self,

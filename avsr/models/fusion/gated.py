@@ -1,7 +1,8 @@
 """The gated fusions of Yu et al. (2020), in which a gate scales each channel of the audio.
 
-The gated audio is concatenated with the visual streams, and projected to (B, T, dim). Where no
-visual stream is present, the gate is fully open. Every stream except `audio` counts as visual.
+The gated audio is concatenated with the visual streams (video, landmarks), and projected to
+(B, T, dim) for B clips and T frames. `dims` holds each stream's width. In frames where no face is
+seen, so that no visual stream is `present`, the gate is 1 and the audio passes unchanged.
 """
 
 from itertools import pairwise

@@ -16,13 +16,14 @@ from avsr.models.parts import Fusion
 class GatedSum(Fusion):
     """Sums the streams, with a learnt sigmoid gate for each stream, frame and channel.
 
-    The output is (B, T, dim), where `dim` is the largest width; narrower streams are projected to
-    it.
+    A stream is the features of one input (video, landmarks or audio), of width `dims[name]`. It
+    counts as zero in frames where that input is missing (not `present`). The output is (B, T, dim)
+    for B clips and T frames. `dim` is the largest width, and narrower streams are projected to it.
 
     Args:
         synchronise: At recognition, shift the audio by up to this many frames, to where it
-            correlates best with the video. This works because the same encoder is trained on each
-            stream alone, which makes their features similar.
+            correlates best with the video. The two streams' features are comparable because the
+            encoder after the fusion is also trained on audio alone and on video alone.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class GatedSum(Fusion):
         self.gates = nn.Linear(len(dims) * self.dim, len(dims) * self.dim)
 
     def in_step(self, streams: dict[str, Stream]) -> dict[str, Stream]:
+        """Return the streams with the audio shifted to match the video, if `synchronise` is set."""
         if not (self.synchronise and {"video", "audio"} <= streams.keys()):
             return streams
         video, audio = (streams[k].replace(self.widen[k](streams[k].x)) for k in ("video", "audio"))

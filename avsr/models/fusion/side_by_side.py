@@ -1,4 +1,4 @@
-"""Plain concatenation of the streams, which a head such as `DualDecoder` can split again."""
+"""Concatenation of the audio and visual features (streams), which a decoder can split again."""
 
 import torch
 from torch import Tensor
@@ -11,8 +11,8 @@ from avsr.models.parts import Fusion
 class SideBySide(Fusion):
     """Concatenates the streams to (B, T, streams * (width + 1)), with no parameters.
 
-    Each stream is zero-padded to the largest width, and followed by its `present` mask as a
-    channel.
+    B is clips and T is frames. Each stream is zero-padded to the largest width, and followed by one
+    channel for its `present` mask, which is 0 in the frames where that input is missing.
     """
 
     def __init__(self, dims: dict[str, int]) -> None:
@@ -29,7 +29,7 @@ class SideBySide(Fusion):
 
 
 def count_streams(dim: int, width: int) -> int:
-    """The number of streams of this `width` in `dim` channels. A single one has no mask channel."""
+    """How many streams of `width` make up `dim` channels. An unfused stream has no mask channel."""
     if dim == width:
         return 1
     if dim % (width + 1) or dim == width + 1:

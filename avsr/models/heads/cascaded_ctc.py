@@ -14,7 +14,7 @@ class CascadedCTC(CTC):
 
     From Xu et al., "LCANet: End-to-End Lipreading with Cascaded Attention-CTC" (2018). A GRU
     decoder takes one step per frame and is fed its own previous output, so any CTC search can
-    decode the result.
+    decode the result. B is clips, T is frames, and `memory` is the encoder output.
 
     Unlike in the paper, attention scores decay with the distance from the current frame, at a
     learnt rate. Otherwise the decoder would have to learn to count frames, and word times would be
@@ -38,7 +38,6 @@ class CascadedCTC(CTC):
         self.cell = nn.GRUCell(hidden + input_dim, hidden)
 
     def forward(self, stream: Stream) -> Tensor:
-        """(B, T, vocabulary) log-probabilities."""
         memory, padding = full_precision(stream.x), ~stream.mask
         time = torch.arange(memory.shape[1], device=memory.device)
         state = previous = memory.new_zeros(len(memory), self.cell.hidden_size)
@@ -63,8 +62,9 @@ class CascadedCTC(CTC):
         state: Tensor,
         previous: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """One frame's log-probabilities, the GRU's next state, and the expected token's embedding.
+        """One frame's log-probabilities, the GRU's next state, and the next step's `previous`.
 
+        `previous` is the mean of the token embeddings, weighted by the last step's probabilities.
         `offsets` is (T,): the position of each frame of `memory` relative to this one.
         """
         scores = self.score((keys + self.query(state)[:, None]).tanh()).squeeze(-1)

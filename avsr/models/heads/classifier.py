@@ -19,7 +19,8 @@ _MIN_NBEST = 10  # so that top-10 accuracy can be computed
 class Classifier(SelfDecodingHead):
     """Pools (B, T, input_dim) frames over time, and predicts one word for each clip.
 
-    Row k of the `output` layer is token k + 1, since a word model has no blank.
+    B is clips and T is frames. Only frames whose input is usable (`stream.present`) are pooled.
+    Token 0 is the CTC blank, which is never predicted, so row k of `output` is token k + 1.
 
     Args:
         smoothing: The amount of label smoothing.
@@ -82,7 +83,7 @@ def best_words(log_probs: Tensor, lengths: Tensor, nbest: int) -> list[list[Hypo
 
 
 def _centre_frames(stream: Stream) -> Tensor:
-    """(B, T) bool: the present frames at each clip's middle or, failing that, the nearest."""
+    """(B, T) bool: the usable frames that are nearest to the middle of each clip."""
     frames = torch.arange(stream.x.shape[1], device=stream.x.device)
     distances = (frames - (stream.lengths[:, None] - 1) / 2).abs()
     nearest = distances.masked_fill(~stream.present, torch.inf).amin(1, keepdim=True)

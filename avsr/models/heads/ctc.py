@@ -1,4 +1,7 @@
-"""Connectionist temporal classification (CTC), over tokens or over phonemes."""
+"""Connectionist temporal classification (CTC), over tokens or over phonemes.
+
+Shapes use B for clips, T for frames and U for labels. `stream.x` is the padded encoder output.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -34,8 +37,8 @@ def ctc_losses(log_probs: Tensor, frames: Tensor, labels: Tensor, counts: Tensor
 
     `log_probs` is (B, T, classes) and `labels` is (B, U). `frames` and `counts` are their lengths.
     """
-    # The one place in a step where the host waits for a GPU, to fetch the lengths. cuDNN's loss
-    # does not, but it leaves the gradient of the padding unwritten.
+    # This synchronises with the GPU, to copy the lengths to the CPU. cuDNN's CTC loss would avoid
+    # that, but it leaves the gradient of the padding uninitialised.
     losses = F.ctc_loss(
         log_probs.transpose(0, 1),
         labels,
@@ -64,8 +67,8 @@ class PhonemeCTC(Head):
         return torch.tensor(phoneme_ids(example.text), dtype=torch.long)
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
-        """Zero for a clip with a word whose pronunciation is not known."""
-        assert targets.own is not None
+        """(B,) losses, which are zero for a clip with a word whose pronunciation is unknown."""
+        assert targets.own is not None  # the results of `make_targets`, padded with IGNORE
         log_probs = full_precision(self.phoneme_output(stream.x)).log_softmax(-1)
         padding = targets.own == IGNORE
         labels, counts = targets.own.masked_fill(padding, BLANK), (~padding).sum(1)

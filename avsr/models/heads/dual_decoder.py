@@ -20,7 +20,7 @@ from avsr.models.parts import Rate
 
 
 class _AttentionToEachStream(nn.Module):
-    """Cross-attention to each stream. The contexts are concatenated; an absent stream's is zero."""
+    """Cross-attention to each stream. The contexts are concatenated; a missing input's is zero."""
 
     def __init__(self, streams: int, width: int, dim: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -55,8 +55,9 @@ class _AttentionToEachStream(nn.Module):
 class DualDecoder(TransformerDecoder):
     """A `TransformerDecoder` whose layers have separate cross-attention for each stream.
 
-    From Afouras et al., "Deep Audio-Visual Speech Recognition" (2018). Its input is the output of
-    the `side_by_side` fusion, or a single stream. `width` is the width of the widest stream.
+    From Afouras et al., "Deep Audio-Visual Speech Recognition" (2018). A stream is the encoded
+    video or audio. The input is one stream, or several that the `side_by_side` fusion concatenated
+    with their masks of usable frames. `width` is the feature size of the widest stream.
     """
 
     def __init__(

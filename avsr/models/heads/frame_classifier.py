@@ -11,9 +11,10 @@ from avsr.models.parts import Head, Rate
 
 
 class FrameClassifier(Head):
-    """A linear layer that predicts the token being spoken in each of the (B, T) frames.
+    """A linear layer that predicts the token being spoken in each of T frames of B clips.
 
-    It is trained on word timings, where a corpus has them. As an auxiliary loss, it lets training
+    Its labels, `targets.frames`, come from word timings, where a corpus has them. Frames whose
+    input is missing (not `stream.present`) are ignored. As an auxiliary loss, it lets training
     converge on a few hundred clips, where CTC alone stalls. Its outputs also give the start and end
     of each word, which CTC's spikes do not.
     """
@@ -57,9 +58,9 @@ def mean_frame_loss(logits: Tensor, labels: Tensor, smoothing: float = 0) -> Ten
 class MaskedUnits(Head):
     """Masked prediction for pretraining: (B, T, input_dim) to (B, T, units) logits.
 
-    As in AV-HuBERT (Shi et al., 2022), the targets are k-means clusters of cepstral features. As in
-    RAVEn (Haliassos et al., 2023), video-only input predicts them at every frame, and input with
-    audio only at the masked frames.
+    As in AV-HuBERT (Shi et al., 2022), the targets (units) are k-means clusters of cepstral
+    features. As in RAVEn (Haliassos et al., 2023), the loss covers every frame of video-only input,
+    but only the masked frames of input that has audio. The caller sets the other targets to IGNORE.
     """
 
     kind = "masked_units"

@@ -1,4 +1,7 @@
-"""An LSTM or GRU decoder with the location-aware attention of Chorowski et al. (2015)."""
+"""An LSTM or GRU decoder with the location-aware attention of Chorowski et al. (2015).
+
+Shapes use B for clips, T for encoder frames, U for tokens and K for a clip's hypotheses in a beam.
+"""
 
 from typing import Literal, NamedTuple
 
@@ -12,7 +15,7 @@ from avsr.models.parts import Decoder, Rate
 
 
 class Memory(NamedTuple):
-    values: Tensor  # (B, T, input_dim)
+    values: Tensor  # (B, T, input_dim): the encoder output
     keys: Tensor  # (B, T, attention_dim)
     mask: Tensor  # (B, T) bool
 
@@ -90,6 +93,7 @@ class RecurrentDecoder(Decoder):
         return State(Memory(x, self.attention.key(x), mask), hidden, even[:, None])
 
     def step(self, tokens: Tensor, parents: Tensor, state: State) -> tuple[Tensor, State]:
+        """One beam-search step: hypothesis `parents[b, k]` is extended by `tokens[b, k]`."""
         clips = torch.arange(len(tokens), device=tokens.device)[:, None]
         state = State(state.memory, state.hidden[clips, parents], state.weights[clips, parents])
         features, state = self._advance(self.embedding(tokens), state)

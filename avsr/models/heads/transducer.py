@@ -1,4 +1,7 @@
-"""The transducer of Graves (2012): a prediction network, a joiner and their loss."""
+"""The transducer of Graves (2012): a prediction network, a joiner and their loss.
+
+Shapes use B for clips, T for encoder frames, U for tokens and N for any batch of token sequences.
+"""
 
 import torch
 from pydantic import PositiveInt
@@ -67,11 +70,11 @@ class Transducer(Head):
         return losses / targets.lengths.clamp(min=1)
 
     def emission_probabilities(self, stream: Stream, tokens: Tensor, lengths: Tensor) -> Tensor:
-        """(B, U, T): the posterior probability that each of the tokens is written at each frame."""
+        """(B, U, T): the posterior probability that each of the tokens is emitted at each frame."""
         lattice = *self._lattice(stream, tokens), stream.lengths, lengths
         with torch.inference_mode(False), torch.enable_grad():
             blank, token, frames, lengths = (each.detach().clone() for each in lattice)
-            # The log-likelihood's gradient by a move's log-probability is that move's posterior.
+            # An arc's posterior is the log-likelihood's derivative by the arc's log-probability.
             likelihood = -transducer_loss(blank, token.requires_grad_(), frames, lengths).sum()
             return torch.autograd.grad(likelihood, token)[0].mT
 
@@ -100,13 +103,13 @@ def transducer_loss(blank: Tensor, token: Tensor, frames: Tensor, tokens: Tensor
     """(B,) negative log-likelihoods of clips that have `frames` frames and `tokens` tokens.
 
     At frame t after u tokens, `blank` (B, T, U + 1) is the log-probability of moving to the next
-    frame, and `token` (B, T, U) that of writing the next token.
+    frame, and `token` (B, T, U) that of emitting the next token.
     """
     # Emitting blanks from frame s to frame t has the log-probability waited[t] - waited[s], so the
     # sum over all frames at which the last token may have been emitted is one cumulative sum.
     waited = F.pad(blank.transpose(1, 2).cumsum(2), (1, 0))[:, :, :-1]  # (B, U + 1, T)
     steps = token.transpose(1, 2) + waited[:, :-1] - waited[:, 1:]
-    columns = [torch.zeros_like(waited[:, 0])]  # the forward variables, less `waited`
+    columns = [torch.zeros_like(waited[:, 0])]  # the log forward variables, minus `waited`
     for step in steps.unbind(1):
         columns.append((columns[-1] + step).logcumsumexp(1))
     clips, last = torch.arange(len(blank), device=blank.device), frames - 1

@@ -3,6 +3,8 @@
 In beam search, the hypotheses of a clip share most of their prefixes. The key-value cache therefore
 stores each token once per clip, and a mask tells each hypothesis which tokens are its own. A search
 step is then the same computation as training, with hypotheses instead of positions.
+
+Shapes use B for clips, T for encoder frames, U for tokens, K for hypotheses and Q for queries.
 """
 
 from typing import NamedTuple, Protocol, cast
@@ -39,7 +41,7 @@ class MemoryAttention(Protocol):
 class Cache(NamedTuple):
     """The decoder's state during a beam search."""
 
-    memories: list[list[Memory]]  # by layer, then by stream attended to
+    memories: list[list[Memory]]  # for each layer, one for each encoder output that it attends to
     keys_values: list[Tensor]  # (B, N, 2 dim) for each layer, of the N tokens still in use
     ancestors: Tensor  # (B, K, N) bool: which of them each hypothesis consists of
 
@@ -125,7 +127,7 @@ class DecoderLayer(nn.Module):
         attended, _ = self.self_attention(x, None, None)
         return self.memory_attention.weights(x + attended, memories)
 
-    @block
+    @block  # a unit of activation checkpointing
     def forward(
         self, x: Tensor, mask: Tensor | None, memories: list[Memory], past: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
@@ -209,6 +211,7 @@ class TransformerDecoder(Decoder):
         )
 
     def step(self, tokens: Tensor, parents: Tensor, state: Cache) -> tuple[Tensor, Cache]:
+        """One beam-search step: hypothesis `parents[b, k]` is extended by `tokens[b, k]`."""
         clips, hypotheses = tokens.shape
         rows = torch.arange(clips, device=tokens.device)[:, None]
         ancestors = state.ancestors[rows, parents]
@@ -223,6 +226,7 @@ class TransformerDecoder(Decoder):
         return log_probs, Cache(state.memories, keys_values, mask)
 
     def forget(self, parents: Tensor, state: Cache) -> Cache:
+        """Prune the cache to the tokens of the (B, K) surviving hypotheses, `parents`."""
         rows = torch.arange(len(parents), device=parents.device)[:, None]
         used = state.ancestors[rows, parents].any(1)
         kept = (~used).byte().argsort(dim=1, stable=True)[:, : int(used.sum(1).max())]

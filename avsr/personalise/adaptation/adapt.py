@@ -1,4 +1,7 @@
-"""Fine-tuning a sentence model on a new speaker's videos, and saving it with a report."""
+"""Speaker adaptation: fine-tuning a continuous-speech model on a new speaker's videos.
+
+Modalities are written "v" (video only), "a" (audio only) and "av". Each of these is called a view.
+"""
 
 import json
 from collections.abc import Sequence
@@ -40,11 +43,11 @@ class Adaptation:
 
     clips: int
     seconds: float
-    model_labelled: int  # of those clips
-    labelled_by: str | None
+    model_labelled: int  # how many of the clips were pseudo-labelled
+    labelled_by: str | None  # the teacher model that made the pseudo-labels
     language: str | None  # given or detected; None if it was not needed or could not be told
     held_out: int
-    streams: str  # that the WERs are of
+    streams: str  # the view in which the WERs were measured
     wer_before: float | None
     wer_after: float | None
     model: str  # the folder that the adapted model was saved in
@@ -79,17 +82,17 @@ def adapt(
     """Fine-tune `model` on the videos at `clips`, and save the result in `out`.
 
     Videos without a transcript are labelled from their audio by `teacher`. If `out` already holds
-    an adapted model, the one with the higher WER gets a dated name; with no comparison, the earlier
-    one does.
+    an adapted model, the better of the two stays there, and the other gets a folder with a date in
+    its name. If their WERs cannot be compared, the new model goes in `out`.
     """
     language = language_code(language)
     _check(model, clips, out, teacher)
     videos, saved = find_videos(clips, language), SavedModel.load(model, allow_plugins)
-    # Within a grammar, the larger Whispers label no better than the smallest.
+    # When a grammar constrains decoding, larger Whisper models label no better than the smallest.
     whisper = SMALLEST_WHISPER if saved.grammar else DEFAULT_MODEL
     teacher = teacher or (str(model) if "a" in saved.config.streams else whisper)
     labels: dict[str, object] = {"teacher": teacher, "streams": "a"}
-    tuning_config(saved, labels, 1, overrides)  # checks --set before the slow work
+    tuning_config(saved, labels, 1, overrides)  # validates `overrides` before the slow work
     inputs = [file_state(x) for x in (model / "model.safetensors", *videos)], overrides
     with locked(out, beside=True):
         found, store = read_clips(videos, saved.config)
@@ -146,7 +149,7 @@ def adapt(
 def _two_rounds(
     tuning: FineTuner, clips: list[Utterance], held_out: list[Utterance], out: Path
 ) -> tuple[float | None, float | None]:
-    """Train without `held_out`, then on all clips. Return its WER before and after round one."""
+    """Train without `held_out`, then with it. Return its WER before and after the first round."""
     # The checkpoints' folder has a fixed name, so that a rerun clears that of a killed run.
     scratch = out.resolve().with_name(f".{out.resolve().name}.scratch")
     remove(scratch)
@@ -207,14 +210,14 @@ def _save(tuned: SavedModel, model: Path, folder: Path, clips: list[Utterance]) 
 
 
 def _training_record(clips: list[Utterance]) -> TrainingRecord:
-    """Record the clips under the ids that they would have in a custom corpus."""
+    """List the clips as training data, under their ids in a corpus made from the user's folder."""
     videos = {each.video.resolve() for each in clips}
     speakers = {key: one_word(video.parent.name) for video in videos for key in _corpus_ids(video)}
     return TrainingRecord.of(speakers)
 
 
 def _corpus_ids(video: Path) -> tuple[str, str]:
-    """The video's id in a custom corpus, without and with its folder as the speaker."""
+    """The video's possible utterance ids: without and with its folder's name as the speaker."""
     video = video.resolve()
     name = one_word(video.stem)
     return name, f"{one_word(video.parent.name)}_{name}"
@@ -223,13 +226,16 @@ def _corpus_ids(video: Path) -> tuple[str, str]:
 def _write_reports(
     report: Adaptation, clips: list[Utterance], pseudo_labelled: set[str], draft: Path, out: Path
 ) -> None:
-    """The figures go in the model's folder, and the transcripts and names in the private one."""
+    """Write the scores to `draft`, the temporary folder that becomes the saved model.
+
+    Transcripts and file names go to `<out>.private`, so that sharing the model does not share them.
+    """
     labels = [
         {"video": x.video.name, "text": x.text, "model_labelled": x.id in pseudo_labelled}
         for x in clips
     ]
     text = json.dumps(asdict(report) | {"labels": labels}, indent=1, ensure_ascii=False) + "\n"
-    record = f"adaptation.{fingerprint(text)}.json"  # so that a kept model keeps its record too
+    record = f"adaptation.{fingerprint(text)}.json"  # unique, so earlier records are not replaced
     write_private(out, record, text.encode(errors="replace"))
     figures = asdict(report) | {"private_record": record}
     del figures["labelled_by"], figures["model"]  # these are paths

@@ -24,8 +24,8 @@ from avsr.transcribe.turns import split_into_turns
 from avsr.transcribe.windows import windows
 
 _SPEAKER = "adapted"
-_LONGEST_TRANSCRIBED = 30  # seconds
-_MOST_MINUTES = 30
+_LONGEST_TRANSCRIBED = 30  # seconds; the transcript of a longer video is ignored
+_MOST_MINUTES = 30  # the limit on the total length of the clips
 _MARGIN = 12  # frames of silence that are kept on each side of the speech
 
 
@@ -42,6 +42,7 @@ def find_videos(clips: Path, language: str = "") -> dict[Path, str]:
         raise UserError(f"{clips}: holds no video; give a folder of clips, or one long video")
     parts = {video: transcribed(Clip(video, ""), path) for video, path in beside.items() if path}
     by_video = defaultdict(list)
+    # Flag transcripts that open with "Name:" where that may be speech and not a speaker's label.
     for part in doubt_lone_labels([part for own in parts.values() for part in own]):
         by_video[part.video].append(part)
     return {video: _words(by_video[video], path) if path else "" for video, path in beside.items()}
@@ -49,7 +50,7 @@ def find_videos(clips: Path, language: str = "") -> dict[Path, str]:
 
 def _words(parts: list[Clip], transcript: Path) -> str:
     """The transcript's text, or an empty string if it may not be what this person said."""
-    doubts = [each.doubt for each in parts if each.doubt]
+    doubts = [each.doubt for each in parts if each.doubt]  # reasons to distrust the text
     if len({each.speaker for each in parts} - {""}) > 1:
         doubts.append("it names several speakers")
     if doubts:
@@ -61,7 +62,10 @@ def _words(parts: list[Clip], transcript: Path) -> str:
 def read_clips(
     videos: dict[Path, str], system: SystemConfig
 ) -> tuple[list[Utterance], ExampleStore]:
-    """Crop the videos into clips that show a face. An unreadable video gets a warning."""
+    """Cut the videos into utterances that show a face, and return these with their arrays.
+
+    `videos` maps each path to its transcript. An unreadable video is skipped with a warning.
+    """
     clips: list[tuple[Path, Example]] = []
     seconds = 0.0
     with progress("finding the lips", len(videos)) as advance:
@@ -109,6 +113,7 @@ def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> It
         clip = read_clip(path, system.crop)
         for warning in clip.warnings:
             log.warning("%s", warning)
+        # A face must be found in half of the frames, with no doubt that it is the speaker's.
         if clip.found.mean() >= 0.5 and not clip.doubt:
             arrays = {"video": clip.mouth, "found": clip.found}
             arrays |= {"audio": framed(clip.audio, len(clip.found))} if clip.audio.any() else {}
@@ -120,7 +125,7 @@ def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> It
 
 
 def _turns(source: FileSource, system: SystemConfig, landmarks: bool) -> Iterator[Example]:
-    """Yield the speaking turns of the person who speaks most."""
+    """Split a long video by speaker and at pauses, and yield the main speaker's segments."""
     turns, frames = [], Counter[int]()
     with closing(read_frames(source, system.crop, landmarks, True)) as coming:
         for window in windows(coming):
