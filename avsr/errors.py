@@ -1,4 +1,4 @@
-"""Faults that a user can put right."""
+"""Exceptions for problems that a user can fix, and helpers that word their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,11 +9,11 @@ class AvsrError(Exception):
 
 
 class UserError(AvsrError):
-    """Bad input, which the message names. Work on many files may note it and go on."""
+    """Bad input, named in the message. A loop over many files may log it and continue."""
 
 
 class SetupError(AvsrError):
-    """A library is missing or broken, which would fail every file alike."""
+    """A library is missing or broken. Every file would fail, so a loop must not continue."""
 
 
 def one_line(error: AvsrError | OSError) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from avsr.errors import UserError
 
 _LARGEST_TEXT = 2**31  # bytes; the word timings of the largest corpora take a tenth of this
-# Windows-1252 has symbols where other code pages, and the bytes of UTF-8, have letters.
+# A symbol between two letters shows that text in another encoding was decoded as Windows-1252.
 _SYMBOL_IN_WORD = re.compile(r"[^\W\d_][\xa1-\xa9\xac\xaf-\xb3\xb6\xb8\xb9\xbc-\xbf][^\W\d_]")
 
 
@@ -31,13 +31,13 @@ def read_text(path: Path) -> str:
         raise UserError(f"{path}: not text, or UTF-16 with no byte-order mark; save it as UTF-8")
     if "\r" in text:
         text = re.sub(r"\r\r?\n|\r", "\n", text)
-    if text.startswith("\ufeff"):  # where such files were joined, a newline may be missing
+    if text.startswith("\ufeff"):  # a later byte-order mark starts a concatenated file
         text = re.sub("(?<=[^\n\ufeff])\ufeff(?=[^\n])", "\n", text)
     return text.replace("\ufeff", "").rstrip("\x1a")  # DOS files end in Ctrl-Z
 
 
 def _decode_windows_text(path: Path, data: bytes, line: int) -> str:
-    """Other code pages are refused: in short files they cannot be told from one another."""
+    """Decode UTF-16, UTF-32 or Windows-1252. Other code pages cannot be detected reliably."""
     from charset_normalizer import from_bytes
 
     match = from_bytes(data, cp_isolation=["utf_16", "utf_32", "cp1252"], threshold=0.5).best()
@@ -49,7 +49,7 @@ def _decode_windows_text(path: Path, data: bytes, line: int) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace `path` in one step. A file that already holds `text` is left untouched."""
+    """Replace `path` atomically. A file that already holds `text` is left untouched."""
     data = text.encode()
     if not path.is_file() or path.read_bytes() != data:
         with replacing(path) as draft:
@@ -58,10 +58,10 @@ def write_text(path: Path, text: str) -> None:
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Yield a free path beside `target`; the file or folder made there then takes its place.
+    """Yield a temporary path (the draft) beside `target`, and then rename it to `target`.
 
-    A folder that is replaced is not deleted but moved to `displaced(target)`. Commands therefore
-    write folders through `avsr.io.outputs.replacing_folder`, which decides what is kept of it.
+    The caller creates a file or folder at that path. A folder that is replaced is not deleted but
+    moved to `displaced(target)`; `avsr.io.outputs.replacing_folder` also cleans that up.
     """
     draft, old = _draft(target), displaced(target)
     with writing(target):
@@ -71,20 +71,19 @@ def replacing(target: Path) -> Iterator[Path]:
         try:
             yield draft
             # Flush before renaming, or a power cut could leave an empty file under the new name.
-            if not any(
-                folder.match(".*.draft*") for folder in target.parents
-            ):  # else flushed later
+            # Files inside another draft folder are flushed when that folder is renamed.
+            if not any(folder.match(".*.draft*") for folder in target.parents):
                 for path in [*draft.rglob("*"), draft]:
                     _flush(path)
             if draft.is_dir() and target.exists():
-                target.rename(old)  # aside, since only an empty folder can be renamed over
+                target.rename(old)  # a rename cannot overwrite a folder that holds files
             else:
                 draft.replace(target)
         finally:
             settle(target)
             remove(draft)
         if target.is_dir():
-            _flush(target.parent)  # before the caller deletes what it was made from
+            _flush(target.parent)  # make the rename durable before the caller deletes the inputs
 
 
 def settle(target: Path) -> None:
@@ -118,7 +117,7 @@ def remove(path: Path) -> None:
 
 
 def displaced(target: Path) -> Path:
-    """The hidden place of the earlier `target` while it is being replaced."""
+    """The hidden path to which the old `target` is moved while it is being replaced."""
     return target.parent / f".{target.name}.old"
 
 

@@ -1,6 +1,7 @@
 """Corruptions other than additive noise, for both training and testing.
 
-They are occlusion, blur, frozen frames, a lost face, muted audio and audio-video offset.
+They are occlusion (`covered`), blur (`blurred`), frozen frames (`dropped`), a lost face (`turned`),
+silence (`muted`) and audio-video offset. A stream is a modality: video or audio.
 """
 
 import re
@@ -14,19 +15,19 @@ from avsr.data.example import Example
 from avsr.data.noise import clip_generator
 from avsr.errors import UserError
 
-PIXEL_ONLY_KINDS = ("covered", "blurred")  # these leave stored landmarks as they are
+PIXEL_ONLY_KINDS = ("covered", "blurred")  # these change the pixels and not the landmarks
 
 _SPAN = (0.3, 0.6)  # share of the speech that is covered, turned away or muted
-_COVER = (0.4, 0.6)  # height and width of the patch, as shares of the crop's
+_COVER = (0.4, 0.6)  # height and width of the patch, as shares of the mouth crop's
 _BLUR = (0.03, 0.06)  # the Gaussian's deviation, as a share of the crop's height
-_DROPPED_BURSTS, _LONGEST_BURST = 0.12, 5  # chance of one at each frame; about 30% are lost
+_DROPPED_BURSTS, _LONGEST_BURST = 0.12, 5  # chance that a freeze starts; longest one, in frames
 _LONGEST_OFFSET = 2000  # ms
 
 Arrays = dict[str, np.ndarray]
 
 
 def hidden(example: Example, stream: str, frames: slice) -> Arrays:
-    """The changed array that marks the face as not found, or silences the audio, in `frames`."""
+    """A copy of the face-detected mask `found`, or of `audio`, that is zero in `frames`."""
     name = "found" if stream == "video" else "audio"
     array = example.arrays[name].copy()
     array[frames] = 0
@@ -61,7 +62,7 @@ def _blurred(example: Example, rng: np.random.Generator) -> Arrays:
 
     video = example.arrays["video"]
     deviation = rng.uniform(*_BLUR) * video.shape[1]
-    # As two matrices, the cost does not grow with the blur.
+    # The blur is two matrix products, so its cost does not grow with the Gaussian's width.
     down, across = (gaussian_filter1d(np.eye(n, dtype="f4"), deviation) for n in video.shape[1:3])
     planes = np.moveaxis(video, (1, 2), (-2, -1)).astype(np.float32)
     blurred = np.moveaxis(down @ planes @ across.T, (-2, -1), (1, 2))
@@ -83,7 +84,7 @@ def _delayed(audio: np.ndarray, milliseconds: int) -> np.ndarray:
 
 
 _VISUAL_ARRAYS = ("video", "found", "landmarks")
-# Each kind's stream, and the arrays that it changes.
+# For each kind: the stream that it corrupts, and a function that returns the changed arrays.
 KINDS: dict[str, tuple[str, Callable[[Example, np.random.Generator], Arrays]]] = {
     "covered": ("video", _covered),
     "blurred": ("video", _blurred),
@@ -135,7 +136,7 @@ class Damage:
 
     @property
     def needs_both(self) -> bool:
-        """Whether it only matters to a model that reads both streams."""
+        """Whether it is an audio-video offset, which matters only to an audio-visual model."""
         return self.kind not in KINDS
 
     @property

@@ -1,8 +1,8 @@
 """Kaldi's data directory: `text`, `utt2spk`, `spk2utt`, `video.scp`, `wav.scp` and `ctm`.
 
 With a `segments` file, the `.scp` files are keyed by recording, and utterances are parts of those.
-`cropped` lists the recordings that already are mouth crops. `utt2uniq` has the corpus's own ids,
-where they were changed to meet Kaldi's sort order.
+`cropped` lists the videos that are already cropped to the mouth. `utt2uniq` maps ids that were
+renamed to meet Kaldi's sort order to the corpus's original ids.
 """
 
 from collections import defaultdict
@@ -15,27 +15,27 @@ from avsr.data.segments import Segment, parse_segment, read_segments, write_segm
 from avsr.data.table import id_list, read_scp, read_table, write_table
 from avsr.errors import UserError
 
-# Segment and TimedWord are exported too, so that a corpus needs to import only this module.
+# Segment and TimedWord are exported too, so that corpus readers need only this module.
 __all__ = ["Directory", "Segment", "TimedWord", "Utterance", "read_directory", "write_directory"]
 
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
-    """One entry of a data directory: a clip or a segment, with its speaker and transcript."""
+    """One entry of a data directory: a whole video or a segment, with speaker and transcript."""
 
     id: str
     speaker: str
     text: str
     video: Path
     words: Sequence[TimedWord] = ()  # empty where the corpus has no timings
-    audio: Path | None = None  # where the sound is not the video's own track
-    segment: Segment | None = None  # where it is only a part of `video`
-    cropped: bool = False  # whether `video` already is the standard mouth crop
-    original_id: str = ""  # the corpus's own, if `id` is not
+    audio: Path | None = None  # a separate audio file; None to use the video's audio track
+    segment: Segment | None = None  # None if the utterance is the whole of `video`
+    cropped: bool = False  # whether `video` is already cropped to the mouth
+    original_id: str = ""  # the id in the original corpus, if it was renamed
 
     @property
     def stable_id(self) -> str:
-        """The id that seeds the test noise and that the overlap check compares."""
+        """The id before any renaming. It seeds test noise, and is used to find train-test leaks."""
         return self.original_id or self.id
 
     @property
@@ -71,12 +71,12 @@ class Directory:
             raise UserError(f"{folder}: '{min(odd)}' is in segments and not in video.scp; add it")
 
     def files(self, sound: bool = False) -> dict[str, Path]:
-        """Each recording's video, or the file that holds its sound."""
+        """The path of each recording's video or, with `sound`, of the file that holds its audio."""
         names = self._videos | self._sounds if sound else self._videos
         return {key: self.folder / names[key] for key in sorted(set(self.recordings.values()))}
 
     def columns(self, timings: bool = True) -> dict[str, list[str]]:
-        """Every field of every utterance as text, by the name of its `parse_utterance` argument."""
+        """For each argument of `parse_utterance`, a list with one string for each utterance."""
         ids, recordings = list(self.recordings), self.recordings.values()
         ctm = self.folder / "ctm"
         words = read_ctm_lines(ctm) if timings and ctm.exists() else {}

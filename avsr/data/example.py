@@ -1,4 +1,8 @@
-"""Loading an utterance's mouth crops, landmarks and audio from the archives of stages 1 and 2."""
+"""Loading an utterance's mouth crops, landmarks and audio from Kaldi-style ark/scp archives.
+
+A stream is one of these three inputs. T counts video frames, at 25 a second; a frame of 16 kHz
+audio is 640 samples. H and W are the height and width of the mouth crop.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,10 +33,11 @@ class WordSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
-    """One loaded utterance. Every array has one row a video frame; a missing stream has none."""
+    """One loaded utterance. Each array has T rows. A missing stream has no entry in `arrays`."""
 
     id: str
-    # video (T, H, W[, 3]) and landmarks (T, 68, 2), either with found (T,); audio (T, 640)
+    # "video" (T, H, W[, 3]), "landmarks" (T, 68, 2) and "audio" (T, 640). With either of the
+    # first two comes "found" (T,), which is true where a face was detected.
     arrays: dict[str, np.ndarray]
     text: str = ""
     words: Sequence[WordSpan] = ()
@@ -126,7 +131,7 @@ class ExampleStore:
         return store
 
     def _add_lengths(self, stream: str, lengths: Counts) -> None:
-        """An utterance is as long as its video, unless its audio is longer by more than padding."""
+        """Use the video's length, unless the audio is over `CODEC_PADDING` frames longer."""
         self._lengths[stream], ids = lengths, lengths.ids
         if len(others := self.frames.ids[lengths.rows(self.frames.ids) < 0]):
             ids = np.sort(np.append(ids, others), kind="stable")
@@ -159,8 +164,8 @@ class ExampleStore:
     def load_addresses(self, utterance: Utterance) -> Example:
         """The example with an integer address in place of each frame, without reading the disk.
 
-        Its frames can be dropped, repeated or joined with those of other utterances at almost no
-        cost. `read_frames` then reads only those that remain.
+        An address encodes the utterance and the frame's index. Augmentation can cheaply drop,
+        repeat or join addresses, and `read_frames` then reads only the frames that remain.
         """
         key = utterance.id
         if utterance.segment and utterance.segment != self._segments.get(key):

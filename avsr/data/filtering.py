@@ -1,4 +1,4 @@
-"""Filtering out the utterances that cannot be trained on, with the cause for each."""
+"""Filtering out the utterances (clips) that cannot be trained on, with the reason for each."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -14,7 +14,7 @@ from avsr.data.utterances import Utterances
 from avsr.errors import UserError
 from avsr.text.tokenizer import Tokenizer
 
-_COMPARED_CLIPS = 5000
+_COMPARED_CLIPS = 5000  # the most clips whose word timings are compared with their transcripts
 
 
 def filter_utterances(
@@ -25,8 +25,8 @@ def filter_utterances(
 ) -> tuple[Utterances, dict[str, str]]:
     """The clips that can be trained on and, by id, the cause for each of the others.
 
-    A clip needs one of `streams`, and must last until its last word has ended. Given a
-    `ctc_tokenizer`, it also needs enough frames for a CTC alignment of its tokens.
+    `store` must hold at least one of the modalities `streams` for a clip, and the clip must last
+    until its last word ends. Given a `ctc_tokenizer`, it also needs enough frames for CTC.
     """
     utterances = Utterances.of(utterances)
     ids, causes = utterances.ids, {}
@@ -45,7 +45,7 @@ def filter_utterances(
     if ctc_tokenizer is not None:
         tokens = map(ctc_tokenizer.encode, utterances.texts())
         for row, (own, length) in enumerate(zip(tokens, frames.tolist(), strict=True)):
-            # The first test is quick, and rules out nearly every clip.
+            # CTC needs at most two frames a token, so few clips need the exact count.
             if 2 * len(own) > length and readable[row] and (needed := _ctc_frames(own)) > length:
                 clip = utterances[row]
                 causes[clip.id] = (
@@ -61,10 +61,10 @@ def _ctc_frames(tokens: Sequence[int]) -> int:
 
 
 def check_word_timings(utterances: Sequence[Utterance], folder: Path) -> None:
-    """Check that a set has the word timings that a model with `word_boundary` needs.
+    """Check that the data directory `folder` has word timings, for a model with `word_boundary`.
 
-    A set with none is refused, and clips without them get a warning. To save time, only a sample of
-    the timings is compared with the transcripts.
+    That setting tells the encoder which frames lie within a word. A set with no timings is refused,
+    and clips without them get a warning. For speed, only a sample is compared with the transcripts.
     """
     utterances = Utterances.of(utterances)
     timed, step = utterances.have_timings(), 1 + len(utterances) // _COMPARED_CLIPS

@@ -1,4 +1,4 @@
-"""The model's landmark input layer."""
+"""The input layer of models that read facial landmarks (the 68 iBUG points) instead of pixels."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,7 @@ from avsr.data.batch import Stream
 from avsr.data.config import LandmarkConfig
 from avsr.data.video_input import CropTransform
 
-UNIT = 32  # pixels of the reference face; the corners of the mouth are at about -0.7 and 0.7
+UNIT = 32  # pixels in one output unit; this puts the mouth's corners at about -0.7 and 0.7
 
 _LIPS = range(48, 68)
 _SUBSETS = {20: [*_LIPS], 33: [*range(2, 15), *_LIPS], 68: [*range(68)]}
@@ -24,10 +24,11 @@ _MIRRORED = [  # the index of each landmark's mirror image
 
 
 class LandmarkInput(nn.Module):
-    """Converts (B, T, 68, 2) aligned landmarks to a (B, T, points, 2) subset, in `UNIT`s.
+    """Selects and scales landmarks: (batch, frames, 68, 2) -> (batch, frames, points, 2).
 
-    Frames without a face are zero. `scale` is the mouth crop's scale, which is needed because
-    shifts are given in crop pixels.
+    The input is offsets from the mouth's centre, in pixels of the 256x256 template that faces are
+    aligned to. The output is in `UNIT`s, and zero in frames without a face. `scale` is the number
+    of mouth-crop pixels to a template pixel, needed because shifts are in crop pixels.
     """
 
     points: Tensor
@@ -42,11 +43,11 @@ class LandmarkInput(nn.Module):
         self.register_buffer("mirrored", torch.tensor(_MIRRORED)[points], persistent=False)
 
     def forward(self, landmarks: Stream, transform: CropTransform | None = None) -> Stream:
-        """With a `transform`, the points move as `VideoInput.resample` moves the pixels."""
+        """`transform` is the zoom, shift and flip that augmentation also applies to the video."""
         x = landmarks.x.float()
         transform = transform or CropTransform.identity(x.device)
         stretch, shift = transform.scale[:, None, None], transform.shift[:, None, None]
         x = torch.where(stretch[..., :1] < 0, x[:, :, self.mirrored], x[:, :, self.points])
-        # The mouth is on the centre of a pixel, half of one past the middle of the crop.
+        # The 0.5 is there because the mouth's centre lies half a pixel past the crop's centre.
         x = (x + (0.5 - shift) / self.scale) / (stretch * UNIT)
         return landmarks.replace(landmarks.replace(x).zeroed())

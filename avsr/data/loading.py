@@ -24,20 +24,20 @@ from avsr.text.tokenizer import Tokenizer
 
 Transform = Callable[..., Example]  # called as `transform(example, rng=rng)`
 
-_TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # frames of silence
-_EXCERPTS_PER_CLIP = 2
-_LAST_EPOCHS_FACTOR = 1 / 3  # scales speaker perturbation; at 0 its benefit is lost
-_MAX_REPEATS = 8
-_MAX_GROWTH = 0.5  # of the set, so that many speakers of one clip do not swamp the rest
+_TRIMMED_MARGIN, _FULL_MARGIN = 5, 50  # the most frames of silence kept at each end of a clip
+_EXCERPTS_PER_CLIP = 2  # an excerpt is a short window that is cut out around a rare word
+_LAST_EPOCHS_FACTOR = 1 / 3  # scales the share of perturbed clips late in training
+_MAX_REPEATS = 8  # the most times that oversampling puts one clip in an epoch
+_MAX_GROWTH = 0.5  # oversampling enlarges the training set by at most this share
 
 
 class Batches(Dataset[Batch]):
-    """Maps a `BatchPlan`, which names clips and a seed, to an augmented batch.
+    """Maps a `BatchPlan`, which holds utterance (clip) indices and a seed, to an augmented batch.
 
-    `streams` are the streams to collate. `clean_streams` are also given without noise or
+    `streams` are the modalities to collate. `clean_streams` are also collated without noise or
     corruption, for a teacher model. `unlabelled` clips are added without transcripts. `units` holds
     each clip's frame-level cluster ids, the targets of self-supervised pretraining. `head_targets`
-    is the model's method of that name.
+    builds the targets of those output heads that define their own.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class Batches(Dataset[Batch]):
         self.store, self.tokenizer, self.augment, self.units = store, tokenizer, augment, units
         self.streams, self.clean_streams, self.head_targets = streams, clean_streams, head_targets
         self._splicer = Splicer(utterances if augment.splice else (), self._load_addresses)
-        # Part of a word stands for all of it only where the word is one token.
+        # An excerpt may cut through a word, which can be labelled only if each word is one token.
         by_word = tokenizer.config.kind == "word" and not tokenizer.config.phrases
         texts = repeated.texts() if augment.excerpts and by_word else []
         self._word_counts = Counter(chain.from_iterable(map(str.split, texts)))
@@ -82,10 +82,11 @@ class Batches(Dataset[Batch]):
         # These two draws set the length of the clips, so they are made once for the whole batch.
         excerpts = self._draws_excerpts(utterances, rng)
         margin = _TRIMMED_MARGIN if rng.random() < augment.trim and not excerpts else _FULL_MARGIN
-        if plan.part:
+        if plan.part:  # each rank augments its part of a shared batch differently
             rng = np.random.default_rng([*plan.seed, plan.part])
         if excerpts:
             clips, utterances = clips * _EXCERPTS_PER_CLIP, utterances * _EXCERPTS_PER_CLIP
+        # Speaker perturbation changes the face, voice and speaking rate of the first clips.
         share = augment.disguise * (_LAST_EPOCHS_FACTOR if plan.settling else 1)
         perturbed = int(rng.binomial(len(clips), share))
 
@@ -108,7 +109,7 @@ class Batches(Dataset[Batch]):
         """The transforms that choose an example's frames, and the one that reads them from disk.
 
         Reading comes last, so that no frame is read only to be dropped. Speed perturbation is the
-        exception, as it needs the samples. `word` is the position of the word to cut out, if any.
+        exception, as it needs the samples. `word` is the index of an excerpt's word, if any.
         """
         augment = self.augment
 
@@ -129,6 +130,7 @@ class Batches(Dataset[Batch]):
         return [transform for is_on, transform in transforms if is_on]
 
     def _load_addresses(self, utterance: Utterance) -> Example:
+        """The example with frame indices in place of its data, which `read_frames` reads later."""
         example = self.store.load_addresses(utterance)
         if self.units is not None:
             example.arrays["units"] = self.units.get(utterance.id, np.full(len(example), IGNORE))

@@ -1,10 +1,13 @@
-"""The layout of a prepared corpus in `data/`, and the manifest that describes it.
+"""The folders of a prepared corpus in `data/`, and the manifest that describes them.
+
+A *split* is one division of the corpus into training, dev and test sets. A *protocol* is the name
+of one of its test sets, such as `unseen` for speakers who were not trained on.
 
 data/corpus.json             the manifest
 data/all/                    every utterance
-data/<split>/train, dev      what one training run sees
+data/<split>/train, dev      the Kaldi data directories for training and validation
 data/<split>/unlabelled      more clips to train on, without text; only some splits have it
-data/<split>/test_<protocol> what it is scored on
+data/<split>/test_<protocol> a test set
 """
 
 import hashlib
@@ -26,7 +29,7 @@ class Published(BaseModel):
 
     system: str
     protocol: str
-    streams: str
+    streams: str  # the modalities used: "v" (video), "a" (audio) or "av"
     wer: float | None = None
     top1: float | None = None
     cer: float | None = None
@@ -34,12 +37,12 @@ class Published(BaseModel):
 
 
 class Split(BaseModel):
-    """One training run and the protocols that it is tested on."""
+    """One division of the corpus, and the names of its test sets."""
 
     name: str
     protocols: list[str]
-    comparable: bool  # with published figures: the complete corpus and a published test set
-    note: str  # a sentence for the table: what was held out and, if not comparable, why
+    comparable: bool  # to published results: true for the whole corpus and a standard test set
+    note: str  # for the results table: what was held out and, if not comparable, why
     shares_recordings: bool = False  # train and test are parts of the same recordings
 
 
@@ -49,12 +52,12 @@ class Manifest(BaseModel):
     corpus: str
     synthetic: bool
     splits: list[Split]
-    task: Task = "sentences"  # with words, `text` has one label a line
+    task: Task = "sentences"  # "words" is isolated word classification: one label a clip
     published: list[Published] = []
     published_note: str = ""
-    slots: list[str] = []  # a name for each word position, where every sentence has one shape
-    unspaced: bool = False  # the script has no spaces, so CER is the main score
-    language: str = ""  # whose rules the text was normalised with
+    slots: list[str] = []  # the name of each word position, in a fixed grammar such as GRID's
+    unspaced: bool = False  # the language is written without spaces, so CER is the main score
+    language: str = ""  # the language whose text normalisation was applied
 
     @classmethod
     def read(cls, data: Path) -> "Manifest":
@@ -87,7 +90,7 @@ def hashed_clip_id(speaker: str, key: str) -> str:
 
 
 def segment_id(recording: str, number: int) -> str:
-    """An utterance id that contains its recording's id, so that overlap checks can find it."""
+    """An utterance id that contains its recording's id, so that train-test leaks can be found."""
     return f"{recording}{_PART_OF}{number}"
 
 

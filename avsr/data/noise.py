@@ -1,4 +1,7 @@
-"""Additive noise for training and testing, mixed with speech at a chosen signal-to-noise ratio."""
+"""Additive noise for training and testing, mixed with speech at a chosen signal-to-noise ratio.
+
+An example's audio is (T, 640): one row of 16 kHz samples for each of its T video frames.
+"""
 
 import hashlib
 import zlib
@@ -24,8 +27,8 @@ _SPEECH_RANGE = 0.01  # frames within 20 dB of the loudest count as speech
 _TALKERS = 8
 _BABBLE_CLIPS = 200
 _TRAINING_SHARE = 0.75  # of each noise recording; the rest is kept for testing
-_MAX_TRAINING_FRAMES = 3 * 3600 * FPS  # kept of one kind of noise, evenly from its recordings
-_MAX_OFFSET = 3  # frames between the centres of the two competing sentences
+_MAX_TRAINING_FRAMES = 3 * 3600 * FPS  # for one kind of noise, shared among its recordings
+_MAX_OFFSET = 3  # the most frames between the centres of the target and a competing sentence
 
 
 class Noise(Protocol):
@@ -117,9 +120,9 @@ def competitor(store: ExampleStore, utterances: Sequence[Utterance]) -> Competit
 
 
 class TrainingNoise:
-    """The transform that adds one kind of noise, or none, in the shares that `augment` gives.
+    """Adds at most one kind of noise to an example, with the probabilities set in `augment`.
 
-    Babble and competing speech are made from `utterances` only, so no test speech is heard.
+    Babble and competing speech are made from `utterances` only, so no test speech is trained on.
     """
 
     def __init__(self, augment: AugmentConfig, store: ExampleStore, utterances: Utterances) -> None:
@@ -150,8 +153,8 @@ class TrainingNoise:
 def babble(store: ExampleStore, ids: Iterable[str], stable_ids: Iterable[str] = ()) -> Recordings:
     """Babble noise: eight equally loud talkers at once, drawn from the clips `ids`.
 
-    At most 200 clips are used. They are chosen by a hash of their `stable_ids`, or else of their
-    ids, so that renaming the utterances does not change the noise.
+    At most 200 clips are used. They are chosen by a hash of their `stable_ids` (their ids in the
+    original corpus), or else of `ids`, so that renaming the utterances does not change the noise.
     """
     ranked = sorted((_id_hash(stable or key), key) for key, stable in zip_longest(ids, stable_ids))
     keys = list(islice((key for _, key in ranked if key in store.sounds), _BABBLE_CLIPS))
@@ -218,7 +221,7 @@ def noise_level(audio: np.ndarray, snr: float) -> float:
 
 
 def load_test_example(store: ExampleStore, utterance: Utterance) -> Example:
-    """Load the example under its stable id, which seeds its test noise and corruption."""
+    """Load the example under its original corpus id, which seeds its test noise and corruption."""
     return replace(store.load(utterance), id=utterance.stable_id)
 
 

@@ -1,6 +1,8 @@
-"""Checking that no test clip, and no unseen speaker, has been trained on.
+"""Checking for train-test leaks: test utterances or held-out speakers that were trained on.
 
-Utterances are compared by `Utterance.stable_id`, which is the same in every data directory.
+`data` is the folder of a prepared corpus, and `data/all` lists all its utterances. A `Split` is one
+division of it into train, dev and test sets. Its `protocols` name the test sets; the one called
+`unseen` must also have only new speakers. Ids are compared as they were before any renaming.
 """
 
 from collections.abc import Callable
@@ -16,7 +18,7 @@ Seen = Callable[[str], bool]  # tells whether an id was in the training data
 
 
 def check_disjoint(data: Path, split: Split) -> None:
-    """Refuse a split whose sets share a recording, or whose unseen speakers were seen."""
+    """Refuse a split whose sets share a recording, or with an `unseen` speaker in train or dev."""
     folder = data / split.name
     parts = ["train", "unlabelled"] if (folder / "unlabelled").exists() else ["train"]
     dev = _members(folder / "dev", split)
@@ -58,7 +60,7 @@ def _first_leak(data: Path, split: Split, has_clip: Seen, has_speaker: Seen) -> 
 
 
 def _members(folder: Path, split: Split) -> dict[str, str]:
-    """Map each of a set's utterance ids and recording ids to its speaker."""
+    """Map a set's utterance ids, and recording ids unless the split shares them, to speakers."""
     table = read_table(folder / "utt2spk")
     speakers = table.values()
     members = dict(zip(stable_ids(folder, table), speakers, strict=True))
@@ -68,7 +70,7 @@ def _members(folder: Path, split: Split) -> dict[str, str]:
 
 
 def _shared(held_out: dict[str, str], seen: Seen) -> set[str]:
-    """The ids in `held_out` that were seen, under their own id or under their hashed one."""
+    """The ids in `held_out` that were seen, as they are or hashed (as for unlabelled clips)."""
     return {
         key for key, speaker in held_out.items() if seen(key) or seen(hashed_clip_id(speaker, key))
     }

@@ -9,13 +9,13 @@ from avsr.data.spectrum import autocorrelation
 
 PITCH_FEATURES = 3
 _WINDOW = 640  # samples
-_SHORTEST, _LONGEST = SAMPLE_RATE // 500, SAMPLE_RATE // 60  # periods
-_YIN_THRESHOLD = 0.1  # the first dip below this is the period, though its multiples may dip deeper
-_VOICED = 0.7  # least periodicity
+_SHORTEST, _LONGEST = SAMPLE_RATE // 500, SAMPLE_RATE // 60  # pitch periods, in samples
+_YIN_THRESHOLD = 0.1  # the period is the first minimum of the difference function below this
+_VOICED = 0.7  # a step is voiced if its periodicity is above this
 
 
 def yin(samples: Tensor, hop: int) -> tuple[Tensor, Tensor]:
-    """Track pitch in (B, N) samples.
+    """Track pitch in B clips of N samples each, with one step every `hop` samples.
 
     Returns two (B, N / hop) tensors: the frequency in Hz, and the periodicity from 0 to 1.
     """
@@ -32,7 +32,8 @@ def yin(samples: Tensor, hop: int) -> tuple[Tensor, Tensor]:
 def pitch_features(samples: Tensor, present: Tensor, hop: int) -> Tensor:
     """(B, N / hop, 3): periodicity, pitch in octaves above the clip's mean, and its delta.
 
-    The last two are zero in unvoiced steps. `samples` is (B, N), and `present` is (B, N / hop).
+    The last two are zero in unvoiced steps. `samples` is (B, N). `present` is a (B, N / hop) mask
+    that is false where the audio is padding or missing.
     """
     frequency, periodicity = yin(samples, hop)
     voiced = (periodicity > _VOICED) & present

@@ -7,33 +7,33 @@ from typing import NamedTuple
 import numpy as np
 from torch.utils.data import Sampler
 
-_BUCKETS_AN_OCTAVE = 8  # so the clips of a bucket differ by 9% at most
+_BUCKETS_AN_OCTAVE = 8  # buckets for each doubling of length; lengths in one differ by up to 9%
 
 
 class BatchPlan(NamedTuple):
-    """The clips of one batch, and the seed of its augmentation."""
+    """The indices of one batch's utterances (clips), and the seed of its augmentation."""
 
     seed: tuple[int, ...]
     clips: list[int]
-    filler: bool = False  # a batch of zero weight that keeps this rank in step with the others
-    settling: bool = False  # true in the last epochs, which have less speaker perturbation
-    part: int = 0  # which part of the batch `clips` are, where the ranks split each batch
+    filler: bool = False  # a repeated batch of zero loss weight, so all ranks run as many steps
+    settling: bool = False  # true in the last epochs, where fewer faces and voices are augmented
+    part: int = 0  # with `split_batches`, the rank whose share of the batch `clips` is
 
 
 @dataclass
 class BucketBatchSampler(Sampler[BatchPlan]):
     """A distributed batch sampler that yields every clip once an epoch, in a new order.
 
-    An epoch's batches are the same for any number of ranks. The ranks take them in turn or, with
-    `split_batches`, each takes a part of every batch. With a `budget` of frames a batch, clips are
-    bucketed by length and the batch size varies, so that every rank has about the same work.
+    An epoch's batches are the same for any number of `ranks` (training processes). They are dealt
+    out round-robin or, with `split_batches`, each is divided among the ranks. If `budget`, the most
+    frames in a batch, is set, clips are bucketed by length and `batch_size` is ignored.
     """
 
     frames: np.ndarray  # the length of each clip
     batch_size: int
     seed: int
     budget: int | None = None
-    limits: Sequence[int | None] = ()  # for each epoch, the most frames that a clip may have
+    limits: Sequence[int | None] = ()  # a length curriculum: each epoch's longest clip, in frames
     settle: float = 0  # the share of the epochs, at the end, whose batches are `settling`
     rank: int = 0
     ranks: int = 1

@@ -1,4 +1,4 @@
-"""Utterances that are parts of recordings: the `segments` file, and reading them from archives."""
+"""Kaldi's `segments` file, and reading the segments of recordings from ark/scp archives."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -19,7 +19,7 @@ from avsr.data.table import (
 )
 from avsr.errors import UserError
 
-_LONGEST_SEGMENT = 3600  # seconds; a segment is padded to its length, whatever its recording's
+_LONGEST_SEGMENT = 3600  # seconds; limits the zero padding of a segment that outlasts its recording
 
 
 class Segment(NamedTuple):
@@ -31,7 +31,7 @@ class Segment(NamedTuple):
 
 
 def frame_range(segment: Segment) -> range:
-    """The segment's video frames. All streams are cut at these, so that they stay in sync."""
+    """The segment's video frames. Audio is cut at the same frames, so the two stay in sync."""
     first = round(segment.start * FPS)
     return range(first, first + max(1, round((segment.end - segment.start) * FPS)))
 
@@ -123,8 +123,8 @@ def _whole(key: str) -> Segment:
 def overlap_entry_key(utterance: str) -> str:
     """The archive's key for a segment that cannot be cut from its recording's entry.
 
-    Where two speakers overlap, the recording's entry can show only one mouth. The other segment
-    has an entry of its own, which starts at its first frame within the recording.
+    A recording's entry holds one mouth crop for each frame. If two speakers talk at once, one of
+    the segments has a separate entry, which starts at its first frame within the recording.
     """
     return f"{utterance}@overlap"
 
@@ -132,10 +132,11 @@ def overlap_entry_key(utterance: str) -> str:
 class UtteranceArchive(Mapping[str, np.ndarray]):
     """Reads an archive of whole recordings by utterance id.
 
-    With no `segments`, each recording is one utterance. Where a segment reaches outside its
-    recording, it has zeros. `frames` has the length of each readable utterance. `failures` has the
-    cause for each of the others, from the table `failed` beside the archive, which may list
-    recordings or segments.
+    `index` is the `.scp` file. `rows_per_frame` is 1 for video, and the samples in a video frame
+    for audio. With no `segments`, each recording is one utterance. Outside its recording, a segment
+    is zero. `frames` has the length of each readable utterance. `failures` has the reason for each
+    other one, from the file `failed`, which lists the recordings or segments whose extraction
+    failed.
     """
 
     def __init__(
@@ -163,7 +164,7 @@ class UtteranceArchive(Mapping[str, np.ndarray]):
                 self.failures[key] = failed[recording]
 
     def rows(self, key: str, start: int, stop: int | None) -> np.ndarray:
-        """Read only the rows `start:stop` of an utterance, as `Archive.rows` does."""
+        """Read only the rows `start:stop` of an utterance. Rows outside the archive entry are 0."""
         segment = self._segments.get(key)
         entry, first = (segment.recording, frame_range(segment).start) if segment else (key, 0)
         if self._segments and overlap_entry_key(key) in self._archive:

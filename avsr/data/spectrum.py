@@ -27,9 +27,9 @@ def mel_filterbank(bins: int, window: int) -> Tensor:
 
 
 def power_spectrum(samples: Tensor, size: int, hop: int, padding: str) -> Tensor:
-    """The (B, bins, steps) power spectrogram of (B, N) samples, with Hann windows.
+    """The (batch, size / 2 + 1, steps) power spectrogram of (batch, samples) audio.
 
-    `size` and `hop` are in samples. `padding` is a mode of `torch.nn.functional.pad`.
+    `size` (of the Hann window) and `hop` are in samples. `padding` is `torch.stft`'s `pad_mode`.
     """
     window = torch.hann_window(size, dtype=samples.dtype, device=samples.device)
     x = torch.stft(samples, size, hop, window=window, pad_mode=padding, return_complex=True)
@@ -37,7 +37,7 @@ def power_spectrum(samples: Tensor, size: int, hop: int, padding: str) -> Tensor
 
 
 def autocorrelation(frames: Tensor, span: int) -> Tensor:
-    """Correlate each (..., N) frame with its first `span` samples, at every circular lag."""
+    """Correlate each frame (the last axis) with its first `span` samples, at every circular lag."""
     size = frames.shape[-1]
     spectrum = torch.fft.rfft(frames) * torch.fft.rfft(frames[..., :span], size).conj()
     return torch.fft.irfft(spectrum, size)

@@ -1,4 +1,8 @@
-"""Stream names, and views: the modalities that a model reads (`v` video, `a` audio, `av` both)."""
+"""Names for a model's inputs.
+
+A *stream* is one input: `video` (mouth crops), `landmarks` or `audio`. A *view* is the choice of
+modalities that a model is run with: `v` (video only), `a` (audio only) or `av` (both).
+"""
 
 from collections.abc import Iterable
 from typing import Literal, cast
@@ -11,7 +15,7 @@ VIEWS: dict[View, tuple[str, ...]] = {"v": ("video",), "a": ("audio",), "av": ("
 
 
 def parse_views(text: str) -> list[View]:
-    """Parse the value of `--streams`. The result is in the order of `VIEWS`."""
+    """Parse the comma-separated views of the option `--streams`, into the order of `VIEWS`."""
     names = {name.strip().lower() for name in text.split(",")}
     if not names <= VIEWS.keys():
         raise UserError(f"--streams {text}: choose from v (lips), a (sound) and av (both)")

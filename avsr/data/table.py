@@ -1,8 +1,8 @@
 """Kaldi tables (`id value` on each line), and their packed form for large sets.
 
 `read_table` parses a file to a dict. The other classes pack parsed values into a few buffers, which
-forked data loader workers share. They would each copy a dict, because reading an entry changes its
-reference count.
+forked data loader workers share. A dict would be copied into each worker, because reading an entry
+writes to its reference count.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ from avsr.files import read_text, write_text
 
 Value = TypeVar("Value")
 
-_LONGEST_ID = 1000  # bytes; in an array, every id takes the room of the longest
+_LONGEST_ID = 1000  # bytes; NumPy pads every id in an array to the length of the longest
 
 
 def read_table(path: Path, optional: bool = False) -> dict[str, str]:
@@ -122,7 +122,7 @@ class SortedIdMapping(Mapping[str, Value]):
 
 
 class Table(SortedIdMapping[str]):
-    """The result of `read_table`, packed."""
+    """A Kaldi table file as a read-only mapping, held in buffers that forked workers share."""
 
     def __init__(self, path: Path, optional: bool = False) -> None:
         table = read_table(path, optional)

@@ -19,7 +19,7 @@ _FITTED_CLIPS = 1000
 
 
 class AcousticUnits(Mapping[str, np.ndarray]):
-    """Maps an utterance id to the (T,) cluster ids of its audio, computed on request.
+    """Maps an utterance id to its audio's cluster ids, one for each video frame, on request.
 
     The `count` clusters are fitted to a sample of `train` only.
     """
@@ -38,13 +38,13 @@ class AcousticUnits(Mapping[str, np.ndarray]):
                 f"too little sound for {count} units; add clips with sound, or lower units"
             )
         frames = np.vstack(sample)
-        # Half-way to equal variances: loudness would otherwise decide nearly every cluster.
+        # Divide by the square root of the deviation, or energy (c0) would dominate the clusters.
         self._scale = (frames.std(0) + 1e-3) ** -0.5
         clusters = MiniBatchKMeans(count, n_init=1, random_state=seed).fit(frames * self._scale)
         self._centres = clusters.cluster_centers_
 
     def _cepstra(self, key: str) -> np.ndarray:
-        """(T, 26): 13 mean-normalised MFCCs and their deltas."""
+        """(video frames, 26): 13 mean-normalised MFCCs and their deltas."""
         clip = Example(key, {"audio": self._store.sound(key)})
         log_mel = self._audio.features(collate_streams([clip], ["audio"])["audio"])
         frames = dct(log_mel[0].numpy(), norm="ortho")[..., :_CEPSTRA].mean(1)

@@ -1,4 +1,8 @@
-"""The model's video input layer: cropping, scaling and normalisation."""
+"""The model's video input layer: cropping, scaling and normalisation.
+
+Its input is mouth crops: B clips of T frames, each an H x W image centred on the mouth. A `Stream`
+holds such a padded batch `x`, and the (B, T) mask `present` of the frames that show a face.
+"""
 
 import math
 from typing import NamedTuple
@@ -11,9 +15,9 @@ from avsr.data.config import VideoConfig
 
 
 class CropTransform(NamedTuple):
-    """For each clip, a change to the region of the mouth crop that is read.
+    """For each clip, the zoom, flip and shift of the region that is read from its mouth crop.
 
-    The limits tell how much of the crop may be needed, without reading a tensor from the GPU.
+    `max_scale` and `max_shift` bound the tensors' values, so that no GPU synchronisation is needed.
     """
 
     scale: Tensor  # (B, 2): factors for the width and height; a negative width is a flip
@@ -23,12 +27,12 @@ class CropTransform(NamedTuple):
 
     @classmethod
     def identity(cls, device: torch.device) -> "CropTransform":
-        """The centre of every crop, at its own size."""
+        """No zoom, flip or shift."""
         return cls(torch.ones(1, 2, device=device), torch.zeros(1, 2, device=device))
 
 
 class VideoInput(nn.Module):
-    """Converts (B, T, H, W[, 3]) mouth crops from 0 to 255 to (B, T, channels, height, width).
+    """Converts (B, T, H, W[, 3]) pixels, valued 0 to 255, to (B, T, channels, height, width).
 
     The result is the centre of each crop, scaled and normalised. It is zero in frames without a
     face.
@@ -60,7 +64,7 @@ class VideoInput(nn.Module):
         return (x.flatten(1, 2) @ columns[..., used].mT).view(batch, frames, *self.shape)
 
     def normalise(self, video: Stream) -> Stream:
-        """Normalise the result of `resample`, which may be overwritten."""
+        """Normalise the result of `resample`. This may modify `video.x` in place."""
         if self.config.normalise:
             mean, deviation = self.config.normalise
             video.x.sub_(mean).div_(deviation).mul_(video.present[..., None, None, None])

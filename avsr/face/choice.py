@@ -1,8 +1,10 @@
-"""Active speaker selection for training: whose mouth each labelled span of a recording shows.
+"""Active speaker detection: choosing the speaker's face for each utterance (span) of a recording.
 
-The evidence for a face is that its mouth moves as in speech, that it does so in step with the
-sound, and that it also does so in the other spans of the same named speaker. If no face is clearly
-the speaker, the choice carries a *doubt*, which is one of the three reasons below.
+`avsr.face.synchrony` measures each face in each frame. *Activity* is how fast the mouth opens and
+closes. *Synchrony* is the correlation of its opening with the audio envelope. *Evidence* combines
+them into a score, about 1.5 for a speaker and -0.7 for a listener. A *person* is the number of a
+tracked face, and a *speaker* is a name from the corpus; evidence is pooled over a speaker's spans.
+If no face is clearly the speaker, the choice has a *doubt*: one of the three reasons below.
 """
 
 import math
@@ -25,7 +27,7 @@ SEVERAL_SPEAKERS = "several mouths fit the speech equally well"
 _LONGEST_PART = 60 * FPS
 
 # These are in units of evidence, summed over frames.
-_CHANGE_COST = 50.0  # the cost of a change of speaker within a span
+_CHANGE_COST = 50.0  # the Viterbi penalty for a change of speaker within a span
 _CHANGE_COST_AT_CUT = 8.0  # the same, at a frame where a face appears or leaves
 _MARGIN = 15.0  # the lead that the best face needs over another face that also speaks
 
@@ -34,19 +36,19 @@ _MOVING_SHARE = 0.3  # the share of the frames with sound in which it is active
 _FAINT_SPEECH = 0.6  # its mean evidence
 _BARELY_MOVING = 0.02  # the activity that is enough if the recording shows nobody else
 
-# A mouth whose activity is below both of these speaks only if it is in step with the sound.
+# A mouth whose activity is below both of these speaks only if its synchrony is high.
 _USUAL_SHARE = 0.4  # as a share of that person's usual activity
-_LISTENING = 0.07
+_LISTENING = 0.07  # as an absolute activity
 
-# If a recording's speakers are typically in step, a mouth that is not says something else.
-_IN_STEP = 0.45  # the synchrony that counts as in step
-_OUT_OF_STEP = 0.4  # as a share of the typical synchrony
+# If synchrony is typically high in a recording, a mouth with low synchrony is not the one heard.
+_IN_STEP = 0.45  # synchrony from this value up is high
+_OUT_OF_STEP = 0.4  # synchrony below this share of the recording's typical value is low
 _SYNCHRONY_FRAMES = 30  # over fewer frames with sound, a low synchrony may be chance
 
 # Matching faces to named speakers, by the mean evidence over all of a speaker's spans.
 _OWN_FACE = 1.0  # the mean at which a face belongs to the speaker
 _OTHER_VOICE = 0.6  # another speaker whose mean is lower by this much is not that face
-_POOLED_FRAMES = FPS, 6 * FPS  # the fewest frames that are needed, and the most that count
+_POOLED_FRAMES = FPS, 6 * FPS  # the fewest frames for a match; the cap in `support`
 
 
 class Span(NamedTuple):
@@ -66,7 +68,7 @@ class Choice(NamedTuple):
     """The face that was chosen for each frame of a span."""
 
     people: np.ndarray  # the person to show in each frame of `Span.within`; 0 for nobody
-    doubt: str = ""  # if not empty, why `people` is only a guess and must not be labelled
+    doubt: str = ""  # if not empty, why `people` is only a guess, unfit for training
 
 
 def choose_speakers(
@@ -175,7 +177,7 @@ class _SpeakerFaces:
         return total / (frames + 1e-6), frames
 
     def support(self, speaker: str, person: int) -> float:
-        """The total evidence that this face is this speaker's, over a limited number of frames."""
+        """The mean evidence for this face in this speaker's spans, times a capped frame count."""
         mean, frames = self._mean(speaker, person)
         return mean * min(frames, _POOLED_FRAMES[1])
 
@@ -224,7 +226,7 @@ class _Baseline:
         return moving >= _MOVING_SHARE or own.mean(own.values) >= _FAINT_SPEECH
 
     def is_out_of_step(self, own: Evidence) -> bool:
-        """Whether this mouth says something else. It is never so for a recording's only face."""
+        """Whether this mouth's synchrony is too low for it to be the one heard, among several."""
         can_tell = self._synchrony >= _IN_STEP and own.weights @ ~own.shared >= _SYNCHRONY_FRAMES
         return can_tell and not self._is_alone and own.synchrony < _OUT_OF_STEP * self._synchrony
 
@@ -269,10 +271,10 @@ def _choose(
 def _assign_frames(
     people: np.ndarray, seen: Mapping[int, np.ndarray], scores: Mapping[int, float], margin: float
 ) -> None:
-    """Write into `people` each face whose score leads by `margin` those of the faces beside it.
+    """Write into `people` each face whose score leads by `margin` all faces visible with it.
 
-    After a cut the speaker may have a new number, so faces that are never seen together can all be
-    chosen. A bystander is never chosen for the frames in which the speaker is briefly hidden.
+    After a shot change the speaker may have a new person number, so faces that are never seen
+    together can all be chosen. A bystander is never chosen while the speaker is briefly hidden.
     """
     ranked = sorted(seen, key=lambda person: -scores[person])
     for rank, person in enumerate(ranked):
@@ -285,7 +287,7 @@ def _assign_frames(
 
 
 def _turns(evidence: Mapping[int, Evidence]) -> Iterator[slice]:
-    """Divide a span into turns, wherever one face clearly stops speaking and another starts."""
+    """Divide a span into speaker turns, by a Viterbi search over the faces' evidence."""
     scores = np.array([each.scores for each in evidence.values()]).T  # (T, people)
     seen = np.array([each.seen for each in evidence.values()])
     is_cut = np.diff(seen, prepend=seen[:, :1]).any(axis=0)

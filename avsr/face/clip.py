@@ -1,4 +1,7 @@
-"""Reading a whole video file as the speaker's mouth crops, with or without its sound."""
+"""Reading a whole video file (a clip) as the speaker's mouth crops, with or without its audio.
+
+A mouth crop is an H x W image centred on the mouth of an aligned face; `CropSpec` sets its size.
+"""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -33,11 +36,11 @@ class Mouths:
     """The mouth crops and landmarks of T frames, at 25 frames a second."""
 
     mouth: np.ndarray  # (T, H, W) or (T, H, W, 3) uint8; black where there is no face
-    found: np.ndarray  # (T,) bool
-    landmarks: np.ndarray  # (T, 68, 2) float32 in upright, square pixels; NaN without a face
+    found: np.ndarray  # (T,) bool: whether a face was detected
+    landmarks: np.ndarray  # (T, 68, 2) float32 in pixels as displayed; NaN without a face
     warnings: list[str]  # one line each, naming the file
-    anchors: np.ndarray = field(kw_only=True)  # (T, 4) complex: see `MouthTrack`
-    doubt: str = field(default="", kw_only=True)  # why this may not be the speaker, or empty
+    anchors: np.ndarray = field(kw_only=True)  # (T, 4) eye, nose and mouth centres as x + iy
+    doubt: str = field(default="", kw_only=True)  # why the face may not be the speaker's, or ""
 
     @staticmethod
     def of(crops: np.ndarray, track: MouthTrack, warnings: list[str], doubt: str = "") -> "Mouths":
@@ -55,7 +58,7 @@ class Mouths:
 class Clip(Mouths):
     """Mouth crops together with the 16 kHz mono sound of the same frames."""
 
-    audio: np.ndarray  # (640 T,) float32
+    audio: np.ndarray  # (T * 640,) float32
     has_audio: bool
 
 
@@ -110,7 +113,7 @@ def read_clip(
 def read_points(
     path: Path | str, landmarks: np.ndarray, anchors: np.ndarray | None = None
 ) -> np.ndarray:
-    """The (T, 68, 2) input of landmark models, for the face that `read_clip` found.
+    """The (T, 68, 2) input of models that read landmarks, for the face that `read_clip` found.
 
     The landmarks are measured again on every frame and aligned as the mouth crop is.
     """
@@ -164,7 +167,7 @@ def _padded(array: np.ndarray, length: int, value: float) -> np.ndarray:
 
 
 def _track_from_landmarks(path: Path, landmarks: np.ndarray, warnings: list[str]) -> MouthTrack:
-    """Smooth saved landmarks. The video is read because smoothing must stop at its cuts."""
+    """Smooth saved landmarks. The video is read because smoothing must stop at shot changes."""
     with closing(read_pictures(path, warnings)) as pictures:
         pairs = pairwise(chain([None], pictures))
         cuts = [bool(picture and picture.cut and picture is not last) for last, picture in pairs]

@@ -1,8 +1,9 @@
-"""Aligning a face to the reference face and cropping its mouth, as Auto-AVSR does.
+"""Aligning a face to a template (the reference face) and cropping its mouth, as Auto-AVSR does.
 
-A face's *anchors* are the centres of its two eyes, nose and mouth. They are held as complex numbers
-x + iy, so that a rotation with a scaling is one multiplication. A *window* is a (3, 3) affine map
-from the pixels of a crop to the coordinates of the picture.
+A face's *anchors* are the centres of its two eyes, nose and mouth, computed from its 68 landmarks.
+They are complex numbers x + iy, so that a rotation with a scaling is one multiplication. A *window*
+is a (3, 3) affine map from the pixels of a crop to the coordinates of the picture (a decoded video
+frame). T counts frames, and H and W are the crop's height and width.
 """
 
 from collections import deque
@@ -24,7 +25,7 @@ from avsr.media.video import read_pictures
 
 # The eyes, nose and mouth of the 256x256 reference face, as x + iy.
 REFERENCE = np.array([102.07 + 94.27j, 156.36 + 93.58j, 129.00 + 135.90j, 129.31 + 157.82j])
-SMOOTHING = 6  # frames either side
+SMOOTHING = 6  # the radius of the moving average, in frames
 _PARTS = slice(36, 42), slice(42, 48), slice(31, 36), slice(48, 68)  # landmarks of each anchor
 # Anchors that move further than this in one frame are not smoothed together.
 _MAX_JUMP = 0.15  # as a share of the distance between the eyes
@@ -68,7 +69,7 @@ def crop_mouth(picture: Picture, face: Anchors, spec: CropSpec) -> np.ndarray:
 
 
 def align(points: np.ndarray, face: Anchors) -> np.ndarray:
-    """Landmarks (68, 2) as offsets from the centre of the crop that `face` places.
+    """Landmarks (68, 2) as offsets from the mouth anchor of `face`, after alignment.
 
     The unit is a pixel of the reference face, so a point lies at the crop's pixel
     `(width, height) / 2 + scale * offset`.
@@ -87,7 +88,7 @@ class Smoother(Generic[Item]):
 
     def __init__(self) -> None:
         self._waiting: deque[Item] = deque()
-        self._run: deque[Anchors] = deque(maxlen=2 * SMOOTHING + 1)  # one unbroken track
+        self._run: deque[Anchors] = deque(maxlen=2 * SMOOTHING + 1)  # the latest frames' anchors
 
     def add(self, item: Item, points: np.ndarray) -> list[tuple[Item, Anchors]]:
         """Add the next frame's (68, 2) landmarks, and return the items that are now ready."""
@@ -142,8 +143,8 @@ def _jumps(before: Anchors, after: Anchors) -> bool:
 class MouthTrack:
     """Where a mouth is in T consecutive frames of a video. Frames without a face hold NaN."""
 
-    landmarks: np.ndarray  # (T, 68, 2) float32, in upright, square pixels
-    anchors: np.ndarray  # (T, 4) complex: the smoothed eyes, nose and mouth that place the crop
+    landmarks: np.ndarray  # (T, 68, 2) float32, in pixels of the picture as displayed
+    anchors: np.ndarray  # (T, 4) complex, smoothed over time; they position the crop
     start: int = 0  # the index of the first frame in the video
 
     @classmethod
@@ -181,8 +182,8 @@ def crop_tracks(
 def measure_tracks(path: Path, tracks: Mapping[str, MouthTrack]) -> dict[str, np.ndarray]:
     """The (T, 68, 2) aligned landmarks of each track, zero where it has no face.
 
-    The tracker interpolates landmarks between keyframes, which smooths away the movements of
-    speech, so here they are measured again on every frame.
+    The face tracker measures only some frames and interpolates the rest, which smooths away the
+    movements of speech, so here the landmarks are measured again on every frame.
     """
     points = {key: np.zeros_like(each.landmarks) for key, each in tracks.items()}
     for key, row, picture, anchors in _tracked_pictures(path, tracks):

@@ -1,4 +1,8 @@
-"""Face re-identification: deciding whether a new track shows a person who was seen before."""
+"""Face re-identification: deciding whether a new track shows a person who was seen before.
+
+A track is one face followed over consecutive video frames. It ends at a cut (a shot change) or when
+the face is lost.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
@@ -22,7 +26,7 @@ _MAX_PEOPLE = 200  # beyond this, the person who was seen longest ago is forgott
 
 _FACE = CropSpec(height=192, width=112, scale=0.7)
 _ROWS = 120  # only the top of that crop is used, down to just below the mouth
-_KEYPOINTS = [18, 20, 23, 25, 27, 36, 39, 42, 45, 29, 31, 35, 33]  # on the brows, eyes and nose
+_KEYPOINTS = [18, 20, 23, 25, 27, 36, 39, 42, 45, 29, 31, 35, 33]  # brow, eye and nose landmarks
 
 LazyEmbedding = Callable[[], np.ndarray]  # computes a face embedding when it is first called
 
@@ -37,7 +41,7 @@ def face_embedding(picture: Picture, points: np.ndarray) -> np.ndarray:
 
 
 def lazy_embedding(picture: Picture, points: np.ndarray) -> LazyEmbedding:
-    """Crop the face for `face_embedding`, but defer the rest, which one track alone never needs."""
+    """Crop the face now and compute `face_embedding` on demand; a lone track never needs it."""
     window = crop_window(anchors(points).tolist(), _FACE)
     image = picture.view(window, _FACE.width, _ROWS, colour=False)
     return cache(partial(_embed, image, window, points))
@@ -90,11 +94,11 @@ class Gallery:
     def identify(
         self, new_tracks: Sequence[NewTrack], present: Collection[int], frame: int
     ) -> list[int]:
-        """Give a person's number to each track that starts at `frame`.
+        """Return a person number for each track that starts at `frame`.
 
-        No two tracks get the same number, and none gets that of a person who is already `present`.
-        A very short track is often a blur or half a face, so if it matches nobody it gets 0 instead
-        of a new number.
+        No two tracks get the same number, and none gets one in `present`, the people already
+        visible. A very short track is often a blur or half a face, so if it matches nobody it gets
+        0 instead of a new number.
         """
         pairs = sorted(
             (self._distance(person, each) - self._place_bonus(person, each, frame), index, person)

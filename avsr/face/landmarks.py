@@ -1,7 +1,8 @@
 """Detecting faces in one picture and measuring their 68 landmarks (the iBUG 300-W scheme).
 
-A detector proposes faces, and MediaPipe's face mesh is fitted to each. A *window* is a (3, 3)
-affine map from the pixels of a network's square input to the coordinates of the picture.
+A detector proposes faces, and MediaPipe's face mesh network is run on each. A *picture* is a
+decoded video frame. A *window* is a (3, 3) affine map from the pixels of a network's SIDE x SIDE
+input to the picture's coordinates. A *thumbnail* is a tiny grey image used to detect change.
 """
 
 import math
@@ -35,15 +36,15 @@ _CORNERS = np.array([[0, SIDE], [0, SIDE], [1, 1]])  # two corners of a window, 
 _STEP = SIDE / 2 / THUMBNAIL_SIDE
 _MIDDLE = np.array([[_STEP, 0, SIDE / 4], [0, _STEP, SIDE / 4], [0, 0, 1]])
 _MIDDLE_SHIFTED = np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1]]) @ _MIDDLE
-# The eyes and the mouth of a thumbnail, each with how much it may change while the face is at rest,
-# as a multiple of what that shift changes. Small movements of the lips hardly move the crop.
+# A face is at rest if the eye and mouth regions of its thumbnail change by less than these
+# multiples of the change that the one-pixel shift causes. Lip motion hardly moves the crop.
 _AT_REST = (np.s_[:16], 0.5), (np.s_[16:, 6:18], 1.5)
 
 _MARGIN = 1.5  # the mesh was trained on windows this many times as wide as the face
 _FOREHEAD = 0.21  # how far the mesh reaches above the brows, as a share of brows to chin
 _OFF_CENTRE = 0.06  # share of the window by which a face may stray before the mesh is run again
 _REDETECT_SIZE = 3  # the width, in face sizes, of the square in which a lost face is looked for
-_TILED_ABOVE = 960  # pixels; in a smaller picture, a face that the detector misses is unreadable
+_TILED_ABOVE = 960  # pixels; in a smaller picture, a missed face is too small to lip-read
 
 
 @dataclass(slots=True)
@@ -52,9 +53,9 @@ class Face:
 
     points: np.ndarray  # (68, 2) float32, in the picture's coordinates
     window: np.ndarray  # where to look for it in the next picture
-    pose: np.ndarray  # yaw, pitch and roll in degrees: 0 facing us; + to the right, down, clockwise
-    picture: Picture  # in which it was measured
-    change: float | None = None  # of its thumbnail since the frame before, if already computed
+    pose: np.ndarray  # yaw, pitch and roll in degrees: 0 is frontal; + is right, down, clockwise
+    picture: Picture  # the frame in which the landmarks were measured
+    change: float | None = None  # mean thumbnail difference from the previous frame, if known
 
     @property
     def size(self) -> float:

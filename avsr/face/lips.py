@@ -1,4 +1,8 @@
-"""Measuring how the lips move from one frame to the next, apart from the motion of the head."""
+"""Measuring how the lips move from one frame to the next, apart from the motion of the head.
+
+Each face is first aligned to a template, the reference face, by its `Anchors`: the centres of its
+eyes, nose and mouth.
+"""
 
 import numpy as np
 
@@ -6,10 +10,10 @@ from avsr.face.crop import Anchors, crop_window
 from avsr.face.spec import CropSpec
 from avsr.media.picture import Picture
 
-# The columns of the lip features. Each is a change since the previous frame.
-OPENING = 0  # of the gap between the lips, in pixels of the reference face (54 between the eyes)
-DARKENING = 1  # of the darkest part of the mouth, as a share of the face's brightness
-MISMATCH = 2  # the flow's error at the nose, which is high for a hand, a flash or a jump cut
+# The columns of the lip features. Each compares a frame with the previous one.
+OPENING = 0  # growth of the gap between the lips, in reference pixels (the eyes are 54 apart)
+DARKENING = 1  # fall in brightness of the mouth's darkest pixels, as a share of the patch's mean
+MISMATCH = 2  # the optical flow's error at the nose; high for a hand, a flash or a jump cut
 FEATURES = 3  # the number of columns
 
 _PATCH = CropSpec(height=48, width=32, scale=0.5)

@@ -21,7 +21,7 @@ import numpy as np
 from avsr.errors import SetupError
 from avsr.media.libraries import require
 
-SIDE = 192  # of the square images that the networks read
+SIDE = 192  # pixels; the width and height of the networks' input
 # Whole faces score about 25. MediaPipe's own threshold of 0 also accepts half a face.
 _MIN_FACE_LOGIT = 2.0
 _NATIVE_LINE = re.compile(rb"(INFO: Created Tensor|WARNING: All log messages|[IW]\d{4} \d\d:).*\n")
@@ -34,8 +34,8 @@ _DETECTOR = """
         input_stream: "IMAGE:image" output_stream: "DETECTIONS:result"
     }}
 """
-# The network alone, because the FaceMesh solution would carry the last face of one clip into the
-# next. The image already has the network's size, so it is only scaled to [0, 1].
+# This graph runs only the network: MediaPipe's FaceMesh class would track a face from one video
+# into the next. The image already has the network's size, so it is only scaled to [0, 1].
 _MESH = Template("""
     node {
         calculator: "TensorConverterCalculator"
@@ -64,7 +64,7 @@ _FLOATS = Template("""
     }
 """)
 # fmt: off
-_LIP_POINTS = [  # the vertices of the mesh that the first outputs of the lip head replace
+_LIP_POINTS = [  # the mesh vertices that are overwritten by Attention Mesh's refined lip points
     61, 146, 91, 181, 84, 17, 314, 405, 321, 375, 291, 185, 40, 39, 37, 0, 267, 269, 270, 409,
     78, 95, 88, 178, 87, 14, 317, 402, 318, 324, 308, 191, 80, 81, 82, 13, 312, 311, 310, 415,
 ]
@@ -76,7 +76,7 @@ class Detection(NamedTuple):
 
     centre: np.ndarray
     width: float
-    across: tuple[float, float]  # the direction from the left-hand to the right-hand eye
+    across: tuple[float, float]  # the vector from the eye on the image's left to the other eye
 
 
 def detect(image: np.ndarray, close_up: bool) -> list[Detection]:
@@ -100,7 +100,7 @@ def mesh(image: np.ndarray) -> np.ndarray | None:
 
 
 def lip_mesh(image: np.ndarray) -> np.ndarray | None:
-    """The (468, 2) x and y of the mesh with refined lips, whose opening `mesh` often misses."""
+    """The (468, 2) x and y from Attention Mesh, which follows lip opening better than `mesh`."""
     points, lips, logit = _infer(image, "face_landmark_with_attention", points=0, lips=1, logit=6)
     points = points.reshape(-1, 3)[:, :2]
     points[_LIP_POINTS] = lips.reshape(-1, 2)[: len(_LIP_POINTS)]
@@ -146,7 +146,7 @@ class _Graph:
         import mediapipe as mp
 
         packet = mp.packet_creator.create_image_frame(image, image_format=mp.ImageFormat.SRGB)
-        # The first image causes more start-up lines.
+        # MediaPipe logs further start-up messages when it processes its first image.
         with self._lock, nullcontext() if self._calls else _no_native_logs():
             self._calls += 1
             self._packets.clear()

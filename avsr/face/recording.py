@@ -1,4 +1,8 @@
-"""Tracking the faces of a recording, and cropping the speaker's mouth in each labelled span."""
+"""Tracking the faces of a recording, and cropping the speaker's mouth in each utterance.
+
+A `Span` is an utterance's range of frames: a segment, or the whole file (a clip). A *person* is the
+number, from 1, of a tracked face. *Anchors* are the centres of its eyes, nose and mouth.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -23,7 +27,7 @@ from avsr.media.video import read_pictures
 
 WHOLE = ""  # the key of the mouth track that covers the whole recording
 
-_ONE_SENTENCE = 4 * FPS  # segments that all end by this frame are the words of one clip
+_ONE_SENTENCE = 4 * FPS  # one speaker's segments that all end by this frame count as one clip
 _TRACK_ROW = np.dtype(
     [
         ("frames", int),
@@ -38,7 +42,7 @@ _TRACK_ROW = np.dtype(
 class SpeakerMouths:
     """The speakers' mouths in one recording.
 
-    The key `WHOLE` covers every frame and shows the speaker of each span in turn. A span that
+    The entry `WHOLE` covers every frame, and shows each span's speaker during it. A span that
     overlaps another speaker's span needs different crops for the same frames, so it has an entry
     under its own key.
     """
@@ -96,10 +100,10 @@ def read_speakers(
 
 @dataclass(frozen=True)
 class _TrackedVideo:
-    """Every person's track, and the crops of the lowest-numbered person in each frame."""
+    """Every person's track, and the mouth crops of the lowest-numbered person in each frame."""
 
     tracks: dict[int, PersonTrack]  # by person
-    shown: np.ndarray  # (T,) the person in each frame's crop, or 0
+    shown: np.ndarray  # (frames,) the person in each frame's crop, or 0 for nobody
     crops: np.ndarray  # of one face a frame, so that a crowd takes no more memory
     warnings: list[str]
 

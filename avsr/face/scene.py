@@ -1,7 +1,8 @@
-"""Streaming a video as scenes: the faces in each frame, numbered by person, with their crops.
+"""Streaming a video as a `Scene` for each frame: its faces, numbered by person, with mouth crops.
 
-The tracker's tracks end at every cut and whenever a face is lost. This module matches them to
-people by face embeddings, measures the motion of the lips, and crops the mouths.
+A track is one face followed over consecutive frames. It ends at every cut (shot change) and
+whenever the face is lost. This module matches tracks to people by face embeddings, measures the
+motion of the lips, and crops the mouths.
 """
 
 from collections import deque
@@ -37,7 +38,7 @@ _UNMEASURED = np.zeros(FEATURES, np.float32)
 
 @dataclass(slots=True)
 class TrackedFace:
-    """One face in one frame. Coordinates are in square pixels of the upright picture."""
+    """One face in one frame. Coordinates are in pixels of the frame as a player displays it."""
 
     person: int  # from 1, by first appearance and then from left to right
     landmarks: np.ndarray  # (68, 2)
@@ -46,9 +47,9 @@ class TrackedFace:
     pitch: float  # degrees; positive downwards
     roll: float  # degrees; positive clockwise
     lips: np.ndarray  # motion since the frame before: see `avsr.face.lips`
-    mouth: np.ndarray | None = None  # the crop, if one was asked for
-    points: np.ndarray | None = None  # the input of landmark models, if it was asked for
-    anchors: Anchors = ()  # the smoothed eyes, nose and mouth that place the crop
+    mouth: np.ndarray | None = None  # the mouth crop, if one was asked for
+    points: np.ndarray | None = None  # (68, 2) landmarks aligned like the crop, if asked for
+    anchors: Anchors = ()  # smoothed eye, nose and mouth centres as x + iy; they position the crop
 
     @property
     def box(self) -> tuple[float, float, float, float]:
@@ -59,7 +60,7 @@ class TrackedFace:
 
 @dataclass(frozen=True)
 class Scene:
-    """The faces in one frame of a video. It holds no picture."""
+    """The faces in one frame of a video. It does not keep the frame's pixels."""
 
     frame: int
     cut: bool  # whether a new shot starts here
@@ -71,7 +72,7 @@ def watch(
 ) -> Generator[Scene, None, None]:
     """Yield a scene for each frame of the video, at 25 frames a second.
 
-    With a `crop`, each face has its mouth crop. With `points`, it has the input of landmark models.
+    With a `crop`, each face has its mouth crop. With `points`, it has aligned landmarks.
     Decoding, tracking and cropping each run ahead in a thread until the generator is closed.
     """
     with (
@@ -113,8 +114,8 @@ def identify_people(
 def streams_of(scenes: Sequence[Scene], person: int) -> dict[str, np.ndarray]:
     """One person's model inputs: "found", and "video" and "landmarks" if the scenes have them.
 
-    Each array has a row for every scene, which is zero where the person is not seen. The result is
-    empty if they are never seen.
+    Each array has a row for every scene, which is zero where the person is not seen; "found" is
+    the mask of the other rows. The result is empty if the person is never seen.
     """
     seen = {
         index: scene.faces[person] for index, scene in enumerate(scenes) if person in scene.faces
@@ -150,7 +151,7 @@ class _Track:
         self._lip_flow = LipFlow() if lips else None
         self._smoother: Smoother[tuple[Picture, Face, _PendingScene]] = Smoother()
         self._last: tuple[Picture, Face] | None = None
-        self._change = 0.0  # of the face's thumbnail in the last frame
+        self._change = 0.0  # the face's mean grey-level difference between its last two frames
 
     @property
     def frames_seen(self) -> int:

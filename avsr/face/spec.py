@@ -4,7 +4,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class CropSpec(BaseModel):
-    """A window centred on the mouth, after aligning the face to the 256x256 reference face."""
+    """An image region centred on the mouth, cut out after the face is aligned to a template.
+
+    The template, or reference face, is Auto-AVSR's 256x256 mean face.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 

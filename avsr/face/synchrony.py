@@ -1,9 +1,10 @@
-"""Signals and scores for active speaker detection, with one value for each video frame.
+"""Signals and scores for active speaker detection, with one value for each of T video frames.
 
-From the lip features of `avsr.face.lips` come the mouth's activity and its opening, and from the
-sound comes its envelope. A speaker's mouth is active, and its opening correlates with the envelope.
-`score_faces` adds these up, with a penalty for small faces in the background, to the *evidence*
-that a face speaks. `avsr.face.choice` chooses a face from it.
+Optical flow on the lips (`avsr.face.lips`) gives the mouth's opening, and its *activity*: how fast
+it opens and closes. *Synchrony* is the correlation of the opening with the audio envelope.
+`score_faces` combines the two, with a penalty for small faces, into a score called the *evidence*
+that a face speaks. A *span* is the range of frames of one utterance. Pixels are those of a face
+that is scaled to have 54 between the eyes.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,15 +23,15 @@ LAGS = np.arange(-4, 5)  # the offsets between sound and picture that are tried,
 _BLOCK = 1000  # frames whose spectra are held in memory at once
 _BAND = 800, 4000  # Hz; the formants, which are louder when the mouth is open
 _FLOOR = 0.03  # power below this share of the loud frames' power is background noise
-_SYLLABLE_FRAMES = 3.0  # changes slower than this smoothing are of posture or expression
-_PHRASE_FRAMES = 6.0  # the smoothing over which motion is averaged
+_SYLLABLE_FRAMES = 3.0  # a Gaussian's deviation; slower changes are posture or expression
+_PHRASE_FRAMES = 6.0  # the deviation of the Gaussian that averages the motion
 _MAX_SPEED = 1.5  # pixels a frame; faster lips are no further evidence of speech
 _OPENING_NOISE = 0.15  # pixels; the noise in the measured opening
-_DARK_PIXELS = 10.0  # the pixels of opening that one unit of darkening counts as
+_DARK_PIXELS = 10.0  # converts the darkening of the mouth's interior to pixels of opening
 
 # A frame's lip features are unreliable if the optical flow's error exceeds either limit.
 _MAX_MISMATCH = 0.1
-_MAX_MISMATCH_RATIO = 2.0  # to the error in nearby frames
+_MAX_MISMATCH_RATIO = 2.0  # as a multiple of the mean error in nearby frames
 
 # Periodic motion is chewing or a tic, so its activity is scaled down.
 _PERIODS = np.arange(6, 33)  # the periods that are tested, in frames
@@ -42,11 +43,11 @@ _SHORTEST_WINDOW = FPS  # frames that the filters need; a shorter span is given 
 
 # The terms of one frame's evidence. Its mean is about 1.5 for the speaker, 0.4 for a mouth that
 # says something else, and -0.7 for a listener.
-_ACTIVITY_CURVE = (-1.2, 0.5, 2.0), (-1.2, 0.5, 0.6)  # log of relative activity to evidence
+_ACTIVITY_CURVE = (-1.2, 0.5, 2.0), (-1.2, 0.5, 0.6)  # log relative activity -> evidence
 _SYNCHRONY_WEIGHT, _CHANCE_SYNCHRONY = 2.5, 0.15
 _BACKGROUND_SIZE = 0.5  # a face below this share of the largest face's size is less likely
 _OVERLAP_WEIGHT = 0.2  # for frames that two spans share, since two mouths may speak in them
-_LAG_COST = 8.0  # taken from the summed evidence for each frame of offset in the sound
+_LAG_COST = 8.0  # when the audio-video offset is chosen, the penalty for each frame of offset
 
 
 def gaussian_smooth(values: np.ndarray, frames: float) -> np.ndarray:
@@ -155,7 +156,7 @@ class PersonTrack:
 
     frames: np.ndarray  # (N,) increasing
     landmarks: np.ndarray  # (N, 68, 2)
-    anchors: np.ndarray  # (N, 4) complex: the smoothed eyes, nose and mouth that place the crop
+    anchors: np.ndarray  # (N, 4) complex: the smoothed eye, nose and mouth centres, as x + iy
     lips: np.ndarray  # (N, features): see `avsr.face.lips`
 
     def rows(self, frames: range) -> slice:
@@ -170,7 +171,7 @@ class Evidence:
     seen: np.ndarray  # bool: the face is visible
     weights: np.ndarray  # from 0 to 1; 0 in pauses and where the face is unseen
     activity: np.ndarray  # see the function `activity`
-    products: np.ndarray  # of the mouth's opening and the audio envelope
+    products: np.ndarray  # the mouth's opening times the audio envelope, at the best lag
     values: np.ndarray  # the evidence that this face speaks
     shared: np.ndarray  # bool: another span covers the frame too
 

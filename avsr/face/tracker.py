@@ -2,7 +2,8 @@
 
 Landmarks are measured on every `STRIDE`th frame (a keyframe) and interpolated in between. Where a
 face moves or changes, they are measured on every second frame, or on every frame if it moves fast.
-Tracks end at cuts, and `avsr.face.scene` joins them into people.
+A track is one face over consecutive pictures (decoded frames). It ends at a cut (a shot change),
+and `avsr.face.scene` matches tracks to people. Change is detected on tiny grey thumbnails.
 """
 
 from collections.abc import Generator, Iterable, Iterator
@@ -25,8 +26,8 @@ _STEADY_LEVELS = 12.0  # how much its pixels change from one frame to the next, 
 _SHORT_STEP_DISTANCE = 0.06  # replaces `_STEADY_DISTANCE` where only one frame is skipped
 
 # When the detector looks for new faces.
-_SEARCH_FRAMES = 2 * FPS  # the interval while the picture changes little
-_THOROUGH_FRAMES = 8 * FPS  # the interval of the search in tiles, which finds very small faces
+_SEARCH_FRAMES = 2 * FPS  # frames between detector runs while the picture changes little
+_THOROUGH_FRAMES = 8 * FPS  # frames between detector runs on tiles, which find very small faces
 _LOST_FRAMES = FPS  # after a face is lost, every keyframe is searched for this long
 _CHANGED_LEVELS = 25  # a pixel has changed if it differs by more grey levels than this
 _CHANGED_SHARE = 0.03  # the picture is searched early if this share of its pixels has changed
@@ -81,7 +82,7 @@ class _Tracker:
         self._numbers = count()
         self._tracks: Tracks = {}
         self._picture: Picture | None = None  # the last keyframe, which `_tracks` belong to
-        self._searched_thumbnail = np.zeros(0)  # of the picture that was last searched
+        self._searched_thumbnail = np.zeros(0)  # from the detector's last run
         self._searched_at = self._next_thorough = 0  # frames
         self._lost_at = -_LOST_FRAMES
 

@@ -1,4 +1,4 @@
-"""Folders of results that are made again only when their inputs change.
+"""Caching results in folders that are recomputed only when their inputs change.
 
 A finished folder holds the fingerprint, a short hash, of the inputs that it was made from:
 
@@ -35,7 +35,7 @@ class Cached:
 
     @contextmanager
     def writing(self, keep_old: bool = False) -> Iterator[Path]:
-        """Yield an empty folder that, once filled, replaces `folder` in one step.
+        """Yield an empty temporary folder that, once filled, replaces `folder` atomically.
 
         With `keep_old`, as for a trained model, the earlier folder is kept under a dated name.
         """
@@ -55,13 +55,13 @@ class Cached:
 def cached(folder: Path, version: int, inputs: object) -> Cached:
     """The result in `folder` that is made from `inputs`.
 
-    Raise `version` when the code starts to make something else from the same inputs.
+    Increase `version` whenever a code change alters the result for the same inputs.
     """
     return Cached(folder, fingerprint(version, inputs))
 
 
 def fingerprint(*inputs: object) -> str:
-    """A short hash of the inputs as JSON. Paths, configs and dataclasses count by their text."""
+    """A short hash of the inputs as JSON. Other objects are first converted with `str`."""
     text = json.dumps(inputs, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
@@ -74,7 +74,7 @@ def stored_fingerprint(folder: Path) -> str | None:
 
 
 def mark_unfinished(folder: Path) -> None:
-    """Remove the folder's fingerprint, as before it is changed in place."""
+    """Remove the folder's fingerprint. Call this before changing the folder in place."""
     remove(folder / FINGERPRINT)
 
 

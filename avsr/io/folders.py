@@ -24,9 +24,9 @@ def walk(
 ) -> Iterator[tuple[str | None, str, str, str]]:
     """Yield the speaker, path, lower-case stem and lower-case extension of each file.
 
-    A file's speaker is that of the nearest folder above it for which `speaker_named` returns one.
-    Each folder is visited once. Real folders are visited before links, and links that name a
-    speaker before other links, so that a second name for a folder cannot change its speaker.
+    `speaker_named` maps a folder's name to a speaker id or None. A file gets the id of its nearest
+    such folder below `root`, or else `speaker`. Each folder is visited once: real folders first,
+    then symbolic links that name a speaker, then other links, so a link cannot change a speaker.
     """
     visited = set(root.resolve().parents)
     pending = [(0, str(root), speaker)] if root.is_dir() else []
@@ -39,8 +39,8 @@ def walk(
         for entry in entries(folder):
             if is_folder(entry):
                 named = speaker_named(entry.name)
-                turn = (1 if named else 2) if entry.is_symlink() else 0
-                heapq.heappush(pending, (turn, entry.path, named or speaker))
+                priority = (1 if named else 2) if entry.is_symlink() else 0
+                heapq.heappush(pending, (priority, entry.path, named or speaker))
             else:
                 stem, _, extension = entry.name.lower().rpartition(".")
                 yield speaker, entry.path, stem, extension

@@ -1,4 +1,4 @@
-"""The font of the text that is drawn on contact sheets and previews."""
+"""The font of the labels that are drawn on preview videos and on image grids of mouth crops."""
 
 from typing import TYPE_CHECKING
 

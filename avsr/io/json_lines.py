@@ -13,9 +13,9 @@ Line = TypeVar("Line")
 
 
 def append_line(path: Path, kind: TypeAdapter[Line], line: Line) -> None:
-    """Append `line` to the file as one line of JSON."""
+    """Append the record `line` as one line of JSON. `kind` is the pydantic adapter of its type."""
     with writing(path), path.open("ab") as file:
-        file.write(b"\n" + kind.dump_json(line))  # the line before may have been cut short
+        file.write(b"\n" + kind.dump_json(line))  # newline first: the last line may be truncated
 
 
 def read_lines(path: Path, kind: TypeAdapter[Line]) -> Iterator[Line]:

@@ -1,8 +1,8 @@
 """Locks that keep two runs from writing to the same folder.
 
-Each command locks its folder while it works. A recipe holds a second lock from its first stage to
-its last, so that no other run can begin between two stages. The operating system releases both
-if the process is killed.
+An `avsr` command locks its output folder while it works. A recipe (a Kaldi-style `run.sh`, whose
+stages are such commands) holds a second lock throughout, so that no other run can begin between
+two stages. The operating system releases both if the process is killed.
 """
 
 import os
@@ -26,13 +26,13 @@ def locked(folder: Path, beside: bool = False) -> Iterator[None]:
     with _holding(place.with_name(f".{place.name}.lock") if beside else folder / ".lock", folder):
         if (folder / _RECIPE_LOCK).exists() and os.environ.get(_OWN_RECIPE) != str(place):
             with _holding(folder / _RECIPE_LOCK, folder):
-                pass  # no recipe is running here
+                pass  # taking the lock raises an error if another recipe is running here
         yield
 
 
 @contextmanager
 def locked_for_recipe(folder: Path) -> Iterator[dict[str, str]]:
-    """Lock `folder` for a whole recipe. Yields the environment variables that admit its stages."""
+    """Lock `folder` for a recipe. Commands run with the yielded environment may still use it."""
     with _holding(folder / _RECIPE_LOCK, folder):
         yield {_OWN_RECIPE: str(folder.resolve())}
 

@@ -1,4 +1,4 @@
-"""Checks that a command can write to its `--out` without harming the user's files."""
+"""Checks that a command can write to its output folder (`--out`) without harming a user's files."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def check_apart(out: Path, source: Path) -> None:
 
 
 def check_empty(out: Path, command: str) -> None:
-    """Refuse an `out` that is not empty. Call this only if `command` has not written it."""
+    """Refuse an `out` that is not empty. Skip this if `out` is from an earlier run of `command`."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out}: is a file, which {command} did not make; give --out a folder")
     if others := contents(out):

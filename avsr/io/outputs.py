@@ -2,7 +2,9 @@
 
 Each folder of results lists the files that avsr wrote there, with their checksums. Only those
 files are ever deleted, and only while they are unchanged. A user's own files stay in place, and
-whatever else must make way (an edited file, or a trained model) is kept under a dated name.
+an edited file or a trained model that would be overwritten is renamed with the date and time.
+A new folder is written at a hidden temporary path (`draft`). The old one is first moved to another
+hidden path (`displaced`), and `settle` completes a replacement that was interrupted.
 """
 
 import json
@@ -22,7 +24,7 @@ from avsr.files import displaced, remove, replacing, settle, write_text
 FINGERPRINT = ".fingerprint"  # the file that marks a folder as finished
 
 _CHECKSUMS = ".checksums"
-# The files that releases up to 0.4.0 wrote in the folders that are discarded: shards and decodings.
+# Releases up to 0.4.0 kept no checksums. These are the names of their feature and decoding files.
 _UNLISTED_FILES = re.compile(
     r"(mouth|found|landmarks|anchors|points|audio)\.(ark|scp)|utt2num_frames|failed|warnings"
     r"|text|ctm|nbest|decoding\.json|\.basis"
@@ -37,7 +39,7 @@ def check_free(path: Path, overwrite: bool) -> None:
 
 @contextmanager
 def replacing_folder(folder: Path, keep_old: bool = False) -> Iterator[Path]:
-    """Yield an empty folder that, once filled, takes the place of `folder` in one step.
+    """Yield an empty folder that, once filled, replaces `folder` atomically.
 
     With `keep_old`, the earlier folder is kept whole under a dated name. Otherwise the user's own
     files move to the new folder.
@@ -54,7 +56,7 @@ def replacing_folder(folder: Path, keep_old: bool = False) -> Iterator[Path]:
 
 
 def claim_files(folder: Path, names: Iterable[str]) -> None:
-    """List these files and sub-folders as written by avsr, unless `folder` has its list already."""
+    """Record the checksums of these files and sub-folders, unless `folder` already has a record."""
     if not (folder / _CHECKSUMS).exists():
         tops = [folder / name for name in names if (folder / name).exists()]
         entries = sorted(path for top in tops for path in (top, *top.rglob("*")))
@@ -71,7 +73,7 @@ def discard(folder: Path) -> None:
     settle(folder)
     _clear_displaced(folder, keep_old=False)
     if (folder / _CHECKSUMS).exists() or (folder / FINGERPRINT).exists():
-        folder.rename(displaced(folder))  # so that no half of it is ever taken for a result
+        folder.rename(displaced(folder))  # so a partly deleted folder never looks finished
         _clear_displaced(folder, keep_old=False)
 
 

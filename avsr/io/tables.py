@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from avsr.errors import UserError
 
-DELIMITERS = "\t;,|"  # in the order tried: text seldom holds a tab, and often holds a comma
-_MOST_TITLE_LINES = 50
+DELIMITERS = "\t;,|"  # tried in this order, since cells seldom hold a tab and often a comma
+_MOST_TITLE_LINES = 50  # the lines that are searched for the table's first row
 _LONGEST_HEADING = 10_000  # characters
 
 
@@ -35,7 +35,7 @@ def read_rows(text: str, delimiter: str, source: object, first_line: int = 1) ->
     """The rows from `first_line` on, without the empty ones. `source` is named in errors.
 
     A quoted cell may hold the delimiter and line breaks. Many programs write TSV without any
-    quoting, so there a quotation mark that does not enclose a cell is text.
+    quoting, so in TSV a quotation mark that does not enclose a cell is an ordinary character.
     """
     lines = text.split("\n")
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + 1))

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from av import AudioFrame
 
 SOUND_BLOCK = SAMPLE_RATE  # samples
-_MIXED = 10 * SOUND_BLOCK  # of streamed sound, whose phase and level are judged together
-_JITTER_SECONDS = 0.02  # time stamps that stray less than this mark no gap
+_MIXED = 10 * SOUND_BLOCK  # samples that are downmixed and scaled together when streaming
+_JITTER_SECONDS = 0.02  # a smaller error in a time stamp is not treated as a gap
 _SILENCE = 4 / 32768  # a lower peak is only the dither that 16-bit exports add to silence
-_CANCELLED = 4.0  # channels are in opposite phase if their difference has this times the power
+_CANCELLED = 4.0  # channels are in opposite phase if power(L - R) / power(L + R) exceeds this
 
 
 def read_audio(
@@ -30,7 +30,8 @@ def read_audio(
 ) -> np.ndarray | None:
     """float32 samples in [-1, 1], or None if there is no sound track or it is digital silence.
 
-    `audio_track` counts from 1. By default the main track that has sound is read.
+    `audio_track` counts from 1. By default it is the first audible track, with commentaries and
+    dubs tried last. Problems that do not stop decoding are appended to `warnings`.
     """
     left, right = bytearray(), bytearray()  # these grow in place, unlike arrays
     with MediaFile(path, [] if warnings is None else warnings) as media:
@@ -91,7 +92,7 @@ def sound_blocks(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[np.ndar
 
 
 def _has_sound(path: Path, audio_track: int) -> bool:
-    """Whether the track has audible sound. It is decoded only as far as the first."""
+    """Whether the track has audible sound. Decoding stops at the first audible block."""
     try:
         with closing(stream_audio(path, [], audio_track)) as blocks:
             return any(map(is_audible, blocks))
@@ -129,7 +130,7 @@ def _resample(frames: Iterable[tuple[float, AudioFrame]]) -> Iterator[tuple[int,
 
 
 def _as_stereo(block: np.ndarray) -> np.ndarray:
-    """Add any further channels to both sides. The third, the centre, carries a film's dialogue.
+    """Downmix to stereo, adding channels 3 and up to both sides. Channel 3 has a film's dialogue.
 
     FFmpeg's own downmix drops the subwoofer and height channels, but a multitrack recorder puts
     microphones in those positions.
@@ -141,7 +142,7 @@ def _as_stereo(block: np.ndarray) -> np.ndarray:
 
 
 def _place(track: bytearray, position: int, samples: np.ndarray) -> None:
-    """Write `samples` at `position`, after silence if the track is shorter."""
+    """Write `samples` at the sample index `position`, padding `track` with silence up to there."""
     samples = samples[max(-position, 0) :]
     start = max(position, 0) * samples.itemsize
     track += bytes(max(start - len(track), 0))

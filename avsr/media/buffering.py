@@ -14,7 +14,7 @@ _BLOCK_SIZE = 8_000_000  # bytes or pixels: 3 s of a small video, or 4 pictures 
 
 
 def read_in_blocks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[Item]:
-    """Yield `items` unchanged, but take them from their source in blocks.
+    """Yield `items` unchanged, but read up to 100 of them ahead at a time.
 
     Pipeline steps that alternate on every frame evict each other's code from the CPU's caches,
     which costs a sixth of the time on small videos. `size` gives an item's size in bytes or pixels,
@@ -37,7 +37,7 @@ def read_ahead(items: Generator[Item, None, None], most: int) -> Iterator[Iterat
 
     The context gives an iterator over the items, which also raises any error of their source.
     """
-    queue: Queue[tuple[bool, Any]] = Queue(most)  # whether it is the end; an item or an error
+    queue: Queue[tuple[bool, Any]] = Queue(most)  # (False, item), or (True, error or None) last
     unwanted = Event()
 
     def work() -> None:
@@ -63,11 +63,11 @@ def read_ahead(items: Generator[Item, None, None], most: int) -> Iterator[Iterat
             with suppress(Empty):
                 queue.get_nowait()
             thread.join(0.001)
-        queue.put((True, SystemExit()))  # at exit, another such thread may still wait for items
+        queue.put((True, SystemExit()))  # ends any consumer thread that still waits for items
 
     thread = Thread(target=work, daemon=True)
     thread.start()
-    atexit.register(stop)  # a thread that is still in native code at the end aborts the process
+    atexit.register(stop)  # a thread still in native code at interpreter exit aborts the process
     try:
         yield take()
     finally:

@@ -1,4 +1,4 @@
-"""Single channels of a file's sound, for recordings that have one microphone a speaker."""
+"""Extracting one audio channel, for recordings in which each speaker has their own microphone."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 def count_channels(path: Path) -> int:
-    """The number of channels in the audio track that is read, or 0 if there is none."""
+    """The number of channels in the file's main audio track, or 0 if it has no audio."""
     with MediaFile(path, []) as media:
         number = track_to_read(media)
         return media.container.streams.audio[number - 1].layout.nb_channels if number else 0
 
 
 def write_channel(path: Path, channel: int, target: Path) -> None:
-    """Write one channel, counted from 0, as a 16 kHz WAV file that starts with playback."""
+    """Write one channel, counted from 0, as a 16 kHz WAV file aligned with the file's start."""
     with MediaFile(path, []) as media, wave.open(str(target), "wb") as file:
         file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
         for block in sound_blocks(_mono_frames(media, channel)):

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-_PQ, _HLG = 16, 18  # transfer characteristics, as ITU-T H.273 numbers them
-_BT2020 = 9  # colour primaries, likewise
-_RED_AND_BLUE = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}  # by matrix
+_PQ, _HLG = 16, 18  # the two HDR transfer functions, as ITU-T H.273 numbers them
+_BT2020 = 9  # colour primaries, as H.273 numbers them
+# The weights of red and blue in luma (Kr, Kb), by H.273 matrix number: BT.709 and BT.2020.
+_RED_AND_BLUE = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
 _BT601_RED_AND_BLUE = 0.299, 0.114
 _BT2020_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
 _BT2020_TO_BT709 = np.array(  # ITU-R BT.2407
@@ -62,6 +63,7 @@ class Encoding(NamedTuple):
 
 
 def _spans(encoding: Encoding) -> np.ndarray:
+    """The width of the nominal range of stored values, for each of Y, U and V."""
     if encoding.full_range:
         return np.full(3, 2**encoding.bits - 1)
     return np.array([219, 224, 224]) * 2 ** (encoding.bits - 8)
@@ -84,14 +86,14 @@ def _yuv_to_rgb(encoding: Encoding) -> np.ndarray:
 
 
 def _pq_nits(signal: np.ndarray) -> np.ndarray:
-    """ITU-R BT.2100, table 4."""
+    """Convert a perceptual quantiser (PQ) signal to cd/m^2 (ITU-R BT.2100, table 4)."""
     root = signal ** (1 / 78.84375)
     ratio = np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)
     return 10_000 * ratio ** (1 / 0.1593017578125)
 
 
 def _hlg_nits(signal: np.ndarray) -> np.ndarray:
-    """ITU-R BT.2100, table 5, on a display of 1000 nits."""
+    """Convert hybrid log-gamma (HLG) to cd/m^2 on a 1000 cd/m^2 display (BT.2100, table 5)."""
     bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
     scene = np.where(signal <= 0.5, signal**2 / 3, bright)
     return 1000 * scene * (scene @ _BT2020_LUMINANCE)[..., None] ** 0.2

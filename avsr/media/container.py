@@ -1,4 +1,4 @@
-"""Opening a media file, and decoding one of its streams in playback time."""
+"""Opening a media file with PyAV, and decoding an audio or video stream to time-stamped frames."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ MAX_GAP_SECONDS = 30 * 60
 _IS_A_PICTURE = "is a picture, not a recording; give a video or a sound file"
 # HEIF and AVIF photographs are stored in the same container as MP4 video.
 _PICTURE_BRANDS = b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypavif"
-_RESTART_SECONDS = 0.5  # a longer step back in time is a new recording, joined to the last
-_SHORTFALL_SECONDS = 0.5  # headers of whole files are wrong by less than this
+_RESTART_SECONDS = 0.5  # time stamps that jump back further mark a concatenated recording
+_SHORTFALL_SECONDS = 0.5  # a file is truncated if its data end this long before its stated end
 
 
 class MediaFile:
@@ -36,7 +36,7 @@ class MediaFile:
         self._warnings = warnings
         self._start = (self.container.start_time or 0) / 1e6
         self.stated_seconds = (self.container.duration or 0) / 1e6
-        if "matroska" in self.container.format.name:  # states when it ends, not how long it is
+        if "matroska" in self.container.format.name:  # its duration field is the end time
             self.stated_seconds -= self._start
         elif self.container.format.name in ("mp3", "aac"):  # may be a guess from the bit rate
             self.stated_seconds = 0
@@ -83,13 +83,13 @@ class MediaFile:
         if stream.codec_context is None:
             raise UserError(f"{self.path}: unknown {stream.type} codec; export it as H.264 and AAC")
         codec: Any = stream.codec_context
-        codec.thread_count = 1  # threads hide errors; files are read in parallel
+        codec.thread_count = 1  # threading hides decoding errors; files are read in parallel
         # AVI has no presentation times, and FFmpeg's guesses are out of order with B-frames.
         by_position = stream.type == "video" and self.container.format.name == "avi"
-        slots: deque[int | None] = deque()
+        slots: deque[int | None] = deque()  # decoding time stamps, given to frames in output order
         for packet in read_in_blocks(self._packets(stream), lambda x: 0 if x is None else x.size):
             if by_position and packet is not None:
-                while len(slots) > codec.reorder_depth:  # those of frames that were lost
+                while len(slots) > codec.reorder_depth:  # drop the time stamps of lost frames
                     slots.popleft()
                 slots.append(packet.dts)
             try:
@@ -109,7 +109,7 @@ class MediaFile:
         """Yield the packets of `stream`, and then None, which flushes the decoder."""
         import av
 
-        ends: dict[int, int] = {}  # of every stream, since the header states the longest
+        ends: dict[int, int] = {}  # by stream; the header's duration is that of the longest
         try:
             for packet in self.container.demux():
                 if packet.pts is not None or packet.dts is not None:
@@ -163,7 +163,7 @@ def check_recording(media: MediaFile) -> None:
             ends[index] = start + ((packet.duration or 0) * unit or 1 / FPS)
             packets[index] += 1
             seconds = round(ends[index] - starts.setdefault(index, start), 3)
-            # One picture is no video, however long it is shown.
+            # A single frame does not count as video, however long it is shown.
             moves = packet.stream.type == "audio" or packets[index] > 1
             if moves and seconds >= SHORTEST_SECONDS:
                 return
@@ -210,7 +210,7 @@ def _open(path: Path) -> InputContainer:
     except av.FFmpegError:
         raise UserError(f"{path}: {_why_unreadable(head)}") from None
     streams = container.streams
-    if container.format.name == "tty" or not (streams.video or streams.audio):  # tty draws text
+    if container.format.name == "tty" or not (streams.video or streams.audio):  # tty: a text file
         container.close()
         raise UserError(f"{path}: {_why_unreadable(head)}")
     return container
