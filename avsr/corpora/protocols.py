@@ -1,7 +1,7 @@
 """Dividing utterances into train, dev and test sets. The training seed has no effect on this.
 
 There are two test protocols. The `unseen` test holds speakers who are absent from training. The
-`overlapped` test holds new clips of the training speakers.
+`overlapped` test holds new clips of the training speakers. To "draw" is to sample by a fixed hash.
 """
 
 import hashlib
@@ -27,7 +27,7 @@ class HoldOut:
     test_ids: frozenset[str] = frozenset()  # those in `test_list`
 
     def check_empty(self, corpus: str) -> None:
-        """Refuse any choice, for a corpus that has an official test set."""
+        """Raise if the user chose test speakers or clips, for a corpus with an official test."""
         if self.speakers or self.test_list:
             option = "--unseen-speakers" if self.speakers else "--overlapped-list"
             raise UserError(f"{option}: {corpus} has its own test set; leave the option out")
@@ -44,7 +44,7 @@ class HoldOut:
             raise UserError("--unseen-speakers: no speaker is left to train on; hold out fewer")
 
     def check_list(self, matches: bool, speakers: Collection[str]) -> None:
-        """Refuse a test list that `matches` no clip of the training speakers."""
+        """Raise if there is a test list and `matches` (it names a training clip) is False."""
         if self.test_list and not matches:
             raise UserError(
                 f"{self.test_list}: names no clip of the training speakers "
@@ -57,13 +57,13 @@ class HoldOut:
 class Partition:
     """The train, dev and test sets of one training run."""
 
-    split: Split
+    split: Split  # the run's name, its protocols, and a note on how the sets were chosen
     train: list[Utterance]
     dev: list[Utterance]
     tests: dict[str, list[Utterance]]  # by protocol
     unlabelled: list[Utterance] = field(default_factory=list)
     drawn_dev: bool = False  # whether the dev set was drawn from the training clips
-    held_out_talks: frozenset[str] = frozenset()  # these are not even used without their text
+    held_out_talks: frozenset[str] = frozenset()  # dev and test talks; barred from `unlabelled` too
 
     def directories(self, data: Path = Path()) -> dict[Path, list[Utterance]]:
         """Return each set's utterances, keyed by its data directory under `data`."""
@@ -111,11 +111,10 @@ def draw_groups(
 ) -> set[str]:
     """Draw whole groups of clips, such as recordings or talks, until they hold `count` clips.
 
-    Every corpus's sets are drawn here. The order depends only on a hash of each group's name, so
-    adding a group changes little. `sizes` gives each group's number of clips, and `strata` its
-    speaker or label, each of which then contributes in proportion. `leave_one` keeps the last group
-    from being drawn. A group that would bring the total over `at_most` is skipped, and if all are,
-    the smallest is drawn.
+    The order depends only on a hash of each group's name, so adding a group changes little.
+    `sizes` gives each group's number of clips. `strata` gives its speaker or label, for stratified
+    sampling. `leave_one` keeps the last group from being drawn. A group that would bring the total
+    over `at_most` is skipped, and if all are, the smallest is drawn.
     """
     names = sorted(sizes, key=lambda name: rank(name, seed))
     if strata:
@@ -193,8 +192,8 @@ def overlapped_test(
 def default_unseen(clips: Counter[str], preferred: Collection[str]) -> list[str]:
     """Choose the speakers to hold out, given each speaker's number of clips.
 
-    These are the `preferred` speakers, as far as half of the clips remain for training. Otherwise
-    it is the speaker with the fewest clips.
+    The `preferred` speakers are chosen, smallest first, while at least half of the clips remain.
+    If that chooses nobody, the speaker with the fewest clips is held out.
     """
     if len(clips) < 2:
         return []
@@ -213,7 +212,7 @@ def joint_partition(
     preferred_unseen: Collection[str] = (),
     caveat: str = "",
 ) -> Partition:
-    """One training run that is tested on unseen speakers and on new clips of its own speakers."""
+    """Return one partition with an `overlapped` test and, given several speakers, `unseen`."""
     clips = Counter(each.speaker for each in utterances)
     hold_out.check_speakers(clips)
     unseen = set(hold_out.speakers or default_unseen(clips, preferred_unseen))

@@ -16,13 +16,13 @@ from avsr.media.video import video_stream
 
 HEADERS_PER_JOB = 2000
 _FILES_PER_JOB = 250
-_SILENT = 1e-4  # a microphone's own noise is louder
+_SILENT = 1e-4  # peak amplitude; even a microphone's noise floor is louder
 
 
 class Recording(NamedTuple):
     """The properties of one video file."""
 
-    content: str  # the same for files that hold the same bytes
+    content: str  # a hash if another file has the same size, else the path; equal for copies
     seconds: float = 0
     audible: bool = False
     failure: str = ""  # why it cannot be read
@@ -62,7 +62,7 @@ def measure_durations(videos: Iterable[Path], jobs: int | None) -> dict[Path, fl
 
 
 def _duration(video: Path) -> float:
-    """Kaldi refuses a duration of 0, so an unreadable file gets one frame. Stage 1 names it."""
+    """Kaldi rejects a duration of 0, so an unreadable file gets one frame. Cropping reports it."""
     try:
         return max(measure(video)[0], 1 / FPS)
     except UserError:

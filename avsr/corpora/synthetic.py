@@ -16,7 +16,7 @@ _MARKER = "SYNTHETIC.txt"
 def render_corpus(
     folder: Path, takes: list[Take], texts: Mapping[str, str], jobs: int | None
 ) -> None:
-    """Render a video for each take and write `texts`, unless `folder` already holds them.
+    """Render each planned clip (`Take`) and write `texts`, unless `folder` already holds them.
 
     `Take.clip` is a video's path without its extension. `texts` maps paths to their contents.
     """
@@ -25,10 +25,10 @@ def render_corpus(
     if corpus.is_current and all((folder / name).is_file() for name in files):
         return
     log.info("No corpus was given: drawing %d synthetic clips for a demo", len(takes))
-    with corpus.writing() as draft:
+    with corpus.writing() as temporary_folder:
         for name, text in {_MARKER: "Drawn faces and synthetic voices.\n", **texts}.items():
-            write_text(draft / name, text)
-        map_grouped("Drawing the demo", partial(_record, draft), takes, 1, jobs)
+            write_text(temporary_folder / name, text)
+        map_grouped("Drawing the demo", partial(_render_clip, temporary_folder), takes, 1, jobs)
 
 
 def has_synthetic_clips(videos: Iterable[Path]) -> bool:
@@ -38,7 +38,7 @@ def has_synthetic_clips(videos: Iterable[Path]) -> bool:
     return any((folder / _MARKER).is_file() for folder in above)
 
 
-def _record(folder: Path, take: Take) -> None:
+def _render_clip(folder: Path, take: Take) -> None:
     from avsr.corpora.demo.face import film
     from avsr.corpora.demo.voice import speak
     from avsr.media.write import write_clip

@@ -1,4 +1,9 @@
-"""The unlabelled training set: clips whose text --labelled withholds, and --unlabelled videos."""
+"""Building the unlabelled set for semi-supervised training.
+
+`--labelled N` keeps the transcripts of only N training clips, and `--unlabelled FOLDER` adds videos
+that have none. A `Partition` holds the train, dev and test sets of one training run. An "unseen"
+speaker is a test speaker who must not appear in training.
+"""
 
 import math
 from collections import defaultdict
@@ -49,7 +54,7 @@ def keep_labelled(partition: Partition, count: int) -> Partition:
 
 
 def hidden(utterance: Utterance) -> Utterance:
-    """Return the utterance without its text, and with a hashed id, since ids may spell the text."""
+    """Return the utterance without its text, and with a hashed id: GRID's ids encode the text."""
     speaker, segment = utterance.speaker, utterance.segment
     if segment:
         segment = segment._replace(recording=hashed_clip_id(speaker, segment.recording))
@@ -137,7 +142,7 @@ def _whole_files(clips: list[Utterance], jobs: int | None, unlabelled: bool = Fa
 
 
 def _file_matcher(utterances: Iterable[Utterance]) -> Callable[[Path], bool]:
-    """Return a test for whether a video has the bytes, or folder and stem, of an utterance's."""
+    """Return a predicate: does a video match an utterance's, in bytes or in folder and stem?"""
 
     def name(video: Path) -> tuple[str, str]:
         return video.parent.name, video.stem
@@ -159,7 +164,7 @@ def _file_matcher(utterances: Iterable[Utterance]) -> Callable[[Path], bool]:
 def cut_long_videos(videos: list[Utterance], cropped: bool, jobs: int | None) -> list[Utterance]:
     """Return `videos`, with each long one replaced by its segments.
 
-    If the corpus is `cropped`, videos that have the size of a mouth crop are treated as crops too.
+    `cropped` says that the corpus consists of mouth crops; videos of that size then count as crops.
     """
     cut = map_grouped("opening the videos", partial(_cut, cropped), videos, HEADERS_PER_JOB, jobs)
     pieces = sorted(chain.from_iterable(cut), key=lambda each: each.id)
@@ -172,7 +177,7 @@ def _cut(cropped: bool, whole: Utterance) -> list[Utterance]:
     try:
         seconds, size = measure(whole.video)
     except UserError:
-        return [whole]  # stage 1 lists it among the failed clips, with the cause
+        return [whole]  # mouth cropping later reports it as failed, with the cause
     if seconds > MAX_SECONDS:
         raise UserError(f"{whole.video}: is over {MAX_SECONDS // 3600} hours long; split it")
     if cropped and size == (CropSpec().height, CropSpec().width):

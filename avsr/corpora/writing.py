@@ -1,4 +1,8 @@
-"""Writing a corpus's sets as data directories that Kaldi's validation and Lhotse accept."""
+"""Writing a corpus's train, dev and test sets as data directories that Kaldi and Lhotse accept.
+
+A `Partition` holds the sets of one training run, and its `split` names and describes that run.
+The `Manifest` (`corpus.json`) describes the corpus and lists those runs.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,7 +25,7 @@ from avsr.io.cache import cached
 
 _CONFIG_HEADING = "# Stage 0 chose this from the data, and will rewrite it. Change it with --set.\n"
 
-# A separator works if it sorts before every character that continues a speaker's name.
+# Tried in turn between speaker and id, until one sorts before the characters of speakers' names.
 _SEPARATORS = "-+!"
 
 
@@ -77,8 +81,8 @@ def write_data(
     _log_summary(folder, utterances, partitions, synthetic)
 
     if any(each.unlabelled or each.held_out_talks for each in partitions):
-        # A clip that one split tests on and another trains on without text is here under both ids,
-        # and one that is in no set is not here.
+        # Rebuild the list from the sets. This drops unused clips, and lists a clip under both its
+        # plain and its hashed id if one run tests on it and another trains on it without text.
         sets = (members for p in partitions for members in p.directories().values())
         listed = {each.id: each for members in sets for each in members}
         utterances = [listed[key] for key in sorted(listed)]
@@ -93,15 +97,15 @@ def write_data(
     else:
         durations = measure_durations(videos, jobs)
     for_kaldi = _for_kaldi(utterances, durations)
-    with result.writing() as draft:
-        write_directory(draft / "all", for_kaldi.values(), durations)
+    with result.writing() as temporary_folder:
+        write_directory(temporary_folder / "all", for_kaldi.values(), durations)
         for partition in partitions:
-            for directory, members in partition.directories(draft).items():
+            for directory, members in partition.directories(temporary_folder).items():
                 write_directory(directory, (for_kaldi[each.id] for each in members), durations)
-            check_disjoint(draft, partition.split)
-        manifest.write(draft)
+            check_disjoint(temporary_folder, partition.split)
+        manifest.write(temporary_folder)
         for file_name, text in files.items():
-            write_text(draft / file_name, text)
+            write_text(temporary_folder / file_name, text)
     return manifest
 
 

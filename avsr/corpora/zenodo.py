@@ -18,9 +18,9 @@ from avsr.io.outputs import replacing_folder
 
 # Zenodo has refused the default User-Agent of requests.
 _USER_AGENT = "avsr (audio-visual speech recognition toolkit)"
-_TIMEOUT = 60  # seconds of silence
+_TIMEOUT = 60  # seconds without data from the server
 _CHUNK = 1 << 16
-# Over about half a minute, or as long as the server asks. By default, requests tries only once.
+# Retry for about half a minute in total, or wait as long as the server's Retry-After header asks.
 _RETRY = Retry(
     4, backoff_factor=2, status_forcelist=(429, 500, 502, 503, 504), raise_on_status=False
 )
@@ -39,7 +39,7 @@ class _Record(BaseModel):
 
 
 def fetch_archives(site: str, record: int, names: Sequence[str], folder: Path) -> None:
-    """Download each `<name>.zip`, and unpack it as `folder/<name>` in one step."""
+    """Download each `<name>.zip`, and unpack it atomically as `folder/<name>`."""
     files = _list_files(f"{site}/api/records/{record}")
     if absent := [name for name in names if f"{name}.zip" not in files]:
         raise UserError(f"{site}: record {record} has no {absent[0]}.zip; leave it out")
@@ -47,9 +47,9 @@ def fetch_archives(site: str, record: int, names: Sequence[str], folder: Path) -
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
             sizes = [files[f"{name}.zip"].size for name in names]
-            # Video hardly compresses, and only one archive at a time is kept.
-            held = sum(part.stat().st_size for part in folder.glob(".*.zip.part"))
-            _check_space(folder, sum(sizes) + max(sizes) - held)
+            # Room is needed for the unpacked videos (about the zips' size) and one zip at a time.
+            received = sum(part.stat().st_size for part in folder.glob(".*.zip.part"))
+            _check_space(folder, sum(sizes) + max(sizes) - received)
             log.info("Downloading %.0f MB into %s", sum(sizes) / 1e6, folder)
             for name in names:
                 file, part = files[f"{name}.zip"], folder / f".{name}.zip.part"
@@ -69,7 +69,7 @@ def _session() -> requests.Session:
 
 
 def _check_status(response: requests.Response) -> None:
-    """Raise for an error status. A refusal gets its own advice, since trying again is no cure."""
+    """Raise for an error status. A 403 has a separate message, since retrying will not help."""
     if response.status_code == requests.codes.forbidden:
         raise UserError(
             f"{response.url}: the server refused the request (403), as Zenodo does when it blocks "
@@ -102,13 +102,13 @@ def _check_space(folder: Path, needed: int) -> None:
 def _download(url: str, file: _File, part: Path) -> None:
     """Download to `part` and check the MD5. The download resumes while it makes progress."""
     part.touch()
-    while (held := part.stat().st_size) < file.size:
+    while (received := part.stat().st_size) < file.size:
         cause = "the connection closed early"
         try:
-            _append(url, file, part, held)
+            _append(url, file, part, received)
         except requests.RequestException as error:
             cause = _cause(error)
-        if part.stat().st_size <= held:
+        if part.stat().st_size <= received:
             raise UserError(f"{url}: {cause}; run again to resume the download")
     with part.open("rb") as stream:
         digest = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False))
@@ -117,8 +117,10 @@ def _download(url: str, file: _File, part: Path) -> None:
         raise UserError(f"{url}: arrived with the wrong checksum; run again to fetch it afresh")
 
 
-def _append(url: str, file: _File, part: Path, held: int) -> None:
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
+def _append(url: str, file: _File, part: Path, received: int) -> None:
+    headers = {"Accept-Encoding": "identity"} | (
+        {"Range": f"bytes={received}-"} if received else {}
+    )
     with (
         _session() as session,
         session.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response,
@@ -127,7 +129,7 @@ def _append(url: str, file: _File, part: Path, held: int) -> None:
         resumed = response.status_code == requests.codes.partial_content
         with (
             part.open("ab" if resumed else "wb") as stream,
-            progress(file.name, file.size, held if resumed else 0) as advance,
+            progress(file.name, file.size, received if resumed else 0) as advance,
         ):
             for chunk in response.iter_content(_CHUNK):
                 stream.write(chunk)
@@ -142,13 +144,13 @@ def _unpack(archive: Path, name: str, target: Path) -> None:
     `zipfile` writes nothing outside that folder and makes no links.
     """
     try:
-        with zipfile.ZipFile(archive) as zipped, replacing_folder(target) as draft:
+        with zipfile.ZipFile(archive) as zipped, replacing_folder(target) as temporary_folder:
             members = [each for each in zipped.infolist() if "__MACOSX" not in each.filename]
             _check_space(target.parent, sum(each.file_size for each in members))
             for member in members:
                 member.filename = member.filename.removeprefix(f"{name}/")
                 if member.filename:
-                    zipped.extract(member, draft)
+                    zipped.extract(member, temporary_folder)
     except zipfile.BadZipFile as error:
         archive.unlink()
         raise UserError(f"{name}.zip: cannot be unpacked ({error}); try another mirror") from None

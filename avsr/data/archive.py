@@ -28,8 +28,8 @@ def append_array(archive: BinaryIO, key: str, array: np.ndarray, as_matrix: bool
 def writing(index: Path, compress: bool = False) -> Iterator[Callable[[str, np.ndarray], None]]:
     """Yield a function `add(key, array)` that appends to `index` and the `.ark` beside it.
 
-    Only mouth crops can be compressed. The index holds the archive's name without its folder, so
-    that the two files can be moved together.
+    `compress` stores uint8 video frames as JPEG. The index holds the archive's name without its
+    folder, so that the two files can be moved together.
     """
     archive, entries = index.with_suffix(".ark"), dict[str, str]()
 
@@ -116,7 +116,7 @@ class _PlainArray:
             raise EOFError("cut short")
 
 
-# A training batch reads about a hundred entries, and these two steps would take most of that time.
+# Uncached, these two functions would dominate the time to read a batch's hundred or so entries.
 @lru_cache(4096)
 def _parse_header(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
     shape, by_column, dtype = np.lib.format.read_array_header_1_0(BytesIO(header))

@@ -12,17 +12,17 @@ from avsr.data.pitch import PITCH_FEATURES, pitch_features
 from avsr.data.spectrum import mel_filterbank, power_spectrum
 
 _HOP = 160
-_STEPS = SAMPLES_PER_FRAME // _HOP
+_HOPS_PER_FRAME = SAMPLES_PER_FRAME // _HOP
 _FLOOR = 1e-7  # 70 dB below the clip's peak
 
 
 class AudioInput(nn.Module):
     """Converts (B, T, 640) samples to (B, T, *shape) features that do not depend on the gain.
 
-    T counts video frames. `shape` is (4, features), since four 10 ms steps make a video frame, or
-    (640,) for the waveform. Spectral features are normalised by a mean and a standard deviation,
-    which are 0 and 1 until `fit` estimates them. These statistics and the mel filters are saved
-    with the weights.
+    B is the batch size, and T counts 40 ms video frames. `shape` is (4, features), for four 10 ms
+    hops per video frame, or (640,) for the waveform. A `Stream` holds a padded tensor `x` and a
+    (B, T) mask `present` of its valid frames. Spectral features get global mean and variance
+    normalisation (CMVN), which `fit` estimates. The statistics and mel filters are buffers.
     """
 
     filters: Tensor
@@ -39,7 +39,7 @@ class AudioInput(nn.Module):
         if config.kind == "logmel":
             self.register_buffer("filters", mel_filterbank(config.bins, config.window))
             self.bins = config.bins
-        self.shape = (_STEPS, self.bins + PITCH_FEATURES * config.pitch)
+        self.shape = (_HOPS_PER_FRAME, self.bins + PITCH_FEATURES * config.pitch)
         self.register_buffer("mean", torch.zeros(self.shape[1]))
         self.register_buffer("deviation", torch.ones(self.shape[1]))
 
@@ -59,17 +59,17 @@ class AudioInput(nn.Module):
         """(B, T, 4, features): log power relative to the clip's peak, then any pitch features."""
         batch, frames, _ = audio.x.shape
         samples = audio.zeroed().flatten(1).to(self.mean.dtype)
-        # Padded with zeros, as a clip is in a batch.
+        # Zero padding gives a clip the same features alone as in a padded batch.
         power = power_spectrum(samples, self.config.window, _HOP, "constant").mT
-        power = power[:, : frames * _STEPS]
+        power = power[:, : frames * _HOPS_PER_FRAME]
         if self.config.kind == "logmel":
             power = power @ self.filters.T
-        power = audio.replace(power.reshape(batch, frames, _STEPS, -1)).zeroed()
+        power = audio.replace(power.reshape(batch, frames, _HOPS_PER_FRAME, -1)).zeroed()
         x = (power / power.amax((1, 2, 3), keepdim=True).clamp(min=1e-20) + _FLOOR).log()
         if not self.config.pitch:
             return x
-        pitch = pitch_features(samples, audio.present.repeat_interleave(_STEPS, 1), _HOP)
-        return torch.cat([x, pitch.view(batch, frames, _STEPS, -1)], -1)
+        pitch = pitch_features(samples, audio.present.repeat_interleave(_HOPS_PER_FRAME, 1), _HOP)
+        return torch.cat([x, pitch.view(batch, frames, _HOPS_PER_FRAME, -1)], -1)
 
     def normalise(self, features: Stream) -> Stream:
         """Normalise the result of `features`, and zero the frames where the audio is absent."""

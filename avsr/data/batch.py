@@ -1,4 +1,8 @@
-"""Padded batches of model inputs and targets, and the functions that collate them."""
+"""Padded batches of model inputs and targets, and the functions that collate them.
+
+In shapes, B is the batch size, T the number of video frames and U the number of tokens. A "head" is
+an output branch of the model with its loss, such as CTC or an attention decoder.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
@@ -13,20 +17,20 @@ from avsr.data.example import Example
 from avsr.data.streams import source_of
 from avsr.text.tokenizer import BLANK, Tokenizer
 
-IGNORE = -100
+IGNORE = -100  # the losses' ignore_index
 BOUNDARY = "boundary"  # the stream that is 1 within a word and 0 elsewhere
 
 _STREAMS = ("video", "audio")
 
-Nest = TypeVar("Nest")  # of tuples, lists and dicts
+Nest = TypeVar("Nest")  # tensors nested in tuples, lists and dicts
 
 
 class Stream(NamedTuple):
     """A padded batch of one modality's sequences, at the video frame rate."""
 
-    x: Tensor  # (B, T, ...), one row a video frame
+    x: Tensor  # (B, T, ...)
     lengths: Tensor  # (B,)
-    present: Tensor  # (B, T) bool: where the stream can be used; never in the padding
+    present: Tensor  # (B, T) bool: False in padding and where data is missing (e.g. no face)
 
     @property
     def mask(self) -> Tensor:
@@ -84,7 +88,7 @@ class Targets(NamedTuple):
     lengths: Tensor  # (B,)
     frames: Tensor  # (B, T): the token being spoken, BLANK in silence, IGNORE where unknown
     units: Tensor | None = None  # (B, T): the audio's k-means cluster, or IGNORE; for pretraining
-    own: Tensor | None = None  # (B, N, ...): from the head's `make_targets`, padded with IGNORE
+    own: Tensor | None = None  # (B, ...): targets specific to one head, padded with IGNORE
 
     def repeat(self, times: int) -> "Targets":
         """Tile the targets `times` times along the batch axis."""
@@ -98,13 +102,13 @@ class Batch(NamedTuple):
     texts: list[str]
     streams: dict[str, Stream]
     targets: Targets
-    labelled: Tensor | None = None  # (B,) bool, where some clips have no transcript
+    labelled: Tensor | None = None  # (B,) bool: which clips have a transcript; None if all do
     clean: dict[str, Stream] | None = None  # without noise or corruption, for a teacher model
-    perturbed: int = 0  # how many of the first clips get speaker perturbation
+    perturbed: int = 0  # this many leading clips get random changes of face and voice
     head_targets: dict[str, Tensor] | None = None  # from `Head.make_targets`, by the head's key
 
     def targets_of(self, head: str) -> Targets:
-        """The targets for the head with this key in the config, including its own."""
+        """The shared targets, with `own` set to those of the head that the config calls `head`."""
         return self.targets._replace(own=(self.head_targets or {}).get(head))
 
 
@@ -132,8 +136,8 @@ def collate_streams(
         x, present = np.zeros(shape + sample.shape[1:], sample.dtype), np.zeros(shape, bool)
         for row, array in rows.items():
             x[row, : len(array)] = array
-            seen = name != BOUNDARY and source_of(name) == "video"
-            present[row, : len(array)] = examples[row].arrays["found"] if seen else True
+            is_visual = name != BOUNDARY and source_of(name) == "video"
+            present[row, : len(array)] = examples[row].arrays["found"] if is_visual else True
         streams[name] = Stream(torch.from_numpy(x), lengths, torch.from_numpy(present))
     return streams
 
@@ -148,7 +152,7 @@ def _boundary(example: Example) -> np.ndarray:
 def collate(
     examples: Sequence[Example], tokenizer: Tokenizer, names: Iterable[str] = _STREAMS
 ) -> Batch:
-    """Build a batch with the targets that all heads share. `Model.collate` adds their own."""
+    """Build a batch with the targets that all heads share. `Model.collate` adds the others."""
     tokens = [tokenizer.encode(each.text) for each in examples]
     frames = [frame_labels(example, tokenizer) for example in examples]
     units = [each.arrays["units"] for each in examples if "units" in each.arrays]

@@ -1,7 +1,7 @@
-"""A recording's crops as JPEG strips of a few frames, any of which can be decoded alone.
+"""JPEG compression of mouth-crop videos in Kaldi archives, with random access to their frames.
 
-An entry is "JPG", five 32-bit numbers (frames, height, width, channels, frames a strip), the
-32-bit size of each strip, and the strips. A strip is one picture of its frames, one above another.
+A "strip" is one JPEG image of a few frames stacked vertically. An archive entry is "JPG", five
+uint32s (frames, height, width, channels, frames per strip), each strip's size, and the strips.
 """
 
 import os
@@ -13,17 +13,17 @@ import numpy as np
 from avsr.media.libraries import require
 
 MAGIC = b"JPG"
-BYTES_A_FRAME = 1500  # the most, for up to 96x96 pixels; more in proportion for larger crops
+BYTES_A_FRAME = 1500  # size limit per frame of up to 96x96 pixels; scaled up for larger crops
 
 _HEADER = struct.Struct("<5I")
 _SIZE = np.dtype("<u4")
-_STRIP = 8  # frames; longer strips are 1% smaller, and waste more at each end of a segment
+_STRIP = 8  # frames; longer strips are 1% smaller, but a partial read decodes more unused frames
 _QUALITIES = range(85, 0, -6)  # tried in turn until the strip is small enough
-_BLOCK = 8  # JPEG's; each frame starts a new row of blocks, so that none bleeds into the next
+_BLOCK = 8  # JPEG's block size; frame heights are padded to it, so that no block spans two frames
 
 
 def compressed(crops: np.ndarray) -> bytes:
-    """Encode uint8 crops of shape (T, H, W) or (T, H, W, 3) as an archive entry."""
+    """Encode uint8 crops of shape (frames, height, width[, 3]) as an archive entry."""
     require("cv2")
     frames, height, width, *colour = crops.shape
     strips = [_encoded(crops[first : first + _STRIP]) for first in range(0, frames, _STRIP)]
@@ -35,15 +35,15 @@ def _encoded(crops: np.ndarray) -> bytes:
     import cv2
 
     frames, height, width, *colour = crops.shape
-    most = frames * BYTES_A_FRAME * max(1, height * width / 96**2)
-    most -= len(MAGIC) + _HEADER.size + _SIZE.itemsize
+    max_bytes = frames * BYTES_A_FRAME * max(1, height * width / 96**2)
+    max_bytes -= len(MAGIC) + _HEADER.size + _SIZE.itemsize
     padded = crops[:, np.arange(height + -height % _BLOCK).clip(max=height - 1)]
     picture = padded.reshape(-1, width, *colour)[..., :: -1 if colour else 1]  # OpenCV's BGR
     options = [cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
     for quality in _QUALITIES:
         strip = cv2.imencode(".jpg", picture, [*options, cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-        if len(strip) <= most:
+        if len(strip) <= max_bytes:
             break
     return strip.tobytes()
 

@@ -1,4 +1,4 @@
-"""Word timings, and the `ctm` file that holds them: one word a line.
+"""Word timings and Kaldi's CTM files, which have `id channel start duration word` on each line.
 
 A large corpus has millions of such lines, so they are grouped by utterance as text, and an
 utterance's numbers are converted only when it is used.
@@ -20,7 +20,7 @@ class TimedWord(NamedTuple):
     """A word with its start and end time."""
 
     word: str
-    start: float  # seconds from the start of playback, or of the segment
+    start: float  # seconds from the start of the video, or of the segment if it is one
     end: float
 
 
@@ -55,8 +55,8 @@ def parse_ctm_lines(lines: str, path: Path | str, key: str) -> list[TimedWord]:
 
 def write_ctm(path: Path, words: Mapping[str, Iterable[TimedWord]]) -> None:
     """Write each utterance's words, sorted by utterance id."""
-    seconds = cache("{:.3f}".format)  # millions of times, and few values
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+    seconds = cache("{:.3f}".format)  # called millions of times with few distinct values
+    with replacing(path) as temporary_path, temporary_path.open("w", encoding="utf-8") as file:
         for key in sorted(words):
             lines = (f"{key} 1 {seconds(a)} {seconds(b - a)} {word}\n" for word, a, b in words[key])
             file.write("".join(lines))

@@ -1,4 +1,7 @@
-"""Inferring sets, speakers and phrases from the names of folders, tables and worksheets."""
+"""Inferring each video's set (train, dev or test), speaker and text from its folders' names.
+
+Both "set" and `split` mean train, dev or test. Names of tables and worksheets are read likewise.
+"""
 
 import re
 from collections import defaultdict
@@ -13,7 +16,7 @@ from avsr.text.normalise import normalise
 
 Key = TypeVar("Key")
 
-# In order of priority: what may be test data is held out.
+# In order of priority: a path that names both test and train counts as test data.
 _SETS = {
     "test": r"tests?|testing|eval|evaluation|held ?out|hold ?out|unseen|devtest|teste|pruebas?"
     r"|测试集?|テスト",
@@ -68,11 +71,11 @@ def find_sets(paths: Mapping[Key, Sequence[str]]) -> dict[Key, tuple[str, list[s
 
 
 def _set_folders(names: set[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Return the sets of the names that clearly are sets, and of those that count as sets too.
+    """Return two maps from folder name to set: of the clear names, and of all accepted names.
 
-    A name with unknown words, such as `blood test` or `Dev Patel`, counts only if the corpus has
-    a clear set, a name that differs in the set alone (`GRID train` and `GRID test`, or `Ann` and
-    `Ann test`), or if it is a held-out set that is written like an identifier (`grid_test`).
+    A clear name (`final test`) has no unknown word. Others (`blood test`, `Dev Patel`) are accepted
+    only if the corpus has a clear name, two names that differ only in the set (`GRID train` and
+    `GRID test`, or `Ann` and `Ann test`), or a dev or test name without spaces (`grid_test`).
     """
     mentioned = {name: split for name in names if (split := set_mentioned(name))}
     topics = {name: _topic(name) for name in names}
@@ -149,7 +152,7 @@ def labels_of_phrases(root: Path, videos: Iterable[Path]) -> dict[Path, FolderLa
         speakers = {video: names.pop() for video, names in folders.items() if names}
         splits = splits or _take_last_sets(folders)
     parents = {tuple(names[:at]) for names in folders.values() for at in range(len(names))}
-    # A video that lies loose in test/, beside the phrases' folders, is not the phrase "test".
+    # A video directly inside test/, beside the phrases' folders, does not get the text "test".
     phrases = {
         video: names.pop()
         for video, names in folders.items()
@@ -168,11 +171,11 @@ def labels_of_phrases(root: Path, videos: Iterable[Path]) -> dict[Path, FolderLa
 
 
 def with_sets_of_folders(clips: list[Clip]) -> list[Clip]:
-    """Give each listed clip that has no set the one that its video's folders name."""
+    """Fill in each empty `Clip.split` from the folders of the video and its source recording."""
 
     def steps(clip: Clip) -> list[str]:
         folder, source = clip.video.parent, Path(clip.source)
-        # A folder of clips may be named after their word, or after the video they were cut from.
+        # A folder that is named after the clip's text or source recording does not name a set.
         is_namesake = set_mentioned(folder.name) and (
             normalise(folder.name) == normalise(clip.text)
             or (set_mentioned(source.name) and not set_named(folder.name))
@@ -188,7 +191,7 @@ def _folders(root: Path, videos: Iterable[Path]) -> Folders:
 
 
 def _without_shared(folders: Folders) -> Folders:
-    """Drop leading folders such as `videos/`, but keep each video's last."""
+    """Drop leading folders such as `videos/`, but keep each video's innermost folder."""
     while len({names[0] for names in folders.values() if names}) == 1 and all(
         len(names) != 1 for names in folders.values()
     ):

@@ -2,8 +2,8 @@
 
 It needs no lexicon and no download, so it works for any language. Training is Baum-Welch from a
 flat start, as for Kaldi's monophones. Each letter has a few states, each with one Gaussian over
-MFCCs. In later rounds, the states of frequent words adapt to those words. A "step" is a 10 ms
-frame.
+MFCCs. All words share their letters' means at first; later iterations MAP-adapt the means to each
+word. A "step" is a 10 ms frame, a "pause" is the silence state, and `weight` is the acoustic scale.
 """
 
 import unicodedata
@@ -18,17 +18,17 @@ from avsr.data.directory import TimedWord
 STEPS_PER_SECOND = 100
 
 _HOP = SAMPLE_RATE // STEPS_PER_SECOND
-_FAINT_DB, _CONTEXT = (10, 20), 8  # dB below the loud frames; frames on either side
-_FAINT_PENALTY = 40  # taken from a letter's log-likelihood where the sound is faint
+_FAINT_DB, _CONTEXT = (10, 20), 8  # dB below the 95th power percentile; frames on either side
+_FAINT_PENALTY = 40  # subtracted from a letter's log-likelihood in near-silent frames
 _WINDOW, _BANDS, _CEPSTRA = 400, 26, 13
-_POWER_FLOOR = 1e-5  # of power below the loudest, so that digital silence is like any other
+_POWER_FLOOR = 1e-5  # relative to the peak, so that digital silence resembles ordinary silence
 _WORD_STATES, _LETTER_STATES = 5, 2  # the minimum per word and per letter
-_ACOUSTIC_SCALES = np.geomspace(0.05, 0.3, 14)  # in each round; low values flatten
-_LETTER_ROUNDS = 8  # before words have states of their own
+_ACOUSTIC_SCALES = np.geomspace(0.05, 0.3, 14)  # one per iteration; low values flatten posteriors
+_LETTER_ROUNDS = 8  # iterations before the means are adapted to each word
 _PRIOR_STEPS = 10  # frames at which a state's own mean gets half the weight (MAP smoothing)
 _PAUSE = 0.01  # the probability of a pause between two words
-_BATCH_CELLS = 1_000_000
-_OUTLIER = 6  # median deviations
+_BATCH_CELLS = 1_000_000  # limit on clips * steps * states in one forward-backward batch
+_OUTLIER = 6  # a clip is rejected this many median absolute deviations below the median score
 
 
 class Speech(NamedTuple):
@@ -52,7 +52,7 @@ class _Graph(NamedTuple):
     """A clip and the HMM states of its sentence, with an optional pause around each word."""
 
     speech: Speech
-    states: np.ndarray  # rows of the means; 0 is the pause
+    states: np.ndarray  # indices into `LetterHmm._means`; 0 is the pause
 
 
 def _cepstra(samples: np.ndarray) -> np.ndarray:
@@ -73,9 +73,9 @@ class LetterHmm:
     """Trains on `clips` when it is constructed, and then aligns any clips."""
 
     def __init__(self, clips: Sequence[Speech]) -> None:
-        self._rows: dict[tuple[str, int], int] = {("", 0): 0}  # by word and place in it
-        self._letters: dict[tuple[str, int], int] = {("", 0): 0}  # by letter and third of it
-        self._letter_of = [0]  # for each row
+        self._rows: dict[tuple[str, int], int] = {("", 0): 0}  # (word, state) -> row of `_means`
+        self._letters: dict[tuple[str, int], int] = {("", 0): 0}  # (letter, half) -> its index
+        self._letter_of = [0]  # for each row of `_means`, its row of `_letter_means`
         graphs = [x for x in map(self._graph, clips) if _is_long_enough(x)]
         size = 2 * _CEPSTRA
         self._means = np.zeros((len(self._rows), size))
@@ -109,7 +109,7 @@ class LetterHmm:
     def _graph(self, speech: Speech) -> _Graph:
         states = [0]
         for word in speech.words:
-            # Decomposed, a Korean syllable is its letters, and an accent is a mark to pass over.
+            # NFD splits a Korean syllable into letters, and separates accents, which are skipped.
             letters = [x for x in unicodedata.normalize("NFD", word) if _is_pronounced(x)] or [word]
             each = max(_LETTER_STATES, -(-_WORD_STATES // len(letters)))
             for place in range(each * len(letters)):
@@ -200,7 +200,7 @@ def _posteriors(batch: list[_Graph], scores: list[np.ndarray], weight: float) ->
     results = []
     for own, before, after in zip(likelihoods, alphas, alphas[len(batch) :], strict=False):
         posteriors = before * own * after[::-1, ::-1]
-        with np.errstate(invalid="ignore"):  # where no path is left, the clip is passed over
+        with np.errstate(invalid="ignore"):  # a clip with no valid path gets NaN and is skipped
             results.append(posteriors / posteriors.sum(1, keepdims=True))
     return results
 

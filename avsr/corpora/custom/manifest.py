@@ -1,7 +1,7 @@
-"""Writing the manifest: the table of every clip that stage 0 uses, with its speaker and its set.
+"""Writing the manifest `clips.csv`: each clip of a user's corpus, with its text, speaker and set.
 
-It shows what was inferred from the user's files. Given back as --corpus, it is read like any other
-table (see `table.py`), and gives the same data directories, with whatever the user has changed.
+It shows what data preparation inferred from the user's files. The user can edit it and pass it as
+--corpus (see `table.py`). Unedited, it reproduces the same Kaldi data directories.
 """
 
 import csv
@@ -18,7 +18,7 @@ _ALWAYS_WRITTEN = "start", "end"  # the other columns are left out if they are e
 
 
 def format_manifest(entries: Sequence[Entry], partition: Partition, task: Task) -> str:
-    """Return the CSV text that lists the clips of all sets, in order of file and time."""
+    """Return the CSV text that lists the train, dev and test clips, by file and start time."""
     sets = partition.directories().items()
     set_by_id = {each.id: directory.name for directory, members in sets for each in members}
     rows = [
@@ -30,7 +30,7 @@ def format_manifest(entries: Sequence[Entry], partition: Partition, task: Task) 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows([headings, *([_as_text(row[x]) for x in headings] for row in rows)])
-    return "\ufeff" + text.getvalue()  # the mark tells a spreadsheet that this is UTF-8
+    return "\ufeff" + text.getvalue()  # the byte order mark tells a spreadsheet that this is UTF-8
 
 
 def _cells(entry: Entry, split: str, task: Task) -> dict[str, str]:
@@ -51,7 +51,7 @@ def _cells(entry: Entry, split: str, task: Task) -> dict[str, str]:
         "cropped": "yes" if utterance.cropped else "",
         "recording": segment.recording if segment else "",
         "original_id": utterance.original_id,
-        # The last cell is never empty, so that an unquoted comma makes its row too long.
+        # Last and never empty, so that an unquoted comma is detected as an extra column.
         "avsr_id": utterance.id,
     }
 

@@ -40,24 +40,24 @@ class FileFinder:
 
     def find(self, written: str) -> Path | None:
         """Return the file that the path `written` refers to, or None."""
-        steps = re.split(r"[\\/]+", written)
-        if _ABSOLUTE_ON_WINDOWS.match(written):  # the longest end of it that is here
-            ways = [(self._folder, steps[first:]) for first in range(1, len(steps))]
+        components = re.split(r"[\\/]+", written)
+        if _ABSOLUTE_ON_WINDOWS.match(written):  # use its longest tail that exists in the folder
+            attempts = [(self._folder, components[first:]) for first in range(1, len(components))]
         elif written.startswith(("/", "~/")):
-            whole = Path(written).expanduser()  # folders above it may not be open to listing
-            ways = [(whole, []), (Path(steps[0] + "/").expanduser(), steps[1:])]
+            whole = Path(written).expanduser()  # tried as is, since its parents may be unlistable
+            attempts = [(whole, []), (Path(components[0] + "/").expanduser(), components[1:])]
         else:
-            ways = [(self._folder, written.split("/")), (self._folder, steps)]
-        return next(filter(None, (self._follow(*way) for way in ways)), None)
+            attempts = [(self._folder, written.split("/")), (self._folder, components)]
+        return next(filter(None, (self._follow(*attempt) for attempt in attempts)), None)
 
-    def _follow(self, path: Path, steps: list[str]) -> Path | None:
-        for step in steps:
+    def _follow(self, path: Path, components: list[str]) -> Path | None:
+        for component in components:
             if path not in self._listings:
                 self._listings[path] = defaultdict(list)
                 for entry in entries(path) if os.path.isdir(path) else ():  # noqa: PTH112
                     self._listings[path][fold_name(entry.name)].append(entry.name)
-            alike = self._listings[path].get(fold_name(step), [])
-            path /= alike[0] if len(alike) == 1 else step
+            alike = self._listings[path].get(fold_name(component), [])
+            path /= alike[0] if len(alike) == 1 else component
         # Path.is_file raises on a name that is too long.
         if not os.path.isfile(path):  # noqa: PTH113
             return None
@@ -80,8 +80,8 @@ def candidates(files: list[Path]) -> dict[Path, dict[Path, str]]:
     found: dict[tuple[Path, str], dict[Path, str]] = defaultdict(dict)
     for path in files:
         if path.suffix.lower() in TRANSCRIPTS:
-            readings = (x for x in _readings(path) if (path.parent, x[0]) in names)
-            for name, code in readings:
+            matches = (x for x in _possible_videos(path) if (path.parent, x[0]) in names)
+            for name, code in matches:
                 found[path.parent, name][path] = code
                 break
     return {
@@ -89,8 +89,8 @@ def candidates(files: list[Path]) -> dict[Path, dict[Path, str]]:
     }
 
 
-def _readings(path: Path) -> Iterator[tuple[str, str]]:
-    """The names of the videos that `path` may belong to, longest first, each with a language."""
+def _possible_videos(path: Path) -> Iterator[tuple[str, str]]:
+    """Yield (video name, language code) for each video that `path` may belong to, longest first."""
     name, code = fold_name(path.stem), ""
     yield name, code
     while True:
@@ -128,7 +128,7 @@ def _choose(video: Path, found: dict[Path, str], language: str) -> Path | None:
     return min(
         fitting,
         key=lambda path: (
-            ".forced." in path.name.lower(),  # these hold only the foreign lines
+            ".forced." in path.name.lower(),  # these subtitle only foreign-language dialogue
             not path.name.startswith(video.stem),
             TRANSCRIPTS.index(path.suffix.lower()),
             len(path.name),

@@ -1,6 +1,7 @@
-"""Transcripts in `.txt` files, which may carry time stamps and speakers' names.
+"""Parsing `.txt` transcripts, which may have time stamps ("stamps") and speakers' names.
 
-The layouts are those of Whisper's console, Otter, Rev, Zoom, Teams, Premiere and YouTube.
+The formats are those of Whisper's console, Otter, Rev, Zoom, Teams, Premiere and YouTube.
+`Clip.doubt` is the reason why a text may not be what was said; such a clip is later left out.
 """
 
 import re
@@ -32,13 +33,13 @@ _BOILERPLATE = re.compile(
     r"|(?:whisper_\w+|system_info|main): .*"
 )
 _NEXT_STAMP = re.compile(rf" (?=\[{_CLOCK}\])")
-# Numbers that are probably times, in a layout that is not known here.
+# Numbers that are probably times, in a format that is not known here.
 _STRAY_STAMP = re.compile(
     r"(?<![\d:])00?:\d\d?\b|\d ?--?> ?\d|^0(?:\.0+)?s?[ ,-]{1,3}(?:\d+\.\d+|\d{4,})"
     r"|^\d+\.\d\d+s?[ ,-]{1,3}\d+\.\d\d+"
 )
 _LONGEST_UNCUT = 30  # seconds up to which one speaker's transcript stays one clip
-_LONGEST_CLIP = 60  # seconds
+_LONGEST_CLIP = 60  # seconds; a longer transcript that cannot be cut is marked as doubtful
 
 
 @dataclass
@@ -51,17 +52,17 @@ class _Paragraph:
 
 
 def read_plain_text(whole: Clip, path: Path, text: str) -> list[Clip]:
-    """Return the clips of the video `whole`, given the `text` of its transcript.
+    """Return the clips of a video, given the `text` of its transcript. `whole` is the uncut video.
 
-    The video stays one clip, unless it is long or has several speakers, and has precise time
-    stamps.
+    A long video, or one with several speakers, is cut at its stamps if they all have fractions of
+    a second. Any other video stays one clip.
     """
     if text.startswith("{\\rtf"):
         raise UserError(f"{path}:1: is rich text; save it as plain text")
     if header := _LRS_HEADER.match(text):
         text = header[1]
     preamble, *stamped = _paragraphs(_STAMP_IN_WORDS.sub(_stamp_alone, text))
-    _take_name_lines(preamble, stamped)
+    _extract_speaker_lines(preamble, stamped)
     doubt = ""
     if stamped and preamble.lines:
         first = stamped[0]
@@ -96,7 +97,7 @@ def _cut_or_join(
     starts = [_seconds(each.start, unpadded) for each in stamped]
     ends = [_seconds(each.end, unpadded) for each in stamped if each.end]
     span = max([*starts, *ends], default=0) - min(starts, default=0)
-    # A cut at a whole second would give words to the wrong clip.
+    # Stamps rounded to whole seconds would put words in the wrong clip.
     is_precise = bool(stamped) and all(re.search(r"[.,]", each.start) for each in stamped)
     if is_precise and (len(speakers) > 1 or max(starts + ends) > _LONGEST_UNCUT):
         until = ends if len(ends) == len(starts) else [*starts[1:], None]
@@ -115,12 +116,14 @@ def _paragraphs(text: str) -> list[_Paragraph]:
     """The text before the first time stamp, and then the text after each."""
     lines = list(_lines(text))
     stamps = [_stamp(line) for _, line in lines]
-    # "10:30 is late" begins with a stamp only in a file that has clear stamps in that position.
+    # "10:30 is late" begins with a stamp only if the file has unambiguous stamps of that form.
     has_text = len(lines) > 1
-    layouts = {_layout(stamp) for stamp in stamps if stamp and _is_clear(stamp, has_text)}
+    formats = {
+        _stamp_format(stamp) for stamp in stamps if stamp and _is_unambiguous(stamp, has_text)
+    }
     paragraphs = [_Paragraph(1)]
     for (number, line), stamp in zip(lines, stamps, strict=True):
-        if stamp and _layout(stamp) in layouts:
+        if stamp and _stamp_format(stamp) in formats:
             speaker = (stamp["name"] or "").strip("[] \t")
             paragraphs.append(_Paragraph(number, stamp["start"], stamp["end"] or "", speaker))
             line = stamp["text"]
@@ -149,13 +152,13 @@ def _stamp(line: str) -> re.Match[str] | None:
     return stamp if looks_like_name(name) or (is_set_apart and len(name.split()) <= 3) else None
 
 
-def _layout(stamp: re.Match[str]) -> tuple[bool, ...]:
+def _stamp_format(stamp: re.Match[str]) -> tuple[bool, ...]:
     has_text = bool(stamp["text"] or stamp["bracket"] or stamp["end"])
     return bool(stamp["name"]), bool(stamp["bracket"]), has_text
 
 
-def _is_clear(stamp: re.Match[str], has_other_lines: bool) -> bool:
-    """Whether this cannot be a time of day that someone says."""
+def _is_unambiguous(stamp: re.Match[str], has_other_lines: bool) -> bool:
+    """Whether this is certainly a time stamp, and not a spoken time of day."""
     start = stamp["start"]
     if stamp["end"] and re.search(r"[.,]", start):
         return True
@@ -164,7 +167,7 @@ def _is_clear(stamp: re.Match[str], has_other_lines: bool) -> bool:
     return has_other_lines and not stamp["text"] and ":" in start
 
 
-def _take_name_lines(preamble: _Paragraph, stamped: list[_Paragraph]) -> None:
+def _extract_speaker_lines(preamble: _Paragraph, stamped: list[_Paragraph]) -> None:
     """Find speakers' names that stand on a line of their own, below or above every stamp."""
     if not stamped or any(each.speaker or not each.lines for each in stamped):
         return

@@ -1,4 +1,8 @@
-"""Removing the repeated lines of roll-up and word-highlighted captions, so each is spoken once."""
+"""Removing repeated text from subtitles, so that each spoken word appears in only one caption.
+
+Roll-up (scrolling) captions repeat earlier lines above each new one. Word-highlighted captions
+repeat a line once per word. A "flash" is a very short caption that only repeats earlier words.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,7 +17,7 @@ _HIGHLIGHT = re.compile(r"<(?:u|b|font)\b")
 
 @dataclass(frozen=True)
 class Caption:
-    """One event of a subtitle file."""
+    """One cue of a subtitle file."""
 
     start: float  # seconds
     end: float
@@ -21,7 +25,7 @@ class Caption:
     line_number: int
     speaker: str = ""
     top_row_blank: bool = False  # in roll-up captions, this means that no old line is shown
-    doubt: str = ""
+    doubt: str = ""  # why the text may not be what was said; empty if it is trusted
 
     @property
     def words(self) -> list[str]:
@@ -29,7 +33,7 @@ class Caption:
 
 
 def without_repeats(captions: list[Caption]) -> list[Caption]:
-    """Captions, in order of time, that each hold only the words spoken during them."""
+    """Return the time-ordered `captions`, each reduced to the words spoken during it."""
     captions = _join_highlights([each for each in captions if each.lines])
     kept, flashes = captions[:1], 0
     for before, caption in pairwise(captions):
@@ -45,7 +49,7 @@ def _ends_with(words: list[str], ending: list[str]) -> bool:
 
 
 def _join_highlights(captions: list[Caption]) -> list[Caption]:
-    """Whisper's `--highlight_words` writes a line once for each word, with that word underlined."""
+    """Merge the copies of a line that Whisper's `--highlight_words` writes, one for each word."""
     joined: list[Caption] = []
     reached = -1  # the position of the latest highlight in the latest line
     for caption in captions:
@@ -104,10 +108,10 @@ def _unroll_words(captions: list[Caption]) -> list[Caption] | None:
 
 
 def _end_at_next(captions: list[Caption]) -> list[Caption]:
-    """Where each line stays on screen below the next, its speech ends when the next starts."""
+    """If most captions overlap the next one in time, end each of those when the next starts."""
     pairs = list(pairwise(captions))
     overlapping = [x.start < following.start < x.end - _ADJACENT for x, following in pairs]
-    are_named = any(each.speaker for each in captions)  # then people talk over each other
+    are_named = any(each.speaker for each in captions)  # then overlaps are simultaneous speech
     if are_named or sum(overlapping) <= max(1, len(pairs) / 2):
         return captions
     ended = [

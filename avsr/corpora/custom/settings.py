@@ -1,4 +1,8 @@
-"""Choosing the task, model, token type and number of epochs from a user's clips."""
+"""Choosing the task, model, token type and number of epochs from a user's clips.
+
+The task is `words` (classifying isolated words or phrases) or `sentences` (continuous speech).
+Settings are returned as overrides of the training config; `base` names the config to start from.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,14 +14,14 @@ from avsr.errors import UserError
 from avsr.text.phonemes import phoneme_ids
 from avsr.text.scripts import is_unspaced
 
-_MAX_PHRASES, _MAX_PHRASE_LENGTH = 100, 4  # words
+_MAX_PHRASES, _MAX_PHRASE_LENGTH = 100, 4  # classes, and words in each
 _MAX_WORDS, _MAX_SINGLETON_SHARE = 500, 0.1  # the limits of a closed vocabulary
-_PIECES, _PIECES_HOURS = 500, 20
+_PIECES, _PIECES_HOURS = 500, 20  # SentencePiece units besides characters; hours of data needed
 _WORD_CLIP_SECONDS = 1.3  # LRW's clips, and those of avsr corpus build, are shorter
 
 
 def task_of(entries: Sequence[Entry]) -> Task:
-    """Return the task that the clips state, or else the one that their texts suggest."""
+    """Return the task in the user's `task` column, or else the one that the texts suggest."""
     stated = {each.clip.task: each.clip for each in entries if each.clip.task}
     if len(stated) > 1:
         raise UserError(
@@ -44,14 +48,14 @@ def sound_settings(train: Sequence[Entry]) -> dict[str, Any]:
     """Return the config changes that are needed if at most one training clip has sound."""
     with_sound = sum(each.recording.audible for each in train)
     if with_sound == 0:
-        return {"train": {"streams": ["v"]}}
-    # A competing speaker is another training clip with sound.
+        return {"train": {"streams": ["v"]}}  # video only
+    # Competing-speaker noise (`augment.speaker`) needs a second training clip with sound.
     return {"augment": {"speaker": 0}} if with_sound == 1 else {}
 
 
 def label_settings(train: Sequence[Entry]) -> dict[str, Any]:
     """Return the config of a word or phrase classifier."""
-    # The word model takes 16 epochs over the 4,500 words of the GRID benchmark.
+    # Scaled by a power law from the 16 epochs used for 4,500 word clips of the GRID corpus.
     epochs = min(max(round(16 * (4500 / len(train)) ** 0.4), 8), 80)
     settings: dict[str, Any] = {
         "base": "words_av",
@@ -69,7 +73,7 @@ def label_settings(train: Sequence[Entry]) -> dict[str, Any]:
 def sentence_settings(train: Sequence[Entry]) -> dict[str, Any]:
     """Return the default config, with tokens and epochs that suit these sentences."""
     minutes = max(sum(each.seconds for each in train) / 60, 1)
-    # A power law through the two tuned sizes: 120 epochs for 5 minutes, and 45 for 41.
+    # A power law through the two tuned points: 120 epochs for 5 minutes of data, 45 for 41 minutes.
     epochs = min(max(round(45 * (41 / minutes) ** 0.47), 10), 120)
     texts = [each.utterance.text for each in train]
     settings = {
@@ -87,7 +91,7 @@ def _tokens(texts: Sequence[str], hours: float) -> dict[str, Any]:
     if is_unspaced(texts):
         return {"kind": "character"}
     counts = Counter(word for text in texts for word in text.split())
-    # The share of words said once estimates that of new words in new speech (Good, 1953).
+    # The share of words seen once estimates the out-of-vocabulary rate (Good-Turing).
     once = sum(count == 1 for count in counts.values())
     if len(counts) <= _MAX_WORDS and once <= _MAX_SINGLETON_SHARE * counts.total():
         return {"kind": "word"}

@@ -1,4 +1,7 @@
-"""Reading a table of clips, such as the manifest, from a CSV, TSV or Excel file."""
+"""Reading a user's CSV, TSV or Excel table, in which each row gives a video and its transcript.
+
+The "manifest" is such a table that data preparation wrote itself; it has an `avsr_id` column.
+"""
 
 import re
 from dataclasses import replace
@@ -21,7 +24,7 @@ from avsr.io.tables import Row, find_delimiter, read_rows
 
 WORKBOOKS = (".xlsx", ".xlsm")
 
-# Each column's headings; of several in one table, the earliest here counts.
+# The accepted headings of each column. If a table has several, the first one listed here is used.
 _HEADINGS = {
     "path": "path filepath videopath file filename videofile video clip",
     "text": "text transcript transcription sentence phrase word label",
@@ -34,7 +37,7 @@ _HEADINGS = {
     "labelled_by": "labelledby labeledby",
     "timings": "timings",
 }
-# Users' own tables use such headings for other things, so they count only beside `avsr_id`.
+# These are read only in a manifest, since users' tables may use the same headings for other things.
 _MANIFEST_HEADINGS = {
     name: name.replace("_", "")
     for name in ("avsr_id", "original_id", "recording", "audio", "cropped", "task")
@@ -51,7 +54,7 @@ class _Sheet(NamedTuple):
     name: str  # for messages: the file, and the sheet of a workbook that has several
     headings: Row
     rows: list[Row]
-    mistakes: dict[int, str]  # by line
+    mistakes: dict[int, str]  # error messages by line number
 
 
 def is_table(path: Path) -> bool:
@@ -66,7 +69,10 @@ def is_table(path: Path) -> bool:
 
 
 def read_clips(path: Path, faults: Faults, root: Path | None = None) -> list[Clip]:
-    """Return the table's clips. Its paths are relative to its own folder or else to `root`."""
+    """Return the table's clips, and record an error in `faults` for each invalid row.
+
+    Paths are relative to the table's folder, or else to `root`.
+    """
     sheets = _workbook_sheets(path) if path.suffix.lower() in WORKBOOKS else {"": _text_sheet(path)}
     finders = [FileFinder(folder) for folder in dict.fromkeys([path.parent, root or path.parent])]
     sets = find_sets({title: [title] for title in sheets})
@@ -107,9 +113,11 @@ def _workbook_sheets(path: Path) -> dict[str, _Sheet]:
 
 def _sheet(name: str, rows: list[Row]) -> _Sheet:
     headings = rows[0] if _has_headings(rows[0]) else Row(0, ["path", "text"])
-    keys = list(map(_key, headings.cells[:2]))
-    # Joined tables repeat their headings.
-    return _Sheet(name, headings, [x for x in rows if list(map(_key, x.cells[:2])) != keys], {})
+    keys = list(map(_normalised, headings.cells[:2]))
+    # Concatenated tables repeat their heading row.
+    return _Sheet(
+        name, headings, [x for x in rows if list(map(_normalised, x.cells[:2])) != keys], {}
+    )
 
 
 def _first_row(rows: list[Row]) -> Row | None:
@@ -117,7 +125,7 @@ def _first_row(rows: list[Row]) -> Row | None:
 
 
 def _is_first_row(row: Row) -> bool:
-    # Only two columns may lack headings: with more, a comma in the text could pass for a speaker.
+    # A table without headings must be just path and text, or a comma in the text is ambiguous.
     is_pair = len(row.cells) == 2 and is_video(row.cells[0])
     return _has_headings(row) or (is_pair and row.line == 1)
 
@@ -126,12 +134,12 @@ def _has_headings(row: Row) -> bool:
     return {"path", "text"} <= _columns(row.cells).keys()
 
 
-def _key(heading: str) -> str:
+def _normalised(heading: str) -> str:
     return re.sub(r"[\W_]", "", _UNIT.sub("", heading.lower()))
 
 
 def _columns(headings: list[str]) -> dict[str, int]:
-    keys = list(map(_key, headings))
+    keys = list(map(_normalised, headings))
     wanted = _HEADINGS | _MANIFEST_HEADINGS if "avsrid" in keys else _HEADINGS
     return {
         name: keys.index(found)
@@ -141,13 +149,13 @@ def _columns(headings: list[str]) -> dict[str, int]:
 
 
 def _check_headings(where: str, headings: list[str], columns: dict[str, int]) -> None:
-    keys = list(map(_key, headings))
+    keys = list(map(_normalised, headings))
     others = [x for at, x in enumerate(headings) if at not in columns.values() and x]
     for heading in others:
-        if keys.index(_key(heading)) in columns.values():
+        if keys.index(_normalised(heading)) in columns.values():
             raise UserError(f"{where}: two columns are headed '{heading}'; rename one")
-        # Passed over, these would leave whole videos under the words of a part.
-        if re.match("start|end|begin|stop|offset", _key(heading)) and not (
+        # Ignoring a time column would pair a whole video with the transcript of one segment.
+        if re.match("start|end|begin|stop|offset", _normalised(heading)) and not (
             {"start", "end"} <= columns.keys()
         ):
             raise UserError(f"{where}: '{heading}' is unknown; give start and end, in seconds")
@@ -236,7 +244,7 @@ def _file(written: str, where: str, finders: list[FileFinder]) -> Path:
 
 
 def _timed_words(text: str, timings: str, where: str) -> tuple[TimedWord, ...]:
-    """Pair the words with their times. After a correction that adds or drops words, give none."""
+    """Pair the words with their `start-end` times. Return () if the two counts differ."""
     spans = [[parse_time(x, where) for x in span.partition("-")[::2]] for span in timings.split()]
     if len(spans) != len(words := text.split()):
         return ()

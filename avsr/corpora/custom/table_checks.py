@@ -1,4 +1,7 @@
-"""Detecting table cells that are lost or shifted by merged cells, stray commas or stray quotes."""
+"""Checking a user's table of clips for damage from merged cells, stray commas or stray quotes.
+
+The `split` column holds train, dev or test; `source` is the recording that a clip was cut from.
+"""
 
 import re
 from collections import Counter
@@ -17,7 +20,7 @@ _DITTO = {'"', "''", "\u3003", "\u201d", "ditto"}
 def misplaced_cells(
     headings: Row, rows: list[Row], columns: dict[str, int], lines: list[str], delimiter: str
 ) -> dict[int, str]:
-    """The cause and fix for each line of a CSV or TSV file whose cells are in the wrong columns."""
+    """Return an error message, by line number, for each row with cells in the wrong columns."""
     width = max(at for at, heading in enumerate(headings.cells, 1) if heading)
     mistakes = _spilled_text(headings, rows, columns, lines, delimiter) if delimiter in ",;" else {}
     file_columns = {columns["path"], columns.get("source")}
@@ -35,14 +38,14 @@ def misplaced_cells(
 def fill_merged_cells(table: str, records: dict[int, Record]) -> dict[int, str]:
     """Fill blank cells from above, where a column was merged before it was saved as CSV.
 
-    Returns the cause and fix for each line whose blank cell is ambiguous.
+    Changes `records` in place. Returns an error message for each line whose blank is ambiguous.
     """
     mistakes = {}
     for column in ("speaker", "source", "split"):
         cells = {line: record[column] for line, record in records.items() if column in record}
         values = list(cells.values())
         if column == "split" and "train" not in map(set_mentioned, values):
-            continue  # only the held-out rows are marked
+            continue  # only dev and test rows are marked, so a blank is intended
         # A merged column has no value directly below the same value.
         is_merged = any(values[:1]) and not any(a and a == b for a, b in pairwise(values))
         above, filled = "", 0
@@ -68,7 +71,7 @@ def _holds_rows(cell: str, delimiter: str, names_a_file: bool) -> bool:
     if "\n" not in cell:
         return False
     pieces = re.split(f"[\n{re.escape(delimiter)}]", cell)
-    if names_a_file:  # whose name may hold a line break
+    if names_a_file:  # a file name may itself contain a line break
         return delimiter in cell and any(is_video(x.strip('" ')) for x in pieces[:-1])
     return any(is_video(x.strip('" ')) for x in pieces)
 
@@ -78,7 +81,7 @@ def _spilled_text(
 ) -> dict[int, str]:
     """Rows in which an unquoted comma has moved the end of the text into the next column."""
     at = columns["text"]
-    if at + 1 in map(columns.get, ("path", "start", "end")):  # where words are refused anyway
+    if at + 1 in map(columns.get, ("path", "start", "end")):  # text there fails a later check
         return {}
     filled = [row for row in rows if any(row.cells[at + 1 : at + 2])]
     unquoted = [x for x in filled if f"{x.cells[at]}{delimiter}" in lines[x.line - 1]]

@@ -39,7 +39,8 @@ def without_markup(text: str) -> str:
 def parse_time(text: str, where: str, unpadded: bool = False) -> float:
     """Seconds, from `62.5`, `62,5`, `1:02.5` or `00:01:02,5`.
 
-    In a file whose times are `unpadded`, the last field of `0:0:12.80` is 80 milliseconds.
+    `unpadded` means that the file omits leading zeros, so `0:0:12.80` is 12.080 seconds.
+    `where` is the file and line, for the error message.
     """
     if _EXPONENT.fullmatch(text.strip()):
         return round(float(text.replace(",", ".")), 3)
@@ -51,7 +52,7 @@ def parse_time(text: str, where: str, unpadded: bool = False) -> float:
 
 
 def are_unpadded(times: Iterable[str]) -> bool:
-    """Whether a file's times are four plain integers each, as Microsoft Teams writes them.
+    """Whether a file's times omit leading zeros, even in the milliseconds, as in Microsoft Teams.
 
     The whole file is judged, because `0:10:12.80` alone could also be in hundredths of a second.
     """

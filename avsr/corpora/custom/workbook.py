@@ -11,19 +11,19 @@ from avsr.errors import UserError
 from avsr.io.tables import Row
 
 _LARGEST = 200 * 2**20  # bytes, unpacked
-_MAX_COLUMNS = 64  # that are read
+_MAX_COLUMNS = 64  # further columns are ignored
 _MAX_CELLS = 5_000_000
 
 
 def read_sheets(path: Path) -> dict[str, list[Row]]:
-    """Each visible sheet's non-empty rows. Cells that are merged downwards share their value."""
+    """Each visible sheet's non-empty rows. A vertically merged cell repeats in each row."""
     import openpyxl
 
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(each.file_size for each in archive.infolist()) > _LARGEST:
                 raise UserError(f"{path}: is over {_LARGEST >> 20} MB unpacked; save it as CSV")
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it skips
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of unsupported styles
             book = openpyxl.load_workbook(path, data_only=True, keep_links=False)
     except (OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError):
         raise UserError(

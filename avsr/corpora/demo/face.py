@@ -1,4 +1,7 @@
-"""Rendering a cartoon talking face. Coordinates are those of the 256x256 reference face."""
+"""Rendering the cartoon talking face of the synthetic demo corpus.
+
+The face is drawn on a 256x256 canvas, whose pixels are the unit here, and then scaled and cropped.
+"""
 
 from collections.abc import Iterator
 from functools import cache
@@ -10,8 +13,8 @@ from avsr.clock import FPS
 from avsr.corpora.demo.phonemes import Mouth
 from avsr.corpora.demo.script import Colour, Speaker, Take, interpolate_targets
 
-_SIDE = 176  # of the picture, in pixels
-_ZOOM = 0.75  # picture pixels to one reference pixel
+_SIDE = 176  # of an output frame, in pixels
+_ZOOM = 0.75  # output pixels per canvas pixel
 _MIDDLE, _EYE_LINE, _MOUTH_LINE = 129, 94, 158
 _MOUTH_ROWS = 20  # rows either side of the mouth line that its opening can cover
 _SHIFT = 4  # OpenCV takes coordinates with this many fractional bits
@@ -21,7 +24,7 @@ _WHITE, _DARK, _TONGUE = (240, 238, 230), (36, 16, 20), (214, 116, 122)
 
 
 def film(take: Take) -> Iterator[np.ndarray]:
-    """Yield the take's video frames as (176, 176, 3) RGB images."""
+    """Yield the (176, 176, 3) RGB frames of a clip. `take` holds its speaker and timed phones."""
     random = np.random.default_rng(take.seed)
     times = np.arange(take.frames) / FPS
     targets = [phone.phoneme.mouth for phone in take.phones]
@@ -76,7 +79,7 @@ def _draw_mouth(canvas: np.ndarray, mouth: Mouth, speaker: Speaker) -> None:
     lips = _lip_outline(half_width, top - thickness, bottom + 1.3 * thickness, mouth.rounding)
     _fill(canvas, lips, speaker.lips)
 
-    # Teeth and tongue are drawn apart, on the rows about the mouth, and show through the opening.
+    # Teeth and tongue are drawn on a separate layer, which shows through the open lips.
     band = canvas[_MOUTH_LINE - _MOUTH_ROWS : _MOUTH_LINE + _MOUTH_ROWS]
     inside = np.full_like(band, _DARK)
     top, bottom = (y - _MOUTH_LINE + _MOUTH_ROWS for y in (top, bottom))

@@ -1,4 +1,4 @@
-"""The demo corpus's speakers, their sentences, and the timing of each word and phone."""
+"""Planning the synthetic demo corpus: its speakers, GRID sentences, and word and phone timings."""
 
 import math
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class Speaker(NamedTuple):
     pitch: float  # Hz
 
 
-# s2 is one of GRID's unseen speakers, so the ordinary protocol holds it out.
+# s2 is in GRID's standard unseen-speaker test set, so by default it is not trained on.
 CAST = (
     Speaker("s2", 20, (214, 166, 134), (160, 80, 80), (96, 60, 36), 1.0, 1.0, 1.04, 150),
     Speaker("s3", 75, (236, 194, 168), (184, 92, 98), (176, 132, 66), 0.95, 0.95, 1.08, 200),
@@ -52,9 +52,9 @@ class Take:
     """The plan of one synthetic clip: everything that is needed to render its video and audio."""
 
     speaker: Speaker
-    clip: str
+    clip: str  # a GRID id such as bbaf2n, or the video's path without its extension
     seed: int
-    frames: int
+    frames: int  # of video
     words: tuple[TimedWord, ...]
     phones: tuple[Phone, ...]  # from the first frame to the last, with the silences
 
@@ -103,7 +103,7 @@ def _plan_take(speaker: Speaker, clip: str, random: Random) -> Take:
 def interpolate_targets(
     phones: Sequence[Phone], targets: Sequence[Sequence[float]], times: np.ndarray, hold: float
 ) -> np.ndarray:
-    """Interpolate between the phones' targets, giving a (len(times), parameters) array.
+    """Interpolate each phone's mouth or voice parameters, giving (len(times), parameters).
 
     The values stay on each target for the middle `hold` fraction of its phone.
     """

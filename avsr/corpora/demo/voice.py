@@ -1,4 +1,4 @@
-"""A formant synthesiser: glottal pulses and noise, filtered frame by frame."""
+"""The demo corpus's formant synthesiser: glottal pulses and noise, filtered frame by frame."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _HERTZ = np.fft.rfftfreq(2 * _HOP, 1 / SAMPLE_RATE)
 
 
 def speak(take: Take) -> np.ndarray:
-    """Return the take's 16 kHz waveform, with 640 samples per video frame."""
+    """Synthesise the timed phones of one planned clip at 16 kHz, 640 samples per video frame."""
     random = np.random.default_rng(take.seed)
     length = take.frames * SAMPLES_PER_FRAME
     times = np.arange(length // _HOP + 1) * _HOP / SAMPLE_RATE

@@ -1,4 +1,8 @@
-"""The GRID corpus: its test protocols, published results, download and demo."""
+"""The GRID corpus: its train/test divisions, published results, download and synthetic demo.
+
+Papers use two test protocols: `unseen` tests on four held-out speakers, and `overlapped` on
+held-out clips of the training speakers. `HoldOut` is the user's choice of test speakers or clips.
+"""
 
 import os
 from collections import Counter
@@ -35,13 +39,13 @@ _FIGURES = {
     "Ma et al. 2022 (pretrained on other corpora)": ((None, 4.8, None), (None, 1.2, None)),
 }
 
-_RECORD = 3625687
+_RECORD = 3625687  # GRID's record on Zenodo
 
 
 class Grid(Corpus):
-    """A complete copy is trained once per published protocol, and a partial copy once in all."""
+    """The complete corpus gets one training run per protocol. A subset gets one run for both."""
 
-    slots = tuple(SLOTS)
+    slots = tuple(SLOTS)  # the names of a sentence's six word positions
     clip_seconds = 3.0
     published = tuple(
         Published(system=system, protocol=protocol, streams="v", cer=cer, wer=wer, bleu=bleu)
@@ -75,13 +79,13 @@ class Grid(Corpus):
         _download(parts, folder, hold_out)
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
-        takes = plan_takes()
+        clip_plans = plan_takes()
         planned = [
             Utterance(utterance_id(take.speaker.name, take.clip), take.speaker.name, "", folder)
-            for take in takes
+            for take in clip_plans
         ]
-        self.partition(planned, hold_out)  # refuses a wrong option before anything is drawn
-        generate_demo(folder, takes, jobs)
+        self.partition(planned, hold_out)  # refuses a wrong option before any video is rendered
+        generate_demo(folder, clip_plans, jobs)
 
 
 def _is_complete(clips: Counter[str]) -> bool:

@@ -1,4 +1,7 @@
-"""The demo in GRID's layout: `sN/<clip>.mp4` and `alignments/sN/<clip>.align`."""
+"""Writing a synthetic corpus in GRID's folders: `sN/<clip>.mp4` and `alignments/sN/<clip>.align`.
+
+A `Take` is the plan of one synthetic clip: its speaker, length, and word and phone timings.
+"""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Lists of overlapped-speaker test clips, in the three formats that are published."""
+"""Reading lists of GRID's "overlapped" test clips: held-out clips of the training speakers."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.io.cache import fingerprint
 
+# The authors of each published list, by the hash of its sorted utterance ids.
 _PUBLISHED = {
     "f4ea0acac2b448ab": "LipNet",
     "8bea77a756038bc4": "VIPL",

@@ -4,7 +4,7 @@ import re
 from string import ascii_lowercase
 
 SPEAKERS = tuple(f"s{number}" for number in range(1, 35) if number != 21)  # s21 has no video
-TICKS_PER_SECOND = 25_000  # the unit of an .align file
+TICKS_PER_SECOND = 25_000  # the time unit of GRID's .align (word alignment) files
 
 
 def _by_initial(*words: str) -> dict[str, str]:

@@ -26,8 +26,8 @@ def read_grid(folder: Path) -> list[Utterance]:
     speakers_of = Counter(clip for _, clip in videos)
     utterances = []
     for (speaker, clip), copies in sorted(videos.items()):
-        # The Zenodo archive files most alignments under the wrong speaker, so the id alone joins
-        # them, unless several speakers have that id.
+        # In the Zenodo download, most alignments are in the wrong speaker's folder. They are
+        # therefore matched to videos by clip id alone, unless several speakers have that id.
         usable = (
             _read_alignment(Path(path), clip)
             for owner, path in sorted(alignments[clip], key=lambda found: found[0] != speaker)
@@ -64,7 +64,7 @@ def speakers_in(folder: Path) -> set[str]:
 def _find_files(
     folder: Path,
 ) -> tuple[dict[tuple[str, str], list[str]], dict[str, list[tuple[str | None, str]]]]:
-    """Videos by speaker and clip id; alignments, with their folder's speaker, by clip id."""
+    """Return {(speaker, clip id): video paths} and {clip id: [(speaker, .align path), ...]}."""
     videos, alignments = defaultdict(list), defaultdict(list)
     misnamed, unassigned = [], []
     enclosing, home = _enclosing_speaker(folder)
@@ -99,14 +99,14 @@ def _find_files(
 
 
 def _enclosing_speaker(folder: Path) -> tuple[str | None, Path]:
-    """The speaker and that speaker's own folder, if `folder` is it or is its video folder."""
+    """If `folder` is a speaker's (`s1`, `s1/video`), return the speaker and their top folder."""
     while folder.name.lower() in _INSIDE_SPEAKER:
         folder = folder.parent
     return speaker_named(folder.name) or speaker_named(folder.resolve().name), folder
 
 
 def _preference(path: str) -> tuple[bool, bool, bool, str]:
-    """The sort key among copies of a clip: not empty, then the usual 360x288, then the original."""
+    """Sort key for copies of a clip: prefer non-empty, then the usual 360x288, then .mpg files."""
     return not size_of(Path(path)), "mpg_6000" in path, not path.lower().endswith(".mpg"), path
 
 
@@ -125,6 +125,6 @@ def _read_alignment(path: Path, clip: str) -> tuple[TimedWord, ...]:
         [each.word for each in words] == sentence(clip)
         and all(0 <= each.start < each.end for each in words)
         and all(first.end <= second.start for first, second in pairwise(words))
-        and words[-1].end - words[0].start > 0.3  # any less, and the unit is not GRID's
+        and words[-1].end - words[0].start > 0.3  # seconds; less implies another time unit
     )
     return words if is_valid else ()

@@ -16,10 +16,10 @@ _FRAMES = 29
 
 
 class GridWords(Grid):
-    """GRID's sentences are divided into sets first, and then cut into words."""
+    """Sentences are divided into train, dev and test first, and then cut into one clip per word."""
 
     task = "words"
-    slots = ()
+    slots = ()  # GRID's word positions and published sentence results do not apply
     published = ()
     published_note = ""
 

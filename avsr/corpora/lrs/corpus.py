@@ -1,4 +1,8 @@
-"""The LRS2 and LRS3 corpora: their official sets and published results."""
+"""The LRS2 and LRS3 corpora: their official train, dev and test sets, and published results.
+
+A "talk" is the TED talk or BBC programme that a clip was cut from. Published WERs are listed for
+video only (`v`), audio only (`a`) and both (`av`).
+"""
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
@@ -24,19 +28,19 @@ from avsr.data.manifest import Published, Split
 from avsr.errors import UserError
 from avsr.io.folders import warn_of
 
-_PROTOCOL = "official"
+_PROTOCOL = "official"  # the name of the test set
 
 
 def _wer(figures: Mapping[str, tuple[float, ...]]) -> tuple[Published, ...]:
     return tuple(
         Published(system=system, protocol=_PROTOCOL, streams=streams, wer=wer)
-        for system, own in figures.items()
-        for streams, wer in zip(("v", "a", "av"), own, strict=False)
+        for system, system_wers in figures.items()
+        for streams, wer in zip(("v", "a", "av"), system_wers, strict=False)
     )
 
 
 class _Lrs(Corpus):
-    """What the two corpora share. Neither names speakers, so a talk or programme stands for one."""
+    """Base of both corpora. Neither labels speakers, so the talk is used as the speaker id."""
 
     title: str
     source: str  # what one folder of clips is cut from
@@ -86,13 +90,13 @@ class _Lrs(Corpus):
                 f"Not comparable with published figures: these are {len(test):,} test clips, and "
                 f"{self.title} has {self.test_clips:,}."
             )
-        # Real copies lack a few clips.
-        whole = available >= 0.98 * self.training_clips
-        if not whole:
+        # Downloads of the corpus usually lack a few clips.
+        is_complete = available >= 0.98 * self.training_clips
+        if not is_complete:
             note += f" The copy has {available:,} of the {self.training_clips:,} training clips."
         if drawn and dev:
             note += f" The dev set is cut from training by {self.source}."
-        name = "complete" if whole else "partial"
+        name = "complete" if is_complete else "partial"
         split = Split(name=name, protocols=[_PROTOCOL], comparable=comparable, note=note)
         talks = frozenset(each.speaker for each in dev + test)
         return [Partition(split, train, dev, {_PROTOCOL: test}, held_out_talks=talks)]

@@ -1,4 +1,7 @@
-"""A synthetic demo corpus in the folder layout of LRS2 or LRS3."""
+"""A synthetic demo corpus in the folder layout of LRS2 or LRS3.
+
+A `Take` is the plan of one clip to render. A "talk" is a folder of clips from one recording.
+"""
 
 import math
 from collections.abc import Mapping
@@ -14,15 +17,15 @@ from avsr.data.directory import TimedWord
 
 UNLABELLED = "unlabelled"
 _LAUGHTER = "{LG}"
-# A sentence has a word of each, until it breaks off. Some break off early, since SentencePiece
-# makes no piece of a word that never ends a sentence.
+# The words, with their phonemes, for each position in a sentence. Some sentences stop early, since
+# SentencePiece makes no piece of a word that never ends a sentence.
 _SLOTS = (
     {"WE": "w iy", "YOU": "y uw", "PEOPLE": "p iy p l"},
     {"NEED": "n iy d", "MAKE": "m ey k", "LOVE": "l ah v", "SEE": "s iy"},
     {"WATER": "w ao t ah", "FOOD": "f uw d", "CHANGE": "ch ey n jh", "TIME": "t aa ih m"},
     {"NOW": "n aa uw", "FIRST": "f ah s t"},
 )
-# For each set: its first talk, the talks, the clips of a talk, and the sentences of a clip.
+# (set, index of its first talk, number of talks, clips per talk, sentences per clip)
 _SETS = (
     (PRETRAIN, 0, 4, 1, 15),
     (PRETRAIN, 4, 8, 6, 1),
@@ -37,7 +40,7 @@ class DemoLayout(NamedTuple):
     """How a corpus names its folders, and whether it has files that list each set."""
 
     folders: Mapping[str, str]  # by set
-    talk: str  # the pattern of its name
+    talk: str  # format string for a talk's folder name
     has_lists: bool
 
 

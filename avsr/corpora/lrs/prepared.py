@@ -1,8 +1,10 @@
-"""A copy as Auto-AVSR's preparation leaves it: mouth crops, with long clips already cut.
+"""Reading LRS2 or LRS3 as preprocessed by Auto-AVSR: mouth crops, with long clips already cut.
 
 labels/lrs3_train_transcript_lengths_seg16s.csv    dataset,path,frames,token ids
 lrs3/lrs3_video_seg16s/<part>/<talk>/<number>.mp4  and .wav, unless the sound is in the video
 lrs3/lrs3_text_seg16s/<part>/<talk>/<number>.txt   the words alone
+
+<part> is a folder of the original corpus, such as pretrain or test. <talk> is the source recording.
 """
 
 import re
@@ -24,7 +26,7 @@ from avsr.text.tokenizer import TokenConfig, Tokenizer
 
 _LIST = re.compile(r"[^_]+_(train|val|test)_transcript_lengths_seg(\d+)s(\.\d+\.\d+)?\.csv")
 _ROW = re.compile(r"([^,]+),((?:[^,]+/)?([^,/]+)/([^,/]+)/([^,/]+)\.mp4),\d+,([\d ]*)", re.ASCII)
-_BARE_MARKS = frozenset({"LG", "NS"})  # the preparation takes their braces away
+_BARE_MARKS = frozenset({"LG", "NS"})  # {LG} (laughter) and {NS} (noise), without their braces
 
 
 class PreparedCopy:
@@ -35,7 +37,7 @@ class PreparedCopy:
 
     @classmethod
     def at(cls, folder: Path, dataset: str) -> "PreparedCopy | None":
-        """Return the copy whose root, or one of whose sub-folders, is `folder`; otherwise None."""
+        """Return the preprocessed corpus that has `folder` as its root or a sub-folder, or None."""
         crops = f"{dataset}_video_seg*s"
         if folder.match(crops):
             return cls(folder.parent.parent, dataset)
@@ -81,7 +83,7 @@ class PreparedCopy:
                     )
 
     def _lists(self) -> list[tuple[str, Path]]:
-        """For each set, the list of the shortest pieces, or the unmerged parts of that list."""
+        """Each set's label CSV with the smallest `seg<N>s`, or its shards if it was not merged."""
         found: dict[str, dict[tuple[int, bool], list[Path]]] = {"test": {}, "val": {}, "train": {}}
         for path in sorted(self.root.glob(f"labels/{self.dataset}_*.csv")):
             if name := _LIST.fullmatch(path.name):

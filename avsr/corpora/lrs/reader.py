@@ -1,4 +1,8 @@
-"""Reading LRS2 and LRS3 as distributed: `<part>/<talk>/<number>.{mp4,txt}`, and LRS2's lists."""
+"""Reading LRS2 and LRS3 as distributed: `<part>/<talk>/<number>.{mp4,txt}`, and LRS2's file lists.
+
+A part is a top folder (pretrain, main, trainval or test). A talk is the source recording, and is
+used as the speaker id. A set, or subset, is pretrain, train, val or test.
+"""
 
 import re
 from collections import defaultdict
@@ -90,7 +94,7 @@ def read_clips(clips: Iterable[ClipLocation]) -> list[Utterance]:
             continue
         key = clip_id(talk, subset, number)
         if subset == PRETRAIN and transcript.table:
-            utterances += _pieces(key, talk, video, transcript)
+            utterances += _segments(key, talk, video, transcript)
         elif not transcript.words:
             left_out["their transcript has no words after 'Text:'"].append(file)
         elif subset == PRETRAIN and len(transcript.words) > _MAX_UNTIMED_WORDS:
@@ -102,10 +106,10 @@ def read_clips(clips: Iterable[ClipLocation]) -> list[Utterance]:
     return utterances
 
 
-def _pieces(key: str, talk: str, video: Path, transcript: Transcript) -> Iterator[Utterance]:
+def _segments(key: str, talk: str, video: Path, transcript: Transcript) -> Iterator[Utterance]:
     table = transcript.table
     assert table
-    # Where the text has more words than the table, so may the video.
+    # Use the uncut video only if it is short and the table of word times covers all of its text.
     if table.words == transcript.words and table.ends[-1] * FPS <= LONGEST_FRAMES * 1000:
         words = PackedWords.of(table, Piece(range(len(table.words)), range(LONGEST_FRAMES)))
         yield Utterance(key, talk, words.text, video, words)

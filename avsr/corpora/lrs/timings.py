@@ -1,4 +1,4 @@
-"""Compact storage for millions of word timings, and cutting a long clip at its pauses."""
+"""Storing LRS's millions of word timings compactly, and cutting long clips into segments."""
 
 import math
 from array import array
@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from avsr.clock import FPS
 from avsr.data.directory import TimedWord
 
-LONGEST_FRAMES = 16 * FPS  # of a piece, as in Auto-AVSR
+LONGEST_FRAMES = 16 * FPS  # the maximum length of a segment (`Piece`), as in Auto-AVSR
 _FRAME = 1000 // FPS  # every time here is in milliseconds
 _MARGIN = 200  # the most silence that is kept on either side of a piece
-_SHORTEST, _SHORTEST_REST = 4000, 1000  # a cut avoids leaving less before it, and after it
+_SHORTEST, _SHORTEST_REST = 4000, 1000  # preferred minimum lengths before and after a cut
 
 
 class WordTimes(NamedTuple):
@@ -68,7 +68,7 @@ def cut_at_pauses(table: WordTimes) -> Iterator[Piece]:
     A single word that is longer than that is dropped.
     """
     starts, ends, count = table.starts, table.ends, len(table.words)
-    # After each word. There is none after the last, since the clip may end there.
+    # The pause after each word. The last is 0, since the clip may end there.
     pauses = [start - end for start, end in zip(starts[1:], ends, strict=False)] + [0]
 
     def last_frame(word: int) -> int:

@@ -1,4 +1,4 @@
-"""The `.txt` file beside each clip: `Text:  WORDS`, and in `pretrain` a table of word times."""
+"""Parsing LRS2 and LRS3 transcripts: `Text:  WORDS`, and for `pretrain` clips, the word times."""
 
 import operator
 import re
@@ -35,7 +35,7 @@ def parse_transcript(content: str) -> Transcript:
 
 def _table(rows: str) -> WordTimes | None:
     if "{" in rows:
-        # The time of a mark becomes a pause.
+        # Drop the rows of non-speech marks, so that their time counts as a pause.
         rows = re.sub(rf"\n[ \t]*{_MARK.pattern}\s.*", "", rows)
     cells = spoken_words(rows)
     if not cells or len(cells) % 4:
@@ -52,6 +52,6 @@ def _table(rows: str) -> WordTimes | None:
     return WordTimes(cells[::4], starts, ends)
 
 
-@lru_cache(2**16)  # millions of cells, and few values
+@lru_cache(2**16)  # called millions of times with few distinct values
 def _milliseconds(seconds: str) -> int:
     return round(float(seconds) * 1000)

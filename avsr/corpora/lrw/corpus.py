@@ -1,4 +1,7 @@
-"""The LRW and LRW-AR word corpora: their official sets and published results."""
+"""The LRW and LRW-AR word corpora: their official train, val and test sets, and published results.
+
+The results are top-1 accuracies in percent, from video alone (`streams="v"`).
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +17,7 @@ from avsr.data.manifest import Published, Split
 from avsr.errors import UserError
 from avsr.io.folders import warn_of
 
-_PROTOCOL = "official"
+_PROTOCOL = "official"  # the name of the test set
 
 
 def _top1(figures: Mapping[str, float]) -> tuple[Published, ...]:
@@ -27,10 +30,10 @@ def _top1(figures: Mapping[str, float]) -> tuple[Published, ...]:
 class _WordCorpus(Corpus):
     task = "words"
     title: str
-    words: int
+    words: int  # the vocabulary size
     sizes: tuple[int, int, int]  # of train, val and test
-    sidecar: Sidecar
-    demo: Demo
+    sidecar: Sidecar  # the format of the file beside each video that gives its word's timing
+    demo: Demo  # a small synthetic corpus with the same folders, which `generate` writes
 
     def read(self, folder: Path) -> list[Utterance]:
         return read_words(folder, self.sidecar)
@@ -47,7 +50,7 @@ class _WordCorpus(Corpus):
         words = {each.text for each in train}
         unknown = sorted({each.text for each in dev + test} - words)
         warn_of("words of val or test have no training clip, so they will be wrong", unknown)
-        # Real copies lack a few clips.
+        # Downloads of the corpus usually lack a few clips.
         complete = len(words) == self.words and all(
             0.99 * size <= len(members) <= size
             for members, size in zip(sets, self.sizes, strict=True)

@@ -22,7 +22,7 @@ class Demo:
     pattern: str  # of a clip's path, without the extension
 
     def takes(self) -> list[Take]:
-        """Plan the clips. Every speaker is in every set, as in the real corpora."""
+        """Return a plan (`Take`) of each clip. As in LRW, train, val and test share speakers."""
         random = Random(0)
         return [
             self._take(self.pattern.format(word=word, part=part, number=n), word, n, random)
@@ -34,15 +34,17 @@ class Demo:
     def _take(self, clip: str, word: str, number: int, random: Random) -> Take:
         phonemes = [PHONEMES[name] for name in self.lexicon[word].split()]
         tempo, length = random.uniform(1.1, 1.4), self.frames / FPS
-        lasting = [each.seconds * tempo * random.uniform(0.88, 1.12) for each in phonemes]
-        start = (length - sum(lasting)) / 2
+        durations = [each.seconds * tempo * random.uniform(0.88, 1.12) for each in phonemes]
+        start = (length - sum(durations)) / 2
         phones = [Phone(SILENCE, 0, start)]
-        for phoneme, seconds in zip(phonemes, lasting, strict=True):
+        for phoneme, seconds in zip(phonemes, durations, strict=True):
             phones.append(Phone(phoneme, phones[-1].end, phones[-1].end + seconds))
-        said = TimedWord(word, start, phones[-1].end)
-        phones.append(Phone(SILENCE, said.end, length))
+        timed_word = TimedWord(word, start, phones[-1].end)
+        phones.append(Phone(SILENCE, timed_word.end, length))
         speaker = CAST[number % len(CAST)]
-        return Take(speaker, clip, random.getrandbits(32), self.frames, (said,), tuple(phones))
+        return Take(
+            speaker, clip, random.getrandbits(32), self.frames, (timed_word,), tuple(phones)
+        )
 
 
 ENGLISH = Demo(

@@ -1,4 +1,4 @@
-"""Finding word clips under `<word>/<set>/` or `<set>/<word>/`, and reading their words' times.
+"""Reading LRW and LRW-AR: clips under `<word>/<set>/` or `<set>/<word>/` (train, val or test).
 
 Each clip has a sidecar, a small text file beside it, that says when its word is spoken.
 """
@@ -23,17 +23,17 @@ LRW_FRAMES, LRW_AR_FRAMES = 29, 30
 
 _DURATION = re.compile(r"^\W*duration\s*:\s*(\d*[.,]?\d+)\s*(?:s\w*)?\W*$", re.I | re.M)
 _COLUMNS = ("word", "start", "end")
-_LONGEST_WORD = 10  # seconds; a few words outlast their clip, but more would be another unit
+_LONGEST_WORD = 10  # seconds; a larger duration implies that the file uses another time unit
 
 SETS = ("train", "val", "test")
 SPEAKER = "unknown"  # neither corpus says who speaks
 
 
 class Sidecar(NamedTuple):
-    """A format of such files: its extension, and functions that read and write it."""
+    """A sidecar file format: its extension, and functions that parse and format it."""
 
     extension: str
-    read: Callable[[Path, str], TimedWord]  # given the clip's word; a UserError if it cannot say
+    read: Callable[[Path, str], TimedWord]  # (file, word) -> its times; may raise UserError
     text: Callable[[TimedWord], str]
 
 
@@ -149,7 +149,7 @@ class _ClipCollector:
             self.misplaced += videos
             return
         part, word = place
-        spans: dict[TimedWord, tuple[TimedWord]] = {}  # shared, since a corpus has few that differ
+        spans: dict[TimedWord, tuple[TimedWord]] = {}  # equal timings share a tuple to save memory
         for path in videos:
             stem = _stem(path)
             number = stem.removeprefix(f"{word}_").removesuffix(f"_{word}")

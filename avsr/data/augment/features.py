@@ -1,7 +1,9 @@
-"""The batch transform on the training device, which turns padded streams into augmented features.
+"""Computing augmented input features for a whole batch, on the device that trains the model.
 
 It applies a random zoom, shift and flip, speaker perturbation, cutout (DeVries and Taylor, 2017)
-and one SpecAugment frequency mask (Park et al., 2019).
+and one SpecAugment frequency mask (Park et al., 2019). Speaker perturbation randomly changes a
+clip's face, lighting and voice. A `Stream` is a padded batch `x` of B clips of one input (mouth
+video, facial landmarks or audio), with a mask `present` of its valid frames.
 """
 
 from typing import Any
@@ -70,7 +72,7 @@ def draw_crop_transform(
 
 
 def draw_audio_delays(share: float, clips: int, device: torch.device) -> Tensor:
-    """(B,) frames by which the audio lags the video. They are drawn for this `share` of clips."""
+    """(B,) frames by which the audio lags the video. Only a fraction `share` of clips get one."""
     delays = torch.randint(-_MAX_AUDIO_DELAY, _MAX_AUDIO_DELAY + 1, (clips,), device=device)
     return delays * (torch.rand(clips, device=device) < share)
 
@@ -88,7 +90,7 @@ def _video(
 
 
 def _cut_out(x: Tensor, share: float) -> None:
-    """Cutout, in place: zero a random square of each clip, `share` of its shorter side."""
+    """Cutout, in place: zero a random square per clip, of side `share` * min(height, width)."""
     side = round(share * min(x.shape[-2:]))
 
     def span(pixels: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 A perturbed clip gets all these changes at once, and the other clips get none. The model can then
 still use a known speaker's habits, such as how long each word takes, but also learns to do without
-them.
+them. In shapes, B is the batch size and T the number of video frames.
 """
 
 import math
@@ -14,15 +14,15 @@ from torch.nn import functional as F
 
 # Added to `augment.zoom` and `augment.shift` for perturbed clips.
 ZOOM = 0.12
-SHIFT = 2.0  # crop pixels
+SHIFT = 2.0  # pixels of the mouth crop
 
 _LOG_DURATION = (-0.15, 0.4)
 _ROTATION = math.radians(6)
-_WARP = 0.07  # of half the picture
-_LOG_GAMMA = (-0.5, 0.9)  # further towards dark skin than light
+_WARP = 0.07  # elastic displacement, as a fraction of half the image's size
+_LOG_GAMMA = (-0.5, 0.9)  # asymmetric, to darken the skin more often than lighten it
 _LOG_LIGHT = 0.35
 _FILTER_TAP = 0.6  # the largest tap of a filter that shades edges, or blurs or sharpens them
-_INVERTED = 0.25  # share with inverted contrast, since between dark lips the mouth is brighter
+_INVERTED = 0.25  # fraction with inverted contrast: dark lips can be darker than the open mouth
 _VOCAL_TRACT = (0.92, 1.14)  # frequency warping factor, as for another vocal tract length
 _LOG_TIMBRE = 1.5  # largest gain of the equaliser, in log power
 
@@ -35,8 +35,8 @@ def draw_duration_factor(rng: np.random.Generator) -> float:
 def perturb_faces(x: Tensor, present: Tensor, count: int) -> Tensor:
     """Perturb the first `count` clips of the (B, T, channels, height, width) video `x`.
 
-    Values lie between 0 and 1, and `present` is (B, T). Each clip is warped, relit and filtered,
-    and its mean face is blended with that of another clip. Returns only the perturbed clips.
+    Values lie in [0, 1]. `present` (B, T) marks the valid frames. Each clip is warped, relit and
+    filtered, and its mean frame is blended with another clip's. Returns only the perturbed clips.
     """
     own, size = x[:count], x.shape[-2:]
     own = F.grid_sample(own.flatten(1, 2), _warping(own), "bilinear", "border", False).view_as(own)
@@ -53,7 +53,7 @@ def perturb_faces(x: Tensor, present: Tensor, count: int) -> Tensor:
 
 
 def perturb_voices(x: Tensor) -> Tensor:
-    """Perturb (B, T, steps, bins) log spectra by frequency warping and a random equaliser.
+    """Perturb (B, T, hops per frame, bins) log spectra by frequency warping and a random equaliser.
 
     The warping resembles vocal tract length perturbation (Jaitly and Hinton, 2013).
     """
@@ -61,7 +61,7 @@ def perturb_voices(x: Tensor) -> Tensor:
     steps = torch.arange(bins, device=x.device)
     source = (steps / _uniform(x, _VOCAL_TRACT, count, 1, 1)).clamp(max=bins - 1)
     weights = (1 - (source - steps[:, None]).abs()).clamp(min=0)
-    stretched = (x.flatten(1, 2) @ weights).view_as(x)  # broadcast, each frame would copy them
+    stretched = (x.flatten(1, 2) @ weights).view_as(x)  # flattened to avoid copying `weights`
     return stretched + _smooth(x, _LOG_TIMBRE, (count, 1, 1, 5), (1, bins))
 
 
@@ -95,6 +95,6 @@ def _uniform(like: Tensor, limits: tuple[float, float], *shape: int) -> Tensor:
 
 
 def _smooth(like: Tensor, most: float, knots: tuple[int, ...], size: tuple[int, ...]) -> Tensor:
-    """A smooth random field of shape `size`, through knots within plus or minus `most`."""
+    """Draw a grid of shape `knots` uniformly in [-most, most], and upsample it to `size`."""
     values = _uniform(like, (-most, most), *knots)
     return F.interpolate(values, size, mode="bicubic", align_corners=True)

@@ -1,4 +1,4 @@
-"""Splicing: new sentences made from the words of one speaker's clips."""
+"""Splicing augmentation: new sentences made by joining words from one speaker's clips."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -17,9 +17,9 @@ _WORD_BITS = 32
 class Splicer:
     """Makes new sentences by concatenating parts of clips of the same speaker.
 
-    Words keep their positions, so a sentence of a closed grammar stays within the grammar. Half of
-    the joins lie between two words. The others lie inside a word that both clips have, which keeps
-    the movement into and out of that word natural.
+    Words keep their positions in the sentence, so a fixed grammar such as GRID's is preserved. Half
+    of the joins lie between two words. The others lie inside a word that both clips have, which
+    keeps the coarticulation with its neighbours natural.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class Splicer:
             return clip
         pieces: list[tuple[Example, int, int]] = []
         words: list[WordSpan] = []
-        start = offset = 0  # a frame of `clip` lands at that frame plus `offset`
+        start = offset = 0  # frame i of `clip` becomes frame i + `offset` of the result
         while (position := len(words)) < len(clip.words):
             word, begin, end = clip.words[position]
             words.append(WordSpan(word, begin + offset, end + offset))

@@ -1,6 +1,7 @@
 """Transforms of one example along its time axis: trimming, speed perturbation and time masks.
 
-Every transform keeps a clip's video, audio and word timings synchronised.
+Every transform keeps a clip's video, audio and word timings synchronised. A frame is a 40 ms video
+frame, and each array of an `Example`, including the audio, has one row per frame.
 """
 
 from dataclasses import replace
@@ -12,7 +13,7 @@ from avsr.data.augment.speaker import draw_duration_factor
 from avsr.data.damage import hidden
 from avsr.data.example import Example, WordSpan
 
-_EXCERPT = 20  # frames: a word, and about one on either side
+_EXCERPT = 20  # frames; enough for a word and about one more word on either side
 
 
 def trim(example: Example, margin: int, rng: np.random.Generator) -> Example:
@@ -71,7 +72,7 @@ def change_speaking_rate(example: Example, rng: np.random.Generator) -> Example:
 
 
 def mask_time(example: Example, longest: float, rng: np.random.Generator) -> Example:
-    """Mask one random span of each stream, of at most the fraction `longest` of the clip."""
+    """Mask one span of the video and one of the audio, each at most `longest` of the clip."""
     arrays = dict(example.arrays)
     for stream in sorted(arrays.keys() & {"video", "audio"}):
         length = rng.integers(int(longest * len(example)) + 1)
