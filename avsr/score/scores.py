@@ -33,7 +33,7 @@ class Scores:
     insertions: int
     characters: int
     character_errors: int
-    bleu_signature: str  # the settings with which sacrebleu gives the same, as it writes them
+    bleu_signature: str  # sacrebleu's signature of the settings that reproduce `bleu`
 
     def summary(self) -> str:
         """The scores as the lines that `avsr score` prints."""
@@ -86,7 +86,10 @@ def format_interval(interval: Interval, decimals: int) -> str:
 
 
 def score(counts: np.ndarray, unspaced: bool = False) -> Scores:
-    """Compute the scores from rows of `counts.count`, which must have had the same `unspaced`."""
+    """Compute the scores from the (utterances, columns) array of `avsr.score.counts.count`.
+
+    `unspaced` marks a script without spaces, such as Chinese, and must be what `count` was given.
+    """
     total = counts.sum(0)
     rates = _rates(total)
     resampled = _rates(resample(counts))
@@ -116,23 +119,23 @@ def score(counts: np.ndarray, unspaced: bool = False) -> Scores:
 
 
 def _rates(totals: np.ndarray) -> np.ndarray:
-    """(columns, ...) -> (4, ...): WER, CER, BLEU and unigram precision."""
+    """WER, CER, BLEU and unigram precision, as (4, ...), from (columns, ...) summed counts."""
     divisors = np.maximum(totals, 1)
     wer = 100 * totals[column.WORD_ERRORS].sum(0) / divisors[column.WORDS]
     cer = 100 * totals[column.CHARACTER_ERRORS] / divisors[column.CHARACTERS]
-    matched, proposed = totals[column.MATCHED_NGRAMS], totals[column.HYPOTHESIS_NGRAMS]
-    bleu = 100 * _bleu(matched, proposed, totals[column.TOKENS])
-    return np.stack([wer, cer, bleu, 100 * matched[0] / np.maximum(proposed[0], 1)])
+    matched, hypothesis_ngrams = totals[column.MATCHED_NGRAMS], totals[column.HYPOTHESIS_NGRAMS]
+    bleu = 100 * _bleu(matched, hypothesis_ngrams, totals[column.TOKENS])
+    return np.stack([wer, cer, bleu, 100 * matched[0] / np.maximum(hypothesis_ngrams[0], 1)])
 
 
-def _bleu(matched: np.ndarray, proposed: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+def _bleu(matched: np.ndarray, hypothesis_ngrams: np.ndarray, tokens: np.ndarray) -> np.ndarray:
     """sacrebleu's default corpus BLEU, for all the resamples at once."""
-    defined = (matched[0] > 0) & (proposed[-1] > 0)
-    proposed = np.maximum(proposed, 1)
+    defined = (matched[0] > 0) & (hypothesis_ngrams[-1] > 0)
+    hypothesis_ngrams = np.maximum(hypothesis_ngrams, 1)
     # NIST's smoothing: the k-th order with no match counts as having 1 / 2**k.
     smoothed = np.where(matched > 0, matched, 0.5 ** np.cumsum(matched == 0, axis=0))
-    brevity = np.minimum(1 - tokens / proposed[0], 0)
-    return defined * np.exp(brevity + np.log(smoothed / proposed).mean(0))
+    brevity = np.minimum(1 - tokens / hypothesis_ngrams[0], 0)
+    return defined * np.exp(brevity + np.log(smoothed / hypothesis_ngrams).mean(0))
 
 
 def hits(labels: Sequence[str], nbest: Sequence[Sequence[str]], tops: Sequence[int]) -> np.ndarray:
@@ -145,12 +148,14 @@ def hits(labels: Sequence[str], nbest: Sequence[Sequence[str]], tops: Sequence[i
 def accuracy(right: np.ndarray, recordings: np.ndarray) -> Accuracy:
     """Accuracies from `hits`, which was computed for top-1 alone or for all of `TOPS`.
 
-    `recordings` names each clip's recording. The bootstrap resamples whole recordings.
+    `recordings` names the video that each clip was cut from. The bootstrap resamples whole videos.
     """
     clips = len(right)
-    *drawn, sizes = resample(sum_by_unit(np.column_stack([right, np.ones(clips, int)]), recordings))
+    *hit_sums, sizes = resample(
+        sum_by_unit(np.column_stack([right, np.ones(clips, int)]), recordings)
+    )
     figures: dict[str, Any] = {f"top{top}{key}": None for top in TOPS for key in ("", "_interval")}
-    for top, total, resampled in zip(TOPS, right.sum(0).tolist(), drawn, strict=False):
+    for top, total, resampled in zip(TOPS, right.sum(0).tolist(), hit_sums, strict=False):
         rate, ends = 100 * total / clips, np.percentile(100 * resampled / sizes, [2.5, 97.5])
         figures |= {f"top{top}": rate, f"top{top}_interval": widen_to_wilson(rate, clips, *ends)}
     return Accuracy(**figures, utterances=clips, errors=clips - int(right[:, 0].sum()))

@@ -1,4 +1,9 @@
-"""The tables of a report: the main scores, and scores by noise, corruption, speaker and clip."""
+"""The tables of a report: the main scores, and scores by noise, corruption, speaker and clip.
+
+A `Result` scores one test set (its "protocol") with one input modality ("streams"), noise level,
+other corruption ("damage") and search. A tag names an experiment, and a `Manifest` describes the
+corpus. The headline results are one for each test set and modality, normally on clean input.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -27,10 +32,10 @@ _PROTOCOLS = {
     "unseen": "Unseen: the test speakers are left out of the corpus's training set.",
     "overlapped": "Overlapped: the test speakers are in the training set too, with other clips.",
 }
-_LEVELS_A_TABLE = 4  # so that it fits the screen
-_WORSE_NAMED = 6
+_NOISE_LEVELS_PER_TABLE = 4  # so that a table fits the screen
+_MAX_WORSE = 6  # conditions that a note lists in which audio-visual input is worse
 _VERDICTS = ("better", "no different", "worse")
-_CLIPS_NAMED = 20  # of each test set; results.json has them all
+_MAX_CLIPS = 20  # listed for each test set; results.json has them all
 
 
 def summary_tables(
@@ -104,20 +109,20 @@ def _missing_face_table(manifest: Manifest, results: Sequence[Result]) -> Table:
         "hidden for a time. They are scored like the others, and their share of all the "
         f"{unit} errors is {' and '.join(shares)}."
     ]
-    if len(cells) > _CLIPS_NAMED:
-        notes.append(f"The {_CLIPS_NAMED} with the most errors are shown; results.json has all.")
+    if len(cells) > _MAX_CLIPS:
+        notes.append(f"The {_MAX_CLIPS} with the most errors are shown; results.json has all.")
     title = (
         f"{corpus_name(manifest)}: test clips with frames that show no face, {first.test_set}, "
         f"{first.test_condition}"
     )
-    return Table(title, ["Clip"], figures, rows_of(cells, figures)[:_CLIPS_NAMED], notes)
+    return Table(title, ["Clip"], figures, rows_of(cells, figures)[:_MAX_CLIPS], notes)
 
 
 def _headline_table(manifest: Manifest, tagged: Tagged, brief: bool) -> Table:
     # Where each model has one search, a note says which, since a column would crowd the screen.
     searches = distinct((tag, result.search) for tag, result in tagged)
-    noted = len(dict(searches)) == len(searches) and len(set(dict(searches).values())) > 1
-    labels, label_cells = tables.row_labels(tagged, without=["Search"] if noted else [])
+    search_in_note = len(dict(searches)) == len(searches) and len(set(dict(searches).values())) > 1
+    labels, label_cells = tables.row_labels(tagged, without=["Search"] if search_in_note else [])
     results, words = [result for _, result in tagged], manifest.task == "words"
     figures = ["Clips", "Failed"]
     rows = [[*label_cells(tag, x), str(x.utterances), str(x.failed)] for tag, x in tagged]
@@ -132,7 +137,7 @@ def _headline_table(manifest: Manifest, tagged: Tagged, brief: bool) -> Table:
     title = f"{corpus_name(manifest)}: {subject} (%)"
     if "Noise" not in labels:
         title += f", {tables.noise_level(results[0])}"
-    notes = [f"Search of {tag}: {search}." for tag, search in searches if noted]
+    notes = [f"Search of {tag}: {search}." for tag, search in searches if search_in_note]
     if not brief:
         notes += filter(None, map(_PROTOCOLS.get, distinct(each.protocol for each in results)))
     notes += _caveats(results)
@@ -231,9 +236,9 @@ def _columns(results: Sequence[Result]) -> list[list[str]]:
         by_noise[result.test_condition.noise].append(result)
     clean = tables.noise_levels(by_noise.pop(None, []))
     first, *others = [
-        levels[at : at + _LEVELS_A_TABLE]
+        levels[at : at + _NOISE_LEVELS_PER_TABLE]
         for levels in map(tables.noise_levels, by_noise.values())
-        for at in range(0, len(levels), _LEVELS_A_TABLE)
+        for at in range(0, len(levels), _NOISE_LEVELS_PER_TABLE)
     ] or [[]]
     return [clean + first, *others]
 
@@ -263,7 +268,7 @@ def _gain_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
 
 
 def _verdict_counts(manifest: Manifest, tagged: Tagged) -> list[Table]:
-    """Count the conditions in which fusion is better or worse than the better single modality."""
+    """Count the conditions in which audio-visual input beats or trails the better modality."""
     compared = [(tag, each) for tag, each in tagged if each.against_better_stream]
     if not compared:
         return []
@@ -278,14 +283,14 @@ def _verdict_counts(manifest: Manifest, tagged: Tagged) -> list[Table]:
     rows = [[*key, *(str(row[name]) for name in _VERDICTS)] for key, row in counts.items()]
     notes = ["Numbers of conditions, by a paired bootstrap at 95%."]
     for key, names in worse.items():
-        more = f" and {len(names) - _WORSE_NAMED} more" if len(names) > _WORSE_NAMED else ""
-        notes.append(f"Worse ({', '.join(key)}): {', '.join(names[:_WORSE_NAMED])}{more}.")
+        more = f" and {len(names) - _MAX_WORSE} more" if len(names) > _MAX_WORSE else ""
+        notes.append(f"Worse ({', '.join(key)}): {', '.join(names[:_MAX_WORSE])}{more}.")
     title = _title(manifest, "both streams against the better one", compared)
     return [Table(title, labels, [name.capitalize() for name in _VERDICTS], rows, notes)]
 
 
 def _verdict_tables(manifest: Manifest, tagged: Tagged) -> list[Table]:
-    """The paired test of fusion against the better single modality, for every condition."""
+    """For each condition, a paired test of audio-visual input against the better modality."""
     compared = [(tag, each) for tag, each in tagged if each.against_better_stream]
     if not compared:
         return []

@@ -1,4 +1,8 @@
-"""Tables of scores: their text and Markdown forms, and the labels that they share."""
+"""Tables of scores: their text and Markdown forms, and the labels that they share.
+
+A `Result` scores one test set (its "protocol") with one input modality ("streams"), noise level,
+other corruption ("damage") and search. A `Manifest` describes the corpus.
+"""
 
 import io
 import re
@@ -16,8 +20,8 @@ from avsr.score.bootstrap import Difference
 from avsr.score.results import Result, WordResult
 
 T = TypeVar("T")
-Tagged = Sequence[tuple[str, Result]]  # each row with its experiment's tag
-Cells = Mapping[tuple[str, ...], dict[str, str]]  # by a row's labels, then by heading
+Tagged = Sequence[tuple[str, Result]]  # each result with the name (tag) of its experiment
+Cells = Mapping[tuple[str, ...], dict[str, str]]  # cells[row's labels][column's heading] is a text
 
 INTERVAL = "95% CI"
 DIFFERENCE = ["Change", INTERVAL, "p", "Verdict"]
@@ -108,7 +112,7 @@ def describe(result: Result) -> str:
 
 
 def difference_cells(each: Difference) -> list[str]:
-    """The cells of a paired test, in the order of the headings `DIFFERENCE`."""
+    """The cells of a paired bootstrap test of two systems, under the headings `DIFFERENCE`."""
     low, high = each.interval
     p_value = "<0.001" if each.p_value < 0.001 else f"{each.p_value:.3f}"
     return [f"{each.difference:+.2f}", f"({low:+.2f}, {high:+.2f})", p_value, each.verdict]

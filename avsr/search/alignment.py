@@ -13,18 +13,18 @@ from avsr.text.tokenizer import BLANK
 def align(
     sentences: Sequence[Sequence[int]], log_probs: Tensor, lengths: Sequence[int]
 ) -> list[list[TokenSpan]]:
-    """Return the span and peak probability of each token of each clip's sentence.
+    """Return each token's start frame, end frame and highest probability, for each clip.
 
-    `log_probs` is (B, T, vocabulary), and `lengths` holds each clip's number of frames. A clip that
-    is too short for its sentence gets an empty list.
+    `log_probs` is (B clips, T frames, vocabulary), and `lengths` holds each clip's number of
+    frames. A clip that is too short for its sentence gets an empty list.
     """
     counts = np.array([len(each) for each in sentences])
     # The label of each state: blanks at even positions, and tokens at odd ones.
     labels = np.full((len(counts), 2 * counts.max() + 1), BLANK)
     for row, tokens in zip(labels, sentences, strict=True):
         row[1 : 2 * len(tokens) : 2] = tokens
-    wanted = torch.from_numpy(labels).to(log_probs.device)[:, None]
-    emitted = log_probs.gather(2, wanted.expand(-1, log_probs.shape[1], -1)).cpu().numpy()
+    label_ids = torch.from_numpy(labels).to(log_probs.device)[:, None]
+    emitted = log_probs.gather(2, label_ids.expand(-1, log_probs.shape[1], -1)).cpu().numpy()
     states = _best_states(emitted, labels, counts, np.array(lengths))
 
     clips, starts = np.nonzero(np.diff(states, prepend=-1))  # where each run of a state starts
@@ -32,8 +32,8 @@ def align(
     runs = clips * states.shape[1] + starts
     ends = starts + np.diff(runs, append=states.size)
     peaks = np.exp(np.maximum.reduceat(on_path, runs))
-    spoken, results = states[clips, starts] % 2 == 1, [list[TokenSpan]() for _ in sentences]
-    columns = (each[spoken].tolist() for each in (clips, starts, ends, peaks))
+    is_token, results = states[clips, starts] % 2 == 1, [list[TokenSpan]() for _ in sentences]
+    columns = (each[is_token].tolist() for each in (clips, starts, ends, peaks))
     for clip, *span in zip(*columns, strict=True):
         results[clip].append(TokenSpan(*span))
     return results
@@ -48,15 +48,16 @@ def _best_states(
     """
     clips, frames, size = emitted.shape
     scores = np.full((frames + 1, clips, 2 + size), -np.inf)
+    # The scores of each state, of the state before it, and of the state two before it.
     staying, moving, skipping = scores[..., 2:], scores[..., 1:-1], scores[..., :-2]
     staying[0, :, 0] = 0
     skip = np.full(labels.shape, -np.inf)  # a repeated token needs a blank in between
     skip[:, 2:][labels[:, 2:] != labels[:, :-2]] = 0
     back = np.empty((frames, clips, size), np.int8)
     for frame in range(frames):
-        near, far = np.maximum(staying[frame], moving[frame]), skipping[frame] + skip
-        back[frame] = np.where(far > near, 2, near > staying[frame])
-        staying[frame + 1] = np.maximum(near, far) + emitted[:, frame]
+        stay_or_move, skip_blank = np.maximum(staying[frame], moving[frame]), skipping[frame] + skip
+        back[frame] = np.where(skip_blank > stay_or_move, 2, stay_or_move > staying[frame])
+        staying[frame + 1] = np.maximum(stay_or_move, skip_blank) + emitted[:, frame]
 
     rows = np.arange(clips)
     state = 2 * counts - (moving[lengths, rows, 2 * counts] > staying[lengths, rows, 2 * counts])

@@ -27,9 +27,9 @@ class Automaton:
     def from_grammar(
         cls, grammar: Grammar, tokenizer: Tokenizer, repeat: bool = False
     ) -> "Automaton":
-        """The automaton that accepts one sentence of a slot grammar, or with `repeat` one or more.
+        """The automaton that accepts one sentence of the grammar, or with `repeat` one or more.
 
-        Words that the tokenizer cannot spell are left out.
+        A sentence has one word from each slot, in order. Out-of-vocabulary words are left out.
         """
         slots = [
             {tuple(tokens) for word in words if (tokens := tokenizer.spell(word))}
@@ -39,13 +39,13 @@ class Automaton:
             if not spellings:
                 raise UserError(f"the model knows no word of the grammar's slot '{name}'")
 
-        # Subset construction, since one word can be a prefix of another. A node is a set of places,
-        # and a place is the next slot together with the remaining tokens of the current word.
+        # Subset construction, since one word can be a prefix of another. A node is a set of
+        # positions, each being the next slot's index and the current word's remaining tokens.
         start = frozenset([(0, tuple[int, ...]())])
         numbers, queue, arcs = {start: 0}, [start], []
-        for places in queue:
+        for positions in queue:
             moves: dict[int, set[tuple[int, tuple[int, ...]]]] = {}
-            for slot, remaining in places:
+            for slot, remaining in positions:
                 if remaining:
                     moves.setdefault(remaining[0], set()).add((slot, remaining[1:]))
                 elif slot < len(slots) or repeat:
@@ -55,6 +55,8 @@ class Automaton:
                 if (reached := frozenset(moves[token])) not in numbers:
                     numbers[reached] = len(numbers)
                     queue.append(reached)
-                arcs.append(Arc(numbers[places], numbers[reached], token))
-        finals = frozenset(node for places, node in numbers.items() if (len(slots), ()) in places)
+                arcs.append(Arc(numbers[positions], numbers[reached], token))
+        finals = frozenset(
+            node for positions, node in numbers.items() if (len(slots), ()) in positions
+        )
         return cls(len(numbers), arcs, finals)

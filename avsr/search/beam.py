@@ -25,18 +25,18 @@ def steps_between_syncs(device: torch.device) -> int:
 class Beams(NamedTuple):
     """K hypotheses of each of B clips."""
 
-    scores: Tensor  # (B, K); -inf marks an empty place
-    tokens: Tensor  # (B, K, 1 + steps): `END` at the start, and from the sentence's end on
-    log_probs: Tensor  # (B, K, 1 + steps)
+    scores: Tensor  # (B, K); -inf marks an unused beam entry
+    tokens: Tensor  # (B, K, 1 + steps): starts with `END`, and is padded with `END`
+    log_probs: Tensor  # (B, K, 1 + steps): each token's score from the first full scorer
 
     def of(self, clips: Tensor) -> "Beams":
         """The beams of the given clips only."""
         return Beams(*(each[clips] for each in self))
 
-    def at(self, places: Tensor, scores: Tensor) -> "Beams":
-        """The hypotheses at (B, N) places, with new scores."""
-        places = places[..., None].expand(-1, -1, self.tokens.shape[2])
-        return Beams(scores, self.tokens.gather(1, places), self.log_probs.gather(1, places))
+    def at(self, indices: Tensor, scores: Tensor) -> "Beams":
+        """Select N hypotheses of each clip by (B, N) `indices`, and give them new scores."""
+        indices = indices[..., None].expand(-1, -1, self.tokens.shape[2])
+        return Beams(scores, self.tokens.gather(1, indices), self.log_probs.gather(1, indices))
 
     def to_hypotheses(self) -> list[list[Hypothesis]]:
         counts = (self.tokens != END).sum(2)
@@ -53,7 +53,7 @@ class Beams(NamedTuple):
 class SearchState(NamedTuple):
     """The state of a beam search between two steps."""
 
-    live: Beams
+    live: Beams  # the unfinished hypotheses
     parents: Tensor  # (B, K): the index of each live hypothesis's parent in the previous beam
     ended: Beams  # the n best finished hypotheses, best first
     tokens_left: Tensor  # (B, 1)
@@ -100,9 +100,9 @@ class BeamSearch:
         """The initial state, with one empty hypothesis for each clip."""
         scores = torch.zeros(len(limits), 1, device=limits.device)
         live = Beams(scores, torch.full_like(limits, END)[:, None, None], scores[..., None])
-        first_place = limits.new_zeros(len(limits), self.nbest)
-        ended = live.at(first_place, scores.new_full(first_place.shape, -math.inf))
-        return SearchState(live, first_place[:, :1], ended, limits[:, None])
+        first_index = limits.new_zeros(len(limits), self.nbest)
+        ended = live.at(first_index, scores.new_full(first_index.shape, -math.inf))
+        return SearchState(live, first_index[:, :1], ended, limits[:, None])
 
     def step(self, state: SearchState) -> SearchState:
         """Extend every live hypothesis by one token, and collect those that end."""
@@ -113,11 +113,11 @@ class BeamSearch:
             state.ended, extended._replace(scores=extended.scores.where(stops, -math.inf))
         )
         # Prune the hypotheses that can no longer beat the finished ones. This changes no result.
-        gain = sum(
+        max_gain = sum(
             each.weight * each.max_token_score
             for each in (*self.full_scorers, *self.partial_scorers)
         )
-        upper_bound = extended.scores + gain * tokens_left if gain else extended.scores
+        upper_bound = extended.scores + max_gain * tokens_left if max_gain else extended.scores
         scores = extended.scores.masked_fill(
             stops | (upper_bound <= ended.scores[:, -1:]), -math.inf
         )
@@ -137,14 +137,14 @@ class BeamSearch:
         for scorer in self.partial_scorers:
             total.add_(scorer.step_among(tokens, parents, candidates), alpha=scorer.weight)
 
-        # Scorers may return NaN or +inf for the empty places of a beam.
+        # Scorers may return NaN or +inf for unused beam entries.
         total.add_(live.scores[..., None]).nan_to_num_(-math.inf, -math.inf, -math.inf)
-        scores, places = total.flatten(1).topk(min(self.beam, total.shape[1:].numel()))
-        parents = places // total.shape[2]
+        scores, indices = total.flatten(1).topk(min(self.beam, total.shape[1:].numel()))
+        parents = indices // total.shape[2]
         tokens = (
-            places % total.shape[2]
+            indices % total.shape[2]
             if candidates is None
-            else candidates.flatten(1).gather(1, places)
+            else candidates.flatten(1).gather(1, indices)
         )
         chosen = log_probs.flatten(1).gather(1, tokens.add(parents, alpha=log_probs.shape[2]))
         before = live.at(parents, scores)
@@ -169,16 +169,16 @@ def _best(ended: Beams, extended: Beams) -> Beams:
     """Merge newly ended hypotheses into the n-best list. Ties go to the one that ended first."""
     padded = ended.scores, F.pad(ended.tokens, (0, 1), value=END), F.pad(ended.log_probs, (0, 1))
     both = Beams(*(torch.cat(pair, 1) for pair in zip(padded, extended, strict=True)))
-    scores, places = both.scores.sort(dim=1, descending=True, stable=True)
-    return both.at(places[:, : ended.scores.shape[1]], scores[:, : ended.scores.shape[1]])
+    scores, indices = both.scores.sort(dim=1, descending=True, stable=True)
+    return both.at(indices[:, : ended.scores.shape[1]], scores[:, : ended.scores.shape[1]])
 
 
 def _shrink_beam(state: SearchState, width: int) -> SearchState:
-    """Reduce the beams to `width` places.
+    """Reduce the beams to `width` entries.
 
-    A place that is still empty copies a live hypothesis, so that it keeps no cache entries in use.
+    An unused entry copies a live hypothesis, so that the decoder's cache for it can be freed.
     """
-    scores, places = state.live.scores.topk(width)
-    places = places.where(scores > -math.inf, places[:, :1])
-    live, parents = state.live.at(places, scores), state.parents.gather(1, places)
+    scores, indices = state.live.scores.topk(width)
+    indices = indices.where(scores > -math.inf, indices[:, :1])
+    live, parents = state.live.at(indices, scores), state.parents.gather(1, indices)
     return state._replace(live=live, parents=parents)

@@ -8,7 +8,7 @@ from avsr.text.tokenizer import BLANK
 
 
 def greedy(log_probs: np.ndarray) -> Hypothesis:
-    """Take the most likely label of each frame of (T, vocabulary) log-probabilities."""
+    """Take the most likely label of each of T frames, from (T, vocabulary) log-probabilities."""
     return Hypothesis(collapse(log_probs.argmax(1)), float(log_probs.max(1).sum()))
 
 
@@ -24,7 +24,7 @@ class Viterbi:
         at_node = [[node] for node in range(nodes)]  # the states that end at each node
         for state, arc in enumerate(arcs, nodes):
             at_node[arc.target].append(state)
-        # A repeated token needs a blank in between.
+        # The predecessors of each state. A repeated token needs a blank in between.
         sources = at_node + [
             [state, *(each for each in at_node[arc.source] if self.labels[each] != arc.token)]
             for state, arc in enumerate(arcs, nodes)

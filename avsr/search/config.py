@@ -8,7 +8,8 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 from avsr.config import Section
 
 Precision = Literal["auto", "fp32", "bf16"]
-# The heads that can be decoded. "custom" is any `SelfDecodingHead` other than the word classifier.
+# The heads that can be decoded. "classifier" classifies isolated words, and "custom" is any other
+# head that decodes its own output.
 HeadKind = Literal["ctc", "decoder", "transducer", "classifier", "custom"]
 HEAD_KINDS: tuple[HeadKind, ...] = get_args(HeadKind)
 
@@ -23,16 +24,16 @@ class SearchConfig(Section):
     ctc_weight: float = Field(0.3, ge=0, le=1)  # the attention decoder has 1 - ctc_weight
     # How many next tokens of each hypothesis get a CTC score; null means 1.5 times the beam.
     pre_beam: PositiveInt | None = None
-    lm_weight: NonNegativeFloat = 0.3  # of the model's language model, if it has one
-    length_bonus: float = 0.0  # for each token
+    lm_weight: NonNegativeFloat = 0.3  # the weight of the language model, if there is one
+    length_bonus: float = 0.0  # added to the score for each token
     max_tokens: PositiveInt | None = None  # there is always a limit of one token per frame
     nbest: int = Field(1, ge=1, le=1000)
     spelling: bool = False  # replace each word by the nearest one of the training text
-    # For audio-visual input, also encode each stream alone, and mix the three by confidence.
+    # Mix the audio-only, video-only and audio-visual encoder outputs, weighted by confidence.
     blend: bool = False
     precision: Precision = "auto"
-    batch_frames: PositiveInt = 2400  # frames that are decoded in one batch
-    # The same on a GPU. The frontends still take only `batch_frames` at a time.
+    batch_frames: PositiveInt = 2400  # the most video frames in one batch on a CPU
+    # The same on a GPU. The frontends (feature extractors) still get `batch_frames` at a time.
     gpu_batch_frames: PositiveInt = 12800
 
     @model_validator(mode="after")
@@ -46,7 +47,10 @@ class SearchConfig(Section):
 
 
 class Method(NamedTuple):
-    """The decoding algorithm that the settings select, given a model's heads."""
+    """The decoding algorithm that the settings select, given a model's output heads.
+
+    "greedy" is the best CTC path, "prefix" CTC prefix beam search, and "joint" CTC with attention.
+    """
 
     kind: Literal["greedy", "prefix", "attention", "joint", "transducer", "classifier", "custom"]
     grammar: bool

@@ -13,16 +13,17 @@ from torch.nn import functional as F
 from avsr.search.scorers import END, Scorer
 from avsr.text.tokenizer import BLANK
 
-# Floors of log-probabilities, which keep products from underflowing. A frame at the entry floor
-# contributes less than exp(-100) of what the best frame does.
+# Floors in the log domain that prevent underflow: of the CTC outputs, and of the forward variables
+# relative to their peak. A frame at the second floor adds under exp(-100) of what the best does.
 _EMISSION_FLOOR, _ENTRY_FLOOR = -200.0, -300.0
 
 
 class CTCPrefixScorer(Scorer):
     """Scores next tokens by the change in the CTC prefix score.
 
-    `log_probs` is (B, T, vocabulary), and `lengths` is (B,). The state holds the forward variables,
-    (B, K, T + 1): the log-probability of each hypothesis after 0 to T frames.
+    `log_probs` is (B clips, T frames, vocabulary), and `lengths` is (B,). The state holds the last
+    token and the (B, K, T + 1) forward variables of each of K hypotheses: its log-probability after
+    0 to T frames, over all paths (`total`) and over those that end in a blank (`in_blank`).
     """
 
     def __init__(self, weight: float, log_probs: Tensor, lengths: Tensor) -> None:
@@ -41,31 +42,31 @@ class CTCPrefixScorer(Scorer):
         blank = emissions[:, None, :, BLANK].log()
         emitted = emissions.mT[rows, tokens].log()  # (B, K, T), of the last token
 
-        def written_after(entering: Tensor) -> Tensor:
+        def prefix_score(entering: Tensor) -> Tensor:
             terms = (entering[..., :-1] + emitted).masked_fill(padding, -torch.inf)
             return terms.logsumexp(2, keepdim=True)
 
         if self.state:
-            last, either, in_blank = (each[rows, parents] for each in self.state)
+            last, total, in_blank = (each[rows, parents] for each in self.state)
             # A repeated token needs a blank in between.
-            entering = in_blank.where((tokens == last)[..., None], either)
-            so_far, in_token = written_after(entering), _forward_recursion(entering, emitted)
+            entering = in_blank.where((tokens == last)[..., None], total)
+            current_score, in_token = prefix_score(entering), _forward_recursion(entering, emitted)
             in_blank = _forward_recursion(in_token, blank)
-            either = torch.logaddexp(in_token, in_blank)
+            total = torch.logaddexp(in_token, in_blank)
         else:
-            either = in_blank = F.pad(blank.cumsum(2), (1, 0))
-            so_far = blank.new_zeros(())
-        self.state = (tokens, either, in_blank)
+            total = in_blank = F.pad(blank.cumsum(2), (1, 0))
+            current_score = blank.new_zeros(())
+        self.state = (tokens, total, in_blank)
 
-        entries = either[..., :-1].masked_fill(padding, -torch.inf)
+        entries = total[..., :-1].masked_fill(padding, -torch.inf)
         peak = entries.amax(2, keepdim=True)
         shares = (entries - peak).nan_to_num(0).clamp(min=_ENTRY_FLOOR).exp() * ~padding
         scores = _product(shares, emissions, candidates).log_().add_(peak)
         if candidates is None:
             candidates = torch.arange(emissions.shape[2], device=tokens.device)
-        scores = scores.where(candidates != tokens[..., None], written_after(in_blank))
-        scores = scores.where(candidates != END, either.take_along_dim(lengths, 2))
-        return (scores - so_far).float()
+        scores = scores.where(candidates != tokens[..., None], prefix_score(in_blank))
+        scores = scores.where(candidates != END, total.take_along_dim(lengths, 2))
+        return (scores - current_score).float()
 
     def keep(self, clips: Tensor) -> None:
         self.emissions, self.lengths = self.emissions[clips], self.lengths[clips]

@@ -16,6 +16,7 @@ class ArcTable:
     def __init__(self, automaton: Automaton, vocabulary: int, device: torch.device) -> None:
         arcs = torch.tensor([(0, 0, END), *automaton.arcs], device=device)
         sources, self.targets, tokens = arcs.T
+        # leaving[node, token] is the index of the arc that leaves the node with that token.
         self.leaving = torch.full((automaton.nodes, vocabulary), len(arcs), device=device)
         self.leaving[sources[1:], tokens[1:]] = torch.arange(1, len(arcs), device=device)
         finals = torch.tensor(sorted(automaton.finals), dtype=torch.long, device=device)
@@ -23,13 +24,13 @@ class ArcTable:
 
         # remaining[n][arc]: the fewest CTC frames that finish a sentence with at most n more
         # tokens.
-        none = torch.tensor([torch.inf], device=device)
-        remaining = [torch.cat([torch.where(self.is_final, 0, none), none])]
+        unreachable = torch.tensor([torch.inf], device=device)
+        remaining = [torch.cat([torch.where(self.is_final, 0, unreachable), unreachable])]
         while True:
             frames, choices = (1 + remaining[-1][self.leaving]).topk(2, largest=False)
             best, second = frames[self.targets].T
             best = best + (choices[self.targets, 0] == tokens)  # a blank between equal tokens
-            fewer = torch.cat([best.minimum(second), none]).minimum(remaining[-1])
+            fewer = torch.cat([best.minimum(second), unreachable]).minimum(remaining[-1])
             if fewer.equal(remaining[-1]):
                 break
             remaining.append(fewer)
@@ -37,10 +38,10 @@ class ArcTable:
 
 
 class GrammarScorer(Scorer):
-    """Gives 0 to a token after which a sentence can still be finished, and -inf to any other.
+    """Scores a token 0 if a sentence can still be finished after it, and -inf otherwise.
 
-    `limits` is (B,): each clip's maximum number of tokens. `frames` is (B,): each clip's length, if
-    the tokens must also have a CTC alignment.
+    `limits` holds each clip's maximum number of tokens. `frames` holds each clip's length if the
+    tokens must also have a CTC alignment, and is None otherwise.
     """
 
     def __init__(self, table: ArcTable, limits: Tensor, frames: Tensor | None) -> None:
@@ -54,7 +55,7 @@ class GrammarScorer(Scorer):
         table = self.table
         if self.started:
             arcs = table.leaving[table.targets[self.arcs.gather(1, parents)], tokens]
-            self.arcs = arcs.clamp(max=len(table.targets) - 1)  # an empty place may take no arc
+            self.arcs = arcs.clamp(max=len(table.targets) - 1)  # unused beam entries match no arc
             spent = 1 + (tokens == self.last.gather(1, parents))
             self.frames_left = self.frames_left.gather(1, parents) - spent
         self.started, self.last, self.tokens_left = True, tokens, self.tokens_left - 1

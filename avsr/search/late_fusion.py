@@ -1,8 +1,8 @@
 """Late fusion: one search over the weighted scores of an audio model and a video model.
 
 The search is label-synchronous, because the two models' CTC spikes fall on different frames, so
-their scores cannot be added frame by frame. A gap is a run of frames in which a model's stream is
-absent.
+their scores cannot be added frame by frame. A `Stream` is a padded batch of B clips of T frames. A
+gap is a run of frames in which its `present` mask is false, as when the face is hidden.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class ModelOutput(NamedTuple):
 
     searcher: Searcher
     weight: float
-    output: Stream
+    output: Stream  # of the encoder
     ctc: Tensor | None  # (B, T, vocabulary) CTC log-probabilities, if the model has a CTC head
     has_gaps: bool  # its stream is absent for more than `MAX_IGNORED_GAP` frames
 
@@ -71,7 +71,7 @@ def fused_search(first: ModelOutput, second: ModelOutput) -> list[list[Hypothesi
         if not own.weight:
             continue
         filled = _ctc_with_gaps_filled(own, other)
-        if own.has_gaps and filled is not None:  # its other heads would also score the gaps
+        if own.has_gaps and filled is not None:  # only CTC scores can be replaced in a gap
             full_scorers.append(CTCPrefixScorer(own.weight, filled, lengths))
         else:
             ctc = own.ctc if filled is None else filled

@@ -9,7 +9,7 @@ from avsr.data.batch import Stream
 from avsr.models.parts import Decoder
 from avsr.text.tokenizer import BLANK
 
-END = BLANK  # no hypothesis holds a blank, so its column scores the end of the sentence
+END = BLANK  # end of sentence; it can share the blank's id, since no hypothesis contains a blank
 
 
 class Scorer:
@@ -25,12 +25,12 @@ class Scorer:
 
         Hypothesis k of clip b is hypothesis `parents[b, k]` of the previous step, followed by
         `tokens[b, k]`. At the first step each clip has one hypothesis, whose token is `END`. An
-        empty place in a beam may hold any token, and its scores are ignored.
+        unused beam entry may hold any token, and its scores are ignored.
         """
         raise NotImplementedError
 
     def step_among(self, tokens: Tensor, parents: Tensor, candidates: Tensor | None) -> Tensor:
-        """Like `step`, but score only the (B, K, N) `candidates`, if they are given."""
+        """Like `step`, but score only the (B, K, N) `candidates`, N tokens each, if given."""
         scores = self.step(tokens, parents)
         return (
             scores if candidates is None else scores.expand(*tokens.shape, -1).gather(2, candidates)
@@ -40,11 +40,11 @@ class Scorer:
         """Keep the state of these rows of the batch only, since the other clips have finished."""
 
     def forget(self, parents: Tensor) -> None:
-        """Prune cache entries that a step from `parents` does not need. This may wait for a GPU."""
+        """Free the cached states that hypotheses `parents` do not need. May synchronise a GPU."""
 
 
 class DecoderScorer(Scorer):
-    """Scores tokens with an attention decoder or a language model."""
+    """Scores tokens with a language model, or a decoder attending to encoder output `memory`."""
 
     def __init__(self, weight: float, decoder: Decoder, memory: Stream) -> None:
         super().__init__(weight)

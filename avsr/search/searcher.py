@@ -34,6 +34,7 @@ class Searcher:
     """Decodes one model's encoder output into hypotheses.
 
     `automaton` restricts the sentences. With `may_be_silent`, the empty sentence is allowed too.
+    A `Stream` is a padded batch of B clips of T frames, with their lengths.
     """
 
     def __init__(
@@ -110,10 +111,10 @@ class Searcher:
     def token_times(
         self, hypotheses: list[Hypothesis], output: Stream, ctc: Tensor | None
     ) -> list[Sequence[TokenSpan]]:
-        """The span of each token, given one hypothesis for each clip.
+        """The start and end frames of each token, given one hypothesis for each clip.
 
         They come from CTC forced alignment if possible, else from the search that found the
-        hypothesis, and else from soft alignment.
+        hypothesis, and else from attention weights or frame posteriors (`align_softly`).
         """
         times = [each.alignment for each in hypotheses]
         if ctc is not None:
@@ -130,7 +131,10 @@ class Searcher:
         return times
 
     def scorers(self, weight: float, output: Stream, ctc: Tensor | None) -> list[Scorer]:
-        """The model's scorers, whose weights sum to `weight`: one full, then any partial ones."""
+        """The model's scorers, whose weights sum to `weight`.
+
+        The first scores the whole vocabulary. Any other is partial: it scores only the best tokens.
+        """
         if self.transducer:
             return [TransducerPrefixScorer(weight, self.transducer, output)]
         share = {"attention": 0, "joint": self.config.ctc_weight}.get(self.method.kind, 1)

@@ -19,10 +19,10 @@ from avsr.text.tokenizer import BLANK
 def align_softly(
     hypotheses: Sequence[Hypothesis], output: Stream, source: Any
 ) -> list[list[TokenSpan]]:
-    """Return the span and probability of each token, given one hypothesis for each clip.
+    """Return each token's start frame, end frame and probability, for one hypothesis per clip.
 
-    The frames are scored by `source`: (B, T, vocabulary) CTC log-probabilities, a transducer's
-    emission posteriors, or a decoder's attention to the encoder output `output`.
+    `source` is (clips, frames, vocabulary) CTC log-probabilities, a transducer, whose emission
+    posteriors are used, or a decoder, whose attention to the encoder output `output` is used.
     """
     counts = [len(each.tokens) for each in hypotheses]
     rows = [torch.tensor(each.tokens) for each in hypotheses]
@@ -38,22 +38,22 @@ def align_softly(
     results = []
     arrays = weights.float().cpu().numpy()  # a plug-in may return bfloat16, which NumPy lacks
     clips = zip(hypotheses, counts, arrays, output.lengths.tolist(), strict=True)
-    for hypothesis, count, own, frames in clips:
-        scores = own[:count, :frames]
+    for hypothesis, count, clip_weights, frames in clips:
+        scores = clip_weights[:count, :frames]
         if kind == "decoder":
-            # Some heads attend to the same frames at every step, including the one that ends the
+            # Some attention heads attend to the same frames at every step, even at the end of the
             # sentence. Such frames say nothing about any one token.
-            scores = scores - own[: count + 1, :frames].mean(0)
+            scores = scores - clip_weights[: count + 1, :frames].mean(0)
         spans = zip(token_spans(scores), hypothesis.log_probs, strict=True)
         results.append([TokenSpan(*span, math.exp(log_prob)) for span, log_prob in spans])
     return results
 
 
 def token_spans(scores: np.ndarray) -> list[tuple[int, int]]:
-    """Each token's start and end frame, from (U, T) scores with U <= T.
+    """Each token's start and end frame, from (tokens, frames) scores with tokens <= frames.
 
-    The tokens take the rising sequence of frames with the highest total score. Each then spreads to
-    the frames beside its own that have over half of its score, up to half-way to the next token.
+    The monotonic alignment with the highest total score assigns one frame to each token. Its span
+    then grows over adjacent frames with over half that score, up to half-way to the next token.
     """
     totals = scores.astype(np.float64)
     for token in range(1, len(totals)):
@@ -66,10 +66,10 @@ def token_spans(scores: np.ndarray) -> list[tuple[int, int]]:
     limits = [0, *((a + b + 1) // 2 for a, b in pairwise(peaks)), scores.shape[1]]
     spans = []
     for row, peak, (first, last) in zip(scores, peaks, pairwise(limits), strict=True):
-        start, end, least = peak, peak + 1, abs(row[peak]) / 2
-        while start > first and row[start - 1] > least:
+        start, end, threshold = peak, peak + 1, abs(row[peak]) / 2
+        while start > first and row[start - 1] > threshold:
             start -= 1
-        while end < last and row[end] > least:
+        while end < last and row[end] > threshold:
             end += 1
         spans.append((start, end))
     return spans

@@ -28,10 +28,10 @@ class Speller:
         edits = min(_MAX_EDITS, len(word) - 1)
         if word in self._known or edits < 1:
             return word
-        # An edit brings in at most one character and takes out at most one, which rules out
-        # nearly all of a large dictionary at little cost.
-        own = np.uint64(_character_set(word))
-        differences = np.stack([self._characters & ~own, own & ~self._characters])
+        # An edit adds at most one character and removes at most one, so comparing the sets of
+        # characters cheaply rules out nearly all of a large dictionary.
+        word_mask = np.uint64(_character_set(word))
+        differences = np.stack([self._characters & ~word_mask, word_mask & ~self._characters])
         for _ in range(edits):
             differences &= differences - np.uint64(1)  # clears the lowest bit
         candidates = self._words[~differences.any(0)].tolist()

@@ -2,7 +2,7 @@
 
 At each step, a hypothesis either emits a token or advances one frame. Hypotheses with the same
 tokens are therefore at the same frame and can be merged exactly. A frame may emit any number of
-tokens.
+tokens. B is the number of clips, K the hypotheses of each, and a "move" is a token or the blank.
 """
 
 import math
@@ -28,19 +28,19 @@ class _Constraints:
     def __init__(self, automaton: Automaton | None, vocabulary: int, device: torch.device) -> None:
         targets = np.zeros((automaton.nodes if automaton else 1, vocabulary), np.int64)
         costs = np.ones_like(targets)  # the fewest tokens to the end, counting the move's own
-        to_go = np.zeros(len(targets), np.int64)
+        tokens_to_end = np.zeros(len(targets), np.int64)
         if automaton:
             source, target, token = np.array(automaton.arcs, np.int64).reshape(-1, 3).T
-            to_go[:], costs[:] = _UNREACHABLE, _UNREACHABLE
-            to_go[list(automaton.finals)] = 0
-            while (to_go[target] + 1 < to_go[source]).any():
-                np.minimum.at(to_go, source, to_go[target] + 1)
-            targets[source, token], costs[source, token] = target, to_go[target] + 1
-        targets[:, BLANK], costs[:, BLANK] = np.arange(len(targets)), to_go
+            tokens_to_end[:], costs[:] = _UNREACHABLE, _UNREACHABLE
+            tokens_to_end[list(automaton.finals)] = 0
+            while (tokens_to_end[target] + 1 < tokens_to_end[source]).any():
+                np.minimum.at(tokens_to_end, source, tokens_to_end[target] + 1)
+            targets[source, token], costs[source, token] = target, tokens_to_end[target] + 1
+        targets[:, BLANK], costs[:, BLANK] = np.arange(len(targets)), tokens_to_end
         self.targets, self.costs = (torch.from_numpy(each).to(device) for each in (targets, costs))
 
     def allowed(self, nodes: Tensor, tokens_left: Tensor, at_last_frame: Tensor) -> Tensor:
-        """(B, K, vocabulary) bool, from (B, K) tensors."""
+        """The (B, K, vocabulary) mask of allowed moves, from (B, K) automaton nodes and limits."""
         costs = self.costs[nodes]
         allowed = costs <= tokens_left[..., None]
         allowed[..., BLANK] &= ~at_last_frame | (costs[..., BLANK] == 0)
@@ -70,7 +70,7 @@ def transducer_search(
     )
     rows, limits = clips[:, None], lengths.clamp(max=max_tokens or _UNREACHABLE)
 
-    # Each is (B, K), and K grows from 1 to the beam. A score of -inf marks an empty place.
+    # Each is (B, K), and K grows from 1 to the beam. A score of -inf marks an unused entry.
     scores = torch.where(lengths > 0, 0.0, -math.inf)
     times, nodes, last = (torch.zeros_like(lengths) for _ in range(3))
     hashes = torch.ones_like(lengths)  # of the tokens so far
@@ -94,9 +94,9 @@ def transducer_search(
         times, nodes, last, hashes, predictions, state = (
             each[rows, parents] for each in (times, nodes, last, hashes, predictions, state)
         )
-        written = moves != BLANK
-        times, nodes = times + ~written, constraints.targets[nodes, moves]
-        last, hashes = moves.where(written, last), _extended(hashes, moves).where(written, hashes)
+        emitted = moves != BLANK
+        times, nodes = times + ~emitted, constraints.targets[nodes, moves]
+        last, hashes = moves.where(emitted, last), _next_hash(hashes, moves).where(emitted, hashes)
         ended = scores.where(times == lengths, -math.inf)
         history.append([parents, moves, times, among_tokens, ended])
 
@@ -104,14 +104,14 @@ def transducer_search(
         scores = scores.where(times < lengths, -math.inf)
         # Stop once the total probability of the live hypotheses is below the n best ended ones.
         scores = scores.where(scores.logsumexp(1, keepdim=True) > best[:, -1:], -math.inf)
-        changed = written & scores.isfinite()
+        changed = emitted & scores.isfinite()
         update = _predict_some if changed.is_cpu else _predict_all
         predictions, state = update(head, moves, changed, predictions, state)
     return _backtrace(history, nbest)
 
 
 def _predict(head: Transducer, tokens: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-    """(N, joiner_dim) and the (N, 2, layers, dim) state, after (N,) tokens."""
+    """Run the prediction network on (N,) tokens, from its (N, 2, layers, dim) LSTM state."""
     outputs, cells = state.permute(1, 2, 0, 3).contiguous()
     predicted, hidden = head.predict(tokens[:, None], (outputs, cells))
     return predicted[:, 0], torch.stack(hidden).permute(2, 0, 1, 3)
@@ -138,7 +138,7 @@ def _predict_all(
     )
 
 
-def _extended(hashes: Tensor, tokens: Tensor) -> Tensor:
+def _next_hash(hashes: Tensor, tokens: Tensor) -> Tensor:
     return hashes * _HASH_FACTOR + tokens
 
 
@@ -148,15 +148,15 @@ def _merge(candidates: Tensor, hashes: Tensor, last: Tensor) -> None:
     That happens when one hypothesis emits a token and a longer one emits the blank. The more likely
     candidate receives the probability of both.
     """
-    wait = candidates[..., BLANK].clone()
-    same = _extended(hashes[:, :, None], last[:, None]) == hashes[:, None]  # (B, shorter, longer)
-    writing = candidates.gather(2, last[:, None].expand_as(same))
-    write, shorter = writing.where(same & wait.isfinite()[:, None], -math.inf).max(1)
-    total = write.logaddexp(wait)
+    by_blank = candidates[..., BLANK].clone()
+    same = _next_hash(hashes[:, :, None], last[:, None]) == hashes[:, None]  # (B, shorter, longer)
+    token_scores = candidates.gather(2, last[:, None].expand_as(same))
+    by_token, shorter = token_scores.where(same & by_blank.isfinite()[:, None], -math.inf).max(1)
+    total = by_token.logaddexp(by_blank)
     # A hypothesis with nothing to merge scatters to a blank column, which is overwritten below.
-    places = (shorter * candidates.shape[2] + last).where(write.isfinite(), BLANK)
-    candidates.view(len(last), -1).scatter_(1, places, total.where(write > wait, -math.inf))
-    candidates[..., BLANK] = total.where(write <= wait, -math.inf)
+    places = (shorter * candidates.shape[2] + last).where(by_token.isfinite(), BLANK)
+    candidates.view(len(last), -1).scatter_(1, places, total.where(by_token > by_blank, -math.inf))
+    candidates[..., BLANK] = total.where(by_token <= by_blank, -math.inf)
 
 
 def _backtrace(history: list[list[Tensor]], nbest: int) -> list[list[Hypothesis]]:
@@ -171,12 +171,12 @@ def _backtrace(history: list[list[Tensor]], nbest: int) -> list[list[Hypothesis]
         places = [end]
         for step in reversed(range(step_of[end])):
             places.append(starts[step] + parents[clip, places[-1]])
-        written = [place for place in reversed(places) if moves[clip, place] != BLANK]
-        at, probabilities = times[clip, written].tolist(), np.exp(log_probs[clip, written]).tolist()
+        emitted = [place for place in reversed(places) if moves[clip, place] != BLANK]
+        at, probabilities = times[clip, emitted].tolist(), np.exp(log_probs[clip, emitted]).tolist()
         alignment = [
             TokenSpan(time, time + 1, p) for time, p in zip(at, probabilities, strict=True)
         ]
-        return Hypothesis(moves[clip, written].tolist(), float(ended[clip, end]), alignment)
+        return Hypothesis(moves[clip, emitted].tolist(), float(ended[clip, end]), alignment)
 
     return [
         [path(clip, end) for end in np.argsort(-row, kind="stable")[:nbest] if row[end] > -np.inf]

@@ -1,4 +1,4 @@
-"""Words with times and confidences: making them from aligned tokens, and working with them."""
+"""Words with times and confidences, made from tokens that are aligned to video frames."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from avsr.clock import FPS
 from avsr.models.hypothesis import TokenSpan
 from avsr.text.tokenizer import Tokenizer
 
-_PAUSE_SECONDS = 0.6  # a longer gap between words ends a segment
+_PAUSE_SECONDS = 0.6  # a longer gap between words counts as a pause
 
 # Thai, Lao, Burmese, Khmer, and Chinese and Japanese with their punctuation.
 _UNSPACED = re.compile(

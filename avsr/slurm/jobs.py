@@ -1,4 +1,4 @@
-"""Submitting a stage's jobs through submitit, and waiting for their results."""
+"""Runs the parallel work of one recipe stage as Slurm jobs, through submitit."""
 
 import os
 import time
@@ -31,7 +31,10 @@ _TIMEOUT_SIGNAL = "USR2@90"
 
 @contextmanager
 def on_slurm(out: Path, stage: str, options: str) -> Iterator[None]:
-    """Send the jobs of `avsr.parallel` to Slurm, and cancel any that are unfinished on exit."""
+    """Send the jobs of `avsr.parallel` to Slurm, and cancel any that are unfinished on exit.
+
+    `out` is the recipe's output folder, and `options` are sbatch options from its `cmd.sh`.
+    """
     logs = out / "log" / stage / time.strftime("%Y-%m-%d_%H%M%S")
     token = cluster.set(_Slurm(out, logs, parse_options(options)))
     try:
@@ -60,17 +63,19 @@ class _Slurm:
         tasks: int | None,
         gpu: bool,
     ) -> Iterator[Result]:
+        """Divide the work items `jobs` among the tasks of a job array; yield each task's result."""
         tasks = tasks or min(_MOST_TASKS, 1 + len(jobs) // (_MIN_JOBS_PER_CORE * self.cores))
         return self._run([partial(work, share) for share in shares(jobs, tasks)], int(gpu), 1)
 
     def ranks(self, work: Callable[[], Result], gpus: int, nodes: int) -> Result:
+        """Call `work` in one process for each GPU of each node, and return rank 0's result."""
         [result] = self._run([work], gpus, nodes)
         return result
 
     def _run(
-        self, works: Sequence[Callable[[], Result]], gpus: int, nodes: int
+        self, callables: Sequence[Callable[[], Result]], gpus: int, nodes: int
     ) -> Iterator[Result]:
-        waiting = {job.job_id: job for job in self._submit(works, gpus, nodes)}
+        waiting = {job.job_id: job for job in self._submit(callables, gpus, nodes)}
         first = next(iter(waiting.values()))
         if len(waiting) > 1:
             log.info("Slurm jobs %s to %s; logs in %s", first.job_id, [*waiting][-1], self.logs)
@@ -83,7 +88,7 @@ class _Slurm:
                 return
 
     def _submit(
-        self, works: Sequence[Callable[[], Result]], gpus: int, nodes: int
+        self, callables: Sequence[Callable[[], Result]], gpus: int, nodes: int
     ) -> list["submitit.Job[Result]"]:
         import submitit
         from submitit.core.utils import FailedJobError, FailedSubmissionError
@@ -104,14 +109,18 @@ class _Slurm:
             additional_parameters={"requeue": True, "signal": _TIMEOUT_SIGNAL, **options},
         )
         note_submission(self.out)
-        site = {k: x for k, x in os.environ.items() if k.startswith(("SLURM_CONF", "SBATCH_"))}
+        slurm_settings = {
+            k: x for k, x in os.environ.items() if k.startswith(("SLURM_CONF", "SBATCH_"))
+        }
         try:
             with submitit.helpers.clean_env():  # this command may itself be in a job
-                os.environ.update(site)
-                return executor.submit_array([Task(work, self.cores) for work in works])
+                os.environ.update(slurm_settings)
+                return executor.submit_array([Task(work, self.cores) for work in callables])
         except (FailedJobError, FailedSubmissionError) as error:
-            said = " ".join(str(error).split())
-            raise UserError(f"cmd.sh: Slurm refused a job ({said}); correct its options") from None
+            reason = " ".join(str(error).split())
+            raise UserError(
+                f"cmd.sh: Slurm refused a job ({reason}); correct its options"
+            ) from None
 
     def _result(self, job: "submitit.Job[Result]", state: str | None) -> Result:
         """The result of a job that has ended, or a `UserError` that names its cause and its log."""

@@ -1,4 +1,4 @@
-"""Parsing the sbatch options that a recipe's `cmd.sh` gives."""
+"""Parses the sbatch options that are set in a recipe's `cmd.sh`, as in Kaldi and ESPnet."""
 
 import re
 import shlex
@@ -44,7 +44,7 @@ def parse_options(text: str) -> Options:
 
 
 def minutes(limit: str) -> int:
-    """Whole minutes of a `--time`: M, M:S, H:M:S, or D-H with optional minutes and seconds."""
+    """Convert sbatch's `--time` to whole minutes, from min[:s], h:min:s or days-h[:min[:s]]."""
     if not (match := re.fullmatch("(?:([0-9]+)-)?([0-9]+(?::[0-9]+){0,2})", limit)):
         return _NO_LIMIT  # a word such as UNLIMITED, or what sbatch will refuse
     days, fields = match[1], [int(field) for field in match[2].split(":")]

@@ -1,6 +1,6 @@
-"""Watching and cancelling the Slurm jobs of one `--out` folder.
+"""Watching and cancelling the Slurm jobs that write to one recipe's output folder, `out`.
 
-All jobs of a folder have the same name, so a later run can find those that outlived their command.
+All jobs of a folder have the same name, so a later run can find those that a killed run left.
 States come from squeue, since sacct, which submitit uses, needs an accounting database.
 """
 
@@ -17,10 +17,10 @@ from avsr.errors import UserError
 from avsr.files import remove, write_text
 from avsr.io.cache import fingerprint
 
-_SUBMITTED = ".slurm_jobs"  # lies in `--out` while jobs of it may be in the queue
+_SUBMITTED = ".slurm_jobs"  # a marker file, in `out` while its jobs may be in the queue
 _ENDED = {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "PREEMPTED"}
 _ENDED |= {"NODE_FAIL", "BOOT_FAIL", "DEADLINE"}
-_LONGEST_PAUSE = 30  # seconds between looks at the queue
+_LONGEST_PAUSE = 30  # seconds between calls of squeue
 
 States = dict[str, str]  # by job id
 
@@ -37,9 +37,9 @@ def note_submission(out: Path) -> None:
 
 def watch(out: Path) -> Iterator[States]:
     """Yield the jobs' states for ever, at growing intervals to spare the Slurm controller."""
-    for looks in count():
+    for polls in count():
         yield _states(out)
-        time.sleep(min(_LONGEST_PAUSE, 1.05**looks))
+        time.sleep(min(_LONGEST_PAUSE, 1.05**polls))
 
 
 def unfinished(states: States) -> set[str]:
@@ -87,7 +87,7 @@ def _states(out: Path) -> States:
     command.append(f"--name={job_name(out)}")
     env = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
     while (answer := subprocess.run(command, capture_output=True, text=True, env=env)).returncode:
-        # A busy controller must not end a run of days.
+        # Retry, since a briefly overloaded Slurm controller must not abort days of work.
         log.warning("%s; asking again in %d s", answer.stderr.strip(), _LONGEST_PAUSE)
         time.sleep(_LONGEST_PAUSE)
     return dict(line.split() for line in answer.stdout.splitlines())

@@ -28,7 +28,7 @@ class Task(Generic[Result]):
         log.setLevel(logging.INFO)
         cores_of_task.set(self.cores)
         os.environ.setdefault("OMP_NUM_THREADS", str(self.cores))
-        _take_signals()
+        _install_signal_handlers()
         try:
             return self.work()
         except (AvsrError, OSError) as error:
@@ -41,18 +41,18 @@ class Task(Generic[Result]):
         return DelayedSubmission(self)
 
 
-def _take_signals() -> None:
+def _install_signal_handlers() -> None:
     """Requeue on the time-limit signal, and exit on cancellation."""
     task, requeue = os.getpid(), signal.getsignal(signal.SIGUSR2)
     assert callable(requeue)  # submitit's handler
 
     def out_of_time(number: int, frame: FrameType | None) -> None:
-        if os.getpid() == task:  # and not a forked loader
+        if os.getpid() == task:  # not in a forked DataLoader worker
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             requeue(number, frame)
-            # Only rank 0 requeues and exits. Another's exit could fail the job before that.
+            # Only rank 0 requeues and exits. The others wait, since exiting could fail the job.
             while True:
                 signal.pause()
 
     signal.signal(signal.SIGUSR2, out_of_time)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit would let a cancelled job work on
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit would ignore scancel's SIGTERM

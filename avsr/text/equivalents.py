@@ -1,7 +1,7 @@
 """Normalisation for scoring: texts that differ only in how they are written become equal.
 
-`normalise` gives a number one reading, but a speaker may have used another: 105 is also "a hundred
-and five". Here the usual readings and spellings are brought to one form, on both sides of a score.
+`normalise` spells a number out in one way, but a speaker may have said it in another: 105 is also
+"a hundred and five". This maps the usual variants to one form, in references and hypotheses alike.
 """
 
 import re
@@ -47,7 +47,7 @@ _ORDINAL = (
 )
 _SCALE = "(?:hundred|thousand|million|billion|trillion)"
 
-# Applied in this order. A number of four digits ends up in pairs, as a year is read.
+# Applied in this order. Four-digit numbers end up read like years, as in "nineteen eighty four".
 _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (f"({'|'.join(_SPELLINGS)})", lambda found: _SPELLINGS[found[1]]),
     (f"a ({_SCALE}(?:th)?)", r"one \1"),
@@ -68,7 +68,7 @@ _READINGS = [(re.compile(rf"(?<!\S){rule}(?!\S)"), replacement) for rule, replac
 
 
 def normalise_for_scoring(text: str, language: str = "en") -> str:
-    """Apply `normalise`, drop non-speech tags, and give each number one canonical reading."""
+    """Apply `normalise`, drop non-speech tags, and spell out each number in one canonical way."""
     text = _NON_SPEECH.sub(" ", text)
     if language != "en":
         return normalise(_spell_whole_numbers(text, language), language)

@@ -1,4 +1,4 @@
-"""A closed grammar: a sentence is one word from each slot, in order."""
+"""A fixed grammar, as in the GRID corpus: a sentence is one word from each slot, in order."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -13,10 +13,10 @@ from avsr.text.scripts import lower_case, remove_unspaced_gaps, unify_spelling
 
 _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc\u00b4`", "'" * 5)
 _JOINERS = "\u200c\u200d"  # part of the spelling in Persian and the Indic scripts
-_SIGNS = "'\u05f3\u05f4" + _JOINERS  # with Hebrew's geresh and gershayim
-# Ligatures, Arabic letters in one position's shape, and the wide and narrow forms of East Asia.
+_IN_WORD_SIGNS = "'\u05f3\u05f4" + _JOINERS  # with Hebrew's geresh and gershayim
+# Ligatures, positional forms of Arabic letters, and East Asian full-width and half-width forms.
 _PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uffee]+")
-# Soft hyphens, tatweel, marks of direction and variation selectors lie inside words.
+# Soft hyphens, Arabic tatweel, direction marks and variation selectors must not split a word.
 _INVISIBLE = re.compile(
     "[\u00ad\u0640\u061c\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
     "\U000e0100-\U000e01ef]"
@@ -29,13 +29,13 @@ _NUMBER = re.compile(
     r"(?:\.(?P<fraction>[0-9]+)|:(?P<minutes>[0-5][0-9])(?![0-9])|(?P<ending>st|nd|rd|th|'?s)\b)?"
 )
 _SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion", "tn": "trillion"}
-_LARGE_SUM = re.compile(
+_LARGE_AMOUNT = re.compile(
     r"(?P<currency>[$£€])(?P<whole>[0-9]{1,3}(?:,[0-9]{3}){1,4}|[0-9]{1,15})(?P<fraction>\.[0-9]+)?"
     rf"(?:(?P<short>{'|'.join(_SCALES)})|(?P<scale>[\s-]+(?:{'|'.join(_SCALES.values())})))\b"
     rf"(?P<named>\s+(?:{'|'.join(_CURRENCIES.values())})s?\b)?",
     re.IGNORECASE,
 )
-_LONGEST = 15  # digits; a longer number is read one digit at a time
+_MAX_DIGITS = 15  # a longer number is read one digit at a time
 
 
 class HasWordTimes(Protocol):
@@ -66,9 +66,9 @@ def normalise(text: str, language: str = "en") -> str:
     if language == "en":
         text = _NUMBER.sub(lambda number: f" {_read_number(number)} ", _currency_last(text))
         text = "".join(f" {_SYMBOLS[each]} " if each in _SYMBOLS else each for each in text)
-    kept = "".join(each if _is_spelling(each) else " " for each in text)
+    kept = "".join(each if _is_word_character(each) else " " for each in text)
     words = (part.strip("'") for word in kept.split() for part in word.split("''"))
-    spoken = (word for word in words if word.strip(_SIGNS))  # emoji leave their joiners
+    spoken = (word for word in words if word.strip(_IN_WORD_SIGNS))  # drops joiners left by emoji
     return remove_unspaced_gaps(unicodedata.normalize("NFC", " ".join(spoken)))
 
 
@@ -79,7 +79,7 @@ def normalise_words(words: Iterable[SomeWord], language: str = "en") -> list[Som
     punctuation is dropped.
     """
     words, results = list(words), []
-    lines = "\n".join(each.word.replace("\n", " ") for each in words)  # a sum may span two words
+    lines = "\n".join(each.word.replace("\n", " ") for each in words)  # "$2 million" is two words
     texts = (_currency_last(_plain_characters(lines)) if language == "en" else lines).split("\n")
     for each, text in zip(words, texts, strict=False):
         parts = normalise(text, language).split()
@@ -95,8 +95,8 @@ def _plain_characters(text: str) -> str:
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
-def _is_spelling(character: str) -> bool:
-    return unicodedata.category(character)[0] in "LMN" or character in _SIGNS
+def _is_word_character(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LMN" or character in _IN_WORD_SIGNS
 
 
 def _currency_last(text: str) -> str:
@@ -105,11 +105,11 @@ def _currency_last(text: str) -> str:
     def said(match: re.Match[str]) -> str:
         scale = match["scale"] or f" {_SCALES[match['short'].lower()]}"
         unit = match["named"] or f" {_CURRENCIES[match['currency']]}s"
-        whole = int(match["whole"].replace(",", ""))  # it gets commas, or it might be a year
+        whole = int(match["whole"].replace(",", ""))  # without commas it could be read as a year
         gap = " " * text[match.start() - 1 : match.start()].isdigit()
         return f"{gap}{whole:,}{match['fraction'] or ''}{scale}{unit}"
 
-    return _LARGE_SUM.sub(said, text)
+    return _LARGE_AMOUNT.sub(said, text)
 
 
 def _read_number(number: re.Match[str]) -> str:
@@ -117,7 +117,7 @@ def _read_number(number: re.Match[str]) -> str:
     whole, fraction, minutes = number["whole"], number["fraction"], number["minutes"]
     digits, ending = whole.replace(",", ""), number["ending"] or ""
     unit = _CURRENCIES.get(number["currency"], "")
-    if len(digits) > _LONGEST or (digits.startswith("0") and not minutes):
+    if len(digits) > _MAX_DIGITS or (digits.startswith("0") and not minutes):
         said = _digit_by_digit(digits)
     elif ending in ("st", "nd", "rd", "th"):
         said = _spelt(int(digits), FormatPurpose.ORDINAL)

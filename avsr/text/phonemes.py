@@ -1,4 +1,4 @@
-"""Phonemes and visemes of the words in GRID's vocabulary."""
+"""Phonemes and visemes of the words of the GRID audio-visual corpus."""
 
 # GRID's words in ARPAbet. Its speakers are British: z is "zed", and no r follows a vowel.
 _LEXICON = {
@@ -14,13 +14,13 @@ _LEXICON = {
     "again": "ax g eh n", "now": "n aw", "please": "p l iy z", "soon": "s uw n",
 }  # fmt: skip
 
-# A saved model has an output for each of these, in this order.
+# The order fixes the ids of a phoneme output layer, so changing it breaks saved models.
 PHONEMES = (
     "aa", "ae", "ah", "ao", "aw", "ax", "ay", "b", "ch", "d", "dh", "eh", "ey", "f", "g", "ih",
     "iy", "jh", "k", "l", "m", "n", "ow", "p", "r", "s", "t", "th", "uw", "v", "w", "y", "z",
 )  # fmt: skip
 
-_IDS = {phoneme: number for number, phoneme in enumerate(PHONEMES, 1)}  # 0 is the blank
+_IDS = {phoneme: number for number, phoneme in enumerate(PHONEMES, 1)}  # 0 is the CTC blank
 
 # Visemes are classes of phonemes that look alike on the lips.
 # The 12 classes of Neti et al. (2000), which LipNet is analysed with; sources in docs/scoring.md.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from avsr.errors import UserError
 
-# Thai, Lao, Myanmar, Khmer, kana, bopomofo and Han.
+# Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana, bopomofo and Han.
 _UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u312f\u31f0-\u31ff"
     "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]"
@@ -14,7 +14,7 @@ _UNSPACED = (
 _UNSPACED_LETTER = re.compile(_UNSPACED)
 _GAP = re.compile(f"(?<={_UNSPACED}) (?={_UNSPACED})")
 
-# Short vowels, shadda, sukun, the dagger alef and the signs of recitation.
+# Optional Arabic diacritics: short vowels, shadda, sukun, the dagger alef and Quranic signs.
 _HARAKAT = dict.fromkeys([*range(0x610, 0x61B), *range(0x64B, 0x653), 0x670, *range(0x6D6, 0x6EE)])
 _VARIANTS = {
     # Alef with hamza, madda or wasla; alef maqsura and Persian yeh; teh marbuta; keheh.

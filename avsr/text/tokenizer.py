@@ -15,13 +15,13 @@ from avsr.files import remove, write_text
 if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
 
-BLANK = 0
+BLANK = 0  # the id of the CTC or transducer blank
 WORD_START = "\u2581"  # as in SentencePiece, so that every kind of token decodes alike
 
 _BLANK_NAME = "<blank>"
-_SPECIAL = re.compile(r"<[a-z/]+>")  # such as an imported model's <unk> and <eos>
+_SPECIAL = re.compile(r"<[a-z/]+>")  # such as <unk> and <eos> in another toolkit's token list
 _UNIGRAM_FILE = "sentencepiece.model"
-_USUAL_SIZES = {"word": 52, "character": 28, "sentencepiece": 1000}  # the first two are GRID's
+_USUAL_SIZES = {"word": 52, "character": 28, "sentencepiece": 1000}  # 52 and 28 suit GRID
 
 
 class TokenConfig(Section):
@@ -30,7 +30,7 @@ class TokenConfig(Section):
     kind: Literal["word", "character", "sentencepiece"] = "word"
     size: int | None = Field(None, ge=2)  # the largest vocabulary, including the blank
     alphabet: str | None = Field(None, pattern=r"\S")  # every character that the text may hold
-    phrases: bool = False  # with words: a clip's whole text is one token
+    phrases: bool = False  # with kind "word", makes an utterance's whole text a single token
 
     def units(self, text: str) -> list[str]:
         """Split `text` into what is tokenized separately: its words, or the whole phrase."""
@@ -79,7 +79,7 @@ class Tokenizer:
             )
         unigram = None
         if config.kind == "sentencepiece" and characters:
-            # Each character once alone, so that it is a piece even if the text lacks it.
+            # Add each character as a sentence, so that it is a piece even if the text lacks it.
             unigram = _train_unigram([*sentences, *characters], config.nominal_size)
             tokens = unigram.id_to_piece(list(range(len(unigram))))
         tokenizer = cls(config, tokens, unigram)
@@ -133,7 +133,7 @@ class Tokenizer:
             return [WORD_START, *word]
         if self._unigram:
             return self._unigram.encode_as_pieces(word)
-        # An imported vocabulary has no probabilities, and is often all in one case.
+        # Another toolkit's token list has no SentencePiece model, and is often all in one case.
         forms = (_fewest_pieces(form, self._ids) for form in (word, word.upper(), word.lower()))
         return next(filter(None, forms), [])
 
@@ -197,7 +197,7 @@ def _train_unigram(sentences: Sequence[str], size: int) -> "SentencePieceProcess
             character_coverage=1.0,
             normalization_rule_name="identity",
             max_sentence_length=2**30,  # bytes; longer sentences would be passed over
-            # Every character is a piece, so the place of the unknown one is free for the blank.
+            # Every character is a piece, so <unk> is not needed and its id can serve as the blank.
             unk_id=BLANK,
             unk_piece=_BLANK_NAME,
             bos_id=-1,

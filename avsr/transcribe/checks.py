@@ -1,4 +1,8 @@
-"""Refuses a recording that the model cannot transcribe, and warns of speech without words."""
+"""Rejects a recording that the model cannot transcribe, and warns of untranscribed speech.
+
+A view is an input modality: "v" (video), "a" (audio) or "av" (both). A `Window` is about 20 s of
+the recording, a `Stretch` is one speaker's turn or a pause, and `Unread` is untranscribed speech.
+"""
 
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -24,7 +28,7 @@ _LIP_MODEL_HINT = (
     "train one with egs/grid/run.sh, or teach one your phrases with avsr enrol"
 )
 _LACKS = {"video": "no face", "audio": "no sound"}
-_OVERSTATED = FPS // 2  # frames by which a header may exceed the true length
+_HEADER_TOLERANCE = FPS // 2  # frames by which a header may exceed the true length
 _TIMES_SHOWN = 3
 
 
@@ -48,7 +52,7 @@ class RecordingChecks:
     name: str
     warnings: list[str]  # the source appends to this list while it is decoded
     views: list[View]
-    face: int | None
+    face: int | None  # the number of the only face to transcribe, from `--face`
 
     _people: set[int] = field(default_factory=set)
     _has_sound: bool = False
@@ -57,8 +61,8 @@ class RecordingChecks:
     _logged: int = 0  # how many warnings have been logged
 
     def before(self, source: Source) -> None:
-        """Refuse what can be known to fail, before any face is tracked or model loaded."""
-        self._check_length(int(source.seconds * FPS) - _OVERSTATED)
+        """Reject a recording that is too long or lacks needed sound, before the model is loaded."""
+        self._check_length(int(source.seconds * FPS) - _HEADER_TOLERANCE)
         if self.views == ["a"]:
             with closing(source.sound()) as blocks:
                 if not any(block.any() for block in blocks):
@@ -70,7 +74,7 @@ class RecordingChecks:
         self._people |= window.people
         self._has_sound |= bool(window.sound.any())
         self._log_new_warnings()
-        if window.is_whole:  # refuse before any words are given to a face that is not there
+        if window.is_whole:  # this is the only window, so fail now, before any text is output
             self._best_usable_view()
 
     def note(self, stretch: Stretch) -> None:

@@ -15,10 +15,10 @@ _REMAKE = "give it the video, or run avsr roi with the model's --config"
 
 
 def read_window(path: Path, spec: CropSpec | None, landmarks: bool = False) -> Window:
-    """Load the file as a single window. Its face has no position or pose.
+    """Load the whole file as one `Window`, the pipeline's input. Its face has no position or pose.
 
-    The crops must match `spec`; without one they are not used. With `landmarks`, the input of
-    landmark models is loaded too.
+    `spec` is the crop format that the model needs, or None to ignore the crops. With `landmarks`,
+    each frame's 68 facial landmarks ('points') are loaded too. 'found' marks frames with a face.
     """
     try:
         with np.load(path) as arrays:

@@ -1,4 +1,4 @@
-"""Streams a recording frame by frame: its faces, its sound, and two scores of speech activity."""
+"""Yields each video frame's faces and audio, with visual and acoustic speech activity scores."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -21,9 +21,9 @@ _MUTE_SECONDS = 5  # digital silence of this length counts as missing sound, not
 class Frame(NamedTuple):
     """40 ms of a recording."""
 
-    scene: Scene
+    scene: Scene  # the frame's number and the faces tracked in it
     lips: float  # from 0 to 1, how much the most active mouth moves as in speech
-    sound: np.ndarray  # (640,)
+    sound: np.ndarray  # (640,) samples at 16 kHz
     voice: float  # the probability of a voice; NaN where the recording has no sound
 
 
@@ -35,7 +35,7 @@ def read_frames(
 ) -> Generator[Frame, None, None]:
     """Yield a frame for as long as the recording has pictures or, with `listen`, sound.
 
-    Faces have mouth crops if `crop` is given, and the input of landmark models with `points`.
+    Faces have mouth crops if `crop` is given, and 68 facial landmarks if `points` is set.
     """
     with closing(watch(source, crop, points)) as scenes, closing(source.sound()) as blocks:
         audio, frames = _audio_frames(blocks if listen else []), 0

@@ -35,7 +35,7 @@ class Cue(NamedTuple):
 
 
 class _Piece(NamedTuple):
-    """Text that stays on one line."""
+    """A word, or a part of a very long one, that is never broken across lines."""
 
     space: str  # what separates it from the piece before: a space or nothing
     text: str
@@ -47,7 +47,7 @@ def split_words(words: Sequence[Word], label: str, uncertainty_mark: str) -> lis
     """Divide words into cues, each timed by its first and last word.
 
     Dynamic programming finds few cues of similar length, which end at punctuation or in a pause
-    where they can. `label` starts the first cue, and `uncertainty_mark` starts every cue.
+    where they can. `label`, a speaker's name, starts the first cue; `uncertainty_mark` starts each.
     """
     pieces = _pieces(words)
     fitter = _LineFitter(pieces)
@@ -91,7 +91,7 @@ class _LineFitter:
         return self._columns[end] - self._columns[start] - len(self._pieces[start].space)
 
     def line_break(self, indent: int, start: int, end: int) -> int | None:
-        """The piece that starts the second line: `end` if one line will do, None if two will not.
+        """The piece that starts the second line: `end` if one line fits, None if two do not.
 
         The first line starts with `indent` columns of other text.
         """

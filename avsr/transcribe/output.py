@@ -1,6 +1,7 @@
 """Transcribes one recording to a file or to standard output.
 
-The transcript is written while it grows, so that an interrupted run loses nothing that it has read.
+The transcript arrives as `Stretch` objects, each one speaker's turn or a pause. It is written as it
+grows, so that an interrupted run keeps its results. "Unread" speech is speech that got no words.
 """
 
 import json
@@ -27,7 +28,7 @@ from avsr.transcribe.transcriber import Transcriber, opened, stated_seconds
 from avsr.transcribe.transcript import Stretch, Transcript, text_lines
 
 _PROGRESS_BAR_SECONDS = 20  # shorter recordings get no progress bar
-# The partial file is rewritten whole, for at most so many seconds plus this share of the run.
+# Each save rewrites the whole file, so saving is limited to 1 s plus 2% of the elapsed time.
 _SAVING_SECONDS, _SAVING_SHARE = 1.0, 0.02
 _PIPE_WAIT_SECONDS = 60  # of the recording
 
@@ -51,7 +52,10 @@ def previewed_stretches(
     preview: Path | None = None,
     with_captions: bool = True,
 ) -> Generator[Stretch, None, None]:
-    """Yield the recording's transcribed stretches, and draw them into `preview` if it is given."""
+    """Yield the transcribed stretches, and write an annotated video to `preview` if it is given.
+
+    `streams` is "v" (video), "a" (audio) or "av". `face` is the number of the only face to read.
+    """
     crop = CropSpec() if preview else None
     with closing(transcriber.stretches(source, streams, face=face, crop=crop)) as stretches:
         if preview is None:
@@ -84,13 +88,15 @@ def write_transcript(
     source = opened(video, audio_track=audio_track)
     seconds = stated_seconds(source)
     transcript = Transcript(stated_seconds=seconds)
-    stdout = sys.stdout  # before a progress bar takes its place
-    # Both files are renamed at the very end, so that a refusal of one does not cost the other.
+    stdout = sys.stdout  # saved here, since a progress bar redirects it
+    # Both files are renamed at the very end, so that one is kept even if the other's rename fails.
     with ExitStack() as finished:
         with ExitStack() as stack:
-            drawn = stack.enter_context(PartialFile(preview, keep=False)) if preview else None
+            preview_file = (
+                stack.enter_context(PartialFile(preview, keep=False)) if preview else None
+            )
             stretches = previewed_stretches(
-                transcriber, source, streams, face, drawn.path if drawn else None
+                transcriber, source, streams, face, preview_file.path if preview_file else None
             )
             stack.enter_context(closing(stretches))
             shows_text = not out and not one_line and kind == "txt" and stdout.isatty()
@@ -98,9 +104,9 @@ def write_transcript(
                 stretches = _with_progress(stretches, video.name, seconds)
                 stack.enter_context(closing(stretches))
             if out:
-                written = stack.enter_context(PartialFile(out, keep=True))
-                save_transcript(stretches, transcript, kind, written.path)
-                finished.callback(written.finish, overwrite)
+                output_file = stack.enter_context(PartialFile(out, keep=True))
+                save_transcript(stretches, transcript, kind, output_file.path)
+                finished.callback(output_file.finish, overwrite)
             elif one_line:
                 text = render(Transcript(stretches), kind)
                 print(video, " ".join(text.splitlines()), sep="\t", file=stdout)
@@ -108,8 +114,8 @@ def write_transcript(
                 print_lines(stretches, transcript, stdout)
             else:
                 print_transcript(stretches, transcript, kind, stdout)
-        if drawn:
-            finished.callback(drawn.finish, overwrite)
+        if preview_file:
+            finished.callback(preview_file.finish, overwrite)
 
 
 def _with_progress(

@@ -44,7 +44,7 @@ def input_files(given: Sequence[Path]) -> dict[Path, Path]:
 
 
 def output_format(asked: str | None, out: Path | None, several: bool) -> str:
-    """The format that `--format` or else the ending of `--out` names. They must not disagree."""
+    """The format that `--format` or else the extension of `--out` names. They must agree."""
     ending = out.suffix[1:].lower() if out else ""
     if out and ending and _is_one_file(out, several):
         if asked is None and ending not in FORMATS:
@@ -63,6 +63,7 @@ def output_paths(
     """The output path of each of `videos`, which is a result of `input_files`.
 
     `place` is a file or a folder. If it is None, every path is None, for standard output.
+    `ending` is the file extension, and `several` says that more than one input may be written.
     """
     if place is None:
         return [None] * len(videos)

@@ -1,4 +1,9 @@
-"""The transcription pipeline: splits windows into turns, and recognizes them in batches."""
+"""The transcription pipeline: splits a recording into speakers' turns, and recognizes them.
+
+A `Window` is about 20 s of the recording. A `Stretch` is one turn or one pause in the output, and a
+`Chunk` is the model's input for a turn. A view is an input modality: "v" (video), "a" (audio) or
+"av" (both). `Unread` marks detected speech that got no words. Frames are video frames of 40 ms.
+"""
 
 import math
 from collections import Counter
@@ -32,7 +37,7 @@ from avsr.transcribe.turns import (
 from avsr.transcribe.windows import Window
 
 _TIME_TOLERANCE = 8  # frames by which two windows' times for the same word may differ
-_WORD_SLACK = 4  # frames of speech beside a word that are taken for a part of it
+_WORD_MARGIN = 4  # frames of speech beside a word that count as a part of it
 # The fewest frames of speech without words that are reported, since less is a breath or an error
 # in word times. The second limit applies to clear speech in a turn that has no words at all.
 _SHORTEST, _SHORTEST_CLEAR = 20, 6
@@ -41,7 +46,7 @@ _SHORTEST, _SHORTEST_CLEAR = 20, 6
 class TranscriptionPipeline:
     """Transcribes one recording.
 
-    Each turn is recognized from the best of `views` that it has the streams for; they are ordered
+    Each turn is recognized from the best of `views` whose inputs it has; `views` are ordered
     from worst to best. If `face` is given, other speakers' turns are only marked as left out.
     """
 
@@ -79,7 +84,7 @@ class TranscriptionPipeline:
 
     def _split(self, window: Window, whole: bool) -> list[StretchAndChunk]:
         """Split a window into turns and pauses, or treat all of it as one turn."""
-        # A whole-clip model finds its own phrases, even those too faint to count as a turn.
+        # A `whole_clips` model detects speech itself, even speech too faint to count as a turn.
         has_one_face = len(window.people) == 1 and self.face in (None, *window.people)
         if whole or (self.spec.whole_clips and (has_one_face or is_clip(window))):
             return [as_one_turn(window, self.face or main_person(window), clear=True)]
@@ -112,7 +117,7 @@ class TranscriptionPipeline:
             yield replace(stretch, language=language)
 
     def _view(self, stretch: Stretch, chunk: Chunk | None) -> View | None:
-        """The best view that the chunk has the streams for, or None if it is to be skipped."""
+        """The best view whose inputs the chunk has, or None if the chunk is to be skipped."""
         # Another speaker's turn is decoded only if it is unknown whether it holds speech.
         if not chunk or (self._is_left_out(stretch) and chunk.speech.any()):
             return None
@@ -129,10 +134,10 @@ class TranscriptionPipeline:
         turn = stretch.turn
         assert turn
         speaker = OFF_SCREEN if turn.person is None else str(turn.person)
-        segments = self._supported(segments, chunk)
+        segments = self._drop_unsupported_segments(segments, chunk)
         words = [word for segment in segments for word in segment.words]
         if not words and not chunk.speech.any() and self.spec.rejects_noise:
-            return replace(stretch, turn=None)  # the doubtful sound was not speech
+            return replace(stretch, turn=None)  # neither the detector nor the model found speech
         first = max(stretch.start, math.ceil(round(self._last_word_end, 3)))
         segments = self._without_repeats(segments, stretch, chunk, speaker)
         if self._is_left_out(stretch):
@@ -143,8 +148,8 @@ class TranscriptionPipeline:
         unread = [Unread(speaker, *span, reason) for span in spans]
         return replace(stretch, segments=segments, unread=unread)
 
-    def _supported(self, segments: list[Segment], chunk: Chunk) -> list[Segment]:
-        """Keep an uncertain segment only where a voice or moving lips clearly show speech.
+    def _drop_unsupported_segments(self, segments: list[Segment], chunk: Chunk) -> list[Segment]:
+        """Keep a segment marked `uncertain` only where a voice or moving lips clearly show speech.
 
         Most models output words for any input, including noise.
         """
@@ -191,8 +196,8 @@ def _unread_spans(
     """
     spans = []
     for first, last in gaps_between(words, chunk.own_frames.start, chunk.own_frames.stop):
-        first += _WORD_SLACK * (first > chunk.own_frames.start)
-        last -= _WORD_SLACK * (last < chunk.own_frames.stop)
+        first += _WORD_MARGIN * (first > chunk.own_frames.start)
+        last -= _WORD_MARGIN * (last < chunk.own_frames.stop)
         rows = np.arange(first, last) - chunk.start
         spoken = rows[chunk.speech[rows]]
         clear = not words and (chunk.clarity[spoken] == 1).sum() >= _SHORTEST_CLEAR

@@ -20,15 +20,15 @@ from avsr.media.write import ClipWriter
 from avsr.transcribe.subtitles import cues
 from avsr.transcribe.transcript import Stretch, Transcript, shown
 
-_WIDTH, _TALLEST = 768, 576  # of the picture
-_CROP, _GAP, _TEXT = 96, 8, 72  # heights of the crops above it and of the captions below
-_SPEAKING, _SILENT = (255, 210, 0), (200, 200, 200)
+_WIDTH, _TALLEST = 768, 576  # the width and the greatest height of the picture, in pixels
+_CROP, _GAP, _TEXT = 96, 8, 72  # heights of the mouth crops, their margin and the captions
+_SPEAKING, _SILENT = (255, 210, 0), (200, 200, 200)  # RGB colours of a face's box
 
 
 def write_preview(
     stretches: Iterable[Stretch], source: Source, path: Path, with_captions: bool = True
 ) -> Iterator[Stretch]:
-    """Yield `stretches` unchanged, while drawing their frames into a video at `path`."""
+    """Yield the transcribed turns and pauses unchanged, and draw them into a video at `path`."""
     with closing(source.pictures()) as pictures:
         first = next(filter(None, pictures), None)
     width, height = first.size if first else (_WIDTH, 0)

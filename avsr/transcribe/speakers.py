@@ -1,7 +1,9 @@
 """Active speaker detection for transcription: which visible face, if any, speaks at each time.
 
 Each face is scored on every frame by how much its mouth moves and how well that matches the sound
-(see `avsr.face.synchrony`). A Viterbi search then divides the speech into turns.
+(see `avsr.face.synchrony`). A Viterbi search then divides the speech into speaker turns. A `Scene`
+holds the faces of one of T video frames. A mouth's activity is its speed of opening and closing,
+and a lag is an offset in frames between sound and picture.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,7 +29,7 @@ from avsr.face.synchrony import (
 # A frame's evidence is on the scale of log odds against "nobody visible speaks".
 _ACTIVITY_RANGE = -1.2, 1.4  # the limits of the evidence log(activity / SPEAKING_ACTIVITY)
 _SYNCHRONY_WEIGHT = 1.5  # of the product of the mouth's opening and the audio envelope
-_CHANCE_SYNCHRONY = 0.15  # what chance gives, which is subtracted from that product
+_CHANCE_SYNCHRONY = 0.15  # the chance level of that product, which is subtracted from it
 _UNSEEN = -0.3  # the evidence of a frame in which the face is not visible
 _LAG_COST = 6.0  # for each frame of offset between sound and picture
 _CHANGE_IN_PAUSE, _CHANGE_IN_WORD = 10.0, 35.0  # the cost of a change of speaker
@@ -43,8 +45,8 @@ class Turn:
 
     start: int  # frames from the start of playback
     end: int
-    person: int | None  # None if no visible mouth fits
-    agreement: float  # the correlation of that mouth with the sound; 0 without either
+    person: int | None  # the face's number, or None for an off-screen speaker
+    agreement: float  # the correlation of mouth opening with the audio envelope; 0 without either
 
 
 def find_turns(

@@ -1,4 +1,4 @@
-"""Subtitles: the cues of a transcript, when each is shown, and SubRip, WebVTT and ASS files."""
+"""Divides a transcript into timed subtitles (cues), and writes them as SubRip, WebVTT or ASS."""
 
 import math
 from collections.abc import Iterable
@@ -18,13 +18,13 @@ from avsr.transcribe.transcript import (
     uncertainty_mark,
 )
 
-MIN_CUE_MS = 1000  # unless the next is due or the recording ends
+MIN_CUE_MS = 1000  # the shortest display time, unless the next cue starts or the recording ends
 _READING_SPEED = 17  # display columns a second; a cue stays long enough to be read
 _FRAME = 40  # ms between the starts of cues whose first words have the same time
 
-# How each format keeps text from being taken for markup. SubRip has no escapes, so a word joiner
-# breaks up what would be a tag or a time. ASS hides whatever stands in braces, and players share no
-# escape, so full-width ones stand in.
+# How each format keeps text from being taken for markup. SubRip has no escapes, so an invisible
+# word joiner (U+2060) breaks up what would be a tag or a time. ASS hides text in braces, and
+# players disagree on how to escape them, so full-width braces replace them.
 _BACKSLASH = {"\\": "\\\u2060"}
 _ESCAPES = {
     "srt": _BACKSLASH | {"<": "<\u2060", "{": "{\u2060", ">": "\u2060>"},
@@ -78,7 +78,7 @@ def _split(speech: Segment | Unread, label: str) -> list[Cue]:
     if not isinstance(speech, Unread):
         words = speech.words or [Word(speech.text, speech.start, speech.end, 1)]
         return split_words(words, label, uncertainty_mark(speech))
-    # The note is repeated for as long as the speech lasts.
+    # Speech that got no words shows a note such as "[unintelligible]" for as long as it lasts.
     start, end = round(1000 * speech.start), round(1000 * speech.end)
     count = max(math.ceil((end - start) / MAX_CUE_MS), 1)
     times = [start + (end - start) * number // count for number in range(count + 1)]

@@ -46,12 +46,12 @@ class Transcriber:
         samples: np.ndarray | None = None,
         audio_track: int | None = None,
     ) -> Transcript:
-        """What is said in a file, or in frames at 25 a second and `samples` at 16 kHz.
+        """Transcribe a file, or an array of video frames at 25 a second and `samples` at 16 kHz.
 
-        `streams` is v, a or av; by default, all that the model and the recording have. `face`
-        keeps the speaker of that number. `audio_track` counts from 1; by default, the main track
-        that has sound is read. The result is a list of segments, and its `unread` lists the speech
-        that has no words in them.
+        `streams` is v (video), a (audio) or av (both); by default, all that the model and the
+        recording have. `face` is the number, from 1, of the only face to transcribe. `audio_track`
+        counts from 1; by default, the main track that has sound is read. The result is a list of
+        segments, and its attribute `unread` lists the detected speech that was not transcribed.
         """
         source = opened(video, samples, audio_track)
         return Transcript(self.stretches(source, streams, face=face), stated_seconds(source))
@@ -81,7 +81,7 @@ class Transcriber:
         audio_track: int | None = None,
         crop: CropSpec | None = None,
     ) -> Generator[Stretch, None, None]:
-        """Yield all of the recording as turns and pauses, with their faces, sound and words.
+        """Yield the whole recording as speaker turns and pauses, with their faces, sound and words.
 
         `crop` asks for mouth crops even though the model does not use them.
         """
@@ -99,7 +99,7 @@ class Transcriber:
         pipeline = TranscriptionPipeline(self.spec, source.name, source.warnings, views, face)
         pipeline.checks.before(source)
         frames = read_frames(source, self.crop if uses_video else crop, points, uses_audio)
-        # Frame by frame, since the thread can be stopped only between two items.
+        # Prefetch frames, not 20 s windows, since the thread can stop only between two items.
         with read_ahead(frames, 2 * self.spec.batch_frames) as prefetched:
             yield from pipeline.run(self.prepare(), windows(prefetched), whole=False)
 
@@ -107,7 +107,7 @@ class Transcriber:
 def opened(
     video: Input, samples: np.ndarray | None = None, audio_track: int | None = None
 ) -> Source | Path:
-    """Open the user's input as a `Source`. A crops file (`.npz`) is returned as its path."""
+    """Open the user's input as a `Source`. An `.npz` of mouth crops is returned as its path."""
     is_array = video is None or isinstance(video, np.ndarray | list | tuple)
     if samples is not None and not is_array:
         raise UserError("samples: go with an array of frames; a file brings its own sound")

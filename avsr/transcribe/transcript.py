@@ -14,15 +14,15 @@ OFF_SCREEN = "off-screen"
 
 # The reasons for which speech has no words in a result.
 UNINTELLIGIBLE = "unintelligible"  # the model could not read it
-OTHER_SPEAKER = "other speaker"  # it was not given to the face that the user chose
-NO_STREAM = "stream missing"  # the model reads lips and no face spoke, or the other way round
+OTHER_SPEAKER = "other speaker"  # it was not attributed to the face chosen with `--face`
+NO_STREAM = "stream missing"  # the face or the audio that the model needs is missing
 
 
 @dataclass(frozen=True)
 class Unread:
     """Speech that was heard or seen but has no words in the result. It overlaps no segment."""
 
-    speaker: str  # as a segment's
+    speaker: str  # the face's number, from "1", or `OFF_SCREEN`
     start: float  # seconds from the start of playback
     end: float
     reason: str  # UNINTELLIGIBLE, OTHER_SPEAKER or NO_STREAM
@@ -36,12 +36,12 @@ class Stretch:
     """
 
     start: int  # frames from the start of playback
-    scenes: list[Scene]
-    sound: np.ndarray  # (T, 640); zeros where there is none, or it was not asked for
+    scenes: list[Scene]  # the tracked faces in each of its T video frames
+    sound: np.ndarray  # (T, 640) samples at 16 kHz; zeros where audio is missing or unused
     turn: Turn | None = None  # None in a pause
     segments: list[Segment] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
-    speech: np.ndarray | None = None  # (T,) as `speech_weights` gives them; a turn may hold pauses
+    speech: np.ndarray | None = None  # (T,) weights from 0 in pauses to 1 in detected speech
     language: str | None = None  # the commonest so far, if the recognizer detects languages
 
     @property
@@ -64,7 +64,7 @@ class Transcript(list[Segment]):
             self.add(stretch)
 
     def add(self, stretch: Stretch) -> None:
-        """Take in the next stretch of the recording, without keeping its pictures or sound."""
+        """Append the next stretch of the recording, without keeping its pictures or sound."""
         self.extend(stretch.segments)
         self.unread.extend(stretch.unread)
         speech: list[Segment | Unread] = [*stretch.segments, *stretch.unread]

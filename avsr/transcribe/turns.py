@@ -1,4 +1,9 @@
-"""Splits a window into speakers' turns and pauses, and cuts out the model's input for each turn."""
+"""Splits a window, about 20 s of a recording, into speakers' turns and pauses.
+
+Each turn or pause becomes a `Stretch` of the output, and each turn also gets a `Chunk`, the model's
+input. Doubtful sound may be speech, though the voice activity detector found none; it is voiceless
+if its mean probability of a voice is low. Clarity is the evidence that speech is not babble.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,7 +21,7 @@ from avsr.transcribe.windows import Window
 
 _PAUSE = 15  # frames; a shorter gap does not end a turn
 _OVERLAP = 4  # frames of an adjacent turn that are included, since a speaker change is inexact
-_FAINT_START, _FAINT_END = 8, 16  # frames of a face's turn that may pass for off-screen speech
+_FAINT_START, _FAINT_END = 8, 16  # frames at a turn's edges that may be mislabelled off-screen
 
 _LONGEST_EXTENSION = 3 * FPS  # the most doubtful sound that is added to an adjacent turn
 _SHORTEST_VOICELESS = FPS  # shorter voiceless sound away from any turn is a knock or a cough
@@ -92,7 +97,7 @@ def main_person(window: Window) -> int | None:
 
 
 def is_clip(window: Window) -> bool:
-    """Whether the window is all of a recording of at most `CLIP` frames."""
+    """Whether the window is a whole recording of at most 8 s (`CLIP` video frames)."""
     return window.is_whole and len(window.scenes) <= CLIP
 
 
@@ -102,8 +107,8 @@ def _turns(window: Window) -> list[Turn]:
     for mute in (False, True):
         if spans := window.spans(mute):
             found += find_turns(window.scenes, None if mute else window.sound.ravel(), spans)
-    turns = _merged(_with_faint_ends(sorted(found, key=lambda each: each.start), window))
-    # Moving lips let a faint voice count as speech. Drop it if it has matched no face after all.
+    turns = _merged(_reassign_faint_edges(sorted(found, key=lambda each: each.start), window))
+    # Moving lips let a faint voice count as speech. Drop it if it was then matched to no face.
     return [x for x in turns if x.person is not None or window.has_voice(x.start, x.end)]
 
 
@@ -148,8 +153,8 @@ def _with_doubtful_sound(turns: list[Turn], window: Window) -> list[Turn]:
     return _merged(sorted(turns + added, key=lambda each: each.start))
 
 
-def _with_faint_ends(turns: list[Turn], window: Window) -> list[Turn]:
-    """Give a face the short, unclear off-screen speech that touches its turn.
+def _reassign_faint_edges(turns: list[Turn], window: Window) -> list[Turn]:
+    """Reassign short, unclear off-screen speech to the face whose turn it adjoins.
 
     Lips move little at the start and end of a sentence, so in babble those parts are easily
     mistaken for an off-screen speaker.

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 _CHUNK, _CONTEXT = 512, 64  # samples: the network reads each chunk with the end of the one before
-_QUIET, _MOST_GAIN = 0.1, 100  # sound is amplified to this peak, by at most this factor
-# Silero misses high voices, so it is also run on the sound slowed down by this factor.
+_QUIET, _MOST_GAIN = 0.1, 100  # quiet audio is amplified to a peak of 0.1, by at most 100 times
+# Silero misses high-pitched voices, so it is also run on the sound slowed down by this factor.
 _SLOWDOWN = 1.5
-_LAST_FRAMES, _LIKELY = 5, 0.5  # a block ends in speech if one of its last frames is so likely
+_LAST_FRAMES, _LIKELY = 5, 0.5  # a block ends in speech if one of its last 5 frames reaches 0.5
 
 
 @cache
@@ -33,13 +33,13 @@ class VoiceDetector:
         self._peak = _QUIET / _MOST_GAIN
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
-        """The probability of speech at each of the next (T, 640) frames."""
+        """The (T,) probabilities of speech, from T frames of 640 samples (40 ms at 16 kHz)."""
         self._peak = max(self._peak, float(np.abs(block).max()))
         block = block * max(1, _QUIET / self._peak)
         times = np.arange(round(block.size * _SLOWDOWN)) / _SLOWDOWN
         slowed = np.interp(times, np.arange(block.size), block.ravel()).reshape(len(block), -1)
         high_voice = self._slowed(slowed)
-        # Once Silero has taken an unusual voice for noise, it goes on doing so. Start it afresh.
+        # Once Silero mistakes an unusual voice for noise, it keeps doing so, so reset its state.
         if high_voice[-_LAST_FRAMES:].max() < _LIKELY:
             self._slowed = _SileroStream()
         return np.maximum(self._normal(block), high_voice)

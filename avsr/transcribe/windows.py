@@ -15,8 +15,8 @@ LONGEST = 20 * FPS  # frames of a window, without its context
 CONTEXT = 2 * FPS  # frames on either side, so that each word is whole in at least one window
 
 _CLEAR, _SURE, _LIKELY, _POSSIBLE = 0.95, 0.9, 0.5, 0.2  # probabilities of a voice
-_LOUD = 3  # times the level of the quietest tenth of the frames
-_QUIET = 0.1  # times the level of the loudest frames
+_LOUD = 3  # a loud frame has at least this multiple of the 10th percentile of the RMS level
+_QUIET = 0.1  # a quiet frame has at most this multiple of the 95th percentile
 _MOVING = 0.5  # the lip score from which lips count as moving
 # A sob or a breath moves lips too, so they are weaker evidence than a clear voice, which has 1.
 # These are their weights where the recording has no sound, and where it has sound.
@@ -34,16 +34,15 @@ _DOUBTFUL_PAUSE, _SHORTEST_DOUBTFUL = 12, 8  # frames
 class Window:
     """Frames `start` to `end` of a recording, with context on either side.
 
-    Each array has a row for each of the `scenes`, which include the context. The rows hold the
-    fields of a `Frame`.
+    The arrays have a row for each of the T video frames of 40 ms, including the context.
     """
 
     start: int
     end: int
-    scenes: list[Scene]
-    lips: np.ndarray
-    sound: np.ndarray
-    voice: np.ndarray
+    scenes: list[Scene]  # the tracked faces
+    lips: np.ndarray  # (T,) from 0 to 1, how much the most active mouth moves as in speech
+    sound: np.ndarray  # (T, 640) audio samples
+    voice: np.ndarray  # (T,) the voice activity detector's probability; NaN without audio
 
     @classmethod
     def of(cls, frames: Sequence[Frame], start: int, end: int) -> "Window":
@@ -93,7 +92,7 @@ class Window:
 
     @cached_property
     def possible_voice(self) -> np.ndarray:
-        """(T,) the probability of a voice, at least `FAINT` where the sound exceeds the noise."""
+        """(T,) the probability of a voice, at least `FAINT` where sound exceeds the noise floor."""
         voice = np.nan_to_num(self.voice)
         if not self.level.any():
             return voice

@@ -11,7 +11,7 @@ from avsr.files import remove
 from avsr.transcribe.transcriber import Transcriber
 from avsr.web.jobs import UPLOAD, Jobs
 
-_OWN_CONTENT = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+_CONTENT_SECURITY_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
 
 def make_app(
@@ -23,7 +23,7 @@ def make_app(
     None for any.
     """
     app, jobs = Flask(__name__), Jobs(transcriber)
-    # A page elsewhere could otherwise point its own name at this machine, and read the results.
+    # This prevents DNS rebinding, by which another site's page could read the results.
     app.config["TRUSTED_HOSTS"] = hosts
     app.config["MAX_CONTENT_LENGTH"] = most_bytes
     too_large = (
@@ -36,18 +36,18 @@ def make_app(
             "page.html", model=transcriber.name, most=most_bytes, too_large=too_large
         )
 
-    # PUT, which a browser does not let a page of another site send.
+    # PUT prevents cross-site request forgery: browsers do not let other sites' pages send it.
     @app.put("/videos")
     def transcribe() -> Response:
-        own = folder / secrets.token_urlsafe()
-        own.mkdir()
+        job_folder = folder / secrets.token_urlsafe()
+        job_folder.mkdir()
         try:
-            with (own / UPLOAD).open("wb") as file:
+            with (job_folder / UPLOAD).open("wb") as file:
                 shutil.copyfileobj(request.stream, file)
         except BaseException:
-            remove(own)
+            remove(job_folder)
             raise
-        lines = (json.dumps(event) + "\n" for event in jobs.run(own, _name()))
+        lines = (json.dumps(event) + "\n" for event in jobs.run(job_folder, _name()))
         return Response(lines, mimetype="application/x-ndjson")
 
     @app.errorhandler(413)
@@ -59,8 +59,8 @@ def make_app(
         return send_from_directory(folder, f"{job}/{name}")
 
     @app.after_request
-    def guarded(response: Response) -> Response:
-        response.headers["Content-Security-Policy"] = _OWN_CONTENT
+    def add_security_headers(response: Response) -> Response:
+        response.headers["Content-Security-Policy"] = _CONTENT_SECURITY_POLICY
         response.headers["X-Content-Type-Options"] = "nosniff"
         if request.endpoint != "static":
             response.headers["Cache-Control"] = "no-store"

@@ -24,7 +24,7 @@ from avsr.transcribe.transcript import Stretch, Transcript, Unread, speaker_name
 UPLOAD, PREVIEW, SUBTITLES = "upload", "preview.mp4", "subtitles"
 
 _KEPT_JOBS = 8  # finished jobs whose results can still be fetched
-_CROPS, _CROP_HEIGHT = 8, 48  # shown for each segment
+_CROPS, _CROP_HEIGHT = 8, 48  # mouth crops shown for each segment, and their height in pixels
 _STREAMS = {"v": "lips", "a": "sound", "av": "lips and sound"}
 
 Event = dict[str, Any]
@@ -64,12 +64,12 @@ class Jobs:
             remove(video if folder in self._finished else folder)
 
     def _transcribe(self, source: FileSource, folder: Path) -> Iterator[Event]:
-        seen = previewed_stretches(
+        stretches = previewed_stretches(
             self._transcriber, source, preview=folder / PREVIEW, with_captions=False
         )
         transcript = Transcript(stated_seconds=source.seconds)
-        with closing(seen):
-            for stretch in seen:
+        with closing(stretches):
+            for stretch in stretches:
                 earlier = len(transcript.speech)
                 transcript.add(stretch)
                 yield {
@@ -85,7 +85,10 @@ class Jobs:
 
 
 def _segment_event(speech: Segment | Unread, stretch: Stretch) -> Event:
-    """What the page shows of one segment, or of one span of unread speech."""
+    """What the page shows of a segment, or of speech that got no words (`Unread`).
+
+    `stretch` is the speaker's turn that contains it, with the faces of each video frame.
+    """
     mouths = [
         face.mouth
         for scene in stretch.scenes
