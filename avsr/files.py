@@ -66,7 +66,7 @@ def replacing(target: Path) -> Iterator[Path]:
     draft, old = _draft(target), displaced(target)
     with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
-        settle(target)
+        finish_replacement(target)
         remove(draft)
         try:
             yield draft
@@ -80,13 +80,13 @@ def replacing(target: Path) -> Iterator[Path]:
             else:
                 draft.replace(target)
         finally:
-            settle(target)
+            finish_replacement(target)
             remove(draft)
         if target.is_dir():
             _flush(target.parent)  # make the rename durable before the caller deletes the inputs
 
 
-def settle(target: Path) -> None:
+def finish_replacement(target: Path) -> None:
     """Finish a replacement of the folder `target` that was interrupted between its two renames."""
     if displaced(target).exists() and not target.exists():
         with suppress(FileNotFoundError):  # another process was quicker

@@ -13,7 +13,7 @@ import torch
 
 from avsr import ClipDataset, UserError, build_model
 from avsr.clock import FPS, SAMPLE_RATE
-from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.demo.script import plan_clips
 from avsr.corpora.grid.corpus import Grid
 from avsr.corpora.grid.demo import generate_demo
 from avsr.models.config import HeadConfig
@@ -110,7 +110,7 @@ def test_a_head_that_gives_no_times_for_its_tokens_is_refused(run):
 @pytest.mark.slow
 def test_the_corpus_goes_through_the_stages_and_its_recipe_finds_them_done(run, tmp_path):
     folder = tmp_path / "recordings"
-    generate_demo(folder, plan_takes()[:10], 1)
+    generate_demo(folder, plan_clips()[:10], 1)
     rows = [
         f"{each.video.relative_to(folder)},ann,{'test' if number < 2 else 'train'},{each.text}\n"
         for number, each in enumerate(Grid().read(folder))

@@ -73,13 +73,13 @@ def plan(
     from avsr.recipe.conditions import Conditions
     from avsr.recipe.experiment import init_overrides
     from avsr.recipe.layout import Layout
-    from avsr.recipe.plan import check_machines, plan, plan_given
+    from avsr.recipe.plan import check_machines, plan, plan_pretrained
 
     overrides = [*(overrides or ()), *init_overrides(init)]
     Conditions.parse(snr, noise or o.NOISE, damage or ())
     check_machines(gpus, nodes, slurm or ())
     if model:
-        print(plan_given(Layout(out), model, tag, overrides, streams))
+        print(plan_pretrained(Layout(out), model, tag, overrides, streams))
         return
     experiments = _experiments(config, overrides, streams, seed, tag)
     print(*plan(Layout(out), experiments, trains, grammar), sep="\n")
@@ -236,7 +236,7 @@ def decode(
     from avsr.recipe.conditions import Conditions
     from avsr.recipe.decode import DecodeOptions, decode
     from avsr.recipe.plan import check_machines
-    from avsr.recipe.pretrained import given_tag
+    from avsr.recipe.pretrained import pretrained_tag
 
     conditions = Conditions.parse(snr, noise or o.NOISE, damage or ())
     check_machines(gpus, nodes, [] if slurm is None else [slurm])
@@ -247,7 +247,7 @@ def decode(
     )
     with _stage(out, "decode", slurm) as layout:
         for each in tag or [""]:
-            named = given_tag(layout, model, each) if model else each or o.CONFIG
+            named = pretrained_tag(layout, model, each) if model else each or o.CONFIG
             decode(layout, named, options, model)
 
 

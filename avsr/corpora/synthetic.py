@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from avsr.console import log
-from avsr.corpora.demo.script import Take
+from avsr.corpora.demo.script import ClipPlan
 from avsr.corpora.grouped import map_grouped
 from avsr.files import write_text
 from avsr.io.cache import cached
@@ -14,11 +14,11 @@ _MARKER = "SYNTHETIC.txt"
 
 
 def render_corpus(
-    folder: Path, takes: list[Take], texts: Mapping[str, str], jobs: int | None
+    folder: Path, takes: list[ClipPlan], texts: Mapping[str, str], jobs: int | None
 ) -> None:
-    """Render each planned clip (`Take`) and write `texts`, unless `folder` already holds them.
+    """Render each planned clip (`ClipPlan`) and write `texts`, unless `folder` already holds them.
 
-    `Take.clip` is a video's path without its extension. `texts` maps paths to their contents.
+    `ClipPlan.clip` is a video's path without its extension. `texts` maps paths to their contents.
     """
     corpus = cached(folder, version=1, inputs=[repr(takes), texts])
     files = [_MARKER, *texts, *(f"{take.clip}.mp4" for take in takes)]
@@ -38,7 +38,7 @@ def has_synthetic_clips(videos: Iterable[Path]) -> bool:
     return any((folder / _MARKER).is_file() for folder in above)
 
 
-def _render_clip(folder: Path, take: Take) -> None:
+def _render_clip(folder: Path, take: ClipPlan) -> None:
     from avsr.corpora.demo.face import film
     from avsr.corpora.demo.voice import speak
     from avsr.media.write import write_clip

@@ -53,7 +53,7 @@ def keep_labelled(partition: Partition, count: int) -> Partition:
     )
 
 
-def hidden(utterance: Utterance) -> Utterance:
+def without_transcript(utterance: Utterance) -> Utterance:
     """Return the utterance without its text, and with a hashed id: GRID's ids encode the text."""
     speaker, segment = utterance.speaker, utterance.segment
     if segment:

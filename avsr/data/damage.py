@@ -26,7 +26,7 @@ _LONGEST_OFFSET = 2000  # ms
 Arrays = dict[str, np.ndarray]
 
 
-def hidden(example: Example, stream: str, frames: slice) -> Arrays:
+def mask_stream(example: Example, stream: str, frames: slice) -> Arrays:
     """A copy of the face-detected mask `found`, or of `audio`, that is zero in `frames`."""
     name = "found" if stream == "video" else "audio"
     array = example.arrays[name].copy()
@@ -89,8 +89,14 @@ KINDS: dict[str, tuple[str, Callable[[Example, np.random.Generator], Arrays]]] =
     "covered": ("video", _covered),
     "blurred": ("video", _blurred),
     "dropped": ("video", _dropped),
-    "turned": ("video", lambda example, rng: hidden(example, "video", _random_span(example, rng))),
-    "muted": ("audio", lambda example, rng: hidden(example, "audio", _random_span(example, rng))),
+    "turned": (
+        "video",
+        lambda example, rng: mask_stream(example, "video", _random_span(example, rng)),
+    ),
+    "muted": (
+        "audio",
+        lambda example, rng: mask_stream(example, "audio", _random_span(example, rng)),
+    ),
 }
 
 

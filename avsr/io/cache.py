@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from avsr.errors import UserError
-from avsr.files import remove, settle, write_text
+from avsr.files import finish_replacement, remove, write_text
 from avsr.io.out_folder import contents
 from avsr.io.outputs import FINGERPRINT, replacing_folder
 
@@ -68,7 +68,7 @@ def fingerprint(*inputs: object) -> str:
 
 def stored_fingerprint(folder: Path) -> str | None:
     """The fingerprint that `folder` was made with, or None if it is not finished."""
-    settle(folder)
+    finish_replacement(folder)
     file = folder / FINGERPRINT
     return file.read_text() if file.is_file() else None
 

@@ -4,7 +4,7 @@ Each folder of results lists the files that avsr wrote there, with their checksu
 files are ever deleted, and only while they are unchanged. A user's own files stay in place, and
 an edited file or a trained model that would be overwritten is renamed with the date and time.
 A new folder is written at a hidden temporary path (`draft`). The old one is first moved to another
-hidden path (`displaced`), and `settle` completes a replacement that was interrupted.
+hidden path (`displaced`), and `finish_replacement` completes a replacement that was interrupted.
 """
 
 import json
@@ -19,7 +19,7 @@ from pathlib import Path
 
 from avsr.console import log
 from avsr.errors import UserError
-from avsr.files import displaced, remove, replacing, settle, write_text
+from avsr.files import displaced, finish_replacement, remove, replacing, write_text
 
 FINGERPRINT = ".fingerprint"  # the file that marks a folder as finished
 
@@ -45,7 +45,7 @@ def replacing_folder(folder: Path, keep_old: bool = False) -> Iterator[Path]:
     files move to the new folder.
     """
     folder = _through_link(folder)
-    settle(folder)
+    finish_replacement(folder)
     _clear_displaced(folder, keep_old)  # left by a run that was killed
     with replacing(folder) as draft:
         draft.mkdir()
@@ -70,7 +70,7 @@ def discard(folder: Path) -> None:
         remove(folder)
         return
     folder = _through_link(folder)
-    settle(folder)
+    finish_replacement(folder)
     _clear_displaced(folder, keep_old=False)
     if (folder / _CHECKSUMS).exists() or (folder / FINGERPRINT).exists():
         folder.rename(displaced(folder))  # so a partly deleted folder never looks finished

@@ -74,7 +74,7 @@ class Fusion(nn.Module):
 
     dim: int
 
-    def in_step(self, streams: dict[str, Stream]) -> dict[str, Stream]:
+    def synchronised(self, streams: dict[str, Stream]) -> dict[str, Stream]:
         """Correct any offset between audio and video. Recognition calls this before `forward`."""
         return streams
 

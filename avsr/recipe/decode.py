@@ -24,7 +24,12 @@ from avsr.recipe.decode_jobs import DecodeJob, DecodeOptions, Searches, drop_sta
 from avsr.recipe.dump import Dump, has_sound
 from avsr.recipe.experiment import choose_views
 from avsr.recipe.layout import DEV, Decoding, Layout
-from avsr.recipe.pretrained import check_no_test_overlap, copy_given_model, held_out_dump, is_given
+from avsr.recipe.pretrained import (
+    check_no_test_overlap,
+    copy_given_model,
+    held_out_dump,
+    is_pretrained,
+)
 from avsr.recognizers.config import SavedConfig, read_words
 from avsr.score.condition import Condition
 from avsr.search.config import BATCH_KEYS
@@ -52,7 +57,9 @@ def _decode_split(layout: Layout, tag: str, split: Split, options: DecodeOptions
     _check_damage(cases, config, model)
 
     # With `--model`, the training clips are extracted only if babble must be made from them.
-    held_out_only = is_given(model) and not (noise_set.name == "train" and _has_clips(noise_set))
+    held_out_only = is_pretrained(model) and not (
+        noise_set.name == "train" and _has_clips(noise_set)
+    )
     streams = config.model.streams_from(streams_of(views))
     dump = (held_out_dump if held_out_only else Dump.of)(layout, config.crop, streams)
     drop_stale_decodings(model)

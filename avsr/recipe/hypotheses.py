@@ -249,7 +249,7 @@ def _write(
     text = {key: cased(best[key].text) if key in best else "" for key in ids}
     with job.result.writing() as draft:
         write_table(draft / "text", text)
-        if job.decoding.search != "classifier":  # a word classifier gives no word timings
+        if not job.decoding.ranks_words:  # a word classifier gives no word timings
             write_ctm(draft / "ctm", words)
         write_table(draft / "failed", failed)
         write_text(draft / "decoding.json", job.decoding.model_dump_json(indent=2) + "\n")

@@ -10,7 +10,7 @@ from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.recipe.experiment import Experiment, choose_views, is_search_override
 from avsr.recipe.layout import Layout
-from avsr.recipe.pretrained import given_tag
+from avsr.recipe.pretrained import pretrained_tag
 from avsr.recipe.train import check_tag_is_free, prerequisites
 from avsr.recipe.training_run import count_parameters
 from avsr.recognizers.config import SavedConfig, is_whisper, read_grammar
@@ -53,7 +53,7 @@ def plan(
     return tags
 
 
-def plan_given(
+def plan_pretrained(
     layout: Layout, model: Path, tag: str | None, overrides: Sequence[str], streams: str | None
 ) -> str:
     """Check the options of a run that only scores the pretrained `--model`, and return its tag."""
@@ -61,7 +61,7 @@ def plan_given(
         if not is_search_override(each):
             raise UserError(f"--set {each}: --model trains nothing; set only keys of 'search'")
     choose_views(SavedConfig.read(model).streams, streams, model)
-    return given_tag(layout, model, tag)
+    return pretrained_tag(layout, model, tag)
 
 
 def check_machines(gpus: int | None, nodes: int, slurm: Sequence[str]) -> None:

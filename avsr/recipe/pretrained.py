@@ -88,7 +88,7 @@ def check_no_test_overlap(
     return record
 
 
-def given_tag(layout: Layout, model: Path, tag: str | None) -> str:
+def pretrained_tag(layout: Layout, model: Path, tag: str | None) -> str:
     """The tag for the model's results. The tag of a trained experiment is refused."""
     SavedConfig.read(model)
     check_outside(layout.out, model)
@@ -97,13 +97,13 @@ def given_tag(layout: Layout, model: Path, tag: str | None) -> str:
     folder = layout.experiment(tag)
     if source.is_relative_to(folder.resolve()):
         raise UserError(f"{folder}: holds the model that is to be scored; give another --tag")
-    trained = [each for each in folder.glob("*/model") if not is_given(each)]
+    trained = [each for each in folder.glob("*/model") if not is_pretrained(each)]
     if trained or any(folder.glob("*/checkpoints")):
         raise UserError(f"{folder}: holds an experiment that was trained here; give another --tag")
     return tag
 
 
-def is_given(model: Path) -> bool:
+def is_pretrained(model: Path) -> bool:
     """Whether this model folder is the copy of a given model."""
     return (model / _ORIGIN).is_file()
 

@@ -19,7 +19,7 @@ from avsr.files import read_text, write_text
 from avsr.io.cache import file_state, fingerprint, stored_fingerprint
 from avsr.io.outputs import set_aside
 from avsr.recipe.layout import DEV, Decoding, Layout
-from avsr.recipe.pretrained import is_given, provenance
+from avsr.recipe.pretrained import is_pretrained, provenance
 from avsr.recipe.scoring import DecodedSet
 from avsr.score import results, summary, tables
 from avsr.score.results import Result, RowKey, SentenceResult, WordResult
@@ -136,7 +136,7 @@ class _Report:
         note, record = _DEV_NOTE if on_dev else split.note, self.folder / "config.yaml"
         if record.is_file() and read_yaml(record)["train"].get("words"):
             comparable, note = False, f"{note} Trained on only some of the words."
-        if is_given(model := self.layout.model(self.tag, split.name)):
+        if is_pretrained(model := self.layout.model(self.tag, split.name)):
             # The user supplied this model with `--model`, so it may have had other training data.
             same_data, origin = provenance(self.layout, model, split.name)
             comparable, note = comparable and same_data, f"{note} {origin}"

@@ -8,10 +8,12 @@ import numpy as np
 from avsr.clock import FPS
 from avsr.search.word_times import Word
 
-CLIP = 8 * FPS  # frames; the pauses of a recording no longer than this are not trimmed
-FAINT = 0.1  # sound with at least this probability of a voice may be speech
-VOICELESS = 0.2  # sound with a lower mean probability of a voice is most likely music or noise
-CLEAR_SHARE = 0.45  # a span whose mean `Chunk.clarity` is at least this counts as clear speech
+MAX_CLIP_FRAMES = 8 * FPS  # frames; the pauses of a recording no longer than this are not trimmed
+MIN_VOICE_PROBABILITY = 0.1  # sound with at least this probability of a voice may be speech
+VOICELESS_THRESHOLD = (
+    0.2  # sound with a lower mean probability of a voice is most likely music or noise
+)
+MIN_MEAN_CLARITY = 0.45  # a span whose mean `Chunk.clarity` is at least this counts as clear speech
 
 _WORD_RADIUS = 2  # frames on either side of a word's middle that are checked for speech
 _DOUBTFUL_WEIGHT = 0.8  # for frames that may be speech, although none was detected
@@ -48,7 +50,7 @@ class Chunk:
     @property
     def is_voiceless(self) -> bool:
         """Whether the detector found no speech here, and little that resembles a voice."""
-        return not self.speech.any() and self.voice_probability.mean() < VOICELESS
+        return not self.speech.any() and self.voice_probability.mean() < VOICELESS_THRESHOLD
 
     def part(self, start: int, end: int) -> "Chunk":
         """The part of this chunk between two frames of the recording."""
@@ -69,7 +71,7 @@ class Chunk:
         """Whether there is clear evidence of speech during these words."""
         first, last = (int(x * FPS) - self.start for x in (words[0].start, words[-1].end))
         clarity = self.clarity[max(first, 0) : last + 1]
-        return bool(clarity.sum() >= CLEAR_SHARE * len(clarity))
+        return bool(clarity.sum() >= MIN_MEAN_CLARITY * len(clarity))
 
     def in_pause(self, word: Word) -> bool:
         """Whether the middle of this word has neither detected speech nor a clear voice near it."""
@@ -80,4 +82,4 @@ class Chunk:
 
 def speech_weights(speech: np.ndarray, voice: np.ndarray) -> np.ndarray:
     """(T,) weights that guide Whisper's word times: 1 in detected speech, and 0 in pauses."""
-    return np.where(speech, 1, _DOUBTFUL_WEIGHT * (voice >= FAINT))
+    return np.where(speech, 1, _DOUBTFUL_WEIGHT * (voice >= MIN_VOICE_PROBABILITY))

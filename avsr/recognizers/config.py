@@ -11,7 +11,7 @@ from avsr.config import dump_yaml, merge, read_yaml, validate
 from avsr.data.streams import VIEWS, View
 from avsr.data.table import read_table
 from avsr.errors import UserError
-from avsr.files import settle, write_text
+from avsr.files import finish_replacement, write_text
 from avsr.models.config import ModelConfig, PartConfig, SystemConfig
 from avsr.search.config import HEAD_KINDS, HeadKind, SearchConfig
 from avsr.text.grammar import Grammar
@@ -50,7 +50,7 @@ class SavedConfig(SystemConfig):
 
     @classmethod
     def read(cls, folder: Path) -> "SavedConfig":
-        settle(folder)  # finishes an interrupted replacement of the folder
+        finish_replacement(folder)  # finishes an interrupted replacement of the folder
         path = folder / "config.yaml"
         has_weights = (folder / "model.safetensors").is_file()
         is_fusion = (folder / "video" / "config.yaml").is_file()  # its weights are in subfolders
@@ -136,7 +136,7 @@ def is_whisper(model: str | Path) -> bool:
     A name must contain "whisper", so that a mistyped folder is not looked up on Hugging Face.
     """
     folder, name = Path(model), str(model)
-    settle(folder)
+    finish_replacement(folder)
     if folder.exists():
         return (folder / "config.json").is_file() and not (folder / "config.yaml").exists()
     return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and "whisper" in name.lower()

@@ -15,8 +15,8 @@ _PAUSE_SECONDS = 0.6  # a longer gap between words counts as a pause
 
 # Thai, Lao, Burmese, Khmer, and Chinese and Japanese with their punctuation.
 _UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f"
-    "\U00020000-\U0003ffff]+"
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u312f\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff"
+    "\uff00-\uff9f\U00020000-\U0003ffff]+"
 )
 
 

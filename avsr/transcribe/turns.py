@@ -14,7 +14,14 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.scene import streams_of
-from avsr.recognizers.chunk import CLEAR_SHARE, CLIP, FAINT, VOICELESS, Chunk, speech_weights
+from avsr.recognizers.chunk import (
+    MAX_CLIP_FRAMES,
+    MIN_MEAN_CLARITY,
+    MIN_VOICE_PROBABILITY,
+    VOICELESS_THRESHOLD,
+    Chunk,
+    speech_weights,
+)
 from avsr.transcribe.speakers import Turn, find_turns
 from avsr.transcribe.transcript import Stretch
 from avsr.transcribe.windows import Window
@@ -42,7 +49,7 @@ def split_into_turns(
     turns, done = _turns(window), window.start
     if doubtful:
         turns = _with_doubtful_sound(turns, window)
-    margin = CLIP if is_clip(window) else margin
+    margin = MAX_CLIP_FRAMES if is_clip(window) else margin
     first, last = window.first, window.first + len(window.scenes)
     # Context that starts in the middle of a word misleads Whisper, and a cut in a pause needs none.
     if doubtful:
@@ -82,7 +89,9 @@ def as_one_turn(window: Window, person: int | None, clear: bool) -> tuple[Stretc
     turn = Turn(window.start, window.end, person, 0.0)
     stretch = _stretch(window, window.start, window.end, turn)
     chunk = _chunk(window, window.start, window.end, turn)
-    voice = (chunk.voice_probability >= FAINT).astype(float) if clear else chunk.voice
+    voice = (
+        (chunk.voice_probability >= MIN_VOICE_PROBABILITY).astype(float) if clear else chunk.voice
+    )
     return stretch, replace(chunk, clarity=np.full(len(chunk.speech), clear), voice=voice)
 
 
@@ -97,8 +106,8 @@ def main_person(window: Window) -> int | None:
 
 
 def is_clip(window: Window) -> bool:
-    """Whether the window is a whole recording of at most 8 s (`CLIP` video frames)."""
-    return window.is_whole and len(window.scenes) <= CLIP
+    """Whether the window is a whole recording of at most 8 s (`MAX_CLIP_FRAMES` video frames)."""
+    return window.is_whole and len(window.scenes) <= MAX_CLIP_FRAMES
 
 
 def _turns(window: Window) -> list[Turn]:
@@ -136,7 +145,10 @@ def _with_doubtful_sound(turns: list[Turn], window: Window) -> list[Turn]:
             neighbours = [before] if before and start - first < _PAUSE else []
             neighbours += [after] if after and last - end < _PAUSE else []
             extends = bool(neighbours) and end - start <= _LONGEST_EXTENSION
-            if not extends and window.possible_voice[window.rows(start, end)].mean() < VOICELESS:
+            if (
+                not extends
+                and window.possible_voice[window.rows(start, end)].mean() < VOICELESS_THRESHOLD
+            ):
                 start = max(start, first + _CLEARANCE) if before else start
                 end = min(end, last - _CLEARANCE) if after else end
                 if end - start >= _SHORTEST_VOICELESS:
@@ -167,7 +179,7 @@ def _reassign_faint_edges(turns: list[Turn], window: Window) -> list[Turn]:
         shift = _FAINT_END if after.person is None else -_FAINT_START
         edge = min(max(before.end + shift, before.start), after.end)
         doubtful = clarity[window.rows(*sorted((edge, before.end)))]
-        if doubtful.sum() < CLEAR_SHARE * len(doubtful):
+        if doubtful.sum() < MIN_MEAN_CLARITY * len(doubtful):
             if after.person is None and after.end - edge < FPS:  # the rest is too short for a turn
                 edge = after.end
             turns[at - 1 : at + 1] = replace(before, end=edge), replace(after, start=edge)

@@ -8,7 +8,7 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.face.scene import Scene
-from avsr.recognizers.chunk import FAINT
+from avsr.recognizers.chunk import MIN_VOICE_PROBABILITY
 from avsr.transcribe.frames import Frame
 
 LONGEST = 20 * FPS  # frames of a window, without its context
@@ -92,17 +92,17 @@ class Window:
 
     @cached_property
     def possible_voice(self) -> np.ndarray:
-        """(T,) the probability of a voice, at least `FAINT` where sound exceeds the noise floor."""
+        """(T,) the probability of a voice, raised to a minimum wherever sound exceeds the noise."""
         voice = np.nan_to_num(self.voice)
         if not self.level.any():
             return voice
         quietest, loudest = np.percentile(self.level[self.level > 0], [10, 95])
         stands_out = self.level > max(_ABOVE_QUIETEST * quietest, _BELOW_LOUDEST * loudest)
-        return np.maximum(voice, FAINT * stands_out)
+        return np.maximum(voice, MIN_VOICE_PROBABILITY * stands_out)
 
     def doubtful_spans(self, start: int, end: int) -> list[tuple[int, int]]:
         """The spans between these frames that may hold speech which the detector missed."""
-        possible = self.possible_voice[self.rows(start, end)] >= FAINT
+        possible = self.possible_voice[self.rows(start, end)] >= MIN_VOICE_PROBABILITY
         spans: list[tuple[int, int]] = []
         for first, last in runs(possible, start):
             joins = spans and first - spans[-1][1] < _DOUBTFUL_PAUSE

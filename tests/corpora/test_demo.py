@@ -7,7 +7,7 @@ import pytest
 from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.corpora.demo.face import film
 from avsr.corpora.demo.phonemes import LEXICON, PHONEMES
-from avsr.corpora.demo.script import CAST, plan_takes
+from avsr.corpora.demo.script import CAST, plan_clips
 from avsr.corpora.demo.voice import speak
 from avsr.corpora.grid.demo import generate_demo
 from avsr.corpora.grid.naming import SLOTS
@@ -18,7 +18,7 @@ from avsr.media.write import write_clip
 from avsr.recipe.prepare import prepare
 from tests.corpora.builders import snapshot
 
-TAKES = plan_takes()
+TAKES = plan_clips()
 
 
 def test_all_words_differ_by_sound_and_most_by_lips():
@@ -29,7 +29,7 @@ def test_all_words_differ_by_sound_and_most_by_lips():
 
 
 def test_the_plan_is_fixed_and_has_unique_ids():
-    assert plan_takes() == TAKES
+    assert plan_clips() == TAKES
     assert len({take.clip for take in TAKES}) == sum(speaker.clips for speaker in CAST)
 
 

@@ -11,7 +11,7 @@ import torch
 
 from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.corpora.demo.face import film
-from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.demo.script import plan_clips
 from avsr.corpora.demo.voice import speak
 from avsr.corpora.grid.demo import generate_demo
 from avsr.data.example import framed
@@ -20,7 +20,7 @@ from avsr.recipe.prepare import prepare
 from avsr.recognizers.importing.importer import import_checkpoint
 from tests.recognizers import checkpoints, tcn_checkpoints
 
-TAKES = plan_takes()
+TAKES = plan_clips()
 
 
 def takes(speaker, count):

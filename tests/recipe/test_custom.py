@@ -10,7 +10,7 @@ import pytest
 
 from avsr.config import read_yaml
 from avsr.corpora.demo.face import film
-from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.demo.script import plan_clips
 from avsr.corpora.demo.voice import speak
 from avsr.data.directory import read_directory
 from avsr.data.manifest import Manifest
@@ -87,7 +87,7 @@ def test_folders_of_phrases_get_a_classifier(prepare, tmp_path):
 
 @pytest.mark.slow
 def test_the_recipe_on_one_recording_in_a_script_without_spaces(tmp_path):
-    takes, cues, start = plan_takes()[:6], [], 0
+    takes, cues, start = plan_clips()[:6], [], 0
     for number, take in enumerate(takes):
         end = start + take.frames / 25
         cues.append(f"{start:.2f} --> {end:.2f}\n你好世界{chr(0x4E00 + number)}\n\n")

@@ -7,7 +7,7 @@ import pytest
 
 from avsr.config import read_yaml
 from avsr.corpora.demo.face import film
-from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.demo.script import plan_clips
 from avsr.corpora.demo.voice import speak
 from avsr.data.directory import Utterance, write_directory
 from avsr.data.table import read_table, write_table
@@ -58,7 +58,7 @@ def test_a_mostly_silent_corpus_trains_and_decodes_both_streams(avsr, tmp_path):
     """Only one training clip and one test clip have sound, and no dev clip has."""
     own, out = tmp_path / "own", tmp_path / "out"
     names = ["train/heard", "train/1", "train/2", "train/3", "dev/4", "test/heard", "test/5"]
-    for name, take in zip(names, plan_takes(), strict=False):
+    for name, take in zip(names, plan_clips(), strict=False):
         (own / name).parent.mkdir(parents=True, exist_ok=True)
         write_clip(own / f"{name}.mp4", film(take), speak(take) * ("heard" in name))
         (own / f"{name}.txt").write_text(" ".join(each.word for each in take.words))

@@ -88,7 +88,7 @@ def test_the_copy_is_complete_and_outlives_another_model_under_its_tag(out, mode
     [kept] = copy.parent.glob("model.*")
     assert (kept / "model.safetensors").exists()
     with pytest.raises(UserError, match="give another --tag"):
-        pretrained.given_tag(layout, copy, "t")
+        pretrained.pretrained_tag(layout, copy, "t")
 
 
 def test_without_other_voices_the_babble_rows_are_left_out(score, out):

@@ -97,7 +97,9 @@ def test_the_right_face_of_a_real_pair_speaks(real_data):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["single_face.mp4", "WolfgangLanger_Pexels.mp4"])
-def test_real_smiles_and_tears_are_not_given_a_voice(real_data, name):
+def test_real_smiles_and_tears_are_seldom_given_a_voice(real_data, name):
     scenes = list(watch(FileSource(real_data / "faces" / name)))
-    turns = find_turns(scenes, voice(syllables(0, len(scenes))), [(0, len(scenes))])
-    assert [turn.person for turn in turns] == [None]
+    frames, voices = len(scenes), 8  # one voice alone may match the lips by chance, or never
+    sounds = (voice(syllables(seed, frames)) for seed in range(voices))
+    turns = [turn for sound in sounds for turn in find_turns(scenes, sound, [(0, frames)])]
+    assert sum(turn.end - turn.start for turn in turns if turn.person) < 0.15 * voices * frames

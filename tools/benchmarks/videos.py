@@ -12,7 +12,7 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.corpora.demo.face import film
-from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.demo.script import plan_clips
 from avsr.corpora.demo.voice import speak
 from avsr.corpora.grid.naming import CLIP_ID, sentence
 from avsr.data.example import framed
@@ -31,7 +31,7 @@ def clips(bench: Bench, count: int) -> list[Path]:
         found = [x for x in sorted(bench.corpus.rglob("*.mp[4g]")) if CLIP_ID.fullmatch(x.stem)]
         own = [each for each in found if each.parent == found[0].parent]
         return rng.sample(own, len(own))[:count]
-    takes = plan_takes()
+    takes = plan_clips()
     takes = [each for each in takes if each.speaker == takes[-1].speaker]
     rng.shuffle(takes)
     (folder := bench.work / "clips").mkdir(exist_ok=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from avsr.clock import FPS
 from avsr.console import log, progress
 from avsr.corpora.build.candidates import Candidate
-from avsr.corpora.build.corpus import Corpus, corpus_folder
+from avsr.corpora.build.corpus import ClipTable, corpus_folder
 from avsr.corpora.build.cutting import cut_clips
 from avsr.corpora.build.labeller import LabelledVideo, Labeller
 from avsr.corpora.build.review import review_page
@@ -56,7 +56,7 @@ def build_corpus(
         raise UserError(f"{out}: holds files that avsr did not make; choose another --out")
     failed: dict[Video, str] = {}
     with locked(out / WORK):
-        corpus = Corpus(corpus_folder(out, bool(words)), bool(words), overwrite)
+        corpus = ClipTable(corpus_folder(out, bool(words)), bool(words), overwrite)
         labelled = []
         for video in videos:
             with _skipping_on_error(video, failed):
@@ -100,7 +100,7 @@ def _skipping_on_error(video: Video, failed: dict[Video, str]) -> Iterator[None]
         log.warning("%s", error)
 
 
-def _add_video(corpus: Corpus, labelled: LabelledVideo, kept: list[Candidate]) -> None:
+def _add_video(corpus: ClipTable, labelled: LabelledVideo, kept: list[Candidate]) -> None:
     new = corpus.new_clips(labelled, kept)
     to_cut = [each for each in new if not (corpus.folder / each.path).exists()]
     to_cut += filter(corpus.lacks_file, kept)

@@ -64,7 +64,7 @@ def _read_rows(folder: Path) -> list[Clip]:
     return read_clips(folder / TABLE, Faults())
 
 
-class Corpus:
+class ClipTable:
     """A corpus's table and history. With `overwrite`, the table will list only the new clips."""
 
     def __init__(self, folder: Path, of_words: bool, overwrite: bool) -> None:

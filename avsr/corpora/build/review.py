@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from avsr.clock import FPS
 from avsr.corpora.build.candidates import ClipMeasures
-from avsr.corpora.build.corpus import Corpus
+from avsr.corpora.build.corpus import ClipTable
 from avsr.corpora.build.history import path_in
 from avsr.corpora.build.selection import Selection
 from avsr.corpora.build.settings import Limits
@@ -32,7 +32,9 @@ class _Card(NamedTuple):
     source_link: str = ""
 
 
-def review_page(corpus: Corpus, selection: Selection, limits: Limits, failed: Sequence[str]) -> str:
+def review_page(
+    corpus: ClipTable, selection: Selection, limits: Limits, failed: Sequence[str]
+) -> str:
     """Return the HTML of a page with every row of `clips.tsv` and the clips this run dropped."""
     kept, dropped = _kept_cards(corpus), _dropped_cards(corpus, selection)
     cards = sorted(kept + dropped, key=lambda card: (card.source, card.start))
@@ -66,7 +68,7 @@ def review_page(corpus: Corpus, selection: Selection, limits: Limits, failed: Se
     )
 
 
-def _kept_cards(corpus: Corpus) -> list[_Card]:
+def _kept_cards(corpus: ClipTable) -> list[_Card]:
     cards = []
     for row in corpus.rows + corpus.added:
         path = path_in(corpus.folder, row)
@@ -78,7 +80,7 @@ def _kept_cards(corpus: Corpus) -> list[_Card]:
     return cards
 
 
-def _dropped_cards(corpus: Corpus, selection: Selection) -> list[_Card]:
+def _dropped_cards(corpus: ClipTable, selection: Selection) -> list[_Card]:
     cards, folder = [], corpus.folder.resolve()
     for clip in selection.clips:
         if clip.faults and clip.path.as_posix() not in corpus.history:

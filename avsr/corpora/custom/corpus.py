@@ -16,7 +16,7 @@ from avsr.corpora.custom.comparison import compare
 from avsr.corpora.custom.copies import Copy
 from avsr.corpora.custom.division import divide
 from avsr.corpora.custom.manifest import MANIFEST, format_manifest
-from avsr.corpora.demo.script import CAST, plan_takes
+from avsr.corpora.demo.script import CAST, plan_clips
 from avsr.corpora.protocols import HoldOut, Partition
 from avsr.corpora.synthetic import render_corpus
 from avsr.data.ctm import TimedWord
@@ -148,7 +148,7 @@ class Custom(Corpus):
         """Write a synthetic demo corpus: a folder per speaker, and a `.txt` beside each video."""
         hold_out.check_speakers([each.name for each in CAST])
         takes = [  # the script of each synthetic clip; `CAST` holds the cartoon speakers
-            replace(x, clip=f"{x.speaker.name}/take {n:03}") for n, x in enumerate(plan_takes())
+            replace(x, clip=f"{x.speaker.name}/take {n:03}") for n, x in enumerate(plan_clips())
         ]
         sentences = (" ".join(each.word for each in take.words).capitalize() for take in takes)
         texts = {f"{x.clip}.txt": f"{text}.\n" for x, text in zip(takes, sentences, strict=True)}

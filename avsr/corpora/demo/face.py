@@ -11,7 +11,7 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.corpora.demo.phonemes import Mouth
-from avsr.corpora.demo.script import Colour, Speaker, Take, interpolate_targets
+from avsr.corpora.demo.script import ClipPlan, Colour, Speaker, interpolate_targets
 
 _SIDE = 176  # of an output frame, in pixels
 _ZOOM = 0.75  # output pixels per canvas pixel
@@ -23,7 +23,7 @@ _BACKGROUND, _SHIRT = (96, 140, 172), (60, 66, 84)
 _WHITE, _DARK, _TONGUE = (240, 238, 230), (36, 16, 20), (214, 116, 122)
 
 
-def film(take: Take) -> Iterator[np.ndarray]:
+def film(take: ClipPlan) -> Iterator[np.ndarray]:
     """Yield the (176, 176, 3) RGB frames of a clip. `take` holds its speaker and timed phones."""
     random = np.random.default_rng(take.seed)
     times = np.arange(take.frames) / FPS

@@ -48,7 +48,7 @@ class Phone(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Take:
+class ClipPlan:
     """The plan of one synthetic clip: everything that is needed to render its video and audio."""
 
     speaker: Speaker
@@ -59,10 +59,10 @@ class Take:
     phones: tuple[Phone, ...]  # from the first frame to the last, with the silences
 
 
-def plan_takes() -> list[Take]:
+def plan_clips() -> list[ClipPlan]:
     """Plan the demo's clips. Each speaker says all words of a GRID word position equally often."""
     random = Random(0)
-    takes: dict[str, Take] = {}
+    takes: dict[str, ClipPlan] = {}
     for speaker in CAST:
         clips: set[str] = set()
         while len(clips - takes.keys()) < speaker.clips:  # again, if a sentence is repeated
@@ -80,7 +80,7 @@ def _balanced_sample(choices: list[str], count: int, random: Random) -> list[str
     return sample
 
 
-def _plan_take(speaker: Speaker, clip: str, random: Random) -> Take:
+def _plan_take(speaker: Speaker, clip: str, random: Random) -> ClipPlan:
     now = random.uniform(0.1, 0.22)
     phones, words = [Phone(SILENCE, 0, now)], []
     tempo = random.uniform(0.9, 1.08)
@@ -97,7 +97,7 @@ def _plan_take(speaker: Speaker, clip: str, random: Random) -> Take:
             now = phones[-1].end
     frames = math.ceil((now + random.uniform(0.1, 0.18)) * FPS)
     phones.append(Phone(SILENCE, now, frames / FPS))
-    return Take(speaker, clip, random.getrandbits(32), frames, tuple(words), tuple(phones))
+    return ClipPlan(speaker, clip, random.getrandbits(32), frames, tuple(words), tuple(phones))
 
 
 def interpolate_targets(

@@ -3,14 +3,14 @@
 import numpy as np
 
 from avsr.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
-from avsr.corpora.demo.script import Take, interpolate_targets
+from avsr.corpora.demo.script import ClipPlan, interpolate_targets
 
 _HOP = 160
 _WINDOW = np.sin(np.pi * (np.arange(2 * _HOP) + 0.5) / (2 * _HOP))  # its squares overlap-add to 1
 _HERTZ = np.fft.rfftfreq(2 * _HOP, 1 / SAMPLE_RATE)
 
 
-def speak(take: Take) -> np.ndarray:
+def speak(take: ClipPlan) -> np.ndarray:
     """Synthesise the timed phones of one planned clip at 16 kHz, 640 samples per video frame."""
     random = np.random.default_rng(take.seed)
     length = take.frames * SAMPLES_PER_FRAME

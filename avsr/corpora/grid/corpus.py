@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from avsr.corpora.base import Corpus
-from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.demo.script import plan_clips
 from avsr.corpora.grid.demo import generate_demo
 from avsr.corpora.grid.lists import publisher, read_list
 from avsr.corpora.grid.naming import SLOTS, SPEAKERS, speaker_named, utterance_id
@@ -79,7 +79,7 @@ class Grid(Corpus):
         _download(parts, folder, hold_out)
 
     def generate(self, folder: Path, hold_out: HoldOut, jobs: int | None) -> None:
-        clip_plans = plan_takes()
+        clip_plans = plan_clips()
         planned = [
             Utterance(utterance_id(take.speaker.name, take.clip), take.speaker.name, "", folder)
             for take in clip_plans

@@ -1,6 +1,6 @@
 """A synthetic demo corpus in the folder layout of LRS2 or LRS3.
 
-A `Take` is the plan of one clip to render. A "talk" is a folder of clips from one recording.
+A `ClipPlan` is the plan of one clip to render. A "talk" is a folder of clips from one recording.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from avsr.clock import FPS
 from avsr.corpora.demo.phonemes import PHONEMES, SILENCE
-from avsr.corpora.demo.script import CAST, Phone, Speaker, Take
+from avsr.corpora.demo.script import CAST, ClipPlan, Phone, Speaker
 from avsr.corpora.lrs.reader import PRETRAIN
 from avsr.corpora.lrs.transcripts import HEADER
 from avsr.data.directory import TimedWord
@@ -56,7 +56,7 @@ LRS3 = DemoLayout(
 )
 
 
-def plan(layout: DemoLayout) -> tuple[list[Take], dict[str, str]]:
+def plan(layout: DemoLayout) -> tuple[list[ClipPlan], dict[str, str]]:
     """Return the clips to render, and the contents of the text files by path."""
     random, takes = Random(0), []
     texts: dict[str, str] = {}
@@ -75,7 +75,7 @@ def plan(layout: DemoLayout) -> tuple[list[Take], dict[str, str]]:
     return takes, texts
 
 
-def _take(speaker: Speaker, path: str, sentences: int, random: Random) -> Take:
+def _take(speaker: Speaker, path: str, sentences: int, random: Random) -> ClipPlan:
     phones, words = [Phone(SILENCE, 0, random.uniform(0.08, 0.16))], []
 
     def pause(seconds: float) -> None:
@@ -95,10 +95,10 @@ def _take(speaker: Speaker, path: str, sentences: int, random: Random) -> Take:
             words.append(TimedWord(word, start, phones[-1].end))
     frames = math.ceil((phones[-1].end + 0.1) * FPS)
     pause(frames / FPS - phones[-1].end)
-    return Take(speaker, path, random.getrandbits(32), frames, tuple(words), tuple(phones))
+    return ClipPlan(speaker, path, random.getrandbits(32), frames, tuple(words), tuple(phones))
 
 
-def _transcript(take: Take, timed: bool) -> str:
+def _transcript(take: ClipPlan, timed: bool) -> str:
     text = f"Text:  {' '.join(each.word for each in take.words)}\nConf:  4\n"
     rows = "".join(f"{word} {start:.2f} {end:.2f} 9.0\n" for word, start, end in take.words)
     return f"{text}\n{HEADER}\n{rows}" if timed else text

@@ -6,7 +6,7 @@ from random import Random
 
 from avsr.clock import FPS
 from avsr.corpora.demo.phonemes import PHONEMES, SILENCE
-from avsr.corpora.demo.script import CAST, Phone, Take
+from avsr.corpora.demo.script import CAST, ClipPlan, Phone
 from avsr.corpora.lrw.reader import LRW_AR_FRAMES, LRW_FRAMES
 from avsr.data.directory import TimedWord
 
@@ -21,8 +21,8 @@ class Demo:
     frames: int
     pattern: str  # of a clip's path, without the extension
 
-    def takes(self) -> list[Take]:
-        """Return a plan (`Take`) of each clip. As in LRW, train, val and test share speakers."""
+    def takes(self) -> list[ClipPlan]:
+        """Return a plan of each clip. As in LRW, train, val and test share speakers."""
         random = Random(0)
         return [
             self._take(self.pattern.format(word=word, part=part, number=n), word, n, random)
@@ -31,7 +31,7 @@ class Demo:
             for n in range(1, count + 1)
         ]
 
-    def _take(self, clip: str, word: str, number: int, random: Random) -> Take:
+    def _take(self, clip: str, word: str, number: int, random: Random) -> ClipPlan:
         phonemes = [PHONEMES[name] for name in self.lexicon[word].split()]
         tempo, length = random.uniform(1.1, 1.4), self.frames / FPS
         durations = [each.seconds * tempo * random.uniform(0.88, 1.12) for each in phonemes]
@@ -42,7 +42,7 @@ class Demo:
         timed_word = TimedWord(word, start, phones[-1].end)
         phones.append(Phone(SILENCE, timed_word.end, length))
         speaker = CAST[number % len(CAST)]
-        return Take(
+        return ClipPlan(
             speaker, clip, random.getrandbits(32), self.frames, (timed_word,), tuple(phones)
         )
 

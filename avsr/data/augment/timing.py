@@ -10,7 +10,7 @@ import numpy as np
 
 from avsr.clock import FPS
 from avsr.data.augment.speaker import draw_duration_factor
-from avsr.data.damage import hidden
+from avsr.data.damage import mask_stream
 from avsr.data.example import Example, WordSpan
 
 _EXCERPT = 20  # frames; enough for a word and about one more word on either side
@@ -77,7 +77,7 @@ def mask_time(example: Example, longest: float, rng: np.random.Generator) -> Exa
     for stream in sorted(arrays.keys() & {"video", "audio"}):
         length = rng.integers(int(longest * len(example)) + 1)
         start = rng.integers(len(example) - length + 1)
-        arrays |= hidden(example, stream, slice(start, start + length))
+        arrays |= mask_stream(example, stream, slice(start, start + length))
     return replace(example, arrays=arrays)
 
 

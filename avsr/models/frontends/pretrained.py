@@ -18,7 +18,7 @@ from avsr.errors import UserError
 from avsr.models.hub import read_pretrained_config
 from avsr.models.parts import Frontend
 
-STEPS = 2  # encoder steps of 20 ms in one video frame
+STEPS_PER_FRAME = 2  # encoder steps of 20 ms in one video frame
 WINDOW = 30 * FPS  # frames that are encoded at once; Whisper has positions for no more
 CONTEXT = 2 * FPS  # frames at each inner edge of a window that are context only, and not output
 
@@ -77,7 +77,7 @@ class PretrainedFrontend(Frontend):
         # The optimiser gives the parameters under this attribute name a lower learning rate.
         self.pretrained: Any = network.requires_grad_(not frozen)
         self.layer_weights = nn.Parameter(torch.zeros(layers + 1)) if weighted else None
-        self.projection = nn.Linear(STEPS * width, dim)
+        self.projection = nn.Linear(STEPS_PER_FRAME * width, dim)
         self.norm = nn.LayerNorm(dim)
         self.train()
 

@@ -12,11 +12,17 @@ from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.models.device import full_precision
-from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, layers_to_keep
+from avsr.models.frontends.pretrained import (
+    STEPS_PER_FRAME,
+    Checkpoint,
+    PretrainedFrontend,
+    layers_to_keep,
+)
 from avsr.models.hub import load_hub_model
 from avsr.models.parts import Rate
 
-_HOP = SAMPLES_PER_FRAME // STEPS  # samples per encoder output; a video frame has `STEPS` outputs
+# The samples of one encoder output.
+_HOP = SAMPLES_PER_FRAME // STEPS_PER_FRAME
 
 
 class Wav2Vec2Checkpoint(Checkpoint):
@@ -102,7 +108,7 @@ class Wav2Vec2(PretrainedFrontend):
             x = first(x)
         for layer in others:
             x = layer(x)
-        output_mask = mask.repeat_interleave(STEPS, 1)
+        output_mask = mask.repeat_interleave(STEPS_PER_FRAME, 1)
         x = network.feature_projection(x.mT)[0] * output_mask[..., None]
         x = x + encoder.pos_conv_embed(x)
         if not network.config.do_stable_layer_norm:

@@ -1,6 +1,6 @@
 """Whisper's encoder as an audio frontend, without padding clips to 30 seconds.
 
-The input is B clips of T video frames. Each frame has 640 samples and `STEPS` (2) encoder outputs.
+The input is B clips of T video frames. Each frame has 640 samples and two encoder outputs.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,12 @@ from transformers.models.whisper import WhisperConfig, modeling_whisper
 from avsr.clock import SAMPLE_RATE
 from avsr.data.spectrum import power_spectrum
 from avsr.models.device import full_precision
-from avsr.models.frontends.pretrained import STEPS, Checkpoint, PretrainedFrontend, layers_to_keep
+from avsr.models.frontends.pretrained import (
+    STEPS_PER_FRAME,
+    Checkpoint,
+    PretrainedFrontend,
+    layers_to_keep,
+)
 from avsr.models.hub import load_hub_model
 from avsr.models.parts import Rate
 
@@ -62,10 +67,10 @@ def encoder_states(encoder: Any, log_mel: Tensor, mask: Tensor) -> Iterator[Tens
 
     The library's own `forward` is not used, because it needs exactly 30 seconds and takes no mask.
     """
-    x = log_mel * mask.repeat_interleave(2 * STEPS, 1)[:, None]
+    x = log_mel * mask.repeat_interleave(2 * STEPS_PER_FRAME, 1)[:, None]
     x = F.gelu(encoder.conv2(F.gelu(encoder.conv1(x)))).mT
     yield (x := x + encoder.embed_positions.weight[: x.shape[1]])
-    keys = mask.repeat_interleave(STEPS, 1)[:, None, None]
+    keys = mask.repeat_interleave(STEPS_PER_FRAME, 1)[:, None, None]
     for layer in encoder.layers:
         yield (x := layer(x, keys))
 

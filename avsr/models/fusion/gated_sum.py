@@ -39,7 +39,7 @@ class GatedSum(Fusion):
         )
         self.gates = nn.Linear(len(dims) * self.dim, len(dims) * self.dim)
 
-    def in_step(self, streams: dict[str, Stream]) -> dict[str, Stream]:
+    def synchronised(self, streams: dict[str, Stream]) -> dict[str, Stream]:
         """Return the streams with the audio shifted to match the video, if `synchronise` is set."""
         if not (self.synchronise and {"video", "audio"} <= streams.keys()):
             return streams

@@ -13,7 +13,7 @@ from avsr.console import log
 from avsr.corpora.custom.collection import one_word
 from avsr.data.directory import Utterance
 from avsr.errors import UserError
-from avsr.files import read_text, remove, settle, write_text
+from avsr.files import finish_replacement, read_text, remove, write_text
 from avsr.io.cache import cached, file_state, fingerprint
 from avsr.io.locks import locked
 from avsr.io.out_folder import check_apart, check_empty
@@ -197,7 +197,7 @@ def _check(model: Path, clips: Path, out: Path, teacher: str | None) -> None:
         raise UserError(f"{model}: reads only sound; give a model that reads lips")
     for source in (model, clips, Path(teacher or model)):
         check_apart(out, source)
-    settle(out.resolve())
+    finish_replacement(out.resolve())
     if not (out / _REPORT).is_file():
         check_empty(out, "avsr adapt")
 

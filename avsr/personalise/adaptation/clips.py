@@ -18,7 +18,7 @@ from avsr.face.clip import read_clip, read_points
 from avsr.io.folders import entries, walk
 from avsr.media.source import FileSource
 from avsr.models.config import SystemConfig
-from avsr.recognizers.chunk import CLIP
+from avsr.recognizers.chunk import MAX_CLIP_FRAMES
 from avsr.transcribe.frames import read_frames
 from avsr.transcribe.turns import split_into_turns
 from avsr.transcribe.windows import windows
@@ -109,7 +109,7 @@ def _read(path: Path, source: FileSource, text: str, system: SystemConfig) -> It
             "%s: lasts over %d s, too long for one transcript; it is labelled from its sound",
             *(path, _LONGEST_TRANSCRIBED),
         )
-    elif text or 0 < source.seconds <= CLIP / FPS:
+    elif text or 0 < source.seconds <= MAX_CLIP_FRAMES / FPS:
         clip = read_clip(path, system.crop)
         for warning in clip.warnings:
             log.warning("%s", warning)

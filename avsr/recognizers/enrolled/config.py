@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat
 
 from avsr.config import Section, read_yaml, validate
 from avsr.face.spec import CropSpec
-from avsr.files import settle
+from avsr.files import finish_replacement
 
 ENROLLED_FORMAT = 3  # the value of the key `format`; 1 and 2 are neural models
 START_FOLDER = "start"
@@ -28,12 +28,12 @@ class EnrolledConfig(Section):
 
     @classmethod
     def read(cls, folder: Path) -> "EnrolledConfig":
-        settle(folder.resolve())
+        finish_replacement(folder.resolve())
         return validate(cls, read_yaml(folder / "config.yaml"), folder / "config.yaml")
 
 
 def is_enrolled(folder: Path) -> bool:
     """Whether `folder` is a personal vocabulary."""
-    settle(folder.resolve())
+    finish_replacement(folder.resolve())
     path = folder / "config.yaml"
     return path.is_file() and read_yaml(path).get("format") == ENROLLED_FORMAT

@@ -21,7 +21,7 @@ from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
 from avsr.recognizers.base import Segment
-from avsr.recognizers.chunk import CLIP, Chunk
+from avsr.recognizers.chunk import MAX_CLIP_FRAMES, Chunk
 from avsr.recognizers.config import LM_FOLDER
 from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig
 from avsr.recognizers.enrolled.features import FeatureExtractor
@@ -112,7 +112,7 @@ class EnrolledRecognizer:
     def _segments(self, chunk: Chunk) -> list[Segment]:
         """Near misses are kept as uncertain, except in a single clip with no accepted phrase."""
         found = self.nearest_phrases(Example("", chunk.arrays))
-        is_single_clip = not chunk.start and (chunk.end <= CLIP or len(found) == 1)
+        is_single_clip = not chunk.start and (chunk.end <= MAX_CLIP_FRAMES or len(found) == 1)
         if is_single_clip and all(distance >= 1 for _, distance in found):
             return []
         return [

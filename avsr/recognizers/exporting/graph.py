@@ -80,7 +80,7 @@ class _Graph(nn.Module):
                 with ExportableOperators():
                     embedded[name] = model.embed(name, Stream(x, inputs["lengths"], present))[name]
         if self.view == "av" and model.fusion:
-            embedded = model.fusion.in_step(embedded)  # corrects any audio-video offset
+            embedded = model.fusion.synchronised(embedded)  # corrects any audio-video offset
         return model.output_head(self.kind)(model.combine(embedded, [self.view])["output"])
 
 

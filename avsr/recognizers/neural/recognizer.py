@@ -135,7 +135,8 @@ class NeuralRecognizer(SavedRecognizer[Stream]):
         """Fuse the embedded streams of `view`, and return the (B, T, dim) encoder output."""
         with self.inference(next(iter(embedded.values())).present.numel()):
             if view == "av" and self.model.fusion:
-                embedded = self.model.fusion.in_step(embedded)  # corrects any audio-video offset
+                # This corrects any audio-video offset.
+                embedded = self.model.fusion.synchronised(embedded)
             can_blend = view == "av" and self.search.blend and "a" in self.config.streams
             if can_blend and (ctc := self.model.output_head("ctc")):
                 views: list[View] = ["av", "a", "v"] if "v" in self.config.streams else ["av", "a"]

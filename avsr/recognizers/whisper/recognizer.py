@@ -1,6 +1,6 @@
 """Recognizes speech with a pretrained Whisper model (Radford et al., 2023), and times each word.
 
-Lengths are in video frames: each is 40 ms, 640 audio samples, or `STEPS` (2) encoder steps.
+Lengths are in video frames: each is 40 ms, 640 audio samples, or two encoder steps.
 """
 
 from collections import Counter
@@ -24,7 +24,7 @@ from avsr.data.example import Example, framed
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError
 from avsr.models.device import uses_bfloat16
-from avsr.models.frontends.pretrained import STEPS, WINDOW
+from avsr.models.frontends.pretrained import STEPS_PER_FRAME, WINDOW
 from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
 from avsr.models.hub import load_hub_model
 from avsr.recognizers.base import Recognizer, Segment
@@ -301,7 +301,9 @@ class WhisperRecognizer(Recognizer):
             for row in active:
                 tokens[row] = [token := choosers[row].choose(logits[row])]
                 if token <= vocabulary.end:
-                    attention[row].append(weights[row, :, : STEPS * len(pieces[row].sound)])
+                    attention[row].append(
+                        weights[row, :, : STEPS_PER_FRAME * len(pieces[row].sound)]
+                    )
         return list(map(_Decoded, decoders, map(np.array, attention), no_speech))
 
     def _language(
@@ -363,7 +365,9 @@ def _timed_words(decoded: _Decoded, piece: _Piece, lag: int) -> list[Word]:
     if not words or words[-1].end > attention.shape[2]:  # the clip is too short to hold them
         return []
     spans = word_steps(words, attention, lag, piece.speech)
-    seconds = [[round((piece.start + step / STEPS) / FPS, 2) for step in span] for span in spans]
+    seconds = [
+        [round((piece.start + step / STEPS_PER_FRAME) / FPS, 2) for step in span] for span in spans
+    ]
     return [
         Word(each.word, start, end, round(each.confidence, 4))
         for each, (start, end) in zip(words, seconds, strict=True)

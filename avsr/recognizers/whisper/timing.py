@@ -1,6 +1,6 @@
 """Word times from the cross-attention of Whisper's decoder, by CTC forced alignment.
 
-Times are in encoder steps of 20 ms. A frame is a video frame, which has `STEPS` (2) of them.
+Times are in encoder steps of 20 ms. A frame is a video frame, which has two of them.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from avsr.models.frontends.pretrained import STEPS
+from avsr.models.frontends.pretrained import STEPS_PER_FRAME
 from avsr.recognizers.whisper.decoders import DecodedWord
 from avsr.search.alignment import align
 
@@ -46,7 +46,7 @@ def word_steps(
     shares = (attention / (attention.mean(2, keepdims=True) + 1e-20)).mean(1).T  # (steps, tokens)
     scores = np.log(shares[(np.arange(steps) + lag).clip(0, steps - 1), :count] + 1e-6)
     if speech is not None:
-        scores -= _NO_SPEECH_PENALTY * (1.0 - speech.repeat(STEPS))[:, None]
+        scores -= _NO_SPEECH_PENALTY * (1.0 - speech.repeat(STEPS_PER_FRAME))[:, None]
     scores = np.pad(scores, [(0, 0), (1, 0)], constant_values=_PAUSE_SCORE)
     [tokens] = align([range(1, count + 1)], torch.from_numpy(scores)[None], [steps])
     spans = [(tokens[each.start].start, tokens[each.end - 1].end) for each in words]
@@ -60,7 +60,7 @@ def _extend_to_speech_edges(
 
     The attention covers only a part of such a word.
     """
-    edges = STEPS * np.flatnonzero(np.diff(speech, prepend=0, append=0))
+    edges = STEPS_PER_FRAME * np.flatnonzero(np.diff(speech, prepend=0, append=0))
     onsets, offsets = edges[::2].tolist(), edges[1::2].tolist()
     grown: list[tuple[int, int]] = []
     for (start, end), (following, _) in zip(spans, [*spans[1:], (np.inf, 0)], strict=True):

@@ -4,12 +4,12 @@ import numpy as np
 
 from avsr.corpora.custom import letter_hmm
 from avsr.corpora.custom.letter_hmm import LetterHmm, Speech
-from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.demo.script import plan_clips
 from avsr.corpora.demo.voice import speak
 
 
 def test_words_are_timed_and_a_clip_too_short_for_its_text_is_not():
-    takes = plan_takes()[20:45]
+    takes = plan_clips()[20:45]
     clips = [Speech.of(speak(x), " ".join(each.word for each in x.words)) for x in takes]
     model = LetterHmm(clips)
     *found, short = model.align([*clips, clips[0]._replace(words=["новое"] * 99)])

@@ -24,10 +24,10 @@ def test_sound_that_is_out_of_step_is_fused_as_if_it_were_not(delays):
     lips, sound, late = pair(delays)
     assert estimate_delays(lips, late, 6).tolist() == [-delay for delay in delays]
     block = GatedSum(DIMS, synchronise=6).eval()
-    fused, in_step = (
-        block(block.in_step({"video": lips, "audio": x}))[:, 6:24] for x in (late, sound)
+    fused, synchronised = (
+        block(block.synchronised({"video": lips, "audio": x}))[:, 6:24] for x in (late, sound)
     )
-    torch.testing.assert_close(fused, in_step)
+    torch.testing.assert_close(fused, synchronised)
 
 
 def test_sound_stays_where_it_is_without_lips():

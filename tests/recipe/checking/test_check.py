@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from avsr.corpora.demo.face import film
-from avsr.corpora.demo.script import plan_takes
+from avsr.corpora.demo.script import plan_clips
 from avsr.corpora.demo.voice import speak
 from avsr.errors import UserError
 from avsr.media.write import write_clip
@@ -27,7 +27,7 @@ def test_unknown_characters():
 
 @pytest.mark.slow
 def test_check_finds_each_fault_and_none_in_a_clean_folder(avsr, tmp_path, monkeypatch):
-    own, takes = tmp_path / "own", plan_takes()[:3]
+    own, takes = tmp_path / "own", plan_clips()[:3]
     for take, part in zip(takes, ["train", "train", "test"], strict=True):
         (own / part).mkdir(parents=True, exist_ok=True)
         write_clip(own / part / f"{take.clip}.mp4", film(take), speak(take))
