@@ -13,7 +13,6 @@ from avsr.corpora.protocols import HoldOut, Partition
 from avsr.corpora.unlabelled import (
     add_unlabelled,
     cut_long_videos,
-    hidden,
     keep_labelled,
     read_unlabelled,
 )
@@ -108,7 +107,7 @@ def _finish_partition(
         train=finish(planned.train),
         dev=finish(planned.dev),
         tests={protocol: finish(test) for protocol, test in planned.tests.items()},
-        unlabelled=[hidden(each) for each in finish(planned.unlabelled)],
+        unlabelled=[without_transcript(each) for each in finish(planned.unlabelled)],
     )
     for directory, members in finished.directories().items():
         if planned.directories()[directory] and not members:

@@ -10,9 +10,7 @@ from avsr.search.word_times import Word
 
 MAX_CLIP_FRAMES = 8 * FPS  # frames; the pauses of a recording no longer than this are not trimmed
 MIN_VOICE_PROBABILITY = 0.1  # sound with at least this probability of a voice may be speech
-VOICELESS_THRESHOLD = (
-    0.2  # sound with a lower mean probability of a voice is most likely music or noise
-)
+VOICELESS_THRESHOLD = 0.2  # a lower mean probability of a voice most likely means music or noise
 MIN_MEAN_CLARITY = 0.45  # a span whose mean `Chunk.clarity` is at least this counts as clear speech
 
 _WORD_RADIUS = 2  # frames on either side of a word's middle that are checked for speech
