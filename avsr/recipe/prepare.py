@@ -15,6 +15,7 @@ from avsr.corpora.unlabelled import (
     cut_long_videos,
     keep_labelled,
     read_unlabelled,
+    without_transcript,
 )
 from avsr.corpora.writing import check_utterances, write_data
 from avsr.data.ctm import TimedWord
