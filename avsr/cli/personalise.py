@@ -20,14 +20,17 @@ def enrol(
         Path | None, Argument(help="A sub-folder of videos for each phrase, named as the phrase.")
     ] = None,
     model: Annotated[
-        Path | None, Option(metavar="START", help="A lip model, or a vocabulary, to start from.")
+        Path | None,
+        Option(metavar="START", help="A lip-reading model or vocabulary to start from."),
     ] = None,
     forget: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Remove a phrase, or a take (PHRASE/FILE), with its pictures."),
+        Option(
+            metavar="NAME", help="Remove a phrase or a video (PHRASE/FILE) and its mouth crops."
+        ),
     ] = None,
     relearn: Annotated[
-        bool, Option("--relearn", help="Learn the forgotten recordings in FOLDER again.")
+        bool, Option("--relearn", help="Learn again the videos in FOLDER that --forget removed.")
     ] = False,
     jobs: o.Jobs = None,
     as_json: o.AsJson = False,
@@ -41,9 +44,13 @@ def enrol(
 
 
 def adapt(
-    model: Annotated[Path, Argument(help="A saved sentence model. It is not changed.")],
-    clips: Annotated[Path, Argument(help="A folder of clips, perhaps with .txt, or one video.")],
-    out: Annotated[Path, Option(metavar="NEW", help="The model to make. An earlier one is kept.")],
+    model: Annotated[Path, Argument(help="A saved continuous-speech model. It is not changed.")],
+    clips: Annotated[
+        Path, Argument(help="A folder of clips with optional .txt transcripts, or one video.")
+    ],
+    out: Annotated[
+        Path, Option(metavar="NEW", help="The model to make. A model already there is not deleted.")
+    ],
     teacher: Annotated[
         str | None, Option(metavar="MODEL", help="The model or Whisper that labels from the sound.")
     ] = None,
@@ -55,7 +62,7 @@ def adapt(
     as_json: o.AsJson = False,
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
-    """Tune a sentence model to a new speaker, from a minute or two of video."""
+    """Tune a continuous-speech model to a new speaker, from a minute or two of video."""
     from avsr.personalise.adaptation.adapt import adapt as tune
 
     report = tune(model, clips, out, teacher, language, overrides or (), gpus, allow_plugins)

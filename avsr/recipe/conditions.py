@@ -63,6 +63,7 @@ class NoiseChoice:
         """
         if self.folder:
             return recorded_noise(self.folder, trained_on)
+        # A stable id is an utterance's id before any renaming, so renaming keeps the same noise.
         if self.name == "speaker":
             return competitor(store, sorted(read_directory(noise_set), key=lambda x: x.stable_id))
         if self.name == "white":
@@ -75,13 +76,15 @@ class NoiseChoice:
         if self.name in ("babble", "speaker"):
             return fingerprint(sorted(stable_ids(noise_set, read_table(noise_set / "utt2spk"))))
         paths = noise_files(self.folder) if self.folder and trained_on else []
-        if shortened := [path.name for path in paths if noise_hash(path) in trained_on]:
+        if used_in_training := [path.name for path in paths if noise_hash(path) in trained_on]:
             log.info(
                 "%s: the model was trained with %d of these recordings, so it is tested on their "
                 "last quarter, which training leaves out",
-                *(self.folder, len(shortened)),
+                *(self.folder, len(used_in_training)),
             )
-        return fingerprint([(name, state and state[0]) for name, state in self.files], *shortened)
+        # Only a file's name and size are hashed, since copying changes its modification time.
+        sizes = [(name, state and state[0]) for name, state in self.files]
+        return fingerprint(sizes, *used_in_training)
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,8 @@ def paired(first: RateCounts, second: RateCounts) -> Difference:
     differences = 100 * (sign * changed) / np.maximum(trials, 1)
     low, high = np.percentile(differences, [2.5, 97.5]).tolist()
     tail = int(min((differences <= 0).sum(), (differences >= 0).sum()))
-    # With few units the bootstrap is overconfident, so p is at least that of a sign test.
+    # With few units the bootstrap is overconfident, so p is never allowed below 2 * 0.5**units.
+    # That is the smallest p-value that a two-sided sign test can give.
     p_value = min(max(2 * (tail + 1) / (len(differences) + 1), 2 * 0.5**units), 1.0)
     difference = second.rate - first.rate
     if p_value >= 0.05:
@@ -73,7 +74,8 @@ def sum_by_unit(counts: np.ndarray, units: Sequence[str] | np.ndarray) -> np.nda
 def resample(counts: np.ndarray) -> np.ndarray:
     """Bootstrap (utterances, columns) counts, and return their (columns, resamples) sums."""
     if len(counts) > _MOST_UNITS:
-        # Sums of random groups vary as sums of their members do, at a fixed cost.
+        # Resample a fixed number of random groups of utterances, which limits the cost. The totals
+        # have about the same variance as when single utterances are resampled.
         groups = np.random.default_rng(1).permutation(len(counts)) % _MOST_UNITS
         counts = np.column_stack([np.bincount(groups, values) for values in counts.T])
     return counts.T.astype(float) @ _draw_counts(len(counts))
@@ -92,9 +94,9 @@ def widen_to_wilson(rate: float, trials: int, low: float, high: float) -> Interv
     Without this, the interval would be a single point whenever all utterances score alike.
     """
     if rate <= 100:
-        share, pull = rate / 100, _Z**2 / max(trials, 1)
-        centre = (share + pull / 2) / (1 + pull)
-        half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+        share, z2_over_n = rate / 100, _Z**2 / max(trials, 1)
+        centre = (share + z2_over_n / 2) / (1 + z2_over_n)
+        half = math.sqrt(z2_over_n * share * (1 - share) + z2_over_n**2 / 4) / (1 + z2_over_n)
         low = min(low, max(100 * (centre - half), 0))
         high = max(high, min(100 * (centre + half), 100))
     return float(min(low, rate)), float(max(high, rate))

@@ -2,6 +2,7 @@
 
 B is the number of clips, and K the number of hypotheses of each. A step never makes the CPU wait
 for the GPU. The two synchronise every few steps, when finished clips are removed from the batch.
+The end-of-sentence token, `END`, also serves as the start-of-sentence token.
 """
 
 import math
@@ -94,7 +95,7 @@ class BeamSearch:
             if min(filter(None, counts)) < state.parents.shape[1]:
                 state = _shrink_beam(state, max(counts))
             for scorer in (*self.full_scorers, *self.partial_scorers):
-                scorer.forget(state.parents)
+                scorer.forget(state.parents)  # frees cached states that no hypothesis needs
 
     def start(self, limits: Tensor) -> SearchState:
         """The initial state, with one empty hypothesis for each clip."""

@@ -18,6 +18,7 @@ class TransducerPrefixScorer(Scorer):
 
     def __init__(self, weight: float, head: Transducer, output: Stream) -> None:
         super().__init__(weight)
+        # `from_frames` is the joint network's linear projection of the encoder output.
         self.head, self.frames, self.lengths = head, head.from_frames(output.x), output.lengths
         self.state: tuple[Tensor, ...] = ()
 
@@ -35,6 +36,8 @@ class TransducerPrefixScorer(Scorer):
         predictions, hidden = self.head.predict(tokens.reshape(-1, 1), hidden)
         log_probs = self.head.join(self.frames[:, None], predictions.unflatten(0, tokens.shape))
 
+        # reached[t] is the log-probability of emitting the hypothesis and being at frame t.
+        # emitting[t, v] is the log-probability of doing so and then emitting token v at frame t.
         # Emitting blanks from frame s to frame t has the log-probability blanks[t] - blanks[s].
         blanks = F.pad(log_probs[..., :-1, BLANK].double().cumsum(2), (1, 0))
         reached = (blanks + (last_emitted - blanks).logcumsumexp(2)).float()

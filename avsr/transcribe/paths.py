@@ -21,7 +21,7 @@ class Request(NamedTuple):
 
     video: Path
     out: Path | None = None  # None is standard output
-    preview: Path | None = None
+    preview: Path | None = None  # the annotated video that `--preview` writes
 
 
 def input_files(given: Sequence[Path]) -> dict[Path, Path]:
@@ -63,7 +63,7 @@ def output_paths(
     """The output path of each of `videos`, which is a result of `input_files`.
 
     `place` is a file or a folder. If it is None, every path is None, for standard output.
-    `ending` is the file extension, and `several` says that more than one input may be written.
+    `ending` is the file extension, and `several` says that the user gave a folder or several files.
     """
     if place is None:
         return [None] * len(videos)

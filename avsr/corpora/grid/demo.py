@@ -12,20 +12,20 @@ from avsr.corpora.grid.naming import TICKS_PER_SECOND
 from avsr.corpora.synthetic import render_corpus
 
 
-def generate_demo(folder: Path, takes: list[ClipPlan], jobs: int | None) -> None:
-    takes = [replace(take, clip=f"{take.speaker.name}/{take.clip}") for take in takes]
-    alignments = {f"alignments/{take.clip}.align": _alignment(take) for take in takes}
-    render_corpus(folder, takes, alignments, jobs)
+def generate_demo(folder: Path, plans: list[ClipPlan], jobs: int | None) -> None:
+    plans = [replace(plan, clip=f"{plan.speaker.name}/{plan.clip}") for plan in plans]
+    alignments = {f"alignments/{plan.clip}.align": _alignment(plan) for plan in plans}
+    render_corpus(folder, plans, alignments, jobs)
 
 
-def _alignment(take: ClipPlan) -> str:
+def _alignment(plan: ClipPlan) -> str:
     rows, now = [], 0.0
-    for word, start, end in take.words:
+    for word, start, end in plan.words:
         if start > now:
             rows.append((now, start, "sp" if now else "sil"))
         rows.append((start, end, word))
         now = end
-    rows.append((now, take.frames / FPS, "sil"))
+    rows.append((now, plan.frames / FPS, "sil"))
     return "".join(
         f"{round(start * TICKS_PER_SECOND)} {round(end * TICKS_PER_SECOND)} {word}\n"
         for start, end, word in rows

@@ -17,8 +17,8 @@ from avsr.data.directory import TimedWord
 
 UNLABELLED = "unlabelled"
 _LAUGHTER = "{LG}"
-# The words, with their phonemes, for each position in a sentence. Some sentences stop early, since
-# SentencePiece makes no piece of a word that never ends a sentence.
+# The words, with their phonemes, for each position in a sentence. Some sentences stop early so that
+# every word can end one. Otherwise SentencePiece would not learn each word as a single token.
 _SLOTS = (
     {"WE": "w iy", "YOU": "y uw", "PEOPLE": "p iy p l"},
     {"NEED": "n iy d", "MAKE": "m ey k", "LOVE": "l ah v", "SEE": "s iy"},
@@ -58,24 +58,26 @@ LRS3 = DemoLayout(
 
 def plan(layout: DemoLayout) -> tuple[list[ClipPlan], dict[str, str]]:
     """Return the clips to render, and the contents of the text files by path."""
-    random, takes = Random(0), []
+    random, clip_plans = Random(0), []
     texts: dict[str, str] = {}
     for subset, first, talks, clips, sentences in _SETS:
         for talk in range(first, first + talks):
             for number in range(1, clips + 1):
                 name = f"{layout.talk.format(talk)}/{number:05}"
                 path = f"{layout.folders.get(subset, subset)}/{name}"
-                takes.append(take := _take(CAST[talk % len(CAST)], path, sentences, random))
+                speaker = CAST[talk % len(CAST)]  # the talks cycle through the synthetic speakers
+                clip_plans.append(clip_plan := _plan_clip(speaker, path, sentences, random))
                 if subset == UNLABELLED:
                     continue
-                texts[f"{path}.txt"] = _transcript(take, timed=subset == PRETRAIN)
+                texts[f"{path}.txt"] = _transcript(clip_plan, timed=subset == PRETRAIN)
                 if layout.has_lists:
+                    # LRS2's test list has a second column, with tags such as NF.
                     line = name + " NF" * (subset == "test") + "\n"
                     texts[f"{subset}.txt"] = texts.get(f"{subset}.txt", "") + line
-    return takes, texts
+    return clip_plans, texts
 
 
-def _take(speaker: Speaker, path: str, sentences: int, random: Random) -> ClipPlan:
+def _plan_clip(speaker: Speaker, path: str, sentences: int, random: Random) -> ClipPlan:
     phones, words = [Phone(SILENCE, 0, random.uniform(0.08, 0.16))], []
 
     def pause(seconds: float) -> None:
@@ -98,7 +100,7 @@ def _take(speaker: Speaker, path: str, sentences: int, random: Random) -> ClipPl
     return ClipPlan(speaker, path, random.getrandbits(32), frames, tuple(words), tuple(phones))
 
 
-def _transcript(take: ClipPlan, timed: bool) -> str:
-    text = f"Text:  {' '.join(each.word for each in take.words)}\nConf:  4\n"
-    rows = "".join(f"{word} {start:.2f} {end:.2f} 9.0\n" for word, start, end in take.words)
+def _transcript(clip_plan: ClipPlan, timed: bool) -> str:
+    text = f"Text:  {' '.join(each.word for each in clip_plan.words)}\nConf:  4\n"
+    rows = "".join(f"{word} {start:.2f} {end:.2f} 9.0\n" for word, start, end in clip_plan.words)
     return f"{text}\n{HEADER}\n{rows}" if timed else text

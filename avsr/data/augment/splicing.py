@@ -87,10 +87,11 @@ class WordIndex:
         self._speakers, speakers = np.unique(self._timed.speakers(), return_inverse=True)
         self._positions = int(counts.max(initial=0))
         rows = np.arange(len(texts)).repeat(counts)
-        places = (
+        # A key's high bits are: speaker index * words in the longest sentence + word position.
+        high_bits = (
             np.arange(len(words)) + (speakers * self._positions - counts.cumsum() + counts)[rows]
         )
-        keys = places << _WORD_BITS | words
+        keys = high_bits << _WORD_BITS | words
         order = keys.argsort(kind="stable")
         self._keys, self._rows = keys[order], rows[order].astype(np.int32)
 
