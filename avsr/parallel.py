@@ -37,8 +37,9 @@ class Cluster(Protocol):
 
 
 cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
-cores_of_task: ContextVar[int | None] = ContextVar("cores", default=None)  # inside a cluster's job
-# What the command line wants each worker process to call when it starts.
+# The cores that are allotted to this process if it is a task of a cluster job, or else None.
+cores_of_task: ContextVar[int | None] = ContextVar("cores", default=None)
+# A function that each worker process calls when it starts. The command-line program sets it.
 worker_setup: ContextVar[Setup] = ContextVar("setup", default=None)
 _work_of_worker: ContextVar[Callable[[Any], Any]] = ContextVar("work")
 
@@ -99,7 +100,7 @@ def run_shares(
 ) -> list[Result]:
     """Divide `jobs` among the GPUs, or among `tasks` CPU tasks on a cluster.
 
-    `work` is called once for each share, so that it need load its model only once.
+    `work` gets a worker's index and all its jobs (a share), so it loads its model only once.
     """
     if jobs and (remote := cluster.get()):
         return list(remote.array(work, jobs, gpus or tasks, gpu=bool(gpus)))
@@ -143,7 +144,7 @@ def ignore_signals(*names: str) -> None:
 
 
 def start_child(setup: Setup) -> None:
-    """Call `setup`, and make this process end with its parent, whose lock guards what it writes."""
+    """Call `setup`, and exit when the parent does, since the parent locks the output folder."""
     if setup:
         setup()
 

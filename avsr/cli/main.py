@@ -1,4 +1,4 @@
-"""The entry point. Commands import their work when they run, so that `--help` is quick."""
+"""The `avsr` command. Subcommands import heavy modules only when run, to keep `--help` quick."""
 
 import atexit
 import gc
@@ -65,7 +65,7 @@ class _StderrHandler(logging.Handler):
 
 
 def _tune_process() -> None:
-    """Tune the command's own process and its workers. The library never does this to its host."""
+    """Set thread, cache and garbage-collector options. Importing `avsr` alone does not."""
     # Idle threads go to sleep soon. By default they spin for milliseconds after every operator,
     # which stalls them all as soon as another program needs one of the cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # torch's OpenMP on Linux

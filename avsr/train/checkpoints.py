@@ -22,7 +22,7 @@ from avsr.train.epochs import EpochHistory
 
 @dataclass
 class TrainingState:
-    """How far a run has come. All but `epochs` describe the epoch in progress, over all ranks."""
+    """A run's progress. All but `epochs` describe the current epoch, over all processes (ranks)."""
 
     epochs: EpochHistory
     batches: int = 0
@@ -55,7 +55,7 @@ def save_checkpoint(
         "rng_states": state.rng_states,
     }
     try:
-        with replacing(path) as draft, draft.open("wb") as file:
+        with replacing(path) as temporary, temporary.open("wb") as file:
             torch.save(checkpoint, file)
     except (OSError, RuntimeError) as error:
         cause = error if isinstance(error, OSError) else error.__context__  # torch wraps it
@@ -83,7 +83,8 @@ def get_rng_states(device: torch.device) -> list[Tensor]:
 
 
 def set_rng_states(states: list[Tensor], device: torch.device) -> None:
-    for generator, state in zip(_generators(device), states, strict=False):  # it may have moved
+    # The lengths differ if the run has moved between a CPU and a GPU.
+    for generator, state in zip(_generators(device), states, strict=False):
         generator.set_state(state)
 
 

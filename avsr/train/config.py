@@ -1,4 +1,7 @@
-"""The config of an experiment: a system, and the settings for training and decoding it."""
+"""The config of an experiment: the model and its inputs, and how it is trained and decoded.
+
+A clip is one utterance, and a frame is a video frame of 40 ms.
+"""
 
 import math
 from typing import Annotated, Literal, Self
@@ -28,7 +31,7 @@ _Decay = Annotated[float, Field(ge=0, lt=1)]
 
 class TeacherConfig(Section):
     teacher: str  # a saved model's folder, or a config, which is then trained first
-    streams: View | None = None  # the teacher's input; null for all the streams that it knows
+    streams: View | None = None  # its input: v (video), a (audio) or av; null for all it knows
 
 
 class DistilConfig(TeacherConfig):
@@ -59,9 +62,9 @@ class CurriculumStage(Section):
 class TrainConfig(Section):
     """The `train` section of a config."""
 
-    # The stream combinations (v, a, av) that every batch is trained on; null for all possible.
+    # The inputs that every batch is trained on: v (video), a (audio), av; null for all possible.
     streams: list[View] | None = Field(None, min_length=1)
-    epochs: NonNegativeInt | Literal["auto"] = 40  # 0 takes `init` as it is, to score it
+    epochs: NonNegativeInt | Literal["auto"] = 40  # 0 scores the model `init` without training
     auto_epochs: PositiveInt = 40  # the number of epochs that `auto` gives 1,000 clips
     # The final fraction of the epochs, in which speaker perturbation (augment.disguise) is reduced.
     settle: float = Field(0.0, ge=0, le=1)
@@ -86,12 +89,12 @@ class TrainConfig(Section):
     compile: bool | Literal["auto"] = "auto"
     checkpoint_activations: bool = False
     checkpoint_minutes: PositiveFloat = 15.0
-    # For a word corpus, train on only these words, or on this many words drawn at random.
+    # For a corpus of isolated words, train on only these words, or on this many drawn at random.
     words: PositiveInt | tuple[str, ...] | None = None
     pseudo_labels: PseudoLabelConfig | None = None
     distil: DistilConfig | None = None
     init: str | None = None  # a saved model's folder to start from, or a config to train first
-    init_parts: tuple[str, ...] = ()  # such as frontends.video; none for all that both have
+    init_parts: tuple[str, ...] = ()  # to copy, such as frontends.video; empty for all in common
     seed: NonNegativeInt = Field(0, lt=2**32)
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""One rank's data loaders, which group its batches into optimiser steps."""
+"""The data loaders of one training process (rank), which group batches into optimiser steps."""
 
 import gc
 import math
@@ -30,14 +30,15 @@ _BYTES_PER_WORKER = 2**28
 class MicroBatch(NamedTuple):
     batch: Any
     shares: list[float] | None  # its weight in each term of the loss; None if it is a whole step
-    is_filler: bool  # it counts for nothing, and only keeps this rank in step with the others
+    is_filler: bool  # a dummy batch of zero weight, so that all ranks run equally many batches
 
 
 class StepLoader:
     """Gives the micro-batches of each optimiser step, `accumulate` of them on each rank.
 
     `term_counts` tells how many items each term of a batch's loss is the mean of. Weighting the
-    terms by their share of the step's counts gives the gradient of one large batch.
+    terms by their share of the step's counts gives the gradient of one large batch. `plans` yields
+    each batch's example indices and random seed, which the dataset `batches` turns into tensors.
     """
 
     def __init__(
@@ -58,14 +59,14 @@ class StepLoader:
             sampler=plans,
             num_workers=workers,
             persistent_workers=workers > 0,
-            multiprocessing_context="fork" if workers else None,  # so that they share the index
+            multiprocessing_context="fork" if workers else None,  # to share the clip tables
             worker_init_fn=start_worker,
             pin_memory=ranks.device.type == "cuda",
             generator=torch.Generator(),  # or it would draw from the model's random numbers
         )
 
     def steps_per_epoch(self) -> list[int]:
-        """They differ where a curriculum leaves long clips out of the first epochs."""
+        """Each epoch's number of steps. A curriculum leaves long clips out of the first epochs."""
         epochs = range(len(self.plans.limits))
         return [math.ceil(self.plans.batches(epoch) / self.batches_per_step) for epoch in epochs]
 
@@ -112,7 +113,7 @@ def make_loaders(
 
 
 def loader_workers(ranks: Ranks) -> int:
-    """Batches reach the trainer through shared memory, of which Docker gives only 64 MB."""
+    """The number of loader workers that the cores and /dev/shm (64 MB in Docker) allow."""
     # On a CPU they would take cores from the network. Only Linux can safely fork them.
     if ranks.device.type == "cpu" or sys.platform != "linux":
         return 0

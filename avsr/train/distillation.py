@@ -1,4 +1,7 @@
-"""Knowledge distillation (Hinton et al., 2015), per frame or, for classifiers, per clip."""
+"""Knowledge distillation (Hinton et al., 2015), per frame or, for classifiers, per clip.
+
+A view is a choice of input streams: video, audio or both. Shapes have V views, B clips, T frames.
+"""
 
 from typing import NamedTuple
 
@@ -18,15 +21,15 @@ _DISTILLED_HEADS: tuple[HeadKind, ...] = ("ctc", "frame_classifier", "classifier
 
 
 class TeacherOutputs(NamedTuple):
-    present: Tensor  # (B, T): the frames that the teacher could read
+    present: Tensor  # (B, T): the frames in which the teacher's input is not missing
     log_probs: list[Tensor]  # after the temperature, for each head that the student also has
 
 
 class Teacher:
     """A frozen model that sees each clip without added noise or corruption.
 
-    Its outputs are the targets for every stream combination (view) of the student. It is not a
-    module, so that it stays out of the student's checkpoints and optimiser.
+    Its outputs are the targets for every view of the student. It is not a module, so that it stays
+    out of the student's checkpoints and optimiser.
     """
 
     def __init__(self, model: Model, view: View, student: Model, config: DistilConfig) -> None:

@@ -1,4 +1,4 @@
-"""What the processes (ranks) of one training run exchange. Only rank 0 logs and writes."""
+"""Communication among the processes (ranks) of a training run. Only rank 0 logs and saves."""
 
 import logging
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Ranks:
-    """This process's place among the ranks, and what they exchange apart from gradients.
+    """This process's rank, the world size (`count`), and collectives for counts and metrics.
 
     Every rank must call `sum`, `max` and `gather` in the same order. They go through Gloo on the
     CPU, so that no rank has to wait for its GPU.
@@ -26,8 +26,8 @@ class Ranks:
     rank: int = 0
     count: int = 1
     nodes: int = 1
-    split_batches: bool = False  # each takes a slice of every batch, not whole batches in turn
-    rendezvous: Path | None = None  # the file where ranks that were started on this machine meet
+    split_batches: bool = False  # each rank gets a slice of every batch, not whole batches
+    rendezvous: Path | None = None  # the `FileStore` of ranks that this machine started itself
 
     @property
     def per_node(self) -> int:
@@ -81,14 +81,14 @@ def broadcast_from_rank_0(tensors: Iterable["torch.Tensor"]) -> None:
 
 
 def launch_fabric(ranks: Ranks) -> "Fabric":
-    """Join the process group of ranks that `on_ranks` or Slurm has started already."""
+    """Join the process group of ranks that `launch.on_ranks` or Slurm has started already."""
     from lightning.fabric import Fabric
     from lightning.fabric.plugins.environments import LightningEnvironment, SLURMEnvironment
     from lightning.fabric.strategies import DDPStrategy
     from torch import distributed
 
     class OneMachine(LightningEnvironment):
-        """It ignores the environment's variables, which may describe some other job."""
+        """Ignores variables such as LOCAL_RANK, which may belong to some other job."""
 
         creates_processes_externally = True
 
@@ -107,8 +107,8 @@ def launch_fabric(ranks: Ranks) -> "Fabric":
             backend, store=store, rank=ranks.rank, world_size=ranks.count
         )
     under_slurm = ranks.count > 1 and not ranks.rendezvous
-    # A batch may lack a stream, and so leave that frontend's parameters unused. Running statistics
-    # play no part in a training step, so they are broadcast only before validation.
+    # A batch may lack audio or video, which leaves that frontend's parameters unused. Batch norm's
+    # running statistics do not affect a training step, so are broadcast only before validation.
     ddp = DDPStrategy(find_unused_parameters=True, forward_sync_buffers=False)
     uses_ddp = ranks.batches_at_once > 1
     fabric = Fabric(

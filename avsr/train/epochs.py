@@ -1,4 +1,4 @@
-"""The figures of each epoch, early stopping, and the selection or averaging of weights."""
+"""Per-epoch metrics (`figures`), early stopping, and the selection or averaging of weights."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,14 +10,14 @@ from avsr.train.config import TrainConfig
 
 @dataclass
 class EpochHistory:
-    """The figures of the finished epochs, and the weights that are selected so far.
+    """The metrics of the finished epochs, and the weights that are selected so far.
 
     Only one copy of the weights is held: the best epoch's, or a running mean.
     """
 
     config: TrainConfig
     planned: int  # epochs
-    tolerance: float  # a later epoch is selected up to this many times the lowest dev loss
+    tolerance: float  # an epoch is selected if its dev loss is at most this times the lowest
     figures: list[dict[str, float]] = field(default_factory=list)
     selected_weights: dict[str, Tensor] = field(default_factory=dict)
 
@@ -27,7 +27,7 @@ class EpochHistory:
 
     @property
     def since_best(self) -> int:
-        """Epochs since the lowest dev loss. The curriculum's, on short clips, are not compared."""
+        """Epochs since the lowest dev loss, ignoring the curriculum's epochs on short clips."""
         compared = self.figures[self.config.curriculum_epochs :]
         losses = [each["dev_loss"] for each in compared if "dev_loss" in each]
         return len(losses) - 1 - losses.index(min(losses)) if losses else 0

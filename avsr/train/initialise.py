@@ -1,4 +1,7 @@
-"""Initialises a model from all or some parts of a saved model, for fine-tuning."""
+"""Initialises a model from all or some parts of a saved model, for fine-tuning.
+
+A part is a submodule that the config names, such as `frontends.video`, `encoder` or `heads.ctc`.
+"""
 
 from collections.abc import Iterable
 from typing import cast
@@ -30,7 +33,7 @@ def initialise(
 ) -> None:
     """Copy the parts of `train.init_parts` or, if it names none, every part that both have.
 
-    Tables with a row for each token keep the rows of the tokens that both vocabularies hold.
+    In embeddings and output layers, only the rows of tokens in both vocabularies are copied.
     """
     parts, source = config.train.init_parts, config.train.init
     start = saved.model
@@ -116,7 +119,7 @@ def _within(part: str, name: str) -> bool:
 def _token_rows(
     key: str, model: Model, start: Model, vocabularies: tuple[int, int], tokens: dict[int, int]
 ) -> dict[int, int] | None:
-    """For a table with a row for each token, the row in `start` of each row that the two share.
+    """For a tensor with a row for each token, map `model`'s rows to the saved model `start`'s.
 
     None for any other tensor, such as the output layer of a head that predicts something else.
     """

@@ -22,11 +22,14 @@ _LARGEST_LOSS = 700  # whose perplexity a float can hold
 
 class _Batch(NamedTuple):
     names: list[str]
-    labels: Tensor  # (B, U): each sentence's tokens, its end, then `IGNORE`
+    labels: Tensor  # (B, U): B sentences' tokens, then `BLANK` as end-of-sentence, then `IGNORE`
 
 
 class _Batches(Dataset[_Batch]):
-    """Sentences in flat arrays, which the loader's workers share without copying."""
+    """Sentences in flat arrays, which the loader's workers share without copying.
+
+    An item is a whole batch. `plan.clips` holds the indices of its sentences.
+    """
 
     def __init__(self, sentences: Sentences) -> None:
         self.lengths = np.array([len(each) + 1 for each in sentences], int)

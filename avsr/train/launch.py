@@ -1,7 +1,7 @@
 """Starting the processes (ranks) of a training run: one for each GPU, or for each CPU core.
 
-Lightning would start the other ranks by running the whole command again. Here they are handed only
-the training function, so they need no lock and repeat no earlier stage. Torch is imported on use.
+Lightning would start the other ranks by running the whole command again. Here they run only the
+training function, so they neither lock the output folder nor repeat the data preparation.
 """
 
 import multiprocessing
@@ -30,8 +30,8 @@ from avsr.train.distributed import Ranks
 
 Work = Callable[[Ranks], None]
 
-_GRACE_SECONDS = 30  # for rank 0 to notice by itself that another has gone
-# A larger model's operators are long enough for threads, and its copies would fill the memory.
+_GRACE_SECONDS = 30  # for rank 0 to notice by itself that another rank has died
+# A larger model trains in one process: it uses threads well, and its copies would fill the memory.
 _MAX_PARAMETERS_TO_COPY = 20_000_000
 _MIN_CLIPS_PER_PROCESS = 4  # each process computes its own batch-norm statistics
 _MAX_CPU_PROCESSES = 8
@@ -52,7 +52,7 @@ def useful_cpu_processes(parameters: int, batch_size: int) -> int:
 
 
 def on_ranks(work: Work, gpus: int | None, nodes: int = 1, cpu_processes: int = 1) -> None:
-    """Call `work` on every rank. In a cluster job they exist already, and each comes here.
+    """Call `work` on every rank. Under Slurm, each task is a rank and calls this function itself.
 
     Without a GPU, up to `cpu_processes` ranks share the cores that torch would use for threads,
     which the variable OMP_NUM_THREADS can limit.
@@ -86,7 +86,7 @@ def _run_rank(work: Work, ranks: Ranks) -> None:
 
 
 def _run_on_this_machine(work: Work, ranks: Ranks) -> None:
-    """Start the other ranks, which meet through a file and talk over the loopback interface."""
+    """Start the other ranks, with a rendezvous file and Gloo on the loopback interface."""
     import torch
 
     [(_, loopback), *_] = sorted(socket.if_nameindex())
@@ -116,7 +116,7 @@ def _run_as_rank_0(work: Work, ranks: Ranks, threads: int) -> None:
     sentinels, ended = [other.sentinel for other in others], threading.Event()
 
     def watch() -> None:
-        """A rank that waits for the GPU of a dead one is not told, and cannot be interrupted."""
+        """Exit if a rank dies, since an NCCL call that waits for it cannot be interrupted."""
         wait(sentinels)
         if not ended.wait(_GRACE_SECONDS):
             log.error(_cause(errors))
@@ -147,8 +147,8 @@ def _run_as_other_rank(
         _run_rank(pickle.loads(pickled), ranks)
     except (AvsrError, OSError) as error:
         errors.put(one_line(error))
-        os._exit(2)  # a tidy exit would wait for the other ranks
-    threading.Event().wait()  # until rank 0, which has yet to save the model, ends it
+        os._exit(2)  # a normal exit would wait for the other ranks
+    threading.Event().wait()  # rank 0 kills this process after it has saved the model
 
 
 def _cause(errors: "SimpleQueue[str]") -> str:

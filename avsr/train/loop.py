@@ -1,4 +1,4 @@
-"""The training loop, on Lightning Fabric. Every process of a run executes it."""
+"""The training loop, on Lightning Fabric. Every process (rank) of a run executes it."""
 
 import math
 import time
@@ -41,7 +41,7 @@ _LOG_INTERVAL = 50  # steps; reading the losses makes the host wait for the GPU
 def fit(
     task: Task[Any], config: TrainConfig, ranks: Ranks, checkpoint: Path, logs: Path
 ) -> list[dict[str, float]]:
-    """Train `task.model`, and return each epoch's figures.
+    """Train `task.model`, and return each epoch's metrics (`figures`), such as the dev loss.
 
     The run resumes from the file `checkpoint` if that exists. A resumed run ends with the same
     weights as an uninterrupted one. TensorBoard logs go to the folder `logs`. On rank 0, the model
@@ -63,7 +63,7 @@ def fit(
 
 
 class Trainer:
-    """One process's share of a training run. Use it through `fit`."""
+    """The state and the loop of one training process. Use it through `fit`."""
 
     def __init__(
         self,
@@ -162,10 +162,10 @@ class Trainer:
             with self.fabric.no_backward_sync(self.wrapped_task, enabled=accumulating):
                 with self.autocast():
                     loss = self.wrapped_task(self.fabric.to_device(batch), shares)
-                # DDP averages the ranks' gradients, whereas the shares are meant to be added.
+                # `shares` weight the micro-batches' losses for a sum, but DDP averages over ranks.
                 self.fabric.backward(loss * self.ranks.batches_at_once)
             losses.append(loss.detach())
-        if self.shared_sum:  # in place of DDP
+        if self.shared_sum:  # CPU ranks that split each batch sum their gradients without DDP
             weights = self.trained_weights()
             gradients = self.shared_sum([weight.grad for weight in weights], like=weights)
             for weight, gradient in zip(weights, gradients, strict=True):
@@ -183,15 +183,15 @@ class Trainer:
         self.task.model.eval()
         if self.ranks.count > 1:  # each rank has its own batch statistics, and rank 0's are saved
             broadcast_from_rank_0(self.task.model.buffers())
-        own: Counter[str] = Counter()
+        rank_totals: Counter[str] = Counter()
         for [(batch, _, is_filler)] in self.dev_loader.steps(self.state.epoch):
             if not is_filler:
                 with self.autocast():
-                    own.update(self.task.dev_totals(self.fabric.to_device(batch)))
+                    rank_totals.update(self.task.dev_totals(self.fabric.to_device(batch)))
         for module, training in modes.items():
             module.training = training
         totals: Counter[str] = Counter()
-        for each in self.ranks.gather(own):
+        for each in self.ranks.gather(rank_totals):
             totals.update(each)
         return self.task.dev_figures(totals) if totals else {}
 

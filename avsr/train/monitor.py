@@ -19,7 +19,7 @@ _TIMED_SECONDS = 15
 
 
 class Monitor:
-    """The progress bar and the TensorBoard log. They work only inside `showing`, on rank 0."""
+    """The progress bar and the TensorBoard log. Only rank 0 enters `showing` and has them."""
 
     def __init__(self, total_steps: int) -> None:
         self._total_steps, self._first_step, self._step = total_steps, 0, 0
@@ -95,7 +95,7 @@ class RecentSteps:
         return loss, float(norms.mean())
 
     def _first_fault(self) -> tuple[tuple[int, int], list[str]] | None:
-        """Its step and micro-batch, and its utterances: for a gradient, those of the whole step."""
+        """The (step, micro-batch) and utterances of the first non-finite loss or gradient."""
         for step, (losses, names) in enumerate(zip(self._losses, self._names, strict=True)):
             for number, loss in enumerate(losses):
                 if not loss.isfinite():

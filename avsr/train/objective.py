@@ -1,4 +1,8 @@
-"""The training loss: the weighted sum of the heads' losses, with any mixup and distillation."""
+"""The training loss: the weighted sum of the heads' losses, with any mixup and distillation.
+
+A head is an output branch, such as CTC. A `Stream` is a padded batch of B clips and T frames of one
+modality, and its mask `present` is false in padding and where the input is missing.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,7 +26,7 @@ class Objective:
     """Computes a model's loss on a batch.
 
     `views` are the V stream combinations ("v", "a", "av") that every batch is trained on. In
-    training mode, the batch transform and mixup (Zhang et al., 2018) of `augment` are applied.
+    training mode, the feature augmentation and mixup (Zhang et al., 2018) of `augment` are applied.
     """
 
     model: Model
@@ -31,7 +35,7 @@ class Objective:
     teacher: Teacher | None = None
 
     def __call__(self, batch: Batch, shares: Sequence[float] | None = None) -> Tensor:
-        """Return the loss. `shares` scale each head's term, and then the teacher's."""
+        """Return the loss. `shares` weight each head's term, and last the distillation term."""
         targets = self.teacher.read(batch) if self.teacher else None
         if not (mixup := self.augment.mixup):
             encoded = self._encode(batch.streams, batch.perturbed)
@@ -134,7 +138,7 @@ def mix(stream: Stream, other: Stream, share: float) -> Stream:
 
 
 def _stacked_targets(batch: Batch, head: str, shown: Sequence[Sequence[str]]) -> Targets:
-    """Repeat the targets for each view. Views with audio predict units only at masked frames."""
+    """Repeat the targets for each view. With audio, HuBERT-style units count only where masked."""
     targets, units = batch.targets_of(head).repeat(len(shown)), batch.targets.units
     if units is None or "audio" not in batch.streams:
         return targets

@@ -34,8 +34,8 @@ class Muon(torch.optim.AdamW):
         shared_sum: SharedSum | None = None,
         **settings: Any,
     ) -> None:
-        """`bfloat16` says whether the orthogonalising is done in it. With `shared_sum`, the
-        ranks divide that work.
+        """`bfloat16` sets the precision of the orthogonalisation. With `shared_sum`, an all-reduce
+        among CPU training processes (ranks), each rank orthogonalises only some of the matrices.
         """
         super().__init__(groups, fused=True, **settings)
         self.bfloat16, self.shared_sum = bfloat16, shared_sum
@@ -67,7 +67,7 @@ class Muon(torch.optim.AdamW):
             torch._foreach_sub_(alike, steps, alpha=size)
 
     def _nesterov_momentum(self, weights: list[Tensor]) -> Tensor:
-        """Use up the gradients of N weights of one shape, and return (N, rows, columns)."""
+        """The (N, rows, columns) directions of N weights of one shape. Clears their gradients."""
         gradients, momenta = [], []
         for weight in weights:
             if not (state := self.state[weight]):
@@ -83,7 +83,7 @@ class Muon(torch.optim.AdamW):
 def orthogonalised_by_ranks(
     batches: list[Tensor], bfloat16: bool, shared_sum: SharedSum
 ) -> list[Tensor]:
-    """Apply `orthogonalised` to batches that all ranks hold. Each rank computes some of them."""
+    """Apply `orthogonalised` to batches of matrices that all ranks hold, dividing the work."""
     ranks, costs = shared_sum.ranks, [x.numel() * min(x.shape[1:]) for x in batches]
     loads, own = [0] * ranks.count, list[Tensor | None]([None] * len(batches))
     for index in sorted(range(len(batches)), key=costs.__getitem__, reverse=True):
@@ -110,7 +110,7 @@ def hidden_matrices(model: nn.Module) -> set[str]:
     """The names of the weights that Muon orthogonalises: those that map features to features.
 
     This leaves out vectors, depthwise kernels, tables with a row for each token, and parameters
-    that have two axes but are no layer's weight, such as `taps` or learnt positions.
+    that have two axes but are no layer's weight, such as filter coefficients or learnt positions.
     """
     names = set()
     for name, weight in model.named_parameters():
@@ -136,8 +136,8 @@ def _grouped_names(model: nn.Module, orthogonal: set[str]) -> list[list[str]]:
     hidden, others, pretrained = list[str](), list[str](), list[str]()
     for name, weight in model.named_parameters():
         if weight.requires_grad:
-            own = hidden if name in orthogonal else others
-            (pretrained if ".pretrained." in name else own).append(name)
+            group = hidden if name in orthogonal else others
+            (pretrained if ".pretrained." in name else group).append(name)
     return [hidden, others, pretrained]
 
 
@@ -166,9 +166,9 @@ def make_optimizer(
 def make_schedule(optimizer: Muon, steps: int, config: TrainConfig) -> LambdaLR:
     """A linear warm-up, followed by a linear or cosine decay to zero."""
 
-    def share(step: int) -> float:
+    def rate_factor(step: int) -> float:
         left = min(1, (1 - step / steps) / (1 - config.warmup))
         fall = left if config.schedule == "linear" else (1 - math.cos(math.pi * left)) / 2
         return min((step + 1) / max(1, config.warmup * steps), fall)
 
-    return LambdaLR(optimizer, share)
+    return LambdaLR(optimizer, rate_factor)

@@ -42,6 +42,7 @@ class Recognition(Task[Batch]):
         return batch.ids
 
     def dev_totals(self, batch: Batch) -> Mapping[str, float]:
+        """Sum the loss, and the word errors of each view (video, audio or both as the input)."""
         encoded, clips = self.model(batch.streams, self.views), len(batch.ids)
         loss = float(self.objective.heads_loss(encoded, batch))
         totals = defaultdict[str, float](float, loss=clips * loss, clips=clips)
@@ -55,7 +56,7 @@ class Recognition(Task[Batch]):
         return totals
 
     def _best_tokens(self, output: Stream) -> list[list[int]]:
-        """The greedy tokens of each row; an empty list without a CTC or self-decoding head."""
+        """The greedy tokens of each view and clip; empty with no CTC, classifier or custom head."""
         if head := self.model.output_head("classifier", "custom"):
             return [clip[0].tokens if clip else [] for clip in head.decode(output, 1)]
         if ctc := self.model.output_head("ctc"):

@@ -9,7 +9,7 @@ from avsr.train.distributed import Ranks
 
 
 class SharedSum:
-    """An all-reduce for ranks that split each batch on a CPU.
+    """A float32 all-reduce for CPU processes (ranks) that each train on a slice of every batch.
 
     Gloo sends tensors through sockets, which takes a quarter of a small model's training step.
     Here each rank writes its tensors to its own row of a shared file, and reads the other rows.
@@ -29,7 +29,8 @@ class SharedSum:
     def __call__(self, own: Sequence[Tensor | None], like: Sequence[Tensor]) -> list[Tensor | None]:
         """Return each tensor's sum over the ranks that have it, or None if no rank does.
 
-        A sum has the shape, type and layout of its entry in `like`, and is the same on all ranks.
+        `own` holds this rank's tensors, with None for any that it lacks. A sum has the shape, dtype
+        and strides of its entry in `like`, and is the same on all ranks.
         """
         sizes = [each.numel() for each in like]
         places = self._rows[:, : sum(sizes)].split(sizes, 1)
@@ -39,6 +40,7 @@ class SharedSum:
                 places[index][self.ranks.rank].view(tensor.shape).copy_(tensor)
                 written[index, self.ranks.rank] = 1
         sums: list[Tensor | None] = []
+        # Summing the flags also waits until every rank has written its row.
         for place, flags, model in zip(places, self.ranks.sum(written).tolist(), like, strict=True):
             total = None
             for row in (place[rank].view(model.shape) for rank, flag in enumerate(flags) if flag):

@@ -13,7 +13,7 @@ SomeBatch = TypeVar("SomeBatch")
 
 
 class BatchedSet(NamedTuple):
-    batches: Dataset[Any]  # indexed by a `BatchPlan`
+    batches: Dataset[Any]  # maps a `BatchPlan` (example indices and a seed) to a whole batch
     lengths: np.ndarray  # of each example, in frames or tokens
 
 
@@ -24,7 +24,7 @@ class Task(nn.Module, ABC, Generic[SomeBatch]):
     train_set: BatchedSet
     dev_set: BatchedSet
     config_section: str  # "train" or "lm", for messages
-    dev_loss_tolerance: float  # a later epoch is preferred up to this many times the best dev loss
+    dev_loss_tolerance: float  # a later epoch wins if its dev loss is at most this times the best
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,11 +32,14 @@ class Task(nn.Module, ABC, Generic[SomeBatch]):
         self.unused = nn.Parameter(torch.zeros(1))
 
     def move(self, device: torch.device) -> None:
-        """Take anything that is needed beside the model, such as a teacher, to the device."""
+        """Move anything that is needed beside the model, such as a teacher, to the device."""
 
     @abstractmethod
     def forward(self, batch: SomeBatch, shares: Sequence[float] | None) -> Tensor:
-        """The training loss: the sum of its terms, each multiplied by its entry in `shares`."""
+        """The training loss: the sum of its terms, each multiplied by its entry in `shares`.
+
+        A share is this batch's fraction of the optimiser step's `term_counts`. None means 1.
+        """
 
     @abstractmethod
     def term_counts(self, batch: SomeBatch) -> Tensor:
@@ -44,7 +47,7 @@ class Task(nn.Module, ABC, Generic[SomeBatch]):
 
     @abstractmethod
     def names(self, batch: SomeBatch) -> list[str]:
-        """The batch's examples, for the message that is shown if its loss is not finite."""
+        """The batch's example names, for the message that is shown if its loss is not finite."""
 
     @abstractmethod
     def dev_totals(self, batch: SomeBatch) -> Mapping[str, float]:
@@ -56,4 +59,4 @@ class Task(nn.Module, ABC, Generic[SomeBatch]):
 
     @abstractmethod
     def memory_advice(self, has_frame_budget: bool) -> str:
-        """The settings to change when memory runs out."""
+        """What to change when memory runs out. The flag says if batches are sized by length."""
