@@ -1,5 +1,6 @@
 """Running jobs in worker processes and on GPUs, on this machine or on a cluster."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -9,9 +10,12 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextvars import ContextVar
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from avsr.errors import UserError
+
+_CONTROL_GROUP = Path("/sys/fs/cgroup")
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -54,18 +58,30 @@ def usable_cores() -> int:
     if cores := cores_of_task.get():  # not every cluster binds a task to its cores
         return cores
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
+        cores, quota = len(os.sched_getaffinity(0)), _container_limit("cpu.max")
+        return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
     return os.cpu_count() or 1
 
 
 def usable_memory() -> float:
-    """The bytes of a Slurm job's allocation, or else half of this machine's memory."""
+    """The bytes of a Slurm job's allocation, or else half of the machine's memory.
+
+    The result never exceeds a container's limit.
+    """
     per_node, per_core = (int(os.environ.get(f"SLURM_MEM_PER_{x}", 0)) for x in ("NODE", "CPU"))
     if megabytes := per_node or per_core * usable_cores():
         return megabytes * 2**20
     if not hasattr(os, "sysconf"):  # Windows
         return 4e9
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+    half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+    return min([half, *_container_limit("memory.max")])
+
+
+def _container_limit(name: str) -> list[int]:
+    """The numbers in one of the files of Linux's control group; none if it sets no limit."""
+    file = _CONTROL_GROUP / name
+    words = file.read_text().split() if file.is_file() else []
+    return [] if "max" in words else [int(word) for word in words]
 
 
 def run_jobs(

@@ -51,10 +51,11 @@ def toy_run(tmp_path_factory):
 
 
 @pytest.fixture
-def two_threads():
+def two_threads(monkeypatch):
     """Torch believes that it has two cores, so a small model trains in two processes."""
     import torch
 
+    monkeypatch.setattr("avsr.train.launch.usable_cores", lambda: 2)
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
     yield

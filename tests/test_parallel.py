@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from avsr import parallel
 from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.parallel import run_jobs, shares, usable_cores
@@ -50,3 +51,14 @@ def test_shares_hold_each_job_once_and_are_even(jobs, most):
     assert sorted(job for share in dealt.values() for job in share) == list(range(jobs))
     assert list(dealt) == list(range(min(jobs, most)))
     assert {len(share) for share in dealt.values()} <= {jobs // most, jobs // most + 1} - {0}
+
+
+def test_a_containers_limits_bound_the_cores_and_the_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "_CONTROL_GROUP", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    (tmp_path / "cpu.max").write_text("max 100000\n")
+    (tmp_path / "memory.max").write_text("max\n")
+    assert parallel.usable_cores() == 64 and parallel.usable_memory() > 1e6
+    (tmp_path / "cpu.max").write_text("250000 100000\n")
+    (tmp_path / "memory.max").write_text("1000000\n")
+    assert (parallel.usable_cores(), parallel.usable_memory()) == (3, 1e6)

@@ -73,8 +73,10 @@ class TrainingRun:
                 parameters += (self.teacher / "model.safetensors").stat().st_size // 4
             batch_size = settings.batch_size
             if settings.batch_frames:
-                mean_frames = self.dump.store.frames.of(self.sets.train.ids).mean()
-                batch_size = int(settings.batch_frames // max(1, mean_frames))
+                longest = self.dump.store.frames.of(self.sets.train.ids).max(initial=1)
+                batch_size = int(
+                    settings.batch_frames // min(longest, settings.max_frames or longest)
+                )
             cpu_processes = useful_cpu_processes(parameters, batch_size)
         on_ranks(work, gpus, nodes, cpu_processes)
 

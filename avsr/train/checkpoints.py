@@ -119,7 +119,8 @@ class StopSignals:
         """End every rank if any of them was signalled. All ranks must call this together."""
         if number := self._ranks.max(self.received):
             log.info("stopped by %s; the same command resumes", signal.Signals(number).name)
-            if number != signal.SIGTERM:  # the job's own handler puts it back in Slurm's queue
+            if number != signal.SIGTERM and number in self._previous_handlers:
+                # The job's own handler puts it back in Slurm's queue.
                 signal.signal(number, self._previous_handlers[number])
                 signal.raise_signal(number)
             raise SystemExit(128 + number)

@@ -23,6 +23,7 @@ from avsr.parallel import (
     ignore_signals,
     in_cluster_job,
     start_child,
+    usable_cores,
     usable_memory,
     worker_setup,
 )
@@ -62,6 +63,7 @@ def on_ranks(work: Work, gpus: int | None, nodes: int = 1, cpu_processes: int = 
     from avsr.models.device import choose_device
 
     device, count = choose_device(gpus), (gpus or 1) * nodes
+    cpu_processes = min(cpu_processes, torch.get_num_threads(), usable_cores())
     if count > 1 and in_cluster_job():
         from lightning.fabric.plugins.environments import SLURMEnvironment
 
@@ -70,8 +72,8 @@ def on_ranks(work: Work, gpus: int | None, nodes: int = 1, cpu_processes: int = 
         raise UserError(f"--num-nodes {nodes}: needs Slurm; choose it in cmd.sh, or use --ngpu")
     elif count > 1:
         _run_on_this_machine(work, Ranks(device, 0, count))
-    elif device.type == "cpu" and (count := min(cpu_processes, torch.get_num_threads())) > 1:
-        _run_on_this_machine(work, Ranks(device, 0, count, split_batches=True))
+    elif device.type == "cpu" and cpu_processes > 1:
+        _run_on_this_machine(work, Ranks(device, 0, cpu_processes, split_batches=True))
     else:
         work(Ranks(device))
 
@@ -92,13 +94,16 @@ def _run_on_this_machine(work: Work, ranks: Ranks) -> None:
     [(_, loopback), *_] = sorted(socket.if_nameindex())
     os.environ.setdefault("GLOO_SOCKET_IFNAME", loopback)  # or Gloo would listen on the network
     threads = torch.get_num_threads()
-    torch.set_num_threads(max(1, threads // ranks.count))
+    torch.set_num_threads(max(1, min(threads, usable_cores()) // ranks.count))
     try:
         with TemporaryDirectory(prefix="avsr-ranks-") as folder:
             ranks = replace(ranks, rendezvous=Path(folder, "rendezvous"))
             _run_as_rank_0(work, ranks, torch.get_num_threads())
     finally:
         torch.set_num_threads(threads)
+        # After an error the group still exists. Destroying NCCL's could wait for the dead ranks.
+        if ranks.device.type == "cpu" and torch.distributed.is_initialized():
+            torch.distributed.destroy_process_group()
 
 
 def _run_as_rank_0(work: Work, ranks: Ranks, threads: int) -> None:
@@ -111,9 +116,7 @@ def _run_as_rank_0(work: Work, ranks: Ranks, threads: int) -> None:
         )
         for rank in range(1, ranks.count)
     ]
-    for other in others:
-        other.start()
-    sentinels, ended = [other.sentinel for other in others], threading.Event()
+    sentinels, ended = list[int](), threading.Event()
 
     def watch() -> None:
         """Exit if a rank dies, since an NCCL call that waits for it cannot be interrupted."""
@@ -122,8 +125,11 @@ def _run_as_rank_0(work: Work, ranks: Ranks, threads: int) -> None:
             log.error(_cause(errors))
             os._exit(2)
 
-    threading.Thread(target=watch, daemon=True).start()
     try:
+        for other in others:
+            other.start()
+            sentinels.append(other.sentinel)
+        threading.Thread(target=watch, daemon=True).start()
         _run_rank(work, ranks)
     except RuntimeError:
         if wait(sentinels, 1):
@@ -132,7 +138,9 @@ def _run_as_rank_0(work: Work, ranks: Ranks, threads: int) -> None:
     finally:
         ended.set()
         for other in others:
-            other.kill()
+            if other.pid:  # Ctrl-C may come before all have started
+                other.kill()
+                other.join()
 
 
 def _run_as_other_rank(
@@ -145,6 +153,8 @@ def _run_as_other_rank(
     torch.set_num_threads(threads)
     try:
         _run_rank(pickle.loads(pickled), ranks)
+    except SystemExit:  # a signal has stopped the run, and rank 0 acts on it
+        pass
     except (AvsrError, OSError) as error:
         errors.put(one_line(error))
         os._exit(2)  # a normal exit would wait for the other ranks

@@ -43,9 +43,9 @@ def fit(
 ) -> list[dict[str, float]]:
     """Train `task.model`, and return each epoch's metrics (`figures`), such as the dev loss.
 
-    The run resumes from the file `checkpoint` if that exists. A resumed run ends with the same
-    weights as an uninterrupted one. TensorBoard logs go to the folder `logs`. On rank 0, the model
-    is left with the selected weights: those of the best epoch, or the average of several.
+    The run resumes from the file `checkpoint` if that exists. On as many ranks as before, it ends
+    with the same weights as an uninterrupted one. TensorBoard logs go to the folder `logs`. On rank
+    0, the model is left with the selected weights: the best epoch's, or the average of several.
     """
     fabric = launch_fabric(ranks)
     try:
@@ -89,7 +89,8 @@ class Trainer:
         self.shared_sum = None
         if ranks.split_batches:
             broadcast_from_rank_0(task.model.parameters())
-            self.shared_sum = SharedSum(ranks, sum(x.numel() for x in self.trained_weights()))
+            weights = self.trained_weights()
+            self.shared_sum = SharedSum(ranks, sum(x.numel() for x in weights), weights[0].dtype)
 
         self.steps_per_epoch = train_loader.steps_per_epoch()
         self.optimizer = make_optimizer(task.model, config, self.shared_sum)

@@ -16,13 +16,16 @@ class SharedSum:
     `size` is the largest number of values that one call will add up.
     """
 
-    def __init__(self, ranks: Ranks, size: int) -> None:
+    def __init__(self, ranks: Ranks, size: int, dtype: torch.dtype) -> None:
         assert ranks.rendezvous
         self.ranks, file = ranks, ranks.rendezvous.with_name(f"sums_of_{size}")
         if ranks.rank == 0:
-            file.write_bytes(bytes(4 * ranks.count * size))  # so that a full disk is an error here
+            file.write_bytes(bytes(dtype.itemsize * ranks.count * size))  # a full disk fails here
         torch.distributed.barrier()
-        shared = torch.from_file(str(file), True, ranks.count * size, dtype=torch.float32)
+        shared = torch.from_file(str(file), True, ranks.count * size, dtype=dtype)
+        torch.distributed.barrier()
+        if ranks.rank == 0:
+            file.unlink()  # the mapping stays valid, and a killed run leaves nothing behind
         self._rows = shared.view(ranks.count, size)
 
     @torch.no_grad()

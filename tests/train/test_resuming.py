@@ -223,11 +223,24 @@ def test_two_processes_stop_together_and_resume(avsr, out, tmp_path, at_batch):
     at_batch(1, lambda _, __, loss: signal.raise_signal(signal.SIGTERM) or loss)  # rank 0 alone
     with pytest.raises(SystemExit, match="143"):
         on_two(out)
-    torch.distributed.destroy_process_group()  # as the exit would have
     (checkpoint,) = out.glob("exp/t/partial/checkpoints/*")
     assert len(torch.load(checkpoint)["rng_states"]) == 2
     whole = toy.prepared(tmp_path / "whole").out
     for each in (out, whole):
         assert "epoch 2/2" in on_two(each).err
         assert (each / "exp/t/partial/model/lm").is_dir()
+    assert_same_run(out, whole)
+
+
+@pytest.mark.slow
+def test_processes_that_split_the_batches_stop_together_and_resume(
+    avsr, out, tmp_path, at_batch, two_threads
+):
+    settings = "train.batch_frames=null", "train.accumulate=1", "train.curriculum=[]"
+    at_batch(2, lambda _, __, loss: signal.raise_signal(signal.SIGTERM) or loss)
+    with pytest.raises(SystemExit, match="143"):
+        avsr(*command(out, *settings, "train.batch_size=8"))
+    whole = toy.prepared(tmp_path / "whole").out
+    for each in (out, whole):
+        assert "CPU, 2 processes" in avsr(*command(each, *settings, "train.batch_size=8")).err
     assert_same_run(out, whole)
