@@ -46,5 +46,5 @@ def test_ctrl_c_lets_the_stage_clean_up_and_starts_no_other(tmp_path):
     with tiny.started([*tiny.recipe_in(tmp_path, launcher), "--out", out, "--stage=1"]) as process:
         assert process.stdout.readline() == "begun\n"
         os.killpg(process.pid, signal.SIGINT)
-        assert process.wait() == 130 and (tmp_path / "cleaned").exists()
+        assert process.wait(60) == 130 and (tmp_path / "cleaned").exists()
         assert "stage 2" not in process.communicate()[1]

@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from signal import SIGKILL
+from signal import SIG_DFL, SIGINT, SIGKILL, signal
 
 from tests import toy
 
@@ -38,8 +39,16 @@ def make_recipe(folder, real_data, cmd=""):
 def started(command):
     """Whatever is left of it at the end is killed."""
     env, pipe = os.environ | {"OMP_NUM_THREADS": "1"}, subprocess.PIPE
+    # Tests that a shell runs in the background ignore Ctrl-C, and their children inherit that.
+    interruptible = partial(signal, SIGINT, SIG_DFL)
     with subprocess.Popen(
-        command, stdout=pipe, stderr=pipe, text=True, env=env, start_new_session=True
+        command,
+        stdout=pipe,
+        stderr=pipe,
+        text=True,
+        env=env,
+        start_new_session=True,
+        preexec_fn=interruptible,
     ) as process:
         try:
             yield process
