@@ -5,7 +5,7 @@ recipe=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
 
 corpus_name=grid
 config=compact
-gpu_config=compact # the default for the complete corpus on a GPU
+gpu_config=compact_wide # the default for the complete corpus on a GPU
 demo_config=demo,demo_conformer
 grammar=$recipe/conf/grammar.txt
 corpus_options="--download --overlapped-list --unseen-speakers"

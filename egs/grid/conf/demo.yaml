@@ -1,3 +1,3 @@
 # basic, with the short training that the synthetic demo needs.
 base: basic
-train: {epochs: 14}
+train: {epochs: 12}

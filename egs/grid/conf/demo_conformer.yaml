@@ -11,5 +11,5 @@ model:
   heads:
     decoder: {feedforward: 192}
 
-train: {epochs: 14, learning_rate: 6e-3}
+train: {epochs: 11, learning_rate: 6e-3}
 search: {beam: 4}
