@@ -66,7 +66,7 @@ def usable_cores() -> int:
 def usable_memory() -> float:
     """The bytes of a Slurm job's allocation, or else half of the machine's memory.
 
-    The result never exceeds a container's limit.
+    Outside Slurm, the result never exceeds a container's limit.
     """
     per_node, per_core = (int(os.environ.get(f"SLURM_MEM_PER_{x}", 0)) for x in ("NODE", "CPU"))
     if megabytes := per_node or per_core * usable_cores():

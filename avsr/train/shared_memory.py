@@ -9,7 +9,7 @@ from avsr.train.distributed import Ranks
 
 
 class SharedSum:
-    """A float32 all-reduce for CPU processes (ranks) that each train on a slice of every batch.
+    """An all-reduce for CPU processes (ranks) that each train on a slice of every batch.
 
     Gloo sends tensors through sockets, which takes a quarter of a small model's training step.
     Here each rank writes its tensors to its own row of a shared file, and reads the other rows.

@@ -112,7 +112,7 @@ def check(out, case, ranks):
 
 @pytest.fixture
 def out(tmp_path):
-    with mock.patch.dict(os.environ):  # Lightning leaves the ranks' address there
+    with mock.patch.dict(os.environ):  # starting ranks sets Gloo's interface there
         yield toy.prepared(tmp_path, no_face=["train1", "train12"], no_sound=["train0"]).out
 
 

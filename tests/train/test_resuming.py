@@ -217,7 +217,7 @@ def test_loader_workers_change_nothing_and_outlast_a_signal_to_every_process(
 def test_two_processes_stop_together_and_resume(avsr, out, tmp_path, at_batch):
     def on_two(out):
         lm = "lm={model: {name: lstm, dim: 8}, epochs: 1, batch_tokens: 30}"
-        with mock.patch.dict(os.environ):  # Lightning leaves the ranks' address there
+        with mock.patch.dict(os.environ):  # starting ranks sets Gloo's interface there
             return avsr(*command(out, lm, "train.curriculum=[]"), "--num-nodes", 2)
 
     at_batch(1, lambda _, __, loss: signal.raise_signal(signal.SIGTERM) or loss)  # rank 0 alone
