@@ -33,7 +33,7 @@ def transcribe(
     grammar: Annotated[bool | None, Option(help="Keep to the model's grammar.")] = None,
     beam: Annotated[int | None, Option(min=1, help="Default: the model's own.")] = None,
     max_tokens: Annotated[int | None, Option(min=1, help="Default: one a frame.")] = None,
-    precision: Annotated[Literal["auto", "fp32", "bf16"] | None, Option()] = None,
+    precision: Annotated[Literal["auto", "fp32", "bf16", "int8"] | None, Option()] = None,
     allow_plugins: o.AllowPlugins = False,
 ) -> None:
     """Write what is said in a video, and by whom, as text or subtitles."""

@@ -12,18 +12,41 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from avsr.errors import UserError
+from avsr.models.device import uses_bfloat16
+from avsr.models.frontends.resnet import ConvNorm
 from avsr.models.heads.cascaded_ctc import CascadedCTC
+from avsr.recognizers.int8 import Int8Conv2d, Int8Linear, has_int8_kernels
+from avsr.search.config import Precision
 
 Network = TypeVar("Network", bound=nn.Module)
 
+_INT8_PARAMETERS = 30_000_000  # "auto" leaves a smaller network in float32, since it is fast anyway
+_INT8_WEIGHTS = 2**14  # a layer with fewer weights would lose more time than it gains
+
+
+def inference_precision(precision: Precision, device: torch.device, parameters: int) -> Precision:
+    """Resolve "auto": bfloat16 where it is native, or else int8 for a large network on a CPU."""
+    if precision == "int8" and not has_int8_kernels(device):
+        raise UserError("precision int8: needs an x86 CPU with AVX2, and no GPU; use auto")
+    if precision != "auto":
+        return precision
+    if uses_bfloat16(precision, device):
+        return "bf16"
+    return "int8" if parameters >= _INT8_PARAMETERS and has_int8_kernels(device) else "fp32"
+
 
 def optimised_for_inference(
-    network: Network, device: torch.device, bfloat16: bool = False, share_weights: bool = False
+    network: Network,
+    device: torch.device,
+    precision: Precision = "fp32",
+    share_weights: bool = False,
 ) -> Network:
     """A copy in evaluation mode, with each batch norm folded into the convolution before it.
 
-    With `bfloat16`, the copy must run under autocast. Its linear layers are cast once, which
-    autocast would otherwise do for every batch.
+    With the `precision` "bf16", the copy must run under autocast. Its linear layers are cast once,
+    which autocast would otherwise do for every batch. With "int8", its linear layers and the
+    convolutions of a video ResNet are quantised.
 
     `share_weights` saves memory for a caller who will not change `network` again: the network is
     moved to `device`, and the copy uses its tensors wherever they need no change.
@@ -32,8 +55,10 @@ def optimised_for_inference(
         network.to(device)
     network = _copy(network, share_weights).to(device).eval()
     _fold_batch_norms(network)
-    if bfloat16:
+    if precision == "bf16":
         _cast_linear_layers(network)
+    elif precision == "int8":
+        _quantise_layers(network)
     return network.requires_grad_(False)
 
 
@@ -68,3 +93,15 @@ def _cast_linear_layers(module: nn.Module) -> None:
         is_ours = type(child).__module__.startswith(("avsr.", "torch.", "transformers.", "timm."))
         if is_ours and not isinstance(child, CascadedCTC):
             _cast_linear_layers(child)
+
+
+def _quantise_layers(module: nn.Module) -> None:
+    for name, child in module.named_children():
+        if type(child) is nn.Linear and child.weight.numel() >= _INT8_WEIGHTS:
+            setattr(module, name, Int8Linear(child))
+        elif isinstance(module, ConvNorm) and isinstance(child, nn.Conv2d):
+            # The waveform ResNet's kernels have one row, and its pictures are whole clips.
+            if child.kernel_size[0] > 1 and child.weight.numel() >= _INT8_WEIGHTS:
+                setattr(module, name, Int8Conv2d(child))
+        elif type(child).__module__.startswith(("avsr.", "torch.nn.modules.container")):
+            _quantise_layers(child)

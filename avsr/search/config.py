@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from avsr.config import Section
 
-Precision = Literal["auto", "fp32", "bf16"]
+Precision = Literal["auto", "fp32", "bf16", "int8"]
 # The heads that can be decoded. "classifier" classifies isolated words, and "custom" is any other
 # head that decodes its own output.
 HeadKind = Literal["ctc", "decoder", "transducer", "classifier", "custom"]

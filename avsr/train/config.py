@@ -19,7 +19,7 @@ from avsr.config import Section
 from avsr.data.config import AugmentConfig
 from avsr.data.streams import View
 from avsr.models.config import PartConfig, SystemConfig
-from avsr.search.config import Precision, SearchConfig
+from avsr.search.config import SearchConfig
 
 # Keys of `train` that affect speed and memory, but not the trained weights.
 EXECUTION_KEYS = {"compile", "checkpoint_activations", "checkpoint_minutes"}
@@ -82,7 +82,7 @@ class TrainConfig(Section):
     betas: tuple[_Decay, _Decay] = (0.9, 0.999)  # AdamW's
     weight_decay: NonNegativeFloat = 0.05
     gradient_clip: PositiveFloat = 2.0
-    precision: Precision = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
     average: PositiveInt = 1  # average the weights of this many final epochs
     # Stop early after this many epochs without a lower dev loss.
     patience: PositiveInt | None = None

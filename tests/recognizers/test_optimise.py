@@ -17,7 +17,7 @@ def test_the_copy_gives_the_models_outputs_and_leaves_the_model_as_it_was(name):
     stored, expected = copy.deepcopy(model.state_dict()), outputs(model, batch, views)
     fast = optimised_for_inference(model.train(), CPU, share_weights=True)
     torch.testing.assert_close(outputs(fast, batch, views), expected, atol=2e-4, rtol=1e-3)
-    cast = optimised_for_inference(model, CPU, bfloat16=True, share_weights=True)
+    cast = optimised_for_inference(model, CPU, "bf16", share_weights=True)
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
         losses = [Objective(each, views)(batch) for each in (cast, fast)]
     torch.testing.assert_close(*losses, rtol=1e-3, atol=0)
@@ -73,4 +73,4 @@ class Float32PlugIn(nn.Module):
 def test_a_plug_in_that_turns_autocast_off_keeps_its_float32_weights():
     network, x = nn.Sequential(Float32PlugIn()), torch.randn(4, 2)
     with torch.autocast("cpu", torch.bfloat16):
-        assert torch.equal(optimised_for_inference(network, CPU, bfloat16=True)(x), network(x))
+        assert torch.equal(optimised_for_inference(network, CPU, "bf16")(x), network(x))

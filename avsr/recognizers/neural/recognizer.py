@@ -16,11 +16,10 @@ from avsr.data.batch import BOUNDARY, Stream, collate_streams
 from avsr.data.example import Example
 from avsr.data.streams import VIEWS, View, source_of
 from avsr.errors import UserError
-from avsr.models.device import uses_bfloat16
 from avsr.models.hypothesis import Hypothesis, TokenSpan
 from avsr.recognizers.neural.base import SavedRecognizer, Sentence
 from avsr.recognizers.neural.blend import blend_outputs
-from avsr.recognizers.optimise import optimised_for_inference
+from avsr.recognizers.optimise import inference_precision, optimised_for_inference
 from avsr.recognizers.saved import SavedModel
 from avsr.search.alignment import align
 from avsr.search.automaton import Automaton
@@ -52,13 +51,14 @@ class NeuralRecognizer(SavedRecognizer[Stream]):
         device: torch.device,
         share_weights: bool = False,
     ) -> None:
-        self.device, self.bfloat16 = device, uses_bfloat16(search.precision, device)
-        self.model = optimised_for_inference(saved.model, device, self.bfloat16, share_weights)
-        self.lm = saved.lm and optimised_for_inference(saved.lm, device, False, share_weights)
+        size = sum(x.numel() for each in (saved.model, saved.lm) if each for x in each.parameters())
+        precision = inference_precision(search.precision, device, size)
+        self.device, self.bfloat16 = device, precision == "bf16"
+        self.model = optimised_for_inference(saved.model, device, precision, share_weights)
+        self.lm = saved.lm and optimised_for_inference(saved.lm, device, precision, share_weights)
         self.config, self.tokenizer = saved.config, saved.tokenizer
         self._own_grammar, self._training_words = saved.grammar, saved.words
         self.heads = searchable_heads(self.model)
-        size = sum(x.numel() for each in (self.model, self.lm) if each for x in each.parameters())
         self.is_small = device.type == "cpu" and size < _SMALL_PARAMETERS
         self._set_search(search, free_speech=False)
 
