@@ -11,6 +11,7 @@ from torch import Tensor, nn
 _LARGEST_WEIGHT, _LARGEST_INPUT = 63, 127
 _ZERO_POINT = 128  # oneDNN takes unsigned inputs
 _FLOAT_OUTPUT = (1.0, 0, torch.float32, "none", [], "")  # unscaled, with no fused activation
+_POINTWISE = ((1, 1), (0, 0), (1, 1), 1)  # a 1x1 convolution's stride, padding, dilation and groups
 
 
 def has_int8_kernels(device: torch.device) -> bool:
@@ -20,6 +21,8 @@ def has_int8_kernels(device: torch.device) -> bool:
 
 
 class _Int8Layer(nn.Module):
+    packed: Tensor  # the int8 weights in oneDNN's own layout
+
     def __init__(self, layer: nn.Linear | nn.Conv2d) -> None:
         super().__init__()
         self.weight, self.bias = layer.weight, layer.bias  # for modules that read them directly
@@ -29,6 +32,16 @@ class _Int8Layer(nn.Module):
     def _int8_weight(self) -> Tensor:
         scales = self.weight_scales.view(-1, *[1] * (self.weight.ndim - 1))
         return (self.weight.detach() / scales).round_().to(torch.int8)
+
+    def _pack_kernel(self, kernel: Tensor, geometry: tuple) -> Tensor:
+        scales = self.weight_scales
+        return torch.ops.onednn.qconv_prepack(kernel, scales, 1.0, _ZERO_POINT, *geometry, None)
+
+    def _convolve(self, x: Tensor, geometry: tuple) -> Tensor:
+        weights = self.packed, self.weight_scales, self.weight_zero_points
+        return torch.ops.onednn.qconv_pointwise(
+            x, 1.0, _ZERO_POINT, *weights, None, *geometry, *_FLOAT_OUTPUT
+        )
 
     def _product(self, x: Tensor) -> Tensor:
         """The float32 output for a uint8 input of scale 1, without the bias."""
@@ -49,12 +62,15 @@ class Int8Linear(_Int8Layer):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer)
-        self.packed = torch.ops.onednn.qlinear_prepack(self._int8_weight(), None)
+        self.packed = self._pack()
 
     def forward(self, x: Tensor) -> Tensor:
         if not x.numel():  # oneDNN refuses an empty batch
             return x.new_empty(*x.shape[:-1], len(self.weight))
         return self._apply_to_rows(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)
+
+    def _pack(self) -> Tensor:
+        return torch.ops.onednn.qlinear_prepack(self._int8_weight(), None)
 
     def _product(self, x: Tensor) -> Tensor:
         weights = self.packed, self.weight_scales, self.weight_zero_points
@@ -63,15 +79,30 @@ class Int8Linear(_Int8Layer):
         )
 
 
+class PointwiseInt8Linear(Int8Linear):
+    """An `Int8Linear` that runs as a 1x1 convolution, whose kernel is faster without AVX-512."""
+
+    def _pack(self) -> Tensor:
+        return self._pack_kernel(self._int8_weight()[..., None, None], _POINTWISE)
+
+    def _product(self, x: Tensor) -> Tensor:
+        picture = x.contiguous()[None, None].movedim(-1, 1)  # one row of pixels, channels last
+        return self._convolve(picture, _POINTWISE).movedim(1, -1)[0, 0]
+
+
+def int8_linear(layer: nn.Linear) -> Int8Linear:
+    """The int8 form of a linear layer that is fastest on this CPU."""
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return Int8Linear(layer) if has_avx512 else PointwiseInt8Linear(layer)
+
+
 class Int8Conv2d(_Int8Layer):
     """An `nn.Conv2d` with zero padding, for inference on N pictures: (N, C, H, W)."""
 
     def __init__(self, layer: nn.Conv2d) -> None:
         super().__init__(layer)
         self.geometry = layer.stride, layer.padding, layer.dilation, layer.groups
-        self.packed = torch.ops.onednn.qconv_prepack(
-            self._int8_weight(), self.weight_scales, 1.0, _ZERO_POINT, *self.geometry, None
-        )
+        self.packed = self._pack_kernel(self._int8_weight(), self.geometry)
 
     def forward(self, x: Tensor) -> Tensor:
         if not x.numel():
@@ -79,10 +110,7 @@ class Int8Conv2d(_Int8Layer):
         return self._apply_to_rows(x)
 
     def _product(self, x: Tensor) -> Tensor:
-        weights = self.packed, self.weight_scales, self.weight_zero_points
-        return torch.ops.onednn.qconv_pointwise(
-            x, 1.0, _ZERO_POINT, *weights, None, *self.geometry, *_FLOAT_OUTPUT
-        )
+        return self._convolve(x, self.geometry)
 
 
 def _scales(x: Tensor, largest: int) -> Tensor:

@@ -16,7 +16,7 @@ from avsr.errors import UserError
 from avsr.models.device import uses_bfloat16
 from avsr.models.frontends.resnet import ConvNorm
 from avsr.models.heads.cascaded_ctc import CascadedCTC
-from avsr.recognizers.int8 import Int8Conv2d, Int8Linear, has_int8_kernels
+from avsr.recognizers.int8 import Int8Conv2d, has_int8_kernels, int8_linear
 from avsr.search.config import Precision
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -98,7 +98,7 @@ def _cast_linear_layers(module: nn.Module) -> None:
 def _quantise_layers(module: nn.Module) -> None:
     for name, child in module.named_children():
         if type(child) is nn.Linear and child.weight.numel() >= _INT8_WEIGHTS:
-            setattr(module, name, Int8Linear(child))
+            setattr(module, name, int8_linear(child))
         elif isinstance(module, ConvNorm) and isinstance(child, nn.Conv2d):
             # The waveform ResNet's kernels have one row, and its pictures are whole clips.
             if child.kernel_size[0] > 1 and child.weight.numel() >= _INT8_WEIGHTS:

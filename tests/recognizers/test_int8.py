@@ -4,7 +4,7 @@ from torch import nn
 
 from avsr.errors import UserError
 from avsr.recognizers import optimise
-from avsr.recognizers.int8 import Int8Conv2d, Int8Linear, has_int8_kernels
+from avsr.recognizers.int8 import Int8Conv2d, Int8Linear, PointwiseInt8Linear, has_int8_kernels
 from avsr.recognizers.optimise import inference_precision, optimised_for_inference
 from avsr.train.objective import Objective
 from tests.models.small import NAMES, evaluated
@@ -17,16 +17,16 @@ def layers_and_input(kind, seed):
     """A layer, its int8 form, and six inputs whose sizes span five orders of magnitude."""
     torch.manual_seed(seed)
     sizes = 10.0 ** torch.arange(-3, 3)
-    if kind == "linear":
+    if kind is not Int8Conv2d:
         layer = nn.Linear(96, 40, bias=bool(seed % 2))
-        return layer, Int8Linear(layer), torch.randn(6, 3, 96) * sizes[:, None, None]
+        return layer, kind(layer), torch.randn(6, 3, 96) * sizes[:, None, None]
     layer = nn.Conv2d(16, 24, 3, stride=1 + seed // 2, padding=1, bias=bool(seed % 2))
     return layer, Int8Conv2d(layer), torch.randn(6, 16, 7, 5) * sizes[:, None, None, None]
 
 
 @torch.no_grad()
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("kind", ["linear", "convolution"])
+@pytest.mark.parametrize("kind", [Int8Linear, PointwiseInt8Linear, Int8Conv2d])
 def test_each_row_is_close_to_float32_and_independent_of_its_batch(kind, seed):
     layer, quantised, x = layers_and_input(kind, seed)
     expected, got = layer(x), quantised(x)
@@ -38,10 +38,11 @@ def test_each_row_is_close_to_float32_and_independent_of_its_batch(kind, seed):
 
 
 @torch.no_grad()
-def test_the_largest_weights_and_inputs_do_not_overflow():
+@pytest.mark.parametrize("kind", [Int8Linear, PointwiseInt8Linear])
+def test_the_largest_weights_and_inputs_do_not_overflow(kind):
     layer, x = nn.Linear(256, 32, bias=False), torch.ones(8, 256)
     nn.init.ones_(layer.weight)
-    torch.testing.assert_close(Int8Linear(layer)(x), layer(x))
+    torch.testing.assert_close(kind(layer)(x), layer(x))
 
 
 @torch.no_grad()

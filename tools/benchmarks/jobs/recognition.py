@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import torch
 
-from avsr.models.device import uses_bfloat16
+from avsr.recognizers.int8 import has_int8_kernels
 from avsr.recognizers.neural.recognizer import NeuralRecognizer
+from avsr.recognizers.optimise import inference_precision
 from tools.benchmarks.bench import Bench
 from tools.benchmarks.floors import multiplying
 from tools.benchmarks.networks import MOST_TOKENS, Network
@@ -42,6 +43,7 @@ _LARGE = {
     "auto_avsr_video": [_Case(1, 100, 40, against_a_peer=True), _Case(1, 600, 40)],
 }
 _CPU = torch.device("cpu")
+_PRECISIONS = {"fp32": "float32", "bf16": "bfloat16", "int8": "int8"}
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -52,19 +54,21 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 def _rows_of(network: Network, cases: list[_Case], bench: Bench) -> Iterator[Row]:
     saved, own, peer = network.saved(), network.config.search, cache(bench.peer)
+    parameters = sum(weight.numel() for weight in saved.model.parameters())
     for clips, frames, beam, against_a_peer in cases:
         examples, beam = network.clips([frames] * clips), beam or own.beam
-        default = uses_bfloat16(own.precision, _CPU)
-        # A peer works in float32, so it also stands beside ours in that.
-        for bfloat16 in sorted({default, default and not against_a_peer}):
-            changes = {"beam": beam, "precision": "bf16" if bfloat16 else "fp32"}
+        precisions = {inference_precision(own.precision, _CPU, parameters)}
+        if against_a_peer:  # a peer works in float32, and a CPU without bfloat16 would use int8
+            precisions |= {"fp32", "int8"} if has_int8_kernels(_CPU) else {"fp32"}
+        for precision in (each for each in _PRECISIONS if each in precisions):
+            changes = {"beam": beam, "precision": precision}
             changes |= {"max_tokens": MOST_TOKENS} if beam > 1 else {}
             recognizer = NeuralRecognizer(saved, own.model_copy(update=changes), _CPU)
             timing = steady(partial(recognizer.recognize, examples, network.views[-1]))
             search = f"{recognizer.method.name}{f', beam {beam}' * (beam > 1)}"
-            size = f"{clips} x {frames} frames, {search}, {'bfloat16' if bfloat16 else 'float32'}"
+            size = f"{clips} x {frames} frames, {search}, {_PRECISIONS[precision]}"
             task = network.name, "recognise", clips, frames, beam, MOST_TOKENS
             beside = (against_a_peer and peer(*task)) or multiplying(
-                clips * network.macs(frames), bfloat16
+                clips * network.macs(frames), precision == "bf16"
             )
             yield Row(f"Recognition, `{network.name}`", size, timing, beside)
