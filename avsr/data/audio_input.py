@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.data.batch import Stream, standardised
 from avsr.data.config import AudioConfig
+from avsr.data.mel import mel_filterbank
 from avsr.data.pitch import PITCH_FEATURES, pitch_features
-from avsr.data.spectrum import mel_filterbank, power_spectrum
+from avsr.data.spectrum import power_spectrum
 
 _HOP = 160
 _HOPS_PER_FRAME = SAMPLES_PER_FRAME // _HOP
@@ -37,7 +38,8 @@ class AudioInput(nn.Module):
             return
         self.bins = config.window // 2 + 1
         if config.kind == "logmel":
-            self.register_buffer("filters", mel_filterbank(config.bins, config.window))
+            filters = mel_filterbank(config.bins, config.window)
+            self.register_buffer("filters", torch.from_numpy(filters))
             self.bins = config.bins
         self.shape = (_HOPS_PER_FRAME, self.bins + PITCH_FEATURES * config.pitch)
         self.register_buffer("mean", torch.zeros(self.shape[1]))
