@@ -82,13 +82,14 @@ class Batches(Dataset[Batch]):
         # These two draws set the length of the clips, so they are made once for the whole batch.
         excerpts = self._draws_excerpts(utterances, rng)
         margin = _TRIMMED_MARGIN if rng.random() < augment.trim and not excerpts else _FULL_MARGIN
-        if plan.part:  # each rank augments its part of a shared batch differently
-            rng = np.random.default_rng([*plan.seed, plan.part])
         if excerpts:
             clips, utterances = clips * _EXCERPTS_PER_CLIP, utterances * _EXCERPTS_PER_CLIP
         # Speaker perturbation changes the face, voice and speaking rate of the first clips.
         share = augment.disguise * (_LAST_EPOCHS_FACTOR if plan.settling else 1)
         perturbed = int(rng.binomial(len(clips), share))
+        # Ranks that split a batch share the draws above, so that their parts take equally long.
+        if plan.part:
+            rng = np.random.default_rng([*plan.seed, plan.part])
 
         clean = []
         for row, utterance in enumerate(utterances):

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.device import full_precision
+from avsr.models.dropout import Dropout
 from avsr.models.parts import Encoder, Rate
 
 
@@ -70,7 +71,7 @@ class _Bidirectional(Encoder):
         self.forwards = nn.ModuleList(self.cell(size, hidden, batch_first=True) for size in sizes)
         self.backwards = nn.ModuleList(self.cell(size, hidden, batch_first=True) for size in sizes)
         self.attention = _Attention(self.dim, attention) if attention else None
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def outputs(self, stream: Stream) -> Iterator[Stream]:
         """Yield each layer's output. Frames of the input that are missing are set to zero."""
@@ -82,12 +83,16 @@ class _Bidirectional(Encoder):
         def reverse(x: Tensor) -> Tensor:
             return x.flatten(0, 1).index_select(0, rows).view_as(x)
 
-        x = full_precision(self.highway(stream.zeroed()))
+        # Rounding would build up along a recurrence in bfloat16, so it runs in float32. The
+        # exception is training an LSTM on a CPU, where bfloat16 saves a fifth of a step.
+        x = self.highway(stream.zeroed())
+        is_fused = self.training and x.is_cpu and self.cell is nn.LSTM
+        in_bfloat16 = is_fused and torch.is_autocast_enabled("cpu")
+        x = x.bfloat16() if in_bfloat16 else full_precision(x)
         x = self.dropout(x) if self.drop_input else x
         directions = zip(self.forwards, self.backwards, strict=True)
         for layer, (forward_rnn, backward_rnn) in enumerate(directions, 1):
-            # In float32: rounding would build up along the recurrence.
-            with torch.autocast(x.device.type, enabled=False):
+            with torch.autocast(x.device.type, torch.bfloat16, in_bfloat16):
                 ahead, back = forward_rnn(x)[0], backward_rnn(reverse(x))[0]
                 x = self.dropout(torch.cat([ahead, reverse(back)], -1))
             if self.attention and layer == self.depth:

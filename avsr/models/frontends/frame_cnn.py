@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
+from avsr.models.dropout import Dropout
 from avsr.models.packing import Packing, chunks
 from avsr.models.parts import Frontend, Rate
 
@@ -44,7 +45,7 @@ class FrameCNN(Frontend):
             layers += [nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
             inputs, height, width = outputs, -(-height // stride), -(-width // stride)
         self.convolutions = nn.Sequential(*layers)
-        self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(inputs * height * width, dim))
+        self.project = nn.Sequential(Dropout(dropout), nn.Linear(inputs * height * width, dim))
         self.context, self.norm = nn.Conv1d(dim, dim, 5, padding=2), nn.LayerNorm(dim)
 
     def forward(self, stream: Stream) -> Stream:
