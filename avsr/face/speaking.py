@@ -7,6 +7,8 @@ import numpy as np
 from avsr.face import synchrony
 from avsr.face.scene import Scene
 
+CONTEXT_FRAMES = 20  # the number of frames whose evidence each value sums
+
 
 def speaking_log_odds(scenes: Sequence[Scene], samples: np.ndarray | None) -> dict[int, np.ndarray]:
     """For each person, the (T,) log odds of being the speaker; NaN where the face is unseen."""
