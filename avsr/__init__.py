@@ -52,18 +52,24 @@ def load(
     model: str | PathLike[str] | None = None,
     *,
     language: str | None = None,
+    prompt: str | None = None,
+    translate: bool = False,
     allow_plugins: bool = False,
     **search: object,
 ) -> "Transcriber":
     """Return a `Transcriber` for a saved model's folder, or for a Whisper model's name or folder.
 
-    The default is Whisper, for which `language` is a code such as `de`. `allow_plugins` lets a
+    The default is Whisper, for which `language` is a code such as `de`, `prompt` holds names and
+    jargon to expect, and `translate` makes it write English. `allow_plugins` lets a
     model import the outside code that its config names. Other keywords override the decoding
     settings in the config's `search` section, as in `precision="fp32"`.
     """
     from avsr.recognizers.loading import find_recognizer
     from avsr.transcribe.transcriber import Transcriber
 
-    transcriber = Transcriber(find_recognizer(model, language, allow_plugins, search))
+    spec = find_recognizer(
+        model, language, allow_plugins, search, prompt=prompt, translate=translate
+    )
+    transcriber = Transcriber(spec)
     transcriber.prepare()
     return transcriber

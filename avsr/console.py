@@ -1,6 +1,7 @@
 """Progress and warnings, on standard error."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -39,3 +40,20 @@ def progress(description: str, total: float, done: int = 0) -> Iterator[Callable
                 log.info("%s: %.0f%%, %.1f min left", description, 100 * completed / total, minutes)
 
         yield advance
+
+
+@contextmanager
+def collecting_warnings(warnings: list[str]) -> Iterator[None]:
+    """Append to `warnings` those that this thread logs. They are still shown as usual."""
+    thread = threading.get_ident()
+
+    def collect(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING and record.thread == thread:
+            warnings.append(record.getMessage())
+        return True
+
+    log.addFilter(collect)
+    try:
+        yield
+    finally:
+        log.removeFilter(collect)

@@ -10,6 +10,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Converted models go to a folder of the test run, and not to the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AVSR_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder with grid/, awkward/, faces/ and noise/."""

@@ -32,6 +32,7 @@ app = typer.Typer(
 )
 for command in (
     transcribe.transcribe,
+    transcribe.subtitles,
     serve.serve,
     personalise.enrol,
     personalise.adapt,

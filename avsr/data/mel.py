@@ -1,12 +1,19 @@
-"""The mel filterbank, for code that runs with or without torch."""
+"""Mel filters and spectra, for code that runs with or without torch."""
+
+from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from avsr.clock import SAMPLE_RATE
 
 # Slaney's mel scale is linear up to 1 kHz and logarithmic above.
 _BREAK_HZ, _BREAK_MEL = 1000, 15
 _LOG_HZ_PER_MEL = np.log(6.4) / 27
+WHISPER_LEVEL = (
+    0.1  # the RMS of the audio that Whisper is given, as its features depend on loudness
+)
+_WINDOW, _HOP = 400, 160  # samples: 25 ms and 10 ms
 
 
 def mel_filterbank(bins: int, window: int) -> np.ndarray:
@@ -22,3 +29,15 @@ def mel_filterbank(bins: int, window: int) -> np.ndarray:
     hertz = np.fft.rfftfreq(window, 1 / SAMPLE_RATE)
     triangles = np.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
     return (triangles.clip(min=0) * 2 / (high - low)).astype(np.float32)
+
+
+def mel_power(
+    samples: np.ndarray, bins: int, padding: Literal["constant", "reflect"]
+) -> np.ndarray:
+    """The (bins, steps) float32 mel power spectrogram, with a Hann window centred every 10 ms."""
+    frames = sliding_window_view(np.pad(samples, _WINDOW // 2, padding), _WINDOW)[::_HOP]
+    spectra = np.fft.rfft(frames * np.hanning(_WINDOW + 1)[:-1])
+    # A matrix product would wake BLAS's threads, which then spin beside the networks' own.
+    return np.einsum(
+        "bf,tf->bt", mel_filterbank(bins, _WINDOW), np.square(abs(spectra), dtype="f4")
+    )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face.crop import anchors, crop_window
+from avsr.face.crop import Anchors, anchors, crop_window
 from avsr.face.spec import CropSpec
 from avsr.media.picture import Picture
 
@@ -28,7 +28,15 @@ _FACE = CropSpec(height=192, width=112, scale=0.7)
 _ROWS = 120  # only the top of that crop is used, down to just below the mouth
 _KEYPOINTS = [18, 20, 23, 25, 27, 36, 39, 42, 45, 29, 31, 35, 33]  # brow, eye and nose landmarks
 
+_HEAD = CropSpec(height=112, width=112, scale=0.6)
+_HEAD_SHIFT = np.array([[1, 0, 0], [0, 1, -28], [0, 0, 1]])  # from the mouth up to the eyes
+
 LazyEmbedding = Callable[[], np.ndarray]  # computes a face embedding when it is first called
+
+
+def head_picture(picture: Picture, face: Anchors) -> np.ndarray:
+    """A (112, 112, 3) upright RGB picture of the head, from the hair to the chin."""
+    return picture.view(crop_window(face, _HEAD) @ _HEAD_SHIFT, _HEAD.width, _HEAD.height, True)
 
 
 def face_embedding(picture: Picture, points: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from avsr.face.identity import (
     Gallery,
     LazyEmbedding,
     NewTrack,
+    head_picture,
     is_same_person,
     lazy_embedding,
 )
@@ -33,6 +34,8 @@ from avsr.media.video import is_cut
 
 _READ_AHEAD = 40 * FPS  # scenes that are prepared early, so that a recogniser need not wait
 _IDENTIFY_DELAY = FPS  # frames of a new track that are seen before it is identified
+_HEAD_FRAMES = 3, 30  # the frames of a track at which a picture of the head is taken
+_HEAD_PERIOD = 10 * FPS  # the frames after which those are repeated
 _UNMEASURED = np.zeros(FEATURES, np.float32)
 
 
@@ -50,6 +53,7 @@ class TrackedFace:
     mouth: np.ndarray | None = None  # the mouth crop, if one was asked for
     points: np.ndarray | None = None  # (68, 2) landmarks aligned like the crop, if asked for
     anchors: Anchors = ()  # smoothed eye, nose and mouth centres as x + iy; they position the crop
+    head: np.ndarray | None = None  # now and then, a picture for telling people apart
 
     @property
     def box(self) -> tuple[float, float, float, float]:
@@ -88,7 +92,7 @@ def identify_people(
 ) -> Generator[Scene, None, None]:
     """Turn the tracker's output into the scenes that `watch` yields, without using threads.
 
-    Without `lips`, the motion of the lips is not measured, which is faster.
+    Without `lips`, the motion of the lips is not measured and no head is pictured, which is faster.
     """
     gallery = Gallery()
     for frame, cut, faces in _pending_scenes(tracked, crop, points, lips):
@@ -151,6 +155,7 @@ class _Track:
         self._lip_flow = LipFlow() if lips else None
         self._smoother: Smoother[tuple[Picture, Face, _PendingScene]] = Smoother()
         self._last: tuple[Picture, Face] | None = None
+        self._recorded = 0  # frames
         self._change = 0.0  # the face's mean grey-level difference between its last two frames
 
     @property
@@ -197,8 +202,11 @@ class _Track:
         lips = self._lip_flow.measure(picture, anchors) if self._lip_flow else _UNMEASURED
         mouth = crop_mouth(picture, anchors, self._crop) if self._crop else None
         points = align(measure(picture, face.points), anchors) if self._points else None
+        is_due = self._lip_flow and self._recorded % _HEAD_PERIOD in _HEAD_FRAMES
+        head = head_picture(picture, anchors) if is_due else None
+        self._recorded += 1
         pending.faces[self] = TrackedFace(
-            0, face.points, face.size, yaw, pitch, roll, lips, mouth, points, anchors
+            0, face.points, face.size, yaw, pitch, roll, lips, mouth, points, anchors, head
         )
 
 

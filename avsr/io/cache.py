@@ -11,9 +11,11 @@ A finished folder holds the fingerprint, a short hash, of the inputs that it was
 import hashlib
 import json
 import os
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from avsr.errors import UserError
@@ -88,3 +90,20 @@ def file_state(path: Path) -> tuple[int, int, bool] | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns, os.access(path, os.R_OK)
+
+
+def user_cache(name: str) -> Path:
+    """A folder for downloaded or converted models, under `AVSR_CACHE` or `~/.cache/avsr`.
+
+    Where that cannot be written, as in a read-only container, a temporary folder is used.
+    """
+    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = Path(os.environ.get("AVSR_CACHE") or Path(home, "avsr"), name).expanduser()
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else Path(_temporary_cache(name).name)
+
+
+@cache
+def _temporary_cache(name: str) -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix=f"avsr_{name}_", ignore_cleanup_errors=True)

@@ -2,18 +2,21 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import torch
-from huggingface_hub import hf_hub_download
+import numpy as np
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from huggingface_hub.utils import enable_progress_bars
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
 from avsr.errors import UserError
 from avsr.files import read_text
+from avsr.io.cache import file_state
 
 
 @contextmanager
@@ -43,12 +46,30 @@ def fetching(name: str) -> Iterator[str]:
             logger.setLevel(level)
 
 
+def pretrained_file(name: str, file: str) -> Path | None:
+    """One of a model's files, or None if it has none. A cached copy needs no connection."""
+    with fetching(name) as source:
+        if Path(source).is_dir():
+            return path if (path := Path(source, file)).is_file() else None
+        if known := try_to_load_from_cache(source, file):  # the cache also knows what is absent
+            return Path(known) if isinstance(known, str) else None
+        try:
+            return Path(hf_hub_download(source, file))
+        except RemoteEntryNotFoundError:
+            return None
+
+
+def read_pretrained_json(name: str, file: str) -> Any:
+    """The content of one of a model's JSON files, or None if it has none."""
+    path = pretrained_file(name, file)
+    with fetching(name):
+        return path and json.loads(read_text(path))
+
+
 def read_pretrained_config(name: str, model_type: str) -> dict[str, Any]:
     """The model's `config.json`. No weights are fetched."""
-    with fetching(name) as source:
-        local = Path(source).is_dir()
-        path = Path(source, "config.json") if local else hf_hub_download(source, "config.json")
-        config = json.loads(read_text(Path(path)))
+    if (config := read_pretrained_json(name, "config.json")) is None:
+        raise UserError(f"{name}: has no config.json; name a {model_type} model")
     found = config.get("model_type") if isinstance(config, dict) else None
     if found != model_type:
         raise UserError(f"{name}: its model_type is {found!r}; name a {model_type} model")
@@ -57,6 +78,7 @@ def read_pretrained_config(name: str, model_type: str) -> dict[str, Any]:
 
 def load_hub_model(kind: Any, name: str, **options: Any) -> Any:
     """Load a pretrained model of the transformers class `kind`, in float32 and evaluation mode."""
+    import torch
     from transformers.utils.logging import disable_progress_bar
 
     read_pretrained_config(name, kind.config_class.model_type)
@@ -70,3 +92,29 @@ def load_hub_model(kind: Any, name: str, **options: Any) -> Any:
     if missing := sorted(loading["missing_keys"]):
         raise UserError(f"{name}: has no weights for {missing[0]}; name a complete model")
     return model
+
+
+def pretrained_weights(name: str, kind: str) -> tuple[Callable[[str], np.ndarray], object]:
+    """A function that reads a model's tensors by name, and a value that changes if they do.
+
+    From `model.safetensors`, one tensor is in memory at a time. Weights in any other layout are
+    loaded whole, as the transformers class called `kind`.
+    """
+    path = pretrained_file(name, "model.safetensors")
+    files = [path or pretrained_file(name, "config.json") or Path(name)]
+    files = files if path else sorted(files[0].parent.glob("*model*")) or files
+
+    @cache
+    def whole_model() -> dict[str, Any]:
+        import transformers
+
+        return load_hub_model(getattr(transformers, kind), name).state_dict()
+
+    def read(key: str) -> np.ndarray:
+        if path:
+            with fetching(name), safe_open(path, "numpy") as file:
+                if key in file.keys() and file.get_slice(key).get_dtype() != "BF16":  # noqa: SIM118
+                    return file.get_tensor(key).astype(np.float32, copy=False)
+        return whole_model()[key].numpy()
+
+    return read, [(each.resolve(), file_state(each)) for each in files]

@@ -24,6 +24,9 @@ class Segment:
     words: list[Word]
     streams: str  # the modalities that it was recognized from: v (video), a (audio) or av (both)
     uncertain: bool = False  # outside the model's grammar, cut short, or of low confidence
+    speaker_confidence: float = 1.0  # from 0 to 1; it is known only once the recording has ended
+    speaker_uncertain: bool = False  # whether that is so low that the speaker should be checked
+    edited_times: bool = False  # whether a user set the start and end, which subtitles then keep
 
     @classmethod
     def of(cls, words: list[Word], streams: str, uncertain: bool, speaker: str = "") -> Self:

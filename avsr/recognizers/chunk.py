@@ -21,7 +21,7 @@ _DOUBTFUL_WEIGHT = 0.8  # for frames that may be speech, although none was detec
 class Chunk:
     """The model's input for one turn, which includes a margin of context on either side.
 
-    A recording is processed in windows of about 20 s. `Window` in `avsr/transcribe/windows.py`
+    A recording is processed in windows of about 25 s. `Window` in `avsr/transcribe/windows.py`
     computes `speech`, `clarity` and `voice` from a voice activity detector and from lip movement.
     `clarity` is 1 where a voice is clearly heard, lower where the speaker's lips move without a
     clear voice, and otherwise 0.

@@ -4,13 +4,15 @@ Weights have a scale for each output channel. Inputs get one for each frame or t
 is called, so no calibration data is needed and a clip's result does not depend on its batch.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 # AVX2 adds two products in 16 bits, which can overflow unless the weights have only 7 bits.
 _LARGEST_WEIGHT, _LARGEST_INPUT = 63, 127
 _ZERO_POINT = 128  # oneDNN takes unsigned inputs
-_FLOAT_OUTPUT = (1.0, 0, torch.float32, "none", [], "")  # unscaled, with no fused activation
+_FLOAT_OUTPUT: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # with no activation
 _POINTWISE = ((1, 1), (0, 0), (1, 1), 1)  # a 1x1 convolution's stride, padding, dilation and groups
 
 
@@ -101,7 +103,7 @@ class Int8Conv2d(_Int8Layer):
 
     def __init__(self, layer: nn.Conv2d) -> None:
         super().__init__(layer)
-        self.geometry = layer.stride, layer.padding, layer.dilation, layer.groups
+        self.geometry: tuple[Any, ...] = layer.stride, layer.padding, layer.dilation, layer.groups
         self.packed = self._pack_kernel(self._int8_weight(), self.geometry)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -40,20 +40,25 @@ def find_recognizer(
     language: str | None = None,
     allow_plugins: bool = False,
     search: Settings | None = None,
+    *,
+    prompt: str | None = None,
+    translate: bool = False,
 ) -> RecognizerSpec:
     """Describe the recognizer for `model`, without loading it yet.
 
     `model` is Whisper, a folder made by training or importing, or a folder of one person's phrase
     templates made by `avsr enrol`. `search` overrides its decoding settings; an option that it
-    lacks is refused. `allow_plugins` lets the model's config import third-party code.
+    lacks is refused. `allow_plugins` lets the model's config import third-party code. `language`,
+    `prompt` and `translate` are for Whisper only.
     """
     name, search = DEFAULT_MODEL if model is None else fspath(model), search or {}
     if is_whisper(name):
-        return _whisper_spec(name, language, search)
+        return _whisper_spec(name, language, search, prompt, translate)
     describe = _enrolled_spec if is_enrolled(Path(name)) else _saved_spec
     spec = describe(Path(name), allow_plugins, search)
-    if language:
-        raise UserError(f"--language {language}: is for Whisper; {name} reads what it was taught")
+    given = {f"--language {language}": language, "--prompt": prompt, "--translate": translate}
+    for option in filter(given.get, given):
+        raise UserError(f"{option}: is for Whisper; {name} reads what it was taught")
     return spec
 
 
@@ -112,17 +117,21 @@ def _saved_spec(folder: Path, allow_plugins: bool, overrides: Settings) -> Recog
     )
 
 
-def _whisper_spec(name: str, language: str | None, search: Settings) -> RecognizerSpec:
+def _whisper_spec(
+    name: str, language: str | None, search: Settings, prompt: str | None, translate: bool
+) -> RecognizerSpec:
     if unused := sorted(search.keys() - {"precision", "grammar"}):
         option = unused[0].replace("_", "-")
         raise UserError(f"--{option}: {name} has no such setting; leave it out")
     precision = validate(SearchConfig, dict(search), "search").precision
 
     def load() -> Recognizer:
-        from avsr.models.device import choose_device
         from avsr.recognizers.whisper import WhisperRecognizer
 
-        return WhisperRecognizer(name, choose_device(), language, precision=precision)
+        whisper = WhisperRecognizer(name, None, language, precision=precision)
+        if words := (prompt or "").split():
+            whisper = whisper.with_user_prompt(" ".join(words))
+        return whisper.translating() if translate else whisper
 
     return RecognizerSpec(name, load, ["a"], batch_frames=120 * FPS, margin=10, rejects_noise=True)
 

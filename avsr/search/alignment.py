@@ -1,17 +1,19 @@
 """CTC forced alignment: the most likely path of a given token sequence, for a batch of clips."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from avsr.models.hypothesis import TokenSpan
 from avsr.text.tokenizer import BLANK
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 
 def align(
-    sentences: Sequence[Sequence[int]], log_probs: Tensor, lengths: Sequence[int]
+    sentences: Sequence[Sequence[int]], log_probs: "Tensor | np.ndarray", lengths: Sequence[int]
 ) -> list[list[TokenSpan]]:
     """Return each token's start frame, end frame and highest probability, for each clip.
 
@@ -23,8 +25,13 @@ def align(
     labels = np.full((len(counts), 2 * counts.max() + 1), BLANK)
     for row, tokens in zip(labels, sentences, strict=True):
         row[1 : 2 * len(tokens) : 2] = tokens
-    label_ids = torch.from_numpy(labels).to(log_probs.device)[:, None]
-    emitted = log_probs.gather(2, label_ids.expand(-1, log_probs.shape[1], -1)).cpu().numpy()
+    if isinstance(log_probs, np.ndarray):
+        emitted = np.take_along_axis(log_probs, labels[:, None], 2)
+    else:  # only the labels' scores are copied from the device
+        import torch
+
+        ids = torch.from_numpy(labels[:, None]).to(log_probs.device)
+        emitted = log_probs.take_along_dim(ids, 2).cpu().numpy()
     states = _best_states(emitted, labels, counts, np.array(lengths))
 
     clips, starts = np.nonzero(np.diff(states, prepend=-1))  # where each run of a state starts

@@ -14,10 +14,12 @@ from avsr.text.tokenizer import Tokenizer
 _PAUSE_SECONDS = 0.6  # a longer gap between words counts as a pause
 
 # Thai, Lao, Burmese, Khmer, and Chinese and Japanese with their punctuation.
-_UNSPACED = re.compile(
+UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u312f\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff"
     "\uff00-\uff9f\U00020000-\U0003ffff]+"
 )
+_SENTENCE_END = re.compile(r"[.?!\u3002\uff1f\uff01\u061f\u0964]\W*$")
+_CLAUSE_END = re.compile(r"[,;:\u3001\uff0c\uff1b\uff1a\u060c]\W*$")
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,16 @@ def confidence(words: Sequence[Word]) -> float:
     return fmean(each.confidence for each in words) if words else 0.0
 
 
+def ends_sentence(text: str) -> bool:
+    """Whether the text ends in a full stop or the like, before any closing quotation mark."""
+    return bool(_SENTENCE_END.search(text))
+
+
+def ends_clause(text: str) -> bool:
+    """Whether the text ends in a comma, a colon or the like."""
+    return bool(_CLAUSE_END.search(text))
+
+
 def between_pauses(words: list[Word]) -> list[list[Word]]:
     """Split the words into groups at each long pause."""
     gaps = [after.start - before.end for before, after in pairwise(words)]
@@ -89,6 +101,6 @@ def spaced(words: Sequence[Word]) -> str:
     """Join the words into text, with no spaces in scripts that have none, such as Chinese."""
     texts = [each.word for each in words]
     return "".join(texts[:1]) + "".join(
-        after if _UNSPACED.fullmatch(before[-1:] + after[:1]) else f" {after}"
+        after if UNSPACED.fullmatch(before[-1:] + after[:1]) else f" {after}"
         for before, after in pairwise(texts)
     )

@@ -1,9 +1,10 @@
 """Rejects a recording that the model cannot transcribe, and warns of untranscribed speech.
 
-A view is an input modality: "v" (video), "a" (audio) or "av" (both). A `Window` is about 20 s of
+A view is an input modality: "v" (video), "a" (audio) or "av" (both). A `Window` is about 25 s of
 the recording, a `Stretch` is one speaker's turn or a pause, and `Unread` is untranscribed speech.
 """
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -44,6 +45,31 @@ def allowed_views(spec: RecognizerSpec, streams: str | None) -> list[View]:
     return known if asked == ["av"] else asked
 
 
+def check_face(name: str, face: int | None, faces: set[int]) -> None:
+    """Refuse a `--face` that is not among the recording's."""
+    if face and face not in faces:
+        shown = ", ".join(map(str, sorted(faces))) or "none"
+        raise UserError(f"{name}: has no face {face} (its faces: {shown}); change --face")
+
+
+def report_unread(name: str, unread: Sequence[Unread], face: int | None) -> None:
+    """Warn once for each reason why speech has no words, giving the first few times."""
+    off_screen = [x for x in unread if x.speaker.startswith(OFF_SCREEN)]
+    faces = [x for x in unread if not x.speaker.startswith(OFF_SCREEN)]
+    left_out = f"was left out by --face {face}"
+    for candidates, reason, outcome in [
+        (unread, UNINTELLIGIBLE, "could not be read"),
+        (unread, NO_STREAM, "lacks the face or the sound that this model reads"),
+        (faces, OTHER_SPEAKER, f"by other faces {left_out}"),
+        (off_screen, OTHER_SPEAKER, f"that matched no face {left_out}, and may be that face's"),
+    ]:
+        if spans := [each for each in candidates if each.reason == reason]:
+            seconds = sum(each.end - each.start for each in spans)
+            times = ", ".join(f"{x.start:.1f}-{x.end:.1f} s" for x in spans[:_TIMES_SHOWN])
+            times += f" and {len(spans) - _TIMES_SHOWN} more" * (len(spans) > _TIMES_SHOWN)
+            log.warning("%s: %.1f s of speech %s (%s)", name, seconds, outcome, times)
+
+
 @dataclass
 class RecordingChecks:
     """Checks one recording before it is transcribed, at each window, and at the end."""
@@ -57,7 +83,7 @@ class RecordingChecks:
     _people: set[int] = field(default_factory=set)
     _has_sound: bool = False
     _has_words: bool = False
-    _unread: list[Unread] = field(default_factory=list)
+    _has_unread: bool = False
     _logged: int = 0  # how many warnings have been logged
 
     def before(self, source: Source) -> None:
@@ -80,19 +106,18 @@ class RecordingChecks:
     def note(self, stretch: Stretch) -> None:
         """Record a finished stretch, for the warnings at the end."""
         self._has_words |= bool(stretch.segments)
-        self._unread += stretch.unread
+        self._has_unread |= bool(stretch.unread)
 
     def after(self) -> None:
-        """Refuse a recording that lacked what the model needs, or warn of what was left out."""
+        """Refuse a recording that lacked what the model needs, or warn that it gave no words."""
         self._log_new_warnings()
         view = self._best_usable_view()
         if view != self.views[-1]:
             log.warning("%s: one stream is missing; read from '%s' alone", self.name, view)
-        self._report_unread()
         if not self._has_words:
             mouthed = "v" in self.views and view == "av"
             hint = "; if the words are only mouthed, try --streams v" if mouthed else ""
-            verdict = "no words were read" if self._unread else "no speech was found"
+            verdict = "no words were read" if self._has_unread else "no speech was found"
             verdict = "not recognised" if self.spec.whole_clips else verdict
             log.warning("%s: %s%s", self.name, verdict, hint)
 
@@ -104,29 +129,8 @@ class RecordingChecks:
             raise self._missing_streams_error(
                 [name for name in VIEWS[self.views[-1]] if not has[name]]
             )
-        if self.face and self.face not in self._people:
-            shown = ", ".join(map(str, sorted(self._people))) or "none"
-            raise UserError(
-                f"{self.name}: has no face {self.face} (its faces: {shown}); change --face"
-            )
+        check_face(self.name, self.face, self._people)
         return usable[-1]
-
-    def _report_unread(self) -> None:
-        """Warn once for each reason why speech has no words, giving the first few times."""
-        off_screen = [x for x in self._unread if x.speaker == OFF_SCREEN]
-        faces = [x for x in self._unread if x.speaker != OFF_SCREEN]
-        left_out = f"was left out by --face {self.face}"
-        for unread, reason, outcome in [
-            (self._unread, UNINTELLIGIBLE, "could not be read"),
-            (self._unread, NO_STREAM, "lacks the face or the sound that this model reads"),
-            (faces, OTHER_SPEAKER, f"by other faces {left_out}"),
-            (off_screen, OTHER_SPEAKER, f"that matched no face {left_out}, and may be that face's"),
-        ]:
-            if spans := [each for each in unread if each.reason == reason]:
-                seconds = sum(each.end - each.start for each in spans)
-                times = ", ".join(f"{x.start:.1f}-{x.end:.1f} s" for x in spans[:_TIMES_SHOWN])
-                times += f" and {len(spans) - _TIMES_SHOWN} more" * (len(spans) > _TIMES_SHOWN)
-                log.warning("%s: %.1f s of speech %s (%s)", self.name, seconds, outcome, times)
 
     def _check_length(self, frames: int) -> None:
         if (longest := self.spec.max_frames) and frames > longest:

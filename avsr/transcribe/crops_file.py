@@ -6,6 +6,7 @@ import numpy as np
 
 from avsr.clock import FPS, SAMPLES_PER_FRAME
 from avsr.errors import UserError
+from avsr.face.lips import FEATURES
 from avsr.face.scene import Scene, TrackedFace
 from avsr.face.spec import CropSpec
 from avsr.transcribe.windows import Window
@@ -53,7 +54,7 @@ def read_window(path: Path, spec: CropSpec | None, landmarks: bool = False) -> W
             yaw=0,
             pitch=0,
             roll=0,
-            lips=np.zeros(0),
+            lips=np.zeros(FEATURES),
             mouth=mouth[frame] if spec else None,
             points=None if points is None else points[frame],
         )

@@ -2,20 +2,17 @@
 
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
-from avsr.search.word_times import Word, spaced
+from avsr.search.word_times import Word, ends_clause, ends_sentence, spaced
+from avsr.transcribe.style import Style
 
-LINE_WIDTH = 42  # display columns; a Chinese, Japanese or Korean character takes two
-MAX_CUE_MS = 7000
-
-_WIDEST_WORD = 40  # columns; a wider word may be broken between any two characters
-_SENTENCE_ENDS = tuple(".?!\u3002\uff01\uff1f\u061f")
-_CLAUSE_ENDS = tuple(",;:\u3001\uff0c\uff1b\uff1a\u060c")
+_NEVER = -2.0  # the reward for a break that is made only if nothing else fits
 # Small kana, the long-vowel mark and iteration marks, with which no Japanese line may start.
 _NEVER_FIRST = (
     "\u3041\u3043\u3045\u3047\u3049\u3063\u3083\u3085\u3087\u308e\u309d\u309e\u3005"
@@ -43,69 +40,99 @@ class _Piece(NamedTuple):
     end: int
 
 
-def split_words(words: Sequence[Word], label: str, uncertainty_mark: str) -> list[Cue]:
+def split_words(
+    words: Sequence[Word], label: str, mark: str, style: Style, whole: bool = False
+) -> list[Cue]:
     """Divide words into cues, each timed by its first and last word.
 
-    Dynamic programming finds few cues of similar length, which end at punctuation or in a pause
-    where they can. `label`, a speaker's name, starts the first cue; `uncertainty_mark` starts each.
+    `label`, a speaker's name, starts the first cue, and `mark`, a mark of doubt, starts the words
+    of each. With `whole`, words that fit in one cue are not divided.
     """
-    pieces = _pieces(words)
-    fitter = _LineFitter(pieces)
-    # For each number of pieces: the least cost, and the start and line break of the last cue.
-    best = [(0.0, 0, 0)]
-    for end, last in enumerate(pieces, 1):
-        pause = (pieces[end].start - last.end) / 1000 if end < len(pieces) else 0
-        reward = fitter.rewards[end] + min(pause, 0.4)
-        options: list[tuple[float, int, int]] = []
-        for start in range(end - 1, -1, -1):
-            indent = cell_len(uncertainty_mark if start else label + uncertainty_mark)
-            at = fitter.line_break(indent, start, end)
-            if at is None or (options and last.end - pieces[start].start > MAX_CUE_MS):
-                break
-            fullness = (indent + fitter.width(start, end)) / (2 * LINE_WIDTH)
-            bad_break = max(-fitter.rewards[at], 0) if start < at < end else 0
-            options.append((best[start][0] + 1 + fullness**2 / 2 + bad_break - reward, start, at))
-        best.append(min(options))
-
-    cues, end = [], len(pieces)
-    while end:
-        _, start, at = best[end]
-        prefix = uncertainty_mark if start else label + uncertainty_mark
-        lines = (prefix + _text(pieces[start:at])).rstrip(), _text(pieces[at:end])
-        cues.append(Cue(pieces[start].start, pieces[end - 1].end, tuple(filter(None, lines))))
-        end = start
-    return cues[::-1]
+    widest = style.line_length - cell_len(mark)
+    spoken = _pieces(words, widest)
+    if not spoken:
+        return []
+    start = spoken[0].start / 1000
+    prefix = _pieces([Word(label + mark, start, start, 1)], widest)
+    layout = _Layout(prefix, spoken, mark, style)
+    count = len(layout.pieces)
+    ends = [count] if whole and layout.line_breaks(0, count) else _cue_ends(layout, style)
+    return [layout.cue(*span) for span in pairwise([0, *ends])]
 
 
-class _LineFitter:
-    """The widths of runs of pieces, and how good a place each boundary is for a break."""
+class _Layout:
+    """Which runs of pieces fit in a cue, and how good a place each boundary is for a break."""
 
-    def __init__(self, pieces: list[_Piece]) -> None:
-        self._pieces = pieces
-        self._columns = [0, *accumulate(cell_len(each.space + each.text) for each in pieces)]
-        self.rewards = [0.0, *(_break_reward(*pair) for pair in pairwise(pieces)), 0.0]
+    def __init__(self, prefix: list[_Piece], spoken: list[_Piece], mark: str, style: Style) -> None:
+        self.pieces = pieces = prefix + spoken
+        self.rewards = [_NEVER] * (len(prefix) + 1)
+        self.rewards += [*(_break_reward(*pair) for pair in pairwise(spoken)), 0.0]
+        self._mark, self._prefix, self._style = mark, len(prefix), style
+        # The column at which each piece would start, and the one before it end, on one long line.
+        self._right = [0, *accumulate(cell_len(each.space + each.text) for each in pieces)]
+        self._left = [x + len(each.space) for x, each in zip(self._right, pieces, strict=False)]
+        # The furthest end of a first line from each start, and the earliest start of a second line.
+        self._reach = [
+            bisect_right(self._right, left + style.line_length - cell_len(self._mark_at(start))) - 1
+            for start, left in enumerate(self._left)
+        ]
+        self._earliest = [bisect_left(self._left, x - style.line_length) for x in self._right]
 
     def width(self, start: int, end: int) -> int:
-        if start == end:
-            return 0
-        return self._columns[end] - self._columns[start] - len(self._pieces[start].space)
+        return self._right[end] - self._left[start]
 
-    def line_break(self, indent: int, start: int, end: int) -> int | None:
-        """The piece that starts the second line: `end` if one line fits, None if two do not.
+    def line_breaks(self, start: int, end: int) -> range:
+        """The places at which a cue's first line can end. It is empty if the pieces do not fit."""
+        if end <= max(self._reach[start], start + 1):
+            return range(end, end + 1)
+        if self._style.max_lines == 1:
+            return range(0)
+        return range(max(self._earliest[end], start + 1), self._reach[start] + 1)
 
-        The first line starts with `indent` columns of other text.
-        """
-        if indent + self.width(start, end) <= LINE_WIDTH:
-            return end
-        options = []
-        for at in range(start if indent else start + 1, end):
-            first, second = indent + self.width(start, at), self.width(at, end)
-            if first > LINE_WIDTH:
+    def cue(self, start: int, end: int) -> Cue:
+        """The cue of these pieces, in lines of similar length that break at punctuation."""
+        mark = self._mark_at(start)
+
+        def cost(at: int) -> float:
+            first, second = cell_len(mark) + self.width(start, at), self.width(at, end)
+            return abs(first - second) / (2 * self._style.line_length) - self.rewards[at]
+
+        options = self.line_breaks(start, end)
+        at = end if end in options else min(options, key=cost)
+        lines = mark + _text(self.pieces[start:at]), _text(self.pieces[at:end])
+        return Cue(self.pieces[start].start, self.pieces[end - 1].end, tuple(filter(None, lines)))
+
+    def _mark_at(self, start: int) -> str:
+        """The mark before a cue. That of the first cue is among the pieces, after the label."""
+        return self._mark if start >= self._prefix else ""
+
+
+def _cue_ends(layout: _Layout, style: Style) -> list[int]:
+    """The number of pieces up to the end of each cue.
+
+    Dynamic programming finds few cues of similar length, which end at punctuation or in a pause
+    where they can.
+    """
+    pieces, rewards = layout.pieces, layout.rewards
+    capacity, longest = style.max_lines * style.line_length, 1000 * style.max_duration
+    best = [(0.0, 0)]  # for each number of pieces: the least cost, and the start of the last cue
+    for end, last in enumerate(pieces, 1):
+        options: list[tuple[float, int]] = []
+        for start in range(end - 1, -1, -1):
+            breaks = layout.line_breaks(start, end)
+            if not breaks or (options and last.end - pieces[start].start > longest):
                 break
-            if second <= LINE_WIDTH:
-                reward = self.rewards[at] if at > start else 0
-                options.append((abs(first - second) / (2 * LINE_WIDTH) - reward, at))
-        return min(options)[1] if options else None
+            cost = best[start][0] + 1 + (layout.width(start, end) / capacity) ** 2 / 2
+            if end not in breaks:
+                cost -= min(max(rewards[breaks.start : breaks.stop]), 0)
+            options.append((cost, start))
+        cost, start = min(options)
+        pause = (pieces[end].start - last.end) / 1000 if end < len(pieces) else 0
+        best.append((cost - rewards[end] - min(pause, 0.4), start))
+    ends = [len(pieces)]
+    while start := best[ends[-1]][1]:
+        ends.append(start)
+    return ends[::-1]
 
 
 def _break_reward(before: _Piece, after: _Piece) -> float:
@@ -113,26 +140,26 @@ def _break_reward(before: _Piece, after: _Piece) -> float:
     if not after.space:
         closes = unicodedata.category(first) in ("Pe", "Pf", "Po") or first in _NEVER_FIRST
         if closes or unicodedata.category(last) in ("Ps", "Pi"):
-            return -2
+            return _NEVER
         if _WITHIN_JAPANESE_WORD.fullmatch(last + first) or (last + first).isascii():
             return -0.6
         if _HIRAGANA.match(last):  # the end of a particle or of an inflected word
             return 0.15
-    text = before.text.rstrip("\"')\u201d\u2019\u300d\u300f\uff09")
-    return 0.55 * text.endswith(_SENTENCE_ENDS) + 0.3 * text.endswith(_CLAUSE_ENDS)
+    return 0.55 * ends_sentence(before.text) + 0.3 * ends_clause(before.text)
 
 
-def _pieces(words: Sequence[Word]) -> list[_Piece]:
+def _pieces(words: Sequence[Word], widest: int) -> list[_Piece]:
     """Split words into unbreakable pieces.
 
-    A whole phrase or a web address may come as one word. Its pieces share its time evenly.
+    A whole phrase or a web address may come as one word. Its pieces share its time evenly. A word
+    of over `widest` columns may be broken between any two characters.
     """
     pieces = []
     for number, word in enumerate(words):
         parts = [
             ("" if at else " ", text)
             for run in word.word.split()
-            for at, text in enumerate(chop_cells(run, 2) if cell_len(run) > _WIDEST_WORD else [run])
+            for at, text in enumerate(chop_cells(run, 2) if cell_len(run) > widest else [run])
             if text
         ]
         if (

@@ -1,16 +1,14 @@
 """Transcribes one recording to a file or to standard output.
 
-The transcript arrives as `Stretch` objects, each one speaker's turn or a pause. It is written as it
-grows, so that an interrupted run keeps its results. "Unread" speech is speech that got no words.
+The result is written as it grows, with provisional speakers, so that an interrupted run keeps what
+it has finished. The complete result replaces it. A `Stretch` is one speaker's turn or a pause.
 """
 
-import json
 import math
 import sys
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import asdict
 from itertools import count, islice
 from pathlib import Path
 from typing import Self, TextIO
@@ -18,14 +16,16 @@ from typing import Self, TextIO
 from avsr.clock import FPS
 from avsr.console import log, progress
 from avsr.errors import UserError
-from avsr.face.spec import CropSpec
 from avsr.files import write_text
 from avsr.io.outputs import check_free
-from avsr.media.source import Source
+from avsr.transcribe.face_boxes import FaceBoxes
+from avsr.transcribe.formats import render
+from avsr.transcribe.labels import has_labels, text_lines
 from avsr.transcribe.paths import Request
-from avsr.transcribe.subtitles import subtitle_file
-from avsr.transcribe.transcriber import Transcriber, opened, stated_seconds
-from avsr.transcribe.transcript import Stretch, Transcript, text_lines
+from avsr.transcribe.style import Style
+from avsr.transcribe.transcriber import Transcriber, opened
+from avsr.transcribe.transcript import Stretch, Transcript
+from avsr.transcribe.transcription import Transcription
 
 _PROGRESS_BAR_SECONDS = 20  # shorter recordings get no progress bar
 # Each save rewrites the whole file, so saving is limited to 1 s plus 2% of the elapsed time.
@@ -33,48 +33,15 @@ _SAVING_SECONDS, _SAVING_SHARE = 1.0, 0.02
 _PIPE_WAIT_SECONDS = 60  # of the recording
 
 
-def render(transcript: Transcript, kind: str) -> str:
-    """The text of a file of the transcript. `kind` is one of `paths.FORMATS`."""
-    if kind == "txt":
-        lines = text_lines(transcript.speech, transcript.has_several_people)
-        return "".join(f"{line}\n" for line in lines)
-    if kind == "json":
-        result = {"segments": transcript, "unread": transcript.unread}
-        return json.dumps(result, default=asdict, ensure_ascii=False) + "\n"
-    return subtitle_file(transcript, kind)
-
-
-def previewed_stretches(
-    transcriber: Transcriber,
-    source: Source | Path,
-    streams: str | None = None,
-    face: int | None = None,
-    preview: Path | None = None,
-    with_captions: bool = True,
-) -> Generator[Stretch, None, None]:
-    """Yield the transcribed stretches, and write an annotated video to `preview` if it is given.
-
-    `streams` is "v" (video), "a" (audio) or "av". `face` is the number of the only face to read.
-    """
-    crop = CropSpec() if preview else None
-    with closing(transcriber.stretches(source, streams, face=face, crop=crop)) as stretches:
-        if preview is None:
-            yield from stretches
-        elif isinstance(source, Path):
-            raise UserError(f"{source}: holds no pictures for --preview; give the video")
-        else:
-            from avsr.transcribe.preview import write_preview
-
-            yield from write_preview(stretches, source, preview, with_captions)
-
-
 def write_transcript(
     transcriber: Transcriber,
     request: Request,
     kind: str,
+    style: Style,
     *,
     streams: str | None,
     face: int | None,
+    speakers: int | None,
     audio_track: int | None,
     overwrite: bool,
     one_line: bool,
@@ -86,35 +53,41 @@ def write_transcript(
     """
     video, out, preview = request
     source = opened(video, audio_track=audio_track)
-    seconds = stated_seconds(source)
-    transcript = Transcript(stated_seconds=seconds)
+    if preview and isinstance(source, Path):
+        raise UserError(f"{source}: holds no pictures for --preview; give the video")
+    boxes = FaceBoxes() if preview else None
+    transcription = transcriber.start(source, streams, face=face, speakers=speakers, boxes=boxes)
+    transcript, seconds = transcription.transcript, transcription.stated_seconds
     stdout = sys.stdout  # saved here, since a progress bar redirects it
+
+    def text() -> str:
+        return render(transcript, kind, style)
+
     # Both files are renamed at the very end, so that one is kept even if the other's rename fails.
     with ExitStack() as finished:
         with ExitStack() as stack:
-            preview_file = (
-                stack.enter_context(PartialFile(preview, keep=False)) if preview else None
-            )
-            stretches = previewed_stretches(
-                transcriber, source, streams, face, preview_file.path if preview_file else None
-            )
-            stack.enter_context(closing(stretches))
-            shows_text = not out and not one_line and kind == "txt" and stdout.isatty()
+            stretches = stack.enter_context(closing(transcription.run()))
+            shows_text = not (out or one_line or face) and kind == "txt" and stdout.isatty()
             if seconds > _PROGRESS_BAR_SECONDS and not shows_text:
                 stretches = _with_progress(stretches, video.name, seconds)
                 stack.enter_context(closing(stretches))
             if out:
                 output_file = stack.enter_context(PartialFile(out, keep=True))
-                save_transcript(stretches, transcript, kind, output_file.path)
+                _save(stretches, transcript, lambda: write_text(output_file.path, text()))
                 finished.callback(output_file.finish, overwrite)
             elif one_line:
-                text = render(Transcript(stretches), kind)
-                print(video, " ".join(text.splitlines()), sep="\t", file=stdout)
-            elif kind == "txt":
-                print_lines(stretches, transcript, stdout)
+                for _ in stretches:
+                    pass
+                print(video, " ".join(text().splitlines()), sep="\t", file=stdout)
+            elif kind == "txt" and not face:
+                _print_lines(stretches, transcription, style, stdout)
             else:
-                print_transcript(stretches, transcript, kind, stdout)
-        if preview_file:
+                _save(stretches, transcript, lambda: print(text(), end="", file=stdout), once=True)
+        if preview and boxes and not isinstance(source, Path):
+            from avsr.transcribe.preview import write_preview
+
+            with PartialFile(preview, keep=False) as preview_file:
+                write_preview(transcript, boxes, source, preview_file.path, style)
             finished.callback(preview_file.finish, overwrite)
 
 
@@ -167,69 +140,64 @@ class PartialFile:
         self.path.replace(self._target)
 
 
-def save_transcript(
-    stretches: Iterable[Stretch], transcript: Transcript, kind: str, path: Path
+def _save(
+    stretches: Iterable[Stretch],
+    transcript: Transcript,
+    write: Callable[[], None],
+    once: bool = False,
 ) -> None:
-    """Add the stretches to `transcript`, keeping a valid file of it at `path`."""
-    began, spent = time.monotonic(), 0.0
+    """Call `write` when the run ends or is interrupted and, unless `once`, as it goes on."""
+    began, spent = time.monotonic(), math.inf if once else 0.0
     try:
-        for stretch in stretches:
-            transcript.add(stretch)
+        for _ in stretches:
             now = time.monotonic()
             if transcript.speech and spent < _SAVING_SECONDS + _SAVING_SHARE * (now - began):
-                write_text(path, render(transcript, kind))
+                write()
                 spent += time.monotonic() - now
     except BaseException:
         if transcript.speech:
-            write_text(path, render(transcript, kind))
+            write()
         raise
-    write_text(path, render(transcript, kind))
+    write()
 
 
-def print_transcript(
-    stretches: Iterable[Stretch], transcript: Transcript, kind: str, stream: TextIO
+def _print_lines(
+    stretches: Iterable[Stretch], transcription: Transcription, style: Style, stream: TextIO
 ) -> None:
-    """Add the stretches to `transcript`, and print it when the run ends or is interrupted."""
-    try:
-        for stretch in stretches:
-            transcript.add(stretch)
-    except BaseException:
-        if transcript.speech:
-            print(render(transcript, kind), end="", file=stream, flush=True)
-        raise
-    print(render(transcript, kind), end="", file=stream, flush=True)
+    """Print the lines of text as early as the kind of `stream` allows.
 
-
-def print_lines(stretches: Iterable[Stretch], transcript: Transcript, stream: TextIO) -> None:
-    """Add the stretches to `transcript`, and print its lines while the recording is being read.
-
-    Whether the first speaker needs a name is not known until a second person appears. A terminal
-    shows the lines at once, and again if they do need names. A pipe waits for a second person
-    during the first minute of the recording only, and a file waits until the end.
+    A terminal shows them at once, and again at the end if the speakers have changed. A file waits
+    until the end. A pipe gets lines after the first minute for as long as there is only one person.
     """
-    printed, named = 0, False
-    wait = 0 if stream.isatty() else math.inf if stream.seekable() else _PIPE_WAIT_SECONDS
+    transcript, is_terminal = transcription.transcript, stream.isatty()
+    wait = math.inf if stream.seekable() else _PIPE_WAIT_SECONDS
+    printed: list[str] = []
+    done, until = 0, 0.0  # how much of the speech has been printed, in items and in seconds
 
-    def print_new_lines() -> None:
-        nonlocal printed, named
-        if printed and transcript.has_several_people and not named:
-            if stream.isatty():
-                log.info("a second person has appeared; here is the text again, with names")
-                printed = 0
-            else:
+    def print_from(first: int) -> None:
+        for line in text_lines(transcript.speech[first:], has_labels(transcript, style), style):
+            printed.append(line)
+            print(line, file=stream, flush=True)
+
+    try:
+        for _ in stretches:
+            if is_terminal or (transcript.seconds >= wait and not transcript.has_several_people):
+                print_from(done)
+                done = len(transcript.speech)
+                until = transcript.speech[-1].end if done else 0
+    finally:
+        if not (done and transcription.is_final):
+            print_from(done)
+        elif not is_terminal:
+            if transcript.has_several_people:
                 log.warning(
                     "a second person has appeared, so speakers are named from here on; "
                     "use --out to have the earlier lines named too"
                 )
-        named = transcript.has_several_people
-        waiting, printed = transcript.speech[printed:], len(transcript.speech)
-        for line in text_lines(waiting, named):
-            print(line, file=stream, flush=True)
-
-    try:
-        for stretch in stretches:
-            transcript.add(stretch)
-            if transcript.has_several_people or transcript.seconds >= wait:
-                print_new_lines()
-    finally:
-        print_new_lines()
+            print_from(sum(each.start < until for each in transcript.speech))
+        elif (
+            transcript.has_several_people
+            and render(transcript, "txt", style).splitlines() != printed
+        ):
+            log.info("the speakers are now known; here is the text again, with names")
+            print_from(0)

@@ -11,7 +11,7 @@ from avsr.errors import UserError
 from avsr.io.folders import VIDEO_EXTENSION, walk
 from avsr.io.outputs import check_free
 
-FORMATS = "txt", "json", "srt", "vtt", "ass"
+FORMATS = "txt", "json", "srt", "vtt", "ass", "rttm"
 PREVIEW_ENDING = "preview.mp4"
 _PREVIEW = re.compile(r"\.preview(\.partial\d*)?\.mp4$")
 
@@ -43,7 +43,7 @@ def input_files(given: Sequence[Path]) -> dict[Path, Path]:
     return names
 
 
-def output_format(asked: str | None, out: Path | None, several: bool) -> str:
+def output_format(asked: str | None, out: Path | None, several: bool, default: str = "txt") -> str:
     """The format that `--format` or else the extension of `--out` names. They must agree."""
     ending = out.suffix[1:].lower() if out else ""
     if out and ending and _is_one_file(out, several):
@@ -54,7 +54,7 @@ def output_format(asked: str | None, out: Path | None, several: bool) -> str:
             )
         if asked not in (None, ending) and ending in FORMATS:
             raise UserError(f"--out {out}: its ending contradicts --format {asked}; change one")
-    return asked or (ending if ending in FORMATS else "txt")
+    return asked or (ending if ending in FORMATS else default)
 
 
 def output_paths(
@@ -86,7 +86,7 @@ def check_request(request: Request, inputs: Collection[Path], overwrite: bool) -
         raise UserError(f"{request.out}: is both --out and --preview; change one")
     for path in filter(None, (request.out, request.preview)):
         if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-            raise UserError(f"{path}: is one of the videos; choose another name")
+            raise UserError(f"{path}: is one of the inputs; choose another name")
         if path.exists() and not path.is_file():
             raise UserError(f"{path}: is a folder or a device; choose another name")
         check_free(path, overwrite)

@@ -1,6 +1,6 @@
 """The transcription pipeline: splits a recording into speakers' turns, and recognizes them.
 
-A `Window` is about 20 s of the recording. A `Stretch` is one turn or one pause in the output, and a
+A `Window` is about 25 s of the recording. A `Stretch` is one turn or one pause in the output, and a
 `Chunk` is the model's input for a turn. A view is an input modality: "v" (video), "a" (audio) or
 "av" (both). `Unread` marks detected speech that got no words. Frames are video frames of 40 ms.
 """
@@ -22,7 +22,6 @@ from avsr.transcribe.checks import RecordingChecks
 from avsr.transcribe.transcript import (
     NO_STREAM,
     OFF_SCREEN,
-    OTHER_SPEAKER,
     UNINTELLIGIBLE,
     Stretch,
     Unread,
@@ -47,7 +46,8 @@ class TranscriptionPipeline:
     """Transcribes one recording.
 
     Each turn is recognized from the best of `views` whose inputs it has; `views` are ordered
-    from worst to best. If `face` is given, other speakers' turns are only marked as left out.
+    from worst to best. `face` is the one to read in a clip that is taken whole. The speakers
+    are provisional, since they come from the lips and from the faces seen so far.
     """
 
     def __init__(
@@ -102,7 +102,7 @@ class TranscriptionPipeline:
         self, recognizer: Recognizer, parts: list[StretchAndChunk]
     ) -> Iterator[Stretch]:
         """Recognize a batch of turns, and yield their stretches and the pauses in order."""
-        views = [self._view(*part) for part in parts]
+        views = [self._view(chunk) for _, chunk in parts]
         found: dict[View, Iterator[list[Segment]]] = {}
         for view in filter(None, dict.fromkeys(views)):
             chosen = [
@@ -116,16 +116,12 @@ class TranscriptionPipeline:
             self.checks.note(stretch)
             yield replace(stretch, language=language)
 
-    def _view(self, stretch: Stretch, chunk: Chunk | None) -> View | None:
-        """The best view whose inputs the chunk has, or None if the chunk is to be skipped."""
-        # Another speaker's turn is decoded only if it is unknown whether it holds speech.
-        if not chunk or (self._is_left_out(stretch) and chunk.speech.any()):
+    def _view(self, chunk: Chunk | None) -> View | None:
+        """The best view whose inputs the chunk has, or None if there is none."""
+        if not chunk:
             return None
         usable = [view for view in self.views if set(VIEWS[view]) <= chunk.arrays.keys()]
         return usable[-1] if usable else None
-
-    def _is_left_out(self, stretch: Stretch) -> bool:
-        return stretch.turn is not None and self.face not in (None, stretch.turn.person)
 
     def _with_words(
         self, stretch: Stretch, chunk: Chunk, segments: list[Segment], view: View | None
@@ -140,9 +136,6 @@ class TranscriptionPipeline:
             return replace(stretch, turn=None)  # neither the detector nor the model found speech
         first = max(stretch.start, math.ceil(round(self._last_word_end, 3)))
         segments = self._without_repeats(segments, stretch, chunk, speaker)
-        if self._is_left_out(stretch):
-            spans = [(x.start, x.end) for x in segments] or [(turn.start / FPS, turn.end / FPS)]
-            return replace(stretch, unread=[Unread(speaker, *x, OTHER_SPEAKER) for x in spans])
         reason = UNINTELLIGIBLE if view else NO_STREAM
         spans = _unread_spans(chunk, words, first, stretch.end)
         unread = [Unread(speaker, *span, reason) for span in spans]

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from avsr.face.spec import CropSpec
 from avsr.media.buffering import read_ahead
 from avsr.media.source import ArraySource, FileSource, Source
 from avsr.recognizers.base import Recognizer, RecognizerSpec, Segment
-from avsr.transcribe.checks import allowed_views
+from avsr.transcribe.checks import allowed_views, report_unread
 from avsr.transcribe.crops_file import read_window
+from avsr.transcribe.face_boxes import FaceBoxes
 from avsr.transcribe.frames import read_frames
 from avsr.transcribe.pipeline import TranscriptionPipeline
-from avsr.transcribe.transcript import Stretch, Transcript
+from avsr.transcribe.transcript import Stretch, Transcript, only_face
+from avsr.transcribe.transcription import Transcription
 from avsr.transcribe.windows import windows
 
 Input = str | PathLike[str] | np.ndarray | Source | None
@@ -43,18 +46,38 @@ class Transcriber:
         streams: str | None = None,
         *,
         face: int | None = None,
+        speakers: int | None = None,
         samples: np.ndarray | None = None,
         audio_track: int | None = None,
     ) -> Transcript:
         """Transcribe a file, or an array of video frames at 25 a second and `samples` at 16 kHz.
 
         `streams` is v (video), a (audio) or av (both); by default, all that the model and the
-        recording have. `face` is the number, from 1, of the only face to transcribe. `audio_track`
-        counts from 1; by default, the main track that has sound is read. The result is a list of
-        segments, and its attribute `unread` lists the detected speech that was not transcribed.
+        recording have. `face` is the number, from 1, of the only face to transcribe, and `speakers`
+        the number of people who speak, if it is known. `audio_track` counts from 1; by default,
+        the main track that has sound is read. The result is a list of segments. It also has the
+        attributes `language`, `warnings` and `unread`, the detected speech that has no words.
         """
         source = opened(video, samples, audio_track)
-        return Transcript(self.stretches(source, streams, face=face), stated_seconds(source))
+        return self.start(source, streams, face=face, speakers=speakers).finished()
+
+    def start(
+        self,
+        source: Source | Path,
+        streams: str | None = None,
+        *,
+        face: int | None = None,
+        speakers: int | None = None,
+        boxes: FaceBoxes | None = None,
+    ) -> Transcription:
+        """A transcription that has not yet been run, for a caller who wants to follow it."""
+        if speakers is not None and speakers < 1:
+            raise UserError(f"--speakers {speakers}: give the number of people who speak")
+        name, seconds = (
+            (str(source), 0.0) if isinstance(source, Path) else (source.name, source.seconds)
+        )
+        stretches = self._stretches(source, streams, face)
+        return Transcription(stretches, name, seconds, face=face, speakers=speakers, boxes=boxes)
 
     def segments(
         self,
@@ -65,9 +88,15 @@ class Transcriber:
         samples: np.ndarray | None = None,
         audio_track: int | None = None,
     ) -> Generator[Segment, None, None]:
-        """Yield the segments that `transcribe` returns, each as soon as it is finished."""
+        """Yield each segment as soon as its words are known, with a provisional speaker.
+
+        With `face`, nothing is yielded until the end, when the speakers are final.
+        """
         source = opened(video, samples, audio_track)
-        with closing(self.stretches(source, streams, face=face)) as stretches:
+        if face is not None:
+            yield from self.transcribe(source, streams, face=face)
+            return
+        with closing(self.stretches(source, streams)) as stretches:
             for stretch in stretches:
                 yield from stretch.segments
 
@@ -83,14 +112,29 @@ class Transcriber:
     ) -> Generator[Stretch, None, None]:
         """Yield the whole recording as speaker turns and pauses, with their faces, sound and words.
 
-        `crop` asks for mouth crops even though the model does not use them.
+        The speakers and the faces' numbers are provisional. `crop` asks for mouth crops even
+        though the model does not use them.
         """
+        source, unread = opened(video, samples, audio_track), []
+        with closing(self._stretches(source, streams, face, crop)) as stretches:
+            for stretch in stretches:
+                kept = Transcript(only_face(stretch.in_order, face))
+                unread += kept.unread
+                yield replace(stretch, segments=list(kept), unread=kept.unread)
+        report_unread(str(source) if isinstance(source, Path) else source.name, unread, face)
+
+    def _stretches(
+        self,
+        source: Source | Path,
+        streams: str | None,
+        face: int | None,
+        crop: CropSpec | None = None,
+    ) -> Generator[Stretch, None, None]:
         views = allowed_views(self.spec, streams)
         if face is not None and face < 1:
             raise UserError(f"--face {face}: faces are numbered from 1")
         uses_video, uses_audio = views != ["a"], views != ["v"]
         points = uses_video and self.spec.landmarks
-        source = opened(video, samples, audio_track)
         if isinstance(source, Path):
             window = read_window(source, self.crop if uses_video else None, points)
             pipeline = TranscriptionPipeline(self.spec, str(source), [], views, face)
@@ -99,7 +143,7 @@ class Transcriber:
         pipeline = TranscriptionPipeline(self.spec, source.name, source.warnings, views, face)
         pipeline.checks.before(source)
         frames = read_frames(source, self.crop if uses_video else crop, points, uses_audio)
-        # Prefetch frames, not 20 s windows, since the thread can stop only between two items.
+        # Prefetch frames, not whole windows, since the thread can stop only between two items.
         with read_ahead(frames, 2 * self.spec.batch_frames) as prefetched:
             yield from pipeline.run(self.prepare(), windows(prefetched), whole=False)
 
@@ -118,8 +162,3 @@ def opened(
     if video is None or isinstance(video, np.ndarray | list | tuple):
         return ArraySource(video, samples)
     return Path(video) if isinstance(video, str | PathLike) else video
-
-
-def stated_seconds(source: Source | Path) -> float:
-    """The length of what `opened` returned, or 0 if it is not known before reading."""
-    return 0 if isinstance(source, Path) else source.seconds

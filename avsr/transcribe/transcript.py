@@ -1,11 +1,11 @@
-"""The result of transcribing a recording, and the line of text that shows each part of it."""
+"""The result of transcribing a recording."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from avsr.clock import FPS
 from avsr.face.scene import Scene
 from avsr.recognizers.base import Segment
 from avsr.transcribe.speakers import Turn
@@ -22,7 +22,7 @@ NO_STREAM = "stream missing"  # the face or the audio that the model needs is mi
 class Unread:
     """Speech that was heard or seen but has no words in the result. It overlaps no segment."""
 
-    speaker: str  # the face's number, from "1", or `OFF_SCREEN`
+    speaker: str  # the face's number, from "1", or a label that starts with `OFF_SCREEN`
     start: float  # seconds from the start of playback
     end: float
     reason: str  # UNINTELLIGIBLE, OTHER_SPEAKER or NO_STREAM
@@ -48,64 +48,61 @@ class Stretch:
     def end(self) -> int:
         return self.start + len(self.scenes)
 
+    @property
+    def in_order(self) -> list[Segment | Unread]:
+        """The segments and the unread speech together, in order of time."""
+        speech: list[Segment | Unread] = [*self.segments, *self.unread]
+        return sorted(speech, key=lambda each: each.start)
+
 
 class Transcript(list[Segment]):
-    """The segments in order of time, together with the speech that could not be read."""
+    """The segments in order of time, with all else that the JSON of a result holds."""
 
-    def __init__(self, stretches: Iterable[Stretch] = (), stated_seconds: float = 0) -> None:
-        """`stated_seconds` is the length in the file's header, if it is known."""
+    def __init__(
+        self,
+        speech: Iterable[Segment | Unread] = (),
+        seconds: float = 0,
+        *,
+        name: str = "recording",
+        language: str | None = None,
+        has_several_people: bool = False,
+    ) -> None:
         super().__init__()
-        self.unread: list[Unread] = []
+        self.unread: list[Unread] = []  # the speech that has no words
         self.speech: list[Segment | Unread] = []  # both kinds, in order of time
-        self.seconds = 0.0  # how much of the recording has been read
-        self._stated_seconds = stated_seconds
-        self._people: set[str] = set()
-        for stretch in stretches:
-            self.add(stretch)
+        self.warnings: list[str] = []
+        self.seconds = seconds  # how much of the recording has been read; 0 if that is unknown
+        self.name = name  # of the recording's file, without its extension
+        self.language = language  # the code of the spoken language, if the model reports it
+        self.has_several_people = has_several_people  # seen or heard, so that speakers need names
+        self.add(speech)
 
-    def add(self, stretch: Stretch) -> None:
-        """Append the next stretch of the recording, without keeping its pictures or sound."""
-        self.extend(stretch.segments)
-        self.unread.extend(stretch.unread)
-        speech: list[Segment | Unread] = [*stretch.segments, *stretch.unread]
-        self.speech.extend(sorted(speech, key=lambda each: each.start))
-        self._people.update(str(person) for scene in stretch.scenes for person in scene.faces)
-        self._people.update(segment.speaker for segment in stretch.segments)
-        self.seconds = stretch.end / FPS
-        if 0 < self.seconds - self._stated_seconds < 2 / FPS:  # rounded up to whole frames
-            self.seconds = self._stated_seconds
+    def add(self, speech: Iterable[Segment | Unread]) -> None:
+        """Append later speech, which is in order of time."""
+        for each in speech:
+            self.speech.append(each)
+            if isinstance(each, Segment):
+                self.append(each)
+            else:
+                self.unread.append(each)
 
-    @property
-    def has_several_people(self) -> bool:
-        """Whether more than one person was seen or heard, so that speakers need names."""
-        return len(self._people) > 1
-
-
-def shown(speech: Iterable[Segment | Unread]) -> list[Segment | Unread]:
-    """The speech that text and subtitles show: all but the speakers whom `--face` left out."""
-    return [x for x in speech if isinstance(x, Segment) or x.reason != OTHER_SPEAKER]
-
-
-def text_of(speech: Segment | Unread) -> str:
-    """A segment's words, or a note in brackets for unread speech."""
-    if isinstance(speech, Segment):
-        return speech.text
-    return "[unintelligible]" if speech.reason == UNINTELLIGIBLE else "[speech not read]"
+    def as_dict(self) -> dict[str, Any]:
+        """The content of the JSON file, which `avsr.transcribe.edited.parse_result` reads back."""
+        return {
+            "language": self.language,
+            "duration": self.seconds,
+            "several_people": self.has_several_people,
+            "warnings": list(self.warnings),
+            "segments": [vars(x) | {"words": [dict(vars(y)) for y in x.words]} for x in self],
+            "unread": [dict(vars(each)) for each in self.unread],
+        }
 
 
-def text_lines(speech: Iterable[Segment | Unread], named: bool) -> list[str]:
-    """The lines of the text format, which start with the speakers' names if `named`."""
+def only_face(speech: Iterable[Segment | Unread], face: int | None) -> list[Segment | Unread]:
+    """The speech, with all that is not this face's marked as left out. None keeps everybody's."""
     return [
-        f"{speaker_name(each.speaker)}: " * named + uncertainty_mark(each) + text_of(each)
-        for each in shown(speech)
+        x
+        if face is None or x.speaker == str(face)
+        else Unread(x.speaker, x.start, x.end, OTHER_SPEAKER)
+        for x in speech
     ]
-
-
-def uncertainty_mark(speech: Segment | Unread) -> str:
-    """The prefix that marks a segment of low confidence."""
-    return "[?] " if isinstance(speech, Segment) and speech.uncertain else ""
-
-
-def speaker_name(speaker: str) -> str:
-    """The display name of a face's number or of `OFF_SCREEN`."""
-    return "Off-screen" if speaker == OFF_SCREEN else f"Speaker {speaker}"

@@ -1,4 +1,4 @@
-"""Splits a window, about 20 s of a recording, into speakers' turns and pauses.
+"""Splits a window, about 25 s of a recording, into speakers' turns and pauses.
 
 Each turn or pause becomes a `Stretch` of the output, and each turn also gets a `Chunk`, the model's
 input. Doubtful sound may be speech, though the voice activity detector found none; it is voiceless
@@ -52,9 +52,10 @@ def split_into_turns(
     margin = MAX_CLIP_FRAMES if is_clip(window) else margin
     first, last = window.first, window.first + len(window.scenes)
     # Context that starts in the middle of a word misleads Whisper, and a cut in a pause needs none.
+    # With a second on each side, a window just fits in Whisper's input.
     if doubtful:
-        first = window.start if window.is_pause(window.start) else first
-        last = window.end if window.is_pause(window.end) else last
+        first = max(first, window.start - FPS * (not window.is_pause(window.start)))
+        last = min(last, window.end + FPS * (not window.is_pause(window.end)))
     for at, turn in enumerate(turns):
         if turn.end <= window.start or turn.start >= window.end:
             continue

@@ -1,4 +1,4 @@
-"""Cuts a recording at pauses into windows of about 20 s, and detects the speech in each."""
+"""Cuts a recording at pauses into windows of 23 to 28 s, and detects the speech in each."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,9 @@ from avsr.face.scene import Scene
 from avsr.recognizers.chunk import MIN_VOICE_PROBABILITY
 from avsr.transcribe.frames import Frame
 
-LONGEST = 20 * FPS  # frames of a window, without its context
+# The frames of a window, without its context. It nearly fills Whisper's 30 s, which cost the same
+# however little they hold.
+SHORTEST, LONGEST = 23 * FPS, 28 * FPS
 CONTEXT = 2 * FPS  # frames on either side, so that each word is whole in at least one window
 
 _CLEAR, _SURE, _LIKELY, _POSSIBLE = 0.95, 0.9, 0.5, 0.2  # probabilities of a voice
@@ -146,14 +148,14 @@ class Window:
 
 
 def windows(frames: Iterable[Frame]) -> Iterator[Window]:
-    """Yield consecutive windows, each ending in the best pause from 10 to 20 s after its start."""
+    """Yield consecutive windows, each ending in the best pause from 23 to 28 s after its start."""
     buffer: list[Frame] = []
     start = 0
     for frame in frames:
         buffer.append(frame)
         if frame.scene.frame + 1 == start + LONGEST + CONTEXT:
             window = Window.of(buffer, start, start + LONGEST)
-            earliest = start + LONGEST // 2
+            earliest = start + SHORTEST
             end = earliest + int(_cut_cost(window)[window.rows(earliest, window.end)].argmin())
             yield Window.of(buffer[window.rows(window.first, end + CONTEXT)], start, end)
             buffer, start = buffer[end - CONTEXT - window.first :], end

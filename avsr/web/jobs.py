@@ -16,10 +16,14 @@ from avsr.errors import AvsrError
 from avsr.files import remove, write_text
 from avsr.media.source import FileSource
 from avsr.recognizers.base import Segment
-from avsr.transcribe.output import previewed_stretches, render
+from avsr.transcribe.face_boxes import FaceBoxes
+from avsr.transcribe.formats import render
+from avsr.transcribe.labels import speaker_name, text_of
 from avsr.transcribe.paths import FORMATS
+from avsr.transcribe.preview import write_preview
+from avsr.transcribe.style import Style
 from avsr.transcribe.transcriber import Transcriber
-from avsr.transcribe.transcript import Stretch, Transcript, Unread, speaker_name, text_of
+from avsr.transcribe.transcript import Stretch, Unread
 
 UPLOAD, PREVIEW, SUBTITLES = "upload", "preview.mp4", "subtitles"
 
@@ -64,22 +68,18 @@ class Jobs:
             remove(video if folder in self._finished else folder)
 
     def _transcribe(self, source: FileSource, folder: Path) -> Iterator[Event]:
-        stretches = previewed_stretches(
-            self._transcriber, source, preview=folder / PREVIEW, with_captions=False
-        )
-        transcript = Transcript(stated_seconds=source.seconds)
-        with closing(stretches):
+        boxes = FaceBoxes()
+        transcription = self._transcriber.start(source, boxes=boxes)
+        transcript = transcription.transcript
+        with closing(transcription.run()) as stretches:
             for stretch in stretches:
-                earlier = len(transcript.speech)
-                transcript.add(stretch)
                 yield {
                     "seconds": stretch.end / FPS,
                     "of": source.seconds,
                     "named": transcript.has_several_people,
-                    "segments": [
-                        _segment_event(each, stretch) for each in transcript.speech[earlier:]
-                    ],
+                    "segments": [_segment_event(each, stretch) for each in stretch.in_order],
                 }
+        write_preview(transcript, boxes, source, folder / PREVIEW, Style())
         for kind in FORMATS:
             write_text(folder / f"{SUBTITLES}.{kind}", render(transcript, kind))
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration, WhisperTokenizer
 
 from avsr.data.example import Example, framed
+from avsr.data.mel import WHISPER_LEVEL
 from avsr.errors import UserError
 from avsr.media.audio import read_audio
-from avsr.models.frontends.whisper import LEVEL
 from avsr.recognizers.whisper.decoders import GrammarDecoder, GreedyDecoder, spell_grammar
 from avsr.recognizers.whisper.recognizer import WhisperRecognizer, cut_at_pauses
 from avsr.text.grammar import Grammar
@@ -93,9 +93,10 @@ def test_the_pieces_of_a_clip_make_it_up_and_end_in_its_pauses(frames):
     assert all(0 < len(each) <= 750 and each[0] == 0 for each in pieces)
 
 
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
 @pytest.mark.parametrize("grammar", [None, GRAMMAR])
-def test_words_are_in_order_and_the_same_alone_as_in_a_batch(folder, grammar):
-    recognizer = WhisperRecognizer(folder, CPU, grammar=grammar)
+def test_words_are_in_order_and_the_same_alone_as_in_a_batch(folder, grammar, precision):
+    recognizer = WhisperRecognizer(folder, CPU, grammar=grammar, precision=precision)
     speech = [toy.example("go at up by in"), toy.example("up in", 1)]
     silent = Example("silent", {"audio": np.zeros((20, 640), np.float32)})
     mute = Example("mute", {"video": speech[0].arrays["video"]})
@@ -114,7 +115,7 @@ def test_a_long_clip_keeps_its_times_but_is_refused_under_a_grammar(folder):
     sound[800:] = np.random.default_rng(0).normal(0, 0.1, (100, 640))
     clip = Example("long", {"audio": sound})
     recognizer = WhisperRecognizer(folder, CPU, "fr")
-    recognizer.model.config.max_target_positions = 20
+    recognizer.config["max_target_positions"] = 20
     (words,) = recognizer.recognize([clip], "a")
     assert words and all(20 <= each.start < each.end <= 36 for each in words)
     twice = Example("twice", {"audio": np.tile(sound, (2, 1))})
@@ -152,11 +153,14 @@ def test_free_writing_equals_the_librarys_greedy_search(
     folder, tmp_path, monkeypatch, settings, language, shown
 ):
     # Whatever it would write first is barred there.
-    first = tokens_written(WhisperRecognizer(folder, CPU, "fr"), monkeypatch)[0]
+    first = tokens_written(WhisperRecognizer(folder, CPU, "fr", precision="fp32"), monkeypatch)[0]
     special = list(range(END + 1, END + len(published.SPECIAL)))
     barred = {"begin_suppress_tokens": [first, END], "suppress_tokens": [7, *special]}
     own = with_settings(folder, tmp_path / "own", **barred, **settings)
-    recognizer, options = WhisperRecognizer(own, CPU, language), {"language": language}
+    recognizer, options = (
+        WhisperRecognizer(own, CPU, language, precision="fp32"),
+        {"language": language},
+    )
     library = WhisperForConditionalGeneration.from_pretrained(own)
     if shown:
         recognizer = recognizer.with_prompt([shown], language)
@@ -165,7 +169,7 @@ def test_free_writing_equals_the_librarys_greedy_search(
     if not settings.get("is_multilingual", True):
         del library.generation_config.lang_to_id  # as in the published English models
     sound = NOISE.arrays["audio"].ravel()
-    sound = (sound - sound.mean()) * LEVEL / sound.std()
+    sound = (sound - sound.mean()) * WHISPER_LEVEL / sound.std()
     features = WhisperFeatureExtractor()(sound, sampling_rate=16_000, return_tensors="pt")
     written = tokens_written(recognizer, monkeypatch)
     expected = library.generate(features.input_features, max_new_tokens=len(written), **options)
@@ -219,8 +223,8 @@ def test_a_long_window_equals_the_librarys_search_with_timestamps(real_data):
     name, clips = "openai/whisper-tiny", sorted((real_data / "wild/clips").glob("*.mp4"))[:6]
     sound = framed(np.concatenate([read_audio(each) for each in clips]), 400)
     example = Example("", {"audio": sound, "speech": np.ones(400)})
-    [result] = WhisperRecognizer(name, CPU, "en").decode([example], Counter())
-    samples = (sound - sound.mean()).ravel() * LEVEL / sound.std()
+    [result] = WhisperRecognizer(name, CPU, "en", precision="fp32").decode([example], Counter())
+    samples = (sound - sound.mean()).ravel() * WHISPER_LEVEL / sound.std()
     features = WhisperFeatureExtractor()(samples, sampling_rate=16_000, return_tensors="pt")
     library = WhisperForConditionalGeneration.from_pretrained(name)
     [tokens] = library.generate(features.input_features, language="en", return_timestamps=True)
@@ -254,3 +258,21 @@ def test_the_published_model_hears_and_times_a_real_sentence(real_data, held):
     assert first == "lay" or not held  # left free, it hears "play"
     assert 0.3 < words[0].start < 1.2 and 1.8 < words[-1].end < 2.7
     assert none == []
+
+
+def test_a_users_prompt_is_text_and_is_refused_if_it_does_not_fit(folder):
+    whisper = WhisperRecognizer(folder, CPU)
+    assert whisper.with_user_prompt("<|endoftext|>").recognize([NOISE], "a")
+    with pytest.raises(UserError, match="--prompt: has 201 tokens"):
+        whisper.with_user_prompt("x" * 200)
+
+
+def test_translation_sets_the_task_and_needs_a_model_that_has_it(folder, tmp_path):
+    with pytest.raises(UserError, match="cannot translate"):
+        WhisperRecognizer(folder, CPU).translating()
+    tasks = {
+        "transcribe": published.TOKENS["transcribe"],
+        "translate": published.TOKENS["nospeech"],
+    }
+    whisper = WhisperRecognizer(with_settings(folder, tmp_path / "own", task_to_id=tasks), CPU)
+    assert whisper.translating().recognize([NOISE], "a") != whisper.recognize([NOISE], "a")

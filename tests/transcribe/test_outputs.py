@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import replace
 
 import pysubs2
 import pytest
@@ -16,8 +15,8 @@ from tests.media.builders import flat, tone, write_media
 from tests.transcribe.stretches import segment, stretch
 
 MUMBLE = Unread("1", 2, 3, UNINTELLIGIBLE)
-OPENING = stretch(segment("Welcome."), MUMBLE, faces=[1], seconds=4)
-ANSWER = stretch(segment("Thanks.", 4, speaker="2"), faces=[2], seconds=6)
+OPENING = stretch(segment("Welcome.", streams="v"), MUMBLE, faces=[1], seconds=4)
+ANSWER = stretch(segment("Thanks.", 4, speaker="2", streams="v"), faces=[2], start=4, seconds=6)
 NAMED = ["Speaker 1: Welcome.", "Speaker 1: [unintelligible]", "Speaker 2: Thanks."]
 
 
@@ -39,14 +38,9 @@ def reads(monkeypatch):
                     yield step
 
         monkeypatch.setattr(Transcriber, "prepare", lambda _: None)
-        monkeypatch.setattr(Transcriber, "stretches", stretches)
+        monkeypatch.setattr(Transcriber, "_stretches", stretches)
 
     return script
-
-
-def faceless(each):
-    """For the preview, which would draw the faces."""
-    return replace(each, scenes=[replace(scene, faces={}) for scene in each.scenes])
 
 
 def test_an_interview_that_opens_on_one_face_names_every_turn(avsr, reads, video, tmp_path):
@@ -71,7 +65,13 @@ def test_a_terminal_gets_the_text_at_once_and_again_with_names(avsr, reads, vide
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     reads(OPENING, lambda: print("reading on"), ANSWER)
     result = avsr("transcribe", video)
-    assert result.out.splitlines() == ["Welcome.", "[unintelligible]", "reading on", *NAMED]
+    assert result.out.splitlines() == [
+        "Welcome.",
+        "[unintelligible]",
+        "reading on",
+        NAMED[2],
+        *NAMED,
+    ]
     assert "again, with names" in result.err
 
 
@@ -81,8 +81,10 @@ def test_a_pipe_waits_for_a_second_person_during_the_first_minute_only(
     monkeypatch.setattr(sys.stdout, "seekable", lambda: False)
     reads(OPENING, ANSWER)
     assert avsr("transcribe", video).out.splitlines() == NAMED
-    answer = stretch(segment("Thanks.", 70, speaker="2"), faces=[2], seconds=72)
-    reads(OPENING, stretch(faces=[1], seconds=65), lambda: print("reading on"), answer)
+    answer = stretch(
+        segment("Thanks.", 70, speaker="2", streams="v"), faces=[2], start=65, seconds=72
+    )
+    reads(OPENING, stretch(faces=[1], start=4, seconds=65), lambda: print("reading on"), answer)
     result = avsr("transcribe", video)
     assert result.out.splitlines() == ["Welcome.", "[unintelligible]", "reading on", NAMED[2]]
     assert "named from here on" in result.err
@@ -106,7 +108,7 @@ def test_python_gets_the_unread_speech_and_chooses_the_track(reads, video):
 
 
 def test_the_page_gets_names_and_unread_speech(reads, video, tmp_path):
-    reads(faceless(OPENING), faceless(ANSWER))
+    reads(OPENING, ANSWER)
     client = make_app(Transcriber(find_recognizer()), tmp_path, 2**24, None).test_client()
     lines = client.put("/videos", data=video.read_bytes()).text.splitlines()
     first, second, end = map(json.loads, lines)
@@ -136,7 +138,7 @@ def test_a_request_that_cannot_be_met_is_refused(avsr, reads, video, name, optio
 @pytest.mark.parametrize(("taken", "other"), [("a.srt", "a.mp4"), ("a.mp4", "a.srt")])
 def test_a_file_that_appears_during_the_run_is_kept(avsr, reads, video, tmp_path, taken, other):
     mine = tmp_path / taken
-    reads(faceless(OPENING), lambda: mine.write_text("mine"))
+    reads(OPENING, lambda: mine.write_text("mine"))
     result = avsr("transcribe", video, "--out", tmp_path / "a.srt", "--preview", tmp_path / "a.mp4")
     partial = mine.with_stem("a.partial")
     assert result.status == 2 and f"the result is in {partial}" in result.err
@@ -161,3 +163,20 @@ def test_a_photograph_and_one_frame_are_refused_for_what_they_are(avsr, reads, t
     photograph = write_media(tmp_path / "a.png", [flat(0)], codec="png", pix_fmt="rgb24")
     assert "a.png: is a picture" in avsr("transcribe", photograph).err
     assert "too short" in avsr("transcribe", write_media(tmp_path / "a.mkv", [flat(0)])).err
+
+
+def test_the_only_face_is_chosen_by_its_final_number(avsr, reads, video):
+    renumbered = stretch(
+        segment("Thanks.", 4, speaker="7", streams="v"), faces=[7], start=4, seconds=6
+    )
+    reads(OPENING, renumbered)
+    result = avsr("transcribe", video, "--face", 2)
+    assert result.out == "Speaker 2: Thanks.\n" and "left out by --face 2" in result.err
+    assert "has no face 7 (its faces: 1, 2)" in avsr("transcribe", video, "--face", 7).err
+
+
+def test_the_result_has_its_warnings_and_the_files_own_length(reads, tmp_path):
+    reads(OPENING)
+    path = write_media(tmp_path / "a.wav", sounds=[(0, tone(3.99))])
+    result = Transcriber(find_recognizer()).transcribe(path)
+    assert result.seconds == pytest.approx(3.99) and "could not be read" in result.warnings[0]

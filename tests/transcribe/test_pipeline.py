@@ -16,10 +16,18 @@ from avsr.recognizers.loading import find_recognizer
 from avsr.recognizers.whisper.long_form import DecodingResult, transcribe_chunks
 from avsr.search.word_times import Word, between_pauses, shifted, spaced
 from avsr.transcribe import turns
+from avsr.transcribe.checks import report_unread
 from avsr.transcribe.frames import Frame, _audio_frames
 from avsr.transcribe.pipeline import TranscriptionPipeline
 from avsr.transcribe.speakers import Turn
-from avsr.transcribe.transcript import NO_STREAM, OFF_SCREEN, OTHER_SPEAKER, UNINTELLIGIBLE
+from avsr.transcribe.transcript import (
+    NO_STREAM,
+    OFF_SCREEN,
+    OTHER_SPEAKER,
+    UNINTELLIGIBLE,
+    Transcript,
+    only_face,
+)
 from avsr.transcribe.voice import VoiceDetector
 from avsr.transcribe.windows import CONTEXT, LONGEST, windows
 
@@ -60,7 +68,7 @@ class ScriptedWhisper:
         self.write, self.no_speech, self.heard = write, no_speech, []
 
     def transcribe(self, chunks, view, languages):
-        return transcribe_chunks(self.decode, chunks)
+        return transcribe_chunks(self.decode, chunks, self.decode)
 
     def decode(self, examples):
         assert all(len(each) <= 750 for each in examples)
@@ -104,7 +112,9 @@ def conversation(script, voice=1.0):
 
 def run(recognizer, frames, face=None, whole=False):
     pipeline = TranscriptionPipeline(recognizer.spec, "talk", [], recognizer.spec.views, face)
-    return pipeline.run(recognizer, windows(frames), whole)
+    for stretch in pipeline.run(recognizer, windows(frames), whole):
+        kept = Transcript(only_face(stretch.in_order, face))
+        yield replace(stretch, segments=list(kept), unread=kept.unread)
 
 
 def said(stretches):
@@ -134,7 +144,7 @@ def test_every_word_is_read_once_and_whole_and_the_stretches_make_up_the_file(sc
 
 
 def test_a_long_recording_is_cut_in_its_pauses():
-    _, frames = conversation([(1, 12, 15)] * 20)
+    _, frames = conversation([(1, 9, 15)] * 36)
     cuts = [window.start for window in windows(frames)][1:]
     assert len(cuts) > 5 and not any(frames[cut].voice for cut in cuts)
 
@@ -343,13 +353,16 @@ def test_speech_that_cannot_be_read_is_marked(kind, caplog):
         ("1", pytest.approx(words[3][2], abs=4), pytest.approx(words[6][3], abs=4), UNINTELLIGIBLE),
         ("2", pytest.approx(words[10][2], abs=2), words[11][3], UNINTELLIGIBLE),
     ]
+    report_unread("talk", [each for stretch in stretches for each in stretch.unread], None)
     assert "of speech could not be read" in caplog.text
 
 
 @pytest.mark.parametrize("voice", [1, 0.4])
 def test_what_one_face_leaves_out_is_reported(voice, caplog):
     words, frames = conversation([(1, 3, 50), (NOBODY, 4, 50), (2, 3, 50)], voice)
-    assert unread(run(ScriptedWhisper(), frames, face=1)) == [
+    stretches = list(run(ScriptedWhisper(), frames, face=1))
+    report_unread("talk", [each for stretch in stretches for each in stretch.unread], 1)
+    assert unread(stretches) == [
         (OFF_SCREEN, words[3][2], words[6][3], OTHER_SPEAKER),
         ("2", words[7][2], words[9][3], OTHER_SPEAKER),
     ]

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from avsr.clock import SAMPLES_PER_FRAME
-from avsr.face.scene import Scene, TrackedFace, watch
+from avsr.face.scene import Scene, watch
 from avsr.media.audio import read_audio
 from avsr.media.source import FileSource
 from avsr.transcribe import speakers
 from avsr.transcribe.speakers import find_turns, lip_speech
 from tests.face.speech import syllables, voice
+from tests.transcribe.stretches import face
 
 STILL = np.zeros(100)
 
@@ -20,10 +21,6 @@ def scenes_of(*openings, first=0):
         Scene(first + at, False, {n: face(n, speed) for n, speed in enumerate(row, 1)})
         for at, row in enumerate(speeds)
     ]
-
-
-def face(person, speed):
-    return TrackedFace(person, np.zeros((68, 2)), 100, 0, 0, 0, np.array([speed, 0, 0.01]))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,8 @@ from rich.cells import cell_len
 
 from avsr.recognizers.base import Segment
 from avsr.search.word_times import Word
-from avsr.transcribe.output import render
+from avsr.transcribe.formats import render
+from avsr.transcribe.style import Style
 from avsr.transcribe.subtitles import cues
 from avsr.transcribe.transcript import (
     NO_STREAM,
@@ -21,16 +23,16 @@ from avsr.transcribe.transcript import (
     Transcript,
     Unread,
 )
-from tests.transcribe.stretches import segment, stretch
+from tests.transcribe.stretches import segment
 
 
 def transcript(*speech, faces=(), seconds=4000):
-    return Transcript([stretch(*speech, faces=faces, seconds=seconds)])
+    in_order = sorted(speech, key=lambda each: each.start)
+    return Transcript(in_order, seconds, has_several_people=len(faces) > 1)
 
 
-def cues_of(*speech, faces=(), seconds=4000):
-    whole = transcript(*speech, faces=faces, seconds=seconds)
-    return cues(whole.speech, whole.has_several_people, whole.seconds)
+def cues_of(*speech, faces=(), seconds=4000, **style):
+    return cues(transcript(*speech, faces=faces, seconds=seconds), Style(**style))
 
 
 @st.composite
@@ -74,7 +76,7 @@ def test_every_cue_starts_with_its_first_word_however_quick_the_exchange(turns):
 
 @pytest.mark.parametrize("kind", ["srt", "vtt", "ass"])
 def test_the_last_cue_ends_within_a_video_that_is_no_whole_number_of_frames(kind):
-    whole = Transcript([stretch(segment("Goodbye.", 17.2), seconds=17.52)], stated_seconds=17.507)
+    whole = Transcript([segment("Goodbye.", 17.2)], 17.507)
     [event] = pysubs2.SSAFile.from_string(render(whole, kind))
     assert (event.start, event.end) == (17_200, 17_500)
 
@@ -168,3 +170,28 @@ def test_text_stays_text_in_every_format():
     [event] = pysubs2.SSAFile.from_string(render(one, "ass"), "ass")
     assert event.plaintext.replace("\u2060", "") == text.replace("{", "｛").replace("}", "｝")
     assert json.loads(render(one, "json"))["segments"][0]["text"] == text
+
+
+@given(conversations(), st.integers(10, 60), st.integers(1, 2), st.sampled_from([1, 3, 20]))
+def test_cues_keep_to_the_limits_that_are_set(segments, columns, lines, longest):
+    style = {"line_length": columns, "max_lines": lines, "max_duration": longest}
+    for cue in cues_of(*segments, **style):
+        assert 0 < cue.end - cue.start <= 1000 * longest and len(cue.lines) <= lines
+        assert all(cell_len(each) <= columns for each in cue.lines)
+
+
+def test_labels_and_marks_can_be_turned_on_and_off():
+    one = transcript(replace(segment("a", uncertain=True), speaker_uncertain=True))
+    assert render(one, "txt") == "[?] a\n"
+    assert render(one, "txt", Style(labels=True)) == "Speaker 1 (?): [?] a\n"
+    assert render(one, "txt", Style(labels=True, marks=False)) == "Speaker 1: a\n"
+    assert render(transcript(segment("a"), faces=[1, 2]), "txt", Style(labels=False)) == "a\n"
+
+
+def test_rttm_has_ten_fields_whatever_the_names():
+    whole = transcript(segment("a b", 1, speaker="Ann Lee"), Unread("2", 3, 4, UNINTELLIGIBLE))
+    whole.name = "my talk"
+    assert render(whole, "rttm").splitlines() == [
+        "SPEAKER my_talk 1 1.000 0.600 <NA> <NA> Ann_Lee <NA> <NA>",
+        "SPEAKER my_talk 1 3.000 1.000 <NA> <NA> 2 <NA> <NA>",
+    ]

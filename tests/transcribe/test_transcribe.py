@@ -141,7 +141,7 @@ def test_a_folder_is_read_with_its_subfolders_and_twins_keep_their_endings(tmp_p
 
 @pytest.mark.parametrize("kind", ["json", "srt"])
 def test_what_was_finished_survives_an_interruption(avsr, model, clip, tmp_path, monkeypatch, kind):
-    whole = Transcriber.stretches
+    whole = Transcriber._stretches
 
     def interrupted(*arguments, **options):
         yield from whole(*arguments, **options)
@@ -150,7 +150,7 @@ def test_what_was_finished_survives_an_interruption(avsr, model, clip, tmp_path,
     out = tmp_path / f"old.{kind}"
     out.write_text("mine")
     expected = avsr("transcribe", clip(), "--model", model, "--format", kind).out
-    monkeypatch.setattr(Transcriber, "stretches", interrupted)
+    monkeypatch.setattr(Transcriber, "_stretches", interrupted)
     result = avsr("transcribe", clip(), "--model", model, "--out", out, "--overwrite")
     assert result.status == 130 and f"old.partial.{kind}" in result.err
     assert "up by" in expected == (tmp_path / f"old.partial.{kind}").read_text()

@@ -24,8 +24,15 @@ def parse_arguments() -> argparse.Namespace:
     add("jobs", nargs="*", metavar="JOB", help=f"{', '.join(JOBS)} (default: all)")
     add("--small", action="store_true", help="leave out the large inputs")
     add("--corpus", type=Path, metavar="DIR", help="a copy of GRID (default: drawn clips)")
-    add("--peer", action="append", default=[], metavar="NAME=COMMAND", help="crops, or a config")
+    add(
+        "--peer",
+        action="append",
+        default=[],
+        metavar="NAME=COMMAND",
+        help="crops, faster_whisper or a config",
+    )
     add("--whisper", default="openai/whisper-tiny", metavar="MODEL", help="(default: %(default)s)")
+    add("--talk", type=Path, metavar="VIDEO", help="real speech, to time beside faster-whisper")
     add("--minutes", type=int, default=2, metavar="N", help="of the long video (default: 2)")
     add("--seed", type=int, default=random.randrange(10**6), help="of the inputs (default: new)")
     add("--json", action="store_true", help="print a list of rows")
@@ -60,7 +67,7 @@ def main() -> int:
     corpus = options.corpus and options.corpus.absolute()
     rows, failed = list[table.Row](), []
     with TemporaryDirectory(prefix="avsr_benchmark_") as work:
-        inputs = options.whisper, options.minutes, options.small
+        inputs = options.whisper, options.minutes, options.small, options.talk
         bench = Bench(Path(work), options.seed, corpus, peers, *inputs)
         for job in options.jobs or JOBS:
             print(f"{time.monotonic() - began:.0f} s: {job}", file=sys.stderr, flush=True)

@@ -24,6 +24,7 @@ class Bench:
     whisper: str
     minutes: int  # of the long video
     small_only: bool
+    talk: Path | None = None  # a video of real speech, on which Whisper is timed beside its peer
 
     def sizes(self, small: T, *large: T) -> tuple[T, ...]:
         return (small,) if self.small_only else (small, *large)

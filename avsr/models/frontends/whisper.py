@@ -14,6 +14,7 @@ from transformers.audio_utils import mel_filter_bank
 from transformers.models.whisper import WhisperConfig, modeling_whisper
 
 from avsr.clock import SAMPLE_RATE
+from avsr.data.mel import WHISPER_LEVEL
 from avsr.data.spectrum import power_spectrum
 from avsr.models.device import full_precision
 from avsr.models.frontends.pretrained import (
@@ -25,7 +26,6 @@ from avsr.models.frontends.pretrained import (
 from avsr.models.hub import load_hub_model
 from avsr.models.parts import Rate
 
-LEVEL = 0.1  # unit-variance audio is scaled by this, as Whisper's features depend on loudness
 _FFT, _HOP = 400, 160
 
 
@@ -116,4 +116,4 @@ class WhisperEncoder(PretrainedFrontend):
         return load_hub_model(modeling_whisper.WhisperModel, name).encoder
 
     def hidden_states(self, samples: Tensor, mask: Tensor) -> Iterator[Tensor]:
-        return encoder_states(self.pretrained, self.log_mel(LEVEL * samples), mask)
+        return encoder_states(self.pretrained, self.log_mel(WHISPER_LEVEL * samples), mask)

@@ -12,9 +12,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy.special import softmax
-from transformers import GenerationConfig, WhisperTimeStampLogitsProcessor
+from scipy.special import logsumexp, softmax
 
 from avsr.text.grammar import Grammar
 from avsr.text.normalise import normalise
@@ -123,23 +121,44 @@ class TimestampDecoder:
     """
 
     def __init__(
-        self, text_decoder: GreedyDecoder, settings: GenerationConfig, max_tokens: int
+        self, text_decoder: GreedyDecoder, first: int, latest_start: int | None, max_tokens: int
     ) -> None:
-        """`max_tokens` limits the text and timestamp tokens together."""
+        """`first` is the token of time 0, and `max_tokens` limits text and timestamps together.
+
+        The first timestamp is at most `latest_start` steps of 20 ms.
+        """
         self._text_decoder, self._max_tokens = text_decoder, max_tokens
-        self._rules = WhisperTimeStampLogitsProcessor(settings, begin_index=0)
+        self._first, self._latest_start = first, latest_start
         self._tokens: list[int] = []
 
     def choose(self, logits: np.ndarray) -> int:
         """Choose the next text or timestamp token from the (vocabulary,) logits."""
-        so_far = torch.tensor([self._tokens], dtype=torch.long)
-        allowed = self._rules(so_far, torch.from_numpy(logits)[None])[0].numpy()
-        if (token := int(allowed.argmax())) <= self._text_decoder.end:
-            token = self._text_decoder.choose(allowed[: self._text_decoder.end + 1])
+        text, times = logits[: self._text_decoder.end + 1], logits[self._first :]
+        self._forbid(text, times)
+        if times.max() > -np.inf and logsumexp(times) > text.max():
+            token = self._first + int(times.argmax())
+        else:
+            token = self._text_decoder.choose(text)
         self._tokens.append(token)
         if len(self._tokens) >= self._max_tokens and not self._text_decoder.done:
             self._text_decoder.done = self._text_decoder.unfinished = True
         return token
+
+    def _forbid(self, text: np.ndarray, times: np.ndarray) -> None:
+        """Apply Whisper's rules: each run of text lies between two timestamps, which never fall."""
+        if not self._tokens:
+            text[:] = -np.inf
+            if self._latest_start is not None:
+                times[self._latest_start + 1 :] = -np.inf
+            return
+        before, last = (token >= self._first for token in [self._first, *self._tokens][-2:])
+        latest = max(self._tokens) - self._first
+        if last and before:  # a run of text has been opened
+            times[:] = -np.inf
+        elif last:  # one has been closed, so the next may open at the same time
+            text[:-1] = times[:latest] = -np.inf
+        else:
+            times[: latest + 1] = -np.inf
 
 
 def _is_punctuation(text: str) -> bool:

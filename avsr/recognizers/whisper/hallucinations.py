@@ -1,12 +1,11 @@
 """Filters out Whisper's hallucinations: the words that it invents for music and noise."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from statistics import geometric_mean
 
 import numpy as np
 
-from avsr.search.word_times import Word
+from avsr.search.word_times import Word, ends_sentence
 
 # The score that a sentence needs falls linearly from 0.35 to 0.06 as the speech probability from
 # the voice activity detector (VAD) rises from 0.2 to 0.8.
@@ -17,7 +16,6 @@ _CERTAIN = 0.7  # where the VAD is sure, this confidence overrules Whisper's no-
 _MANY_WORDS, _TALK_SCORE, _STOCK_PHRASE = 15, 0.15, 4
 _REPEATS = 4  # from this many repetitions of a phrase, Whisper may have miscounted them
 _MOST_WORDS_A_SECOND = 7
-_SENTENCE_END = re.compile(r"[.?!\u3002\uff1f\uff01\u061f\u0964]\W*$")
 
 
 def spoken_sentences(
@@ -64,7 +62,7 @@ def is_too_fast(words: list[Word], seconds: float) -> bool:
 def _sentences(words: list[Word]) -> Iterator[list[Word]]:
     start = 0
     for end, word in enumerate(words, 1):
-        if end == len(words) or _SENTENCE_END.search(word.word):
+        if end == len(words) or ends_sentence(word.word):
             yield words[start:end]
             start = end
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from avsr.clock import FPS
+from avsr.console import log
 from avsr.data.example import Example
 from avsr.recognizers.base import Segment
 from avsr.recognizers.chunk import Chunk
@@ -42,8 +43,10 @@ class DecodingResult(NamedTuple):
 Decode = Callable[[Sequence[Example]], list[DecodingResult]]
 
 
-def transcribe_chunks(decode: Decode, chunks: Sequence[Chunk]) -> list[list[Segment]]:
-    """The segments of each chunk."""
+def transcribe_chunks(
+    decode: Decode, chunks: Sequence[Chunk], retry: Decode
+) -> list[list[Segment]]:
+    """The segments of each chunk. `retry` decodes the short gaps that `decode` left."""
     found = _spoken_words(decode, chunks)
     # Whisper may stop early or skip a voice, and yet recognize it at the start of its input.
     waiting, new_words = list(enumerate(chunks)), list(found)
@@ -55,7 +58,7 @@ def transcribe_chunks(decode: Decode, chunks: Sequence[Chunk]) -> list[list[Segm
             for (at, chunk), words in zip(waiting, new_words, strict=True)
             for gap in _skipped_gaps(chunk, words)
         ]
-        new_words = _spoken_words(decode, [gap for _, gap in waiting], _SURE_ON_RETRY)
+        new_words = _spoken_words(retry, [gap for _, gap in waiting], _SURE_ON_RETRY)
         for (at, _), words in zip(waiting, new_words, strict=True):
             found[at] = sorted(found[at] + words, key=middle_frame)
     return [
@@ -95,6 +98,11 @@ def _decode_packs(
         if splits and _needs_splitting(pack, result) and (halves := pack.halves()):
             yield from _decode_packs(decode, halves, splits - 1)
         else:
+            if result.unfinished and result.words and pack.speech.any():
+                start, end = pack.frames[[0, -1]] / FPS
+                log.warning(
+                    "Whisper did not finish at %.0f-%.0f s; words may be missing", start, end
+                )
             yield pack, result
 
 

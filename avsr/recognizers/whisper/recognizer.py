@@ -9,24 +9,18 @@ from copy import copy
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-import torch
-from scipy.ndimage import uniform_filter1d
 from scipy.special import softmax
-from torch import Tensor
-from transformers import WhisperForConditionalGeneration
 
 from avsr.clock import FPS
 from avsr.console import log
 from avsr.data.example import Example, framed
+from avsr.data.mel import WHISPER_LEVEL
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError
-from avsr.models.device import uses_bfloat16
-from avsr.models.frontends.pretrained import STEPS_PER_FRAME, WINDOW
-from avsr.models.frontends.whisper import LEVEL, LogMel, encoder_states
-from avsr.models.hub import load_hub_model
+from avsr.models.hub import read_pretrained_config
 from avsr.recognizers.base import Recognizer, Segment
 from avsr.recognizers.chunk import Chunk
 from avsr.recognizers.whisper.decoders import (
@@ -37,21 +31,30 @@ from avsr.recognizers.whisper.decoders import (
     TimestampDecoder,
     spell_grammar,
 )
+from avsr.recognizers.whisper.language import choose_language
 from avsr.recognizers.whisper.long_form import DecodingResult, transcribe_chunks
-from avsr.recognizers.whisper.timing import LAGS, alignment_heads, word_steps
+from avsr.recognizers.whisper.network import (
+    STEPS_PER_FRAME,
+    WINDOW,
+    Architecture,
+    Decoder,
+    load_network,
+    log_mel,
+)
+from avsr.recognizers.whisper.timing import LAGS, alignment_heads, spread_over_speech, word_steps
 from avsr.recognizers.whisper.vocabulary import Vocabulary
 from avsr.search.config import Precision
 from avsr.search.word_times import Word, confidence
 from avsr.text.grammar import Grammar
 
-_BATCH = 8
+if TYPE_CHECKING:
+    import torch
+
+_SHORT_WINDOW = 10 * FPS  # the least that is encoded for free decoding
 _PAUSE = 5  # frames over which the power is smoothed, to find the quietest place for a cut
 _SILENT = 2e-5  # a standard deviation below one quantisation step of 16-bit audio
 _NO_SPEECH_THRESHOLD = 0.6  # words are dropped only above this probability of no speech
 _MAX_TOKENS_PER_FRAME = 1.5  # the limit on decoding, which is more than any language needs
-_SURE_LANGUAGE = 0.9  # the probability at which a recording is believed to change language
-# English is assumed if no language reaches the first probability and English reaches the second.
-_LIKELY_LANGUAGE, _POSSIBLY_ENGLISH = 0.5, 0.05
 # Timestamps are decoded in a piece of over 10 s that holds at least 2 s of detected speech.
 _TIMESTAMPS_FROM, _TIMESTAMPS_MIN_SPEECH = 10 * FPS, 2 * FPS
 _MAX_PROMPT_TOKENS = 160  # of the decoder's 448 positions
@@ -88,27 +91,26 @@ class WhisperRecognizer(Recognizer):
     def __init__(
         self,
         name_or_folder: str | Path,
-        device: torch.device,
+        device: "torch.device | None" = None,
         language: str | None = None,
         grammar: Grammar | None = None,
-        precision: Precision = "fp32",
+        precision: Precision = "auto",
     ) -> None:
-        name = str(name_or_folder)
-        self.dtype = torch.bfloat16 if uses_bfloat16(precision, device) else torch.float32
-        self.model = load_hub_model(WhisperForConditionalGeneration, name).to(device, self.dtype)
-        self._vocabulary = Vocabulary(name, self.model.generation_config)
-        self.device, self.language = device, self._vocabulary.language(language)
+        self.name = name = str(name_or_folder)
+        self.config = config = read_pretrained_config(name, "whisper")
+        self._vocabulary = Vocabulary(name)
+        self.language = self._vocabulary.language(language)
         self._slots = self._grammar_slots(grammar) if grammar else None
         self._prompt: list[int] = []
+        self._translates = self._pads_briefly = False
         self._forced_tokens: list[int] | None = None
-        config = self.model.config
-        self._log_mel = LogMel(config.num_mel_bins).to(device)
-        self._lag = LAGS.get(config.d_model, 0) if self._vocabulary.languages else 0
-        self._alignment_heads = alignment_heads(
-            getattr(self.model.generation_config, "alignment_heads", None),
-            config.decoder_layers,
-            config.decoder_attention_heads,
+        self._lag = LAGS.get(config["d_model"], 0) if self._vocabulary.languages else 0
+        heads = alignment_heads(
+            self._vocabulary.alignment_heads,
+            config["decoder_layers"],
+            config["decoder_attention_heads"],
         )
+        self._network = load_network(Architecture(name, config, heads), device, precision)
 
     def with_grammar(self, grammar: Grammar) -> Self:
         """A recognizer that shares this one's model, and decodes only sentences of `grammar`."""
@@ -116,7 +118,24 @@ class WhisperRecognizer(Recognizer):
         constrained._slots = self._grammar_slots(grammar)
         return constrained
 
-    def with_prompt(self, sentences: list[str], language: str) -> Self:
+    def with_short_padding(self) -> Self:
+        """A recognizer that shares this one's model, and pads sound by a few seconds only.
+
+        It is up to three times as fast on a few words, and less sure of their language.
+        """
+        brief = copy(self)
+        brief._pads_briefly = True
+        return brief
+
+    def translating(self) -> Self:
+        """A recognizer that shares this one's model, and writes English whatever it hears."""
+        if not self._vocabulary.can_translate:
+            raise UserError(f"--translate: {self.name} cannot translate; try openai/whisper-small")
+        translator = copy(self)
+        translator._translates = True
+        return translator
+
+    def with_prompt(self, sentences: list[str], language: str | None) -> Self:
         """A recognizer that shares this one's model, and is prompted with previous text.
 
         The prompt holds as many of the `sentences` as fit.
@@ -125,6 +144,15 @@ class WhisperRecognizer(Recognizer):
         prompted.language = self._vocabulary.language(language)
         prompted._prompt = self._vocabulary.previous_text_prompt(sentences, _MAX_PROMPT_TOKENS)
         return prompted
+
+    def with_user_prompt(self, text: str) -> Self:
+        """Like `with_prompt`, for names and jargon that must all fit."""
+        if (tokens := len(self._vocabulary.encode(f" {text}"))) >= _MAX_PROMPT_TOKENS:
+            raise UserError(
+                f"--prompt: has {tokens} tokens, and Whisper takes {_MAX_PROMPT_TOKENS - 1}; "
+                "keep only the names and terms that it gets wrong"
+            )
+        return self.with_prompt([text], self.language)
 
     def align(self, example: Example, text: str) -> list[Word]:
         """Force-align `text` to at most 30 s of sound. A text that is too long gives no words."""
@@ -156,7 +184,10 @@ class WhisperRecognizer(Recognizer):
         self, chunks: Sequence[Chunk], view: View, languages: Counter[str]
     ) -> list[list[Segment]]:
         """Where the language is uncertain, the commonest of `languages` is used."""
-        return transcribe_chunks(partial(self.decode, languages=languages), chunks)
+        decode, retry = (
+            partial(each.decode, languages=languages) for each in (self, self.with_short_padding())
+        )
+        return transcribe_chunks(decode, chunks, retry)
 
     def decode(self, examples: Sequence[Example], languages: Counter[str]) -> list[DecodingResult]:
         """Like `recognize`, but keeps every word, so that the caller can filter hallucinations."""
@@ -168,19 +199,15 @@ class WhisperRecognizer(Recognizer):
             merged[piece.clip] = DecodingResult(old.words + new.words, no_speech, unfinished)
         return merged
 
-    @torch.no_grad()
     def detect_language(self, examples: Sequence[Example]) -> str:
         """The code of the model's fixed language, or else of the one that is spoken for longest."""
         known = self._vocabulary.languages
         if self.language or not known:
             return self.language or "en"
         frames = np.zeros(len(known))
-        start = torch.tensor([[self._vocabulary.start]], device=self.device)
         for piece in self._pieces(examples):
-            encoded = self._encode([piece], WINDOW)
-            state = self.model.get_decoder()(start, encoder_hidden_states=encoded).last_hidden_state
-            logits = self.model.proj_out(state[0, -1]).float().cpu().numpy()
-            frames += softmax(logits[list(known.values())]) * len(piece.sound)
+            logits, _ = self._encode([piece], WINDOW)(np.array([[self._vocabulary.start]]))
+            frames += softmax(logits[0, 0, list(known.values())]) * len(piece.sound)
         return list(known)[frames.argmax()] if frames.any() else "en"
 
     def _decode_pieces(
@@ -194,12 +221,11 @@ class WhisperRecognizer(Recognizer):
         results = []
         pieces = sorted(self._pieces(examples), key=kind)
         for (frames, timestamps), same_kind in groupby(pieces, kind):
-            group = list(same_kind)
-            for batch in (group[at : at + _BATCH] for at in range(0, len(group), _BATCH)):
-                encoded = self._encode(batch, frames)
-                decoded = self._decode_batch(encoded, batch, languages, timestamps)
+            group, size = list(same_kind), self._network.batch_size
+            for batch in (group[at : at + size] for at in range(0, len(group), size)):
+                decoded = self._decode_batch(batch, frames, languages, timestamps)
                 for piece, each in zip(batch, decoded, strict=True):
-                    words = _timed_words(each, piece, self._lag)
+                    words = _timed_words(each, piece, self._lag, self._translates)
                     results.append(
                         (piece, DecodingResult(words, each.no_speech, each.decoder.unfinished))
                     )
@@ -225,11 +251,14 @@ class WhisperRecognizer(Recognizer):
                     yield _Piece(clip, start, sound, own)
 
     def _padded_frames(self, piece: _Piece) -> int:
-        """The frames that the encoder is given. Free decoding needs 30 s, or it repeats itself."""
-        return -(-len(piece.sound) // FPS) * FPS if self._slots else WINDOW
+        """The frames that the encoder is given. Unpadded, free decoding repeats itself."""
+        frames = -(-len(piece.sound) // FPS) * FPS
+        if self._slots:
+            return frames
+        return min(max(2 * frames, _SHORT_WINDOW), WINDOW) if self._pads_briefly else WINDOW
 
     def _needs_timestamps(self, piece: _Piece) -> bool:
-        has_them = self.model.config.vocab_size > self._vocabulary.first_timestamp
+        has_them = self.config["vocab_size"] > self._vocabulary.first_timestamp
         is_free = not self._slots and self._forced_tokens is None
         spoken = 0 if piece.speech is None else int(np.sum(piece.speech == 1))
         return (
@@ -239,99 +268,82 @@ class WhisperRecognizer(Recognizer):
             and spoken >= _TIMESTAMPS_MIN_SPEECH
         )
 
-    @torch.no_grad()
-    def _encode(self, pieces: list[_Piece], frames: int) -> Tensor:
-        sounds = [(x.sound - x.sound.mean()).ravel() * (LEVEL / x.sound.std()) for x in pieces]
-        samples = torch.from_numpy(np.stack([framed(each, frames) for each in sounds]))
-        log_mel = self._log_mel(samples.flatten(1).to(self.device))
-        mask = torch.ones(len(pieces), frames, dtype=torch.bool, device=self.device)
-        encoder = self.model.get_encoder()
-        self.model.set_attn_implementation("sdpa")
-        *_, x = encoder_states(encoder, log_mel.to(self.dtype), mask)
-        return encoder.layer_norm(x)
+    def _encode(self, pieces: list[_Piece], frames: int) -> Decoder:
+        sounds = [
+            (x.sound - x.sound.mean()).ravel() * (WHISPER_LEVEL / x.sound.std()) for x in pieces
+        ]
+        bins = self.config["num_mel_bins"]
+        return self._network.encode(
+            np.stack([log_mel(framed(each, frames).ravel(), bins) for each in sounds])
+        )
 
-    @torch.no_grad()
     def _decode_batch(
         self,
-        encoded: Tensor,
         pieces: list[_Piece],
+        frames: int,
         language_frames: Counter[str] | None,
         timestamps: bool,
     ) -> list[_Decoded]:
-        """Decode a batch token by token, and record the alignment heads' attention."""
-        self.model.set_attn_implementation("eager")  # the only one that returns attention weights
-        vocabulary, cache = self._vocabulary, None
-        network = partial(self.model.get_decoder(), encoder_hidden_states=encoded, use_cache=True)
-        if self._prompt:  # a separate pass, since the prompt's attention weights would be large
-            cache = network(torch.tensor([self._prompt] * len(pieces), device=self.device)).cache
+        """Encode a batch once, decode it token by token, and keep the alignment heads' weights."""
+        vocabulary, network = self._vocabulary, self._encode(pieces, frames)
 
         def step(tokens: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
-            nonlocal cache
-            ids = torch.tensor(tokens, device=self.device)
-            output = network(ids, cache=cache, output_attentions=True)
-            cache, logits = output.cache, self.model.proj_out(output.last_hidden_state[:, -1])
-            weights = [
-                output.cross_attentions[at][:, head, -1] for at, head in self._alignment_heads
-            ]
-            return logits.float().cpu().numpy(), torch.stack(weights, 1).float().cpu().numpy()
+            logits, weights = network(np.array(tokens, np.int64))
+            return logits[:, 0], weights
 
+        # A prompt would bias the language and the probability of no speech, so they come first.
         logits, weights = step([[vocabulary.start]] * len(pieces))
         no_speech = softmax(logits, 1)[:, vocabulary.no_speech].tolist()
         languages = [
             self._language(*each, language_frames) for each in zip(logits, pieces, strict=True)
         ]
-        tokens = [vocabulary.task(language, timestamps) for language in languages]
+        tasks = [vocabulary.task(each, timestamps, self._translates) for each in languages]
+        tokens = tasks
+        if self._prompt:
+            network.restart()
+            tokens = [[*self._prompt, vocabulary.start, *each] for each in tasks]
         decoders = [self._new_decoder(*each) for each in zip(pieces, languages, strict=True)]
-        settings, max_tokens = self.model.generation_config, self._max_tokens(tokens[0])
+        rules = vocabulary.first_timestamp, vocabulary.latest_start, self._max_tokens(tasks[0])
         choosers = [
-            TimestampDecoder(x, settings, max_tokens)
-            if timestamps and isinstance(x, GreedyDecoder)
-            else x
+            TimestampDecoder(x, *rules) if timestamps and isinstance(x, GreedyDecoder) else x
             for x in decoders
         ]
         special = slice(vocabulary.end + 1, vocabulary.first_timestamp if timestamps else None)
         attention: list[list[np.ndarray]] = [[] for _ in pieces]
         suppressed = vocabulary.suppressed + vocabulary.suppressed_at_start
-        while active := [row for row, x in enumerate(decoders) if not x.done]:
+        active = list(range(len(pieces)))  # the piece in each row of the batch
+        while True:
             if tokens[0]:  # an English model that writes timestamps has no task tokens
                 logits, weights = step(tokens)
             if not self._slots:
                 logits[:, special] = logits[:, suppressed] = -np.inf
-            tokens, suppressed = [[vocabulary.end] for _ in pieces], vocabulary.suppressed
-            for row in active:
-                tokens[row] = [token := choosers[row].choose(logits[row])]
+            tokens, suppressed = [], vocabulary.suppressed
+            for row, at in enumerate(active):
+                tokens.append([token := choosers[at].choose(logits[row])])
                 if token <= vocabulary.end:
-                    attention[row].append(
-                        weights[row, :, : STEPS_PER_FRAME * len(pieces[row].sound)]
-                    )
+                    attention[at].append(weights[row, :, : STEPS_PER_FRAME * len(pieces[at].sound)])
+            finished = [row for row, at in enumerate(active) if decoders[at].done]
+            if len(finished) == len(active):
+                break
+            for row in reversed(finished):
+                network.drop(row)
+                del active[row], tokens[row]
         return list(map(_Decoded, decoders, map(np.array, attention), no_speech))
 
     def _language(
         self, logits: np.ndarray, piece: _Piece, language_frames: Counter[str] | None
     ) -> str:
-        """Choose a piece's language from the first step's logits, and update `language_frames`."""
         known = self._vocabulary.languages
-        if self.language or self._slots or not known:
-            return self.language or "en"
-        probabilities = softmax(logits[list(known.values())])
-        best = list(known)[probabilities.argmax()]
-        # Noise spreads the probability of English, most of the training data, over many languages.
-        english = dict(zip(known, probabilities, strict=True)).get("en", 0)
-        if probabilities.max() < _LIKELY_LANGUAGE and english >= _POSSIBLY_ENGLISH:
-            best = "en"
-        if language_frames is None:
-            return best
+        probabilities = {self.language or "en": 1.0}
+        if known and not (self.language or self._slots):
+            probabilities = dict(zip(known, softmax(logits[list(known.values())]), strict=True))
         # Only detected speech counts: Whisper names a language for wind and music too.
-        spoken = len(piece.sound) if piece.speech is None else np.sum(piece.speech == 1)
-        if frames := int(probabilities.max() * spoken):
-            language_frames[best] += frames
-        if probabilities.max() > _SURE_LANGUAGE or not language_frames:
-            return best
-        return language_frames.most_common(1)[0][0]
+        spoken = len(piece.sound) if piece.speech is None else int(np.sum(piece.speech == 1))
+        return choose_language(probabilities, spoken, language_frames)
 
     def _max_tokens(self, task: list[int]) -> int:
         """How many tokens the decoder can generate after its prompt."""
-        return self.model.config.max_target_positions - len(self._prompt) - 1 - len(task)
+        return self.config["max_target_positions"] - len(self._prompt) - 1 - len(task)
 
     def _new_decoder(self, piece: _Piece, language: str) -> GreedyDecoder | GrammarDecoder:
         if self._slots:
@@ -343,7 +355,8 @@ class WhisperRecognizer(Recognizer):
             return ForcedDecoder(
                 vocabulary.decode, language, vocabulary.end, limit, self._forced_tokens
             )
-        return GreedyDecoder(vocabulary.decode, language, vocabulary.end, limit)
+        written = "en" if self._translates else language
+        return GreedyDecoder(vocabulary.decode, written, vocabulary.end, limit)
 
 
 def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -351,7 +364,7 @@ def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 
     Each cut is at the quietest moment between 20 and 30 s after the start of the piece.
     """
-    power, start = uniform_filter1d(np.square(sound).mean(1), _PAUSE), 0
+    power, start = np.convolve(np.square(sound).mean(1), np.ones(_PAUSE), "same"), 0
     while len(sound) - start > WINDOW:
         earliest = start + WINDOW * 2 // 3
         end = earliest + int(power[earliest : start + WINDOW].argmin())
@@ -360,11 +373,13 @@ def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     yield start, sound[start:]
 
 
-def _timed_words(decoded: _Decoded, piece: _Piece, lag: int) -> list[Word]:
+def _timed_words(decoded: _Decoded, piece: _Piece, lag: int, is_translation: bool) -> list[Word]:
     words, attention = decoded.decoder.words(), decoded.attention
     if not words or words[-1].end > attention.shape[2]:  # the clip is too short to hold them
         return []
     spans = word_steps(words, attention, lag, piece.speech)
+    if is_translation and piece.speech is not None:
+        spans = spread_over_speech(spans, piece.speech)
     seconds = [
         [round((piece.start + step / STEPS_PER_FRAME) / FPS, 2) for step in span] for span in spans
     ]

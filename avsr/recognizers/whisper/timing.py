@@ -6,10 +6,9 @@ Times are in encoder steps of 20 ms. A frame is a video frame, which has two of 
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
-from avsr.models.frontends.pretrained import STEPS_PER_FRAME
 from avsr.recognizers.whisper.decoders import DecodedWord
+from avsr.recognizers.whisper.network import STEPS_PER_FRAME
 from avsr.search.alignment import align
 
 # The steps by which the attention of Whisper tiny, base and small lags the sound, keyed by d_model.
@@ -48,7 +47,7 @@ def word_steps(
     if speech is not None:
         scores -= _NO_SPEECH_PENALTY * (1.0 - speech.repeat(STEPS_PER_FRAME))[:, None]
     scores = np.pad(scores, [(0, 0), (1, 0)], constant_values=_PAUSE_SCORE)
-    [tokens] = align([range(1, count + 1)], torch.from_numpy(scores)[None], [steps])
+    [tokens] = align([range(1, count + 1)], scores[None], [steps])
     spans = [(tokens[each.start].start, tokens[each.end - 1].end) for each in words]
     return spans if speech is None else _extend_to_speech_edges(spans, speech == 1)
 
@@ -71,3 +70,16 @@ def _extend_to_speech_edges(
         )
         grown.append((start, end))
     return grown
+
+
+def spread_over_speech(spans: list[tuple[int, int]], speech: np.ndarray) -> list[tuple[int, int]]:
+    """Lengthen each word until the next one or a pause.
+
+    A translation changes the order of words, so the gaps in its alignment are not missed speech.
+    """
+    pauses = np.flatnonzero(np.append(speech.repeat(STEPS_PER_FRAME) < 1, True))
+    limits = [*(start for start, _ in spans[1:]), pauses[-1]]
+    return [
+        (start, int(min(limit, pauses[pauses.searchsorted(end)])))
+        for (start, end), limit in zip(spans, limits, strict=True)
+    ]

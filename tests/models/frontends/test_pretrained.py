@@ -11,7 +11,7 @@ from avsr.config import apply_overrides, read_config, validate
 from avsr.data.batch import Stream, collate_streams
 from avsr.errors import UserError
 from avsr.models.config import PartConfig
-from avsr.models.frontends.whisper import LEVEL, LogMel
+from avsr.models.frontends.whisper import WHISPER_LEVEL, LogMel
 from avsr.models.model import Model
 from avsr.models.registry import build
 from avsr.recipe.experiment import Experiment
@@ -64,7 +64,7 @@ def assert_equals_the_library(kind, source, tolerance):
     ours = list(frontend(kind, source).hidden_states(samples, clip.mask))
     if kind == "whisper":
         network = WhisperModel.from_pretrained(source).encoder
-        theirs = network(whisper_features(LEVEL * samples), output_hidden_states=True)
+        theirs = network(whisper_features(WHISPER_LEVEL * samples), output_hidden_states=True)
         ours[-1] = network.layer_norm(ours[-1])
     else:
         network = Wav2Vec2Model.from_pretrained(source)

@@ -1,4 +1,7 @@
-"""Transcribing and corpus building with Whisper, beside its library alone on the same sound."""
+"""Transcribing and corpus building with Whisper, beside its library alone on the same sound.
+
+The peer `faster_whisper` is given `default` or `batched`, and the video.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,7 +40,17 @@ def rows(bench: Bench) -> Iterator[Row]:
     model, name = ("--model", bench.whisper, "--language", "en"), bench.whisper.rpartition("/")[2]
     seconds = bench.sizes(15, 30)[-1]
     video, size = long_video(bench, seconds), f"{seconds} s of 720p"
+    avsr("transcribe", video, *model)  # the first use converts the weights to int8
+    yield from _beside_faster_whisper(bench, bench.talk or video, name)
     library = Reference("transformers, on the sound alone", python(_LIBRARY, bench.whisper, video))
     yield Row(f"`avsr transcribe`, `{name}`", size, avsr("transcribe", video, *model), library)
     timing = avsr("corpus", "build", video, "--out", bench.work / "built", *model, *_KEEP_ALL)
     yield Row(f"`avsr corpus build`, `{name}`", size, timing, library)
+
+
+def _beside_faster_whisper(bench: Bench, video: Path, name: str) -> Iterator[Row]:
+    if "faster_whisper" in bench.peers:
+        timing = avsr("transcribe", video, "--model", bench.whisper, "--format", "json")
+        for mode in ("default", "batched"):
+            if peer := bench.peer("faster_whisper", mode, video):
+                yield Row(f"`avsr transcribe`, `{name}`", video.name, timing, peer)

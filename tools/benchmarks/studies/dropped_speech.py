@@ -31,7 +31,7 @@ from avsr.text.equivalents import normalise_for_scoring
 from avsr.transcribe.transcriber import Transcriber
 
 CONDITIONS = "clean", "pitch:1.5", "pitch:1.7", "babble:5", "babble:0"
-LEVEL = 0.05  # the root mean square of every clip's speech
+WHISPER_LEVEL = 0.05  # the root mean square of every clip's speech
 PAUSE = 15  # frames after each clip of a programme
 SIDE = 224  # pixels
 TALKERS = 8  # in babble
@@ -52,7 +52,7 @@ def read_clips(folder: Path) -> list[Clip]:
             samples = read_audio(folder / row["path"])
             assert samples is not None
             sound = framed(samples, len(samples) // SAMPLES_PER_FRAME)
-            sound = sound * (LEVEL / speech_power(sound) ** 0.5)
+            sound = sound * (WHISPER_LEVEL / speech_power(sound) ** 0.5)
             clips.append(Clip(folder / row["path"], row["text"], row["speaker"], sound))
     return clips
 
@@ -68,7 +68,7 @@ def degraded(clip: Clip, clips: list[Clip], condition: str, seed: int, pause: in
         others = [each.sound.ravel() for each in clips if each.speaker != clip.speaker]
         rng = np.random.default_rng([seed, [each.path for each in clips].index(clip.path)])
         noise = Recordings(others, TALKERS).draw(Example("", {"audio": sound}), rng)
-        sound = sound + noise * (LEVEL / 10 ** (float(amount) / 20))
+        sound = sound + noise * (WHISPER_LEVEL / 10 ** (float(amount) / 20))
     return sound.ravel()
 
 

@@ -119,7 +119,7 @@ def interrupts(takes: Sequence[Take], at: int) -> bool:
 def direct(
     takes: Sequence[Take], talkers: list[Path], listeners: list[Path], rng: np.random.Generator
 ) -> list[Shot]:
-    """Choose the shots. `talkers` and `listeners` are clips of extras, who talk unheard or listen."""
+    """Choose the shots. `talkers` and `listeners` are extras, who talk unheard or listen."""
 
     def extra(clips: list[Path]) -> Take:
         clip = clips.pop(int(rng.integers(len(clips))))

@@ -1,0 +1,1 @@
+"""Speaker diarisation from faces, lips and voices, decided over the whole recording."""
