@@ -19,7 +19,7 @@ setup(
     python_requires=">=3.11,<3.13",
     packages=[*find_packages(include=["avsr", "avsr.*"]), *CONFIG_FOLDERS],
     package_dir=CONFIG_FOLDERS,
-    package_data={"": ["*.yaml", "*.j2", "templates/*", "static/*", "py.typed"]},
+    package_data={"": ["*.yaml", "*.j2", "templates/*", "static/*", "py.typed", "included/*/*"]},
     entry_points={"console_scripts": ["avsr = avsr.cli.main:main"]},
     install_requires=[
         "av>=18.1.1,<19",

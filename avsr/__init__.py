@@ -54,21 +54,23 @@ def load(
     language: str | None = None,
     prompt: str | None = None,
     translate: bool = False,
+    lips: str | PathLike[str] | None = None,
     allow_plugins: bool = False,
     **search: object,
 ) -> "Transcriber":
-    """Return a `Transcriber` for a saved model's folder, or for a Whisper model's name or folder.
+    """Return a `Transcriber` for a name of `avsr models`, a Whisper or a saved model's folder.
 
     The default is Whisper, for which `language` is a code such as `de`, `prompt` holds names and
-    jargon to expect, and `translate` makes it write English. `allow_plugins` lets a
-    model import the outside code that its config names. Other keywords override the decoding
-    settings in the config's `search` section, as in `precision="fp32"`.
+    jargon to expect, `translate` makes it write English, and `lips` is a lip-reading model that
+    helps it in noise. `allow_plugins` lets a model import the outside code that its config names.
+    Other keywords override the decoding settings in the config's `search` section, as in
+    `precision="fp32"`.
     """
     from avsr.recognizers.loading import find_recognizer
     from avsr.transcribe.transcriber import Transcriber
 
     spec = find_recognizer(
-        model, language, allow_plugins, search, prompt=prompt, translate=translate
+        model, language, allow_plugins, search, prompt=prompt, translate=translate, lips=lips
     )
     transcriber = Transcriber(spec)
     transcriber.prepare()

@@ -22,6 +22,7 @@ from avsr.models.parts import Frontend
 from avsr.recipe.experiment import Experiment
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.saved import SavedModel
+from avsr.recognizers.source import find_model
 from avsr.text.tokenizer import Tokenizer
 from avsr.train.objective import Objective
 
@@ -152,7 +153,7 @@ def load_model(folder: FilePath, allow_plugins: bool = False) -> SpeechModel:
     """A saved model in evaluation mode, on the CPU.
 
     Args:
-        folder: The model's folder, such as `exp/compact/partial/model`.
+        folder: The model's folder, such as `exp/compact/partial/model`, or a name such as `grid`.
         allow_plugins: Whether the model may import the outside code that its config names.
     """
-    return SpeechModel(SavedModel.load(Path(folder), allow_plugins)).eval()
+    return SpeechModel(SavedModel.load(find_model(folder), allow_plugins)).eval()

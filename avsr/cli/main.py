@@ -37,6 +37,7 @@ for command in (
     personalise.enrol,
     personalise.adapt,
     prepare.check,
+    models.models,
     models.info,
     models.import_checkpoint,
     models.export,

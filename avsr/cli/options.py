@@ -36,7 +36,7 @@ SlurmOfEachJob = Annotated[
     list[str] | None, Option(metavar="'OPTIONS'", help="sbatch options for each kind of job.")
 ]
 GivenModel = Annotated[
-    Path | None, Option(metavar="DIR", help="A saved or imported model to score, with no training.")
+    Path | None, Option(metavar="DIR|NAME", help="A model or a Whisper to score, with no training.")
 ]
 GrammarFile = Annotated[
     Path | None, Option(metavar="FILE", help="A grammar that limits the search.")
@@ -67,7 +67,11 @@ Spelling = Annotated[
     str | None, Option(metavar="CODE", help="The language of the spelling rules, such as ar.")
 ]
 RecognizerName = Annotated[
-    str | None, Option(metavar="DIR|NAME", help="A saved model or a Whisper. Default: Whisper.")
+    str | None,
+    Option(metavar="DIR|NAME", help="One of avsr models, a Whisper or a folder. Default: Whisper."),
+]
+LipModel = Annotated[
+    str | None, Option(metavar="DIR|NAME", help="A lip-reading model that helps Whisper in noise.")
 ]
 SpokenLanguage = Annotated[str | None, Option(help="A code such as de. Default: detected.")]
 

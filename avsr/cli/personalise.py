@@ -38,13 +38,18 @@ def enrol(
 ) -> None:
     """Teach a personal vocabulary from a few silent recordings of each phrase."""
     from avsr.personalise.enrolment.enrol import enrol as teach
+    from avsr.recognizers.source import find_model
 
-    report = teach(folder, out, model, jobs, allow_plugins, forget or (), relearn)
+    report = teach(
+        folder, out, model and find_model(model), jobs, allow_plugins, forget or (), relearn
+    )
     print(json.dumps(asdict(report), ensure_ascii=False) if as_json else report)
 
 
 def adapt(
-    model: Annotated[Path, Argument(help="A saved continuous-speech model. It is not changed.")],
+    model: Annotated[
+        Path, Argument(help="A continuous-speech model, by name or folder. It is not changed.")
+    ],
     clips: Annotated[
         Path, Argument(help="A folder of clips with optional .txt transcripts, or one video.")
     ],
@@ -64,6 +69,8 @@ def adapt(
 ) -> None:
     """Tune a continuous-speech model to a new speaker, from a minute or two of video."""
     from avsr.personalise.adaptation.adapt import adapt as tune
+    from avsr.recognizers.source import find_model
 
+    model, teacher = find_model(model), teacher and str(find_model(teacher))
     report = tune(model, clips, out, teacher, language, overrides or (), gpus, allow_plugins)
     print(json.dumps(asdict(report)) if as_json else report)

@@ -74,12 +74,13 @@ def plan(
     from avsr.recipe.experiment import init_overrides
     from avsr.recipe.layout import Layout
     from avsr.recipe.plan import check_machines, plan, plan_pretrained
+    from avsr.recognizers.source import find_model
 
     overrides = [*(overrides or ()), *init_overrides(init)]
     Conditions.parse(snr, noise or o.NOISE, damage or ())
     check_machines(gpus, nodes, slurm or ())
     if model:
-        print(plan_pretrained(Layout(out), model, tag, overrides, streams))
+        print(plan_pretrained(Layout(out), find_model(model), tag, overrides, streams))
         return
     experiments = _experiments(config, overrides, streams, seed, tag)
     print(*plan(Layout(out), experiments, trains, grammar), sep="\n")
@@ -237,7 +238,9 @@ def decode(
     from avsr.recipe.decode import DecodeOptions, decode
     from avsr.recipe.plan import check_machines
     from avsr.recipe.pretrained import pretrained_tag
+    from avsr.recognizers.source import find_model
 
+    model = model and find_model(model)
     conditions = Conditions.parse(snr, noise or o.NOISE, damage or ())
     check_machines(gpus, nodes, [] if slurm is None else [slurm])
     gpus = _gpus(gpus, slurm)

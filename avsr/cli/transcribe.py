@@ -26,6 +26,7 @@ def transcribe(
         Argument(metavar="VIDEO...", help="Video or sound files, folders, or .npz of avsr roi."),
     ],
     model: o.RecognizerName = None,
+    lips: o.LipModel = None,
     language: o.SpokenLanguage = None,
     prompt: Annotated[str | None, Option(help="Names and jargon for Whisper to expect.")] = None,
     translate: Annotated[bool, Option("--translate", help="Have Whisper write English.")] = False,
@@ -81,7 +82,9 @@ def transcribe(
     search = {"grammar": grammar, "beam": beam, "max_tokens": max_tokens, "precision": precision}
     chosen = {key: value for key, value in search.items() if value is not None}
     transcriber = Transcriber(
-        find_recognizer(model, language, allow_plugins, chosen, prompt=prompt, translate=translate)
+        find_recognizer(
+            model, language, allow_plugins, chosen, prompt=prompt, translate=translate, lips=lips
+        )
     )
     if several:  # load the model now; for a single video, it loads while the file is being read
         transcriber.prepare()

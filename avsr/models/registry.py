@@ -63,6 +63,7 @@ _PARTS = {
     "language model": {
         "transformer": "language:TransformerLM",
         "lstm": "language:LSTMLM",
+        "gru": "language:GRULM",
     },
 }
 PARTS = {

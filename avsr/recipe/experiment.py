@@ -21,6 +21,8 @@ from avsr.config import (
 from avsr.data.streams import VIEWS, View, parse_views, streams_of
 from avsr.errors import UserError
 from avsr.io.cache import fingerprint
+from avsr.recognizers.config import is_whisper
+from avsr.recognizers.source import find_model
 from avsr.train.config import ExperimentConfig
 
 _LONGEST_TAG = 100
@@ -100,7 +102,12 @@ def init_overrides(init: str | None) -> list[str]:
     if not folder or Path(init).exists():
         folder, parts = init, ""
     if Path(folder).exists() or not is_config(folder):
-        folder = str(Path(folder).resolve())
+        if is_whisper(found := find_model(folder)):
+            raise UserError(
+                f"--init {folder}: a Whisper's encoder is a frontend; use a config such as "
+                f"whisper_av, and name it there as the frontend's pretrained model"
+            )
+        folder = str(found.resolve())
     overrides = [f"train.init={json.dumps(folder, ensure_ascii=False)}"]
     return [*overrides, f"train.init_parts={json.dumps(parts.split(','))}"] if parts else overrides
 

@@ -10,10 +10,11 @@ from avsr.errors import UserError
 from avsr.files import read_text
 from avsr.recipe.experiment import Experiment, choose_views, is_search_override
 from avsr.recipe.layout import Layout
-from avsr.recipe.pretrained import pretrained_tag
+from avsr.recipe.pretrained import given_config, pretrained_tag
 from avsr.recipe.train import check_tag_is_free, prerequisites
 from avsr.recipe.training_run import count_parameters
 from avsr.recognizers.config import SavedConfig, is_whisper, read_grammar
+from avsr.recognizers.source import find_model
 from avsr.slurm.options import parse_options
 from avsr.text.grammar import Grammar
 from avsr.train.config import ExperimentConfig
@@ -60,7 +61,7 @@ def plan_pretrained(
     for each in overrides:
         if not is_search_override(each):
             raise UserError(f"--set {each}: --model trains nothing; set only keys of 'search'")
-    choose_views(SavedConfig.read(model).streams, streams, model)
+    choose_views(given_config(model).streams, streams, model)
     return pretrained_tag(layout, model, tag)
 
 
@@ -94,7 +95,7 @@ def _check_training(layout: Layout, experiment: Experiment) -> None:
     check_tag_is_free(layout, experiment)
     for name in filter(None, experiment.config.train.source_model_names):
         if not (is_config(name) or is_whisper(name)):
-            SavedConfig.read(Path(name))
+            SavedConfig.read(find_model(name))
     for each in prerequisites(experiment).values():
         _check_training(layout, each)
     if folder := experiment.config.augment.noise_folder:

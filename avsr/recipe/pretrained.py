@@ -24,7 +24,14 @@ from avsr.io.outputs import discard, set_aside
 from avsr.recipe.dump import Dump
 from avsr.recipe.experiment import checked_tag, tag_from
 from avsr.recipe.layout import DEV, Layout
-from avsr.recognizers.config import LM_FOLDER, SavedConfig, is_whisper, read_grammar, read_words
+from avsr.recognizers.config import (
+    LM_FOLDER,
+    SavedConfig,
+    WhisperConfig,
+    is_whisper,
+    read_grammar,
+    read_words,
+)
 from avsr.recognizers.model_files import copy_model, model_files
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.train.config import ExperimentConfig
@@ -88,11 +95,21 @@ def check_no_test_overlap(
     return record
 
 
+def given_config(model: Path, language: str | None = None) -> SavedConfig:
+    """The config of the `--model`. A Whisper is told the corpus's `language`."""
+    if not is_whisper(model):
+        return SavedConfig.read(model)
+    from avsr.models.hub import read_pretrained_config
+
+    read_pretrained_config(model.as_posix(), "whisper")  # refuses a wrong name before any long work
+    return WhisperConfig.naming(model, language)
+
+
 def pretrained_tag(layout: Layout, model: Path, tag: str | None) -> str:
     """The tag for the model's results. The tag of a trained experiment is refused."""
-    SavedConfig.read(model)
+    given_config(model)
     check_outside(layout.out, model)
-    source = model.resolve()
+    source = model.resolve() if model.exists() else model
     tag = checked_tag(tag) if tag else tag_from([source.name, fingerprint(source)[:6]])
     folder = layout.experiment(tag)
     if source.is_relative_to(folder.resolve()):
@@ -112,6 +129,8 @@ def copy_given_model(layout: Layout, model: Path, tag: str) -> list[Split]:
     """Copy the model into each split whose test data it was not trained on; return those splits."""
     source = model.resolve()
     files = [(file, file_state(file)) for file in model_files(source)]
+    config = given_config(model, Manifest.read(layout.data).language or None)
+    inputs = [*files, config.model_dump()] if is_whisper(model) else files
     splits, overlaps = [], []
     for split in Manifest.read(layout.data).splits:
         copy = layout.model(tag, split.name)
@@ -125,10 +144,13 @@ def copy_given_model(layout: Layout, model: Path, tag: str) -> list[Split]:
                 log.warning("%s: the earlier model is kept in %s", copy, set_aside(copy))
             continue
         splits.append(split)
-        if not (result := cached(copy, version=1, inputs=files)).is_current:
+        if not (result := cached(copy, version=1, inputs=inputs)).is_current:
             # The original of an earlier copy may have been deleted since.
             with result.writing(keep_old=True) as draft:
-                copy_model(source, draft)
+                if is_whisper(model):
+                    config.write(draft)
+                else:
+                    copy_model(source, draft)
                 write_text(draft / _ORIGIN, source.name)
     if not splits:
         raise overlaps[0][1]

@@ -31,6 +31,7 @@ from avsr.recipe.training_run import TrainingRun
 from avsr.recipe.training_sets import TrainingSets
 from avsr.recognizers.config import LM_FOLDER, SavedConfig, write_grammar
 from avsr.recognizers.model_files import copy_model
+from avsr.recognizers.source import find_model
 from avsr.recognizers.training_record import TrainingRecord
 from avsr.text.grammar import Grammar
 from avsr.text.tokenizer import Tokenizer
@@ -90,7 +91,8 @@ class _Stage3:
         check_disjoint(layout.data, split)
         folder = layout.model(experiment.tag, split.name)
         sources = init, teacher, label_teacher, aligner = tuple(
-            models.get(name, Path(name)) if name else None for name in settings.source_model_names
+            (models.get(name) or find_model(name)) if name else None
+            for name in settings.source_model_names
         )
         streams = experiment.streams | teacher_streams(teacher, config)
         if config.model.predicts_audio_units:

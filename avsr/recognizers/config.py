@@ -19,6 +19,7 @@ from avsr.text.tokenizer import Tokenizer
 
 FORMAT = 1  # the value of the key `format` for a single model
 FUSED_FORMAT = 2  # for a late fusion of a video model and an audio model
+WHISPER_FORMAT = 4  # for the folder that stands for a Whisper model in a recipe
 LM_FOLDER = "lm"
 
 # The values of keys that a saved config lacks; up to 0.4.0 these were omitted. They are fixed here
@@ -28,7 +29,7 @@ _IMPLIED = {
     "landmarks": {"points": 33},
     "tokens": {"phrases": False},
     "model": {"window": None, "word_boundary": False},
-    "search": {"blend": False, "gpu_batch_frames": 12800},
+    "search": {"blend": False, "gpu_batch_frames": 12800, "lm_in_pre_beam": True},
 }
 
 
@@ -54,12 +55,19 @@ class SavedConfig(SystemConfig):
         path = folder / "config.yaml"
         has_weights = (folder / "model.safetensors").is_file()
         is_fusion = (folder / "video" / "config.yaml").is_file()  # its weights are in subfolders
+        values = read_yaml(path) if path.is_file() else {}
+        if values.get("format") == WHISPER_FORMAT:
+            return validate(WhisperConfig, values, path)
+        if is_whisper(folder):
+            raise UserError(
+                f"{folder}: is a Whisper, which cannot be used here; give a saved model"
+            )
         if not (path.is_file() and (has_weights or is_fusion)):
             raise UserError(
                 f"{folder}: not a saved model; give a folder that holds config.yaml and "
                 "model.safetensors, such as exp/compact/partial/model"
             )
-        values = merge(_IMPLIED, read_yaml(path))
+        values = merge(_IMPLIED, values)
         if values.get("format") == FUSED_FORMAT:
             return validate(FusedConfig, values, path)
         if values.get("format") != FORMAT:
@@ -68,6 +76,24 @@ class SavedConfig(SystemConfig):
 
     def write(self, folder: Path) -> None:
         write_text(folder / "config.yaml", dump_yaml(self))
+
+
+class WhisperConfig(SavedConfig):
+    """Describes a Whisper model to a recipe, which can then treat it like a saved model."""
+
+    format: int = WHISPER_FORMAT
+    whisper: str  # its name on Hugging Face, or the full path of its folder
+    language: str | None = None
+
+    @classmethod
+    def naming(cls, whisper: Path, language: str | None) -> Self:
+        name = str(whisper.resolve()) if whisper.exists() else whisper.as_posix()
+        parts = {
+            "frontends": {"audio": {"name": "whisper"}},
+            "heads": {"decoder": {"name": "whisper"}},
+        }
+        values = {"model": parts, "streams": ["a"], "readers": ["decoder"]}
+        return validate(cls, values | {"whisper": name, "language": language}, whisper)
 
 
 class FusedConfig(SavedConfig):

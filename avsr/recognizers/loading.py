@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from avsr.clock import FPS
 from avsr.config import validate
@@ -16,8 +16,10 @@ from avsr.console import log
 from avsr.data.streams import VIEWS
 from avsr.errors import UserError
 from avsr.recognizers.base import Recognizer, RecognizerSpec
-from avsr.recognizers.config import FusedConfig, SavedConfig, is_whisper
+from avsr.recognizers.config import FusedConfig, SavedConfig, WhisperConfig, is_whisper
 from avsr.recognizers.enrolled.config import EnrolledConfig, is_enrolled
+from avsr.recognizers.named.catalogue import LIP_READER
+from avsr.recognizers.source import find_model
 from avsr.search.config import SearchConfig
 from avsr.text.grammar import Grammar
 
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     import torch
 
     from avsr.recognizers.neural.base import SavedRecognizer
+    from avsr.recognizers.whisper import WhisperRecognizer
 
 # The largest Whisper that is faster than real time on a laptop's CPU. Smaller ones are poor outside
 # English.
@@ -43,21 +46,30 @@ def find_recognizer(
     *,
     prompt: str | None = None,
     translate: bool = False,
+    lips: str | PathLike[str] | None = None,
 ) -> RecognizerSpec:
     """Describe the recognizer for `model`, without loading it yet.
 
-    `model` is Whisper, a folder made by training or importing, or a folder of one person's phrase
-    templates made by `avsr enrol`. `search` overrides its decoding settings; an option that it
-    lacks is refused. `allow_plugins` lets the model's config import third-party code. `language`,
-    `prompt` and `translate` are for Whisper only.
+    `model` is a name of `avsr models`, a Whisper, a folder made by training or importing, or a
+    folder of one person's phrase templates made by `avsr enrol`. `search` overrides its decoding
+    settings; an option that it lacks is refused. `allow_plugins` lets the model's config import
+    third-party code. `language`, `prompt`, `translate` and `lips` are for Whisper only.
     """
     name, search = DEFAULT_MODEL if model is None else fspath(model), search or {}
-    if is_whisper(name):
-        return _whisper_spec(name, language, search, prompt, translate)
-    describe = _enrolled_spec if is_enrolled(Path(name)) else _saved_spec
-    spec = describe(Path(name), allow_plugins, search)
-    given = {f"--language {language}": language, "--prompt": prompt, "--translate": translate}
-    for option in filter(given.get, given):
+    if is_whisper(folder := find_model(name)):
+        spec = _whisper_spec(name, language, search, prompt, translate)
+        if lips and translate:
+            raise UserError("--translate: the lips cannot help with a translation; leave out one")
+        return _with_lips(spec, fspath(lips), allow_plugins) if lips else spec
+    describe = _enrolled_spec if is_enrolled(folder) else _saved_spec
+    spec = describe(name, folder, allow_plugins, search)
+    given = {
+        f"--language {language}": language,
+        "--prompt": prompt,
+        "--translate": translate,
+        "--lips": lips,
+    }
+    if option := next(filter(given.get, given), None):
         raise UserError(f"{option}: is for Whisper; {name} reads what it was taught")
     return spec
 
@@ -75,6 +87,10 @@ def load_saved(
     from avsr.recognizers.saved import SavedModel
 
     config = SavedConfig.read(folder)
+    if isinstance(config, WhisperConfig):
+        from avsr.recognizers.whisper.saved import SavedWhisper
+
+        return SavedWhisper(config, search, device)
     if isinstance(config, FusedConfig):
         video, audio = (
             replace(each, grammar=grammar or each.grammar)
@@ -86,8 +102,12 @@ def load_saved(
     return NeuralRecognizer(saved, search, device, share_weights=True)
 
 
-def _saved_spec(folder: Path, allow_plugins: bool, overrides: Settings) -> RecognizerSpec:
+def _saved_spec(
+    name: str, folder: Path, allow_plugins: bool, overrides: Settings
+) -> RecognizerSpec:
     config = SavedConfig.read(folder)
+    if isinstance(config, WhisperConfig):
+        return _whisper_spec(config.whisper, config.language, overrides, None, False)
     if config.model.word_boundary:
         raise UserError(
             f"{folder}: must be told where the word starts and ends, which a video does not "
@@ -100,14 +120,14 @@ def _saved_spec(folder: Path, allow_plugins: bool, overrides: Settings) -> Recog
 
         recognizer = load_saved(folder, search, choose_device(), allow_plugins)
         if config.synthetic:
-            log.warning("%s: trained on the synthetic demo; it cannot read real people", folder)
+            log.warning("%s: trained on the synthetic demo; it cannot read real people", name)
         if grammar := recognizer.grammar:
-            log.info("%s: knows only sentences of the form: %s", folder, " ".join(grammar.slots))
+            log.info("%s: knows only sentences of the form: %s", name, " ".join(grammar.slots))
         return recognizer
 
     classifies_words = "classifier" in config.readers
     return RecognizerSpec(
-        str(folder),
+        name,
         load,
         [view for view in VIEWS if view in config.streams],
         config.crop,
@@ -136,11 +156,40 @@ def _whisper_spec(
     return RecognizerSpec(name, load, ["a"], batch_frames=120 * FPS, margin=10, rejects_noise=True)
 
 
-def _enrolled_spec(folder: Path, allow_plugins: bool, search: Settings) -> RecognizerSpec:
+def _with_lips(whisper: RecognizerSpec, name: str, allow_plugins: bool) -> RecognizerSpec:
+    folder = find_model(name)
+    is_saved = not (is_whisper(folder) or is_enrolled(folder))
+    lips = _saved_spec(name, folder, allow_plugins, {}) if is_saved else None
+    if not (lips and "v" in lips.views):
+        raise UserError(
+            f"--lips {name}: give a trained model that reads lips alone, such as {LIP_READER}"
+        )
+
+    def load() -> Recognizer:
+        from avsr.recognizers.whisper_lips import WhisperWithLips
+
+        reader: Any = lips.load()
+        video_model = getattr(reader, "video", reader)  # of a late fusion
+        return WhisperWithLips(cast("WhisperRecognizer", whisper.load()), video_model)
+
+    return replace(
+        whisper,
+        load=load,
+        views=["v", "a", "av"],
+        crop=lips.crop,
+        landmarks=lips.landmarks,
+        margin=lips.margin,
+        batch_frames=lips.batch_frames,
+    )
+
+
+def _enrolled_spec(
+    name: str, folder: Path, allow_plugins: bool, search: Settings
+) -> RecognizerSpec:
     from avsr.recognizers.enrolled.recognizer import EnrolledRecognizer
 
     if search:
         raise UserError(f"{folder}: an enrolled vocabulary has no search; leave out {min(search)}")
     load = partial(EnrolledRecognizer.load, folder, allow_plugins)
     crop = EnrolledConfig.read(folder).crop
-    return RecognizerSpec(str(folder), load, ["v"], crop, whole_clips=True)
+    return RecognizerSpec(name, load, ["v"], crop, whole_clips=True)

@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from avsr.config import read_yaml, validate
+from avsr.config import dump_yaml, read_yaml, validate
 from avsr.data.table import write_table
 from avsr.errors import UserError
+from avsr.files import write_text
 from avsr.models.config import PartConfig
 from avsr.models.model import Model
 from avsr.models.parts import Decoder
@@ -40,7 +41,7 @@ class SavedModel:
     tokenizer: Tokenizer
     grammar: Grammar | None = None
     words: Counter[str] | None = None  # how often each word occurs in the training text
-    lm: Decoder | None = None  # written by language-model training, not by `save`
+    lm: Decoder | None = None  # written by `save_lm`, not by `save`
 
     @classmethod
     def load(cls, folder: Path, allow_plugins: bool = False) -> "SavedModel":
@@ -75,6 +76,12 @@ class SavedModel:
         if self.words:
             write_table(folder / "words.txt", self.words)
         write_weights(self.model, folder)
+
+
+def save_lm(model_folder: Path, lm: Decoder, config: PartConfig) -> None:
+    """Add a language model to a saved model's folder."""
+    write_text(model_folder / LM_FOLDER / "config.yaml", dump_yaml(config))
+    write_weights(lm, model_folder / LM_FOLDER)
 
 
 def _load_network(folder: Path, vocabulary: int, allow_plugins: bool) -> tuple[SavedConfig, Model]:

@@ -25,6 +25,8 @@ class SearchConfig(Section):
     # How many next tokens of each hypothesis get a CTC score; null means 1.5 times the beam.
     pre_beam: PositiveInt | None = None
     lm_weight: NonNegativeFloat = 0.3  # the weight of the language model, if there is one
+    # Whether the language model helps to choose the `pre_beam` tokens; in Auto-AVSR it does not.
+    lm_in_pre_beam: bool = True
     length_bonus: float = 0.0  # added to the score for each token
     max_tokens: PositiveInt | None = None  # there is always a limit of one token per frame
     nbest: int = Field(1, ge=1, le=1000)

@@ -155,7 +155,8 @@ class Searcher:
         aligned = any(isinstance(each, CTCPrefixScorer) for each in full_scorers + partial_scorers)
         full_scorers, partial_scorers = full_scorers.copy(), partial_scorers.copy()
         if self.lm:
-            full_scorers.append(DecoderScorer(config.lm_weight, self.lm, output))
+            group = full_scorers if config.lm_in_pre_beam else partial_scorers
+            group.append(DecoderScorer(config.lm_weight, self.lm, output))
         if self._arcs:
             full_scorers.append(GrammarScorer(self._arcs, limits, lengths if aligned else None))
         if config.length_bonus:

@@ -4,6 +4,7 @@ A view is an input modality: "v" (video), "a" (audio) or "av" (both). A `Window`
 the recording, a `Stretch` is one speaker's turn or a pause, and `Unread` is untranscribed speech.
 """
 
+import shlex
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from avsr.data.streams import VIEWS, View, parse_views
 from avsr.errors import UserError
 from avsr.media.source import Source
 from avsr.recognizers.base import RecognizerSpec
+from avsr.recognizers.named.catalogue import LIP_READER
 from avsr.transcribe.transcript import (
     NO_STREAM,
     OFF_SCREEN,
@@ -24,13 +26,13 @@ from avsr.transcribe.transcript import (
 )
 from avsr.transcribe.windows import Window
 
-_LIP_MODEL_HINT = (
-    "to read lips, give --model a lip model: import one with avsr import-checkpoint, "
-    "train one with egs/grid/run.sh, or teach one your phrases with avsr enrol"
-)
 _LACKS = {"video": "no face", "audio": "no sound"}
 _HEADER_TOLERANCE = FPS // 2  # frames by which a header may exceed the true length
 _TIMES_SHOWN = 3
+
+
+class NoSoundError(UserError):
+    """The model needs sound and the recording has none, so only a lip model could read it."""
 
 
 def allowed_views(spec: RecognizerSpec, streams: str | None) -> list[View]:
@@ -40,7 +42,11 @@ def allowed_views(spec: RecognizerSpec, streams: str | None) -> list[View]:
         return known
     asked = parse_views(streams)
     if len(asked) > 1 or asked[0] not in known:
-        fix = f"; {_LIP_MODEL_HINT}" if known == ["a"] and len(asked) == 1 else ""
+        fix = (
+            f"; to read lips, add --model {LIP_READER}"
+            if known == ["a"] and len(asked) == 1
+            else ""
+        )
         raise UserError(f"--streams {streams}: {spec.name} reads one of {', '.join(known)}{fix}")
     return known if asked == ["av"] else asked
 
@@ -151,6 +157,8 @@ class RecordingChecks:
         if len(self.views) < len(self.spec.views):
             fix = "try other --streams"
         elif self.spec.views == ["a"]:
-            fix = _LIP_MODEL_HINT
+            command = f"avsr transcribe {shlex.quote(self.name)} --model {LIP_READER}"
+            fix = f"to read the lips, run: {command}"
         lacks = " and ".join(_LACKS[name] for name in streams)
-        return UserError(f"{self.name}: has {lacks} for this model to read; {fix}")
+        kind = NoSoundError if streams == ["audio"] else UserError
+        return kind(f"{self.name}: has {lacks} for this model to read; {fix}")

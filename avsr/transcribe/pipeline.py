@@ -88,6 +88,9 @@ class TranscriptionPipeline:
         has_one_face = len(window.people) == 1 and self.face in (None, *window.people)
         if whole or (self.spec.whole_clips and (has_one_face or is_clip(window))):
             return [as_one_turn(window, self.face or main_person(window), clear=True)]
+        if self.spec.crop and self.spec.rejects_noise and has_one_face and is_clip(window):
+            # Whisper with lips: babble would hide where the speech in a clip starts and ends.
+            return [as_one_turn(window, main_person(window), clear=False)]
         parts = list(split_into_turns(window, self.spec.margin, self.spec.rejects_noise))
         if self.spec.crop and is_clip(window) and not any(x.turn for x, _ in parts):
             # The detectors miss words that are mouthed or masked by noise, but the model may not.

@@ -10,7 +10,7 @@ from avsr.errors import UserError
 from avsr.recipe import pretrained
 from avsr.recipe.layout import Layout
 from avsr.recognizers.training_record import RECORD_FILE
-from tests import toy
+from tests import published, toy
 
 
 @pytest.fixture
@@ -108,3 +108,13 @@ def test_only_the_dev_and_test_clips_are_cropped(out, monkeypatch):
     assert read_table(source.data / "all/video.scp") == {
         key: video for key, video in everything if not key.startswith("train")
     }
+
+
+def test_a_whisper_gets_a_row_like_any_other_model(avsr, out, tmp_path):
+    given = "--out", out, "--model", published.whisper(tmp_path / "whisper"), "--snr=clean"
+    assert avsr("decode", *given, "--ngpu=0").status == 0
+    tag = avsr("plan", *given).out.strip()
+    assert avsr("report", "--out", out, "--tag", tag).status == 0
+    row = json.loads((out / "exp" / tag / "results.json").read_text())[0]
+    assert (row["streams"], row["failed"], row["comparable"]) == ("a", 0, False) and row["wer"] > 0
+    assert "has no such setting" in avsr("decode", *given, "--set=search.beam=4").err

@@ -80,3 +80,12 @@ def checkpoint(streams=("video",), older=False):
         weights |= linear("fusion.fc1", HIDDEN, 2 * DIM) | linear("fusion.fc2", DIM, HIDDEN)
         weights |= batch_norm("fusion.bn1", HIDDEN)
     return weights
+
+
+def language_model():
+    """With the keys of ESPnet's Transformer language model."""
+    torch.manual_seed(1)
+    weights = layer("encoder.encoders.0", ["self_attn"], ["feed_forward"], ["_ff", "_mha"])
+    weights |= linear("encoder.embed.0", DIM, 4) | linear("encoder.embed.1", DIM)
+    weights |= linear("encoder.after_norm", DIM) | linear("decoder", OUTPUTS, DIM)
+    return weights | {"embed.weight": torch.randn(OUTPUTS, 4)}

@@ -12,7 +12,7 @@ from avsr.models.model import Model
 from avsr.recipe.experiment import Experiment
 from avsr.recognizers.importing.importer import import_checkpoint
 from avsr.recognizers.saved import SavedModel
-from tests.recognizers.checkpoints import UNITS, checkpoint
+from tests.recognizers.checkpoints import UNITS, checkpoint, language_model
 
 LATEST = {"rel_pos_type": "latest"}
 
@@ -166,3 +166,38 @@ def test_only_an_empty_folder_is_written_to(tmp_path):
 def test_an_older_video_trunk_without_swish_is_refused(tmp_path):
     settings = LATEST | {"relu_type": "relu"}
     assert 'relu_type is "relu"' in refusal(tmp_path, checkpoint(older=True), settings)
+
+
+def test_a_character_model_takes_its_tokens_from_its_settings(tmp_path):
+    torch.save(checkpoint(older=True), tmp_path / "model.pth")
+    characters = ["<blank>", "<unk>", "<space>", "G", "O", "U", "<eos>"]
+    (tmp_path / "model.json").write_text(json.dumps([80, 7, LATEST | {"char_list": characters}]))
+    import_checkpoint(tmp_path / "model.pth", None, tmp_path / "out")
+    assert SavedModel.load(tmp_path / "out").tokenizer.decode([3, 4, 2, 5]) == "GO U"
+
+
+def test_a_language_model_gives_the_first_logits_that_its_layers_define(tmp_path):
+    weights = language_model()
+    torch.save(weights, tmp_path / "lm.pth")
+    torch.save(checkpoint(), tmp_path / "model.pth")
+    (tmp_path / "model.json").write_text('{"pos_enc": "none", "head": 2}')
+    (tmp_path / "units.txt").write_bytes(UNITS.encode())
+    files = tmp_path / "model.pth", tmp_path / "units.txt", tmp_path / "out"
+    import_checkpoint(*files, lm=tmp_path / "lm.pth")
+
+    def linear(x, name):
+        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+    def norm(x, name):
+        return torch.layer_norm(x, x.shape, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+    # A single token attends only to itself.
+    x = norm(linear(weights["embed.weight"][6], "encoder.embed.0"), "encoder.embed.1").relu()
+    layer = "encoder.encoders.0"
+    values = linear(norm(x, f"{layer}.norm_mha"), f"{layer}.self_attn.linear_v")
+    x = x + linear(values, f"{layer}.self_attn.linear_out")
+    hidden = linear(norm(x, f"{layer}.norm_ff"), f"{layer}.feed_forward.w_1").relu()
+    x = x + linear(hidden, f"{layer}.feed_forward.w_2")
+    found = SavedModel.load(tmp_path / "out").lm.eval()(None, torch.tensor([[6]]))[0, 0]
+    expected = linear(norm(x, "encoder.after_norm"), "decoder")
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)

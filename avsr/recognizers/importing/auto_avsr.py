@@ -12,7 +12,7 @@ from avsr.recognizers.importing.files import Settings, Weights
 from avsr.recognizers.importing.layout import ACTIVATIONS, CheckpointLayout, resnet_source
 from avsr.text.tokenizer import WORD_START, TokenConfig, Tokenizer
 
-_SEARCH = {"beam": 40, "pre_beam": 60, "ctc_weight": 0.1}
+_SEARCH = {"beam": 40, "pre_beam": 60, "ctc_weight": 0.1, "lm_in_pre_beam": False}
 _PUBLISHED = {"dim": 768, "heads": 12, "layers": 12}  # releases of this size share their settings
 
 # Our module names and Auto-AVSR's. Where several are listed, ours is their concatenation.
@@ -74,6 +74,7 @@ class AutoAVSRLayout(CheckpointLayout):
 
     def __init__(self, weights: Weights, file: Path) -> None:
         super().__init__(weights, file)
+        self.settings: Settings | None = None
         self.older = self.has("encoder.frontend.")
         first = Branch("frontend", "proj_encoder", "encoder")
         if self.older:
@@ -138,7 +139,7 @@ class AutoAVSRLayout(CheckpointLayout):
                 f"{self.file}: the weights do not tell which relative positions and activation it "
                 "was trained with; put its model.json beside it (see docs/importing.md)"
             )
-        settings = Settings(path or beside)
+        self.settings = settings = Settings(path or beside)
         # Without this key, the original takes ESPnet's legacy positions.
         settings.require("rel_pos_type", None, "latest")
         for prefix, frontend in zip(("", "aux_"), model["frontends"].values(), strict=False):
@@ -150,11 +151,19 @@ class AutoAVSRLayout(CheckpointLayout):
                 frontend["activation"] = ACTIVATIONS[kind]
             else:  # their stem always has swish, and our resnet3d has one activation throughout
                 settings.require(f"{prefix}relu_type", "swish", "swish")
-        decoder = model["heads"]["decoder"]
-        decoder["heads"] = settings.values.get("dheads", decoder["heads"])
+        # The code that reads ESPnet's model.json gives the decoder the encoder's number of heads.
+        if not settings.is_from_espnet:
+            decoder = model["heads"]["decoder"]
+            decoder["heads"] = settings.values.get("dheads", decoder["heads"])
 
-    def tokenizer(self, path: Path, config: TokenConfig) -> Tokenizer:
-        units = _read_units(path)
+    def tokenizer(self, path: Path | None, config: TokenConfig) -> Tokenizer:
+        if path:
+            units = _read_units(path)
+        # A subword model's settings can hold a list of characters too, which it does not use.
+        elif self.settings and (units := _characters(self.settings)):
+            path = self.settings.path
+        else:
+            raise UserError(f"{self.file}: needs its list of units; add --tokens UNITS.txt")
         if len(units) != config.nominal_size - 2:
             raise UserError(
                 f"{path}: has {len(units)} units, but {self.file} was trained on "
@@ -188,6 +197,17 @@ class AutoAVSRLayout(CheckpointLayout):
             case ["fusion", "norm"]:
                 return ["fusion.norm1" if self.has("fusion.norm1.") else "fusion.bn1"]
         return [_OTHERS[module]]
+
+
+def _characters(settings: Settings) -> list[str]:
+    """A character model's tokens, without the blank and the end of the sentence, if listed."""
+    tokens = settings.values.get("char_list")
+    if settings.values.get("labels_type", "char") != "char" or not tokens:
+        return []
+    is_text = isinstance(tokens, list) and all(isinstance(each, str) for each in tokens)
+    if not is_text or any(each.split() != [each] for each in tokens):
+        raise UserError(f"{settings.path}: char_list is not a list of tokens; copy the file again")
+    return [WORD_START if each == "<space>" else each for each in tokens[1:-1]]
 
 
 def _read_units(path: Path) -> list[str]:

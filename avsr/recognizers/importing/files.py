@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from avsr.errors import UserError
@@ -18,14 +19,14 @@ Weights = Mapping[str, Tensor]
 
 
 def read_checkpoint(file: Path) -> Weights:
-    """Load the state dict in a PyTorch file, without running any code from it."""
+    """Load the state dict in a PyTorch or safetensors file, without running any code from it."""
     try:
         # Lightning keeps the training's arguments beside the weights, as plain data.
         with (
             torch.serialization.safe_globals([Namespace]),
             warnings.catch_warnings(action="ignore"),
         ):
-            content = torch.load(file, map_location="cpu", weights_only=True)
+            content = _load(file)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise UserError(f"{file}: {error.strerror}; check the path") from None
     except Exception:  # noqa: BLE001 (the unpickler fails in many ways on a foreign file)
@@ -39,8 +40,14 @@ def read_checkpoint(file: Path) -> Weights:
         raise UserError(f"{file}: holds no named weights; give the model's state_dict")
     if others := [str(key) for key, value in content.items() if not isinstance(value, Tensor)]:
         raise UserError(f"{file}: {list_keys(others)}: not weights; give the model's state_dict")
-    # Remove the key prefixes that Lightning and DataParallel add.
-    return {re.sub(r"^(model\.|module\.)+", "", str(key)): x for key, x in content.items()}
+    # Remove the key prefixes that Lightning, DataParallel and copies on Hugging Face add.
+    return {re.sub(r"^((model|module|avsr)\.)+", "", str(key)): x for key, x in content.items()}
+
+
+def _load(file: Path) -> Any:
+    with file.open("rb") as stream:
+        is_safetensors = stream.read(9)[8:] == b"{"  # its JSON header follows the header's length
+    return load_file(file) if is_safetensors else torch.load(file, "cpu", weights_only=True)
 
 
 class Settings:
@@ -55,6 +62,7 @@ class Settings:
         if not isinstance(values, dict):
             raise UserError(f"{path}: holds no settings; give the JSON file of this checkpoint")
         self.path, self.values = path, values
+        self.is_from_espnet = isinstance(content, list)  # which writes [inputs, outputs, settings]
 
     def require(self, key: str, default: object, *supported: object) -> Any:
         """Return the value of `key`, which must be one of the `supported` values."""

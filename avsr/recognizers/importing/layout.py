@@ -41,7 +41,7 @@ class CheckpointLayout:
         """Our model's config. The JSON file `settings` supplies what the shapes do not show."""
         raise NotImplementedError
 
-    def tokenizer(self, path: Path, config: TokenConfig) -> Tokenizer:
+    def tokenizer(self, path: Path | None, config: TokenConfig) -> Tokenizer:
         raise NotImplementedError
 
     def sources(self, key: str) -> list[str]:

@@ -155,7 +155,9 @@ class TCNLayout(CheckpointLayout):
             )
         return "prelu" if prelu else "silu", _RELEASED_DILATIONS
 
-    def tokenizer(self, path: Path, config: TokenConfig) -> Tokenizer:
+    def tokenizer(self, path: Path | None, config: TokenConfig) -> Tokenizer:
+        if path is None:
+            raise UserError(f"{self.file}: needs its words; add --tokens 500WordsSortedList.txt")
         labels: dict[str, None] = {}
         for number, line in enumerate(read_text(path).split("\n"), 1):
             match normalize("NFC", line).split():

@@ -1,11 +1,12 @@
 """Runs one saved model on mouth crops and audio, and returns words with their times."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -24,6 +25,7 @@ from avsr.recognizers.saved import SavedModel
 from avsr.search.alignment import align
 from avsr.search.automaton import Automaton
 from avsr.search.config import HeadKind, Method, SearchConfig
+from avsr.search.forced import forced_scores
 from avsr.search.searcher import Searcher, searchable_heads
 from avsr.search.spelling import Speller
 from avsr.search.word_times import Word, timed_words
@@ -175,6 +177,30 @@ class NeuralRecognizer(SavedRecognizer[Stream]):
                         words = [replace(x, word=self._speller.correct(x.word)) for x in words]
                     results[row].append(Sentence(words, score))
         return results
+
+    def hypotheses(
+        self, example: Example, view: View
+    ) -> tuple[list[Sentence], Callable[[Sequence[Sequence[str]]], np.ndarray]]:
+        """One clip's n-best list, and a function that scores other sentences on the same clip.
+
+        A sentence is a sequence of lower-case words. One that the model cannot give scores -inf.
+        """
+        output = self.encode(self.embed([example], VIEWS[view]), view)
+        [nbest] = self.decode(output)
+
+        def log_probs(sentences: Sequence[Sequence[str]]) -> np.ndarray:
+            if self.searcher.self_decoding:  # such a head scores only its own hypotheses
+                known = {tuple(each.text.lower().split()): each.score for each in nbest}
+                return np.array([known.get(tuple(each), -np.inf) for each in sentences])
+            spell = self.tokenizer.spell
+            spelt = [[spell(word) or spell(word.upper()) for word in each] for each in sentences]
+            tokens = [[token for word in each for token in word] for each in spelt]
+            with self.inference():
+                scorers = self.searcher.scorers(1, output, self.searcher.ctc_log_probs(output))
+                scores = forced_scores(scorers, tokens, self.device).cpu().numpy()
+            return np.where([all(each) for each in spelt], scores, -np.inf)
+
+        return nbest, log_probs
 
     def align(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
         if not (self.searcher.frame_classifier and (embedded := self.embed(examples, VIEWS[view]))):

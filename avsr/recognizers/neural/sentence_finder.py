@@ -15,6 +15,7 @@ from avsr.search.word_times import Word, between_pauses, confidence
 Search = Callable[[Sequence[Chunk]], list[list[Word]]]
 
 _SURE = 0.8  # a mean confidence; most of GRID's dev clips are above it, and other speech below
+_SURE_WITH_SOUND = 0.9  # the same, where a clear voice is heard
 _SURE_PART = 0.85  # the mean confidence needed to keep half a sentence or less
 _FORCED = 0.05  # below this confidence, a word was only forced by the grammar
 _FRAMES_PER_WORD = 8, 11, 15  # speaking rates that are tried when searching longer speech
@@ -82,9 +83,7 @@ class SentenceFinder:
         starts = [*(round(words[0].start * FPS) for words in sentences), chunk.end]
         gaps = [chunk.part(*span) for span in zip(ends, starts, strict=True)]
         gaps = [gap for gap in gaps if gap.speech.sum() > _SLACK]
-        segments = [
-            Segment.of(run, self.view, False) for x in sentences for run in between_pauses(x)
-        ]
+        segments = [segment for words in sentences for segment in self._segments(words, chunk)]
         for gap, words in zip(gaps, self.constrained(gaps), strict=True):
             segments += self._segments(words, gap)
         return sorted(segments, key=lambda segment: segment.start)
@@ -96,7 +95,8 @@ class SentenceFinder:
         grammar, so that a sentence that was cut short is not completed.
         """
         if all(each.confidence >= _FORCED for each in words):
-            uncertain = confidence(words) < _SURE
+            is_heard = words and self.view != "v" and chunk.is_clear(words)
+            uncertain = confidence(words) < (_SURE_WITH_SOUND if is_heard else _SURE)
             return [Segment.of(run, self.view, uncertain) for run in between_pauses(words)]
         [heard] = self.free([chunk])
         return [

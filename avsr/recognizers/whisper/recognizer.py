@@ -4,7 +4,7 @@ Lengths are in video frames: each is 40 ms, 640 audio samples, or two encoder st
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import partial
 from itertools import groupby
@@ -41,6 +41,7 @@ from avsr.recognizers.whisper.network import (
     load_network,
     log_mel,
 )
+from avsr.recognizers.whisper.scoring import SentenceScorer
 from avsr.recognizers.whisper.timing import LAGS, alignment_heads, spread_over_speech, word_steps
 from avsr.recognizers.whisper.vocabulary import Vocabulary
 from avsr.search.config import Precision
@@ -99,6 +100,7 @@ class WhisperRecognizer(Recognizer):
         self.name = name = str(name_or_folder)
         self.config = config = read_pretrained_config(name, "whisper")
         self._vocabulary = Vocabulary(name)
+        self._sentence_scorer = SentenceScorer(self._vocabulary)
         self.language = self._vocabulary.language(language)
         self._slots = self._grammar_slots(grammar) if grammar else None
         self._prompt: list[int] = []
@@ -159,6 +161,13 @@ class WhisperRecognizer(Recognizer):
         forced = copy(self)
         forced._forced_tokens = self._vocabulary.encode(f" {text}")
         return forced.recognize([example], "a")[0]
+
+    def scorer(self, example: Example, language: str) -> Callable[[Sequence[str]], np.ndarray]:
+        """A function that gives the log-probability of each text, for up to 30 s of sound."""
+        piece, vocabulary = _Piece(0, 0, example.arrays["audio"], None), self._vocabulary
+        decoder = self._encode([piece], self.with_short_padding()._padded_frames(piece))
+        prompt = [*self._prompt, vocabulary.start, *vocabulary.task(language)]
+        return partial(self._sentence_scorer, decoder, prompt)
 
     def recognize(self, examples: Sequence[Example], view: View) -> list[list[Word]]:
         """The timed words of each example; none if it has no speech or `view` is "v" (video only).
@@ -270,7 +279,8 @@ class WhisperRecognizer(Recognizer):
 
     def _encode(self, pieces: list[_Piece], frames: int) -> Decoder:
         sounds = [
-            (x.sound - x.sound.mean()).ravel() * (WHISPER_LEVEL / x.sound.std()) for x in pieces
+            (x.sound - x.sound.mean()).ravel() * (WHISPER_LEVEL / max(x.sound.std(), _SILENT))
+            for x in pieces
         ]
         bins = self.config["num_mel_bins"]
         return self._network.encode(

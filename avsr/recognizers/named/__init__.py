@@ -1,0 +1,1 @@
+"""Models that are given by name: their catalogue, and downloading them into a cache."""
