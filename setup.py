@@ -24,9 +24,11 @@ setup(
     install_requires=[
         "av>=18.1.1,<19",
         "charset-normalizer>=3.4",
+        "cryptography>=42",  # for the certificate of avsr serve --https
         "filelock>=3.15",
         "flask>=3.1",
         "huggingface-hub>=1.0",
+        "ifaddr>=0.2",
         "jinja2>=3.1",
         "kaldiio>=2.18",
         "lightning>=2.6",
@@ -40,6 +42,7 @@ setup(
         "onnxruntime>=1.20",
         "openpyxl>=3.1",
         "pillow>=10.1",
+        "platformdirs>=4",
         "pydantic>=2.12",
         "pysubs2>=1.8",
         "pyyaml>=6",
@@ -50,6 +53,7 @@ setup(
         "safetensors>=0.4",
         "scikit-learn>=1.4",
         "scipy>=1.11",
+        "segno>=1.6",
         "sentencepiece>=0.2",
         "silero-vad>=6.3,<7",
         "submitit>=1.5",

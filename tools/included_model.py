@@ -57,8 +57,8 @@ def main() -> None:
     avsr("train", "--config", "compact", "--grammar", _GRAMMAR)
     copy_in_float16(arguments.out / "exp/compact/whole/model", arguments.out / "grid")
     if unseen:
-        avsr("decode", "--model", arguments.out / "grid")
-        avsr("report", "--model", arguments.out / "grid")
+        avsr("decode", "--model", arguments.out / "grid", "--tag", "grid")
+        avsr("report", "--tag", "grid")
 
 
 if __name__ == "__main__":

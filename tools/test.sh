@@ -22,6 +22,11 @@ if command -v shellcheck >/dev/null; then
 else
     echo "test.sh: the scripts are not checked, since shellcheck is not installed" >&2
 fi
+if command -v npm >/dev/null; then
+    tools/check_page.sh
+else
+    echo "test.sh: the page's JavaScript is not checked, since npm is not installed" >&2
+fi
 lint-imports
 mypy
 mkdocs build

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from avsr.clock import FPS
-from avsr.face.crop import Anchors, Smoother, align, crop_mouth
+from avsr.face.crop import SMOOTHING, Anchors, Smoother, align, crop_mouth
 from avsr.face.identity import (
     SHORT_TRACK_FRAMES,
     Gallery,
@@ -34,6 +34,7 @@ from avsr.media.video import is_cut
 
 _READ_AHEAD = 40 * FPS  # scenes that are prepared early, so that a recogniser need not wait
 _IDENTIFY_DELAY = FPS  # frames of a new track that are seen before it is identified
+_LIVE_STRIDE = 4  # frames between keyframes, each of which is a delay
 _HEAD_FRAMES = 3, 30  # the frames of a track at which a picture of the head is taken
 _HEAD_PERIOD = 10 * FPS  # the frames after which those are repeated
 _UNMEASURED = np.zeros(FEATURES, np.float32)
@@ -72,30 +73,36 @@ class Scene:
 
 
 def watch(
-    source: Source, crop: CropSpec | None = None, points: bool = False
+    source: Source, crop: CropSpec | None = None, points: bool = False, live: bool = False
 ) -> Generator[Scene, None, None]:
     """Yield a scene for each frame of the video, at 25 frames a second.
 
-    With a `crop`, each face has its mouth crop. With `points`, it has aligned landmarks.
+    With a `crop`, each face has its mouth crop. With `points`, it has aligned landmarks. With
+    `live`, a scene is yielded sooner, and so a new face is identified from fewer frames.
     Decoding, tracking and cropping each run ahead in a thread until the generator is closed.
     """
     with (
         read_ahead(source.pictures(), STRIDE) as pictures,
-        read_ahead(follow_all(pictures), STRIDE) as tracked,
-        read_ahead(identify_people(tracked, crop, points), _READ_AHEAD) as scenes,
+        read_ahead(follow_all(pictures, _LIVE_STRIDE if live else STRIDE), STRIDE) as tracked,
+        read_ahead(identify_people(tracked, crop, points, live=live), _READ_AHEAD) as scenes,
     ):
         yield from scenes
 
 
 def identify_people(
-    tracked: Iterable[TrackedFrame], crop: CropSpec | None, points: bool = False, lips: bool = True
+    tracked: Iterable[TrackedFrame],
+    crop: CropSpec | None,
+    points: bool = False,
+    lips: bool = True,
+    live: bool = False,
 ) -> Generator[Scene, None, None]:
     """Turn the tracker's output into the scenes that `watch` yields, without using threads.
 
     Without `lips`, the motion of the lips is not measured and no head is pictured, which is faster.
     """
     gallery = Gallery()
-    for frame, cut, faces in _pending_scenes(tracked, crop, points, lips):
+    delay = SMOOTHING if live else _IDENTIFY_DELAY
+    for frame, cut, faces in _pending_scenes(tracked, crop, points, lips, delay):
         if cut:
             gallery.forget_positions()
         if new := [track for track in faces if track.person is None]:
@@ -211,9 +218,9 @@ class _Track:
 
 
 def _pending_scenes(
-    tracked: Iterable[TrackedFrame], crop: CropSpec | None, points: bool, lips: bool
+    tracked: Iterable[TrackedFrame], crop: CropSpec | None, points: bool, lips: bool, delay: int
 ) -> Iterator[_PendingScene]:
-    """Yield each frame's scene `_IDENTIFY_DELAY` frames after the frame was read."""
+    """Yield each frame's scene `delay` frames after the frame was read."""
     tracks: dict[int, _Track] = {}
     waiting: deque[_PendingScene] = deque()
     for frame, (picture, cut, faces) in enumerate(tracked):
@@ -233,7 +240,7 @@ def _pending_scenes(
             # Quick motion in a track's first frames can be mistaken for a cut.
             if track.length <= SHORT_TRACK_FRAMES:
                 track.resumed_as = next(filter(track.matches, begun), None)
-        if len(waiting) > _IDENTIFY_DELAY:
+        if len(waiting) > delay:
             yield waiting.popleft()
     for track in tracks.values():
         track.end()

@@ -81,8 +81,8 @@ class ArraySource:
             raise UserError(f"sample_rate: {sample_rate} is no sampling rate; give it in Hz")
         self.name = "the arrays"
         self.warnings: list[str] = []
-        self._frames = np.empty(0) if frames is None else _checked_frames(frames)
-        self._samples = np.empty(0) if samples is None else _checked_samples(samples)
+        self._frames = np.empty(0) if frames is None else checked_frames(frames)
+        self._samples = np.empty(0) if samples is None else checked_samples(samples)
         self._fps, self._rate = fps, int(sample_rate)
         self.seconds = max(len(self._frames) / fps, len(self._samples) / sample_rate)
         if not 0 < self.seconds <= MAX_SECONDS:
@@ -92,7 +92,7 @@ class ArraySource:
             )
 
     def pictures(self) -> Generator[Picture | None, None, None]:
-        timed = ((index / self._fps, _picture(image)) for index, image in enumerate(self._frames))
+        timed = ((index / self._fps, picture_of(image)) for index, image in enumerate(self._frames))
         yield from mark_cuts(on_clock(timed))
 
     def sound(self) -> Generator[np.ndarray, None, None]:
@@ -112,7 +112,8 @@ class ArraySource:
             yield start / self._rate, frame
 
 
-def _picture(image: np.ndarray) -> Picture:
+def picture_of(image: np.ndarray) -> Picture:
+    """The picture of an RGB or grey uint8 image."""
     import av
 
     kind = "rgb24" if image.ndim == 3 else "gray"
@@ -120,7 +121,8 @@ def _picture(image: np.ndarray) -> Picture:
     return Picture(frame, (frame.width, frame.height), np.eye(3))
 
 
-def _checked_frames(frames: np.ndarray) -> np.ndarray:
+def checked_frames(frames: np.ndarray) -> np.ndarray:
+    """The user's frames as one array, if they are of a kind that can be read."""
     try:
         frames = np.asarray(frames)
     except ValueError:
@@ -135,7 +137,8 @@ def _checked_frames(frames: np.ndarray) -> np.ndarray:
     return frames
 
 
-def _checked_samples(samples: np.ndarray) -> np.ndarray:
+def checked_samples(samples: np.ndarray) -> np.ndarray:
+    """The user's samples as (N, channels), if they are of a kind that can be read."""
     samples = np.asarray(samples)
     shaped = samples.ndim == 1 or (samples.ndim == 2 and 1 <= samples.shape[1] <= 8)
     if not shaped or not (samples.dtype.kind == "f" or samples.dtype == np.int16):

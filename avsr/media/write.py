@@ -15,13 +15,16 @@ _BT601 = 6  # matrix coefficients, as ITU-T H.273 numbers them
 class ClipWriter:
     """Encodes a clip piece by piece. Frames and samples may be added in any interleaving."""
 
-    def __init__(self, path: Path, width: int, height: int, preset: str = "ultrafast") -> None:
+    def __init__(
+        self, path: Path, width: int, height: int, preset: str = "ultrafast", quality: int = 20
+    ) -> None:
+        """`quality` is x264's constant rate factor; a higher one gives a smaller file."""
         import av
 
         # The path is made absolute, because FFmpeg reads a relative name with a colon as a URL.
         self._file = av.open(str(path.absolute()), "w")
         # One thread, so that the bytes do not depend on the number of cores.
-        options = {"preset": preset, "crf": "20", "threads": "1"}
+        options = {"preset": preset, "crf": str(quality), "threads": "1"}
         self._video = self._file.add_stream("libx264", FPS, options)
         self._video.width, self._video.height, self._video.pix_fmt = width, height, "yuv420p"
         # PyAV converts RGB with BT.601. Without this tag, players assume BT.709 for large frames.

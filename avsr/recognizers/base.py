@@ -50,6 +50,10 @@ class Recognizer(Protocol):
         recognizer that detects languages consults it and adds to it.
         """
 
+    def for_live_captions(self) -> "Recognizer":
+        """A recognizer that is quicker on a few seconds of speech, or else this one."""
+        return self
+
 
 @dataclass(frozen=True)
 class RecognizerSpec:

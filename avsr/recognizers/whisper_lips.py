@@ -58,6 +58,9 @@ class WhisperWithLips(Recognizer):
         silence = Example("", {"audio": np.zeros((FPS, SAMPLES_PER_FRAME), np.float32)})
         self._priors = lru_cache(1)(partial(whisper.scorer, silence))  # for a language
 
+    def for_live_captions(self) -> Recognizer:
+        return WhisperWithLips(self._whisper.for_live_captions(), self._lips)
+
     def recognize(self, examples: Sequence[Example], view: View) -> list[Words]:
         everywhere = [np.ones(len(each), bool) for each in examples]
         chunks = [
@@ -181,7 +184,7 @@ def _written(words: Words) -> str:
 def _mixtures(base: Words, other: Words) -> Iterator[Words]:
     """`base` with one word, or one run of words, as `other` has it."""
     keys = ([_normalised(word.word) for word in each] for each in (base, other))
-    for kind, start, end, first, last in Levenshtein.opcodes(*keys):
+    for kind, start, end, first, last in Levenshtein.opcodes(*keys).as_list():
         if kind != "equal":
             yield base[:start] + other[first:last] + base[end:]
         if kind == "replace" and end - start > 1:

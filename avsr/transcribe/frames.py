@@ -15,7 +15,7 @@ from avsr.media.source import Source
 from avsr.transcribe.speakers import lip_speech
 from avsr.transcribe.voice import VoiceDetector
 
-_MUTE_SECONDS = 5  # digital silence of this length counts as missing sound, not as a pause
+_MUTE_BLOCKS = 5  # digital silence of this length counts as missing sound, not as a pause
 
 
 class Frame(NamedTuple):
@@ -31,15 +31,16 @@ _MUTE = np.zeros(SAMPLES_PER_FRAME, np.float32), np.nan
 
 
 def read_frames(
-    source: Source, crop: CropSpec | None, points: bool, listen: bool
+    source: Source, crop: CropSpec | None, points: bool, listen: bool, live: bool = False
 ) -> Generator[Frame, None, None]:
     """Yield a frame for as long as the recording has pictures or, with `listen`, sound.
 
-    Faces have mouth crops if `crop` is given, and 68 facial landmarks if `points` is set.
+    Faces have mouth crops if `crop` is given, and 68 facial landmarks if `points` is set. With
+    `live`, each frame is yielded as soon as it can be.
     """
-    with closing(watch(source, crop, points)) as scenes, closing(source.sound()) as blocks:
+    with closing(watch(source, crop, points, live)) as scenes, closing(source.sound()) as blocks:
         audio, frames = _audio_frames(blocks if listen else []), 0
-        for (scene, lips), sound in zip(lip_speech(scenes), chain(audio, repeat(_MUTE))):  # noqa: B905
+        for (scene, lips), sound in zip(lip_speech(scenes, live), chain(audio, repeat(_MUTE))):  # noqa: B905
             frames += 1
             yield Frame(scene, lips, *sound)
         # Sound that outlasts the pictures only by a codec's padding is dropped.
@@ -52,7 +53,7 @@ def read_frames(
 
 
 def _audio_frames(blocks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, float]]:
-    """Yield each frame's samples and probability of a voice, from blocks of one second."""
+    """Yield each frame's samples and probability of a voice, from blocks of up to one second."""
     detector = VoiceDetector()
     silent: list[np.ndarray] = []  # silent blocks, held until it is known whether they are a pause
     mute, began = False, False
@@ -64,7 +65,7 @@ def _audio_frames(blocks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, fl
             silent, mute, began = [], False, True
             continue
         silent.append(block)
-        if mute := mute or len(silent) >= _MUTE_SECONDS:
+        if mute := mute or len(silent) >= _MUTE_BLOCKS:
             yield from repeat(_MUTE, sum(map(len, silent)))
             silent = []
     yield from repeat((_MUTE[0], 0 if began else np.nan), sum(map(len, silent)))

@@ -82,6 +82,10 @@ class TranscriptionPipeline:
         yield from self._recognize_batch(recognizer, batch)
         self.checks.after()
 
+    def recognize(self, recognizer: Recognizer, window: Window) -> Iterator[Stretch]:
+        """Yield the stretches of the next window, without the checks that a whole file gets."""
+        return self._recognize_batch(recognizer, self._split(window, whole=False))
+
     def _split(self, window: Window, whole: bool) -> list[StretchAndChunk]:
         """Split a window into turns and pauses, or treat all of it as one turn."""
         # A `whole_clips` model detects speech itself, even speech too faint to count as a turn.

@@ -37,6 +37,7 @@ _CHANGE_IN_PAUSE, _CHANGE_IN_WORD = 10.0, 35.0  # the cost of a change of speake
 # Visual voice activity detection.
 _SURELY_SPEAKING = 0.06  # the activity at which lips alone count as speech
 _STEP, _CONTEXT = 48, 24  # the frames that are scored at a time, and the context on either side
+_LIVE_STEP, _LIVE_CONTEXT = 4, 6
 
 
 @dataclass(frozen=True)
@@ -94,21 +95,22 @@ def find_turns(
     return turns
 
 
-def lip_speech(scenes: Iterable[Scene]) -> Iterator[tuple[Scene, float]]:
+def lip_speech(scenes: Iterable[Scene], live: bool = False) -> Iterator[tuple[Scene, float]]:
     """Visual voice activity detection: yield each scene with a score from 0 to 1.
 
-    The score is above 0.5 where some mouth moves as in speech.
+    The score is above 0.5 where some mouth moves as in speech. `live` looks less far ahead.
     """
     scenes = iter(scenes)
-    window, done = list(islice(scenes, _STEP + _CONTEXT)), 0
+    step, ahead = (_LIVE_STEP, _LIVE_CONTEXT) if live else (_STEP, _CONTEXT)
+    window, done = list(islice(scenes, step + ahead)), 0
     while done < len(window):
         people = {person for scene in window for person in scene.faces}
         levels = [np.zeros(len(window)), *(activity(lip_motion(window, each)) for each in people)]
         odds = (np.max(levels, axis=0) / _SURELY_SPEAKING) ** 2
         scored = zip(window, (odds / (1 + odds)).tolist(), strict=True)
-        yield from islice(scored, done, done + _STEP)
-        dropped = max(done + _STEP - _CONTEXT, 0)
-        window, done = [*window[dropped:], *islice(scenes, _STEP)], done + _STEP - dropped
+        yield from islice(scored, done, done + step)
+        dropped = max(done + step - _CONTEXT, 0)
+        window, done = [*window[dropped:], *islice(scenes, step)], done + step - dropped
 
 
 def _best_path(evidence: np.ndarray, change_costs: np.ndarray) -> list[int | None]:

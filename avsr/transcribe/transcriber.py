@@ -1,6 +1,6 @@
 """Transcribes a recording of any length in one streaming pass, with word times and speakers."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike
@@ -8,15 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from avsr.clock import FPS
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.media.buffering import read_ahead
+from avsr.media.feed import FeedSource, Moment
 from avsr.media.source import ArraySource, FileSource, Source
 from avsr.recognizers.base import Recognizer, RecognizerSpec, Segment
 from avsr.transcribe.checks import allowed_views, report_unread
 from avsr.transcribe.crops_file import read_window
 from avsr.transcribe.face_boxes import FaceBoxes
 from avsr.transcribe.frames import read_frames
+from avsr.transcribe.live import Caption, captions
 from avsr.transcribe.pipeline import TranscriptionPipeline
 from avsr.transcribe.transcript import Stretch, Transcript, only_face
 from avsr.transcribe.transcription import Transcription
@@ -99,6 +102,27 @@ class Transcriber:
         with closing(self.stretches(source, streams)) as stretches:
             for stretch in stretches:
                 yield from stretch.segments
+
+    def prepare_live(self) -> None:
+        """Load the recognizer and the face tracker, so that the first caption is not late."""
+        for _ in self.live([(np.zeros((64, 64), np.uint8), None)]):
+            pass
+
+    def live(
+        self, feed: Iterable[Moment], streams: str | None = None
+    ) -> Generator[Caption, None, None]:
+        """Yield captions while a camera and microphone are running, until `feed` ends.
+
+        `feed` yields a pair for every 40 ms: an (H, W, 3) RGB frame, and 640 samples at 16 kHz.
+        Either may be None. It is read on another thread.
+        """
+        views, recognizer = allowed_views(self.spec, streams), self.prepare().for_live_captions()
+        uses_video, uses_audio = views != ["a"], views != ["v"]
+        source = FeedSource(feed, uses_audio)
+        pipeline = TranscriptionPipeline(self.spec, source.name, source.warnings, views, None)
+        crop, points = (self.crop, self.spec.landmarks) if uses_video else (None, False)
+        with read_ahead(read_frames(source, crop, points, uses_audio, live=True), FPS) as frames:
+            yield from captions(pipeline, recognizer, frames, lambda: source.frames_read)
 
     def stretches(
         self,

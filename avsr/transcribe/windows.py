@@ -155,8 +155,7 @@ def windows(frames: Iterable[Frame]) -> Iterator[Window]:
         buffer.append(frame)
         if frame.scene.frame + 1 == start + LONGEST + CONTEXT:
             window = Window.of(buffer, start, start + LONGEST)
-            earliest = start + SHORTEST
-            end = earliest + int(_cut_cost(window)[window.rows(earliest, window.end)].argmin())
+            end = best_cut(window, start + SHORTEST, window.end)
             yield Window.of(buffer[window.rows(window.first, end + CONTEXT)], start, end)
             buffer, start = buffer[end - CONTEXT - window.first :], end
     if buffer:
@@ -169,11 +168,12 @@ def runs(mask: np.ndarray, first: int = 0) -> list[tuple[int, int]]:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def _cut_cost(window: Window) -> np.ndarray:
-    """(T,) the cost of a cut: lowest in a long pause or, failing that, where speech is quietest."""
+def best_cut(window: Window, earliest: int, latest: int) -> int:
+    """The frame to cut at: in a long pause or, failing that, where the speech is quietest."""
     level = np.where(window.mute, window.lips, window.level / max(window.level.max(), 1e-9))
     pauses = sum(_moving_average(window.speech, radius) for radius in (2, FPS // 2, FPS))
-    return pauses + 0.1 * _moving_average(level, 1)
+    costs = pauses + 0.1 * _moving_average(level, 1)
+    return earliest + int(costs[window.rows(earliest, latest)].argmin())
 
 
 def _moving_average(values: np.ndarray, radius: int) -> np.ndarray:

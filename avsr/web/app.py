@@ -1,67 +1,58 @@
-"""The Flask application of `avsr serve`: it takes uploads, streams progress and serves results."""
+"""The Flask application of `avsr serve`, which joins the page's parts and guards all of them."""
 
-import json
-import secrets
-import shutil
-from pathlib import Path
+from flask import Flask, Response, render_template, request
+from flask.typing import ResponseReturnValue
+from pydantic import ValidationError
+from werkzeug.exceptions import HTTPException
 
-from flask import Flask, Response, render_template, request, send_from_directory
+from avsr.errors import AvsrError, one_line
+from avsr.web import live
+from avsr.web.access import Access
+from avsr.web.context import Context
+from avsr.web.phrases import routes as phrases
+from avsr.web.videos import routes as videos
 
-from avsr.files import remove
-from avsr.transcribe.transcriber import Transcriber
-from avsr.web.jobs import UPLOAD, Jobs
+_SECURITY_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
-_CONTENT_SECURITY_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
+def make_app(context: Context, access: Access | None = None) -> Flask:
+    """Build the application. By default it answers only to this computer's own names."""
+    app = Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = context.max_upload
+    app.before_request((access or Access()).check)
+    for part in (videos, live, phrases):
+        app.register_blueprint(part.blueprint(context))
 
-def make_app(
-    transcriber: Transcriber, folder: Path, most_bytes: int, hosts: list[str] | None
-) -> Flask:
-    """Build the application, which keeps uploads and results in `folder`.
+    @app.context_processor
+    def template_values() -> dict[str, Context]:
+        return {"context": context}
 
-    `most_bytes` limits the size of an upload. `hosts` are the host names that it answers to, or
-    None for any.
-    """
-    app, jobs = Flask(__name__), Jobs(transcriber)
-    # This prevents DNS rebinding, by which another site's page could read the results.
-    app.config["TRUSTED_HOSTS"] = hosts
-    app.config["MAX_CONTENT_LENGTH"] = most_bytes
-    too_large = (
-        f"is over the limit of {most_bytes // 2**20} MB; use avsr transcribe, or raise --max-upload"
-    )
+    @app.errorhandler(AvsrError)
+    @app.errorhandler(OSError)
+    def report_mistake(error: AvsrError | OSError) -> ResponseReturnValue:
+        return _error_response(one_line(error), 400 if isinstance(error, AvsrError) else 500)
 
-    @app.get("/")
-    def page() -> str:
-        return render_template(
-            "page.html", model=transcriber.name, most=most_bytes, too_large=too_large
-        )
+    @app.errorhandler(ValidationError)
+    def report_invalid_request(error: ValidationError) -> ResponseReturnValue:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the request"
+        return _error_response(f"{place}: {first['msg']}", 400)
 
-    # PUT prevents cross-site request forgery: browsers do not let other sites' pages send it.
-    @app.put("/videos")
-    def transcribe() -> Response:
-        job_folder = folder / secrets.token_urlsafe()
-        job_folder.mkdir()
-        try:
-            with (job_folder / UPLOAD).open("wb") as file:
-                shutil.copyfileobj(request.stream, file)
-        except BaseException:
-            remove(job_folder)
-            raise
-        lines = (json.dumps(event) + "\n" for event in jobs.run(job_folder, _name()))
-        return Response(lines, mimetype="application/x-ndjson")
-
-    @app.errorhandler(413)
-    def refuse(_: Exception) -> tuple[dict[str, str], int]:
-        return {"error": f"{_name()}: {too_large}"}, 413
-
-    @app.get("/results/<job>/<name>")
-    def result(job: str, name: str) -> Response:
-        return send_from_directory(folder, f"{job}/{name}")
+    @app.errorhandler(HTTPException)
+    def report_status(error: HTTPException) -> ResponseReturnValue:
+        return _error_response(error.description or error.name, error.code or 500)
 
     @app.after_request
     def add_security_headers(response: Response) -> Response:
-        response.headers["Content-Security-Policy"] = _CONTENT_SECURITY_POLICY
-        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers.update(_SECURITY_HEADERS)
         if request.endpoint != "static":
             response.headers["Cache-Control"] = "no-store"
         return response
@@ -69,5 +60,8 @@ def make_app(
     return app
 
 
-def _name() -> str:
-    return request.args.get("name", "the video")
+def _error_response(message: str, status: int) -> ResponseReturnValue:
+    """A page for a person who opened the address, and JSON for a script."""
+    if request.accept_mimetypes.best == "text/html":
+        return render_template("error.html", message=message), status
+    return {"error": message}, status

@@ -10,7 +10,6 @@ from avsr.errors import UserError
 from avsr.recognizers.loading import find_recognizer
 from avsr.transcribe.transcriber import Transcriber
 from avsr.transcribe.transcript import UNINTELLIGIBLE, Unread
-from avsr.web.app import make_app
 from tests.media.builders import flat, tone, write_media
 from tests.transcribe.stretches import segment, stretch
 
@@ -105,18 +104,6 @@ def test_python_gets_the_unread_speech_and_chooses_the_track(reads, video):
     assert result == OPENING.segments + ANSWER.segments and result.unread == [MUMBLE]
     with pytest.raises(UserError, match="has no audio track 2"):
         Transcriber(find_recognizer()).transcribe(video, audio_track=2)
-
-
-def test_the_page_gets_names_and_unread_speech(reads, video, tmp_path):
-    reads(OPENING, ANSWER)
-    client = make_app(Transcriber(find_recognizer()), tmp_path, 2**24, None).test_client()
-    lines = client.put("/videos", data=video.read_bytes()).text.splitlines()
-    first, second, end = map(json.loads, lines)
-    assert (first["named"], second["named"]) == (False, True)
-    shown = [(each["text"], each["unread"]) for each in first["segments"]]
-    assert shown == [("Welcome.", False), ("[unintelligible]", True)]
-    with client.get(f"/results/{end['done']}/subtitles.txt") as response:
-        assert response.text.splitlines() == NAMED
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from avsr.search.word_times import Word, between_pauses, shifted, spaced
 from avsr.transcribe import turns
 from avsr.transcribe.checks import report_unread
 from avsr.transcribe.frames import Frame, _audio_frames
+from avsr.transcribe.live import captions
 from avsr.transcribe.pipeline import TranscriptionPipeline
 from avsr.transcribe.speakers import Turn
 from avsr.transcribe.transcript import (
@@ -400,3 +401,21 @@ def test_a_vocabulary_gives_the_chosen_face_no_words_while_only_another_is_seen(
     stretches = list(run(WholeClips(), frames, face=2))
     assert said(stretches) == words[3:]
     assert unread(stretches) == [("1", 0, words[2][3], OTHER_SPEAKER)]
+
+
+@settings(max_examples=15)
+@given(st.lists(TURNS, min_size=1, max_size=4), st.sampled_from([0, 99]))
+def test_live_captions_end_with_every_word_once_and_soon_after_it(script, backlog):
+    (words, frames), recognizer = conversation(script), Listener()
+    pipeline = TranscriptionPipeline(recognizer.spec, "camera", [], ["a"], None)
+    source, final, first_shown = iter(frames), [], {}
+
+    def now():
+        return len(frames) - source.__length_hint__()
+
+    for caption in captions(pipeline, recognizer, source, lambda: now() + backlog):
+        assert caption.is_final or not backlog
+        final += said([caption]) * caption.is_final
+        first_shown = {word: now() for _, word, *_ in said([caption])} | first_shown
+    assert final == words
+    assert backlog or all(first_shown[word] - end <= 25 for _, word, _, end in words)

@@ -10,7 +10,10 @@ import numpy as np
 import pytest
 
 import avsr as package
+from avsr.data.example import framed
 from avsr.face.scene import Scene
+from avsr.media.audio import read_audio
+from avsr.media.video import read_pictures
 from avsr.recognizers.loading import find_recognizer
 from avsr.transcribe.frames import Frame
 from avsr.transcribe.paths import input_files, output_paths
@@ -182,3 +185,13 @@ def test_stopping_waits_for_one_frame_and_leaves_no_thread(model, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         transcriber.transcribe(samples=np.ones(16000))
     assert len(made) < 500 and threading.active_count() <= threads
+
+
+@pytest.mark.parametrize("streams", ["v", "av"])
+def test_a_feed_is_captioned_like_a_file(real_data, streams):
+    path = real_data / "awkward/source.mpg"
+    frames = [each.rgb() for each in read_pictures(path, [])]
+    feed = zip(frames * 3, np.tile(framed(read_audio(path), len(frames)), (3, 1)), strict=True)
+    found = [x for x in package.load("grid").live(feed, streams) if x.is_final]
+    texts = " ".join(segment.text for each in found for segment in each.segments)
+    assert texts == " ".join(["place red by j six please"] * 3)

@@ -59,7 +59,7 @@ class CrossValidation:
                 phrase, features, activity, _ = samples[at]
                 closed_set = templates.match(features[0], activity) if counts[phrase] > 1 else None
                 trials[at] = Trial(
-                    phrase, closed_set, templates.match(features[0], activity, phrase)
+                    phrase, closed_set, templates.match(features[0], activity, [phrase])
                 )
         return cls([trials[at] for at in range(len(samples))])
 

@@ -20,7 +20,7 @@ from avsr.data.streams import View
 from avsr.errors import UserError
 from avsr.face.spec import CropSpec
 from avsr.files import write_text
-from avsr.recognizers.base import Segment
+from avsr.recognizers.base import Recognizer, Segment
 from avsr.recognizers.chunk import MAX_CLIP_FRAMES, Chunk
 from avsr.recognizers.config import LM_FOLDER
 from avsr.recognizers.enrolled.config import START_FOLDER, EnrolledConfig
@@ -38,7 +38,7 @@ _NEAR_MISS = 1.5  # nine in ten of the wrongly rejected phrases are nearer than 
 
 
 @dataclass(frozen=True)
-class EnrolledRecognizer:
+class EnrolledRecognizer(Recognizer):
     """Splits a video at its pauses, and matches each part against the phrases' templates."""
 
     config: EnrolledConfig
@@ -81,10 +81,24 @@ class EnrolledRecognizer:
             return []
         crops, found = fill_missing_frames(example.arrays["video"], example.arrays["found"]), []
         for gesture in gestures(crops, lip_movement(crops, self.crop), self.config.movement):
-            features = (np.hstack(self.extractor(gesture.crops)) - self.mean) @ self.basis
+            features = self._features(gesture.crops)
             distance, phrase, (start, end) = self.templates.match(features, gesture.activity)
             found.append(Match(distance, phrase, (gesture.start + start, gesture.start + end)))
         return found
+
+    def ranked(self, crops: np.ndarray, count: int) -> list[tuple[str, float]]:
+        """The phrases nearest to one mouthed phrase, each with its distance over the threshold."""
+        found = gestures(crops, lip_movement(crops, self.crop), self.config.movement)
+        if not found:
+            return []
+        gesture = max(found, key=lambda each: each.activity.sum())
+        features, best = self._features(gesture.crops), list[Match]()
+        for _ in self.config.phrases[:count]:
+            best.append(self.templates.match(features, gesture.activity, [x.phrase for x in best]))
+        return [(self.config.phrases[x.phrase], x.distance / self.config.threshold) for x in best]
+
+    def _features(self, crops: np.ndarray) -> np.ndarray:
+        return (np.hstack(self.extractor(crops)) - self.mean) @ self.basis
 
     def nearest_phrases(self, example: Example) -> list[tuple[Word, float]]:
         """Each match as a word, with its distance as a multiple of the threshold."""

@@ -5,6 +5,7 @@ discriminant projection, and frames are compared with states by cosine distance.
 D features, K projected dimensions, and S states of all the phrases together.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -64,12 +65,14 @@ class Templates:
         """(T, S): the cosine distance of each frame from each state."""
         return 1 - unit(with_deltas(features) @ self.projection) @ self.states.T
 
-    def match(self, features: np.ndarray, activity: np.ndarray, without: int = -1) -> Match:
-        """The nearest phrase to (T, D) features, ignoring the phrase with the index `without`.
+    def match(
+        self, features: np.ndarray, activity: np.ndarray, without: Sequence[int] = ()
+    ) -> Match:
+        """The nearest phrase to (T, D) features, ignoring the phrases with the indices `without`.
 
         `activity` (T,) is the amount of lip movement in each frame.
         """
-        exclusion = _EXCLUDED_COST * (self.chains.phrase == without)
+        exclusion = _EXCLUDED_COST * np.isin(self.chains.phrase, without)
         matches = []
         for span in self._spans(self.costs(features) + exclusion, activity):
             costs = self.costs(features[slice(*span)]) + exclusion

@@ -60,7 +60,7 @@ class TransformerLMLayout(CheckpointLayout):
         )
         try:
             table = F.linear(weights["embed.weight"].float(), *linear)
-            table = F.layer_norm(table, table.shape[1:], *norm)
+            table = F.layer_norm(table, table.shape[1:], norm[0], norm[1])
         except RuntimeError:
             raise KeyError("encoder.embed") from None
         self.weights = weights | {"embed.weight": table.relu() * scale}

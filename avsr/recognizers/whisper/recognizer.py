@@ -129,6 +129,9 @@ class WhisperRecognizer(Recognizer):
         brief._pads_briefly = True
         return brief
 
+    def for_live_captions(self) -> Self:
+        return self.with_short_padding()
+
     def translating(self) -> Self:
         """A recognizer that shares this one's model, and writes English whatever it hears."""
         if not self._vocabulary.can_translate:

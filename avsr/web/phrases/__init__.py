@@ -1,0 +1,1 @@
+"""The Phrases and Talk parts of the page: a personal vocabulary that is taught by camera."""
