@@ -26,6 +26,9 @@ nav:
       - docs/glossary.md
   - Transcribing:
       - docs/transcribing.md
+      - docs/speakers.md
+      - docs/named_models.md
+      - docs/page.md
       - docs/faces.md
       - docs/personalising.md
   - Corpora:

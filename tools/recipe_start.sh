@@ -22,7 +22,7 @@ $corpus_help
   --config A[,B]           names of shipped configs, or YAML files (default $config)
   --set KEY=VALUE          override a key of the config; may be repeated
   --init MODEL[:PART,...]  start from all or part of a saved model
-  --model DIR              score this saved or imported model, and train nothing
+  --model DIR|NAME         score this model or Whisper, and train nothing
   --allow-plugins          let that model import the outside code that it names
   --tag T                  the folder in exp/ (default: the config, overrides and seed)
   --streams v,a,av         lips, sound, both (default: all)

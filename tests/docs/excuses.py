@@ -6,7 +6,7 @@ import re
 EXCUSES = {
     r"--ngpu [1-9]|--config (auto_avsr|lrs_video)|check_gpu\.sh": "needs a GPU",
     r"--slurm": "needs a cluster; tests/egs/test_cluster.py starts one",
-    r"--download|pip install": "needs the network",
+    r"--download|pip install|--model auto-avsr": "needs the network",
     r"tools/(setup|test)\.sh": "it is what runs this test",
     r"avsr serve|tensorboard ": "runs until it is stopped; tests/web runs the page",
     r"tools[/.]benchmark|corpus_building\.md#On GRID": "a benchmark",

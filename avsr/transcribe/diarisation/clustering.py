@@ -50,10 +50,10 @@ def find_people(evidence: Evidence, speakers: int | None = None) -> tuple[np.nda
         own_phrases, own_faces = np.sort(block[block < phrases]), block[block >= phrases]
         people[block] = people.max() + 1 + np.arange(len(block))
         for _ in range(_ROUNDS):
-            # Faces are matched again, as the lips say more about whole voices than single phrases.
-            people[own_faces] = people.max() + 1 + np.arange(len(own_faces))
             _merge(evidence, people, speakers)
             _reassign(evidence, people, own_phrases, may_speak=speakers is None)
+            # Faces are matched again, as the lips say more about whole voices than single phrases.
+            people[own_faces] = people.max() + 1 + np.arange(len(own_faces))
         _merge(evidence, people, speakers)
     for block in blocks:
         own_phrases = np.sort(block[block < phrases])

@@ -101,12 +101,11 @@ def blueprint(context: Context) -> Blueprint:
                 yield {"framing": seen}
             elif not recognises:
                 yield from [{"mouthing": keep(seen.crops)}] if seen.is_over else []
-            elif recognizer:
+            elif recognizer and not seen.is_over:  # it is read once, as soon as the lips rest
                 ranked = [x for x in recognizer.ranked(seen.crops, _CHOICES) if book.has(x[0])]
-                is_sure = bool(ranked) and ranked[0][1] < _SURE
-                if is_sure or (ranked and seen.is_over):
+                if is_sure := bool(ranked) and ranked[0][1] < _SURE:
                     watcher.forget()
-                    choices = [phrase for phrase, _ in ranked]
+                if choices := [phrase for phrase, _ in ranked]:
                     yield {"mouthing": keep(seen.crops), "choices": choices, "sure": is_sure}
 
     def new_reader() -> Reader:

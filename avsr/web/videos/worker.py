@@ -75,6 +75,7 @@ class Worker:
         self._report(video, "Loading the model", 0)
         source, boxes = FileSource(folder / ORIGINAL), FaceBoxes()
         transcription = self._models.load(video.choice).start(source, boxes=boxes)
+        self._report(video, "Transcribing", 0)
         with closing(transcription.run()) as stretches:
             for stretch in stretches:
                 done = stretch.end / FPS / source.seconds if source.seconds else 0
