@@ -9,7 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import (
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from huggingface_hub.utils import enable_progress_bars
 from safetensors import SafetensorError, safe_open
@@ -57,6 +62,16 @@ def pretrained_file(name: str, file: str) -> Path | None:
             return Path(hf_hub_download(source, file))
         except RemoteEntryNotFoundError:
             return None
+
+
+def is_available(name: str) -> bool:
+    """Whether a model is cached or its hub answers. A download would retry for half a minute."""
+    try:
+        return isinstance(try_to_load_from_cache(name, "model.safetensors"), str) or bool(
+            get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=5)
+        )
+    except Exception:  # noqa: BLE001 (the library passes on its HTTP client's own errors)
+        return False
 
 
 def read_pretrained_json(name: str, file: str) -> Any:

@@ -44,7 +44,6 @@ from avsr.parallel import (
 from avsr.recipe.decode_jobs import SETTINGS_FILE, DecodeJob, DecodeOptions
 from avsr.recipe.dump import Dump
 from avsr.recipe.inference import batches_by_length
-from avsr.recognizers.config import SavedConfig, WhisperConfig
 from avsr.recognizers.loading import load_saved
 from avsr.recognizers.neural.base import SavedRecognizer, Sentence
 from avsr.recognizers.training_record import TrainingRecord
@@ -149,9 +148,9 @@ def _processes_and_threads(
 
     Spare cores become threads only for a large model, whose operators are slow enough to gain.
     """
-    if isinstance(SavedConfig.read(model), WhisperConfig):
-        return 1, cores
     size = sum(file.stat().st_size for file in model.rglob("*.safetensors"))
+    if not size:  # the folder only names a Whisper, which uses every core by itself
+        return 1, cores
     work = sum(
         sum(store.frames[clip.id] for clip in clips)
         * sum(max(size / _SMALL_MODEL, job.search.beam) for job in jobs)

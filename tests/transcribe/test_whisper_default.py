@@ -26,7 +26,7 @@ def test_a_job_for_the_lips_says_how_to_get_a_model_and_fetches_none(tmp_path):
     silent = write_media(tmp_path / "a.mkv", [scene()] * 10)
     default = Transcriber(replace(find_recognizer(), load=lambda: pytest.fail("it was loaded")))
     for streams in (None, "v"):
-        with pytest.raises(package.UserError, match="--model auto-avsr$"):
+        with pytest.raises(package.UserError, match=r"--model auto-avsr$"):
             default.transcribe(silent, streams)
 
 

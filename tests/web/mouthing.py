@@ -1,4 +1,4 @@
-"""A browser's camera that shows GRID's speaker s1 mouthing phrases on demand, and a silent voice."""
+"""A browser's camera that shows GRID's speaker s1 mouthing phrases, and a silent voice."""
 
 import base64
 from itertools import islice

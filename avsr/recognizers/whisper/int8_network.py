@@ -4,8 +4,10 @@ The encoder graph also computes the keys and values that each decoder layer atte
 graph reads new tokens, given the keys and values of the earlier ones.
 """
 
+import math
 from functools import partial
 from pathlib import Path
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ _EMBEDDING, _POSITIONS = "model.decoder.embed_tokens.weight", "model.decoder.emb
 
 
 class Int8Network:
-    batch_size = 3  # a batch shares the reading of the weights, but each clip takes 110 MB or more
+    batch_size = 2  # a batch shares the reading of the weights, but each clip takes 110 MB or more
 
     def __init__(self, architecture: Architecture) -> None:
         weights, version = pretrained_weights(architecture.name, "WhisperForConditionalGeneration")
@@ -28,15 +30,26 @@ class Int8Network:
             open_session(folder / f"{part}.onnx") for part in ("encoder", "decoder")
         )
         self._folder, self._heads = folder, architecture.config["decoder_attention_heads"]
+        self._width = architecture.config["d_model"]
 
     def encode(self, features: np.ndarray) -> Decoder:
+        keys = self._heads, self._width // self._heads, features.shape[2] // 2
+        shapes = {"sound_k": keys, "sound_v": (keys[0], keys[2], keys[1])}
         names = [each.name for each in self._encoder.get_outputs()]
-        sound: dict[str, np.ndarray] = {}
-        for row, clip in enumerate(features):  # one at a time, which needs less memory
-            for name, x in zip(
-                names, self._encoder.run(None, {"features": clip[None]}), strict=True
-            ):
-                sound.setdefault(name, np.empty((len(features), *x.shape[1:]), x.dtype))[row] = x[0]
+        # One large block goes back to the system when it is freed, which many smaller ones do not.
+        block = np.empty((len(names), len(features), math.prod(keys)), np.float32)
+        sound = {
+            name: part.reshape(len(features), *shapes[name.rstrip(digits)])
+            for name, part in zip(names, block, strict=True)
+        }
+        # One clip at a time, straight into its row of the batch, needs the least memory.
+        for row, clip in enumerate(features):
+            binding, inputs = self._encoder.io_binding(), np.ascontiguousarray(clip[None])
+            binding.bind_cpu_input("features", inputs)
+            for name, array in sound.items():
+                own = array[row : row + 1]
+                binding.bind_output(name, "cpu", 0, np.float32, own.shape, own.ctypes.data)
+            self._encoder.run_with_iobinding(binding)
         return _Int8Decoder(self._decoder, self._folder, sound, self._heads)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from avsr.models.hub import pretrained_weights, read_pretrained_config
+from avsr.errors import UserError
+from avsr.models.hub import is_available, pretrained_weights, read_pretrained_config
 from avsr.recognizers.onnx_graph import Weights, converted, new_graph, open_session
 
 MODEL = "facebook/dinov2-small"
@@ -22,6 +23,8 @@ def embed_heads(pictures: np.ndarray) -> np.ndarray:
 
 @cache
 def _session() -> Any:
+    if not is_available(MODEL):
+        raise UserError(f"{MODEL}: cannot be fetched from Hugging Face; check the connection")
     config = read_pretrained_config(MODEL, "dinov2")
     weights, version = pretrained_weights(MODEL, "Dinov2Model")
     return open_session(converted(version, partial(_convert, config, weights)) / "network.onnx")
