@@ -82,7 +82,9 @@ class WhisperWithLips(Recognizer):
         return [self._join(*each, language) for each in zip(chunks, heard, strict=True)]
 
     def _join(self, chunk: Chunk, heard: list[Segment], language: str) -> list[Segment]:
-        if heard and all(word.confidence >= _SURE_WORD for x in heard for word in x.words):
+        has_gaps = not chunk.arrays["audio"].any(axis=1).all()
+        confidences = [word.confidence for each in heard for word in each.words]
+        if min(confidences, default=0) >= _SURE_WORD and not has_gaps:
             return heard
         [seen] = self._lips.transcribe([chunk], "v", Counter())
         by_ear, by_eye = ([word for x in each for word in x.words] for each in (heard, seen))
@@ -90,7 +92,11 @@ class WhisperWithLips(Recognizer):
         for part in _utterances(chunk, by_ear + by_eye):
             own, read = ([x for x in each if _is_in(x, part)] for each in (by_ear, by_eye))
             is_sure = own and min(word.confidence for word in own) >= _SURE_WORD
-            if not is_sure and (better := self._rescored(part, own, read, language)):
+            if read and not part.arrays["audio"].any():  # the sound drops out within the turn
+                replaced += own
+                is_uncertain = any(each.uncertain for each in seen if each.words[0] in read)
+                segments.append(Segment.of(_in_order(read), "v", is_uncertain))
+            elif not is_sure and (better := self._rescored(part, own, read, language)):
                 replaced += own
                 segments.append(better)
         for segment in heard:  # what is left of Whisper's segments may be in several runs
@@ -106,7 +112,7 @@ class WhisperWithLips(Recognizer):
     def _rescored(self, part: Chunk, heard: Words, seen: Words, language: str) -> Segment | None:
         """The best sentence under both models, or None if that is Whisper's own."""
         most_a_word = np.interp(confidence(seen), _LIP_CONFIDENCES, _MOST_A_WORD)
-        if not (most_a_word and _text(seen) and part.arrays["audio"].any()):
+        if not (most_a_word and _text(seen)):
             return None
         example = Example("", part.arrays)
         sentences, lip_scores = self._lip_lists.hypotheses(example, "v")

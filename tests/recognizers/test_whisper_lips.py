@@ -41,9 +41,9 @@ def lips(toy_run):
     return package.load(toy_run.model("toy", "partial")).prepare()
 
 
-def read(whisper, lips, view="av"):
+def read(whisper, lips, view="av", **arrays):
     speech = np.ones(len(EXAMPLE), bool)
-    chunk = Chunk(0, EXAMPLE.arrays, speech, speech, range(len(EXAMPLE)))
+    chunk = Chunk(0, EXAMPLE.arrays | arrays, speech, speech, range(len(EXAMPLE)))
     [segments] = WhisperWithLips(whisper, lips).transcribe([chunk], view, Counter())
     return [(each.text, each.streams) for each in segments]
 
@@ -65,6 +65,8 @@ def test_the_surer_model_decides(lips, text, confidence, scores, expected):
 
 def test_without_sound_the_lips_carry_on_alone(lips):
     assert read(ScriptedWhisper(["Thanks."], 1, {}), lips, "v") == [("up by", "v")]
+    muted = np.zeros_like(EXAMPLE.arrays["audio"])
+    assert read(ScriptedWhisper([], 0, {}), lips, audio=muted) == [("up by", "v")]
 
 
 def test_the_lips_score_given_sentences_as_ctc_does(lips):
