@@ -16,6 +16,7 @@ from avsr.errors import UserError
 from avsr.media.audio import read_audio
 from avsr.recognizers.whisper.decoders import GrammarDecoder, GreedyDecoder, spell_grammar
 from avsr.recognizers.whisper.recognizer import WhisperRecognizer, cut_at_pauses
+from avsr.search.word_times import confidence
 from avsr.text.grammar import Grammar
 from avsr.text.normalise import normalise_words
 from tests import published, toy
@@ -265,6 +266,18 @@ def test_a_users_prompt_is_text_and_is_refused_if_it_does_not_fit(folder):
     assert whisper.with_user_prompt("<|endoftext|>").recognize([NOISE], "a")
     with pytest.raises(UserError, match="--prompt: has 201 tokens"):
         whisper.with_user_prompt("x" * 200)
+
+
+def test_a_users_prompt_that_leads_whisper_astray_is_dropped(folder):
+    def sureness(recognizer):
+        return confidence(recognizer.decode([NOISE], Counter())[0].words)
+
+    whisper, prompts = WhisperRecognizer(folder, CPU), ["WTO", "a b c", "Ngozi", "0", "xyz?"]
+    plain = sureness(whisper)
+    kept = [sureness(whisper.with_prompt([each], None)) for each in prompts]
+    assert min(kept) < plain < 0.4
+    found = [sureness(whisper.with_user_prompt(each)) for each in prompts]
+    assert found == [each if each >= 0.4 else max(each, plain) for each in kept]
 
 
 def test_translation_sets_the_task_and_needs_a_model_that_has_it(folder, tmp_path):

@@ -59,6 +59,7 @@ _MAX_TOKENS_PER_FRAME = 1.5  # the limit on decoding, which is more than any lan
 # Timestamps are decoded in a piece of over 10 s that holds at least 2 s of detected speech.
 _TIMESTAMPS_FROM, _TIMESTAMPS_MIN_SPEECH = 10 * FPS, 2 * FPS
 _MAX_PROMPT_TOKENS = 160  # of the decoder's 448 positions
+_SURE_WITH_PROMPT = 0.4  # below this mean confidence, the prompt may have led decoding astray
 
 
 class _Piece(NamedTuple):
@@ -104,7 +105,7 @@ class WhisperRecognizer(Recognizer):
         self.language = self._vocabulary.language(language)
         self._slots = self._grammar_slots(grammar) if grammar else None
         self._prompt: list[int] = []
-        self._translates = self._pads_briefly = False
+        self._translates = self._pads_briefly = self._may_drop_prompt = False
         self._forced_tokens: list[int] | None = None
         self._lag = LAGS.get(config["d_model"], 0) if self._vocabulary.languages else 0
         heads = alignment_heads(
@@ -157,7 +158,9 @@ class WhisperRecognizer(Recognizer):
                 f"--prompt: has {tokens} tokens, and Whisper takes {_MAX_PROMPT_TOKENS - 1}; "
                 "keep only the names and terms that it gets wrong"
             )
-        return self.with_prompt([text], self.language)
+        prompted = self.with_prompt([text], self.language)
+        prompted._may_drop_prompt = True
+        return prompted
 
     def align(self, example: Example, text: str) -> list[Word]:
         """Force-align `text` to at most 30 s of sound. A text that is too long gives no words."""
@@ -202,13 +205,25 @@ class WhisperRecognizer(Recognizer):
         return transcribe_chunks(decode, chunks, retry)
 
     def decode(self, examples: Sequence[Example], languages: Counter[str]) -> list[DecodingResult]:
-        """Like `recognize`, but keeps every word, so that the caller can filter hallucinations."""
+        """Like `recognize`, but keeps every word, so that the caller can filter hallucinations.
+
+        A user's prompt can lead Whisper to continue it and ignore the sound. A doubtful example is
+        therefore also decoded without the prompt, and the more confident result is kept.
+        """
         merged = [DecodingResult([], 1.0) for _ in examples]
         for piece, new in self._decode_pieces(examples, languages):
             old = merged[piece.clip]
             no_speech = min(old.no_speech, new.no_speech)
             unfinished = old.unfinished or new.unfinished
             merged[piece.clip] = DecodingResult(old.words + new.words, no_speech, unfinished)
+        if self._prompt and self._may_drop_prompt:
+            doubtful = [
+                at for at, x in enumerate(merged) if confidence(x.words) < _SURE_WITH_PROMPT
+            ]
+            unprompted = self.with_prompt([], self.language)
+            again = unprompted.decode([examples[at] for at in doubtful], languages.copy())
+            for at, result in zip(doubtful, again, strict=True):
+                merged[at] = max(merged[at], result, key=lambda each: confidence(each.words))
         return merged
 
     def detect_language(self, examples: Sequence[Example]) -> str:
