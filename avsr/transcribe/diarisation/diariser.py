@@ -57,7 +57,10 @@ class Diariser:
         spoken, seen = (x.tolist() for x in np.split(people, [len(self._phrases)]))
         numbers = {person: at for at, person in enumerate(dict.fromkeys(seen), 1)}
         labels = {person: str(number) for person, number in numbers.items()}
-        for at, person in enumerate(dict.fromkeys(x for x in spoken if x not in numbers), 1):
+        # Voices that said words are numbered first, since a voice with none may be only noise.
+        with_words = [x for x, phrase in zip(spoken, self._phrases, strict=True) if phrase.words]
+        unseen = dict.fromkeys(x for x in [*with_words, *spoken] if x not in numbers)
+        for at, person in enumerate(unseen, 1):
             labels[person] = OFF_SCREEN if at == 1 else f"{OFF_SCREEN} {at}"
         if self._voices.is_built_in and len(labels) > 1 and any(map(np.any, self._voice_rows)):
             log.warning(
