@@ -228,7 +228,9 @@ def test_a_teacher_is_never_given_crops_of_another_size(model):
 @pytest.mark.slow
 def test_a_speaker_is_learnt_from_transcripts_and_from_the_sound(toy_run, tmp_path, monkeypatch):
     model = toy_run.model("toy", "partial")
-    texts = 3 * [f"{verb} {place}" for verb in toy.SLOTS[0] for place in toy.SLOTS[1]]
+    sentences = [f"{verb} {place}" for verb in toy.SLOTS[0] for place in toy.SLOTS[1]]
+    # Each round is rotated, or every sixth clip, which is held out, would be the same sentence.
+    texts = [sentences[(at + at // 6) % 6] for at in range(18)]
     (folder := tmp_path / "clips").mkdir()
     for at, text in enumerate(texts):
         (folder / f"{at:02}.mp4").touch()
