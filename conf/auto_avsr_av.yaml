@@ -30,4 +30,4 @@ train:
   weight_decay: 0.03
   gradient_clip: 10
   average: 10
-search: {beam: 40, pre_beam: 60, ctc_weight: 0.1}
+search: {beam: 40, pre_beam: 60, ctc_weight: 0.1, lm_in_pre_beam: false}
