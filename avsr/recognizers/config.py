@@ -29,7 +29,12 @@ _IMPLIED = {
     "landmarks": {"points": 33},
     "tokens": {"phrases": False},
     "model": {"window": None, "word_boundary": False},
-    "search": {"blend": False, "gpu_batch_frames": 12800, "lm_in_pre_beam": True},
+    "search": {
+        "blend": False,
+        "gpu_batch_frames": 12800,
+        "lm_in_pre_beam": True,
+        "length_normalised": False,
+    },
 }
 
 

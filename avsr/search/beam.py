@@ -67,6 +67,9 @@ class BeamSearch:
     The `full_scorers` score every possible next token. The `pre_beam` best tokens of each
     hypothesis, and the end of the sentence, are then also scored by the `partial_scorers`, which
     are more costly. The `beam` best of these extensions are kept.
+
+    With `length_normalised`, as in fairseq, finished hypotheses are ranked by their score per
+    token, none is empty, and the search stops when `beam` of them have finished.
     """
 
     full_scorers: Sequence[Scorer]
@@ -74,6 +77,7 @@ class BeamSearch:
     beam: int
     pre_beam: int | None = None
     nbest: int = 1
+    length_normalised: bool = False
 
     def __call__(self, limits: Tensor) -> list[list[Hypothesis]]:
         """Return each clip's `nbest` hypotheses, best first.
@@ -90,7 +94,7 @@ class BeamSearch:
             if done := [clip for clip, count in zip(clips, counts, strict=True) if not count]:
                 results.update(zip(done, state.ended.of(alive == 0).to_hypotheses(), strict=True))
                 if not (clips := [clip for clip in clips if clip not in results]):
-                    return [results[clip] for clip in range(len(results))]
+                    return [results[clip][: self.nbest] for clip in range(len(results))]
                 state = self._select_clips(state, alive.nonzero()[:, 0])
             if min(filter(None, counts)) < state.parents.shape[1]:
                 state = _shrink_beam(state, max(counts))
@@ -101,7 +105,9 @@ class BeamSearch:
         """The initial state, with one empty hypothesis for each clip."""
         scores = torch.zeros(len(limits), 1, device=limits.device)
         live = Beams(scores, torch.full_like(limits, END)[:, None, None], scores[..., None])
-        first_index = limits.new_zeros(len(limits), self.nbest)
+        first_index = limits.new_zeros(
+            len(limits), self.beam if self.length_normalised else self.nbest
+        )
         ended = live.at(first_index, scores.new_full(first_index.shape, -math.inf))
         return SearchState(live, first_index[:, :1], ended, limits[:, None])
 
@@ -110,19 +116,26 @@ class BeamSearch:
         extended, parents = self._extend(state.live, state.parents)
         tokens_left = state.tokens_left - 1
         stops = (extended.tokens[..., -1] == END) | (tokens_left <= 0)
-        ended = _best(
-            state.ended, extended._replace(scores=extended.scores.where(stops, -math.inf))
-        )
-        # Prune the hypotheses that can no longer beat the finished ones. This changes no result.
+        final = extended.scores.where(stops, -math.inf)
+        if self.length_normalised:  # of twice `beam` extensions, `beam` may end and `beam` go on
+            final = final / (extended.tokens.shape[2] - 1)
+            final[:, self.beam :] = -math.inf
+            stops = stops | ((~stops).cumsum(1) > self.beam)
+        ended = _best(state.ended, extended._replace(scores=final))
+        stops = stops | self._pruned(extended.scores, ended.scores[:, -1:], tokens_left)
+        scores = extended.scores.masked_fill(stops, -math.inf)
+        return SearchState(extended._replace(scores=scores), parents, ended, tokens_left)
+
+    def _pruned(self, scores: Tensor, last_ended: Tensor, tokens_left: Tensor) -> Tensor:
+        """Which live hypotheses to give up, given the score of the last of the finished ones."""
+        if self.length_normalised:
+            return last_ended > -math.inf
+        # These can no longer beat the finished ones, so pruning them changes no result.
         max_gain = sum(
             each.weight * each.max_token_score
             for each in (*self.full_scorers, *self.partial_scorers)
         )
-        upper_bound = extended.scores + max_gain * tokens_left if max_gain else extended.scores
-        scores = extended.scores.masked_fill(
-            stops | (upper_bound <= ended.scores[:, -1:]), -math.inf
-        )
-        return SearchState(extended._replace(scores=scores), parents, ended, tokens_left)
+        return (scores + max_gain * tokens_left if max_gain else scores) <= last_ended
 
     def _extend(self, live: Beams, parents: Tensor) -> tuple[Beams, Tensor]:
         """Each clip's best extensions, best first, and the (B, K) indices of their parents."""
@@ -140,7 +153,10 @@ class BeamSearch:
 
         # Scorers may return NaN or +inf for unused beam entries.
         total.add_(live.scores[..., None]).nan_to_num_(-math.inf, -math.inf, -math.inf)
-        scores, indices = total.flatten(1).topk(min(self.beam, total.shape[1:].numel()))
+        if self.length_normalised and live.tokens.shape[2] == 1:
+            total[..., END] = -math.inf
+        width = self.beam * (1 + self.length_normalised)
+        scores, indices = total.flatten(1).topk(min(width, total.shape[1:].numel()))
         parents = indices // total.shape[2]
         tokens = (
             indices % total.shape[2]

@@ -28,6 +28,7 @@ class SearchConfig(Section):
     # Whether the language model helps to choose the `pre_beam` tokens; in Auto-AVSR it does not.
     lm_in_pre_beam: bool = True
     length_bonus: float = 0.0  # added to the score for each token
+    length_normalised: bool = False  # rank hypotheses by their score per token, as fairseq does
     max_tokens: PositiveInt | None = None  # there is always a limit of one token per frame
     nbest: int = Field(1, ge=1, le=1000)
     spelling: bool = False  # replace each word by the nearest one of the training text

@@ -163,4 +163,5 @@ class Searcher:
             partial_scorers.append(
                 LengthBonus(config.length_bonus, self.vocabulary, lengths.device)
             )
-        return BeamSearch(full_scorers, partial_scorers, beam, pre_beam, config.nbest)(limits)
+        settings = beam, pre_beam, config.nbest, config.length_normalised
+        return BeamSearch(full_scorers, partial_scorers, *settings)(limits)

@@ -212,3 +212,29 @@ def test_the_search_stops_once_nothing_can_win():
     system.decoder.output.register_forward_hook(lambda *_: steps.append(1))
     [[found]] = system.search(SearchConfig(beam=4))
     assert (found.tokens, len(steps)) == ([], 1)
+
+
+def length_normalised_search(system, row, beam):
+    """Twice `beam` extensions are ranked, and only the first `beam` of them may end."""
+    score, limit = plain_scorer(system, row, SearchConfig()), int(system.output.lengths[row])
+    live, ended = [()], []
+    while live and len(ended) < beam:
+        extensions = [(score(tokens, True), tokens, True) for tokens in live if tokens]
+        longer = [(*tokens, new) for tokens in live for new in range(1, system.size)]
+        extensions += [(score(tokens, False), tokens, False) for tokens in longer]
+        ranked = sorted(extensions, reverse=True)[: 2 * beam]
+        ended += [
+            (total / (len(tokens) + ends), [*tokens])
+            for total, tokens, ends in ranked[:beam]
+            if ends or len(tokens) == limit
+        ]
+        live = [tokens for _, tokens, ends in ranked if not ends and len(tokens) < limit][:beam]
+    return max(ended)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_length_normalisation_ranks_by_the_score_per_token(seed):
+    system, beam = System(seed, 4, [9, 5], "recurrent", ctc=False), 1 + seed % 4
+    found = system.search(SearchConfig(beam=beam, length_normalised=True))
+    for row, hypotheses in enumerate(found):
+        assert_same(hypotheses, [length_normalised_search(system, row, beam)])
