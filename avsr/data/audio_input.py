@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from avsr.clock import SAMPLES_PER_FRAME
 from avsr.data.batch import Stream, standardised
 from avsr.data.config import AudioConfig
+from avsr.data.fbank import htk_filterbank, log_fbank
 from avsr.data.mel import mel_filterbank
 from avsr.data.pitch import PITCH_FEATURES, pitch_features
 from avsr.data.spectrum import power_spectrum
@@ -23,7 +25,8 @@ class AudioInput(nn.Module):
     B is the batch size, and T counts 40 ms video frames. `shape` is (4, features), for four 10 ms
     hops per video frame, or (640,) for the waveform. A `Stream` holds a padded tensor `x` and a
     (B, T) mask `present` of its valid frames. Spectral features get global mean and variance
-    normalisation (CMVN), which `fit` estimates. The statistics and mel filters are buffers.
+    normalisation (CMVN), which `fit` estimates. The statistics and mel filters are buffers. The
+    exception is AV-HuBERT's "fbank", in which each video frame is normalised on its own.
     """
 
     filters: Tensor
@@ -36,6 +39,11 @@ class AudioInput(nn.Module):
         self.shape: tuple[int, ...] = (SAMPLES_PER_FRAME,)
         if config.kind == "waveform":
             return
+        if config.kind == "fbank":
+            filters = htk_filterbank(config.bins, config.window)
+            self.register_buffer("filters", torch.from_numpy(filters), persistent=False)
+            self.bins, self.shape = config.bins, (_HOPS_PER_FRAME, config.bins)
+            return
         self.bins = config.window // 2 + 1
         if config.kind == "logmel":
             filters = mel_filterbank(config.bins, config.window)
@@ -47,7 +55,7 @@ class AudioInput(nn.Module):
 
     def fit(self, clips: Iterable[Stream]) -> None:
         """Estimate each feature's mean and deviation from these clips."""
-        if self.config.kind == "waveform":
+        if self.config.kind in ("waveform", "fbank"):
             return
         moments = torch.zeros(3, self.shape[1], dtype=torch.float64)
         for clip in clips:
@@ -59,6 +67,8 @@ class AudioInput(nn.Module):
 
     def features(self, audio: Stream) -> Tensor:
         """(B, T, 4, features): log power relative to the clip's peak, then any pitch features."""
+        if self.config.kind == "fbank":
+            return log_fbank(audio, self.filters, self.config.window, _HOP)
         batch, frames, _ = audio.x.shape
         samples = audio.zeroed().flatten(1).to(self.mean.dtype)
         # Zero padding gives a clip the same features alone as in a padded batch.
@@ -75,9 +85,11 @@ class AudioInput(nn.Module):
 
     def normalise(self, features: Stream) -> Stream:
         """Normalise the result of `features`, and zero the frames where the audio is absent."""
-        return features.replace(
-            features.replace((features.x - self.mean) / self.deviation).zeroed()
-        )
+        if self.config.kind == "fbank":
+            x = F.layer_norm(features.x, self.shape)
+        else:
+            x = (features.x - self.mean) / self.deviation
+        return features.replace(features.replace(x).zeroed())
 
     def forward(self, audio: Stream) -> Stream:
         if self.config.kind == "waveform":

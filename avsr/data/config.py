@@ -25,19 +25,31 @@ class LandmarkConfig(Section):
 class AudioConfig(Section):
     """The model's acoustic features."""
 
-    kind: Literal["logmel", "spectrogram", "waveform"] = "logmel"
+    kind: Literal["logmel", "fbank", "spectrogram", "waveform"] = "logmel"  # fbank is AV-HuBERT's
     bins: int = Field(80, ge=1, le=128)  # of the log-mel; a spectrogram has window / 2 + 1
     window: int = Field(400, ge=160, le=4096)  # samples; the hop is 160
     pitch: bool = False  # append three pitch features
 
     @model_validator(mode="after")
     def _check_pitch(self) -> Self:
-        if self.pitch and self.kind == "waveform":
-            raise ValueError("a waveform takes no pitch; remove pitch or set kind to logmel")
+        if self.pitch and self.kind in ("waveform", "fbank"):
+            raise ValueError(f"a {self.kind} takes no pitch; remove pitch or set kind to logmel")
         return self
 
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class MaskedPredictionConfig(Section):
+    """AV-HuBERT's pretraining: which frames are masked, and what is clustered for their targets."""
+
+    # The frames in all masks of a stream, as a share of the clip. Masks may overlap.
+    audio: Share = 0.8
+    audio_span: PositiveInt = 10  # frames in each mask
+    video: Share = 0.3
+    video_span: PositiveInt = 5
+    # The output of the model `train.init` to cluster, such as "encoder.9"; null for MFCCs.
+    features: str | None = None
 
 
 class AugmentConfig(Section):

@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from avsr.data.augment import timing
+from avsr.data.augment.span_masks import mask_spans
 from avsr.data.augment.splicing import Splicer
 from avsr.data.batch import IGNORE, Batch, collate, collate_streams
-from avsr.data.config import AugmentConfig
+from avsr.data.config import AugmentConfig, MaskedPredictionConfig
 from avsr.data.damage import KINDS, damaged_at_random
 from avsr.data.directory import Utterance
 from avsr.data.example import Example, ExampleStore
@@ -36,8 +37,9 @@ class Batches(Dataset[Batch]):
 
     `streams` are the modalities to collate. `clean_streams` are also collated without noise or
     corruption, for a teacher model. `unlabelled` clips are added without transcripts. `units` holds
-    each clip's frame-level cluster ids, the targets of self-supervised pretraining. `head_targets`
-    builds the targets of those output heads that define their own.
+    each clip's frame-level cluster ids, the targets of self-supervised pretraining, whose inputs
+    are masked as `masking` says. `head_targets` builds the targets of those output heads that
+    define their own.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Batches(Dataset[Batch]):
         unlabelled: Sequence[Utterance] = (),
         clean_streams: Collection[str] = (),
         units: Mapping[str, np.ndarray] | None = None,
+        masking: MaskedPredictionConfig | None = None,
         head_targets: Callable[[Sequence[Example], Tokenizer], dict[str, Tensor]] | None = None,
     ) -> None:
         utterances = Utterances.of(utterances)
@@ -75,6 +78,8 @@ class Batches(Dataset[Batch]):
             self._corruptions += [partial(timing.mask_time, longest=longest)] * augment.time_masks
         if seconds := augment.time_mask_seconds:
             self._corruptions.append(partial(timing.mask_each_second, seconds=seconds))
+        if masking:
+            self._corruptions.append(partial(mask_spans, config=masking))
 
     def __getitem__(self, plan: BatchPlan) -> Batch:
         rng, augment = np.random.default_rng(plan.seed), self.augment

@@ -21,6 +21,8 @@ StreamName = Literal["video", "landmarks", "audio"]
 HeadKind = Literal[
     "ctc", "decoder", "transducer", "classifier", "custom", "frame_classifier", "masked_units"
 ]
+_CLASSIFIERS = ("classifier", "two_stream_classifier")  # the built-in heads for isolated words
+_CLIP_HEADS = (*_CLASSIFIERS, "mutual_information", "penalty")  # these have no targets for frames
 
 
 class PartConfig(Section):
@@ -39,7 +41,8 @@ class HeadConfig(PartConfig):
     """An output head, with the encoding that it takes as input and the weight of its loss."""
 
     # "output" is the final encoding, and "video" that stream's before fusion. "encoder.N" and
-    # "video.N" are layer N of the shared encoder and of the stream's encoder.
+    # "video.N" are layer N of the shared encoder and of the stream's encoder. "video.NAME" and
+    # "fused.NAME" are side outputs of the frontend and of the fusion block.
     reads: str = "output"
     weight: float = Field(1.0, ge=0)  # of its loss
 
@@ -71,7 +74,7 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def _check_window(self) -> Self:
-        if self.window and any(head.name != "classifier" for head in self.heads.values()):
+        if self.window and any(head.name not in _CLIP_HEADS for head in self.heads.values()):
             raise ValueError("a window suits only classifier heads; set window to null")
         return self
 
@@ -96,7 +99,7 @@ class ModelConfig(Section):
 
     def _head_kinds(self) -> set[str]:
         """Each plug-in head's `kind`. Built-in heads give their name, so torch is not needed."""
-        names = (head.name for head in self.heads.values())
+        names = ("classifier" if x.name in _CLASSIFIERS else x.name for x in self.heads.values())
         return {resolve(name, {}, "head").kind if is_plugin(name) else name for name in names}
 
     @property
@@ -111,14 +114,18 @@ class ModelConfig(Section):
         """This config without the frontends, encoders and heads of other sources."""
         frontends = {k: part for k, part in self.frontends.items() if source_of(k) in sources}
         dropped = self.frontends.keys() - frontends.keys()
+        # AV-HuBERT reads one stream through its fusion block, with zeros for the other.
+        is_needed = len(frontends) > 1 or (self.fusion and self.fusion.name == "projected_concat")
+        fusion = self.fusion if is_needed else None
         parts = {
             "frontends": frontends,
             "stream_encoders": {k: x for k, x in self.stream_encoders.items() if k in frontends},
-            "fusion": self.fusion if len(frontends) > 1 else None,
+            "fusion": fusion,
             "heads": {
                 name: head
                 for name, head in self.heads.items()
                 if head.reads.partition(".")[0] not in dropped
+                and (fusion or not head.reads.startswith("fused."))
             },
         }
         return ModelConfig.model_validate(dict(self) | parts)
@@ -145,7 +152,7 @@ class SystemConfig(Section):
     def _check_classifier_tokens(self) -> Self:
         # Heads are matched by name and not by kind, so that reading a config imports no plug-in.
         if (
-            any(x.name == "classifier" for x in self.model.heads.values())
+            any(x.name in _CLASSIFIERS for x in self.model.heads.values())
             and self.tokens.kind != "word"
         ):
             raise ValueError("a classifier head needs whole words; set tokens.kind to word")

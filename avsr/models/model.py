@@ -4,7 +4,7 @@ A `Stream` is a padded (B, T, ...) batch of B clips and T video frames. Its mask
 where the input is missing. A view is a choice of modalities: "v" (video), "a" (audio) or "av".
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import torch
@@ -58,6 +58,7 @@ class Model(nn.Module):
             self.inputs[name] = input_layer = _make_input_layer(name, system)
             last = part(f"{name} frontend", settings, f"frontends.{name}", input_layer.shape)
             self.frontends[name] = last
+            self.dims |= _prefixed(name, last.side_dims)
             if encoder := config.stream_encoders.get(name):
                 last = part("encoder", encoder, f"stream_encoders.{name}", last.dim)
                 self.stream_encoders[name] = last
@@ -68,6 +69,7 @@ class Model(nn.Module):
         if config.fusion:
             dims = {name: self.dims[name] for name in config.frontends}
             self.fusion = last = part("fusion", config.fusion, "fusion", dims)
+            self.dims |= _prefixed("fused", last.side_dims)
         self.streams = [*config.frontends, *[BOUNDARY] * config.word_boundary]  # its inputs
         self.dims["fused"] = width = last.dim + config.word_boundary
         self.encoder: Encoder | None = None
@@ -117,8 +119,8 @@ class Model(nn.Module):
     def embed(self, name: str, stream: Stream, features: Stream | None = None) -> dict[str, Stream]:
         """Run one stream's input layer, frontend and encoder, on mouth crops, landmarks or samples.
 
-        The result holds the (B, T, dim) output under `name`, and encoder layer N's under "name.N".
-        `features` replace the input layer's output.
+        The result holds the (B, T, dim) output under `name`, encoder layer N's under "name.N", and
+        the frontend's side outputs. `features` replace the input layer's output.
         """
         if self.config.window:
             stream = stream.middle(self.config.window)
@@ -130,20 +132,23 @@ class Model(nn.Module):
         if next(self.parameters()).dtype == torch.float64:  # the inputs are float32
             features = features.replace(features.x.double())
         frontend = cast(Frontend, self.frontends[name])
-        features = frontend(features) if self.training else _run_in_chunks(frontend, features)
+        if self.training or frontend.side_dims:
+            features, side = frontend.with_side_outputs(features)
+        else:
+            features, side = _run_in_chunks(frontend, features), {}
         named = _encode(getattr(self.stream_encoders, name, None), features, name, name)
         if name == "audio":  # digital silence is a gap in the recording
             named[name] = named[name]._replace(present=stream.present & stream.x.any(-1))
-        return named
+        return named | _prefixed(name, side)
 
     def combine(
         self, embedded: dict[str, Stream], views: Sequence[View], audio_delays: Tensor | None = None
     ) -> dict[str, Stream]:
         """Fuse the embedded streams and run the shared encoder, for each of the V `views`.
 
-        The result holds "fused", "encoder.N" and "output". Each is (V B, T, dim), with the views
-        stacked along the batch. A stream that a view omits, or that `embedded` lacks, is marked
-        absent. For `audio_delays`, see `apply_view`.
+        The result holds "fused", its side outputs, "encoder.N" and "output". Each is (V B, T, dim),
+        with the views stacked along the batch. A stream that a view omits, or that `embedded`
+        lacks, is marked absent. For `audio_delays`, see `apply_view`.
         """
         reference, *_ = embedded.values()
         absent, streams = torch.zeros_like(reference.present), {}
@@ -152,14 +157,16 @@ class Model(nn.Module):
             streams[name] = embedded.get(name, Stream(zeros, reference.lengths, absent))
         by_view = [apply_view(view, streams, audio_delays) for view in views]
         stacked = {name: _stack([each[name] for each in by_view]) for name in streams}
-        stream = next(iter(stacked.values()))
+        stream, side = next(iter(stacked.values())), dict[str, Stream]()
         if self.fusion:
             present = torch.stack([each.present for each in stacked.values()]).any(0)
-            stream = Stream(self.fusion(stacked), stream.lengths, present)
+            fused, side = self.fusion.with_side_outputs(stacked)
+            stream = Stream(fused, stream.lengths, present)
         if self.config.word_boundary:
             within = embedded[BOUNDARY].x.repeat(len(views), 1, 1)
             stream = stream.replace(torch.cat([stream.x, within.to(stream.x.dtype)], -1))
-        return {"fused": stream} | _encode(self.encoder, stream, "encoder", "output")
+        encoded = _encode(self.encoder, stream, "encoder", "output")
+        return {"fused": stream} | _prefixed("fused", side) | encoded
 
     def forward(
         self,
@@ -214,6 +221,10 @@ def _make_input_layer(name: str, system: SystemConfig) -> VideoInput | LandmarkI
     if name == "landmarks":
         return LandmarkInput(system.landmarks, system.crop.scale)
     return AudioInput(system.audio)
+
+
+def _prefixed(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"{prefix}.{name}": value for name, value in values.items()}
 
 
 def _stack(streams: Sequence[Stream]) -> Stream:

@@ -8,7 +8,7 @@ Shapes use B for clips, T for video frames, U for tokens and K for hypotheses. A
 input's padded values `x`, their `lengths`, and a mask `present` that is false where it is missing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import torch
@@ -27,7 +27,21 @@ from avsr.text.tokenizer import Tokenizer
 Rate = Annotated[float, Field(ge=0, lt=1)]  # a probability of dropout or label smoothing
 
 
-class Frontend(nn.Module):
+class _WithSideOutputs(nn.Module):
+    """A part that can give more than its one output, so that heads can put losses on its insides.
+
+    `side_dims` has the width of each side output. A head reads one as "STREAM.NAME" from a
+    frontend, or as "fused.NAME" from a fusion block.
+    """
+
+    side_dims: Mapping[str, int] = {}
+
+    def with_side_outputs(self, inputs: Any) -> tuple[Any, dict[str, Stream]]:
+        """The result of `forward`, and the (B, T, side_dims[name]) side outputs."""
+        return self(inputs), {}
+
+
+class Frontend(_WithSideOutputs):
     """Turns one stream's (B, T, *shape) input into (B, T, dim) features.
 
     The constructor takes `shape`, the size of one input frame. If an output frame depends only on
@@ -65,7 +79,7 @@ class Encoder(nn.Module):
         return last
 
 
-class Fusion(nn.Module):
+class Fusion(_WithSideOutputs):
     """Combines several (B, T, dims[name]) streams into one (B, T, dim) tensor.
 
     The constructor takes `dims`, the width of each stream. A stream must be ignored at the frames

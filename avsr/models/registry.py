@@ -20,6 +20,10 @@ _PARTS = {
         "timm": "frontends.timm_trunk:TimmTrunk",
         "resnet3d": "frontends.resnet3d:ResNet3D",
         "alsos": "frontends.alsos:ALSOS",
+        "p3d": "frontends.p3d:P3D",
+        "spotfast": "frontends.p3d:SpotFast",
+        "multi_grained": "frontends.multi_grained:MultiGrained",
+        "deformation_flow": "frontends.deformation_flow:DeformationFlow",
     },
     "landmarks frontend": {
         "landmark_graph": "frontends.landmarks:LandmarkGraph",
@@ -27,6 +31,7 @@ _PARTS = {
     },
     "audio frontend": {
         "conv_subsampling": "frontends.subsampling:ConvSubsampling",
+        "stacked_frames": "frontends.subsampling:StackedFrames",
         "resnet1d": "frontends.resnet1d:ResNet1D",
         "whisper": "frontends.whisper:WhisperEncoder",
         "wav2vec2": "frontends.wav2vec2:Wav2Vec2",
@@ -38,6 +43,7 @@ _PARTS = {
         "transformer": "encoders.transformer:Transformer",
         "mstcn": "encoders.tcn:MSTCN",
         "dctcn": "encoders.tcn:DCTCN",
+        "tdnn": "encoders.tdnn:TDNN",
     },
     "fusion": {
         "gated_sum": "fusion.gated_sum:GatedSum",
@@ -47,6 +53,9 @@ _PARTS = {
         "cross_attention": "fusion.attention:CrossAttention",
         "fusionnet": "fusion.attention:FusionNet",
         "side_by_side": "fusion.side_by_side:SideBySide",
+        "projected_concat": "fusion.concat:ProjectedConcat",
+        "enhancement": "fusion.enhancement:Enhancement",
+        "visual_audio_memory": "fusion.memory:VisualAudioMemory",
     },
     "head": {
         "ctc": "heads.ctc:CTC",
@@ -59,6 +68,12 @@ _PARTS = {
         "dual_decoder": "heads.dual_decoder:DualDecoder",
         "classifier": "heads.classifier:Classifier",
         "masked_units": "heads.frame_classifier:MaskedUnits",
+        "lf_mmi": "heads.lf_mmi:LatticeFreeMMI",
+        "pcpg_decoder": "heads.policy_gradient:PolicyGradientDecoder",
+        "two_stream_classifier": "heads.two_stream:TwoStreamClassifier",
+        "mutual_information": "heads.auxiliary:MutualInformation",
+        "clean_spectrum": "heads.auxiliary:CleanSpectrum",
+        "penalty": "heads.auxiliary:Penalty",
     },
     "language model": {
         "transformer": "language:TransformerLM",

@@ -5,7 +5,7 @@ A view is an input combination that the model is trained on: video (`v`), audio 
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -106,8 +106,9 @@ class TrainingRun:
             *(self.experiment.tag, size / 1e6, ",".join(views)),
             *(len(sets.train) + len(sets.unlabelled), len(sets.dev)),
         )
+        units = self._units(model, sets, ranks) if config.model.predicts_audio_units else None
         history = fit_model(
-            model, tokenizer, config, views, sets, store, ranks, checkpoint, logs, teacher
+            model, tokenizer, config, views, sets, store, ranks, checkpoint, logs, teacher, units
         )
         if ranks.rank:
             return
@@ -119,6 +120,20 @@ class TrainingRun:
             write_text(draft / "history.json", json.dumps(history, indent=1) + "\n")
             record.write(draft)
         discard_file(checkpoint)
+
+    def _units(self, model: "Model", sets: TrainingSets, ranks: Ranks) -> dict[str, np.ndarray]:
+        """Cluster the frames of all clips, for the model's `masked_units` heads."""
+        from avsr.recognizers.saved import SavedModel
+        from avsr.train.units import Features, cepstra, cluster_frames, layer_features
+
+        config = self.experiment.config
+        features: Features = cepstra
+        if self.init and (name := config.train.masked_prediction.features):
+            saved = SavedModel.load(self.init, allows_plugins(self.init, config))
+            features = layer_features(saved.model, name, saved.config.streams[-1], ranks.device)
+        count = min(cast(int, x.classes) for x in model.heads.values() if x.kind == "masked_units")
+        train, store = sets.train + sets.unlabelled, self.dump.store
+        return cluster_frames(store, train, sets.dev, features, count, config.train.seed)
 
     def _build(self, resuming: bool) -> tuple["Model", Tokenizer, "Teacher | None"]:
         """Build the model, tokenizer and teacher. When resuming, the weights are left unset."""
@@ -175,14 +190,14 @@ def fit_model(
     checkpoint: Path,
     logs: Path,
     teacher: "Teacher | None" = None,
+    units: Mapping[str, np.ndarray] | None = None,
 ) -> list[dict[str, float]]:
     """Train `model` in place on the examples of `sets`, and return each epoch's metrics.
 
     `store` may hold the examples in archives or in memory. See `avsr.train.loop.fit` for `ranks`,
-    `checkpoint` and `logs`.
+    `checkpoint` and `logs`. `units` are each clip's targets for masked prediction.
     """
     from avsr.data.loading import Batches
-    from avsr.data.units import AcousticUnits
     from avsr.train.loop import fit
     from avsr.train.objective import Objective
     from avsr.train.recognition import Recognition
@@ -190,16 +205,13 @@ def fit_model(
     if not config.train.epochs:
         return []
     train, dev, unlabelled = sets
-    units = None
-    if heads := [head for head in model.heads.values() if head.kind == "masked_units"]:
-        clusters = min(cast(int, head.classes) for head in heads)
-        units = AcousticUnits(store, train + unlabelled, clusters, config.train.seed)
     batches = partial(
         Batches,
         store=store,
         tokenizer=tokenizer,
         streams=model.streams,
         units=units,
+        masking=None if units is None else config.train.masked_prediction,
         head_targets=model.head_targets,
     )
     clean = teacher.streams if teacher else ()

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from avsr.config import Section
-from avsr.data.config import AugmentConfig
+from avsr.data.config import AugmentConfig, MaskedPredictionConfig
 from avsr.data.streams import View
 from avsr.models.config import PartConfig, SystemConfig
 from avsr.search.config import SearchConfig
@@ -93,6 +93,7 @@ class TrainConfig(Section):
     words: PositiveInt | tuple[str, ...] | None = None
     pseudo_labels: PseudoLabelConfig | None = None
     distil: DistilConfig | None = None
+    masked_prediction: MaskedPredictionConfig = MaskedPredictionConfig()  # for `masked_units` heads
     init: str | None = None  # a saved model's folder to start from, or a config to train first
     init_parts: tuple[str, ...] = ()  # to copy, such as frontends.video; empty for all in common
     seed: NonNegativeInt = Field(0, lt=2**32)
@@ -101,6 +102,8 @@ class TrainConfig(Section):
     def _check_epochs(self) -> Self:
         if not (self.epochs or self.init):
             raise ValueError("epochs is 0, and there is no model to start from; give --init")
+        if self.masked_prediction.features and not self.init:
+            raise ValueError("masked_prediction.features names no model's output; give --init")
         return self
 
     def epoch_frame_limits(self, clips: int) -> list[int | None]:

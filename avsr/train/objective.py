@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.distributions import Beta
 
 from avsr.data.augment.features import augmented_features, draw_audio_delays
-from avsr.data.batch import BOUNDARY, IGNORE, Batch, Stream, Targets, rolled
+from avsr.data.batch import BOUNDARY, Batch, Stream, rolled
 from avsr.data.config import AugmentConfig
-from avsr.data.streams import VIEWS, View, source_of
+from avsr.data.streams import View
 from avsr.models.device import full_precision
 from avsr.models.model import Model, apply_view
 from avsr.models.parts import Head
@@ -75,18 +75,17 @@ class Objective:
     ) -> Tensor:
         """The weighted sum of the heads' losses, each averaged over its usable clips and views."""
         total = torch.zeros((), device=batch.targets.tokens.device)
-        fused: list[Sequence[str]] = [VIEWS[view] for view in self.views]
         for term, (name, config) in enumerate(self.model.config.heads.items()):
             head = self.model.heads[name]
             assert isinstance(head, Head)
             if not (config.weight and (stream := encoded.get(config.reads))):
                 continue
             own = config.reads.partition(".")[0]  # a stream's name, if it reads before fusion
-            shown = [[source_of(own)]] if own in self.model.frontends else fused
+            views = 1 if own in self.model.frontends else len(self.views)
             usable = stream.present.any(1)
             if head.needs_text and batch.labelled is not None:
-                usable = usable & batch.labelled.repeat(len(shown))
-            losses = head.loss(stream, _stacked_targets(batch, name, shown))
+                usable = usable & batch.labelled.repeat(views)
+            losses = head.loss(stream, batch.targets_of(name).repeat(views))
             weight = config.weight * (shares[term] if shares else 1)
             total = total + weight * losses.where(usable, 0).sum() / usable.sum().clamp(1)
         return total
@@ -135,13 +134,3 @@ def mix(stream: Stream, other: Stream, share: float) -> Stream:
     start, end = full_precision(other.x), full_precision(stream.x)
     x = torch.lerp(start, end, weights[(..., *[None] * (end.ndim - 2))].to(end.dtype))
     return Stream(x, stream.lengths.maximum(other.lengths), stream.present | other.present)
-
-
-def _stacked_targets(batch: Batch, head: str, shown: Sequence[Sequence[str]]) -> Targets:
-    """Repeat the targets for each view. With audio, HuBERT-style units count only where masked."""
-    targets, units = batch.targets_of(head).repeat(len(shown)), batch.targets.units
-    if units is None or "audio" not in batch.streams:
-        return targets
-    hidden = units.masked_fill(batch.streams["audio"].x.any(-1), IGNORE)
-    stacked = torch.cat([hidden if "audio" in sources else units for sources in shown])
-    return targets._replace(units=stacked)

@@ -37,7 +37,10 @@ def test_every_shipped_config_builds_and_has_a_small_form(name):
     with torch.device("meta"):
         model = Model(config, 60)
     assert model.heads
-    if not {name, name.removesuffix("_grid"), name.removesuffix("_small")} & set(NAMES):
+    is_small = name.endswith(("_grid", "_small"))
+    if not (
+        is_small or name in NAMES or {f"{name}_grid", f"{name}_small"} & set(shipped_configs())
+    ):
         assert name.startswith("demo") or any(
             parts_of(config) <= parts_of(toy.scaled_config(other)) for other in NAMES
         )

@@ -82,7 +82,7 @@ def test_distillation_reaches_the_clips_without_text(train, layout, toy_run):
 
 def test_pretraining_reads_no_text_and_its_network_starts_the_next(train, layout):
     heads = "{ctc: null, frames: null, early_frames: null, units: {name: masked_units, units: 6}}"
-    settings = f"model: {{heads: {heads}}}\naugment: {{splice: 0, time_mask: 0.3}}\n"
+    settings = f"model: {{heads: {heads}}}\naugment: {{splice: 0}}\n"
     assert "24 training" in train("pre", settings + "train: " + LEARNS.replace("50", "8")).err
     folder = layout.model("pre", "partial")
     losses = [each["dev_loss"] for each in json.loads((folder / "history.json").read_text())]
@@ -91,6 +91,9 @@ def test_pretraining_reads_no_text_and_its_network_starts_the_next(train, layout
     assert (
         "encoder, frontends.audio, frontends.video, fusion" in started and "12 training" in started
     )
+    later = "train: {epochs: 1, masked_prediction: {features: encoder.1}}"
+    assert "give --init" in train("second", settings + later).err
+    assert train("second", settings + later, "--init", folder).status == 0
 
 
 def test_a_teacher_that_saw_a_test_clip_is_refused(train, layout):

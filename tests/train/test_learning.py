@@ -26,7 +26,7 @@ TEXTS = ["go at", "up by", "go in", "up at"]
 )
 def test_each_design_overfits_a_few_clips_and_reads_them_once_saved(name, tmp_path):
     config = toy.scaled_config(name)
-    classifies = any(head.name == "classifier" for head in config.model.heads.values())
+    classifies = config.model.classifies_words
     texts = toy.WORDS[:4] if classifies else TEXTS
     examples = [toy.example(text, seed, config.crop) for seed, text in enumerate(texts)]
     for each in examples:  # what the lips show, as landmarks and as clusters

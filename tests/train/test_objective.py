@@ -1,10 +1,9 @@
 import copy
 
-import numpy as np
 import pytest
 import torch
 
-from avsr.data.batch import IGNORE, Stream, collate
+from avsr.data.batch import Stream, collate
 from avsr.data.config import AugmentConfig
 from avsr.data.example import Example
 from avsr.models.model import Model
@@ -35,19 +34,6 @@ def test_a_clip_without_a_transcript_adds_nothing_to_the_loss_of_text():
     marked = batch._replace(labelled=torch.tensor([True, True, False]))
     assert objective(marked).item() == pytest.approx(objective(alone).item(), rel=1e-4)
     assert objective(batch).item() != pytest.approx(objective(alone).item(), rel=1e-2)
-
-
-def test_units_are_asked_of_the_lips_everywhere_and_of_the_sound_only_where_it_is_hidden():
-    example = toy.example("go at")
-    example.arrays["units"] = np.arange(len(example)) % 4
-    example.arrays["audio"][3:6] = 0
-    model, batch = built("pretrain", [example])
-    head, asked = model.heads["units"], []
-    loss = head.loss
-    head.loss = lambda stream, targets: asked.append(targets.units) or loss(stream, targets)
-    assert Objective(model, ["v", "av"])(batch) > 0
-    lips, both = asked[0] != IGNORE
-    assert lips.all() and both.nonzero()[:, 0].tolist() == [3, 4, 5]
 
 
 def test_a_student_that_equals_its_teacher_has_nothing_to_learn():

@@ -27,14 +27,15 @@ class FeedForward(nn.Module):
 
     compilable = True  # training may apply `torch.compile` to this module
 
-    def __init__(self, dim: int, hidden: int, dropout: float) -> None:
+    def __init__(self, dim: int, hidden: int, dropout: float, gelu: bool = False) -> None:
         super().__init__()
-        self.norm = layer_norm(dim)
+        self.norm, self.gelu = layer_norm(dim), gelu
         self.expand, self.contract = nn.Linear(dim, hidden), nn.Linear(hidden, dim)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.contract(self.dropout(self.expand(self.norm(x)).relu_()))
+        x = self.expand(self.norm(x))
+        return self.contract(self.dropout(F.gelu(x) if self.gelu else x.relu_()))
 
 
 class MultiHeadProjections(nn.Module):

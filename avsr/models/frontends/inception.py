@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
-from avsr.models.frontends.timeline import Timeline, convolve, max_pool, pooled_size
+from avsr.models.frontends.timeline import Timeline, TimelineNorm, convolve, max_pool, pooled_size
 from avsr.models.parts import Frontend
 
 
@@ -22,6 +22,8 @@ class Inception(Frontend):
             the image size; the first one quarters it.
         residual: The number of residual bottleneck blocks that follow.
         pool: The size of the final max pooling.
+        reduce_pixels: Whether the first block has pointwise convolutions before its larger ones, as
+            the other blocks do. On pixels these add channels, and can double the model's time.
     """
 
     def __init__(
@@ -31,13 +33,15 @@ class Inception(Frontend):
         widths: tuple[PositiveInt, ...] = (32, 64, 96),
         residual: NonNegativeInt = 2,
         pool: PositiveInt = 3,
+        reduce_pixels: bool = True,
     ) -> None:
         super().__init__()
         if not widths or any(width % 4 for width in widths):
             raise ValueError("widths must be one or more multiples of 4")
         self.blocks, channels = nn.ModuleList(), shape[0]
         for width in widths:
-            self.blocks.append(_Block(channels, width, 1 if self.blocks else 2))
+            stride, reduces = (1, True) if self.blocks else (2, reduce_pixels)
+            self.blocks.append(_Block(channels, width, stride, reduces))
             channels = 4 * width
         self.residual = nn.ModuleList(_Bottleneck(widths[-1]) for _ in range(residual))
         height, width = pooled_size(shape[1:], len(widths))
@@ -56,35 +60,32 @@ class Inception(Frontend):
         return stream.replace(timeline.unpack(max_pool(x, self.pool).flatten(1)))
 
 
-class _Norm(nn.BatchNorm1d):
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.flatten(0, 2)).view(x.shape)
-
-
 class _Reduced(nn.Module):
-    """A convolution over three frames, after a pointwise one that sets its number of inputs."""
+    """A convolution over three frames, after any pointwise one to `reduced` channels."""
 
     def __init__(self, inputs: int, reduced: int, outputs: int, side: int) -> None:
         super().__init__()
-        self.reduce = nn.Linear(inputs, reduced, bias=False)  # so the gaps between clips stay zero
-        self.conv = nn.Conv3d(reduced, outputs, (3, side, side), bias=False)
+        # It has no bias, so that the gaps between clips stay zero.
+        self.reduce = nn.Linear(inputs, reduced, bias=False) if reduced else None
+        self.conv = nn.Conv3d(reduced or inputs, outputs, (3, side, side), bias=False)
 
     def forward(self, x: Tensor, stride: int) -> Tensor:
-        reduced = self.reduce(x.flatten(0, 2)).relu_().unflatten(0, x.shape[:3])
-        return convolve(reduced, self.conv.weight, stride=stride)
+        if self.reduce:
+            x = self.reduce(x.flatten(0, 2)).relu_().unflatten(0, x.shape[:3])
+        return convolve(x, self.conv.weight, stride=stride)
 
 
 class _Block(nn.Module):
     """An inception block, with the paper's branch widths and GoogLeNet's reduction ratios."""
 
-    def __init__(self, inputs: int, width: int, stride: int) -> None:
+    def __init__(self, inputs: int, width: int, stride: int, reduces: bool) -> None:
         super().__init__()
         self.stride = stride
         self.point = nn.Linear(inputs, width, bias=False)
-        self.small = _Reduced(inputs, 3 * width // 2, 2 * width, 3)
-        self.large = _Reduced(inputs, width // 4, width // 2, 5)
+        self.small = _Reduced(inputs, reduces * 3 * width // 2, 2 * width, 3)
+        self.large = _Reduced(inputs, reduces * width // 4, width // 2, 5)
         self.pooled = nn.Linear(inputs, width // 2, bias=False)
-        self.norm = _Norm(4 * width)
+        self.norm = TimelineNorm(4 * width)
 
     def forward(self, x: Tensor) -> Tensor:
         step = self.stride
@@ -101,11 +102,14 @@ class _Bottleneck(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.reduce = nn.Sequential(
-            nn.Linear(4 * width, width, bias=False), _Norm(width), nn.ReLU()
+            nn.Linear(4 * width, width, bias=False), TimelineNorm(width), nn.ReLU()
         )
         self.conv = nn.Conv3d(width, width, 3, bias=False)
         self.expand = nn.Sequential(
-            _Norm(width), nn.ReLU(), nn.Linear(width, 4 * width, bias=False), _Norm(4 * width)
+            TimelineNorm(width),
+            nn.ReLU(),
+            nn.Linear(width, 4 * width, bias=False),
+            TimelineNorm(4 * width),
         )
 
     def forward(self, x: Tensor, timeline: Timeline) -> Tensor:

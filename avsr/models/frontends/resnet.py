@@ -76,6 +76,11 @@ class _Block(nn.Module):
         return self.second_activation(change.add_(self.shortcut(x)))
 
 
+def check_stages(widths: tuple[int, ...], blocks: tuple[int, ...]) -> None:
+    if not widths or len(widths) != len(blocks):
+        raise ValueError("widths and blocks must be equally long, and not empty")
+
+
 def make_stages(
     widths: tuple[int, ...],
     blocks: tuple[int, ...],
@@ -88,8 +93,7 @@ def make_stages(
     Stage i has `blocks[i]` blocks of `widths[i]` channels. `squeeze` is the reduction ratio of
     squeeze-and-excitation, or None to leave it out.
     """
-    if not widths or len(widths) != len(blocks):
-        raise ValueError("widths and blocks must be equally long, and not empty")
+    check_stages(widths, blocks)
     stages, inputs = nn.Sequential(), widths[0]
     for width, count in zip(widths, blocks, strict=True):
         stage = nn.Sequential()

@@ -1,4 +1,4 @@
-"""Convolutions that bring spectral features down to the video's frame rate."""
+"""Frontends that bring spectral features down to the video's frame rate."""
 
 from typing import Any
 
@@ -8,6 +8,17 @@ from torch.nn import functional as F
 
 from avsr.data.batch import Stream
 from avsr.models.parts import Frontend
+
+
+class StackedFrames(Frontend):
+    """Stacks the four 10 ms steps of each video frame: (B, T, 4, bins) to (B, T, 4 bins)."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.dim = shape[0] * _bins(shape)
+
+    def forward(self, stream: Stream) -> Stream:
+        return stream.replace(stream.x.flatten(2))
 
 
 class ConvSubsampling(Frontend):
@@ -30,9 +41,7 @@ class ConvSubsampling(Frontend):
         dim: PositiveInt = 128,
     ) -> None:
         super().__init__()
-        if len(shape) != 2:
-            raise ValueError("it reads spectral features; set audio.kind to logmel or spectrogram")
-        self.dim, bins, inputs = dim, shape[1], 1
+        self.dim, bins, inputs = dim, _bins(shape), 1
         self.maps = nn.ModuleList()
         for outputs in maps:
             convolution = nn.Conv2d(inputs, outputs, 3, (1, 2), 1, bias=False)
@@ -60,6 +69,12 @@ class ConvSubsampling(Frontend):
             x = _convolve_over_time(convolution, x)
             x = zeroed(activation(norm(x.flatten(0, 1))).view_as(x))
         return stream.replace(self.norm(_convolve_over_time(self.context, x)))
+
+
+def _bins(shape: tuple[int, ...]) -> int:
+    if len(shape) != 2:
+        raise ValueError("it reads spectral features; set audio.kind to logmel or spectrogram")
+    return shape[1]
 
 
 def _convolve_over_time(layer: Any, x: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ The channels-last layout saves CPU kernels from reordering between layers.
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
@@ -47,7 +47,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int 
     """A 3D convolution that keeps all frames, and divides height and width by `stride`."""
     frames, height, _, channels = x.shape
     margin, rows, columns = (size // 2 for size in weight.shape[2:])
-    if min(rows, columns) <= 1 and height * channels <= _SMALL:
+    if not margin or (min(rows, columns) <= 1 and height * channels <= _SMALL):
         # The same sums, as a 2D convolution whose channels are those of several frames.
         padded = F.pad(x, (0, 0, 0, 0, 0, 0, margin, margin))
         x = torch.cat([padded[start : start + frames] for start in range(2 * margin + 1)], -1)
@@ -71,3 +71,35 @@ def pooled_size(picture: tuple[int, int], layers: int) -> tuple[int, int]:
         least = 2 ** (layers + 1)
         raise ValueError(f"the picture is too small; make video.size [{least}, {least}] or more")
     return height, width
+
+
+class TimelineNorm(nn.BatchNorm1d):
+    """Batch normalisation of (N, H, W, channels) feature maps."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.flatten(0, 2)).view(x.shape)
+
+
+class ConvNorm3D(nn.Module):
+    """A 3D convolution over a `Timeline` whose gap is at least half the kernel, and batch norm."""
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: tuple[int, int, int], stride: int = 1
+    ) -> None:
+        super().__init__()
+        self.conv = nn.Conv3d(inputs, outputs, kernel, bias=False)
+        self.norm, self.stride = TimelineNorm(outputs), stride
+
+    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
+        x = timeline.zeroed(x) if self.conv.kernel_size[0] > 1 else x
+        return self.norm(convolve(x, self.conv.weight, stride=self.stride))
+
+
+class Stem(ConvNorm3D):
+    """The 3D convolution and pooling that begin a lip-reading ResNet. They quarter the size."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, (5, 7, 7), 2)
+
+    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
+        return max_pool(super().forward(x, timeline), 3, 2, 1).relu()

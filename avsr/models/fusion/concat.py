@@ -1,4 +1,4 @@
-"""Fusion by concatenation and an MLP."""
+"""Fusion by concatenation."""
 
 from typing import Literal
 
@@ -37,3 +37,38 @@ class Concat(Fusion):
         packing = Packing(streams[self.names[0]].mask)
         x = packing.pack(torch.cat([streams[name].zeroed() for name in self.names], -1))
         return packing.unpack(self.contract(self.norm(self.expand(x)).relu_()))
+
+
+class ProjectedConcat(Fusion):
+    """Projects each stream to `width`, concatenates them and applies a layer norm.
+
+    From Shi et al., "Learning Audio-Visual Speech Representation by Masked Multimodal Cluster
+    Prediction" (AV-HuBERT, 2022). A missing stream is zero after its projection. The audio and the
+    video keep their places in a model that lacks one of them, so the same weights fit that too.
+    """
+
+    def __init__(self, dims: dict[str, int], *, width: PositiveInt = 768) -> None:
+        super().__init__()
+        self.names = sorted({*dims, "audio", "video"})
+        self.dim = len(self.names) * width
+        self.project = nn.ModuleDict({name: nn.Linear(size, width) for name, size in dims.items()})
+        self.norm = nn.LayerNorm(self.dim)
+
+    def forward(self, streams: dict[str, Stream]) -> Tensor:
+        projected = {
+            name: stream.replace(self.project[name](stream.zeroed())).zeroed()
+            for name, stream in streams.items()
+        }
+        zeros = torch.zeros_like(next(iter(projected.values())))
+        return self.norm(torch.cat([projected.get(name, zeros) for name in self.names], -1))
+
+
+def visual_streams(dims: dict[str, int]) -> list[str]:
+    """The names of the streams other than the audio, for a block that needs both kinds."""
+    visual = [name for name in dims if name != "audio"]
+    if "audio" not in dims or not visual:
+        raise ValueError(
+            f"it needs audio and video, but the streams are {', '.join(dims)}; "
+            "choose another block, such as gated_sum"
+        )
+    return visual

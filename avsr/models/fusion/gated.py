@@ -12,6 +12,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from avsr.data.batch import Stream
+from avsr.models.fusion.concat import visual_streams
 from avsr.models.parts import Fusion
 
 
@@ -22,12 +23,7 @@ class _Gated(Fusion):
         self, dims: dict[str, int], uses_audio: bool, hidden: int, layers: int, dim: int | None
     ) -> None:
         super().__init__()
-        self.visual = [name for name in dims if name != "audio"]
-        if "audio" not in dims or not self.visual:
-            raise ValueError(
-                f"it gates the audio by the video, but the streams are {', '.join(dims)}; "
-                "choose another block, such as gated_sum"
-            )
+        self.visual = visual_streams(dims)
         self.gate_inputs = list(dims) if uses_audio else self.visual
         sizes = [sum(dims[name] for name in self.gate_inputs)] + [hidden] * layers
         self.tdnn = nn.ModuleList(nn.Conv1d(*pair, 3, padding=1) for pair in pairwise(sizes))

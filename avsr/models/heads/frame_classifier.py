@@ -9,6 +9,8 @@ from avsr.data.batch import IGNORE, Stream, Targets
 from avsr.models.device import full_precision
 from avsr.models.parts import Head, Rate
 
+_TEMPERATURE = 0.1  # divides the cosine similarities of masked prediction
+
 
 class FrameClassifier(Head):
     """A linear layer that predicts the token being spoken in each of T frames of B clips.
@@ -58,20 +60,38 @@ def mean_frame_loss(logits: Tensor, labels: Tensor, smoothing: float = 0) -> Ten
 class MaskedUnits(Head):
     """Masked prediction for pretraining: (B, T, input_dim) to (B, T, units) logits.
 
-    As in AV-HuBERT (Shi et al., 2022), the targets (units) are k-means clusters of cepstral
-    features. As in RAVEn (Haliassos et al., 2023), the loss covers every frame of video-only input,
-    but only the masked frames of input that has audio. The caller sets the other targets to IGNORE.
+    From Shi et al., "Learning Audio-Visual Speech Representation by Masked Multimodal Cluster
+    Prediction" (AV-HuBERT, 2022). The targets (units) are k-means clusters, and are IGNORE outside
+    the masked frames. `train.masked_prediction` says what is clustered and what is masked.
+
+    Args:
+        dim: The width in which a frame is compared with each unit's embedding, by their cosine.
+            With None, a linear layer gives the logits.
     """
 
     kind = "masked_units"
     needs_text = False
     classes: int
 
-    def __init__(self, input_dim: int, vocabulary: int, *, units: PositiveInt = 100) -> None:
+    def __init__(
+        self,
+        input_dim: int,
+        vocabulary: int,
+        *,
+        units: PositiveInt = 100,
+        dim: PositiveInt | None = None,
+    ) -> None:
         super().__init__()
         self.classes = units
-        self.predict = nn.Linear(input_dim, units)
+        self.predict = nn.Linear(input_dim, dim or units)
+        self.codebook = nn.Parameter(torch.rand(units, dim)) if dim else None
+
+    def forward(self, stream: Stream) -> Tensor:
+        x = self.predict(stream.x)
+        if self.codebook is None:
+            return x
+        return F.normalize(x, dim=2) @ F.normalize(self.codebook, dim=1).T / _TEMPERATURE
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         assert targets.units is not None
-        return mean_frame_loss(self.predict(stream.x), targets.units)
+        return mean_frame_loss(self(stream), targets.units)

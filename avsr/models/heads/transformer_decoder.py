@@ -7,7 +7,7 @@ step is then the same computation as training, with hypotheses instead of positi
 Shapes use B for clips, T for encoder frames, U for tokens, K for hypotheses and Q for queries.
 """
 
-from typing import NamedTuple, Protocol, cast
+from typing import Literal, NamedTuple, Protocol, cast
 
 import torch
 from pydantic import NonNegativeInt, PositiveInt
@@ -64,6 +64,13 @@ def mean_attention(queries: Tensor, memory: Memory, heads: int) -> Tensor:
     scores = full_precision(q @ k.mT) / q.shape[-1] ** 0.5
     scores = scores.where(memory.mask[:, None], torch.finfo(scores.dtype).min)
     return scores.softmax(-1).mean(1) * memory.mask
+
+
+def _fairseq_sinusoids(positions: Tensor, dim: int) -> Tensor:
+    """All sines, and then all cosines. The positions start at 2, after the id of the padding."""
+    rates = 1e4 ** -torch.linspace(0, 1, dim // 2, device=positions.device)
+    angles = (positions[:, None] + 2) * rates
+    return F.pad(torch.cat([angles.sin(), angles.cos()], 1), (0, dim % 2))
 
 
 class _SelfAttention(nn.Module):
@@ -149,6 +156,7 @@ class TransformerDecoder(Decoder):
         dim: The decoder's width; by default, `input_dim`.
         smoothing: The amount of label smoothing.
         end: The token that starts and ends a sentence.
+        positions: Whose variant of the sinusoidal encoding to use.
     """
 
     def __init__(
@@ -163,6 +171,7 @@ class TransformerDecoder(Decoder):
         dropout: Rate = 0.1,
         smoothing: Rate = 0.1,
         end: NonNegativeInt = 0,
+        positions: Literal["espnet", "fairseq"] = "espnet",
     ) -> None:
         super().__init__()
         dim = dim or input_dim
@@ -171,6 +180,7 @@ class TransformerDecoder(Decoder):
         if end >= vocabulary:
             raise ValueError(f"end is {end}, but there are only {vocabulary} tokens; set it to 0")
         self.dim, self.end, self.smoothing = dim, end, smoothing
+        self._sinusoids = sinusoids if positions == "espnet" else _fairseq_sinusoids
         self.embedding = nn.Embedding(vocabulary, dim)
         nn.init.normal_(self.embedding.weight, std=dim**-0.5)  # to match the positions' scale
         self.dropout = nn.Dropout(dropout)
@@ -181,7 +191,7 @@ class TransformerDecoder(Decoder):
         self.output = nn.Linear(dim, vocabulary)
 
     def _embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
-        waves = sinusoids(positions, self.dim)
+        waves = self._sinusoids(positions, self.dim)
         return self.dropout(self.embedding(tokens) * self.dim**0.5 + waves)
 
     def _memories(self, stream: Stream | None) -> list[list[Memory]]:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.data.batch import Stream
+from avsr.models.frontends.multi_grained import ConvLSTM
 from avsr.models.frontends.pretrained import CONTEXT, WINDOW, PretrainedFrontend
 from avsr.models.frontends.resnet1d import ResNet1D
 from avsr.models.frontends.stcnn import STCNN
@@ -110,6 +111,23 @@ def _cascaded_ctc(head: CascadedCTC, stream: Stream) -> Tensor:
     ]
 
 
+def _conv_lstm(lstm: ConvLSTM, maps: Tensor, present: Tensor) -> Tensor:
+    """Run the recurrence over the frames as a loop inside the ONNX graph."""
+    (inputs, start), time = lstm.start(maps), torch.arange(maps.shape[1])
+
+    def unfinished(frame: Tensor, *_: Tensor) -> Tensor:
+        return (time >= frame).any()
+
+    def step(frame: Tensor, state: Tensor, outputs: Tensor) -> tuple[Tensor, ...]:
+        x, is_present = (each.index_select(1, frame[None])[:, 0] for each in (inputs, present))
+        state = lstm.step(x, is_present, state).contiguous()
+        output = state[0].mean((2, 3))[:, None]
+        return frame + 1, state, output.where((time == frame)[:, None], outputs)
+
+    outputs = maps.new_zeros(*present.shape, start.shape[2])
+    return torch.while_loop(unfinished, step, (time.new_zeros(()), start, outputs))[-1]
+
+
 _FORWARDS: dict[type[nn.Module], Any] = {
     nn.LSTM: _recurrent,
     nn.GRU: _recurrent,
@@ -117,6 +135,7 @@ _FORWARDS: dict[type[nn.Module], Any] = {
     ResNet1D: _resnet1d,
     PretrainedFrontend: _pretrained,
     CascadedCTC: _cascaded_ctc,
+    ConvLSTM: _conv_lstm,
 }
 
 

@@ -1,14 +1,10 @@
-# HLR-Net on smaller crops, with word tokens and frame-level losses, so that it trains in minutes on
-# a CPU.
-base: hlr_net
-tokens: {kind: word, alphabet: null}
-crop: {height: 56, width: 80}
-video: {region: [48, 64], size: [24, 32]}
+# HLR-Net's design, scaled down and trained like lipnet_grid. With --streams v it is the paper's
+# video-only model.
+base: lipnet_grid
 
 model:
-  fusion: {hidden: 256, dim: 256}
-  heads:
-    frames: {name: frame_classifier}
-    early_frames: {name: frame_classifier, reads: fused, weight: 0.5}
-
-train: {epochs: 20, learning_rate: 4e-3}
+  frontends:
+    video: {name: inception, widths: [8, 12, 16], residual: 1, pool: 1, reduce_pixels: false}
+    audio: {name: conv_subsampling, channels: 64, dim: 64}
+  fusion: {name: concat, hidden: 256, dim: 256}
+  encoder: {attention: 28}

@@ -1,16 +1,14 @@
-# LipNet on smaller crops, with word tokens and frame-level losses, so that it trains in minutes on
-# a CPU.
-base: lipnet
-tokens: {kind: word, alphabet: null}
-crop: {height: 56, width: 80, scale: 1.0}
-video: {region: [48, 72], size: [32, 48], normalise: null}
+# LipNet's design, with the inputs, word tokens, auxiliary losses and training of compact, so that it
+# trains in minutes on a CPU.
+base: compact
+video: {size: [32, 48]}
 
 model:
   frontends:
-    video: {dropout: 0.0}
-  encoder: {dropout: 0.15}
-  heads:
-    frames: {name: frame_classifier}
-    early_frames: {name: frame_classifier, reads: fused, weight: 0.5}
+    video: {name: stcnn, channels: [16, 32, 64], kernels: [5, 3, 3], dropout: 0}
+    audio: null
+  fusion: null
+  encoder: {name: bigru, dropout: 0.1}
 
-train: {epochs: 20, optimizer: muon, learning_rate: 3e-3}
+augment: {covered: 0, blurred: 0, dropped: 0, turned: 0}  # these only help a model that has audio
+train: {learning_rate: 6e-3}

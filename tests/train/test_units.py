@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+import torch
+
+from avsr.clock import SAMPLES_PER_FRAME
+from avsr.data.utterances import Utterances
+from avsr.errors import UserError
+from avsr.train.units import cepstra, cluster_frames, layer_features
+from tests.data.clips import make_clips, write_store
+from tests.models.small import build
+
+
+def test_frames_that_sound_alike_share_a_unit_in_any_clip(tmp_path):
+    time = np.arange(20 * SAMPLES_PER_FRAME)
+    tones = [(8000 * np.sin(time * rate)).astype(np.int16) for rate in (0.2, 1.5)]
+    sounds = {"clip0": np.concatenate(tones), "clip2": np.concatenate(tones[::-1])}
+    mouths = {f"clip{number}": np.zeros((40, 1, 3), np.uint8) for number in range(3)}
+    store, clips = write_store(tmp_path, mouths, sounds), Utterances.of(make_clips(3, 0)[0])
+    units = cluster_frames(store, clips[:2], clips[2:], cepstra, 2, seed=0)
+    low, high = units["clip0"][[10, 30]]
+    assert low != high and list(units) == list(sounds)
+    assert units["clip2"][2:18].tolist() == [high] * 16
+    assert units["clip2"][22:38].tolist() == [low] * 16
+    with pytest.raises(UserError, match="too little sound for 41 units"):
+        cluster_frames(store, clips[:2], clips[2:], cepstra, 41, seed=0)
+
+
+def test_a_later_iteration_clusters_the_layer_that_is_named():
+    model, [example, *_], tokenizer, _ = build("av_hubert_base")
+    found = layer_features(model, "encoder.1", "av", torch.device("cpu"))(example)
+    encoded = model(model.collate([example], tokenizer).streams, ["av"])
+    np.testing.assert_allclose(found, encoded["encoder.1"].x[0].detach(), atol=1e-5)
+    with pytest.raises(UserError, match=r"has no 'encoder\.9'"):
+        layer_features(model, "encoder.9", "av", torch.device("cpu"))
