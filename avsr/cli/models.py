@@ -41,14 +41,14 @@ def models(as_json: o.AsJson = False) -> None:
 
 
 def import_checkpoint(
-    file: Annotated[Path, Argument(help="A .pth, .pth.tar, .ckpt or .safetensors file.")],
+    file: Annotated[Path, Argument(help="A .pt, .pth, .pth.tar, .ckpt or .safetensors file.")],
     out: Annotated[Path, Option(metavar="DIR", help="The saved model to make.")],
     tokens: Annotated[
         Path | None,
         Option(
             metavar="UNITS.txt",
             help="Its unigram5000_units.txt or 500WordsSortedList.txt. "
-            "Default: the characters in its model.json.",
+            "Default: the tokens in it or in its model.json.",
         ),
     ] = None,
     config: Annotated[
@@ -64,7 +64,7 @@ def import_checkpoint(
         Option(metavar="NAME", help="Decode as this model of avsr models was published."),
     ] = None,
 ) -> None:
-    """Turn a checkpoint of Auto-AVSR, MS-TCN or DC-TCN into a saved model."""
+    """Turn a checkpoint of Auto-AVSR, AV-HuBERT, MS-TCN or DC-TCN into a saved model."""
     from avsr.recognizers.named.catalogue import named_models
 
     named = named_models()

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from avsr.errors import UserError
-from avsr.files import read_text
+from avsr.recognizers.importing import espnet
 from avsr.recognizers.importing.files import Settings, Weights
 from avsr.recognizers.importing.layout import ACTIVATIONS, CheckpointLayout, resnet_source
 from avsr.text.tokenizer import WORD_START, TokenConfig, Tokenizer
@@ -35,26 +35,7 @@ _ENCODER_LAYER = {
     "after.contract": "feed_forward.w_2",
     "norm": "norm_final",
 }
-_DECODER_LAYER = {
-    "self_attention.norm": "norm1",
-    "self_attention.query_key_value": "self_attn.linear_q self_attn.linear_k self_attn.linear_v",
-    "self_attention.out": "self_attn.linear_out",
-    "memory_attention.norm": "norm2",
-    "memory_attention.query": "src_attn.linear_q",
-    "memory_attention.key_value": "src_attn.linear_k src_attn.linear_v",
-    "memory_attention.out": "src_attn.linear_out",
-    "feed_forward.norm": "norm3",
-    "feed_forward.expand": "feed_forward.w_1",
-    "feed_forward.contract": "feed_forward.w_2",
-}
-_OTHERS = {
-    "fusion.expand": "fusion.fc1",
-    "fusion.contract": "fusion.fc2",
-    "heads.ctc.output": "ctc.ctc_lo",
-    "heads.decoder.embedding": "decoder.embed.0",
-    "heads.decoder.norm": "decoder.after_norm",
-    "heads.decoder.output": "decoder.output_layer",
-}
+_FUSION = {"fusion.expand": "fusion.fc1", "fusion.contract": "fusion.fc2"}
 _BIASES = {"content_bias": "pos_bias_u", "position_bias": "pos_bias_v"}
 
 
@@ -101,15 +82,7 @@ class AutoAVSRLayout(CheckpointLayout):
     def _model(self) -> dict[str, Any]:
         frontends = {name: self.resnet(f"{x.frontend}.", name) for name, x in self.branches.items()}
         encoders = {name: self._encoder(each.encoder) for name, each in self.branches.items()}
-        decoder = {
-            "name": "transformer_decoder",
-            "weight": 0.9,
-            "heads": next(iter(encoders.values()))["heads"],
-            "layers": self.count("decoder.decoders.{}."),
-            "feedforward": self.shape("decoder.decoders.0.feed_forward.w_1.weight", 2)[0],
-            "end": self.shape("ctc.ctc_lo.weight", 2)[0] - 1,
-        }
-        heads = {"ctc": {"name": "ctc", "weight": 0.1}, "decoder": decoder}
+        heads = espnet.heads_config(self, next(iter(encoders.values()))["heads"])
         model = dict[str, Any](frontends=frontends, stream_encoders=encoders, heads=heads)
         if len(frontends) > 1:
             dim, hidden = self.shape("fusion.fc2.weight", 2)
@@ -158,18 +131,13 @@ class AutoAVSRLayout(CheckpointLayout):
 
     def tokenizer(self, path: Path | None, config: TokenConfig) -> Tokenizer:
         if path:
-            units = _read_units(path)
+            units = espnet.read_units(path)
         # A subword model's settings can hold a list of characters too, which it does not use.
         elif self.settings and (units := _characters(self.settings)):
             path = self.settings.path
         else:
             raise UserError(f"{self.file}: needs its list of units; add --tokens UNITS.txt")
-        if len(units) != config.nominal_size - 2:
-            raise UserError(
-                f"{path}: has {len(units)} units, but {self.file} was trained on "
-                f"{config.nominal_size - 2}; give its own list, such as unigram5000_units.txt"
-            )
-        return Tokenizer(config, ["<blank>", *units, "<eos>"])
+        return espnet.make_tokenizer(units, config, path, self.file)
 
     def convert_tensor(self, key: str, theirs: Tensor) -> Tensor:
         if ".project." in key and theirs.ndim:  # the original scales this layer's output
@@ -191,12 +159,11 @@ class AutoAVSRLayout(CheckpointLayout):
             case ["stream_encoders", stream, "layers", number, name]:
                 layer = f"{self.branches[stream].encoder}.encoders.{number}"
                 return [f"{layer}.{each}" for each in _ENCODER_LAYER[name].split()]
-            case ["heads", "decoder", "layers", number, name]:
-                layer = f"decoder.decoders.{number}"
-                return [f"{layer}.{each}" for each in _DECODER_LAYER[name].split()]
+            case ["heads", *_]:
+                return espnet.head_modules(module)
             case ["fusion", "norm"]:
                 return ["fusion.norm1" if self.has("fusion.norm1.") else "fusion.bn1"]
-        return [_OTHERS[module]]
+        return [_FUSION[module]]
 
 
 def _characters(settings: Settings) -> list[str]:
@@ -208,20 +175,3 @@ def _characters(settings: Settings) -> list[str]:
     if not is_text or any(each.split() != [each] for each in tokens):
         raise UserError(f"{settings.path}: char_list is not a list of tokens; copy the file again")
     return [WORD_START if each == "<space>" else each for each in tokens[1:-1]]
-
-
-def _read_units(path: Path) -> list[str]:
-    units: dict[str, None] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not (fields := line.split()):
-            continue
-        if fields[1:] != [str(len(units) + 1)]:
-            raise UserError(
-                f"{path}:{number}: expected a unit and the id {len(units) + 1}; give a list such "
-                "as unigram5000_units.txt, which starts with '<unk> 1'"
-            )
-        unit = WORD_START if fields[0] == "<space>" else fields[0]
-        if unit in units:
-            raise UserError(f"{path}:{number}: {unit!r} is repeated; give the unchanged list")
-        units[unit] = None
-    return list(units)

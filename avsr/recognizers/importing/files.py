@@ -6,11 +6,12 @@ import warnings
 from argparse import Namespace
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
+from torch.serialization import get_unsafe_globals_in_checkpoint, safe_globals
 
 from avsr.errors import UserError
 from avsr.files import read_text
@@ -18,14 +19,25 @@ from avsr.files import read_text
 Weights = Mapping[str, Tensor]
 
 
-def read_checkpoint(file: Path) -> Weights:
-    """Load the state dict in a PyTorch or safetensors file, without running any code from it."""
+class ForeignObject:
+    """Stands in for each object of fairseq's in a checkpoint, and only keeps its attributes."""
+
+    def __init__(self, *arguments: object) -> None:
+        self.state: Any = None
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+class Checkpoint(NamedTuple):
+    weights: Weights
+    extras: dict[str, Any]  # what fairseq stores beside them, such as "cfg"; empty for other files
+
+
+def read_checkpoint(file: Path) -> Checkpoint:
+    """Load a PyTorch or safetensors file, without running any code from it."""
     try:
-        # Lightning keeps the training's arguments beside the weights, as plain data.
-        with (
-            torch.serialization.safe_globals([Namespace]),
-            warnings.catch_warnings(action="ignore"),
-        ):
+        with warnings.catch_warnings(action="ignore"):
             content = _load(file)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise UserError(f"{file}: {error.strerror}; check the path") from None
@@ -34,20 +46,31 @@ def read_checkpoint(file: Path) -> Weights:
             f"{file}: not a PyTorch file of plain weights: it is damaged, still zipped, or holds "
             "objects that could run code; give the .pth file that holds the state_dict alone"
         ) from None
-    if isinstance(content, dict):
+    extras: dict[str, Any] = {}
+    if isinstance(content, dict) and content.keys() >= {"model", "task_state"}:
+        content, extras = content.pop("model"), content
+    elif isinstance(content, dict):
         content = content.get("state_dict", content.get("model_state_dict", content))
     if not (isinstance(content, dict) and content):
         raise UserError(f"{file}: holds no named weights; give the model's state_dict")
     if others := [str(key) for key, value in content.items() if not isinstance(value, Tensor)]:
         raise UserError(f"{file}: {list_keys(others)}: not weights; give the model's state_dict")
     # Remove the key prefixes that Lightning, DataParallel and copies on Hugging Face add.
-    return {re.sub(r"^((model|module|avsr)\.)+", "", str(key)): x for key, x in content.items()}
+    weights = {re.sub(r"^((model|module|avsr)\.)+", "", str(key)): x for key, x in content.items()}
+    return Checkpoint(weights, extras)
 
 
 def _load(file: Path) -> Any:
     with file.open("rb") as stream:
-        is_safetensors = stream.read(9)[8:] == b"{"  # its JSON header follows the header's length
-    return load_file(file) if is_safetensors else torch.load(file, "cpu", weights_only=True)
+        start = stream.read(9)
+    if start[8:] == b"{":  # the JSON header of safetensors follows the header's length
+        return load_file(file)
+    names = get_unsafe_globals_in_checkpoint(file) if start.startswith(b"PK") else []
+    is_from_fairseq = any(name.startswith("fairseq.") for name in names)
+    stand_ins = [(ForeignObject, name) for name in names if is_from_fairseq]
+    # Lightning keeps the training's arguments beside the weights, as plain data.
+    with safe_globals([Namespace, *stand_ins]):
+        return torch.load(file, "cpu", weights_only=True)
 
 
 class Settings:

@@ -1,4 +1,4 @@
-"""Converts a checkpoint of Auto-AVSR, or of a TCN word classifier, into an avsr model folder."""
+"""Converts a checkpoint of Auto-AVSR, AV-HuBERT or a TCN word classifier into a saved model."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from avsr.models.parts import Decoder
 from avsr.models.registry import build
 from avsr.recognizers.config import SavedConfig
 from avsr.recognizers.importing.auto_avsr import AutoAVSRLayout
+from avsr.recognizers.importing.av_hubert import AVHubertLayout, CocktailLayout
 from avsr.recognizers.importing.files import list_keys, read_checkpoint
 from avsr.recognizers.importing.language import RecurrentLMLayout, TransformerLMLayout
 from avsr.recognizers.importing.layout import CheckpointLayout
@@ -75,9 +76,7 @@ def convert(
 
 
 def _convert_network(file: Path, tokens: Path | None, settings: Path | None) -> SavedModel:
-    weights = read_checkpoint(file)
-    kind = TCNLayout if any(key.startswith("tcn.") for key in weights) else AutoAVSRLayout
-    layout = kind(weights, file)
+    layout = _network_layout(file)
     config = validate(SavedConfig, _inferred_config(layout, settings), file)
     with torch.device("meta"):
         model = Model(config, config.tokens.nominal_size, source=settings or file)
@@ -85,8 +84,18 @@ def _convert_network(file: Path, tokens: Path | None, settings: Path | None) -> 
     return SavedModel(config, model, layout.tokenizer(tokens, config.tokens))
 
 
+def _network_layout(file: Path) -> CheckpointLayout:
+    weights, extras = read_checkpoint(file)
+    if extras:
+        return AVHubertLayout(weights, file, extras)
+    if any("feature_extractor_video." in key for key in weights):
+        return CocktailLayout(weights, file)
+    is_tcn = any(key.startswith("tcn.") for key in weights)
+    return (TCNLayout if is_tcn else AutoAVSRLayout)(weights, file)
+
+
 def _convert_lm(file: Path, settings: Path | None, vocabulary: int) -> tuple[Decoder, PartConfig]:
-    weights = read_checkpoint(file)
+    weights = read_checkpoint(file).weights
     is_recurrent = any(key.startswith(("predictor.", "rnn.")) for key in weights)
     layout = (RecurrentLMLayout if is_recurrent else TransformerLMLayout)(weights, file)
     values = _inferred_config(layout, settings)

@@ -168,6 +168,27 @@ ma2022-french:
   megabytes: 365
   search: {beam: 30, pre_beam: 45, lm_weight: 0.3}
 
+av-hubert: &av_hubert
+  description: AV-HuBERT Large (Shi et al., 2022) for the lips; the file self_large_vox_433h.pt
+  streams: [v]
+  language: en
+  licence: non-commercial use only
+  source: https://facebookresearch.github.io/av_hubert
+  score: 26.9% WER on LRS3
+
+av-hubert-av:
+  <<: *av_hubert
+  description: AV-HuBERT Large for the lips and the sound; the file large_noise_pt_noise_ft_433h.pt
+  streams: [av]
+  score: 1.4% WER on LRS3
+
+avsr-cocktail:
+  description: AV-HuBERT Large, fine-tuned for overlapping speech (Nguyen et al., 2025)
+  streams: [av]
+  language: en
+  licence: CC BY-NC 4.0
+  source: https://huggingface.co/nguyenvulebinh/AVSRCocktail
+
 lrw-mstcn: &lrw
   description: ResNet-18 and MS-TCN, which classifies LRW's 500 words
   streams: [v]
