@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from safetensors.torch import save_file
 
 from avsr.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
 from avsr.corpora.demo.face import film
@@ -18,7 +19,7 @@ from avsr.data.example import framed
 from avsr.media.write import write_clip
 from avsr.recipe.prepare import prepare
 from avsr.recognizers.importing.importer import import_checkpoint
-from tests.recognizers import checkpoints, tcn_checkpoints
+from tests.recognizers import av_hubert_checkpoints, checkpoints, tcn_checkpoints
 
 TAKES = plan_clips()
 
@@ -148,6 +149,11 @@ _MAKERS = {
     "hyp.csv": partial(text, 'id,text\nu1,"Bin blue at F2, now."\n'),
     "vsr_trlrs3_base.pth": auto_avsr,
     "unigram5000_units.txt": partial(text, checkpoints.UNITS),
+    "self_large_vox_433h.pt": lambda path: av_hubert_checkpoints.save(
+        av_hubert_checkpoints.fine_tuned(), path
+    ),
+    "cocktail.safetensors": lambda path: save_file(av_hubert_checkpoints.ported(), path),
+    "cocktail.json": partial(text, '{"num_attention_heads": 2, "dheads": 2}'),
     "imported ~/models/auto_avsr": imported,
     "lrw_resnet18_dctcn_video.pth": dctcn,
     "lrw_resnet18_dctcn.json": partial(text, json.dumps(DCTCN[1])),

@@ -1,5 +1,9 @@
 """Small random checkpoints with the keys of AV-HuBERT, and of its port in AVSRCocktail."""
 
+import sys
+from types import ModuleType
+from unittest.mock import patch
+
 import torch
 
 from tests.recognizers.checkpoints import checkpoint, frontend, linear
@@ -73,3 +77,14 @@ def ported():
             key = key.replace(old, new)
         weights[f"encoder.{key}"] = value
     return {f"avsr.{key}": value for key, value in weights.items()}
+
+
+def save(content, path):
+    """Pickle the tokens as an object of a stand-in for fairseq, which is gone afterwards."""
+    module = ModuleType("fairseq")
+    module.Dictionary = type("Dictionary", (), {"__module__": "fairseq"})
+    dictionary = module.Dictionary()
+    dictionary.symbols = SYMBOLS
+    state = {"target_dictionary": dictionary} | content.get("task_state", {})
+    with patch.dict(sys.modules, fairseq=module):
+        torch.save(content | {"task_state": state}, path)

@@ -1,8 +1,6 @@
 """Importing small random checkpoints with AV-HuBERT's keys."""
 
 import json
-import sys
-from types import ModuleType
 
 import pytest
 import torch
@@ -16,28 +14,16 @@ from avsr.recognizers.saved import SavedModel
 from avsr.train.config import ExperimentConfig
 from avsr.train.initialise import initialise
 from tests import toy
-from tests.recognizers.av_hubert_checkpoints import SYMBOLS, fine_tuned, ported, pretrained
+from tests.recognizers.av_hubert_checkpoints import fine_tuned, ported, pretrained, save
 from tests.recognizers.checkpoints import UNITS
 
 CLIP = toy.example("go at")
 
 
 @pytest.fixture
-def imported(tmp_path, monkeypatch):
-    """Pickles the tokens as an object of a stand-in for fairseq, which is gone at the import."""
-
+def imported(tmp_path):
     def run(content):
-        with monkeypatch.context() as patch:
-            module = ModuleType("fairseq.data.dictionary")
-            module.Dictionary = type("Dictionary", (), {"__module__": module.__name__})
-            for name in ("fairseq", "fairseq.data", module.__name__):
-                patch.setitem(sys.modules, name, module)
-            dictionary = module.Dictionary()
-            dictionary.symbols = SYMBOLS
-            content["task_state"] = {"target_dictionary": dictionary} | content.get(
-                "task_state", {}
-            )
-            torch.save(content, tmp_path / "model.pt")
+        save(content, tmp_path / "model.pt")
         import_checkpoint(tmp_path / "model.pt", None, tmp_path / "out")
         return SavedModel.load(tmp_path / "out")
 

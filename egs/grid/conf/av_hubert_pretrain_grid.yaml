@@ -8,4 +8,4 @@ model:
     early_frames: null
     units: {name: masked_units, dim: 64}
 augment: {splice: 0, excerpts: 0, speaker: 0}
-train: {auto_epochs: 12}
+train: {auto_epochs: 8}
