@@ -91,4 +91,6 @@ def test_the_parts_of_every_design_add_up(name):
     summary = json.loads(json.dumps(summarise(toy.scaled_config(name), name, 5).as_dict()))
     parts = [each for each in summary["parts"] if each["part"] not in get_args(StreamName)]
     assert sum(each["parameters"] for each in parts) == summary["parameters"]
-    assert all(each["gmac"] > 0 for each in parts if each["parameters"])
+    # That head only scales and shifts, and products of single values are not counted.
+    weighted = [each for each in parts if each["parameters"] and each["name"] != "clean_spectrum"]
+    assert all(each["gmac"] > 0 for each in weighted)
