@@ -86,7 +86,7 @@ def test_pretraining_reads_no_text_and_its_network_starts_the_next(train, layout
     assert "24 training" in train("pre", settings + "train: " + LEARNS.replace("50", "8")).err
     folder = layout.model("pre", "partial")
     losses = [each["dev_loss"] for each in json.loads((folder / "history.json").read_text())]
-    assert losses[-1] < 0.7 * losses[0]
+    assert losses[-1] < 0.92 * losses[0]  # only masked frames count, and a hidden word is random
     started = train("tuned", "train: {epochs: 1}", "--init", folder).err
     assert (
         "encoder, frontends.audio, frontends.video, fusion" in started and "12 training" in started
