@@ -5,7 +5,7 @@ A view is an input combination that the model is trained on: video (`v`), audio 
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -40,6 +40,7 @@ from avsr.train.launch import Work, on_ranks, useful_cpu_processes
 if TYPE_CHECKING:
     from avsr.models.model import Model
     from avsr.train.distillation import Teacher
+    from avsr.train.units import Features
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,9 @@ class TrainingRun:
             *(self.experiment.tag, size / 1e6, ",".join(views)),
             *(len(sets.train) + len(sets.unlabelled), len(sets.dev)),
         )
-        units = self._units(model, sets, ranks) if config.model.predicts_audio_units else None
+        layer = self._layer_to_cluster(ranks)
         history = fit_model(
-            model, tokenizer, config, views, sets, store, ranks, checkpoint, logs, teacher, units
+            model, tokenizer, config, views, sets, store, ranks, checkpoint, logs, teacher, layer
         )
         if ranks.rank:
             return
@@ -121,19 +122,16 @@ class TrainingRun:
             record.write(draft)
         discard_file(checkpoint)
 
-    def _units(self, model: "Model", sets: TrainingSets, ranks: Ranks) -> dict[str, np.ndarray]:
-        """Cluster the frames of all clips, for the model's `masked_units` heads."""
+    def _layer_to_cluster(self, ranks: Ranks) -> "Features | None":
+        """The initial model's output that `train.masked_prediction.features` names, if any."""
         from avsr.recognizers.saved import SavedModel
-        from avsr.train.units import Features, cepstra, cluster_frames, layer_features
+        from avsr.train.units import layer_features
 
         config = self.experiment.config
-        features: Features = cepstra
-        if self.init and (name := config.train.masked_prediction.features):
-            saved = SavedModel.load(self.init, allows_plugins(self.init, config))
-            features = layer_features(saved.model, name, saved.config.streams[-1], ranks.device)
-        count = min(cast(int, x.classes) for x in model.heads.values() if x.kind == "masked_units")
-        train, store = sets.train + sets.unlabelled, self.dump.store
-        return cluster_frames(store, train, sets.dev, features, count, config.train.seed)
+        if not (self.init and (name := config.train.masked_prediction.features)):
+            return None
+        saved = SavedModel.load(self.init, allows_plugins(self.init, config))
+        return layer_features(saved.model, name, saved.config.streams[-1], ranks.device)
 
     def _build(self, resuming: bool) -> tuple["Model", Tokenizer, "Teacher | None"]:
         """Build the model, tokenizer and teacher. When resuming, the weights are left unset."""
@@ -190,21 +188,26 @@ def fit_model(
     checkpoint: Path,
     logs: Path,
     teacher: "Teacher | None" = None,
-    units: Mapping[str, np.ndarray] | None = None,
+    to_cluster: "Features | None" = None,
 ) -> list[dict[str, float]]:
     """Train `model` in place on the examples of `sets`, and return each epoch's metrics.
 
     `store` may hold the examples in archives or in memory. See `avsr.train.loop.fit` for `ranks`,
-    `checkpoint` and `logs`. `units` are each clip's targets for masked prediction.
+    `checkpoint` and `logs`. Masked prediction clusters the features `to_cluster`, or else MFCCs.
     """
     from avsr.data.loading import Batches
     from avsr.train.loop import fit
     from avsr.train.objective import Objective
     from avsr.train.recognition import Recognition
+    from avsr.train.units import cepstra, cluster_frames
 
     if not config.train.epochs:
         return []
     train, dev, unlabelled = sets
+    units = None
+    if heads := [head for head in model.heads.values() if head.kind == "masked_units"]:
+        count, features = min(cast(int, head.classes) for head in heads), to_cluster or cepstra
+        units = cluster_frames(store, train + unlabelled, dev, features, count, config.train.seed)
     batches = partial(
         Batches,
         store=store,

@@ -3,9 +3,17 @@ import pytest
 import torch
 
 from avsr.clock import SAMPLES_PER_FRAME
+from avsr.data.config import AugmentConfig
+from avsr.data.directory import Utterance
+from avsr.data.example import ExampleStore
 from avsr.data.utterances import Utterances
 from avsr.errors import UserError
+from avsr.recipe.training_run import fit_model
+from avsr.recipe.training_sets import TrainingSets
+from avsr.train.config import TrainConfig
+from avsr.train.distributed import Ranks
 from avsr.train.units import cepstra, cluster_frames, layer_features
+from tests import toy
 from tests.data.clips import make_clips, write_store
 from tests.models.small import build
 
@@ -32,3 +40,15 @@ def test_a_later_iteration_clusters_the_layer_that_is_named():
     np.testing.assert_allclose(found, encoded["encoder.1"].x[0].detach(), atol=1e-5)
     with pytest.raises(UserError, match=r"has no 'encoder\.9'"):
         layer_features(model, "encoder.9", "av", torch.device("cpu"))
+
+
+def test_fine_tuning_in_memory_makes_the_targets_of_a_masked_units_head(tmp_path):
+    config, (model, examples, tokenizer, views) = toy.scaled_config("pretrain"), build("pretrain")
+    examples = [toy.example(each.text, key=f"clip{at}") for at, each in enumerate(examples)]
+    clips = Utterances.of([Utterance(each.id, "a", each.text, tmp_path) for each in examples])
+    config = config.model_copy(update={"train": TrainConfig(epochs=1), "augment": AugmentConfig()})
+    before = model.heads["units"].predict.bias.clone()
+    data = TrainingSets(clips, clips[:0], clips[:0]), ExampleStore.in_memory(examples)
+    paths = tmp_path / "last.ckpt", tmp_path / "logs"
+    fit_model(model, tokenizer, config, views, *data, Ranks(torch.device("cpu")), *paths)
+    assert not torch.equal(model.heads["units"].predict.bias, before)
