@@ -1,14 +1,16 @@
 """The model's audio input layer: log-mel or spectrogram features, or the waveform."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from avsr.clock import SAMPLES_PER_FRAME
-from avsr.data.batch import Stream, standardised
+from avsr.data.batch import Stream, collate_streams, standardised
 from avsr.data.config import AudioConfig
+from avsr.data.example import Example
 from avsr.data.fbank import htk_filterbank, log_fbank
 from avsr.data.mel import mel_filterbank
 from avsr.data.pitch import PITCH_FEATURES, pitch_features
@@ -95,3 +97,13 @@ class AudioInput(nn.Module):
         if self.config.kind == "waveform":
             return standardised(audio, 1e-8)
         return self.normalise(audio.replace(self.features(audio)))
+
+
+def log_mel(example: Example, bins: int) -> Tensor:
+    """One clip's (T, 4, bins) log-mel features, before normalisation."""
+    return _log_mel_layer(bins).features(collate_streams([example], ["audio"])["audio"])[0]
+
+
+@cache
+def _log_mel_layer(bins: int) -> AudioInput:
+    return AudioInput(AudioConfig(bins=bins))

@@ -4,15 +4,13 @@ The first iteration clusters MFCCs, and each later one a layer of the previous i
 """
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 import torch
 from scipy.fft import dct
 
-from avsr.data.audio_input import AudioInput
+from avsr.data.audio_input import log_mel
 from avsr.data.batch import collate_streams
-from avsr.data.config import AudioConfig
 from avsr.data.example import Example, ExampleStore
 from avsr.data.streams import View
 from avsr.data.utterances import Utterances
@@ -57,15 +55,9 @@ def cluster_frames(
 
 def cepstra(example: Example) -> np.ndarray:
     """(frames, 26): 13 mean-normalised MFCCs and their deltas."""
-    log_mel = _log_mel().features(collate_streams([example], ["audio"])["audio"])
-    frames = dct(log_mel[0].numpy(), norm="ortho")[..., :_CEPSTRA].mean(1)
+    frames = dct(log_mel(example, 40).numpy(), norm="ortho")[..., :_CEPSTRA].mean(1)
     frames = np.pad(frames - frames.mean(0), [(1, 1), (0, 0)], "edge")
     return np.hstack([frames[1:-1], frames[2:] - frames[:-2]])
-
-
-@cache
-def _log_mel() -> AudioInput:
-    return AudioInput(AudioConfig(bins=40))
 
 
 def layer_features(model: Model, name: str, view: View, device: torch.device) -> Features:

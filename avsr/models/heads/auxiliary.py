@@ -7,9 +7,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from avsr.data.audio_input import AudioInput
-from avsr.data.batch import Stream, Targets, collate_streams
-from avsr.data.config import AudioConfig
+from avsr.data.audio_input import log_mel
+from avsr.data.batch import Stream, Targets
 from avsr.data.example import Example
 from avsr.models.device import full_precision
 from avsr.models.parts import Head
@@ -82,15 +81,14 @@ class CleanSpectrum(Head):
         if input_dim % 4:
             raise ValueError("it reads four stacked log-mel frames; set reads to fused.enhanced")
         self.classes = input_dim
-        self.config = AudioConfig(bins=input_dim // 4)
         self.scale = nn.Parameter(torch.ones(input_dim))
         self.offset = nn.Parameter(torch.zeros(input_dim))
 
     def make_targets(self, example: Example, tokenizer: Tokenizer) -> Tensor:
-        if not (audio := collate_streams([example], ["audio"]).get("audio")):
+        if "audio" not in example.arrays:
             return torch.zeros(len(example), len(self.scale))
         # Log power lies between -16 and 0, which this brings to about unit variance.
-        return (AudioInput(self.config).features(audio)[0].flatten(1) + 10) / 4
+        return (log_mel(example, len(self.scale) // 4).flatten(1) + 10) / 4
 
     def loss(self, stream: Stream, targets: Targets) -> Tensor:
         assert targets.own is not None
