@@ -22,7 +22,7 @@ class VisualAudioMemory(Fusion):
     From Kim et al., "Multi-modality Associative Bridging through Memory" (2021) and, with several
     `heads`, "Distinguishing Homophenes Using Multi-Head Visual-Audio Memory" (2022). Audio
     addresses the memory's values itself. Where it is missing, the video addresses them through the
-    keys. Training on the streams "v" and "av" so gives a model that reads the lips alone.
+    keys. Training on the streams "v" and "av" thus gives a model that reads the lips alone.
 
     The side output `loss` is the error of reconstructing the audio from the memory, plus two terms:
 

@@ -20,8 +20,8 @@ class LatticeFreeMMI(CTC):
 
     From Hadian et al., "End-to-end Speech Recognition Using Lattice-free MMI" (2018). The
     denominator graph is a token bigram, which is counted from the transcripts during training. The
-    outputs are acoustic scores without that bigram, and any CTC search can decode them. It should
-    use a grammar or a language model, since the network need not learn what the bigram knows.
+    outputs are acoustic scores without that bigram, and any CTC search can decode them. The search
+    needs a grammar or language model, since the network need not learn what the bigram knows.
 
     Args:
         ctc_weight: The weight of an added CTC loss, which makes the outputs better on their own.
