@@ -6,7 +6,7 @@ A view is an input combination that the model is trained on: video (`v`), audio 
 import json
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -199,32 +199,35 @@ def fit_model(
     from avsr.train.loop import fit
     from avsr.train.objective import Objective
     from avsr.train.recognition import Recognition
-    from avsr.train.units import cepstra, cluster_frames
+    from avsr.train.units import cepstra, cluster_frames, stored_units
 
     if not config.train.epochs:
         return []
     train, dev, unlabelled = sets
-    units = None
-    if heads := [head for head in model.heads.values() if head.kind == "masked_units"]:
-        count, features = min(cast(int, head.classes) for head in heads), to_cluster or cepstra
-        units = cluster_frames(store, train + unlabelled, dev, features, count, config.train.seed)
-    batches = partial(
-        Batches,
-        store=store,
-        tokenizer=tokenizer,
-        streams=model.streams,
-        units=units,
-        masking=None if units is None else config.train.masked_prediction,
-        head_targets=model.head_targets,
-    )
-    clean = teacher.streams if teacher else ()
-    task = Recognition(
-        Objective(model, views, config.augment, teacher),
-        batches(train, augment=config.augment, unlabelled=unlabelled, clean_streams=clean),
-        batches(dev, augment=AugmentConfig()),
-    )
-    _check_limits(config.train, task.train_set.lengths)
-    return fit(task, config.train, ranks, checkpoint, logs)
+    with ExitStack() as stack:
+        units = None
+        if heads := [head for head in model.heads.values() if head.kind == "masked_units"]:
+            count = min(cast(int, head.classes) for head in heads)
+            clips, features = (train + unlabelled, dev), to_cluster or cepstra
+            cluster = partial(cluster_frames, store, *clips, features, count, config.train.seed)
+            units = stack.enter_context(stored_units(checkpoint.with_suffix(".npz"), cluster))
+        batches = partial(
+            Batches,
+            store=store,
+            tokenizer=tokenizer,
+            streams=model.streams,
+            units=units,
+            masking=None if units is None else config.train.masked_prediction,
+            head_targets=model.head_targets,
+        )
+        clean = teacher.streams if teacher else ()
+        task = Recognition(
+            Objective(model, views, config.augment, teacher),
+            batches(train, augment=config.augment, unlabelled=unlabelled, clean_streams=clean),
+            batches(dev, augment=AugmentConfig()),
+        )
+        _check_limits(config.train, task.train_set.lengths)
+        return fit(task, config.train, ranks, checkpoint, logs)
 
 
 def count_parameters(experiment: Experiment) -> int:

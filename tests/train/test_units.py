@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,7 @@ from avsr.recipe.training_run import fit_model
 from avsr.recipe.training_sets import TrainingSets
 from avsr.train.config import TrainConfig
 from avsr.train.distributed import Ranks
-from avsr.train.units import cepstra, cluster_frames, layer_features
+from avsr.train.units import cepstra, cluster_frames, layer_features, stored_units
 from tests import toy
 from tests.data.clips import make_clips, write_store
 from tests.models.small import build
@@ -35,8 +37,9 @@ def test_frames_that_sound_alike_share_a_unit_in_any_clip(tmp_path):
 
 def test_a_later_iteration_clusters_the_layer_that_is_named():
     model, [example, *_], tokenizer, _ = build("av_hubert_base")
-    found = layer_features(model, "encoder.1", "av", torch.device("cpu"))(example)
-    encoded = model(model.collate([example], tokenizer).streams, ["av"])
+    store, clip = ExampleStore.in_memory([example]), Utterance(example.id, "a", "", Path())
+    found = layer_features(model, "encoder.1", "av", torch.device("cpu"))(store, clip)
+    encoded = model(model.collate([store.load(clip)], tokenizer).streams, ["av"])
     np.testing.assert_allclose(found, encoded["encoder.1"].x[0].detach(), atol=1e-5)
     with pytest.raises(UserError, match=r"has no 'encoder\.9'"):
         layer_features(model, "encoder.9", "av", torch.device("cpu"))
@@ -52,3 +55,13 @@ def test_fine_tuning_in_memory_makes_the_targets_of_a_masked_units_head(tmp_path
     paths = tmp_path / "last.ckpt", tmp_path / "logs"
     fit_model(model, tokenizer, config, views, *data, Ranks(torch.device("cpu")), *paths)
     assert not torch.equal(model.heads["units"].predict.bias, before)
+
+
+def test_a_resumed_run_has_the_units_of_the_interrupted_one(tmp_path):
+    path = tmp_path / "checkpoints" / "units.npz"
+    first = {"b": np.array([3, 1], np.int16), "é": np.array([2], np.int16)}
+    with pytest.raises(KeyboardInterrupt), stored_units(path, lambda: first):
+        raise KeyboardInterrupt
+    with stored_units(path, lambda: pytest.fail("clustered again")) as units:
+        assert {key: each.tolist() for key, each in units.items()} == {"b": [3, 1], "é": [2]}
+    assert not path.parent.exists()
