@@ -15,7 +15,8 @@ from avsr.data.mel import WHISPER_LEVEL
 from avsr.errors import UserError
 from avsr.media.audio import read_audio
 from avsr.recognizers.whisper.decoders import GrammarDecoder, GreedyDecoder, spell_grammar
-from avsr.recognizers.whisper.recognizer import WhisperRecognizer, cut_at_pauses
+from avsr.recognizers.whisper.pieces import cut_at_pauses
+from avsr.recognizers.whisper.recognizer import WhisperRecognizer
 from avsr.search.word_times import confidence
 from avsr.text.grammar import Grammar
 from avsr.text.normalise import normalise_words

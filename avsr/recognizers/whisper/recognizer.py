@@ -16,8 +16,7 @@ from scipy.special import softmax
 
 from avsr.clock import FPS
 from avsr.console import log
-from avsr.data.example import Example, framed
-from avsr.data.mel import WHISPER_LEVEL
+from avsr.data.example import Example
 from avsr.data.streams import VIEWS, View
 from avsr.errors import UserError
 from avsr.models.hub import read_pretrained_config
@@ -39,8 +38,8 @@ from avsr.recognizers.whisper.network import (
     Architecture,
     Decoder,
     load_network,
-    log_mel,
 )
+from avsr.recognizers.whisper.pieces import Piece, audible_pieces
 from avsr.recognizers.whisper.scoring import SentenceScorer
 from avsr.recognizers.whisper.timing import LAGS, alignment_heads, spread_over_speech, word_steps
 from avsr.recognizers.whisper.vocabulary import Vocabulary
@@ -52,23 +51,12 @@ if TYPE_CHECKING:
     import torch
 
 _SHORT_WINDOW = 10 * FPS  # the least that is encoded for free decoding
-_PAUSE = 5  # frames over which the power is smoothed, to find the quietest place for a cut
-_SILENT = 2e-5  # a standard deviation below one quantisation step of 16-bit audio
 _NO_SPEECH_THRESHOLD = 0.6  # words are dropped only above this probability of no speech
 _MAX_TOKENS_PER_FRAME = 1.5  # the limit on decoding, which is more than any language needs
 # Timestamps are decoded in a piece of over 10 s that holds at least 2 s of detected speech.
 _TIMESTAMPS_FROM, _TIMESTAMPS_MIN_SPEECH = 10 * FPS, 2 * FPS
 _MAX_PROMPT_TOKENS = 160  # of the decoder's 448 positions
 _SURE_WITH_PROMPT = 0.4  # below this mean confidence, the prompt may have led decoding astray
-
-
-class _Piece(NamedTuple):
-    """At most 30 s of one example's sound, which Whisper encodes at once."""
-
-    clip: int  # the index of the example
-    start: int  # frames from the start of the example
-    sound: np.ndarray  # (frames, 640)
-    speech: np.ndarray | None  # (frames,): 1 in detected speech, 0 in pauses, between if uncertain
 
 
 class _Decoded(NamedTuple):
@@ -170,7 +158,7 @@ class WhisperRecognizer(Recognizer):
 
     def scorer(self, example: Example, language: str) -> Callable[[Sequence[str]], np.ndarray]:
         """A function that gives the log-probability of each text, for up to 30 s of sound."""
-        piece, vocabulary = _Piece(0, 0, example.arrays["audio"], None), self._vocabulary
+        piece, vocabulary = Piece(0, 0, example.arrays["audio"], None), self._vocabulary
         decoder = self._encode([piece], self.with_short_padding()._padded_frames(piece))
         prompt = [*self._prompt, vocabulary.start, *vocabulary.task(language)]
         return partial(self._sentence_scorer, decoder, prompt)
@@ -239,10 +227,10 @@ class WhisperRecognizer(Recognizer):
 
     def _decode_pieces(
         self, examples: Sequence[Example], languages: Counter[str] | None
-    ) -> list[tuple[_Piece, DecodingResult]]:
+    ) -> list[tuple[Piece, DecodingResult]]:
         """Decode each piece, in order of time. Pieces with the same settings share batches."""
 
-        def kind(piece: _Piece) -> tuple[int, bool]:
+        def kind(piece: Piece) -> tuple[int, bool]:
             return self._padded_frames(piece), self._needs_timestamps(piece)
 
         results = []
@@ -261,30 +249,23 @@ class WhisperRecognizer(Recognizer):
     def _grammar_slots(self, grammar: Grammar) -> list[Slot]:
         return spell_grammar(grammar, self._vocabulary.encode, self._vocabulary.end)
 
-    def _pieces(self, examples: Sequence[Example]) -> Iterator[_Piece]:
-        """Cut the examples into pieces of at most 30 s, and skip the silent ones."""
-        for clip, example in enumerate(examples):
-            if "audio" not in example.arrays:
-                continue
-            if self._slots and len(example) > WINDOW:
+    def _pieces(self, examples: Sequence[Example]) -> Iterator[Piece]:
+        for example in examples if self._slots else ():
+            if "audio" in example.arrays and len(example) > WINDOW:
                 raise UserError(
                     f"{example.id}: too long for one sentence of a grammar; cut it to "
                     f"{WINDOW // FPS} s or less, or give Whisper no grammar"
                 )
-            speech = example.arrays.get("speech")
-            for start, sound in cut_at_pauses(example.arrays["audio"]):
-                if sound.std() > _SILENT:
-                    own = None if speech is None else speech[start : start + len(sound)]
-                    yield _Piece(clip, start, sound, own)
+        return audible_pieces(examples)
 
-    def _padded_frames(self, piece: _Piece) -> int:
+    def _padded_frames(self, piece: Piece) -> int:
         """The frames that the encoder is given. Unpadded, free decoding repeats itself."""
         frames = -(-len(piece.sound) // FPS) * FPS
         if self._slots:
             return frames
         return min(max(2 * frames, _SHORT_WINDOW), WINDOW) if self._pads_briefly else WINDOW
 
-    def _needs_timestamps(self, piece: _Piece) -> bool:
+    def _needs_timestamps(self, piece: Piece) -> bool:
         has_them = self.config["vocab_size"] > self._vocabulary.first_timestamp
         is_free = not self._slots and self._forced_tokens is None
         spoken = 0 if piece.speech is None else int(np.sum(piece.speech == 1))
@@ -295,19 +276,13 @@ class WhisperRecognizer(Recognizer):
             and spoken >= _TIMESTAMPS_MIN_SPEECH
         )
 
-    def _encode(self, pieces: list[_Piece], frames: int) -> Decoder:
-        sounds = [
-            (x.sound - x.sound.mean()).ravel() * (WHISPER_LEVEL / max(x.sound.std(), _SILENT))
-            for x in pieces
-        ]
+    def _encode(self, pieces: list[Piece], frames: int) -> Decoder:
         bins = self.config["num_mel_bins"]
-        return self._network.encode(
-            np.stack([log_mel(framed(each, frames).ravel(), bins) for each in sounds])
-        )
+        return self._network.encode(np.stack([each.features(frames, bins) for each in pieces]))
 
     def _decode_batch(
         self,
-        pieces: list[_Piece],
+        pieces: list[Piece],
         frames: int,
         language_frames: Counter[str] | None,
         timestamps: bool,
@@ -359,7 +334,7 @@ class WhisperRecognizer(Recognizer):
         return list(map(_Decoded, decoders, map(np.array, attention), no_speech))
 
     def _language(
-        self, logits: np.ndarray, piece: _Piece, language_frames: Counter[str] | None
+        self, logits: np.ndarray, piece: Piece, language_frames: Counter[str] | None
     ) -> str:
         known = self._vocabulary.languages
         probabilities = {self.language or "en": 1.0}
@@ -373,7 +348,7 @@ class WhisperRecognizer(Recognizer):
         """How many tokens the decoder can generate after its prompt."""
         return self.config["max_target_positions"] - len(self._prompt) - 1 - len(task)
 
-    def _new_decoder(self, piece: _Piece, language: str) -> GreedyDecoder | GrammarDecoder:
+    def _new_decoder(self, piece: Piece, language: str) -> GreedyDecoder | GrammarDecoder:
         if self._slots:
             return GrammarDecoder(self._slots)
         vocabulary = self._vocabulary
@@ -387,21 +362,7 @@ class WhisperRecognizer(Recognizer):
         return GreedyDecoder(vocabulary.decode, written, vocabulary.end, limit)
 
 
-def cut_at_pauses(sound: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Cut (T, 640) sound into pieces of at most 30 s, each with the index of its first frame.
-
-    Each cut is at the quietest moment between 20 and 30 s after the start of the piece.
-    """
-    power, start = np.convolve(np.square(sound).mean(1), np.ones(_PAUSE), "same"), 0
-    while len(sound) - start > WINDOW:
-        earliest = start + WINDOW * 2 // 3
-        end = earliest + int(power[earliest : start + WINDOW].argmin())
-        yield start, sound[start:end]
-        start = end
-    yield start, sound[start:]
-
-
-def _timed_words(decoded: _Decoded, piece: _Piece, lag: int, is_translation: bool) -> list[Word]:
+def _timed_words(decoded: _Decoded, piece: Piece, lag: int, is_translation: bool) -> list[Word]:
     words, attention = decoded.decoder.words(), decoded.attention
     if not words or words[-1].end > attention.shape[2]:  # the clip is too short to hold them
         return []
