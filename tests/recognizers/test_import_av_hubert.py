@@ -77,7 +77,7 @@ def test_the_port_gives_the_same_encoder(imported, tmp_path):
 def test_a_setting_that_would_change_the_output_is_refused(imported):
     content = pretrained()
     content["cfg"]["model"]["layer_norm_first"] = False
-    with pytest.raises(UserError, match="layer_norm_first is False"):
+    with pytest.raises(UserError, match="layer_norm_first is false"):
         imported(content)
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from avsr.errors import UserError
 from avsr.recognizers.importing import espnet
-from avsr.recognizers.importing.files import Settings, Weights
+from avsr.recognizers.importing.files import Settings, Weights, check_setting
 from avsr.recognizers.importing.layout import CheckpointLayout, resnet_source
 from avsr.text.tokenizer import TokenConfig, Tokenizer
 
@@ -186,11 +186,7 @@ class AVHubertLayout(_EncoderLayout):
 
     def _require(self, section: dict[str, Any], settings: dict[str, tuple[Any, Any]]) -> None:
         for key, (default, supported) in settings.items():
-            if (value := section.get(key, default)) != supported:
-                raise UserError(
-                    f"{self.file}: {key} is {value}; this checkpoint can be imported only if it "
-                    f"was trained with {supported}"
-                )
+            check_setting(self.file, key, section.get(key, default), supported)
 
     def tokenizer(self, path: Path | None, config: TokenConfig) -> Tokenizer:
         if path:

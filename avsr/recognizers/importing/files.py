@@ -89,13 +89,18 @@ class Settings:
 
     def require(self, key: str, default: object, *supported: object) -> Any:
         """Return the value of `key`, which must be one of the `supported` values."""
-        if (value := self.values.get(key, default)) not in supported:
-            choices = " or ".join(map(json.dumps, supported))
-            raise UserError(
-                f"{self.path}: {key} is {json.dumps(value)}; this checkpoint can be imported only "
-                f"if it was trained with {choices}"
-            )
-        return value
+        return check_setting(self.path, key, self.values.get(key, default), *supported)
+
+
+def check_setting(file: Path, key: str, value: Any, *supported: object) -> Any:
+    """Return `value`, the setting `key` in `file`, if it is one of the `supported` values."""
+    if value not in supported:
+        choices = " or ".join(map(json.dumps, supported))
+        raise UserError(
+            f"{file}: {key} is {json.dumps(value, default=str)}; this checkpoint can be imported "
+            f"only if it was trained with {choices}"
+        )
+    return value
 
 
 def list_keys(keys: Collection[str]) -> str:
