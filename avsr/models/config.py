@@ -22,7 +22,6 @@ HeadKind = Literal[
     "ctc", "decoder", "transducer", "classifier", "custom", "frame_classifier", "masked_units"
 ]
 _CLASSIFIERS = ("classifier", "two_stream_classifier")  # the built-in heads for isolated words
-_CLIP_HEADS = (*_CLASSIFIERS, "mutual_information", "penalty")  # these have no targets for frames
 
 
 class PartConfig(Section):
@@ -70,12 +69,6 @@ class ModelConfig(Section):
     def _check_fusion(self) -> Self:
         if len(self.frontends) > 1 and self.fusion is None:
             raise ValueError("two frontends need a 'fusion' block; add one, such as gated_sum")
-        return self
-
-    @model_validator(mode="after")
-    def _check_window(self) -> Self:
-        if self.window and any(head.name not in _CLIP_HEADS for head in self.heads.values()):
-            raise ValueError("a window suits only classifier heads; set window to null")
         return self
 
     def parts(self) -> Iterator[PartConfig]:

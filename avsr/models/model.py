@@ -84,6 +84,11 @@ class Model(nn.Module):
                 hint = suggest(head.reads, self.dims)
                 raise UserError(f"{source}: model.heads.{key} reads '{head.reads}'; {hint}")
             self.heads[key] = part("head", head, f"heads.{key}", self.dims[head.reads], vocabulary)
+            built = self.heads[key]
+            if config.window and built.needs_whole_clip and built.kind != "classifier":
+                raise UserError(
+                    f"{source}: model.heads.{key} needs the whole clip; set model.window to null"
+                )
         # All defaults are filled in, so that a later change of one cannot alter a saved model.
         self.config = type(config).model_validate(full_config)
 

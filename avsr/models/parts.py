@@ -31,7 +31,8 @@ class _WithSideOutputs(nn.Module):
     """A part that can give more than its one output, so that heads can put losses on its insides.
 
     `side_dims` has the width of each side output. A head reads one as "STREAM.NAME" from a
-    frontend, or as "fused.NAME" from a fusion block.
+    frontend, or as "fused.NAME" from a fusion block. A part that has any implements
+    `with_side_outputs`, and any other part implements `forward`.
     """
 
     side_dims: Mapping[str, int] = {}
@@ -39,6 +40,11 @@ class _WithSideOutputs(nn.Module):
     def with_side_outputs(self, inputs: Any) -> tuple[Any, dict[str, Stream]]:
         """The result of `forward`, and the (B, T, side_dims[name]) side outputs."""
         return self(inputs), {}
+
+    def _main_output(self, inputs: Any) -> Any:
+        if not self.side_dims:
+            raise NotImplementedError
+        return self.with_side_outputs(inputs)[0]
 
 
 class Frontend(_WithSideOutputs):
@@ -55,7 +61,7 @@ class Frontend(_WithSideOutputs):
     chunk_frames: int | None = None
 
     def forward(self, stream: Stream) -> Stream:
-        raise NotImplementedError
+        return self._main_output(stream)
 
     def load_pretrained(self) -> None:
         """Fetch any starting weights that the options ask for. Called when training begins."""
@@ -93,7 +99,7 @@ class Fusion(_WithSideOutputs):
         return streams
 
     def forward(self, streams: dict[str, Stream]) -> Tensor:
-        raise NotImplementedError
+        return self._main_output(streams)
 
 
 class Head(nn.Module):
@@ -113,6 +119,7 @@ class Head(nn.Module):
             - "decoder", "transducer" and "custom" are set by the base classes `Decoder`,
               `Transducer` and `SelfDecodingHead`.
         needs_text: If false, the head also learns from clips without a transcript.
+        needs_whole_clip: If false, its loss also suits a window from the middle of the clip.
         classes: The number of output classes, if they are not the tokens.
         token_layers: The layers whose weights have a row for each token, with or without the blank.
             When training starts from a model with other tokens, shared tokens keep their rows.
@@ -120,6 +127,7 @@ class Head(nn.Module):
 
     kind: HeadKind | None = None
     needs_text = True
+    needs_whole_clip = True
     classes: int | None = None
     token_layers: tuple[str, ...] = ("output", "embedding")
 

@@ -70,6 +70,7 @@ def test_no_epochs_score_a_saved_model_as_it_is(avsr, layout):
     [
         ("augment.variable_length=true", "moves the word from the middle"),
         ("tokens.kind=character", "needs whole words"),
+        ("model.heads.ctc={name: ctc}", "model.heads.ctc needs the whole clip"),
         ("train.epochs=0", "give --init"),
         ("train.words=[go, stop]", "no training clip is of 'stop'"),
     ],

@@ -46,9 +46,6 @@ class DeformationFlow(Frontend):
             nn.Conv2d(flow_channels, 2, 3, padding=1),
         )
 
-    def forward(self, stream: Stream) -> Stream:
-        return self.with_side_outputs(stream)[0]
-
     def with_side_outputs(self, inputs: Stream) -> tuple[Stream, dict[str, Stream]]:
         frames, following = inputs.x.flatten(0, 1), inputs.x.roll(-1, 1).flatten(0, 1)
         paired = inputs.present & F.pad(inputs.present, (0, 1))[:, 1:]

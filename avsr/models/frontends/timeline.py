@@ -49,8 +49,9 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int 
     margin, rows, columns = (size // 2 for size in weight.shape[2:])
     if not margin or (min(rows, columns) <= 1 and height * channels <= _SMALL):
         # The same sums, as a 2D convolution whose channels are those of several frames.
-        padded = F.pad(x, (0, 0, 0, 0, 0, 0, margin, margin))
-        x = torch.cat([padded[start : start + frames] for start in range(2 * margin + 1)], -1)
+        if margin:
+            padded = F.pad(x, (0, 0, 0, 0, 0, 0, margin, margin))
+            x = torch.cat([padded[start : start + frames] for start in range(2 * margin + 1)], -1)
         weight = weight.transpose(1, 2).flatten(1, 2)
         return F.conv2d(x.movedim(-1, 1), weight, bias, stride, (rows, columns)).movedim(1, -1)
     x = F.conv3d(x[None].movedim(-1, 1), weight, bias, (1, stride, stride), (margin, rows, columns))

@@ -34,9 +34,6 @@ class Enhancement(Fusion):
         self.mask = nn.Linear(2 * hidden, dims["audio"])
         self.concat = Concat(dims, hidden=2 * dim, dim=dim)
 
-    def forward(self, streams: dict[str, Stream]) -> Tensor:
-        return self.with_side_outputs(streams)[0]
-
     def with_side_outputs(self, inputs: dict[str, Stream]) -> tuple[Tensor, dict[str, Stream]]:
         audio, both = inputs["audio"], torch.cat([inputs[x].zeroed() for x in self.names], -1)
         context = self.context(Stream(both, audio.lengths, audio.mask)).x

@@ -49,9 +49,6 @@ class VisualAudioMemory(Fusion):
         self.values = nn.Parameter(torch.randn(slots, dims["audio"]) / 2)
         self.merge, self.norm = nn.Linear(heads * dims["audio"], self.dim), nn.LayerNorm(self.dim)
 
-    def forward(self, streams: dict[str, Stream]) -> Tensor:
-        return self.with_side_outputs(streams)[0]
-
     def with_side_outputs(self, inputs: dict[str, Stream]) -> tuple[Tensor, dict[str, Stream]]:
         video = torch.cat([inputs[name].zeroed() for name in self.visual], -1)
         seen = torch.stack([inputs[name].present for name in self.visual]).any(0)

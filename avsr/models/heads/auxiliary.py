@@ -23,7 +23,7 @@ def _mean_over_frames(values: Tensor, used: Tensor) -> Tensor:
 class Penalty(Head):
     """Minimises the mean of what it reads, which is a loss that a part gives as a side output."""
 
-    needs_text = False
+    needs_text = needs_whole_clip = False
     classes = 1
 
     def __init__(self, input_dim: int, vocabulary: int) -> None:
@@ -43,6 +43,8 @@ class MutualInformation(Head):
     Args:
         scope: "local" pairs each frame with the word, and "global" the mean of the frames.
     """
+
+    needs_whole_clip = False
 
     def __init__(
         self,
