@@ -3,7 +3,7 @@
     python -m tools.included_model CORPUS OUT [--unseen-speakers s2,s3]
 
 The model is written to OUT/grid with float16 weights. With `--unseen-speakers`, those speakers are
-left out of training and scored, which is how the figures of docs/grid_model.md were measured.
+left out of training and scored, which is how the figures of docs/named_models.md were measured.
 """
 
 import argparse
