@@ -124,12 +124,12 @@ class TrainingRun:
 
     def _layer_to_cluster(self, ranks: Ranks) -> "Features | None":
         """The initial model's output that `train.masked_prediction.features` names, if any."""
-        from avsr.recognizers.saved import SavedModel
-        from avsr.train.units import layer_features
-
         config = self.experiment.config
         if not (self.init and (name := config.train.masked_prediction.features)):
             return None
+        from avsr.recognizers.saved import SavedModel
+        from avsr.train.units import layer_features
+
         saved = SavedModel.load(self.init, allows_plugins(self.init, config))
         return layer_features(saved.model, name, saved.config.streams[-1], ranks.device)
 
@@ -199,7 +199,6 @@ def fit_model(
     from avsr.train.loop import fit
     from avsr.train.objective import Objective
     from avsr.train.recognition import Recognition
-    from avsr.train.units import cepstra, cluster_frames, stored_units
 
     if not config.train.epochs:
         return []
@@ -207,6 +206,8 @@ def fit_model(
     with ExitStack() as stack:
         units = None
         if heads := [head for head in model.heads.values() if head.kind == "masked_units"]:
+            from avsr.train.units import cepstra, cluster_frames, stored_units
+
             count = min(cast(int, head.classes) for head in heads)
             clips, features = (train + unlabelled, dev), to_cluster or cepstra
             cluster = partial(cluster_frames, store, *clips, features, count, config.train.seed)
