@@ -1,7 +1,7 @@
-"""From signs of speech to segments, with made-up people whose words are written in their sound."""
+"""The transcription pipeline, from signs of speech to segments."""
 
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,18 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avsr.errors import UserError
-from avsr.face.scene import Scene, TrackedFace
+from avsr.face.scene import Scene
 from avsr.media.source import ArraySource
-from avsr.recognizers.base import RecognizerSpec, Segment
-from avsr.recognizers.loading import find_recognizer
-from avsr.recognizers.whisper.long_form import DecodingResult, transcribe_chunks
-from avsr.search.word_times import Word, between_pauses, shifted, spaced
-from avsr.transcribe import turns
+from avsr.recognizers.base import Segment
+from avsr.search.word_times import Word
 from avsr.transcribe.checks import report_unread
-from avsr.transcribe.frames import Frame, _audio_frames
-from avsr.transcribe.live import captions
 from avsr.transcribe.pipeline import TranscriptionPipeline
-from avsr.transcribe.speakers import Turn
 from avsr.transcribe.transcript import (
     NO_STREAM,
     OFF_SCREEN,
@@ -29,86 +23,18 @@ from avsr.transcribe.transcript import (
     Transcript,
     only_face,
 )
-from avsr.transcribe.voice import VoiceDetector
 from avsr.transcribe.windows import CONTEXT, LONGEST, windows
+from tests.transcribe.conversations import (
+    FACES,
+    NOBODY,
+    TURNS,
+    Listener,
+    ScriptedWhisper,
+    conversation,
+    said,
+)
 
-FACES = {x: TrackedFace(x, np.zeros((68, 2)), 1, 0, 0, 0, np.zeros(0)) for x in (1, 2)}
-NOBODY = 3  # speaks off the screen
-
-
-def runs(values):
-    at = 0
-    for value, run in groupby(values):
-        start, at = at, at + len(list(run))
-        yield value, start, at
-
-
-def read_sound(sound):
-    """A word that the edge cuts is misread."""
-    return [
-        Word(f"{int(word)}" if end - start == length else "broken", start / 25, end / 25, 1)
-        for (word, length), start, end in runs(map(tuple, sound[:, :2]))
-        if word and end - start > 6
-    ]
-
-
-class Listener:
-    spec = RecognizerSpec("listener", None, ["a"])
-
-    def transcribe(self, chunks, view, languages):
-        found = (shifted(read_sound(x.arrays["audio"]), x.start) for x in chunks)
-        return [[Segment.of(run, view, False) for run in between_pauses(words)] for words in found]
-
-
-class ScriptedWhisper:
-    """`write` turns the words that were said in a window into those that it writes."""
-
-    spec = find_recognizer()
-
-    def __init__(self, write=list, no_speech=0.0):
-        self.write, self.no_speech, self.heard = write, no_speech, []
-
-    def transcribe(self, chunks, view, languages):
-        return transcribe_chunks(self.decode, chunks, self.decode)
-
-    def decode(self, examples):
-        assert all(len(each) <= 750 for each in examples)
-        self.heard += map(len, examples)
-        found = [self.write(read_sound(each.arrays["audio"])) for each in examples]
-        return [DecodingResult(x, self.no_speech) for x in found]
-
-
-@pytest.fixture(autouse=True, scope="module")
-def known_speakers():
-    def find_turns(scenes, samples, spans):
-        who, first = samples.reshape(-1, 640)[:, 2].astype(int), scenes[0].frame
-        return [
-            Turn(start + a, start + b, None if person == NOBODY else int(person), 1)
-            for start, end in spans
-            for person, a, b in runs(who[start - first : end - first])
-            if person
-        ]
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(turns, "find_turns", find_turns)
-        yield
-
-
-def conversation(script, voice=1.0):
-    """From each turn's speaker, number of words and following pause."""
-    rng, rows, words = np.random.default_rng(0), [], []
-    for person, count, pause in script:
-        for length in rng.integers(7, 20, count).tolist():
-            speaker = OFF_SCREEN if person == NOBODY else str(person)
-            words.append((speaker, str(len(words) + 1), len(rows), len(rows) + length))
-            rows += [(len(words), length, person)] * length
-        rows += [(0, 0, 0)] * pause
-    sound = np.pad(np.array(rows, np.float32), [(0, 0), (0, 637)])
-    sound[:, 3] = 1e4 * (sound[:, 0] > 0) * (np.arange(len(sound)) % 5 > 0)  # syllables
-    return words, [
-        Frame(Scene(frame, False, FACES), 0, row, voice * bool(row[0]))
-        for frame, row in enumerate(sound)
-    ]
+pytestmark = pytest.mark.usefixtures("known_speakers")
 
 
 def run(recognizer, frames, face=None, whole=False):
@@ -116,20 +42,6 @@ def run(recognizer, frames, face=None, whole=False):
     for stretch in pipeline.run(recognizer, windows(frames), whole):
         kept = Transcript(only_face(stretch.in_order, face))
         yield replace(stretch, segments=list(kept), unread=kept.unread)
-
-
-def said(stretches):
-    return [
-        (segment.speaker, word.word, round(25 * word.start), round(25 * word.end))
-        for stretch in stretches
-        for segment in stretch.segments
-        for word in segment.words
-    ]
-
-
-TURNS = st.tuples(
-    st.integers(1, NOBODY), st.sampled_from([1, 3, 6, 20, 90]), st.sampled_from([0, 3, 20, 700])
-)
 
 
 @settings(max_examples=25)
@@ -199,37 +111,6 @@ def test_stretches_name_the_commonest_language_of_their_own_recording():
 def test_a_voice_that_is_never_sure_is_babble():
     _, frames = conversation([(NOBODY, 30, 5)], voice=0.8)
     assert [each.turn for each in run(Listener(), frames)] == [None]
-
-
-@pytest.mark.parametrize(
-    ("seconds", "mute"), [("00", "11"), ("1001", "0000"), ("10", "00"), ("1000001", "0111110")]
-)
-def test_long_digital_silence_is_left_to_the_lips(seconds, mute):
-    voice = np.array(
-        [x for _, x in _audio_frames(np.full(16000, 0.1 * int(x), "f") for x in seconds)]
-    )
-    assert np.array_equal(np.isnan(voice), np.repeat([x == "1" for x in mute], 25))
-
-
-def test_speech_is_detected_at_any_level_and_wind_is_not(real_data):
-    from avsr.media.audio import read_audio
-
-    def chances(path, gain=1.0):
-        detector, samples = VoiceDetector(), gain * read_audio(real_data / path)[:32000]
-        return np.concatenate([detector(block) for block in samples.reshape(2, 25, 640)])
-
-    for gain in (1, 0.002):
-        speech = chances("awkward/source.mpg", gain)  # from frame 14 on
-        assert speech[:10].max() < 0.5 < 0.9 < np.median(speech[18:])
-    assert chances("noise/wind.ogg").max() < 0.5
-
-
-@pytest.mark.parametrize(
-    "text", ["It's 5, isn't it?", "你|好。|我|用 Python 写", "ที่|ดี", "안녕 하세요", ""]
-)
-def test_words_are_spaced_as_their_script_is(text):
-    words = [Word(each, 0, 0, 1) for each in text.replace("|", " ").split()]
-    assert spaced(words) == text.replace("|", "")
 
 
 @pytest.mark.parametrize(
@@ -401,21 +282,3 @@ def test_a_vocabulary_gives_the_chosen_face_no_words_while_only_another_is_seen(
     stretches = list(run(WholeClips(), frames, face=2))
     assert said(stretches) == words[3:]
     assert unread(stretches) == [("1", 0, words[2][3], OTHER_SPEAKER)]
-
-
-@settings(max_examples=15)
-@given(st.lists(TURNS, min_size=1, max_size=4), st.sampled_from([0, 99]))
-def test_live_captions_end_with_every_word_once_and_soon_after_it(script, backlog):
-    (words, frames), recognizer = conversation(script), Listener()
-    pipeline = TranscriptionPipeline(recognizer.spec, "camera", [], ["a"], None)
-    source, final, first_shown = iter(frames), [], {}
-
-    def now():
-        return len(frames) - source.__length_hint__()
-
-    for caption in captions(pipeline, recognizer, source, lambda: now() + backlog):
-        assert caption.is_final or not backlog
-        final += said([caption]) * caption.is_final
-        first_shown = {word: now() for _, word, *_ in said([caption])} | first_shown
-    assert final == words
-    assert backlog or all(first_shown[word] - end <= 25 for _, word, _, end in words)
