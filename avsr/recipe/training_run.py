@@ -5,7 +5,7 @@ A view is an input combination that the model is trained on: video (`v`), audio 
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -40,7 +40,7 @@ from avsr.train.launch import Work, on_ranks, useful_cpu_processes
 if TYPE_CHECKING:
     from avsr.models.model import Model
     from avsr.train.distillation import Teacher
-    from avsr.train.units import Features
+    from avsr.train.units import Features, Units
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,8 @@ class TrainingRun:
             *(self.experiment.tag, size / 1e6, ",".join(views)),
             *(len(sets.train) + len(sets.unlabelled), len(sets.dev)),
         )
-        layer = self._layer_to_cluster(ranks)
+        clusters_layer = self.init and config.train.masked_prediction.features
+        layer = partial(self._layer_to_cluster, ranks) if clusters_layer else None
         history = fit_model(
             model, tokenizer, config, views, sets, store, ranks, checkpoint, logs, teacher, layer
         )
@@ -122,14 +123,14 @@ class TrainingRun:
             record.write(draft)
         discard_file(checkpoint)
 
-    def _layer_to_cluster(self, ranks: Ranks) -> "Features | None":
-        """The initial model's output that `train.masked_prediction.features` names, if any."""
-        config = self.experiment.config
-        if not (self.init and (name := config.train.masked_prediction.features)):
-            return None
+    def _layer_to_cluster(self, ranks: Ranks) -> "Features":
+        """Load the initial model, for the output that `train.masked_prediction.features` names."""
         from avsr.recognizers.saved import SavedModel
         from avsr.train.units import layer_features
 
+        config = self.experiment.config
+        name = config.train.masked_prediction.features
+        assert self.init and name
         saved = SavedModel.load(self.init, allows_plugins(self.init, config))
         return layer_features(saved.model, name, saved.config.streams[-1], ranks.device)
 
@@ -188,12 +189,13 @@ def fit_model(
     checkpoint: Path,
     logs: Path,
     teacher: "Teacher | None" = None,
-    to_cluster: "Features | None" = None,
+    load_features: "Callable[[], Features] | None" = None,
 ) -> list[dict[str, float]]:
     """Train `model` in place on the examples of `sets`, and return each epoch's metrics.
 
     `store` may hold the examples in archives or in memory. See `avsr.train.loop.fit` for `ranks`,
-    `checkpoint` and `logs`. Masked prediction clusters the features `to_cluster`, or else MFCCs.
+    `checkpoint` and `logs`. Masked prediction clusters the features that `load_features` gives, or
+    else MFCCs. It is called only if no other process or earlier run has stored the clusters.
     """
     from avsr.data.loading import Batches
     from avsr.train.loop import fit
@@ -208,9 +210,11 @@ def fit_model(
         if heads := [head for head in model.heads.values() if head.kind == "masked_units"]:
             from avsr.train.units import cepstra, cluster_frames, stored_units
 
-            count = min(cast(int, head.classes) for head in heads)
-            clips, features = (train + unlabelled, dev), to_cluster or cepstra
-            cluster = partial(cluster_frames, store, *clips, features, count, config.train.seed)
+            def cluster() -> "Units":
+                features = load_features() if load_features else cepstra
+                count, seed = min(cast(int, head.classes) for head in heads), config.train.seed
+                return cluster_frames(store, train + unlabelled, dev, features, count, seed)
+
             units = stack.enter_context(stored_units(checkpoint.with_suffix(".npz"), cluster))
         batches = partial(
             Batches,

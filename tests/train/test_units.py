@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -45,7 +46,8 @@ def test_a_later_iteration_clusters_the_layer_that_is_named():
         layer_features(model, "encoder.9", "av", torch.device("cpu"))
 
 
-def test_fine_tuning_in_memory_makes_the_targets_of_a_masked_units_head(tmp_path):
+def pretrain(tmp_path, load_features=None):
+    """Train a toy model for one epoch, and say whether its head learnt."""
     config, (model, examples, tokenizer, views) = toy.scaled_config("pretrain"), build("pretrain")
     examples = [toy.example(each.text, key=f"clip{at}") for at, each in enumerate(examples)]
     clips = Utterances.of([Utterance(each.id, "a", each.text, tmp_path) for each in examples])
@@ -53,8 +55,22 @@ def test_fine_tuning_in_memory_makes_the_targets_of_a_masked_units_head(tmp_path
     before = model.heads["units"].predict.bias.clone()
     data = TrainingSets(clips, clips[:0], clips[:0]), ExampleStore.in_memory(examples)
     paths = tmp_path / "last.ckpt", tmp_path / "logs"
-    fit_model(model, tokenizer, config, views, *data, Ranks(torch.device("cpu")), *paths)
-    assert not torch.equal(model.heads["units"].predict.bias, before)
+    ranks = Ranks(torch.device("cpu"))
+    fit_model(model, tokenizer, config, views, *data, ranks, *paths, load_features=load_features)
+    return not torch.equal(model.heads["units"].predict.bias, before)
+
+
+def test_fine_tuning_in_memory_makes_the_targets_of_a_masked_units_head(tmp_path):
+    assert pretrain(tmp_path)
+
+
+def test_the_initial_model_is_loaded_once_for_a_run_that_is_resumed(tmp_path, monkeypatch):
+    load_features = Mock(return_value=cepstra)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("avsr.train.loop.fit", Mock(side_effect=KeyboardInterrupt))
+        pretrain(tmp_path, load_features)
+    assert pretrain(tmp_path, load_features)
+    load_features.assert_called_once()
 
 
 def test_a_resumed_run_has_the_units_of_the_interrupted_one(tmp_path):
