@@ -49,8 +49,13 @@ class Stream(NamedTuple):
         """Keep at most `frames` frames from the middle of each clip."""
         steps = torch.arange(self.x.shape[1], device=self.x.device)[:frames]
         rows = torch.arange(self.x.shape[0], device=self.x.device)[:, None]
-        kept = rows, (self.lengths[:, None] - frames).clamp(min=0) // 2 + steps
-        return Stream(self.x[kept], self.lengths.clamp(max=frames), self.present[kept])
+        kept = rows * self.x.shape[1] + (self.lengths[:, None] - frames).clamp(min=0) // 2 + steps
+        # index_select copies whole frames, where indexing would copy value by value.
+        x, present = (
+            each.flatten(0, 1).index_select(0, kept.flatten()).unflatten(0, kept.shape)
+            for each in (self.x, self.present)
+        )
+        return Stream(x, self.lengths.clamp(max=frames), present)
 
     def delayed(self, frames: Tensor) -> "Stream":
         """Delay each clip of a (B, T, dim) stream by its entry in the (B,) tensor `frames`.
