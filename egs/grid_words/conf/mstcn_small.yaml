@@ -3,4 +3,3 @@ base: words
 model:
   frontends:
     video: {name: resnet3d, widths: [16, 64, 128], blocks: [1, 1, 1], activation: relu}
-train: {epochs: 6}
