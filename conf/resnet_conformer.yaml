@@ -29,7 +29,6 @@ model:
 
 augment:
   splice: 0.3
-  trim: 0.85
   stutter: 0.03
   shift: 4
   zoom: 0.04

@@ -242,6 +242,14 @@ def test_a_shipped_config_is_valid_and_survives_being_saved(name):
     assert validate(ExperimentConfig, parse_yaml(dump_yaml(config), name), name) == config
 
 
+@pytest.mark.parametrize("name", shipped_configs())
+def test_a_shipped_conformer_sees_the_same_share_of_silence_in_every_batch(name):
+    """Otherwise the running statistics of its batch normalisation do not fit whole clips."""
+    config = validate(ExperimentConfig, read_config(find_config(name)), name)
+    has_conformer = any(part.name == "conformer" for part in config.model.parts())
+    assert not (has_conformer and (config.augment.trim or config.augment.excerpts))
+
+
 def test_a_key_at_its_default_is_written():
     assert "phrases: false" in dump_yaml(TokenConfig())
 

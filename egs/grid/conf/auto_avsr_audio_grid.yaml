@@ -9,4 +9,3 @@ model:
   fusion: null
 
 augment: {frequency_mask: 0}
-train: {epochs: 10}

@@ -12,5 +12,5 @@ model:
     decoder: {name: recurrent_decoder, cell: gru, dim: 96, attention_dim: 64}
     enhanced: {name: clean_spectrum, reads: fused.enhanced}
 augment: {excerpts: 0}  # a decoder must learn whole sentences
-train: {auto_epochs: 10, batch_size: 8}
+train: {auto_epochs: 24, batch_size: 8}
 search: {beam: 6, ctc_weight: 0.5}

@@ -10,7 +10,7 @@ model:
   heads:
     decoder: {name: recurrent_decoder, dim: 96, attention_dim: 64}
 augment: {excerpts: 0}  # a decoder must learn whole sentences
-train: {auto_epochs: 10, batch_size: 8}
+train: {auto_epochs: 24, batch_size: 8}
 lm:
   model: {name: lstm, dim: 64, layers: 1}
 search: {beam: 8, ctc_weight: 0.5}

@@ -23,7 +23,6 @@ model:
 
 augment:
   splice: 0.3
-  trim: 0.85
   stutter: 0.03
   shift: 1.5
   zoom: 0.04
@@ -31,5 +30,5 @@ augment:
   snr: [-8, 15]
   frequency_mask: 0.2
 
-train: {epochs: 32, batch_size: 8, optimizer: muon, learning_rate: 4e-3, weight_decay: 0.1}
+train: {epochs: 20, batch_size: 8, optimizer: muon, learning_rate: 4e-3, weight_decay: 0.1}
 search: {beam: 8, ctc_weight: 0.5, precision: fp32}

@@ -11,5 +11,5 @@ model:
   encoder: *transformer
 
 augment: {covered: 0, blurred: 0, dropped: 0, turned: 0, muted: 0, out_of_step: 0}
-train: {auto_epochs: 18, learning_rate: 6e-3}
+train: {auto_epochs: 36, learning_rate: 6e-3}
 search: {blend: false}

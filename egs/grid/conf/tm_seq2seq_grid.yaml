@@ -7,5 +7,5 @@ model:
     early_frames: null
     decoder: {name: transformer_decoder, heads: 4, layers: 2, feedforward: 192}
 augment: {excerpts: 0}  # a decoder must learn whole sentences
-train: {auto_epochs: 10, batch_size: 8}
+train: {auto_epochs: 24, batch_size: 8}
 search: {beam: 6}
