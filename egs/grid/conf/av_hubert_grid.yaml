@@ -10,4 +10,3 @@ model:
   encoder: {layers: 2, activation: gelu, position_kernel: 16}
   heads:
     early_frames: {reads: encoder.1}
-train: {auto_epochs: 18}
