@@ -107,8 +107,9 @@ class TrainingRun:
             *(self.experiment.tag, size / 1e6, ",".join(views)),
             *(len(sets.train) + len(sets.unlabelled), len(sets.dev)),
         )
-        clusters_layer = self.init and config.train.masked_prediction.features
-        layer = partial(self._layer_to_cluster, ranks) if clusters_layer else None
+        layer = None
+        if self.init and (name := config.train.masked_prediction.features):
+            layer = partial(self._layer_to_cluster, self.init, name, ranks)
         history = fit_model(
             model, tokenizer, config, views, sets, store, ranks, checkpoint, logs, teacher, layer
         )
@@ -123,15 +124,12 @@ class TrainingRun:
             record.write(draft)
         discard_file(checkpoint)
 
-    def _layer_to_cluster(self, ranks: Ranks) -> "Features":
-        """Load the initial model, for the output that `train.masked_prediction.features` names."""
+    def _layer_to_cluster(self, init: Path, name: str, ranks: Ranks) -> "Features":
+        """Load the model `init`, to compute its output `name`."""
         from avsr.recognizers.saved import SavedModel
         from avsr.train.units import layer_features
 
-        config = self.experiment.config
-        name = config.train.masked_prediction.features
-        assert self.init and name
-        saved = SavedModel.load(self.init, allows_plugins(self.init, config))
+        saved = SavedModel.load(init, allows_plugins(init, self.experiment.config))
         return layer_features(saved.model, name, saved.config.streams[-1], ranks.device)
 
     def _build(self, resuming: bool) -> tuple["Model", Tokenizer, "Teacher | None"]:
